@@ -1,0 +1,402 @@
+//! Killing panes. One kill, a teardown and a replay all take the same steps:
+//!
+//! 1. Assess: bind each pin and its witnesses. For a reap, this proof commits it.
+//! 2. Store the members, send TERM and wait out the grace.
+//! 3. Kill each pane under its guard.
+//! 4. Send KILL to what is left.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::debt::Debt;
+use super::reap::Reaper;
+use crate::bound::{Bound, Demand, Prover};
+use crate::guard::{Fate, Script};
+use crate::process::{Process, Stored};
+use crate::tmux::request::Command;
+use crate::{Client, Error, Pane, Pin, Proof, Refusal, Result, Why, client, locate};
+
+/// One pane to kill.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    /// The target.
+    pub pin: Pin,
+    /// Pins that must be live.
+    pub witnesses: Vec<Pin>,
+    /// End its processes too.
+    pub reap: bool,
+    /// The caller may be running in it.
+    pub allow_self: bool,
+    /// The processes of an earlier reap that was begun.
+    pub members: Vec<Stored>,
+    /// The terms of the debt that this replays.
+    pub debt: Option<Debt>,
+}
+
+/// How a pane came to be gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// By this call; with what the guard then found, if the reap alone did it.
+    Killed(Option<&'static str>),
+    /// Before it, with the evidence.
+    AlreadyGone(&'static str),
+    /// The pane is gone, but a process that may be its own cannot be proven to have ended.
+    PidRunning,
+}
+
+/// What became of one job.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// How the pane ended, or why it did not.
+    pub result: Result<Ending>,
+    /// The pids of processes that should have ended and run on.
+    pub survivors: Vec<u32>,
+}
+
+impl Outcome {
+    /// `killed`, `already_gone`, `refused` or `unknown`, and the reason.
+    pub fn status(&self) -> (&'static str, Option<&'static str>) {
+        match &self.result {
+            Ok(Ending::Killed(reason)) => ("killed", *reason),
+            Ok(Ending::AlreadyGone(reason)) => ("already_gone", Some(reason)),
+            Ok(Ending::PidRunning) => ("unknown", Some("pid_running")),
+            Err(error @ (Error::Refused(..) | Error::Invalid(_))) => {
+                ("refused", Some(error.code()))
+            }
+            Err(error) => match error.proof() {
+                Some(proof @ Proof::Changed(..)) => ("refused", proof.reason()),
+                proof => ("unknown", proof.and_then(|proof| proof.reason()).or(Some(error.code()))),
+            },
+        }
+    }
+}
+
+/// Given the jobs that are about to be acted on, by index and with their processes, before the
+/// first signal and again when more are found. Returns the jobs to withdraw.
+pub type Commit<'a> = &'a mut dyn FnMut(Vec<(usize, Vec<Process>)>) -> Result<Vec<usize>>;
+
+/// Given the proven pane before anything is done to it. False refuses.
+pub type Authorize<'a> = &'a mut dyn FnMut(&Pane) -> Result<bool>;
+
+enum Plan {
+    Kill(Box<Bound>),
+    /// An earlier job has the same occupant.
+    Same(usize),
+    Settled(Result<Ending>),
+}
+
+pub(super) fn action(bound: &Bound) -> Command {
+    Command::new("kill-pane").target(bound.target.id)
+}
+
+impl Client {
+    /// Kills one pane if `authorize`, when given, agrees. Changed and unavailable are errors.
+    pub fn kill(
+        &self,
+        mut job: Job,
+        grace: Duration,
+        authorize: Option<Authorize<'_>>,
+    ) -> Result<Outcome> {
+        if let Some(authorize) = authorize {
+            let bound = match assess(&Prover::new(self, 1), &job, true) {
+                Ok(bound) => bound,
+                Err(error) => {
+                    return Ok(Outcome { result: Ok(gone(error)?), survivors: Vec::new() });
+                }
+            };
+            if !authorize(bound.target.pane.as_ref().expect("tmux was asked"))? {
+                return Err(Error::refused(
+                    Refusal::NotAuthorized,
+                    &job.pin,
+                    "authorize said no; nothing was done",
+                ));
+            }
+            (job.witnesses, job.pin) = (bound.witness_pins(), bound.target.pin);
+        }
+        let outcome = self.remove(&[job], false, grace, &mut |_| Ok(Vec::new()))?.remove(0);
+        outcome.result.clone().and(Ok(outcome))
+    }
+
+    /// Kills many panes within one grace, with an outcome for each. Every pin needs a pid.
+    pub fn teardown(
+        &self,
+        jobs: &[Job],
+        grace: Duration,
+        commit: Commit<'_>,
+    ) -> Result<Vec<Outcome>> {
+        self.remove(jobs, true, grace, commit)
+    }
+
+    /// Whether a teardown would refuse `pin` as a witness or the caller's own pane. Asks nobody.
+    pub fn is_exempt(&self, pin: &Pin, witnesses: &[Pin]) -> Result<bool> {
+        Ok(is_witness(pin, witnesses) || locate::is_own(pin)?)
+    }
+
+    fn remove(
+        &self,
+        jobs: &[Job],
+        needs_pid: bool,
+        grace: Duration,
+        commit: Commit<'_>,
+    ) -> Result<Vec<Outcome>> {
+        let has_commands = jobs.iter().flat_map(|job| &job.debt).any(|debt| debt.command.is_some());
+        let fields = client::fields(has_commands.then_some("#{pane_start_command}").as_slice())?;
+        let mut prover = Prover::new(self, jobs.len());
+        prover.fields = &fields;
+        let mut plans = plan(&prover, jobs, needs_pid)?;
+
+        let seeds = jobs.iter().zip(&plans).map(|(job, plan)| seeds(&prover, job, plan));
+        let mut reaper = Reaper::new(self, seeds)?;
+        let begun: Vec<usize> = (0..jobs.len())
+            .filter(|&index| {
+                matches!(plans[index], Plan::Kill(_)) || !reaper.members(index).is_empty()
+            })
+            .collect();
+        let mut store = |reaper: &mut Reaper<'_>| {
+            commit(begun.iter().map(|&index| (index, reaper.members(index))).collect())
+        };
+        for index in store(&mut reaper)? {
+            reaper.spare(index);
+            let error = Error::refused(
+                Refusal::NotAuthorized,
+                &jobs[index].pin,
+                "its debt was dropped meanwhile",
+            );
+            plans[index] = Plan::Settled(Err(error));
+        }
+
+        if reaper.terminate(grace)? {
+            store(&mut reaper)?;
+        }
+        let bounds = plans
+            .iter()
+            .filter_map(|plan| if let Plan::Kill(bound) = plan { Some(&**bound) } else { None });
+        let mut guarded = self.kill_panes(&bounds.collect::<Vec<_>>())?.into_iter();
+        reaper.kill(grace, &mut |reaper| store(reaper).map(drop))?;
+
+        let mut outcomes: Vec<Outcome> = Vec::with_capacity(jobs.len());
+        for (index, plan) in plans.into_iter().enumerate() {
+            let (mut survivors, mut result) =
+                (reaper.survivors(index), Ok(Ending::AlreadyGone("absent")));
+            match plan {
+                Plan::Kill(bound) => {
+                    let was_reaped = bound.target.pin.process().filter(|own| {
+                        reaper.members(index).iter().any(|member| member.pid == own.pid)
+                    });
+                    result =
+                        ending(&bound, guarded.next().expect("one result a guard"), was_reaped);
+                }
+                Plan::Same(first) => {
+                    survivors.clone_from(&outcomes[first].survivors);
+                    result = outcomes[first].result.clone().and(result);
+                }
+                Plan::Settled(settled) => result = settled,
+            }
+            outcomes.push(settle(&jobs[index], Outcome { result, survivors }));
+        }
+        Ok(outcomes)
+    }
+
+    /// Kills under as many guards to a request as fit, and stops sending at the first outage.
+    fn kill_panes(&self, bounds: &[&Bound]) -> Result<Vec<Result<()>>> {
+        let prover = Prover::new(self, bounds.len());
+        let mut results: Vec<Result<Fate>> = Vec::with_capacity(bounds.len());
+        let mut outage = None;
+        while let Some(first) = bounds.get(results.len()) {
+            let (mut script, mut waiting) = (Script::new()?, Vec::new());
+            for &bound in &bounds[results.len()..] {
+                let (guard, action) = (bound.guard(), [action(bound)]);
+                let fits = || {
+                    Ok::<_, Error>(
+                        bound.target.server.is(&first.target.server)
+                            && script.has_room_for(script.size_of(&guard, &action)?),
+                    )
+                };
+                if !waiting.is_empty() && !fits()? {
+                    break;
+                }
+                results.push(passing_host(prover.rebind(bound, false))?.map(|_| Fate::Declined));
+                if results.last().is_some_and(Result::is_ok) {
+                    script.guarded(&guard, &action, &[])?;
+                    waiting.push(results.len() - 1);
+                }
+            }
+            let Some(&head) = waiting.first() else { continue };
+            let fates = match outage.clone() {
+                Some(error) => Err(error),
+                None => {
+                    passing_host(self.run(&bounds[head].target.server, script, self.deadline()))?
+                }
+            };
+            match fates {
+                Ok(fates) => {
+                    waiting.into_iter().zip(fates).for_each(|(at, fate)| results[at] = Ok(fate))
+                }
+                Err(error) => {
+                    if matches!(error, Error::OutcomeUnknown(_)) || error.is(Why::Timeout) {
+                        outage = Some(Why::timed_out().into());
+                    }
+                    waiting.into_iter().for_each(|at| results[at] = Err(error.clone()));
+                }
+            }
+        }
+
+        let prover = Prover::new(
+            self,
+            results.iter().filter(|fate| matches!(fate, Ok(Fate::Declined))).count(),
+        );
+        let explain = |(bound, fate): (&&Bound, Result<Fate>)| {
+            let pin = &bound.target.pin;
+            passing_host(match fate {
+                Ok(Fate::Done(_)) => Ok(()),
+                Ok(Fate::Declined) => Err(prover.explain(bound, Refusal::Ambiguous)),
+                Ok(Fate::Failed(complaint)) => Err(Error::failed(pin, &complaint)),
+                Err(Error::OutcomeUnknown(_)) if bound.target.server.has_ended() => {
+                    Err(Error::unproven(pin, Proof::Gone(crate::Gone::ServerExited)))
+                }
+                Err(error) => Err(prover.unsent(pin, error)),
+            })
+        };
+        bounds.iter().zip(results).map(explain).collect()
+    }
+}
+
+/// Lets an interrupt end the whole call, while any other error stays with its own job.
+fn passing_host<T>(result: Result<T>) -> Result<Result<T>> {
+    if let Err(error @ Error::Host(_)) = result { Err(error) } else { Ok(result) }
+}
+
+/// Gone is success.
+fn gone(error: Error) -> Result<Ending> {
+    match &error {
+        Error::Unproven(_, proof) => match &**proof {
+            Proof::Gone(evidence) => Ok(Ending::AlreadyGone(evidence.code())),
+            _ => Err(error),
+        },
+        _ => Err(error),
+    }
+}
+
+fn is_witness(pin: &Pin, witnesses: &[Pin]) -> bool {
+    witnesses.iter().any(|witness| witness.pane_id == pin.pane_id)
+}
+
+fn assess(prover: &Prover<'_>, job: &Job, proven: bool) -> Result<Bound> {
+    let Job { pin, witnesses, .. } = job;
+    if is_witness(pin, witnesses) {
+        return Err(Error::refused(
+            Refusal::WitnessFailed,
+            pin,
+            "it is a witness, and so never a target",
+        ));
+    }
+    let demand = Demand { dead_too: true, proven: proven || job.reap || job.debt.is_some() };
+    let bound = prover.bind(pin, witnesses, demand)?;
+    if !job.allow_self && locate::is_own(&bound.target.pin)? {
+        prover.rebind(&bound, true)?;
+        return Err(Error::refused(
+            Refusal::OwnPane,
+            pin,
+            "the caller runs in it; pass allow_self if that is meant",
+        ));
+    }
+    job.debt.iter().try_for_each(|debt| debt.check(pin, witnesses, &bound))?;
+    Ok(bound)
+}
+
+fn plan(prover: &Prover<'_>, jobs: &[Job], needs_pid: bool) -> Result<Vec<Plan>> {
+    let mut first_job = HashMap::default();
+    let plan = |(index, job): (usize, &Job)| {
+        if needs_pid && job.pin.pid.is_none() {
+            let why = "a pane id alone may mean anyone by now; give a pin with a pid";
+            return Ok(Plan::Settled(Err(Error::refused(Refusal::PidMissing, &job.pin, why))));
+        }
+        Ok(match passing_host(assess(prover, job, false))? {
+            Ok(bound) => {
+                match *first_job.entry((bound.target.pin.to_string(), job.reap)).or_insert(index) {
+                    first if first == index => Plan::Kill(bound.into()),
+                    first => Plan::Same(first),
+                }
+            }
+            Err(error) => Plan::Settled(gone(error)),
+        })
+    };
+    jobs.iter().enumerate().map(plan).collect()
+}
+
+/// The leader's pid, and the proven processes from which a job's reap starts.
+fn seeds(prover: &Prover<'_>, job: &Job, plan: &Plan) -> (u32, Vec<Process>) {
+    let (pin, own) = match plan {
+        Plan::Kill(bound) => (&bound.target.pin, bound.target.pin.process()),
+        // A process can outlive its pane. It is still the pinned one, if the terms still hold.
+        Plan::Settled(Ok(_)) => {
+            let terms_hold = |own: &Process| {
+                own.is_running().unwrap_or(false)
+                    && job.debt.as_ref().is_none_or(|debt| debt.command.is_none())
+                    && prover.witnesses(&job.witnesses, None, true).is_ok()
+                    && (job.allow_self || !locate::is_own(&job.pin).unwrap_or(true))
+            };
+            (&job.pin, job.pin.process().filter(|own| job.reap && terms_hold(own)))
+        }
+        // The pane has a newcomer, but a reap of the old occupant that was begun is finished.
+        Plan::Settled(Err(error)) if error.code() == crate::Change::Identity.code() => {
+            (&job.pin, None)
+        }
+        Plan::Settled(Err(_)) | Plan::Same(_) => return (0, Vec::new()),
+    };
+    let stored = job.members.iter().filter_map(|member| match member {
+        Stored::Here(process) => Some(*process),
+        Stored::Ended | Stored::Elsewhere => None,
+    });
+    let processes = own.into_iter().chain(stored).filter(|_| job.reap);
+    (pin.kernel_pid().unwrap_or(u32::MAX), processes.collect())
+}
+
+/// What the guard's result means, given the pane's own process if the reap signalled it.
+fn ending(bound: &Bound, guarded: Result<()>, reaped: Option<Process>) -> Result<Ending> {
+    let was_dead = bound.target.pane.as_ref().is_some_and(Pane::is_dead);
+    let error = match (guarded, reaped) {
+        (Ok(()), _) if was_dead => return Ok(Ending::AlreadyGone("dead")),
+        (Ok(()), _) => return Ok(Ending::Killed(None)),
+        (Err(error), None) => return gone(error),
+        (Err(error), Some(_)) => error,
+    };
+    let has_ended = reaped.is_some_and(|own| Stored::Here(own).has_ended());
+    match (&error, error.proof()) {
+        (Error::Refused(..), _) | (_, Some(Proof::Changed(..))) if has_ended => {
+            Ok(Ending::Killed(Some(error.code())))
+        }
+        (Error::Unproven(..), Some(Proof::Gone(_))) => Ok(Ending::Killed(None)),
+        (Error::Unproven(..), Some(Proof::Unavailable(cause))) => {
+            Err(Error::OutcomeUnknown(format!(
+                "the processes of {} were signalled, but its pane could not be removed ({cause}); kill it again later",
+                bound.target.pin.label()
+            )))
+        }
+        _ => Err(error),
+    }
+}
+
+/// Adds what keeps a pane that is gone from being finished with.
+fn settle(job: &Job, mut outcome: Outcome) -> Outcome {
+    let (Ok(Ending::AlreadyGone(_)), Some(pid)) = (&outcome.result, job.pin.kernel_pid()) else {
+        return outcome;
+    };
+    match job.pin.process() {
+        _ if job.members.contains(&Stored::Elsewhere) => outcome.result = Ok(Ending::PidRunning),
+        Some(own)
+            if job.reap && !Stored::Here(own).has_ended() && !outcome.survivors.contains(&pid) =>
+        {
+            outcome.survivors.push(pid)
+        }
+        None if job.debt.is_some()
+            && job.pin.seal.is_none()
+            && !matches!(Process::at(pid), Ok(None)) =>
+        {
+            outcome.result = Ok(Ending::PidRunning);
+        }
+        _ => {}
+    }
+    outcome
+}

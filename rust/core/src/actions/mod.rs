@@ -1,0 +1,23 @@
+//! The guarded actions, a file each. All are methods of [`Client`](crate::Client).
+
+mod adopt;
+mod capture;
+mod claim;
+mod command;
+mod debt;
+mod gate;
+mod keys;
+mod kill;
+mod place;
+mod reap;
+mod respawn;
+mod send;
+mod spawn;
+
+pub use debt::Debt;
+pub use gate::Program;
+pub(crate) use gate::is_starting;
+pub use kill::{Authorize, Commit, Ending, Job, Outcome};
+pub use place::Place;
+pub use send::Typing;
+pub use spawn::{Spawn, Store};

@@ -1,0 +1,328 @@
+//! The key-following rule: which exported keys are redirected, given what is shown where.
+//!
+//! Pure and linear. `docs/api.md` has the rule as a table; `Board::decide` is that table.
+
+use foldhash::{HashMap, HashMapExt};
+
+use crate::{Error, Refusal, Result, limits};
+
+/// One terminal of an inventory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Terminal {
+    /// Its lasting id.
+    pub id: String,
+    /// The key that its process was started with.
+    pub exported: Option<String>,
+    /// The key that it is shown under.
+    pub shown: Option<String>,
+    /// Whether its host can reach it.
+    pub connected: bool,
+}
+
+/// What is stored of a terminal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// The terminal as the last inventory had it.
+    pub terminal: Terminal,
+    /// The last key that it was known to export.
+    pub source: Option<String>,
+    /// Where posts to `source` show, if it has an alias.
+    pub target: Option<String>,
+    /// The places that it left by explicit transfers which no inventory has caught up with.
+    pub left: Vec<String>,
+}
+
+impl Record {
+    /// Where its status shows.
+    fn home(&self) -> Option<&String> {
+        self.target.as_ref().or(self.source.as_ref())
+    }
+}
+
+/// A status that shows somewhere else now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Move {
+    /// `transfer`, `return` or `clear`.
+    pub kind: &'static str,
+    /// The terminal's id.
+    pub terminal: String,
+    /// Where it showed.
+    pub source: String,
+    /// Where it shows now; `None` once cleared.
+    pub target: Option<String>,
+}
+
+/// Everything that one sync changes, to be stored at once.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    /// For the caller.
+    pub moves: Vec<Move>,
+    /// Records that are new or different.
+    pub stored: Vec<Record>,
+    /// The ids of terminals that have exited.
+    pub exited: Vec<String>,
+    /// Their posts, by key and origin.
+    pub cleared: Vec<(String, &'static str)>,
+}
+
+/// The terminals that claim a key. Two are enough to name one other than any given one.
+#[derive(Clone, Copy, Default)]
+struct Claimants<'a>([Option<&'a str>; 2]);
+
+#[derive(Default)]
+struct Claims<'a>(HashMap<&'a str, Claimants<'a>>);
+
+impl<'a> Claims<'a> {
+    fn add(&mut self, key: Option<&'a str>, id: &'a str) {
+        let Some(key) = key else { return };
+        let Claimants([first, second]) = self.0.entry(key).or_default();
+        if *first.get_or_insert(id) != id {
+            *second = Some(id);
+        }
+    }
+
+    fn rival(&self, key: &'a str, id: &str) -> Option<Decision<'a>> {
+        let rival = self.0.get(key)?.0.into_iter().flatten().find(|claimant| *claimant != id)?;
+        Some(Decision::Contested { key, rival })
+    }
+}
+
+/// A terminal, with an explicit transfer applied if that still holds.
+struct Seen<'a> {
+    terminal: &'a Terminal,
+    record: Option<&'a Record>,
+    shown: Option<&'a str>,
+    is_held: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Decision<'a> {
+    /// It is shown under the key that it exports.
+    Home,
+    Alias(&'a str),
+    Contested {
+        key: &'a str,
+        rival: &'a str,
+    },
+    /// Too little is known to change anything.
+    Dormant(&'static str),
+}
+
+struct Board<'a> {
+    seen: Vec<Seen<'a>>,
+    exports: Claims<'a>,
+    shows: Claims<'a>,
+}
+
+impl<'a> Board<'a> {
+    fn new(terminals: impl ExactSizeIterator<Item = (&'a Terminal, Option<&'a Record>)>) -> Self {
+        let claims = || Claims(HashMap::with_capacity(terminals.len()));
+        let mut board =
+            Self { seen: Vec::with_capacity(terminals.len()), exports: claims(), shows: claims() };
+        for (terminal, record) in terminals {
+            let shown = terminal.shown.as_ref();
+            let hold = record.filter(|record| {
+                let same_export = terminal.exported.is_none() || terminal.exported == record.source;
+                same_export
+                    && !record.left.is_empty()
+                    && shown.is_none_or(|shown| record.left.contains(shown))
+            });
+            let shown = shown.map(|shown| hold.and_then(Record::home).unwrap_or(shown).as_str());
+            if terminal.connected {
+                board.exports.add(terminal.exported.as_deref(), &terminal.id);
+                board.shows.add(shown, &terminal.id);
+            }
+            board.seen.push(Seen { terminal, record, shown, is_held: hold.is_some() });
+        }
+        board
+    }
+
+    fn decide(&self, seen: &Seen<'a>) -> Decision<'a> {
+        let Terminal { id, exported, connected, .. } = seen.terminal;
+        let dormant = |why| {
+            let source =
+                exported.as_deref().or(seen.record.and_then(|record| record.source.as_deref()));
+            source
+                .and_then(|source| self.exports.rival(source, id))
+                .unwrap_or(Decision::Dormant(why))
+        };
+        match (exported.as_deref(), seen.shown) {
+            _ if !connected => dormant("is not connected"),
+            (None, _) => dormant("exports no key"),
+            (_, None) => dormant("is shown under no key"),
+            (Some(exported), Some(shown)) if exported == shown => Decision::Home,
+            (Some(exported), Some(shown)) => {
+                // A late inventory is wrong about what is shown where, but never about exports.
+                let claims = [Some(&self.exports), (!seen.is_held).then_some(&self.shows)];
+                let rival =
+                    |claims: &Claims<'a>| claims.rival(exported, id).or(claims.rival(shown, id));
+                claims.into_iter().flatten().find_map(rival).unwrap_or(Decision::Alias(shown))
+            }
+        }
+    }
+}
+
+/// The moves from a terminal's `old` record to its `new` one.
+fn moves(old: Option<&Record>, new: &Record) -> impl Iterator<Item = Move> {
+    let step = |kind, source: &String, target: &String| Move {
+        kind,
+        terminal: new.terminal.id.clone(),
+        source: source.clone(),
+        target: Some(target.clone()),
+    };
+    let alias = old.and_then(|old| old.source.as_ref().zip(old.target.as_ref()));
+    let kept =
+        alias.filter(|(source, _)| new.source.as_ref() == Some(source) && new.target.is_some());
+    let returned =
+        alias.filter(|_| kept.is_none()).map(|(source, target)| step("return", target, source));
+    let from = kept.map(|(_, target)| target).or(new.source.as_ref());
+    let onward = from.zip(new.target.as_ref()).filter(|(from, to)| from != to);
+    returned.into_iter().chain(onward.map(|(from, to)| step("transfer", from, to)))
+}
+
+/// What changes when the whole inventory is `terminals`. Refuses repeated ids and long keys.
+pub fn plan(records: &[Record], terminals: &[Terminal]) -> Result<Plan> {
+    let mut unseen: HashMap<&str, Option<&Record>> =
+        HashMap::with_capacity(records.len().max(terminals.len()));
+    unseen.extend(records.iter().map(|record| (&*record.terminal.id, Some(record))));
+    let mut paired = Vec::with_capacity(terminals.len());
+    for terminal in terminals {
+        limits::name("terminal's id", &terminal.id)?;
+        terminal
+            .exported
+            .iter()
+            .chain(&terminal.shown)
+            .try_for_each(|key| limits::name("key", key))?;
+        match unseen.insert(&terminal.id, None) {
+            Some(None) => {
+                return Err(Error::Invalid(format!(
+                    "the terminal {:?} is in the inventory twice",
+                    terminal.id
+                )));
+            }
+            record => paired.push((terminal, record.flatten())),
+        }
+    }
+
+    let (board, mut plan) = (Board::new(paired.into_iter()), Plan::default());
+    let source =
+        |seen: &Seen<'_>| seen.terminal.exported.clone().or_else(|| seen.record?.source.clone());
+    let exited: Vec<_> =
+        records.iter().filter(|record| unseen[&*record.terminal.id].is_some()).collect();
+    if !exited.is_empty() {
+        let sources: foldhash::HashSet<_> = board.seen.iter().filter_map(source).collect();
+        let places: foldhash::HashSet<_> =
+            board.seen.iter().filter_map(|seen| seen.shown).collect();
+        for record in exited {
+            let (id, shown) =
+                (&record.terminal.id, record.target.as_ref().or(record.terminal.shown.as_ref()));
+            plan.exited.push(id.clone());
+            let clear = |target: &String| Move {
+                kind: "clear",
+                terminal: id.clone(),
+                source: target.clone(),
+                target: None,
+            };
+            plan.moves.extend(record.target.iter().map(clear));
+            if record.source.as_ref().is_none_or(|key| !sources.contains(key)) {
+                let unclaimed =
+                    |key: &&String| !sources.contains(*key) && !places.contains(key.as_str());
+                plan.cleared.extend(record.source.iter().map(|key| (key.clone(), "hook")));
+                plan.cleared.extend(
+                    record
+                        .source
+                        .iter()
+                        .chain(shown)
+                        .filter(unclaimed)
+                        .map(|key| (key.clone(), "osc")),
+                );
+            }
+        }
+    }
+
+    for seen in &board.seen {
+        let source = source(seen);
+        let (old, decision) =
+            (seen.record.filter(|record| record.source == source), board.decide(seen));
+        let target = match decision {
+            Decision::Home | Decision::Contested { .. } => None,
+            Decision::Alias(shown) => Some(shown.into()),
+            Decision::Dormant(_) => old.and_then(|old| old.target.clone()),
+        };
+        let is_held = seen.is_held && old.is_some_and(|old| old.target == target);
+        let left = old.filter(|_| is_held).map(|old| old.left.clone()).unwrap_or_default();
+        let new = Record { terminal: seen.terminal.clone(), source, target, left };
+        if seen.record != Some(&new) {
+            plan.moves.extend(moves(seen.record, &new));
+            plan.stored.push(new);
+        }
+    }
+    Ok(plan)
+}
+
+fn board_of(records: &[Record]) -> Board<'_> {
+    Board::new(records.iter().map(|record| (&record.terminal, Some(record))))
+}
+
+/// Shows terminal `id` under `key` at once, and holds it there against late inventories.
+pub fn transfer(records: &[Record], id: &str, key: &str) -> Result<Plan> {
+    limits::name("key", key)?;
+    let refuse = |refusal, why: String| {
+        Error::Refused(refusal, format!("cannot transfer {id:?}: {why}"), None)
+    };
+    let found = records.iter().find_map(|record| {
+        Some((record, record.source.as_ref().filter(|_| record.terminal.id == id)?))
+    });
+    let Some((old, source)) = found else {
+        return Err(refuse(
+            Refusal::NotReady,
+            "no sync has shown it with an exported key; sync first".into(),
+        ));
+    };
+    let exports = board_of(records).exports;
+    let is_aliased_by_another = |record: &&Record| {
+        record.terminal.id != id && record.source == old.source && record.target.is_some()
+    };
+    let rival = match exports.rival(source, id).or(exports.rival(key, id)) {
+        Some(Decision::Contested { key, rival }) => Some((key, rival)),
+        _ => records
+            .iter()
+            .find(is_aliased_by_another)
+            .map(|rival| (source.as_str(), rival.terminal.id.as_str())),
+    };
+    if let Some((key, rival)) = rival.filter(|_| key != source) {
+        return Err(refuse(
+            Refusal::Ambiguous,
+            format!("{rival:?} exports {key:?}; nothing was moved"),
+        ));
+    }
+    let mut left = old.left.clone();
+    left.extend(old.terminal.shown.iter().chain(old.home()).cloned());
+    left.retain(|place| place != key);
+    left.sort();
+    left.dedup();
+    let new = Record { target: (key != source).then(|| key.into()), left, ..old.clone() };
+    Ok(Plan { moves: moves(Some(old), &new).collect(), stored: vec![new], ..Plan::default() })
+}
+
+/// Why terminal `id` did or did not move, in one sentence.
+pub fn explain(records: &[Record], id: &str) -> String {
+    let board = board_of(records);
+    let Some(seen) = board.seen.iter().find(|seen| seen.terminal.id == id) else {
+        return format!("{id:?} was not in the last inventory");
+    };
+    let Record { source, target, .. } = seen.record.expect("the board is made of records");
+    let source = source.as_deref().unwrap_or_default();
+    match (board.decide(seen), target) {
+        (Decision::Home, _) => format!("{id:?} is shown under {source:?}, the key that it exports"),
+        (Decision::Alias(shown), _) if seen.is_held => {
+            format!("{id:?} is held at {shown:?} by an explicit transfer")
+        }
+        (Decision::Alias(shown), _) => format!("{id:?} follows from {source:?} to {shown:?}"),
+        (Decision::Contested { key, rival }, _) => {
+            format!("{id:?} did not move: {rival:?} also claims {key:?}")
+        }
+        (Decision::Dormant(why), Some(target)) => format!("{id:?} stays at {target:?}: it {why}"),
+        (Decision::Dormant(why), None) => format!("{id:?} did not move: it {why}"),
+    }
+}

@@ -1,0 +1,142 @@
+//! Finding panes: by name, by key, and by the caller's own ancestry.
+
+use std::os::unix::ffi::OsStrExt;
+
+use crate::exports::exported;
+use crate::process::{self, Entry, Realm, tree};
+use crate::tmux::rows::Scope;
+use crate::tmux::{Address, Settings, quote};
+use crate::{Client, Error, Pane, Pin, Refusal, Result, Snapshot, Why, client, limits, tag};
+
+/// tmux stores most names with backslash escapes, and some as they were given.
+pub(crate) fn is_named(stored: &[u8], name: &str) -> bool {
+    stored == name.as_bytes() || quote::unescape(stored) == name.as_bytes()
+}
+
+/// Whether the caller runs in the pane of `pin`.
+pub(crate) fn is_own(pin: &Pin) -> Result<bool> {
+    match (pin.seal, pin.process(), pin.kernel_pid()) {
+        (_, Some(own), _) => {
+            Ok(descends_from(&tree::lineage(own.birth.ticks)?, own.pid) && own.is_running()?)
+        }
+        (None, _, Some(pid)) if Realm::here().has_table() => {
+            Ok(descends_from(&tree::lineage(0)?, pid))
+        }
+        // Where ancestry cannot be seen, the variables that tmux set are the only clue.
+        (Some(seal), ..) if seal.server.process().is_none() => {
+            let server =
+                std::env::var_os("TMUX").and_then(|tmux| Address::inherited(tmux.as_bytes()));
+            let is_pane = std::env::var_os("TMUX_PANE").is_some_and(|id| id == *pin.pane_id);
+            Ok(is_pane && server.is_some_and(|(_, pid)| pid == seal.server.pid))
+        }
+        _ => Ok(false),
+    }
+}
+
+/// An orphan has lost its ancestors, but is still in its pane's session.
+fn descends_from(lineage: &[Entry], pid: u32) -> bool {
+    lineage.iter().any(|entry| entry.pid == pid || entry.session == pid)
+}
+
+impl Client {
+    /// The panes with exactly these session, window and owner names, each once.
+    pub fn find(
+        &self,
+        session: Option<&str>,
+        window: Option<&str>,
+        owner: Option<&str>,
+    ) -> Result<Snapshot> {
+        let wanted = [("#{session_name}", session), ("#{window_name}", window)];
+        let (formats, names): (Vec<_>, Vec<_>) =
+            wanted.into_iter().filter_map(|(format, name)| Some((format, name?))).unzip();
+        let mut listing = self.ask(Scope::All, &client::fields(&formats)?, self.deadline())?;
+        listing.rows.retain_mut(|row| {
+            let stored = std::mem::take(&mut row.fields);
+            stored.iter().zip(&names).all(|(stored, name)| is_named(stored, name))
+                && owner.is_none_or(|owner| row.owner.as_deref() == Some(owner))
+        });
+        Snapshot::new(listing.origin, listing.rows)
+    }
+
+    /// The live pane that carries `key`, and whether as a tag rather than only in `variable`.
+    /// Several, or one with an owner other than `owner`, are refused.
+    pub(crate) fn carrier(
+        &self,
+        key: &str,
+        variable: &str,
+        owner: Option<&str>,
+    ) -> Result<Option<(Pin, bool)>> {
+        limits::name("key", key)?;
+        let snapshot = match self.snapshot(&[format!("#{{{}}}", tag::KEY)]) {
+            Err(error) if error.is(Why::NoServer) => return Ok(None),
+            snapshot => snapshot?,
+        };
+        let (deadline, mut found) = (self.deadline(), Vec::new());
+        for pane in snapshot.panes().iter().filter(|pane| !pane.is_dead()) {
+            let tagged = tag::key(&pane.row.fields[0], pane.row.id, pane.row.pid);
+            let mut carried = tagged.as_ref().map(|(key, _)| Some(key.clone()));
+            if let (None, Some(process)) = (&tagged, pane.process()?) {
+                // Just after its fork a pane still has the server's variables.
+                deadline.at_most(crate::exports::STARTING).until(|| {
+                    carried = exported(process, variable);
+                    Ok(carried.is_some())
+                })?;
+            }
+            if carried.flatten().as_deref() == Some(key) {
+                found.push((pane.pin()?, tagged.is_some()));
+            }
+        }
+        let why = match &found[..] {
+            [_, _, ..] => {
+                let ids: Vec<_> = found.iter().map(|(pin, _)| pin.label()).collect();
+                format!("the key {key:?} is carried by {}; close all but one", ids.join(", "))
+            }
+            [(Pin { owner: Some(theirs), .. }, _)] if owner.is_some_and(|ours| ours != theirs) => {
+                format!("it carries the key {key:?}, but is owned by {theirs:?}; use another key")
+            }
+            _ => return Ok(found.pop()),
+        };
+        Err(Error::refused(Refusal::Ambiguous, &found[0].0, &why))
+    }
+
+    /// The caller's pane on this server, by ancestry alone.
+    pub fn whoami(&self) -> Result<Option<Pane>> {
+        let snapshot = match self.snapshot(&[]) {
+            Err(error) if error.is(Why::NoServer) => return Ok(None),
+            snapshot => snapshot?,
+        };
+        if snapshot.origin.server.birth.is_none() {
+            return Err(Why::QueryFailed
+                .because("the server's processes cannot be seen from here")
+                .into());
+        }
+        let lineage = tree::lineage(0)?;
+        let mut panes =
+            snapshot.panes().iter().filter(|pane| descends_from(&lineage, pane.row.pid));
+        for pane in &mut panes {
+            if pane.process()?.is_some() {
+                return Ok(Some(pane.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A client for the server that the caller descends from, where an ancestor's `TMUX` names it.
+    pub fn nearest(&self) -> Result<Self> {
+        let lineage = tree::lineage(0)?;
+        let names_its_parent = |entry: &Entry| {
+            let environment = process::environment(entry.pid).ok()?;
+            let (address, server) = Address::inherited(process::variable(&environment, "TMUX")?)?;
+            (server == entry.parent).then_some(address)
+        };
+        let leader = lineage.first().and_then(|caller| process::inspect(caller.session).ok()?);
+        match lineage
+            .iter()
+            .chain(leader.as_ref().map(|(entry, _)| entry))
+            .find_map(names_its_parent)
+        {
+            Some(address) => Self::new(Settings { address, ..(*self.settings).clone() }),
+            None => Ok(self.clone()),
+        }
+    }
+}

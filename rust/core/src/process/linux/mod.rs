@@ -1,0 +1,186 @@
+//! Linux: `/proc` for facts, pidfds for identity and signals.
+
+mod notices;
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, Dir, Mode, OFlags, fstat, fstatfs, open, openat};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{PidfdFlags, pidfd_open, pidfd_send_signal};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::{Birth, Entry, Process, Realm, Signal, digest, stat};
+pub(crate) use notices::Notices;
+
+/// `USER_HZ`, which is part of the kernel's ABI.
+pub(crate) const TICKS_PER_SECOND: u64 = 100;
+const PIDFS_MAGIC: u64 = 0x5049_4446;
+const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
+const AT_ONCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
+
+/// The present, on the clock of [`Birth::ticks`].
+pub(crate) fn now() -> u64 {
+    let Timespec { tv_sec, tv_nsec } = clock_gettime(ClockId::Boottime);
+    tv_sec as u64 * TICKS_PER_SECOND + tv_nsec as u64 * TICKS_PER_SECOND / 1_000_000_000
+}
+
+pub(super) fn realm() -> Realm {
+    let machine = std::fs::read("/etc/machine-id").unwrap_or_default();
+    let host = digest(&[machine.trim_ascii(), rustix::system::uname().nodename().to_bytes()]);
+    let boot = std::fs::read("/proc/sys/kernel/random/boot_id");
+    let boot = boot.map_or(0, |id| digest(&[id.trim_ascii()]));
+    // A /proc that was mounted for another namespace describes other processes.
+    let proc_is_ours = link("/proc/self").ok() == Some(std::process::id().to_string().into());
+    // Start times are shifted by the reader's time namespace, so that is part of the realm.
+    let time = link("/proc/self/ns/time").unwrap_or_default();
+    let pids = link("/proc/self/ns/pid").ok().filter(|_| proc_is_ours);
+    Realm { host, boot, namespace: pids.map_or(0, |pids| digest(&[&pids, &time])) }
+}
+
+fn link(path: &str) -> rustix::io::Result<Vec<u8>> {
+    Ok(rustix::fs::readlink(path, Vec::new())?.into_bytes())
+}
+
+/// False if `pid` is known to live in a pid namespace below ours.
+pub(crate) fn shares_namespace(pid: u32) -> bool {
+    link(&format!("/proc/{pid}/ns/pid")).map_or(true, |its| Ok(its) == link("/proc/self/ns/pid"))
+}
+
+enum Handle {
+    Open(OwnedFd),
+    NoProcess,
+    /// The kernel is older than 5.3, or a sandbox forbids the call.
+    Unsupported,
+}
+
+fn handle(pid: u32) -> io::Result<Handle> {
+    match pidfd_open(super::kernel_pid(pid)?, PidfdFlags::empty()) {
+        Ok(fd) => Ok(Handle::Open(fd)),
+        Err(Errno::SRCH) => Ok(Handle::NoProcess),
+        Err(errno @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => Err(errno.into()),
+        Err(_) => Ok(Handle::Unsupported),
+    }
+}
+
+pub(crate) fn has_handles() -> bool {
+    matches!(handle(std::process::id()), Ok(Handle::Open(_)))
+}
+
+/// A pidfd's inode, which is unique for the boot since Linux 6.9; 0 before that.
+fn unique(pidfd: &OwnedFd) -> io::Result<u64> {
+    static HAS_PIDFS: AtomicBool = AtomicBool::new(false);
+    if !HAS_PIDFS.load(Relaxed) {
+        if u64::try_from(fstatfs(pidfd)?.f_type) != Ok(PIDFS_MAGIC) {
+            return Ok(0);
+        }
+        HAS_PIDFS.store(true, Relaxed);
+    }
+    Ok(fstat(pidfd)?.st_ino)
+}
+
+fn read_entry(folder: BorrowedFd<'_>, path: &[u8]) -> io::Result<Option<Entry>> {
+    let mut line = [0; 1536];
+    let read = openat(folder, path, READ, Mode::empty())
+        .and_then(|file| retry_on_intr(|| rustix::io::read(&file, &mut line)));
+    match read {
+        Ok(length) => stat::parse(&line[..length])
+            .map(Some)
+            .ok_or_else(|| io::Error::other("a stat file in /proc is malformed")),
+        Err(Errno::NOENT | Errno::SRCH) => Ok(None),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+/// The process or zombie under `pid`. `None` is proof that there is none.
+pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
+    let unique = match handle(pid)? {
+        Handle::Open(pidfd) => unique(&pidfd)?,
+        Handle::NoProcess => return Ok(None),
+        Handle::Unsupported => 0,
+    };
+    match read_entry(CWD, format!("/proc/{pid}/stat").as_bytes())? {
+        Some(entry) => Ok(Some((entry, Birth { ticks: entry.ticks, unique }))),
+        None if super::is_unused(pid)? => Ok(None),
+        None => Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            format!("process {pid} exists, but /proc does not show it"),
+        )),
+    }
+}
+
+/// Every process that the caller may see.
+pub fn table() -> io::Result<Vec<Entry>> {
+    let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
+    let (mut entries, mut path) = (Vec::new(), Vec::new());
+    for item in Dir::read_from(&folder)? {
+        let item = item?;
+        let name = item.file_name().to_bytes();
+        if name.first().is_some_and(u8::is_ascii_digit) {
+            path.clear();
+            path.extend(name.iter().chain(b"/stat"));
+            match read_entry(folder.as_fd(), &path) {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                entry => entries.extend(entry?),
+            }
+        }
+    }
+    Ok(entries)
+}
+
+/// Whether `pidfd`, opened on the pid of `process`, holds that very process, still running.
+fn holds(pidfd: &OwnedFd, process: Process) -> io::Result<bool> {
+    match (process.birth.unique, unique(pidfd)?) {
+        // If it is listed after the handle was opened, the pid was its own throughout.
+        (0, _) | (_, 0) => super::is_listed(process),
+        (pinned, found) if pinned != found => Ok(false),
+        _ => {
+            let mut exit = [PollFd::new(pidfd, PollFlags::IN)];
+            Ok(retry_on_intr(|| poll(&mut exit, Some(&AT_ONCE)))? == 0)
+        }
+    }
+}
+
+pub(super) fn is_running(process: Process) -> io::Result<bool> {
+    match handle(process.pid)? {
+        Handle::Open(pidfd) => holds(&pidfd, process),
+        Handle::NoProcess => Ok(false),
+        Handle::Unsupported => super::is_listed(process),
+    }
+}
+
+pub(super) fn signal(process: Process, signal: Signal) -> io::Result<()> {
+    match handle(process.pid)? {
+        Handle::Open(pidfd) if holds(&pidfd, process)? => match pidfd_send_signal(pidfd, signal) {
+            Ok(()) | Err(Errno::SRCH) => Ok(()),
+            Err(errno) => Err(errno.into()),
+        },
+        Handle::Open(_) | Handle::NoProcess => Ok(()),
+        Handle::Unsupported => super::signal_after_check(process, signal),
+    }
+}
+
+/// The arguments of `pid`, each ended by NUL. Empty in the middle of an `exec`.
+pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
+    std::fs::read(format!("/proc/{pid}/cmdline"))
+}
+
+/// The variables that the program of `pid` was started with, each ended by NUL.
+pub(crate) fn environment(pid: u32) -> io::Result<Vec<u8>> {
+    std::fs::read(format!("/proc/{pid}/environ"))
+}
+
+/// The pid that listens at the other end of `socket`; 0 if it has none in this namespace.
+#[allow(unsafe_code, reason = "rustix's credentials cannot hold a pid of 0")]
+pub(crate) fn peer_pid(socket: BorrowedFd<'_>) -> io::Result<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut size = size_of::<libc::ucred>() as libc::socklen_t;
+    let (fd, out) = (socket.as_raw_fd(), (&raw mut peer).cast());
+    // SAFETY: `out` points to `size` writable bytes that outlive the call.
+    match unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut size) } {
+        0 => Ok(peer.pid.unsigned_abs()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

@@ -1,0 +1,50 @@
+//! Reads a line of Linux's `/proc/PID/stat`. Pure, so every platform can test it.
+
+use super::{Entry, OnTerm};
+
+const FORKED_WITHOUT_EXEC: u64 = 0x40;
+const TERM_BIT: u64 = 1 << (15 - 1);
+
+/// The entry that `line` describes, or `None` if it is malformed.
+pub fn parse(line: &[u8]) -> Option<Entry> {
+    // The name in brackets is the process's to choose, but no later field holds a bracket.
+    let name_end = memchr::memrchr(b')', line)?;
+    let pid = number(&line[..memchr::memchr(b' ', line)?])?;
+    let mut fields = line[name_end + 1..].trim_ascii().split(|&byte| byte == b' ');
+    // Fields are taken in order, by their numbers in proc_pid_stat(5).
+    let mut next = 3;
+    let mut field = |wanted: usize| fields.nth(wanted - std::mem::replace(&mut next, wanted + 1));
+
+    let state = field(3)?;
+    let parent = number(field(4)?)?;
+    // A task that is being released has no session left, and shows -1.
+    let session = field(6).and_then(|text| if text == b"-1" { Some(0) } else { number(text) })?;
+    let has_terminal = field(7)? != b"0";
+    let flags: u64 = number(field(9)?)?;
+    let threads: u64 = number(field(20)?)?;
+    let ticks = number(field(22)?)?;
+    let (ignored, caught): (u64, u64) = (number(field(33)?)?, number(field(34)?)?);
+    let wait_status: Option<i32> = field(52).and_then(number);
+
+    // A main thread that has exited shows as a zombie while the other threads run on.
+    let ended = matches!(state, b"Z" | b"X") && threads <= 1;
+    Some(Entry {
+        pid,
+        parent,
+        session,
+        ticks,
+        ended,
+        exit_status: wait_status.filter(|status| ended && status & 0x7f == 0).map(|s| s >> 8),
+        has_terminal,
+        has_exec: flags & FORKED_WITHOUT_EXEC == 0,
+        on_term: match (ignored & TERM_BIT, caught & TERM_BIT) {
+            (0, 0) => OnTerm::Ends,
+            (0, _) => OnTerm::Handles,
+            _ => OnTerm::Ignores,
+        },
+    })
+}
+
+fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
+    crate::tmux::rows::number(digits)
+}

@@ -1,0 +1,101 @@
+//! Finding a server's socket the way tmux does.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::{Error, Result, Why};
+
+/// The absolute path of a server's socket.
+#[derive(Clone, Debug)]
+pub struct Address {
+    pub(crate) path: Arc<Path>,
+    /// It lies in the user's `tmux-UID` folder, which anyone could have made first.
+    in_shared_folder: bool,
+}
+
+impl Address {
+    /// As `tmux -S path`, else as `tmux -L name`, else as plain `tmux`.
+    pub fn find(path: Option<&Path>, name: Option<&OsStr>) -> Result<Self> {
+        let inherited = std::env::var_os("TMUX");
+        let (path, in_shared_folder) = match (path, name) {
+            (Some(_), Some(_)) => {
+                return Err(Error::Invalid("give a socket's path or its name, not both".into()));
+            }
+            (Some(path), None) => (path.to_owned(), false),
+            (None, Some(name)) => (named(name), true),
+            (None, None) => match inherited.as_deref().and_then(|tmux| split(tmux.as_bytes())) {
+                Some((path, _)) => (path.to_owned(), false),
+                None => (named("default".as_ref()), true),
+            },
+        };
+        let path = std::path::absolute(&path).map_err(|error| {
+            Error::Invalid(format!("the socket path {path:?} is unusable: {error}"))
+        })?;
+        Ok(Self { path: path.into(), in_shared_folder })
+    }
+
+    /// The socket's path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Whether `other` names this socket too.
+    pub fn is(&self, other: &Path) -> bool {
+        let file = |path: &Path| path.metadata().map(|file| (file.dev(), file.ino())).ok();
+        *self.path == *other || file(other).is_some_and(|other| Some(other) == file(&self.path))
+    }
+
+    /// Refuses a `tmux-UID` folder that is not the user's alone, as tmux does.
+    pub(crate) fn check_folder(&self) -> Result<()> {
+        let is_unsafe = |folder: std::fs::Metadata| {
+            !folder.is_dir() || folder.uid() != uid() || folder.mode() & 0o007 != 0
+        };
+        if self.in_shared_folder && self.folder().symlink_metadata().is_ok_and(is_unsafe) {
+            return Err(Why::Denied
+                .because(format!("{:?} has unsafe permissions", self.folder()))
+                .into());
+        }
+        Ok(())
+    }
+
+    /// Makes the `tmux-UID` folder for a server that is about to start.
+    pub(crate) fn make_folder(&self) -> Result<()> {
+        if self.in_shared_folder {
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
+        }
+        self.check_folder()
+    }
+
+    /// The socket and the server's pid in a value of `TMUX`.
+    pub(crate) fn inherited(tmux: &[u8]) -> Option<(Self, u32)> {
+        let (path, pid) = split(tmux)?;
+        Some((Self::find(Some(path), None).ok()?, pid?))
+    }
+}
+
+/// `TMUX` holds `path,pid,session`.
+fn split(tmux: &[u8]) -> Option<(&Path, Option<u32>)> {
+    let mut parts = tmux.split(|&byte| byte == b',');
+    let path = parts.next().filter(|path| !path.is_empty())?;
+    Some((Path::new(OsStr::from_bytes(path)), parts.next().and_then(super::rows::number)))
+}
+
+fn uid() -> u32 {
+    rustix::process::getuid().as_raw()
+}
+
+fn named(name: &OsStr) -> PathBuf {
+    let candidates = std::env::var_os("TMUX_TMPDIR").into_iter().chain(["/tmp".into()]);
+    let base = candidates.into_iter().find_map(|folder| std::fs::canonicalize(folder).ok());
+    let mut path = base.unwrap_or("/tmp".into()).join(format!("tmux-{}/", uid())).into_os_string();
+    // Not `join`, to which a name that starts with a slash would be a whole path.
+    path.push(name);
+    path.into()
+}

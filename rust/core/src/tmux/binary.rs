@@ -1,0 +1,96 @@
+//! The transport that runs the tmux binary.
+
+use std::io::{self, Seek, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::process::{Child, Command, Stdio};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
+
+use super::request::{Reply, Request};
+use crate::deadline::Deadline;
+use crate::{Result, Why};
+
+/// What tells a process which pane it is in. A server would hand these to every pane it starts.
+const PANE_VARIABLES: [&str; 4] = ["TMUX", "TMUX_PANE", "PANEPROOF_KEY", "PANEPROOF_NAME"];
+
+/// A running tmux client, which is ended and collected on every path.
+pub(super) struct Client {
+    child: Child,
+    pipes: [OwnedFd; 2],
+}
+
+impl Client {
+    /// Starts `command` with the request's arguments. After an error nothing has been sent.
+    pub fn start(mut command: Command, request: &Request<'_>) -> Result<Self> {
+        command.args(request.argv.iter().map(|word| std::ffi::OsStr::from_bytes(word)));
+        for name in PANE_VARIABLES {
+            command.env_remove(name);
+        }
+        let ((output, stdout), (errors, stderr)) = (io::pipe()?, io::pipe()?);
+        let pipes = [output.into(), errors.into()];
+        for pipe in &pipes {
+            rustix::io::ioctl_fionbio(pipe, true).map_err(io::Error::from)?;
+        }
+        match command.stdin(input(request.input)?).stdout(stdout).stderr(stderr).spawn() {
+            Ok(child) => Ok(Self { child, pipes }),
+            Err(error) => {
+                let detail = format!("cannot run {:?}: {error}", command.get_program());
+                Err(Why::QueryFailed.because(detail).into())
+            }
+        }
+    }
+
+    pub fn finish(self, request: &Request<'_>, deadline: Deadline) -> Result<Reply> {
+        let (mut reply, mut output_is_open) = (Reply::default(), true);
+        let [output, errors] = &self.pipes;
+        loop {
+            let mut both = [errors, output].map(|pipe| PollFd::new(pipe, PollFlags::IN));
+            if deadline.has_passed()
+                || !deadline.poll(&mut both[..1 + usize::from(output_is_open)])?
+            {
+                return Err(Why::timed_out().into());
+            }
+            // The server holds the client's output open, so only its errors show that it ended.
+            let ended = read(errors, &mut reply.errors)? == Some(0);
+            let more = read(output, &mut reply.output)?;
+            output_is_open = more != Some(0);
+            reply.check_size()?;
+            if (ended && matches!(more, None | Some(0))) || (request.is_answered)(&reply.output) {
+                return Ok(reply);
+            }
+        }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        // A host that collects all its children itself may have freed the pid.
+        if matches!(self.child.try_wait(), Ok(None)) && self.child.kill().is_ok() {
+            _ = self.child.wait();
+        }
+    }
+}
+
+/// A file and not a pipe, whose reader could not tell the caller's crash from the end of the text.
+fn input(text: &[u8]) -> io::Result<Stdio> {
+    if text.is_empty() {
+        return Ok(Stdio::null());
+    }
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text)?;
+    file.rewind()?;
+    Ok(file.into())
+}
+
+/// How many bytes were read, or `None` if there are none yet.
+fn read(pipe: &OwnedFd, into: &mut Vec<u8>) -> io::Result<Option<usize>> {
+    into.reserve(16 << 10);
+    match rustix::io::read(pipe, spare_capacity(into)) {
+        Ok(length) => Ok(Some(length)),
+        Err(Errno::AGAIN | Errno::INTR) => Ok(None),
+        Err(errno) => Err(errno.into()),
+    }
+}

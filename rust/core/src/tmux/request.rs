@@ -1,0 +1,192 @@
+//! What is sent to tmux and what comes back, whichever transport carries it.
+//!
+//! Panes and hooks can put any bytes in a reply, so all that matters is framed by a fresh nonce:
+//! `NONCE<` opens a frame, `NONCE|` separates its parts and `NONCE>` closes it.
+
+use memchr::memmem;
+
+use super::quote;
+use crate::{Error, Result, Unavailable, Why, limits};
+
+/// A word that nothing in the server can know beforehand.
+#[derive(Clone, Debug)]
+pub struct Nonce(pub String);
+
+impl Nonce {
+    pub(crate) fn fresh() -> Result<Self> {
+        let bits = getrandom::u64().map_err(|error| Why::QueryFailed.because(error.to_string()))?;
+        Ok(Self(format!("{bits:016x}")))
+    }
+
+    /// A format that prints `parts` as one frame.
+    pub fn frame(&self, parts: &[&str]) -> String {
+        format!("{0}<{1}{0}>", self.0, parts.join(&format!("{}|", self.0)))
+    }
+
+    /// The command that prints `text` as a frame. It has no hook and needs no session.
+    pub(crate) fn print(&self, text: &str) -> Command {
+        Command::new("list-commands").arg("-F").arg(self.frame(&[text])).arg("kill-pane")
+    }
+
+    /// The frames in `output`.
+    pub fn frames<'a>(&'a self, output: &'a [u8]) -> Frames<'a> {
+        Frames { finder: memmem::Finder::new(&self.0), rest: output }
+    }
+}
+
+/// Reads frames one by one, and stops for good at one that is cut or misshapen.
+pub struct Frames<'a> {
+    finder: memmem::Finder<'a>,
+    rest: &'a [u8],
+}
+
+impl<'a> Frames<'a> {
+    /// Puts the next frame's parts in `parts`, and returns the unframed output before it.
+    pub fn next(&mut self, parts: &mut Vec<&'a [u8]>) -> Option<&'a [u8]> {
+        parts.clear();
+        let (before, b'<') = self.piece()? else { return self.stop() };
+        loop {
+            let (part, mark) = self.piece()?;
+            parts.push(part);
+            match mark {
+                b'|' => {}
+                b'>' => return Some(before),
+                _ => return self.stop(),
+            }
+        }
+    }
+
+    fn piece(&mut self) -> Option<(&'a [u8], u8)> {
+        let (piece, rest) = self.rest.split_at(self.finder.find(self.rest)?);
+        let (&mark, rest) = rest[self.finder.needle().len()..].split_first()?;
+        self.rest = rest;
+        Some((piece, mark))
+    }
+
+    fn stop(&mut self) -> Option<&'a [u8]> {
+        self.rest = &[];
+        None
+    }
+}
+
+/// One tmux command, as words that have not been quoted yet.
+#[derive(Clone, Debug)]
+pub(crate) struct Command(Vec<Vec<u8>>);
+
+impl Command {
+    /// A user's `command-alias` can take over a full name, so the last letter is left off.
+    pub fn new(name: &str) -> Self {
+        Self(vec![name[..name.len() - 1].into()])
+    }
+
+    pub fn arg(mut self, word: impl Into<Vec<u8>>) -> Self {
+        self.0.push(word.into());
+        self
+    }
+
+    pub fn args<W: Into<Vec<u8>>>(mut self, words: impl IntoIterator<Item = W>) -> Self {
+        self.0.extend(words.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn target(self, target: impl ToString) -> Self {
+        self.arg("-t").arg(target.to_string())
+    }
+
+    /// The bytes that this takes in a request, with its separator.
+    pub fn size(&self) -> usize {
+        self.0.iter().map(|word| quote::argument(word).len() + 1).sum::<usize>() + 2
+    }
+
+    /// `commands` as the text of one branch of `if-shell`.
+    pub fn script<'a>(commands: impl IntoIterator<Item = &'a Command>) -> Result<Vec<u8>> {
+        let mut script = Vec::new();
+        for command in commands {
+            if !script.is_empty() {
+                script.extend(b"; ");
+            }
+            for word in &command.0 {
+                quote::word(without_nul(word)?, &mut script);
+                script.push(b' ');
+            }
+        }
+        Ok(script)
+    }
+}
+
+/// Refuses text that C would cut short.
+pub(crate) fn without_nul(text: &[u8]) -> Result<&[u8]> {
+    if text.contains(&0) {
+        let start = String::from_utf8_lossy(&text[..text.len().min(40)]);
+        return Err(Error::Invalid(format!("{start:?} holds a NUL, which no argument can")));
+    }
+    Ok(text)
+}
+
+/// Commands for one connection.
+pub(crate) struct Request<'a> {
+    pub argv: Vec<Vec<u8>>,
+    pub input: &'a [u8],
+    /// Whether the output so far is all that is needed, which saves waiting for tmux to hang up.
+    pub is_answered: &'a dyn Fn(&[u8]) -> bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(commands: Vec<Command>, is_answered: &'a dyn Fn(&[u8]) -> bool) -> Result<Self> {
+        let size = commands.iter().map(Command::size).sum();
+        limits::within("the size in bytes of the request to tmux", size, limits::REQUEST)?;
+        let mut argv = Vec::new();
+        for command in commands {
+            argv.extend((!argv.is_empty()).then(|| b";".to_vec()));
+            for word in command.0 {
+                let needs_quoting = without_nul(&word)?.ends_with(b";");
+                argv.push(if needs_quoting { quote::argument(&word).into_owned() } else { word });
+            }
+        }
+        Ok(Self { argv, input: &[], is_answered })
+    }
+}
+
+/// What tmux printed.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Reply {
+    /// Its standard output.
+    pub output: Vec<u8>,
+    /// Its standard error, and its parting words.
+    pub errors: Vec<u8>,
+}
+
+impl Reply {
+    /// tmux's own complaint, short and safe to print.
+    pub(crate) fn complaint(&self) -> String {
+        let errors = self.errors.trim_ascii();
+        format!("{:?}", String::from_utf8_lossy(&errors[..errors.len().min(400)]))
+    }
+
+    /// Why a reply holds no answer at all.
+    pub(crate) fn failure(&self) -> Unavailable {
+        let says = |text: &str| memmem::find(&self.errors, text.as_bytes()).is_some();
+        let why = if says("access not allowed") || says("Permission denied") {
+            Why::Denied
+        } else if says("protocol version mismatch") || says("usage: tmux") {
+            Why::UnsupportedVersion
+        } else if says("no server running") {
+            Why::NoServer
+        } else if says("server exited") && self.output.is_empty() {
+            return Why::hung_up();
+        } else if self.output.is_empty() {
+            Why::QueryFailed
+        } else {
+            return Why::MalformedSnapshot.because("the reply is cut short or garbled");
+        };
+        why.because(format!("tmux gave no answer, and said {}", self.complaint()))
+    }
+
+    pub(crate) fn check_size(&self) -> std::result::Result<(), Unavailable> {
+        if self.output.len() + self.errors.len() > limits::REPLY {
+            let detail = format!("the reply is past the limit of {} bytes", limits::REPLY);
+            return Err(Why::MalformedSnapshot.because(detail));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,217 @@
+//! The questions that list panes, and the strict parser of their answers.
+
+use std::fmt;
+
+use super::quote;
+use super::request::{Command, Nonce, Reply};
+use crate::{Unavailable, Why, tag};
+
+const OLDEST: (u32, u32) = (3, 2);
+const END: &str = "end";
+
+/// A pane's number, which tmux writes as `%3`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PaneId(pub u32);
+
+impl PaneId {
+    /// Accepts only what tmux itself prints: it would take `%01` for `%1`, and `""` for any pane.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        number(text.strip_prefix(b"%")?).map(Self)
+    }
+}
+
+impl fmt::Display for PaneId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "%{}", self.0)
+    }
+}
+
+/// What tmux believes of a pane's process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Its terminal is open.
+    Open,
+    /// Its terminal is closed, which a running process can do too.
+    Closed,
+    /// tmux has collected it, with this status unless a signal ended it; or there never was one.
+    Ended(Option<i32>),
+}
+
+/// What tmux says of one pane.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// The pane.
+    pub id: PaneId,
+    /// Its process, stale once that has ended; 0 for an empty pane.
+    pub pid: u32,
+    /// What tmux believes of that process.
+    pub state: State,
+    /// The number of a session that shows it.
+    pub session: u32,
+    /// The number of its window.
+    pub window: u32,
+    /// The owner, if the pane's tag is bound to this occupant.
+    pub owner: Option<String>,
+    /// The value of each format that was asked for.
+    pub fields: Vec<Vec<u8>>,
+}
+
+/// One complete, well-formed answer.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Answer {
+    /// The server's pid, in its own namespace.
+    pub pid: u32,
+    /// The server's `start_time`.
+    pub started: u64,
+    /// The server's version, as it gives it.
+    pub version: String,
+    /// The rows; a linked window's panes come once for each link.
+    pub rows: Vec<Row>,
+}
+
+/// Which panes a question is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Every pane.
+    All,
+    /// The current pane of each session.
+    Sessions,
+    /// This one. Its fields must be free of `%`, which `display-message` takes for a date.
+    One(PaneId),
+}
+
+/// A question to the server.
+pub struct Query<'a> {
+    /// Frames the answer.
+    pub nonce: Nonce,
+    /// Which panes.
+    pub scope: Scope,
+    /// Further formats, each from [`quote::field`].
+    pub fields: &'a [String],
+}
+
+impl Query<'_> {
+    /// The header comes first: a second print makes the server send at once, unprompted.
+    pub(crate) fn commands(&self) -> Vec<Command> {
+        const HEADER: &str = "#{pid} #{start_time} #{version} ";
+        // The state is last, and a conditional, so it comes out blank whenever tmux 3.7 has run
+        // out of time anywhere in the row.
+        const STATE: &str = "#{?pane_dead,#{pane_dead_status}/#{pane_dead_signal},open}";
+        let owner = tag::OWNER;
+        let facts = format!("#D #{{pane_pid}} #{{session_id}} #{{window_id}} #{{{owner}}} {STATE}");
+        let parts: Vec<&str> = self.fields.iter().chain([&facts]).map(String::as_str).collect();
+        let row = self.nonce.frame(&parts);
+        let list = match self.scope {
+            Scope::All => Command::new("list-panes").arg("-a"),
+            Scope::Sessions => Command::new("list-sessions"),
+            Scope::One(id) => {
+                let show = Command::new("display-message").arg("-p").target(id);
+                return vec![
+                    self.nonce.print(&format!("{HEADER}one")),
+                    show.arg(row + &self.end()),
+                ];
+            }
+        };
+        let header = self.nonce.print(&format!("{HEADER}#{{?#{{S:1}},some,none}}"));
+        vec![header, list.arg("-F").arg(row), self.nonce.print(END)]
+    }
+
+    pub(crate) fn end(&self) -> String {
+        self.nonce.frame(&[END])
+    }
+
+    /// Reads the reply. Anything short of a whole answer is an error, never a shorter list.
+    pub fn parse(&self, reply: &Reply) -> Result<Answer, Unavailable> {
+        let (mut frames, mut parts) = (self.nonce.frames(&reply.output), Vec::new());
+        frames.next(&mut parts).ok_or_else(|| reply.failure())?;
+        let words: Vec<_> =
+            parts.iter().flat_map(|part| part.split(|&byte| byte == b' ')).collect();
+        let [pid, started, version, sessions] = words[..] else { return Err(malformed("header")) };
+        release(version)?;
+        let mut answer = Answer {
+            pid: number(pid).ok_or_else(|| malformed("header"))?,
+            started: number(started).ok_or_else(|| malformed("header"))?,
+            version: String::from_utf8_lossy(version).into_owned(),
+            rows: Vec::new(),
+        };
+        match (self.scope, sessions) {
+            // With no sessions `list-panes` fails, and the header is the whole answer.
+            (Scope::All | Scope::Sessions, b"none") => return Ok(answer),
+            (Scope::All | Scope::Sessions, b"some") | (Scope::One(_), b"one") => {}
+            _ => return Err(malformed("header")),
+        }
+
+        let mut absent = false;
+        loop {
+            frames.next(&mut parts).ok_or_else(|| reply.failure())?;
+            match parts.split_last() {
+                Some((&last, [])) if last == END.as_bytes() => break,
+                Some((facts, fields)) if fields.len() == self.fields.len() => {
+                    // A target that does not exist leaves every fact of the pane blank.
+                    if facts.starts_with(b"    ") && facts.ends_with(b" open") {
+                        absent = true;
+                    } else {
+                        answer.rows.push(row(facts, fields).ok_or_else(|| malformed("row"))?);
+                    }
+                }
+                _ => return Err(malformed("row")),
+            }
+        }
+        match (self.scope, &answer.rows[..], absent) {
+            (Scope::All | Scope::Sessions, [_, ..], false) | (Scope::One(_), [], true) => {
+                Ok(answer)
+            }
+            (Scope::One(id), [row], false) if row.id == id => Ok(answer),
+            _ => Err(malformed("set of rows")),
+        }
+    }
+}
+
+fn row(facts: &[u8], fields: &[&[u8]]) -> Option<Row> {
+    let (facts, state) = facts.split_at(memchr::memrchr(b' ', facts)?);
+    let mut facts = facts.splitn(5, |&byte| byte == b' ');
+    let (id, pid) = (PaneId::parse(facts.next()?)?, number(facts.next()?)?);
+    let state = match &state[1..] {
+        b"open" | b"/" if pid == 0 => State::Ended(None),
+        b"open" => State::Open,
+        b"/" => State::Closed,
+        [b'/', ..] => State::Ended(None),
+        exited => State::Ended(Some(number(exited.strip_suffix(b"/")?)?)),
+    };
+    Some(Row {
+        id,
+        pid,
+        state,
+        session: number(facts.next()?.strip_prefix(b"$")?)?,
+        window: number(facts.next()?.strip_prefix(b"@")?)?,
+        owner: tag::owner(facts.next()?, id, pid),
+        fields: fields.iter().map(|field| quote::unescape(field)).collect(),
+    })
+}
+
+fn malformed(what: &str) -> Unavailable {
+    Why::MalformedSnapshot.because(format!("the reply holds a malformed {what}"))
+}
+
+/// A decimal number as C prints it: no sign, space or leading zero.
+pub(crate) fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
+    let (b"0" | [b'1'..=b'9', ..]) = digits else { return None };
+    let step = |sum: u64, digit: &u8| {
+        sum.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into())
+    };
+    digits.iter().try_fold(0, step)?.try_into().ok()
+}
+
+/// The release in a version such as `3.3a` or `next-3.8`. Refuses those that are too old.
+/// `master` and OpenBSD's versions count as the newest.
+pub(crate) fn release(version: &[u8]) -> Result<(u32, u32), Unavailable> {
+    let numbered = version.strip_prefix(b"next-").unwrap_or(version);
+    let mut numbers = numbered.split(|byte| !byte.is_ascii_digit()).map(number);
+    match numbers.next().flatten().zip(numbers.next().flatten()) {
+        Some(release) if release < OLDEST => Err(Why::UnsupportedVersion.because(format!(
+            "tmux {} is too old; paneproof needs 3.2 or later",
+            version.escape_ascii()
+        ))),
+        release => Ok(release.unwrap_or((u32::MAX, 0))),
+    }
+}

@@ -1,0 +1,119 @@
+//! One connection to the server, and the transport that speaks its protocol over it.
+
+use std::io::{self, ErrorKind};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
+use socket2::{Domain, SockAddr, Socket, Type};
+
+use super::request::{Reply, Request};
+use super::wire::{Conversation, State};
+use crate::deadline::Deadline;
+use crate::{Result, Why, limits};
+
+pub(super) struct Connection(Socket);
+
+impl Connection {
+    pub fn open(path: &Path, deadline: Deadline) -> Result<Self> {
+        let failed = |error: io::Error| {
+            let why = match error.kind() {
+                ErrorKind::NotFound | ErrorKind::ConnectionRefused => Why::NoServer,
+                ErrorKind::NotADirectory => Why::NoServer,
+                ErrorKind::PermissionDenied => Why::Denied,
+                _ => Why::QueryFailed,
+            };
+            why.because(format!("cannot connect to {path:?}: {error}"))
+        };
+        let address = SockAddr::unix(path).map_err(failed)?;
+        let socket = Socket::new(Domain::UNIX, Type::STREAM, None).map_err(failed)?;
+        rustix::io::ioctl_fionbio(&socket, true).map_err(|errno| failed(errno.into()))?;
+        let connected = !deadline.has_passed()
+            && deadline.until(|| match socket.connect(&address) {
+                Ok(()) => Ok(true),
+                // The backlog of a stalled server is full.
+                Err(error) if is_transient(&error) => Ok(false),
+                Err(error) => Err(failed(error).into()),
+            })?;
+        if connected { Ok(Self(socket)) } else { Err(Why::timed_out().into()) }
+    }
+
+    /// Runs `request`. `None` if the server speaks another protocol, and so has run nothing.
+    ///
+    /// `meanwhile` is called once the request is on its way, to overlap work with the server's.
+    pub fn converse(
+        &self,
+        request: &Request<'_>,
+        deadline: Deadline,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Option<Reply>> {
+        let mut talk = Conversation::new(&request.argv, request.input, std::process::id());
+        self.flush(&mut talk.outgoing);
+        meanwhile();
+        let (mut buffer, mut received) = (Vec::with_capacity(64 << 10), 0);
+        loop {
+            let writing =
+                if talk.outgoing.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+            if !deadline.poll(&mut [PollFd::new(&self.0, PollFlags::IN | writing)])? {
+                return Err(Why::timed_out().into());
+            }
+            buffer.clear();
+            match rustix::io::read(&self.0, spare_capacity(&mut buffer)) {
+                Ok(0) | Err(Errno::CONNRESET) if received == 0 => return Err(Why::hung_up().into()),
+                Ok(0) | Err(Errno::CONNRESET) => {
+                    return Err(Why::MalformedSnapshot.because("the reply is cut short").into());
+                }
+                Ok(length) => received += length,
+                Err(Errno::AGAIN | Errno::INTR) => {}
+                Err(errno) => return Err(io::Error::from(errno).into()),
+            }
+            talk.receive(&buffer)?;
+            if talk.state == State::WrongVersion {
+                return Ok(None);
+            }
+            if talk.state == State::Finished || (request.is_answered)(&talk.reply.output) {
+                return Ok(Some(talk.reply));
+            }
+            // Messages that print nothing would get past the limit on the reply.
+            if received > 2 * limits::REPLY {
+                return Err(Why::MalformedSnapshot.because("the reply does not end").into());
+            }
+            if deadline.has_passed() {
+                return Err(Why::timed_out().into());
+            }
+            self.flush(&mut talk.outgoing);
+        }
+    }
+
+    fn flush(&self, outgoing: &mut Vec<u8>) {
+        if outgoing.is_empty() {
+            return;
+        }
+        match self.0.send_with_flags(outgoing, libc::MSG_NOSIGNAL) {
+            Ok(sent) => drop(outgoing.drain(..sent)),
+            Err(error) if is_transient(&error) => {}
+            // The server has hung up. What it said first is still there to read.
+            Err(_) => outgoing.clear(),
+        }
+    }
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+impl AsFd for Connection {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Drop for Connection {
+    /// A child forked meanwhile holds a copy, which would keep an empty server alive.
+    fn drop(&mut self) {
+        _ = self.0.shutdown(Shutdown::Both);
+    }
+}

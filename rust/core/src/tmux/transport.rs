@@ -1,0 +1,145 @@
+//! Choosing a transport, and learning who listens on the socket.
+
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::process::Command;
+use std::str::FromStr;
+use std::time::Duration;
+
+use super::request::{Reply, Request};
+use super::socket::Connection;
+use super::{Address, binary, rows};
+use crate::deadline::Deadline;
+use crate::server::Peer;
+use crate::{Error, Interrupt, Result, Why};
+
+/// How requests reach the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    /// The socket, and the binary for a server whose protocol is unknown.
+    Auto,
+    /// tmux's client protocol, without a fork.
+    Socket,
+    /// The tmux binary.
+    Binary,
+}
+
+impl FromStr for Transport {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "socket" => Ok(Self::Socket),
+            "binary" => Ok(Self::Binary),
+            _ => {
+                Err(Error::Invalid(format!("{name:?} is no transport; use auto, socket or binary")))
+            }
+        }
+    }
+}
+
+/// Which server to talk to, and how.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The server's socket.
+    pub address: Address,
+    /// How long tmux has to answer.
+    pub timeout: Duration,
+    /// How requests reach it.
+    pub transport: Transport,
+    /// The tmux program.
+    pub binary: OsString,
+    /// The configuration of a server that `spawn` starts.
+    pub config_file: Option<PathBuf>,
+    /// Asked during waits.
+    pub interrupt: Interrupt,
+}
+
+impl Settings {
+    /// The `auto` transport, the `tmux` on `PATH`, and no interrupts.
+    pub fn new(address: Address, timeout: Duration) -> Self {
+        let (transport, binary) = (Transport::Auto, "tmux".into());
+        Self { address, timeout, transport, binary, config_file: None, interrupt: || Ok(()) }
+    }
+
+    fn tmux(&self) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.arg("-u").arg("-S").arg(self.address.path());
+        command
+    }
+
+    /// Runs `request` through a client that may start a server. Nothing else here can.
+    pub(crate) fn start_server(&self, request: &Request<'_>, deadline: Deadline) -> Result<Reply> {
+        let ask = Request { argv: vec!["-V".into()], input: &[], is_answered: &|_| false };
+        let version = binary::Client::start(self.tmux(), &ask)?.finish(&ask, deadline)?.output;
+        rows::release(version.trim_ascii().strip_prefix(b"tmux ").unwrap_or_default())?;
+
+        let mut command = self.tmux();
+        if let Some(file) = &self.config_file {
+            command.arg("-f").arg(file);
+        }
+        let client = binary::Client::start(command, request)?;
+        client.finish(request, deadline).map_err(Error::unconfirmed)
+    }
+}
+
+/// A connection on which nothing has been said yet.
+pub(crate) struct Link<'a> {
+    settings: &'a Settings,
+    connection: Connection,
+}
+
+impl<'a> Link<'a> {
+    pub fn open(settings: &'a Settings, deadline: Deadline) -> Result<Self> {
+        settings.address.check_folder()?;
+        Ok(Self { settings, connection: Connection::open(settings.address.path(), deadline)? })
+    }
+
+    pub fn peer(&self) -> Result<Peer> {
+        Ok(Peer::of(self.connection.as_fd(), self.settings.address.path())?)
+    }
+
+    /// Runs a request that changes nothing, and says who answered.
+    pub fn read(self, request: &Request<'_>, deadline: Deadline) -> Result<(Reply, Peer)> {
+        let mut peer = None;
+        let mut identify = |link: &Self| _ = peer.get_or_insert_with(|| link.peer());
+        let reply = self.exchange(request, deadline, &mut identify, |error| error)?;
+        Ok((reply, peer.expect("each transport identifies the peer before it waits")?))
+    }
+
+    /// Runs an action, once. A failure after it may have been sent is an unknown outcome.
+    pub fn act(self, request: &Request<'_>, deadline: Deadline) -> Result<Reply> {
+        self.exchange(request, deadline, &mut |_| {}, Error::unconfirmed)
+    }
+
+    fn exchange(
+        self,
+        request: &Request<'_>,
+        deadline: Deadline,
+        meanwhile: &mut dyn FnMut(&Self),
+        once_sent: fn(Error) -> Error,
+    ) -> Result<Reply> {
+        let transport = self.settings.transport;
+        // The length field of older servers lies elsewhere on a big-endian machine.
+        if transport == Transport::Socket
+            || (transport == Transport::Auto && cfg!(target_endian = "little"))
+        {
+            let reply = self.connection.converse(request, deadline, &mut || meanwhile(&self));
+            match reply.map_err(once_sent)? {
+                Some(reply) => return Ok(reply),
+                None if transport == Transport::Auto => {}
+                None => {
+                    let detail = "the server speaks another protocol; use the binary transport";
+                    return Err(Why::UnsupportedVersion.because(detail).into());
+                }
+            }
+        }
+        meanwhile(&self);
+        let mut command = self.settings.tmux();
+        drop(self);
+        command.arg("-N");
+        binary::Client::start(command, request)?.finish(request, deadline).map_err(once_sent)
+    }
+}
