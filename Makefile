@@ -1,0 +1,79 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+VERSIONS ?= 3.2a 3.3a 3.4 3.5a 3.6a
+MACOS := aarch64-apple-darwin
+FUZZ_SECONDS ?= 300
+PYTEST := $(BIN)/python -m pytest -q -n auto
+
+export PIP_QUIET := 1
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PYO3_PYTHON := $(BIN)/python
+
+.PHONY: demo test build lint header bench bench-rust torture test-matrix fuzz check-macos \
+	check-workflow check-packages
+
+demo: build
+	@$(BIN)/paneproof demo
+
+test: build
+	cargo test --quiet --locked -p paneproof-core -p paneproof-capi
+	$(PYTEST)
+
+# A release build, installed in .venv, and the standalone C library in target/release.
+build: .venv/ready
+	@.ci/need-tmux
+	$(BIN)/maturin develop --release --quiet
+	cargo build --release --quiet --locked -p paneproof-capi
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --upgrade 'pip>=25.1'
+	$(BIN)/pip install --group dev
+	@touch $@
+
+lint: build
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/python -m mypy.stubtest paneproof._native
+	cargo fmt --all --check
+	cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
+	cd rust/fuzz && cargo fmt --check && cargo clippy --quiet --locked -- -D warnings
+
+header:
+	UPDATE_HEADER=1 cargo test --quiet -p paneproof-capi --test header
+
+# ARGS=--short for a quick run; ARGS=--write to renew the figures in docs/performance.md.
+bench: build
+	cargo build --release --quiet --locked -p paneproof-core --example floor
+	$(BIN)/python benches/run.py $(ARGS)
+
+bench-rust:
+	cargo bench --locked -p paneproof-core --bench core -- $(ARGS)
+
+torture: build
+	cd tests && $(BIN)/python -m torture $(ARGS)
+
+test-matrix: build
+	.ci/matrix $(VERSIONS)
+
+fuzz:
+	cd rust/fuzz && for target in wire rows stat pin; do \
+		mkdir -p corpus/$$target && RUSTC_BOOTSTRAP=1 cargo fuzz run --fuzz-dir . $$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -dict=words.dict || exit; \
+	done
+
+# Linking for macOS is not possible elsewhere, but checking is.
+check-macos: .venv/ready
+	.ci/conda rust-macos rust=1.96.0 rust-std-$(MACOS)=1.96.0
+	PATH="$(CURDIR)/build/rust-macos/bin:$$PATH" cargo clippy --quiet --locked --workspace \
+		--target $(MACOS) --target-dir target/macos -- -D warnings
+
+check-workflow:
+	.ci/conda actionlint actionlint
+	build/actionlint/bin/actionlint
+
+# WAYS=wheel checks only that one.
+check-packages: .venv/ready
+	@.ci/need-tmux
+	.ci/packages $(WAYS)

@@ -1,0 +1,75 @@
+"""Prove what a tmux pane id means now, and act only if that still holds.
+
+This page is the table of contents of the API; `docs/api.md` is its manual.
+"""
+
+from paneproof._block import install_block
+from paneproof._errors import (
+    CommandFailed,
+    Error,
+    IdentityChanged,
+    InvalidInput,
+    NotLive,
+    OutcomeUnknown,
+    OwnerChanged,
+    ProofUnavailable,
+    Refused,
+    StoreError,
+)
+from paneproof._follower import Follower, Move, Status, Terminal
+from paneproof._ledger import Debt, Ledger
+from paneproof._names import Names
+from paneproof._native import VERSION as _VERSION
+from paneproof._outcome import Outcome, Report
+from paneproof._pin import Pane, Pin, PinLike
+from paneproof._proof import Changed, Gone, Live, Proof, Unavailable
+from paneproof._shortcuts import kill, prove, require_live, whoami
+from paneproof._snapshot import Snapshot
+from paneproof._tmux import Tmux
+from paneproof._watch import Event, Watcher
+
+__version__: str = _VERSION
+
+__all__ = [  # noqa: RUF022 (by subject)
+    # Proofs
+    "Tmux",
+    "Pin",
+    "PinLike",
+    "Pane",
+    "Snapshot",
+    "Proof",
+    "Live",
+    "Gone",
+    "Changed",
+    "Unavailable",
+    "prove",
+    "require_live",
+    # Guarded actions and cleanup debt
+    "kill",
+    "Outcome",
+    "Report",
+    "Ledger",
+    "Debt",
+    # Sync loops and key following
+    "Watcher",
+    "Event",
+    "Follower",
+    "Terminal",
+    "Move",
+    "Status",
+    # Names
+    "Names",
+    "whoami",
+    "install_block",
+    # Errors
+    "Error",
+    "NotLive",
+    "IdentityChanged",
+    "OwnerChanged",
+    "ProofUnavailable",
+    "Refused",
+    "OutcomeUnknown",
+    "CommandFailed",
+    "StoreError",
+    "InvalidInput",
+]

@@ -1,0 +1,88 @@
+"""The exceptions, and the one table from the core's codes to them."""
+
+from __future__ import annotations
+
+import logging
+
+from paneproof import _native
+from paneproof._proof import Proof, proof_from
+
+log = logging.getLogger("paneproof")
+log.addHandler(logging.NullHandler())
+
+
+class Error(Exception):
+    """The base of all errors. Branch on `code`; `proof` is there if one led to the error."""
+
+    code: str = "error"
+    proof: Proof | None = None
+
+    def __init__(self, message: str, code: str | None = None, proof: Proof | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+        self.proof = proof
+
+
+class NotLive(Error):
+    """The pin had to be live, and is gone."""
+
+    code = "not_live"
+
+
+class IdentityChanged(Error):
+    """Another process occupies the pane. Nothing was done."""
+
+    code = "identity_changed"
+
+
+class OwnerChanged(Error):
+    """The occupant has another owner. Nothing was done."""
+
+    code = "owner_changed"
+
+
+class ProofUnavailable(Error):
+    """Nothing is known, and nothing was done."""
+
+    code = "proof_unavailable"
+
+
+class Refused(Error):
+    """Nothing was done, for the reason in `code`."""
+
+    code = "refused"
+
+
+class OutcomeUnknown(Error):
+    """The action was sent and not confirmed. It may have happened, or may yet."""
+
+    code = "outcome_unknown"
+
+
+class CommandFailed(Error):
+    """tmux, or the system, could not carry the action out."""
+
+    code = "command_failed"
+
+
+class StoreError(Error):
+    """A ledger, follower store, name or marked file cannot be used. It is left as it was."""
+
+    code = "store_error"
+
+
+class InvalidInput(Error, ValueError):
+    """An argument is malformed or past a limit. Nothing was done."""
+
+    code = "invalid_input"
+
+
+_CLASSES = {kind.code: kind for kind in Error.__subclasses__()}
+
+
+def _failure(code: str, message: str, proof: _native._ProofParts | None) -> Error:
+    log.info("%s: %s", code, message)
+    return _CLASSES.get(code, Refused)(message, code, None if proof is None else proof_from(proof))
+
+
+_native.on_failure(_failure)

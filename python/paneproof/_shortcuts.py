@@ -1,0 +1,55 @@
+"""Calls that need no set-up: each uses the pin's own socket, else the default one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from paneproof._outcome import Outcome
+from paneproof._pin import Pane, Pin, PinLike, as_pin
+from paneproof._proof import Proof
+from paneproof._tmux import Tmux, Witnesses
+
+
+def prove(pin: PinLike) -> Proof:
+    """`Tmux.prove`, on the pin's own server."""
+    pin = as_pin(pin)
+    return Tmux(pin.socket_path).prove(pin)
+
+
+def require_live(pin: PinLike, pid: int | None = None) -> Pane:
+    """`Tmux.require_live`, on the pin's own server."""
+    pin = as_pin(pin)
+    return Tmux(pin.socket_path).require_live(pin, pid)
+
+
+def kill(
+    pin: PinLike,
+    *,
+    pid: int | None = None,
+    authorize: Callable[[Pane], object] | None = None,
+    reap: bool = True,
+    grace: float = 2.0,
+    allow_self: bool = False,
+    witnesses: Witnesses = (),
+) -> Outcome:
+    """`Tmux.kill`, on the pin's own server."""
+    pin = as_pin(pin)
+    return Tmux(pin.socket_path).kill(
+        pin,
+        pid=pid,
+        authorize=authorize,
+        reap=reap,
+        grace=grace,
+        allow_self=allow_self,
+        witnesses=witnesses,
+    )
+
+
+def whoami(tmux: Tmux | None = None) -> Pin | None:
+    """The caller's pane, by process ancestry, or `None` outside one. `TMUX_PANE` plays no part.
+
+    Without `tmux`, it looks on the server that the caller descends from. Raises
+    `ProofUnavailable` if there is a server and it cannot tell.
+    """
+    found = (tmux or Tmux())._client.whoami(tmux is None)
+    return None if found is None else Pin(*found)

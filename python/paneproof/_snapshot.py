@@ -1,0 +1,68 @@
+"""Every pane of a server at one moment."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import starmap
+
+from paneproof import _native
+from paneproof._follower import Terminal
+from paneproof._pin import Pane, PinLike, as_pin
+from paneproof._proof import Proof, proof_from
+
+
+class Snapshot:
+    """Each pane once, by id or by iteration. `Pane` objects are built when they are first read."""
+
+    __slots__ = ("_looked_up", "_native", "_panes", "_terminals")
+
+    def __init__(self, native: _native.Snapshot) -> None:
+        self._native = native
+        self._panes: list[Pane] | None = None
+        self._looked_up: dict[str, Pane] = {}
+        self._terminals: dict[tuple[str, str], tuple[Terminal, ...]] = {}
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __iter__(self) -> Iterator[Pane]:
+        if self._panes is None:
+            self._panes = list(starmap(Pane, self._native.rows()))
+        return iter(self._panes)
+
+    def __getitem__(self, pane_id: str) -> Pane:
+        if pane_id not in self._looked_up:
+            row = self._native.row(pane_id)
+            if row is None:
+                raise KeyError(pane_id)
+            self._looked_up[pane_id] = Pane(*row)
+        return self._looked_up[pane_id]
+
+    def __contains__(self, pane: str | Pane) -> bool:
+        return self._native.row(pane.id if isinstance(pane, Pane) else pane) is not None
+
+    def __repr__(self) -> str:
+        return f"<Snapshot of {len(self)} panes>"
+
+    def prove(self, pin: PinLike) -> Proof:
+        """The proof as of this snapshot. Asks tmux again only if the process table disagrees."""
+        return proof_from(self._native.prove(as_pin(pin)))
+
+    def owned_by(self, owner: str) -> tuple[Pane, ...]:
+        """The panes, dead ones too, whose occupant has exactly this owner."""
+        _native.check_name("owner", owner)
+        return tuple(pane for pane in self if pane.owner == owner)
+
+    def terminals(self, exported: str, shown: str) -> tuple[Terminal, ...]:
+        """The panes as an inventory for `Follower.sync`.
+
+        `exported` is a variable in each pane's real environment, and `shown` one of the
+        snapshot's fields. A dead pane is not connected.
+        """
+        terminals = self._terminals.get((exported, shown))
+        if terminals is None:
+            rows, is_settled = self._native.terminals(exported, shown)
+            terminals = tuple(starmap(Terminal, rows))
+            if is_settled:
+                self._terminals[exported, shown] = terminals
+        return terminals

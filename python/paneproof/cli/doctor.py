@@ -1,0 +1,66 @@
+"""What this machine supports, and what follows from anything missing."""
+
+import shutil
+import subprocess
+
+import click
+
+import paneproof as pp
+from paneproof.cli import common, output
+from paneproof.cli.common import Server
+
+# What follows when a check does not pass.
+_CHECKS = {
+    "binary": "missing: spawn cannot start a server, and the binary transport cannot run",
+    "server": "nothing can be proven until a server of tmux 3.2 or later answers",
+    "transport": "binary: every request forks tmux",
+    "server processes": "hidden: nothing is reaped or server_exited, and every sync asks tmux",
+    "process handles": "missing: identity is checked just before each signal instead",
+    "unique process ids": "missing: a pid reused within one clock tick cannot be told apart",
+    "kernel notices": "missing: every sync asks tmux",
+}
+
+
+def _binary_version(timeout: float) -> str | None:
+    if shutil.which("tmux") is None:
+        return None
+    try:
+        done = subprocess.run(["tmux", "-V"], capture_output=True, text=True, timeout=timeout)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.strip() or None
+
+
+@click.command()
+@common.json_option
+@click.pass_obj
+def doctor(server: Server, as_json: bool) -> None:
+    """Say what this machine supports. Starts no server."""
+    tmux = server.tmux()
+    handles, unique_ids, notices, answer, problem = tmux._client.diagnose()
+    found: dict[str, str | bool | None] = {"binary": _binary_version(server.timeout)}
+    if answer is None:
+        found["server"] = None
+    else:
+        version, is_direct, is_visible = answer
+        found["server"] = f"tmux {version} on {tmux.socket_path}"
+        found["transport"] = is_direct and "socket"
+        found["server processes"] = is_visible and "visible"
+    found["process handles"] = handles and "supported"
+    found["unique process ids"] = unique_ids and "supported"
+    found["kernel notices"] = notices and "they arrive"
+
+    rows = [("paneproof", True, pp.__version__)]
+    for check, value in found.items():
+        cause = f"{problem}; " if check == "server" else ""
+        rows.append((check, bool(value), str(value or cause + _CHECKS[check])))
+    if as_json:
+        output.emit_json([{"check": check, "ok": ok, "detail": text} for check, ok, text in rows])
+    else:
+        headings = "CHECK", "OK", "DETAIL"
+        output.emit_rows(
+            headings, [(check, "yes" if ok else "no", text) for check, ok, text in rows]
+        )
+
+
+COMMANDS = (doctor,)
