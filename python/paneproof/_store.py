@@ -25,7 +25,9 @@ class _Connection(sqlite3.Connection):
     pid: int
 
     def __del__(self) -> None:
-        self.close()
+        # One that failed to open has nothing to close.
+        with suppress(sqlite3.ProgrammingError):
+            self.close()
 
     def patiently(self, statement: str) -> sqlite3.Cursor:
         """Run a statement that takes a lock. SQLite waits deaf to Ctrl-C, so only briefly."""

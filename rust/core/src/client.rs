@@ -76,7 +76,7 @@ impl Client {
         let query = Query { nonce: Nonce::fresh()?, scope, fields };
         let end = query.end() + "\n";
         let is_answered = |output: &[u8]| output.ends_with(end.as_bytes());
-        let request = Request::new(query.commands(), &is_answered)?;
+        let request = Request { argv: query.argv()?, input: &[], is_answered: &is_answered };
         let once = || -> Result<Listing> {
             let (reply, peer) = Link::open(&self.settings, deadline)?.read(&request, deadline)?;
             let answer = query.parse(&reply)?;
@@ -208,7 +208,7 @@ impl Client {
         deadline: Deadline,
     ) -> Result<bool> {
         // An exiting server closes its socket, and leaves the file, just before its process ends.
-        let is_exiting = failure.why == Why::NoServer
+        let is_exiting = (failure.why == Why::NoServer || *failure == Why::hung_up())
             && server.process().is_some()
             && server.made(self.settings.address.path());
         let patience = if is_exiting { SHUTDOWN } else { Duration::ZERO };

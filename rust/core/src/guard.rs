@@ -130,7 +130,11 @@ impl Script<'_> {
         let is_answered = |output: &[u8]| {
             output.ends_with(end.as_bytes()) && self.fates(output).iter().all(Option::is_some)
         };
-        let reply = send(&Request { input: self.input, ..Request::new(commands, &is_answered)? })?;
+        let reply = send(&Request {
+            argv: Command::argv(commands)?,
+            input: self.input,
+            is_answered: &is_answered,
+        })?;
 
         let failed = || match reply.failure() {
             failure if failure.why == Why::Denied => Err(failure.into()),

@@ -98,6 +98,21 @@ impl Command {
         self.0.iter().map(|word| quote::argument(word).len() + 1).sum::<usize>() + 2
     }
 
+    /// `commands` as the arguments of one request.
+    pub fn argv(commands: Vec<Command>) -> Result<Vec<Vec<u8>>> {
+        let size = commands.iter().map(Command::size).sum();
+        limits::within("the size in bytes of the request to tmux", size, limits::REQUEST)?;
+        let mut argv = Vec::new();
+        for command in commands {
+            argv.extend((!argv.is_empty()).then(|| b";".to_vec()));
+            for word in command.0 {
+                let needs_quoting = without_nul(&word)?.ends_with(b";");
+                argv.push(if needs_quoting { quote::argument(&word).into_owned() } else { word });
+            }
+        }
+        Ok(argv)
+    }
+
     /// `commands` as the text of one branch of `if-shell`.
     pub fn script<'a>(commands: impl IntoIterator<Item = &'a Command>) -> Result<Vec<u8>> {
         let mut script = Vec::new();
@@ -129,22 +144,6 @@ pub(crate) struct Request<'a> {
     pub input: &'a [u8],
     /// Whether the output so far is all that is needed, which saves waiting for tmux to hang up.
     pub is_answered: &'a dyn Fn(&[u8]) -> bool,
-}
-
-impl<'a> Request<'a> {
-    pub fn new(commands: Vec<Command>, is_answered: &'a dyn Fn(&[u8]) -> bool) -> Result<Self> {
-        let size = commands.iter().map(Command::size).sum();
-        limits::within("the size in bytes of the request to tmux", size, limits::REQUEST)?;
-        let mut argv = Vec::new();
-        for command in commands {
-            argv.extend((!argv.is_empty()).then(|| b";".to_vec()));
-            for word in command.0 {
-                let needs_quoting = without_nul(&word)?.ends_with(b";");
-                argv.push(if needs_quoting { quote::argument(&word).into_owned() } else { word });
-            }
-        }
-        Ok(Self { argv, input: &[], is_answered })
-    }
 }
 
 /// What tmux printed.

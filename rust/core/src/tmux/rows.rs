@@ -91,8 +91,13 @@ pub struct Query<'a> {
 }
 
 impl Query<'_> {
+    /// The arguments that put the question.
+    pub fn argv(&self) -> crate::Result<Vec<Vec<u8>>> {
+        Command::argv(self.commands())
+    }
+
     /// The header comes first: a second print makes the server send at once, unprompted.
-    pub(crate) fn commands(&self) -> Vec<Command> {
+    fn commands(&self) -> Vec<Command> {
         const HEADER: &str = "#{pid} #{start_time} #{version} ";
         // The state is last, and a conditional, so it comes out blank whenever tmux 3.7 has run
         // out of time anywhere in the row.
@@ -116,7 +121,8 @@ impl Query<'_> {
         vec![header, list.arg("-F").arg(row), self.nonce.print(END)]
     }
 
-    pub(crate) fn end(&self) -> String {
+    /// The frame that closes a whole answer.
+    pub fn end(&self) -> String {
         self.nonce.frame(&[END])
     }
 

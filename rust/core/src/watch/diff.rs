@@ -78,3 +78,9 @@ pub fn diff<'a, T: AsRef<Row>>(old: &'a [T], new: &'a [T]) -> Vec<Step<'a, T>> {
         .filter(|pane| unseen.contains_key(&pane.as_ref().id) && !has_exited(pane.as_ref()));
     closed.map(|pane| (Kind::Exited, pane, Some(pane))).chain(steps).collect()
 }
+
+impl AsRef<Self> for Row {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}

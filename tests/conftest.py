@@ -1,0 +1,88 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+import paneproof as pp
+import rig
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def idle(monkeypatch):
+    """A socket with no server yet. Even the default socket lies in its private folder."""
+    for name in list(os.environ):
+        if name.startswith(("TMUX", "PANEPROOF_")):
+            monkeypatch.delenv(name)
+    with rig.Server(start=False) as server:
+        monkeypatch.setenv("TMUX_TMPDIR", str(server.folder))
+        monkeypatch.setenv("HOME", str(server.folder))
+        yield server
+        for path in server.folder.glob("tmux-*/*"):
+            server("-S", path, "kill-server", check=False)
+
+
+@pytest.fixture
+def server():
+    with rig.Server() as server:
+        yield server
+
+
+@pytest.fixture(params=["socket", "binary"])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def connect(transport):
+    def connect(server, timeout=30):
+        return pp.Tmux(server.socket, transport=transport, timeout=timeout, config_file=os.devnull)
+
+    return connect
+
+
+@pytest.fixture
+def tmux(server, connect):
+    return connect(server)
+
+
+@pytest.fixture
+def ledger(tmp_path, transport):
+    return pp.Ledger(tmp_path / "ledger", transport=transport, timeout=30)
+
+
+@pytest.fixture
+def isolated():
+    """Makes a command that runs in a pid namespace of its own, under an init that reaps."""
+    command = rig.unshare("--pid", "--fork", "--mount-proc")
+    if command is None:
+        pytest.skip("this machine forbids a new pid namespace")
+    return lambda *script: [*command, "sh", "-c", '"$@"; exit', "init", *rig.script(*script)]
+
+
+@pytest.fixture
+def build():
+    """Finds another version of tmux, among those that `make test-matrix` installs."""
+
+    def find(version):
+        path = Path(rig.ROOT, "build", f"tmux-{version}", "bin", "tmux")
+        if not path.exists():
+            pytest.skip(f"needs tmux {version}, which `make test-matrix` installs")
+        return path
+
+    return find
+
+
+@pytest.fixture
+def notices(server):
+    if not pp.Tmux(server.socket)._client.diagnose()[2]:
+        pytest.skip("the kernel does not report terminals here")

@@ -1,0 +1,205 @@
+"""Malformed input, impostor servers and limits."""
+
+import itertools
+import resource
+import shlex
+import sys
+
+import pytest
+
+import impostor
+import paneproof as pp
+import rig
+from impostor import EXIT, frames, printed
+
+HEADER = b"1 1 3.4 some"
+ROW = b"%0 5 $0 @0  open"
+
+
+@pytest.mark.parametrize("pane", ["", "%01", "3", "main:0", "%1;kill-server", "%1\n", "%-1", "%\0"])
+def test_a_malformed_id_sends_nothing(idle, connect, pane):
+    with impostor.serving(idle.socket, lambda request: []) as requests:
+        assert connect(idle).prove(pane).reason == "invalid_pane_id"
+        with pytest.raises(pp.ProofUnavailable, match="not a pane id"):
+            connect(idle).kill(pane)
+    assert requests == []
+
+
+def listing(*texts):
+    return lambda request: [printed(frames(request, *texts)) + EXIT]
+
+
+def test_the_impostor_can_also_answer_well(idle):
+    with impostor.serving(idle.socket, listing(HEADER, ROW, b"end")):
+        assert [pane.pid for pane in pp.Tmux(idle.socket).snapshot()] == [5]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda request: [],
+        lambda request: [EXIT],
+        lambda request: [b"HTTP/1.1 400 Bad Request\r\n\r\n"],
+        lambda request: [printed(frames(request, HEADER, ROW, b"end"))[:-9]],
+        lambda request: [printed(b"%0 5\n") + EXIT],
+        lambda request: itertools.repeat(printed(b"x" * 16_000)),
+        lambda request: itertools.repeat(impostor.message(306, b"x" * 16_000)),
+        listing(HEADER, ROW),
+        listing(HEADER, b"end"),
+        listing(HEADER, b"%0 five $0 @0  open", b"end"),
+        listing(HEADER, b"%0 5 $0 @0  ", b"end"),
+        listing(HEADER, ROW, b"%0 6 $0 @0  open", b"end"),
+        listing(b"1 1 3.4 ", b"end"),
+        listing(b"1 1 3.4 one", b"end"),
+    ],
+)
+def test_a_cut_garbled_or_endless_reply_is_unavailable(idle, answer):
+    with impostor.serving(idle.socket, answer):
+        tmux = pp.Tmux(idle.socket, timeout=60)
+        assert tmux.prove("%7").reason in ("malformed_snapshot", "query_failed")
+        with pytest.raises(pp.ProofUnavailable):
+            tmux.snapshot()
+
+
+def test_a_trickle_does_not_outlast_the_deadline(idle):
+    with impostor.serving(idle.socket, lambda request: itertools.repeat(printed(b"x"))):
+        assert pp.Tmux(idle.socket, timeout=0.2).prove("%0").reason == "timeout"
+
+
+def wrapper(folder, body):
+    path = folder / "wrapper"
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("body", ["exec yes", "echo %0 1", "exit 1", "kill -9 $$"])
+def test_a_broken_binary_is_unavailable(server, body):
+    tmux = pp.Tmux(server.socket, transport="binary", binary=wrapper(server.folder, body))
+    assert tmux.prove("%7").status == "unavailable"
+
+
+def test_a_missing_binary_is_named_and_the_socket_needs_none(server):
+    assert (
+        "no-tmux" in pp.Tmux(server.socket, transport="binary", binary="no-tmux").prove("%0").detail
+    )
+    assert pp.Tmux(server.socket, binary="no-tmux").prove("%0").status == "live"
+
+
+def test_a_refusing_server_is_denied(idle):
+    refusal = impostor.message(203, b"\0\0\0\0access not allowed\0")
+    with impostor.serving(idle.socket, lambda request: [refusal]):
+        assert pp.Tmux(idle.socket).prove("%0").reason == "denied"
+
+
+def test_an_unknown_protocol_falls_back_to_the_binary_and_acts_once(server, idle):
+    log = idle.folder / "log"
+    body = f'shift 3; echo "$*" >> {log}; exec tmux -u -S {shlex.quote(server.socket)} "$@"'
+    pane, typed = server.recorder()
+    with impostor.serving(idle.socket, lambda request: [impostor.WRONG_VERSION]):
+        assert pp.Tmux(idle.socket, transport="socket").prove("%0").reason == "unsupported_version"
+        tmux = pp.Tmux(idle.socket, binary=wrapper(idle.folder, body))
+        tmux.send(pane, "once")
+        assert rig.until(typed) == b"once"
+        assert tmux.kill(pane).status == "killed"
+    assert log.read_text().count("'kill-pan'") == log.read_text().count("paste-buffe") == 1
+
+
+def test_an_action_whose_reply_is_lost_is_not_sent_again(idle):
+    def answer(request):
+        if b"if-shel" not in request:
+            yield printed(frames(request, b"1 1 3.4 one", ROW, b"end"))
+
+    with impostor.serving(idle.socket, answer) as requests, pytest.raises(pp.OutcomeUnknown):
+        pp.Tmux(idle.socket).kill("%0")
+    assert sum(b"if-shel" in request for request in requests) == 1
+
+
+def test_tmux_3_1_is_unsupported(build, transport, idle):
+    with rig.Server(build("3.1")) as old:
+        tmux = pp.Tmux(old.socket, transport=transport, binary=old.binary)
+        assert tmux.prove("%0").reason == "unsupported_version"
+        with pytest.raises(pp.ProofUnavailable, match="unsupported_version"):
+            tmux.kill("%0")
+        assert "%0" in old.panes()
+    with pytest.raises(pp.ProofUnavailable, match="too old"):
+        pp.Tmux(idle.socket, binary=old.binary).spawn(rig.SLEEP)
+
+
+def test_a_server_newer_than_the_binary_works_through_the_socket(build):
+    with rig.Server(build("3.6a")) as new:
+        tmux = pp.Tmux(new.socket, binary=build("3.4"))
+        pin = tmux.spawn(rig.SLEEP)
+        forking = pp.Tmux(new.socket, transport="binary", binary=build("3.4"))
+        assert forking.prove(pin).status in ("live", "unavailable")
+        assert tmux.kill(pin).status == "killed"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"timeout": 0}, {"timeout": float("nan")}, {"transport": "x"}, {"socket_name": "x"}],
+)
+def test_bad_settings_are_refused(options):
+    with pytest.raises(pp.InvalidInput):
+        pp.Tmux("socket", **options)
+
+
+def test_input_at_each_limit_works(server, tmux):
+    witnesses = [tmux.claim(pane, "team:a") for pane in server.windows(32)]
+    pane, typed = server.recorder()
+    pin = tmux.claim(pane, "é" * 512)
+    assert pp.Pin.parse(str(pin)) == pin
+    tmux.send(pin, "x", witnesses=witnesses[:16])
+    assert rig.until(typed) == b"x"
+    assert tmux.kill(tmux.claim(pin, "team:a"), witnesses=witnesses).status == "killed"
+
+
+def test_input_past_each_limit_is_refused_under_a_memory_cap(server, idle):
+    code = """
+        import resource
+        tmux, huge = pp.Tmux(sys.argv[1]), "x" * (32 << 20)
+        follower, ledger = pp.Follower(sys.argv[3] + "/f"), pp.Ledger(sys.argv[3] + "/l")
+        if sys.platform == "linux":
+            resource.setrlimit(resource.RLIMIT_AS, (400 << 20, resource.RLIM_INFINITY))
+        for call in (
+            lambda: pp.Tmux(sys.argv[2], timeout=60).snapshot(),
+            lambda: pp.Pin.parse("pp1:" + huge),
+            lambda: tmux.claim("%0", huge[:1025]),
+            lambda: tmux.send("%0", huge[: (4 << 20) + 1]),
+            lambda: tmux.kill("%0", witnesses=["%1"] * 33),
+            lambda: ledger.record("%0", witnesses=["%1"] * 33),
+            lambda: tmux.spawn(["echo", huge[:20_000]]),
+            lambda: tmux.spawn(["true"], env={"A": huge}),
+            lambda: tmux.snapshot({"a": huge[:20_000]}),
+            lambda: follower.post(huge, 1),
+            lambda: follower.post("a", huge),
+            lambda: follower.sync([pp.Terminal("t", huge[:1025], "b")]),
+            lambda: pp.Names(sys.argv[3]).write("a", huge),
+        ):
+            try:
+                print("accepted", call())
+            except pp.Error as error:
+                print("past the limit" in str(error) and len(str(error)) < 300)
+    """
+    with impostor.serving(idle.socket, lambda request: itertools.repeat(printed(b"x" * 16_000))):
+        said = rig.output(rig.script(code, server.socket, idle.socket, server.folder))
+    assert said.split() == ["True"] * 13
+    assert list(server.panes()) == ["%0"]
+
+
+def test_running_out_of_descriptors_is_never_gone(server, tmux):
+    pin = tmux.pin("%0")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    base, seen = rig.descriptors(), set()
+    try:
+        for limit in range(3, base + 16):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limits[1]))
+            seen |= {tmux.prove(pin).status, tmux.prove("%0").status}
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert seen == {"unavailable", "live"}
+
+
+def test_importing_loads_no_command_line_or_libtmux():
+    code = "import paneproof, sys; print({'click', 'rich', 'libtmux', 'cffi'} & set(sys.modules))"
+    assert rig.output([sys.executable, "-c", code]) == "set()\n"

@@ -1,0 +1,294 @@
+import random
+import subprocess
+
+import pytest
+
+import paneproof as pp
+import rig
+from paneproof import Move, _follower
+from rig import SLEEP, until
+
+
+@pytest.fixture
+def follower(tmp_path):
+    return pp.Follower(tmp_path / "follower")
+
+
+def inventory(text):
+    """`1:A/B` exports A and is shown as B. A trailing `!` means not connected."""
+    terminals = []
+    for word in text.split():
+        name, keys = word.rstrip("!").split(":")
+        exported, shown = keys.split("/")
+        terminals.append(pp.Terminal(name, exported or None, shown or None, "!" not in word))
+    return terminals
+
+
+def shows(follower, keys="ABCXY"):
+    return {key: status.data for key in keys if (status := follower.status(key))}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "moves", "aliases"),
+    [
+        ("", "1:A/A", [], ""),
+        ("1:A/B", "1:A/A", ["return 1 B A"], ""),
+        ("", "1:A/B", ["transfer 1 A B"], "AB"),
+        ("1:A/B", "1:A/C", ["transfer 1 B C"], "AC"),
+        ("1:A/X 2:B/Y", "1:A/Y 2:B/X", ["transfer 1 X Y", "transfer 2 Y X"], "AY BX"),
+        ("", "1:A/B 2:B/A", [], ""),
+        ("", "1:A/B 2:B/C", [], ""),
+        ("1:A/B", "1:A/B 2:A/C", ["return 1 B A"], ""),
+        ("1:A/B", "1:A/B 2:/B", ["return 1 B A"], ""),
+        ("", "1:A/B 2:B/B!", ["transfer 1 A B"], "AB"),
+        ("1:A/B", "1:/B", [], "AB"),
+        ("1:A/B", "1:A/", [], "AB"),
+        ("1:A/B", "1:A/C!", [], "AB"),
+        ("1:A/B", "1:A/B! 2:A/A", ["return 1 B A"], ""),
+        ("1:A/B", "1:A/B! 2:B/C", ["transfer 2 B C"], "AB BC"),
+        ("1:A/B", "1:C/B", ["return 1 B A", "transfer 1 C B"], "CB"),
+        ("1:A/B", "", ["clear 1 B None"], ""),
+        ("1:A/B", "2:A/C", ["clear 1 B None", "transfer 2 A C"], "AC"),
+    ],
+)
+def test_the_rule(follower, before, after, moves, aliases):
+    follower.sync(inventory(before))
+    found = follower.sync(inventory(after))
+    assert [f"{m.kind} {m.terminal} {m.source} {m.target}" for m in found] == moves
+    assert [key + to for key in "ABCXY" if (to := follower.resolve(key)) != key] == aliases.split()
+    assert pp.Follower(follower.path).sync(inventory(after)) == ()
+
+
+def test_a_status_follows_its_terminal_through_a_restart_and_back(follower):
+    follower.sync(inventory("1:A/A"))
+    follower.post("A", {"prompt": "old"})
+    follower.post("B", "title", origin="osc")
+    host = pp.Follower(follower.path)
+    assert host.sync(inventory("1:A/B")) == (Move("transfer", "1", "A", "B"),)
+    assert shows(host) == {"B": {"prompt": "old"}}
+    follower.post("A", "new")
+    assert (host.status("B").data, host.status("B").origin) == ("new", "hook")
+    host.sync(inventory("1:A/B 2:A/A"))
+    assert shows(host) == {"A": "new", "B": "title"}
+    assert follower.sync(inventory("1:A/A")) == ()
+    assert host.sync(inventory("1:A/B")) != ()
+
+
+def test_swapped_terminals_keep_their_own_statuses(follower):
+    follower.sync(inventory("1:A/X 2:B/Y"))
+    follower.post("A", "a")
+    follower.post("B", "b")
+    follower.sync(inventory("1:A/Y 2:B/X"))
+    assert shows(follower) == {"Y": "a", "X": "b"}
+
+
+@pytest.mark.parametrize("first", ["1:A/B", "1:A/B!"])
+def test_a_newcomer_keeps_its_status(follower, first):
+    follower.sync(inventory("1:A/B"))
+    follower.post("B", "newcomer")
+    follower.post("A", "aliased")
+    assert shows(follower) == {"B": "aliased"}
+    follower.sync(inventory(f"{first} 2:B/B"))
+    assert follower.status("B").data == "newcomer"
+
+
+def test_an_osc_post_follows_unless_a_terminal_is_shown_there(follower):
+    follower.post("A", "title", origin="osc")
+    follower.sync(inventory("1:A/B"))
+    assert shows(follower) == {"B": "title"}
+    follower.sync(inventory("1:A/B! 2:/A"))
+    assert shows(follower) == {"A": "title"}
+
+
+def test_an_exit_clears_the_status_unless_another_exports_the_key(follower):
+    follower.sync(inventory("1:A/X 2:B/B 3:C/C"))
+    for key in "ABC":
+        follower.post(key, key)
+    follower.post("X", "title", origin="osc")
+    follower.sync(inventory("4:C/C"))
+    assert shows(follower) == {"C": "C"}
+
+
+def test_clear_deletes_what_shows_there_and_keeps_the_alias(follower):
+    follower.sync(inventory("1:A/B"))
+    follower.post("A", 1)
+    follower.post("B", 2, origin="osc")
+    follower.post("C", 3)
+    follower.clear("B")
+    assert (shows(follower), follower.resolve("A")) == ({"C": 3}, "B")
+
+
+@pytest.mark.parametrize("left", ["A", "B"])
+def test_a_late_sync_does_not_bounce_an_explicit_transfer(follower, left):
+    follower.sync(inventory(f"1:A/{left}"))
+    assert follower.transfer("1", "C") == Move("transfer", "1", left, "C")
+    assert follower.transfer("1", "X") == Move("transfer", "1", "C", "X")
+    assert follower.transfer("1", "X") is None
+    for late in (f"1:A/{left}", "1:A/C 2:Y/X!", "1:A/"):
+        assert pp.Follower(follower.path).sync(inventory(late)) == ()
+    assert follower.sync(inventory("1:A/X")) == ()
+    assert follower.sync(inventory("1:A/C")) == (Move("transfer", "1", "X", "C"),)
+
+
+def test_a_transfer_that_would_be_a_guess_is_refused(follower):
+    follower.sync(inventory("1:A/A 2:B/B"))
+    for terminal, code in (("1", "ambiguous"), ("9", "not_ready")):
+        with pytest.raises(pp.Refused) as raised:
+            follower.transfer(terminal, "B")
+        assert raised.value.code == code
+
+
+def test_explain_says_why(follower):
+    follower.sync(inventory("1:A/B 2:B/B 3:C/X! 4:/Y"))
+    assert follower.explain("1") == '"1" did not move: "2" also claims "B"'
+    assert "the key that it exports" in follower.explain("2")
+    assert "not connected" in follower.explain("3")
+    assert "exports no key" in follower.explain("4")
+    assert "not in the last inventory" in follower.explain("5")
+
+
+def test_an_unchanged_inventory_writes_nothing(follower):
+    follower.sync(inventory("1:A/B 2:C/C!"))
+    content = rig.Path(follower.path).read_bytes()
+    for host in (follower, pp.Follower(follower.path)):
+        assert host.sync(inventory("2:C/C! 1:A/B")) == host.sync(inventory("1:A/B 2:C/C!")) == ()
+    assert rig.Path(follower.path).read_bytes() == content
+
+
+def test_bad_input_loses_nothing(follower):
+    follower.sync(inventory("1:A/B"))
+    follower.post("A", "kept")
+    for call in (
+        lambda: follower.sync(inventory("2:C/C 2:X/X")),
+        lambda: follower.post("A", object()),
+        lambda: follower.post("A", 1, origin="other"),
+        lambda: follower.post("", 1),
+    ):
+        with pytest.raises(pp.InvalidInput):
+            call()
+    assert shows(follower) == {"B": "kept"}
+    with pytest.raises(pp.StoreError, match="no ledger"):
+        pp.Ledger(follower.path)
+
+
+def test_unclaimed_statuses_do_not_pile_up(follower, monkeypatch):
+    monkeypatch.setattr(_follower, "MOST_UNCLAIMED", 10)
+    follower.sync(inventory("1:A/B"))
+    keys = ["A", *map(str, range(_follower.PRUNE_EVERY - 1))]
+    for key in keys:
+        follower.post(key, key)
+    assert list(shows(follower, ["B", *keys])) == ["B", *keys[-10:]]
+    monkeypatch.setattr(_follower, "UNCLAIMED_SECONDS", 0)
+    follower.sync(inventory("1:A/C"))
+    assert shows(follower, ["C", *keys]) == {"C": "A"}
+
+
+def test_no_post_is_lost_while_the_host_moves(follower):
+    code = """
+        for number in range(30):
+            pp.Follower(sys.argv[1]).post(sys.argv[2], number)
+    """
+    hooks = [subprocess.Popen(rig.script(code, follower.path, key)) for key in "AB"]
+    while any(hook.poll() is None for hook in hooks):
+        follower.sync(inventory("1:A/Y 2:B/X"))
+        follower.sync(inventory("1:A/X 2:B/Y"))
+    assert shows(follower) == {"X": 29, "Y": 29}
+
+
+class Model:
+    """The table in docs/api.md, with no thought for speed."""
+
+    def __init__(self):
+        self.keys, self.aliases, self.posts, self.live = {}, {}, {}, []
+
+    def sync(self, terminals):
+        gone = [self.keys.pop(id_) for id_ in set(self.keys) - {t.id for t in terminals}]
+        self.aliases = {t.id: self.aliases[t.id] for t in terminals if t.id in self.aliases}
+        self.live = [t for t in terminals if t.connected]
+        for t in terminals:
+            others = [other for other in self.live if other is not t]
+            if t.exported and t.exported != self.keys.get(t.id):
+                self.keys[t.id] = t.exported
+                self.aliases.pop(t.id, None)
+            if t.connected and t.exported and t.shown:
+                self.aliases.pop(t.id, None)
+                rivals = [o for o in others if {o.exported, o.shown} & {t.exported, t.shown}]
+                if t.exported != t.shown and not rivals:
+                    self.aliases[t.id] = t.shown
+            elif any(o.exported and o.exported == self.keys.get(t.id) for o in others):
+                self.aliases.pop(t.id, None)
+        for key in set(gone) - set(self.keys.values()):
+            self.posts.pop(key, None)
+
+    def resolve(self, key):
+        return next((to for id_, to in self.aliases.items() if self.keys[id_] == key), key)
+
+    def status(self, key):
+        def rank(posted):
+            return (
+                any(self.keys.get(t.id) == posted for t in self.live),
+                posted != key,
+                self.posts[posted],
+            )
+
+        showing = [posted for posted in self.posts if self.resolve(posted) == key]
+        return self.posts[max(showing, key=rank)] if showing else None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_follower_agrees_with_a_simple_model(follower, seed):
+    dice, model, keys, terminals = random.Random(seed), Model(), "ABCDEFG", {}
+    for step in range(120):
+        name = dice.choice("1234")
+        exported = terminals[name].exported if name in terminals and dice.random() < 0.7 else None
+        terminals[name] = pp.Terminal(
+            name,
+            exported or dice.choice([*keys, None]),
+            dice.choice([*keys, None]),
+            dice.random() < 0.8,
+        )
+        if dice.random() < 0.15:
+            del terminals[dice.choice(list(terminals))]
+        key = dice.choice(keys)
+        follower.post(key, step + 1)
+        model.posts[key] = step + 1
+        follower.sync(terminals.values())
+        model.sync(list(terminals.values()))
+        assert [*map(follower.resolve, keys)] == [*map(model.resolve, keys)]
+        assert shows(follower, keys) == {
+            key: model.status(key) for key in keys if model.status(key)
+        }
+        assert pp.Follower(follower.path).sync(terminals.values()) == ()
+
+
+def terminals(tmux):
+    return tmux.snapshot({"key": "#{@key}"}).terminals(exported="APP_KEY", shown="key")
+
+
+def test_terminals_come_from_real_environments_and_name_their_server(server, tmux):
+    pin = tmux.spawn(SLEEP, env={"APP_KEY": "A"}, remain_on_exit=True, session="main")
+    tmux.command(pin, "set-option", "-p", "@key", "B")
+    first = terminals(tmux)
+    assert [(t.exported, t.shown, t.connected) for t in first] == [
+        (None, None, True),
+        ("A", "B", True),
+    ]
+    pin = tmux.respawn(pin, SLEEP, env={"APP_KEY": "C"})
+    assert terminals(tmux)[1] == pp.Terminal(first[1].id, "C", "B")
+    tmux.press(pin, "C-c")
+    until(lambda: not terminals(tmux)[1].connected)
+    with pytest.raises(pp.InvalidInput, match="fields"):
+        tmux.snapshot().terminals("APP_KEY", "key")
+    server.restart()
+    assert terminals(tmux)[0].id != first[0].id
+
+
+def test_what_was_read_before_the_program_started_is_not_remembered(server, tmux):
+    go = server.folder / "go"
+    server.window(
+        "sh", "-c", f"until [ -e {go} ]; do sleep 0.01; done; exec env APP_KEY=A sleep 600"
+    )
+    until(lambda: tmux.snapshot({"key": ""})._native.terminals("APP_KEY", "key")[1])
+    assert terminals(tmux)[1].exported is None
+    go.touch()
+    until(lambda: terminals(tmux)[1].exported == "A")

@@ -1,0 +1,137 @@
+"""Pid reuse, hidden servers and reboots, in real namespaces."""
+
+import subprocess
+
+import pytest
+
+import paneproof as pp
+import rig
+
+
+def test_a_pin_from_a_twin_namespace_is_never_live(idle, isolated, transport):
+    code = """
+        import os, rig
+        server = rig.Server(start=False); server.close()
+        server.socket = sys.argv[1]
+        server.start()
+        tmux = pp.Tmux(server.socket, transport=sys.argv[2])
+        print(tmux.pin("%0"))
+        for old in sys.argv[3:]:
+            assert tmux.prove(old).status != "live"
+            try:
+                assert tmux.kill(old).status == "already_gone"
+            except pp.ProofUnavailable:
+                pass
+            assert rig.runs(server.pid_of("%0"))
+    """
+    first = rig.output(isolated(code, idle.socket, transport)).strip()
+    second = rig.output(isolated(code, idle.socket, transport, first))
+    assert pp.Pin.parse(first).pid == pp.Pin.parse(second).pid
+
+
+def test_a_newcomer_with_the_same_pid_in_the_same_pane_is_spared(isolated, transport):
+    code = """
+        import os, time, rig
+        with rig.Server() as server:
+            tmux = pp.Tmux(server.socket, transport=sys.argv[1])
+            pane, finish = server.dead()
+            pin, snapshot = tmux.pin(pane), tmux.snapshot()
+            time.sleep(0.02)  # The snapshot's clock tick.
+            finish()
+            while server.pid_of(pane) != pin.pid or not rig.runs(pin.pid):
+                os.kill(server.pid, rig.signal.SIGCHLD)
+                rig.reuse_pid(pin.pid)
+                pp.Tmux(server.socket).respawn(pane, rig.SLEEP)
+            for old in (pin, snapshot[pane]):
+                print(tmux.prove(old).reason, tmux.teardown([old], reap=False)[0].status)
+            assert rig.runs(pin.pid)
+    """
+    assert rig.output(isolated(code, transport)) == "identity_changed refused\n" * 2
+
+
+def test_a_dead_panes_stale_pid_finds_no_members(isolated, transport):
+    code = """
+        import os, rig
+        with rig.Server() as server:
+            tmux = pp.Tmux(server.socket, transport=sys.argv[1])
+            dead = tmux.spawn(rig.SLEEP, remain_on_exit=True)
+            os.kill(dead.pid, 9)
+            rig.until(lambda: os.kill(server.pid, rig.signal.SIGCHLD) or not os.path.exists(f"/proc/{dead.pid}"))
+            rig.reuse_pid(dead.pid)
+            heir = pp.Tmux(server.socket).spawn(rig.SLEEP)
+            assert heir.pid == dead.pid
+            print(tmux.prove(dead.pane_id).reason, tmux.kill(dead.pane_id).status)
+            print(tmux.kill(dead).status, tmux.prove(heir).status)
+    """
+    assert rig.output(isolated(code, transport)) == "dead already_gone\nalready_gone live\n"
+
+
+def test_a_pid_that_is_reused_before_the_kill_gets_no_signal(isolated):
+    code = """
+        import os, subprocess, threading, rig
+        with rig.Server() as server:
+            pane, pids = server.family(
+                "{} 'exec sleep 600' &", f'{{}} "{rig.STUBBORN}" &',
+                then="trap '' TERM; while :; do wait; done",
+            )
+            meek = min(pids)
+            killer = threading.Thread(target=pp.Tmux(server.socket).kill, args=[pane])
+            killer.start()
+            rig.reuse_pid(meek)
+            newcomer = subprocess.Popen(rig.SLEEP)
+            assert newcomer.pid == meek and killer.is_alive()
+            killer.join()
+            print(newcomer.poll(), rig.runs(max(pids)))
+    """
+    assert rig.output(isolated(code)) == "None False\n"
+
+
+def test_a_hidden_server_is_proven_but_nothing_is_signalled(server, isolated, tmux, transport):
+    pane, (child,) = server.family(f'{{}} "{rig.STUBBORN}" &')
+    code = """
+        tmux = pp.Tmux(sys.argv[1], transport=sys.argv[2])
+        print(tmux.prove(sys.argv[3]).status, tmux.kill(sys.argv[3]).status, tmux.pin("%0"))
+    """
+    said = rig.output(isolated(code, server.socket, transport, tmux.pin(pane))).split()
+    assert said[:2] == ["live", "killed"]
+    assert rig.runs(child)
+    assert tmux.prove(said[2]).status == "live"
+    server.restart()
+    assert tmux.prove(said[2]).reason == "other_server"
+
+
+def test_a_child_in_another_namespace_is_reported_and_not_signalled(server, isolated):
+    enter = " ".join(rig.unshare("--pid", "--fork"))
+    pane = server.window("sh", "-c", f"{enter} setsid sleep 600 & exec sleep 600")
+
+    def inner():
+        found = rig.psutil.Process(server.pid_of(pane)).children(recursive=True)
+        return [process.pid for process in found if process.name() == "sleep"]
+
+    (pid,) = rig.until(inner)
+    server.track(pid)
+    assert pp.Tmux(server.socket).kill(pane, grace=0.1).survivors == (pid,)
+
+
+@pytest.mark.parametrize(("host", "reason"), [("", "server_exited"), ("other", "other_server")])
+def test_only_an_earlier_boot_of_this_host_is_gone(server, tmp_path, host, reason):
+    enter = rig.unshare("--mount", "--uts")
+    if enter is None:
+        pytest.skip("this machine forbids a new mount namespace")
+    pin = pp.Tmux(server.socket).pin("%0")
+    ledger = pp.Ledger(tmp_path / "ledger")
+    ledger.record(pin)
+    (tmp_path / "boot").write_text("another boot\n")
+    code = """
+        import socket, subprocess
+        subprocess.run(["mount", "--bind", sys.argv[1] + "/boot", "/proc/sys/kernel/random/boot_id"], check=True)
+        if sys.argv[2]:
+            socket.sethostname(sys.argv[2])
+        print(pp.Ledger(sys.argv[1] + "/ledger").replay()[0].reason)
+    """
+    done = subprocess.run(
+        [*enter, *rig.script(code, tmp_path, host)], capture_output=True, text=True
+    )
+    assert done.stdout == reason + "\n", done.stderr
+    assert len(list(ledger)) == bool(host)
+    assert rig.runs(pin.pid)
