@@ -1,0 +1,131 @@
+"""Kills, teardowns and replays, and the requests that each call makes."""
+
+import contextlib
+import ctypes
+import os
+import time
+import tracemalloc
+
+import psutil
+
+import paneproof as pp
+import rig
+from stage import SLEEP, Stage
+from timing import Target, check, race, ratio, timed
+
+GRACE = 0.5
+IN_CLOSE_NOWRITE, IN_OPEN = 0x10, 0x20
+
+
+def usual_kill(stage, pin, reap):
+    """List, list again, kill, list again."""
+    if stage.forked_pids().get(pin.pane_id) != pin.pid:
+        return "refused"
+    tree = psutil.Process(pin.pid).children(recursive=True) if reap else []
+    if stage.forked_pids().get(pin.pane_id) != pin.pid:
+        return "refused"
+    for process in tree:
+        process.terminate()
+    stage.fork("kill-pane", "-t", pin.pane_id)
+    return "unknown" if pin.pane_id in stage.forked_pids() else "killed"
+
+
+def kills(stage, rounds):
+    def victim():
+        pin = stage.tmux.spawn(SLEEP, session="main")
+        stage.settle()
+        return pin
+
+    calls = {
+        "kill(reap=False)": lambda pin: stage.tmux.kill(pin, reap=False).status,
+        "the usual recipe": lambda pin: usual_kill(stage, pin, False),
+        "kill()": lambda pin: stage.tmux.kill(pin).status,
+        "the recipe with psutil": lambda pin: usual_kill(stage, pin, True),
+    }
+    return race(
+        {name: timed(call, "killed", before=victim) for name, call in calls.items()}, rounds
+    )
+
+
+@contextlib.contextmanager
+def table_reads():
+    """Counts how often the `stat` of a bystander, this process's child, is read meanwhile."""
+    libc, counted = ctypes.CDLL(None), []
+    with psutil.Popen(SLEEP) as bystander, open(f"/proc/{bystander.pid}/stat"):
+        notices = libc.inotify_init1(os.O_NONBLOCK)
+        libc.inotify_add_watch(
+            notices, f"/proc/{bystander.pid}/stat".encode(), IN_OPEN | IN_CLOSE_NOWRITE
+        )
+        try:
+            yield counted
+            counted.append(len(os.read(notices, 1 << 20)) // 32)
+        finally:
+            os.close(notices)
+            bystander.kill()
+
+
+def teardown(stage, report):
+    pins = [stage.tmux.pin(stage.family(f'{{}} "{rig.STUBBORN}" &')[0]) for _ in range(50)]
+    with table_reads() as reads:
+        start = time.perf_counter()
+        check(stage.tmux.teardown(pins, grace=GRACE).ok, "the teardown left something")
+        seconds = time.perf_counter() - start
+    check(reads[0] <= 3, f"a teardown read the process table {reads[0]} times")
+    report.facts["Teardown of 50 panes with stubborn children"] = (
+        f"{seconds:.2f} s with a grace of {GRACE} s; {reads[0]} readings of the process table"
+    )
+
+
+def counts(stage):
+    tmux = stage.tmux
+    pins = [tmux.pin(pane) for pane in stage.windows(22)]
+    with tmux.watch(refresh=3600) as watcher:
+        return {
+            **stage.count("prove", lambda: tmux.prove(pins[0]), 1),
+            **stage.count("snapshot", tmux.snapshot, 1),
+            **stage.count("first sync", watcher.sync, 1),
+            **stage.count("1,000 quiet syncs", lambda: [watcher.sync() for _ in range(1000)], 0),
+            **stage.count("send", lambda: tmux.send(pins[0], "x"), 1),
+            **stage.count("spawn", lambda: tmux.spawn(SLEEP, owner="team"), 4),
+            **stage.count("kill(reap=False)", lambda: tmux.kill(pins[1], reap=False), 1),
+            **stage.count(
+                "teardown(20, reap=False)", lambda: tmux.teardown(pins[2:], reap=False), 1
+            ),
+        }
+
+
+def replay(stage, count):
+    """The seconds and the peak bytes of a replay of `count` debts whose panes are absent."""
+    ledger = pp.Ledger(stage.folder / f"ledger-{count}")
+    pin = stage.tmux.spawn(SLEEP)
+    stage.tmux.kill(pin)
+    pins = [pp.Pin(f"%{100_000 + n}", pin.pid, None, stage.socket, pin._seal) for n in range(count)]
+    costs = []
+    for is_traced in (False, True):
+        with stage.stalled():
+            pp.Tmux(stage.socket, timeout=0.01).teardown(pins, ledger=ledger)
+        if is_traced:
+            tracemalloc.start()
+        start = time.perf_counter()
+        outcomes = ledger.replay()
+        costs.append(
+            tracemalloc.get_traced_memory()[1] if is_traced else time.perf_counter() - start
+        )
+        check(outcomes.ok and len(outcomes) == count, "a replay left debts")
+    tracemalloc.stop()
+    return costs
+
+
+def run(report, is_short):
+    with Stage(9) as stage:
+        found = report.others["kill, 10 panes"] = kills(stage, 2 if is_short else 40)
+        speed = ratio(found, "the usual recipe", "kill(reap=False)")
+        report.targets.append(Target("`kill(reap=False)` against the usual recipe", speed, 8))
+        teardown(stage, report)
+        made = counts(stage).items()
+        report.facts["Requests a call, none with a fork"] = ", ".join(f"{k} {v}" for k, v in made)
+        few, many = replay(stage, 1000), replay(stage, 10_000)
+        report.facts["Replay of 1,000 and of 10,000 debts"] = (
+            f"{few[0] * 1e3:.0f} and {many[0] * 1e3:.0f} ms; "
+            f"{few[1] / 1e6:.1f} and {many[1] / 1e6:.1f} MB of Python objects at the peak"
+        )

@@ -1,0 +1,115 @@
+"""Key following, and a whole sync loop."""
+
+import resource
+import tempfile
+import time
+from collections import Counter
+
+import psutil
+
+import paneproof as pp
+from stage import SLEEP, Stage
+from timing import Target, check, race, ratio, timed
+
+HERTZ = 100
+
+
+def plain_rule(terminals, aliases):
+    """The rule in plain Python, in memory, without explicit transfers."""
+    live = [t for t in terminals if t.connected]
+    claims = Counter([t.exported for t in live] + [t.shown for t in live if t.shown != t.exported])
+    exports, new = {t.exported for t in live}, {}
+    for t in terminals:
+        if t.connected and t.exported and t.shown:
+            if t.exported != t.shown and claims[t.exported] == claims[t.shown] == 1:
+                new[t.id] = t.exported, t.shown
+        elif t.id in aliases and aliases[t.id][0] not in exports:
+            new[t.id] = aliases[t.id]
+    return new
+
+
+def following(folder, count):
+    def inventory():
+        return [pp.Terminal(f"t{n}", f"a{n}", f"{'ab'[n % 2]}{n}") for n in range(count)]
+
+    follower, kept = pp.Follower(f"{folder}/{count}"), inventory()
+    aliases = {move.terminal: (move.source, move.target) for move in follower.sync(kept)}
+    return {
+        f"same objects, {count:,}": timed(lambda: follower.sync(kept), ()),
+        f"new objects, {count:,}": timed(follower.sync, (), before=inventory),
+        f"plain Python, {count:,}": timed(
+            lambda new: plain_rule(new, aliases), aliases, before=inventory
+        ),
+    }
+
+
+def cpu_seconds(stage):
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    with open(f"/proc/{stage.pid}/schedstat") as server:
+        return (
+            sum(usage.ru_utime + usage.ru_stime for usage in usages)
+            + int(server.read().split()[0]) / 1e9
+        )
+
+
+def loop(stage, tick, seconds, keys):
+    """CPU seconds a tick. Once a second a pane is respawned under a new key, which must show."""
+    resolve = tick()
+    cpu, start = cpu_seconds(stage), time.monotonic()
+    for number in range(seconds * HERTZ):
+        if number % HERTZ == 0:
+            key = next(keys)
+            stage.fork("respawn-pane", "-k", "-t", "%50", "-e", f"APP_KEY={key}", *SLEEP)
+        resolve = tick()
+        if number % HERTZ == HERTZ - 1:
+            check(resolve(key) == "%50", "the loop missed a change")
+        time.sleep(max(0, start + (number + 1) / HERTZ - time.monotonic()))
+    return (cpu_seconds(stage) - cpu) / (seconds * HERTZ)
+
+
+def sync_loops(seconds):
+    with Stage(100) as stage:
+        for pane in stage.panes():
+            stage("respawn-pane", "-k", "-t", pane, "-e", f"APP_KEY=key{pane}", *SLEEP)
+        follower, exported, aliases = pp.Follower(stage.folder / "follower"), {}, {}
+
+        def usual():
+            terminals = []
+            for pane, pid in stage.forked_pids().items():
+                process = psutil.Process(pid)
+                identity = pid, process.create_time()
+                if exported.get(identity) is None:
+                    exported[identity] = process.environ().get("APP_KEY")
+                terminals.append(pp.Terminal(pane, exported[identity], pane))
+            aliases.update(plain_rule(terminals, aliases))
+            return lambda key: dict(aliases.values()).get(key)
+
+        with stage.tmux.watch(fields={"key": "#{pane_id}"}) as watcher:
+
+            def ours():
+                watcher.sync()
+                follower.sync(watcher.snapshot.terminals(exported="APP_KEY", shown="key"))
+                return follower.resolve
+
+            keys = map("new{}".format, range(10**6))
+            rounds = [
+                [loop(stage, tick, seconds, keys) for tick in (ours, usual)] for _ in range(2)
+            ]
+    return [sum(costs) / len(costs) for costs in zip(*rounds, strict=True)]
+
+
+def run(report, is_short):
+    with tempfile.TemporaryDirectory() as folder:
+        contenders = following(folder, 1000) | following(folder, 10_000)
+        found = report.others["unchanged `Follower.sync`"] = race(contenders, 2 if is_short else 20)
+    ours, usual = sync_loops(1 if is_short else 5)
+    report.facts["CPU a tick of the 100 Hz loop"] = (
+        f"{ours * 1e6:,.0f} µs, against {usual * 1e6:,.0f} µs"
+    )
+    speed = ratio(found, "plain Python, 1,000", "new objects, 1,000")
+    growth = ratio(found, "new objects, 10,000", "new objects, 1,000")
+    report.targets += [
+        Target("Unchanged `Follower.sync` against plain Python", speed, 3),
+        Target("Unchanged `Follower.sync`, 10,000 terminals over 1,000", growth, 12, True),
+        Target("CPU of the 100 Hz loop against fork and psutil", usual / ours, 30),
+    ]

@@ -1,0 +1,79 @@
+"""A real server, and the usual ways of asking it."""
+
+import contextlib
+import re
+import resource
+import subprocess
+import time
+
+import psutil
+
+import paneproof as pp
+import rig
+from timing import check
+
+SLEEP = ["sleep", "7200"]
+
+
+class Stage(rig.Server):
+    """A server with `count` panes, a window each."""
+
+    def __init__(self, count, command=SLEEP):
+        super().__init__()
+        self.respawn("%0", *SLEEP)
+        self.windows(count - 1, *command)
+        self.tmux = pp.Tmux(self.socket, timeout=60)
+        self.process = psutil.Process(self.pid)
+        # tmux renames each new window once, half a second after it opens.
+        time.sleep(1)
+
+    def settle(self):
+        """Wait until the server has tidied up after the last client, so that nobody else pays."""
+        while self.process.status() == psutil.STATUS_RUNNING:
+            pass
+
+    def fork(self, *words):
+        return subprocess.run(
+            ["tmux", "-S", self.socket, *words], capture_output=True
+        ).stdout.decode()
+
+    def forked_pids(self, third="#{pane_dead}"):
+        lines = self.fork("list-panes", "-a", "-F", f"#{{pane_id}} #{{pane_pid}} {third}")
+        return {pane: int(pid) for pane, pid, _ in map(str.split, lines.splitlines())}
+
+    def forked_identities(self):
+        pids = self.forked_pids()
+        for pid in pids.values():
+            psutil.Process(pid).create_time()
+        return pids
+
+    @contextlib.contextmanager
+    def floor(self):
+        """Gives contenders that have the bare Rust client time one request."""
+        command = [rig.ROOT / "target/release/examples/floor", self.socket]
+        with subprocess.Popen(command, stdin=-1, stdout=-1, text=True, bufsize=1) as client:
+
+            def sample(question):
+                print(question, file=client.stdin)
+                return int(client.stdout.readline().split()[0]) / 1e9
+
+            yield lambda question: lambda: sample(question)
+
+    def requests(self):
+        """The nonces in the server's own log: one for each of paneproof's requests."""
+        # Before 3.5 only an attached client may read it.
+        command = ["tmux", "-C", "-S", self.socket, "attach", ";", "show-messages", ";", "detach"]
+        with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
+            return set(re.findall(r"([0-9a-f]{16})<", client.stdout.read()))
+
+    def count(self, name, call, most):
+        """Fails if `call` forks, or makes more than `most` requests."""
+        self.tmux.prove("%0")
+        before = self.requests()
+        check(before, "the server's log shows no request")
+        faults = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+        call()
+        check(resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt == faults, f"{name} forked")
+        requests = len(self.requests() - before)
+        check(requests <= most, f"{name} made {requests} requests, not {most}")
+        return {name: requests}

@@ -1,0 +1,72 @@
+"""Timing contenders side by side."""
+
+import random
+import statistics
+import time
+from dataclasses import dataclass
+
+BLOCK = 5
+
+
+@dataclass
+class Target:
+    """`measured` must be at least `goal`, or with `is_ceiling` at most."""
+
+    name: str
+    measured: float
+    goal: float
+    is_ceiling: bool = False
+
+    @property
+    def is_met(self):
+        return self.measured <= self.goal if self.is_ceiling else self.measured >= self.goal
+
+
+def check(condition, what):
+    """The benchmark fails on a wrong answer or count, and never on a time."""
+    if not condition:
+        raise SystemExit(f"benchmark failed: {what}")
+
+
+def timed(call, expected, *, before=None, calls=1):
+    """A contender: each sample is the seconds of one `call`, whose answer is then checked."""
+
+    def sample():
+        arguments = () if before is None else (before(),)
+        start = time.perf_counter()
+        for _ in range(calls):
+            answer = call(*arguments)
+        seconds = (time.perf_counter() - start) / calls
+        check(
+            expected(answer) if callable(expected) else answer == expected, f"{call} gave {answer}"
+        )
+        return seconds
+
+    return sample
+
+
+def race(contenders, rounds, settle=lambda: None):
+    """Each round gives every contender a block of calls, in a shuffled order.
+
+    A block's first call only warms the caches, which the contender before has just emptied.
+    """
+    dice, samples = random.Random(1), {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name in dice.sample(list(contenders), len(contenders)):
+            block = []
+            for _ in range(1 + BLOCK):
+                settle()
+                block.append(contenders[name]() * 1e6)
+            samples[name] += block[1:]
+    return {
+        name: {
+            "median_us": statistics.median(times),
+            "p99_us": statistics.quantiles(times, n=100, method="inclusive")[98],
+            "samples": len(times),
+        }
+        for name, times in samples.items()
+    }
+
+
+def ratio(results, slow, fast):
+    return results[slow]["median_us"] / results[fast]["median_us"]

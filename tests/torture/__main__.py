@@ -1,0 +1,167 @@
+"""Runs the clients and the vandal, makes the weather, audits, and prints the oracle's counts."""
+
+import argparse
+import contextlib
+import itertools
+import os
+import random
+import signal
+import sqlite3
+import sys
+from time import monotonic, sleep
+
+import rig
+from torture import clients, oracle, vandal
+from torture.arena import CLIENTS, FORK, KEEPERS, SLACK, TIMEOUT, Arena
+
+
+class Run:
+    def __init__(self, server, seed, kind):
+        self.server, self.kind, self.dice = server, kind, random.Random(seed)
+        self.arena, self.lives = Arena(server, seed), itertools.count()
+        self.start_server()
+        clients.replay(self.arena)
+        self.clients = [self.start_client(slot) for slot in range(CLIENTS)]
+        self.vandal = FORK.Process(target=vandal.run, args=[self.arena], daemon=True)
+        self.vandal.start()
+
+    def start_server(self):
+        self.server.start()
+        for session in ("spawned", "side"):
+            self.server("new-session", "-d", "-s", session, *rig.SLEEP)
+        for keeper in KEEPERS:
+            self.server("respawn-pane", "-k", "-t", keeper, "cat")
+
+    def start_client(self, slot):
+        life = next(self.lives)
+        client = FORK.Process(target=lambda: self.kind(self.arena, slot, life).run(), daemon=True)
+        client.start()
+        return client
+
+    def kill_client(self, slot):
+        client = self.clients[slot]
+        self.arena.note("client killed", monotonic(), client=client.pid)
+        client.kill()
+        client.join()
+        assert client.exitcode == -signal.SIGKILL, "a client failed"
+
+    def replace_client(self):
+        self.kill_client(slot := self.dice.randrange(CLIENTS))
+        self.clients[slot] = self.start_client(slot)
+
+    def stall(self):
+        with self.server.stalled():
+            sleep(self.dice.uniform(0, 2 * TIMEOUT))
+        self.arena.note("stall", monotonic())
+
+    def delete_socket(self):
+        os.unlink(self.server.socket)
+        sleep(0.05)
+        os.kill(self.server.pid, signal.SIGUSR1)
+        rig.until(self.server.panes)
+        self.arena.note("socket deleted", monotonic())
+
+    def restart(self):
+        with self.arena.vandals_turn:
+            self.stop_server()
+            self.start_server()
+            self.arena.epoch.value += 1
+
+    def stop_server(self):
+        self.audit()
+        epoch, start = self.arena.epoch.value, monotonic()
+        self.arena.epoch.value += 1
+        self.server.stop()
+        self.arena.note("stop", start, epoch=epoch)
+
+    def listing(self):
+        template = "#D #{pane_pid} #{==:#S/#{pane_current_command},spawned/sleep}"
+        lines = map(str.split, self.server("list-panes", "-aF", template).splitlines())
+        return {pane: (int(pid), is_spawned == "1") for pane, pid, is_spawned in lines}
+
+    def audit(self):
+        """Log who was there both before and after the ledger was read."""
+        start, before = monotonic(), self.listing()
+        with contextlib.closing(sqlite3.connect(self.arena.ledger, 60)) as db:
+            pins = [text.split(":") for (text,) in db.execute("SELECT pin FROM debts")]
+        after = self.listing()
+        panes = {
+            pane: facts for pane, facts in before.items() if after.get(pane, [0])[0] == facts[0]
+        }
+        debts = [(parts[1], int(parts[2])) for parts in pins]
+        self.arena.note("audit", start, epoch=self.arena.epoch.value, panes=panes, debts=debts)
+
+    def play(self, operations, contested):
+        arena = self.arena
+        weather = [self.restart, *[self.stall, self.delete_socket] * 2, *[self.replace_client] * 10]
+        weather += [self.audit] * 35
+        while sum(arena.operations) < operations or sum(arena.contested) < contested:
+            for event in self.dice.sample(weather, len(weather)):
+                sleep(0.15)
+                assert self.vandal.is_alive(), "the vandal failed"
+                if not rig.runs(self.server.pid):
+                    arena.note("crash", monotonic())
+                    arena.note("stop", monotonic(), epoch=arena.epoch.value)
+                    return
+                event()
+        self.finish()
+
+    def finish(self):
+        self.arena.is_over.value = 1
+        self.vandal.join()
+        for slot in range(CLIENTS):
+            self.kill_client(slot)
+
+        def leaked():
+            clients.replay(self.arena)
+            return self.server("list-panes", "-s", "-t", "spawned:", "-F#D").split()[1:]
+
+        with contextlib.suppress(AssertionError):
+            rig.until(lambda: not leaked(), timeout=5)
+        for pane in leaked():
+            self.arena.note("leak", monotonic(), pane=pane)
+        self.stop_server()
+
+
+def torture(kind, seed, operations, contested):
+    with rig.Server(start=False) as server:
+        run = Run(server, seed, kind)
+        try:
+            run.play(operations, contested)
+        finally:
+            for process in (*run.clients, run.vandal):
+                process.kill()
+                process.join()
+        counts, evidence = oracle.judge(run.arena.records())
+    counts["operations"] = sum(run.arena.operations)
+    return counts, evidence
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="torture", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--operations", type=int, default=100_000)
+    parser.add_argument("--contested", type=int, default=10_000)
+    given = parser.parse_args()
+    for name in ("TMUX", "TMUX_PANE"):
+        os.environ.pop(name, None)
+
+    ours, evidence = torture(clients.Paneproof, given.seed, given.operations, given.contested)
+    theirs, _ = torture(clients.Client, given.seed, 0, given.contested)
+    rows = {name: name for name in ("operations", "contested kills", "deaths by clients")}
+    rows |= {"verdicts judged": "proof", "panes spawned": "spawned", "debts recorded": "recorded"}
+    rows |= {"stalls": "stall", "servers": "stop", "sockets deleted": "socket deleted"}
+    rows |= {"clients killed": "client killed"} | {f"**{name}**": name for name in oracle.FAULTS}
+    print(f"Seed {given.seed}, {rig.output(['tmux', '-V']).strip()}, slack {SLACK} s\n")
+    print("| | paneproof | list, then kill |\n|---|--:|--:|")
+    for label, key in rows.items():
+        print(f"| {label} | {ours[key]:,} | {theirs[key]:,} |")
+    for fault in evidence[:20]:
+        print(*fault, file=sys.stderr)
+    if evidence or ours["contested kills"] < given.contested:
+        sys.exit("the torture run failed")
+    if not theirs["wrong kills or signals"]:
+        sys.exit("the oracle found nothing wrong with the usual recipe, so it proves nothing")
+
+
+main()

@@ -1,0 +1,161 @@
+"""The programs under test. Each logs what it means to do before, and what it was told after."""
+
+import contextlib
+import os
+import random
+from time import monotonic, sleep
+
+import paneproof as pp
+import rig
+from torture.arena import GRACE, KEEPERS, TIMEOUT
+
+
+class Client:
+    """Lists the panes, compares the pid and kills: the usual recipe."""
+
+    def __init__(self, arena, slot, life):
+        self.arena, self.slot = arena, slot
+        self.dice = random.Random(f"{arena.seed}/{slot}/{life}")
+
+    def run(self):
+        while True:
+            self.step()
+            self.arena.operations[self.slot] += 1
+
+    def look(self, find):
+        """What `find` gives, and the epoch that it belongs to; nothing if that is unsure."""
+        epoch = self.arena.epoch.value
+        found = find()
+        return (found, epoch) if epoch == self.arena.epoch.value and epoch % 2 == 0 else ([], epoch)
+
+    @contextlib.contextmanager
+    def aiming(self, pane):
+        """Invite the vandal to contest a kill."""
+        arena, slot = self.arena, self.slot
+        arena.hits[slot], arena.aims[slot] = 0, int(pane[1:])
+        sleep(self.dice.uniform(0, 0.025))
+        try:
+            yield
+        finally:
+            arena.contested[slot] += arena.hits[slot] == arena.aims[slot]
+            arena.aims[slot] = 0
+
+    def step(self):
+        arena, since = self.arena, monotonic()
+        panes, epoch = self.look(lambda: [*arena.server.panes().items()])
+        if panes := [(pane, pid) for pane, pid in panes if pane not in KEEPERS]:
+            pane, pid = self.dice.choice(panes)
+            facts = {
+                "who": [epoch, pane, pid],
+                "owner": "any",
+                "reap": False,
+                "client": os.getpid(),
+            }
+            with self.aiming(pane):
+                arena.note("aim", start := monotonic(), **facts)
+                status = "refused"
+                if arena.server.panes().get(pane) == pid:
+                    words = "kill-pane", "-t", pane, ";", "display-message", "-p", "killed"
+                    status = arena.server(*words, check=False) or "refused"
+                arena.note("kill", start, since=since, status=status, **facts)
+
+
+class Paneproof(Client):
+    def __init__(self, arena, slot, life):
+        super().__init__(arena, slot, life)
+        transport = "binary" if slot == 0 else "socket"
+        self.tmux = pp.Tmux(arena.server.socket, timeout=TIMEOUT, transport=transport)
+        self.ledger = pp.Ledger(arena.ledger, timeout=TIMEOUT, transport=transport)
+        self.watcher, self.watched = self.tmux.watch(refresh=0.05), {}
+        self.pins, self.spawned = [], []
+
+    def step(self):
+        steps = {self.prove: 50, self.kill: 35, self.sync: 12, self.spawn: 1, self.record: 1}
+        steps[self.replay] = 1
+        (step,) = self.dice.choices(list(steps), list(steps.values()))
+        with contextlib.suppress(pp.ProofUnavailable):
+            step()
+
+    @contextlib.contextmanager
+    def timed(self, steps, graces=0):
+        """A call that may spend the timeout on each of `steps` steps."""
+        start = monotonic()
+        try:
+            yield start
+        finally:
+            self.arena.note("call", start, allowed=steps * TIMEOUT + graces * GRACE)
+
+    def pick(self):
+        """A fresh pin, as the facts to log and the pin itself."""
+        with self.timed(1):
+            panes, epoch = self.look(lambda: self.tmux.find(session="main"))
+        if not (panes := [pane for pane in panes if pane.id not in KEEPERS]):
+            raise pp.ProofUnavailable("nothing to pick")
+        self.pins = [*self.pins[-20:], self.about(epoch, self.dice.choice(panes).pin)]
+        return self.pins[-1]
+
+    def about(self, epoch, pin):
+        return {
+            "who": [epoch, pin.pane_id, pin.pid],
+            "owner": pin.owner,
+            "client": os.getpid(),
+        }, pin
+
+    def prove(self):
+        facts, pin = (
+            self.dice.choice(self.pins) if self.pins and self.dice.random() < 0.7 else self.pick()
+        )
+        with self.timed(1) as start:
+            proof = self.tmux.prove(pin)
+        self.arena.note("proof", start, status=proof.status, reason=proof.reason, **facts)
+
+    def kill(self):
+        since, reap = monotonic(), self.dice.random() < 0.2
+        facts, pin = (
+            self.dice.choice(self.pins) if self.pins and self.dice.random() < 0.05 else self.pick()
+        )
+        witnesses = KEEPERS[: self.dice.choice([0, 0, 0, 1])]
+        with self.aiming(pin.pane_id), self.timed(4, 1) as start:
+            self.arena.note("aim", start, reap=reap, **facts)
+            (outcome,) = self.tmux.teardown([pin], reap=reap, grace=GRACE, witnesses=witnesses)
+            said = {"status": outcome.status, "reason": outcome.reason}
+            self.arena.note("kill", start, since=since, reap=reap, **said, **facts)
+
+    def sync(self):
+        with self.timed(1) as start:
+            events, epoch = self.look(lambda: [self.watcher.sync()])
+        if not events:
+            self.watched.clear()
+        for event in events[0] if events else ():
+            key = event.pane and (event.pane.id, event.pane.pid)
+            if event.kind == "exited" and key in self.watched:
+                who = [self.watched.pop(key), *key]
+                self.arena.note("proof", start, who=who, status="gone", reason="exited")
+            elif event.kind in ("appeared", "replaced") and event.pane.session_id == "$0":
+                self.watched[key] = epoch
+
+    def spawn(self):
+        place = {"session": "spawned", "new_session": False, "ledger": self.ledger}
+        with contextlib.suppress(pp.Error):
+            pins, epoch = self.look(lambda: [self.tmux.spawn(rig.SLEEP, owner="ours", **place)])
+            for facts, pin in (self.about(epoch, pin) for pin in pins):
+                self.arena.note("spawned", monotonic(), **facts)
+                self.spawned.append((facts, pin))
+        if len(self.spawned) > 3:
+            facts, pin = self.spawned.pop(0)
+            self.arena.note("aim", monotonic(), reap=True, **facts)
+            self.tmux.teardown([pin], ledger=self.ledger, grace=GRACE)
+
+    def record(self):
+        facts, pin = self.pick()
+        # Any replay may collect it, so no outcome ever closes this aim.
+        self.arena.note("aim", start := monotonic(), reap=True, **facts | {"client": None})
+        self.ledger.record(pin)
+        self.arena.note("recorded", start, **facts)
+
+    def replay(self):
+        self.ledger.replay(grace=GRACE)
+
+
+def replay(arena):
+    pp.Ledger(arena.ledger).replay(grace=GRACE)

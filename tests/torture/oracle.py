@@ -1,0 +1,148 @@
+"""Judges a run from its log alone. Nothing here uses paneproof.
+
+An occupant is `(epoch, pane, pid)`. The vandal logs each one that it makes, tags or ends, as tmux
+reported in the same request, and audits log who is there. Any other death is a client's doing.
+Each record has the times between which it happened, and doubt goes to the accused.
+"""
+
+import math
+from collections import Counter, defaultdict
+
+from torture.arena import KEEPERS, SLACK
+
+FAULTS = (
+    "wrong kills or signals",
+    "false gone",
+    "other false verdicts",
+    "lost debts",
+    "leaked panes",
+    "late calls",
+    "server crashes",
+)
+
+
+class Occupant:
+    def __init__(self):
+        self.made = None
+        self.ended = None  # By the vandal.
+        self.tags, self.aims, self.kills = [], [], []
+        self.seen = -math.inf  # It was there at this time or later.
+        self.recorded = math.inf
+
+    def owners(self, start, end):
+        """Each owner that it may have had between two times."""
+        tags = [{"owner": self.made.get("first_owner"), "start": -math.inf}, *self.tags]
+        lasted = [tag["end"] for tag in self.tags] + [math.inf]
+        return {
+            t["owner"]
+            for t, until in zip(tags, lasted, strict=True)
+            if t["start"] <= end and start <= until
+        }
+
+    def is_rightly_ended_by(self, aim):
+        if aim["owner"] == "any":
+            return aim["until"] >= self.seen
+        if aim["reap"]:  # A reap is committed by its proof, and may take a moment to show.
+            return aim["owner"] in self.owners(aim["start"], aim["until"])
+        return aim["until"] >= self.seen and aim["owner"] in self.owners(math.inf, math.inf)
+
+
+def judge(records):
+    occupants, counts = defaultdict(Occupant), Counter(dict.fromkeys(FAULTS, 0))
+    stops, client_ends, open_aims, audits, evidence = {}, defaultdict(list), {}, [], []
+
+    def fault(kind, *details):
+        counts[kind] += 1
+        evidence.append((kind, *details))
+
+    for record in records:
+        kind = record["kind"]
+        occupant = occupants[tuple(record["who"])] if "who" in record else None
+        counts[kind] += 1
+        match kind:
+            case "born":
+                occupant.made = record
+            case "spawned":
+                occupant.made, occupant.recorded = record | {"first_owner": "ours"}, record["end"]
+            case "ended":
+                occupant.ended = record
+            case "tagged":
+                occupant.tags.append(record)
+                occupant.seen = max(occupant.seen, record["start"])
+            case "aim":
+                occupant.aims.append(record)
+                record["until"], open_aims[record["client"]] = math.inf, record
+            case "kill":
+                occupant.kills.append(record)
+                if record["status"] != "unknown":
+                    open_aims[record["client"]]["until"] = record["end"]
+            case "recorded":
+                occupant.recorded = min(occupant.recorded, record["end"])
+            case "client killed":
+                client_ends[record["client"]].append(record["start"])
+            case "audit":
+                audits.append(record)
+            case "stop":
+                stops[record["epoch"]] = record
+            case "call" if record["end"] - record["start"] > record["allowed"] + SLACK:
+                fault("late calls", record)
+            case "crash":
+                fault("server crashes", record)
+            case "leak":
+                fault("leaked panes", record)
+
+    last_audits = {audit["epoch"]: audit for audit in audits}
+    for audit in audits:
+        for pane, (pid, is_spawned) in audit["panes"].items():
+            occupant = occupants[audit["epoch"], pane, pid]
+            occupant.seen = max(occupant.seen, audit["start"])
+            if [pane, pid] not in audit["debts"] and (
+                is_spawned or occupant.recorded < audit["start"]
+            ):
+                fault("lost debts", pane, pid, audit["start"])
+        for pane in set(KEEPERS) - set(audit["panes"]):
+            fault("wrong kills or signals", pane, audit["start"])
+
+    # The times between which each occupant must have left its pane.
+    spans = {}
+    for who, it in occupants.items():
+        if it.made is None:
+            continue
+        stop, last = stops[who[0]], last_audits[who[0]]
+        aims = [aim for aim in it.aims if it.is_rightly_ended_by(aim)]
+        causes = [aim["start"] for aim in aims if aim["reap"]]
+        if it.made["kind"] == "spawned":  # Its debt falls due when its spawner is killed.
+            causes += [time for time in client_ends[it.made["client"]] if time > it.made["start"]]
+        if it.ended:
+            causes.append(it.ended["start"])
+        else:
+            causes += [max(aim["start"], it.seen) for aim in aims]
+            has_died = it.seen < last["start"] and it.made["end"] < last["start"]
+            counts["deaths by clients"] += has_died
+            if has_died and not causes:
+                fault("wrong kills or signals", who, it.aims)
+                continue
+        done = [kill["end"] for kill in it.kills if kill["status"] == "killed"]
+        spans[who] = min([stop["start"], *causes]), min([(it.ended or stop)["end"], *done])
+
+    for record in records:
+        if record["kind"] not in ("proof", "kill") or (who := tuple(record["who"])) not in spans:
+            continue
+        it, (earliest, latest) = occupants[who], spans[who]
+        start, end, status = record["start"], record["end"], record["status"]
+        owners = it.owners(start, end)
+        if status in ("gone", "already_gone") and end < earliest:
+            fault("false gone", record)
+        elif (
+            (status == "live" and (start > latest or record["owner"] not in owners))
+            or (record.get("reason") == "identity_changed" and end < earliest)
+            or (record.get("reason") == "owner_changed" and owners == {record["owner"]})
+            or (status == "killed" and it.seen > end)
+        ):
+            fault("other false verdicts", record)
+        if record["kind"] == "kill":
+            deeds = [*it.tags, *filter(None, [it.ended])]
+            counts["contested kills"] += any(
+                d["start"] <= end and d["end"] >= record["since"] for d in deeds
+            )
+    return counts, evidence

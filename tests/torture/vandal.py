@@ -1,0 +1,70 @@
+"""The stranger who respawns, retags, moves, links and closes panes. Forks plain tmux."""
+
+import itertools
+import random
+import time
+
+from torture.arena import CLIENTS, KEEPERS, OCCUPANTS
+
+FEWEST_PANES = 16
+
+
+def show(word, pane):
+    """Report the occupant. With no hooks set, nothing comes between commands of one request."""
+    return ["display-message", "-p", "-t", pane, f"{word} #D #{{pane_pid}}", ";"]
+
+
+def deed(dice, pane, other, owner):
+    respawn = ["respawn-pane", "-k", "-t", pane, *dice.choice(OCCUPANTS), ";"]
+    tag = ["set-option", "-pF", "-t", pane, "@paneproof-owner", f"1:#D:#{{pane_pid}}:{owner}", ";"]
+    deeds = {
+        12: [*show("ended", pane), *respawn, *show("born", pane)],
+        4: [*tag, *show("tagged", pane)],
+        2: [*show("ended", pane), "kill-pane", "-t", pane],
+        1: dice.choice(
+            [
+                ["join-pane", "-d", "-s", pane, "-t", other],
+                ["break-pane", "-d", "-s", pane, "-t", "main:"],
+                ["link-window", "-d", "-s", pane, "-t", "side:"],
+            ]
+        ),
+    }
+    return dice.choices(list(deeds.values()), list(deeds))[0]
+
+
+def run(arena):
+    dice, panes, epoch = random.Random(arena.seed), [], 0
+    for turn in itertools.count():
+        if arena.is_over.value:
+            return
+        client = dice.choice([each for each in range(CLIENTS) if arena.aims[each]] or [0])
+        aim = arena.aims[client]
+        if panes and epoch != arena.epoch.value:
+            panes = []
+        words = ["list-panes", "-s", "-t", "main:", "-F", "listed #D #{pane_pid}", ";"]
+        for _ in range(FEWEST_PANES - len(panes)):
+            words += [
+                "new-window",
+                "-dPF",
+                "born #D #{pane_pid}",
+                "-tmain:",
+                *dice.choice(OCCUPANTS),
+                ";",
+            ]
+        if panes:
+            pane = f"%{aim}" if f"%{aim}" in panes else dice.choice(panes)
+            words += deed(dice, pane, dice.choice(panes), f"team{turn}")
+        # While the socket is missing, these commands fail and start no server.
+        with arena.vandals_turn:
+            if panes and epoch != arena.epoch.value:
+                continue
+            start, epoch = time.monotonic(), arena.epoch.value
+            lines = [line.split() for line in arena.server(*words, check=False).splitlines()]
+            lines = [line for line in lines if len(line) == 3]
+            for word, pane, pid in lines:
+                if word != "listed":
+                    arena.note(word, start, who=[epoch, pane, int(pid)], owner=f"team{turn}")
+        if lines:
+            panes = [*{pane: 0 for word, pane, _ in lines if pane not in KEEPERS}]
+        if any(word in ("ended", "tagged") and pane == f"%{aim}" for word, pane, _ in lines):
+            arena.hits[client] = aim
