@@ -1,0 +1,62 @@
+"""The manual's examples run as pasted, and print what it says."""
+
+import os
+import re
+import sys
+
+import pytest
+
+import paneproof as pp
+import rig
+
+PAGES = [rig.ROOT / "README.md", *sorted(rig.ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"```(python|sh)\n((?:(?!```).)*)```\n(?:```text\n(.*?)```)?", re.DOTALL)
+EXAMPLES = [
+    pytest.param(*match.groups(), id=f"{page.name}-{number}")
+    for page in PAGES
+    for number, match in enumerate(EXAMPLE.finditer(page.read_text("utf-8")))
+    if match[1] == "python" or match[3]
+]
+
+
+@pytest.mark.parametrize(("language", "code", "printed"), EXAMPLES)
+def test_an_example_prints_what_follows_it(tmp_path, language, code, printed):
+    shell = ["sh", "-ec", f'paneproof() {{ "$0" -m paneproof "$@"; }}\n{code}', sys.executable]
+    command = [sys.executable, "-c", code] if language == "python" else shell
+    assert rig.output(command, cwd=tmp_path) == printed
+
+
+def example(name):
+    return rig.output([sys.executable, rig.ROOT / "docs/examples" / name]).splitlines()
+
+
+def test_the_shutdown_example_leaves_the_user_the_leader_and_the_stranger():
+    assert example("shutdown.py") == [
+        "orchestrator: leader %1, status %2, workers %3 %4 %5",
+        "orchestrator: %2 killed",
+        "orchestrator: %3 killed",
+        "replay: %4 refused",
+        "replay: %5 killed",
+        "replay: the debt for %4 stays: identity_changed",
+        "left: %0 (no owner) %1 (team:a) %4 (no owner)",
+    ]
+
+
+def test_the_reattach_example_moves_the_status_and_renames_the_pane():
+    assert example("reattach.py")[3:] == [
+        "host: %0 is shown as tab-2",
+        "  transfer from tab-1 to tab-2",
+        "  tab-2 shows {'prompt': 'build it', 'from': 'builder'}",
+        "  tab-2 shows {'prompt': 'test it', 'from': 'tester'}",
+    ]
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = (rig.ROOT / "docs/api.md").read_text("utf-8")
+    methods = [name for name in vars(pp.Tmux) if not name.startswith("_")]
+    assert [name for name in (*pp.__all__, *methods) if not re.search(rf"\b{name}\b", manual)] == []
+
+
+def test_every_page_that_is_linked_exists():
+    links = [(page, to) for page in PAGES for to in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))]
+    assert [to for page, to in links if not os.path.exists(page.parent / to)] == []

@@ -1,0 +1,60 @@
+"""What a release stored must open for ever. Add samples to `formats`; never change one."""
+
+import shutil
+
+import pytest
+
+import paneproof as pp
+import rig
+
+
+@pytest.fixture
+def v1(tmp_path):
+    return shutil.copytree(rig.ROOT / "tests/formats/v1", tmp_path / "v1")
+
+
+def pins(v1):
+    return [pp.Pin.parse(line) for line in (v1 / "pins.txt").read_text().splitlines()]
+
+
+def test_pin_text(v1, tmux):
+    full, partial = pins(v1)
+    assert (full.pane_id, full.pid, full.owner) == ("%3", 4242, "team:a")
+    assert partial == pp.Pin("%4", 4243, None, "/run/sample/socket")
+    assert f"{full}\n{partial}\n" == (v1 / "pins.txt").read_text()
+    assert tmux.prove(full).reason == "other_server"
+
+
+def test_tags(v1, server, tmux):
+    for line in (v1 / "tags.txt").read_text().splitlines():
+        server("set-option", "-pF", "-t", "%0", *line.split())
+    pin = tmux.ensure("tab 1", rig.SLEEP, name="n", names=pp.Names(v1))
+    assert (pin.pane_id, pin.owner) == ("%0", "team:a é")
+    assert rig.psutil.Process(tmux.respawn(pin, rig.SLEEP).pid).environ()["APP_KEY"] == "tab 1"
+
+
+def test_ledger(v1):
+    ledger, (full, partial) = pp.Ledger(v1 / "ledger.db"), pins(v1)
+    assert list(ledger) == [
+        pp.Debt(1, full, (), None, False, "timeout", False),
+        pp.Debt(2, partial, (full,), "agent --id 4", True, None, True),
+    ]
+    assert ledger.replay() == (pp.Outcome(partial, "unknown", "no_server"),)
+    assert [ledger.record(pin).id for pin in (full, partial)] == [1, 2]
+
+
+def test_follower_store(v1):
+    follower = pp.Follower(v1 / "follower.db")
+    assert follower.sync([pp.Terminal("t1", "A", "B"), pp.Terminal("t2", "C", "C")]) == ()
+    assert (follower.status("B").data, follower.status("D").origin) == ({"prompt": "hi"}, "osc")
+
+
+def test_name_files(v1):
+    assert [*map(pp.Names(v1 / "names").read, ["tab-1", "a/b é"])] == ["Builder", "Tester"]
+
+
+def test_marked_block(v1):
+    before = (v1 / "block.md").read_text()
+    assert not pp.install_block(v1 / "block.md", "The text.", marker="sample")
+    assert pp.install_block(v1 / "block.md", "Other.", marker="sample")
+    assert (v1 / "block.md").read_text() == before.replace("The text.", "Other.")
