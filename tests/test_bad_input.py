@@ -12,7 +12,7 @@ import paneproof as pp
 import rig
 from impostor import EXIT, frames, printed
 
-HEADER = b"1 1 3.4 some"
+SERVER = b"tmux 3.4 1 1 done"
 ROW = b"%0 5 $0 @0  open"
 
 
@@ -30,7 +30,7 @@ def listing(*texts):
 
 
 def test_the_impostor_can_also_answer_well(idle):
-    with impostor.serving(idle.socket, listing(HEADER, ROW, b"end")):
+    with impostor.serving(idle.socket, listing(ROW, SERVER)):
         assert [pane.pid for pane in pp.Tmux(idle.socket).snapshot()] == [5]
 
 
@@ -40,17 +40,19 @@ def test_the_impostor_can_also_answer_well(idle):
         lambda request: [],
         lambda request: [EXIT],
         lambda request: [b"HTTP/1.1 400 Bad Request\r\n\r\n"],
-        lambda request: [printed(frames(request, HEADER, ROW, b"end"))[:-9]],
+        lambda request: [printed(frames(request, ROW, SERVER))[:-9]],
         lambda request: [printed(b"%0 5\n") + EXIT],
         lambda request: itertools.repeat(printed(b"x" * 16_000)),
         lambda request: itertools.repeat(impostor.message(306, b"x" * 16_000)),
-        listing(HEADER, ROW),
-        listing(HEADER, b"end"),
-        listing(HEADER, b"%0 five $0 @0  open", b"end"),
-        listing(HEADER, b"%0 5 $0 @0  ", b"end"),
-        listing(HEADER, ROW, b"%0 6 $0 @0  open", b"end"),
-        listing(b"1 1 3.4 ", b"end"),
-        listing(b"1 1 3.4 one", b"end"),
+        listing(ROW),
+        listing(SERVER),
+        listing(SERVER, b"end"),
+        listing(SERVER, ROW, b"end"),
+        listing(SERVER, b"     open"),
+        listing(b"%0 five $0 @0  open", SERVER),
+        listing(b"%0 5 $0 @0  ", SERVER),
+        listing(ROW, b"%0 6 $0 @0  open", SERVER),
+        listing(ROW, b"tmux 3.4 1"),
     ],
 )
 def test_a_cut_garbled_or_endless_reply_is_unavailable(idle, answer):
@@ -108,7 +110,7 @@ def test_an_unknown_protocol_falls_back_to_the_binary_and_acts_once(server, idle
 def test_an_action_whose_reply_is_lost_is_not_sent_again(idle):
     def answer(request):
         if b"if-shel" not in request:
-            yield printed(frames(request, b"1 1 3.4 one", ROW, b"end"))
+            yield printed(frames(request, SERVER, ROW, b"end"))
 
     with impostor.serving(idle.socket, answer) as requests, pytest.raises(pp.OutcomeUnknown):
         pp.Tmux(idle.socket).kill("%0")

@@ -58,5 +58,7 @@ def test_every_public_name_is_in_the_manual():
 
 
 def test_every_page_that_is_linked_exists():
-    links = [(page, to) for page in PAGES for to in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))]
+    links = [
+        (page, to) for page in PAGES for to in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
+    ]
     assert [to for page, to in links if not os.path.exists(page.parent / to)] == []

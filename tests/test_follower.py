@@ -155,6 +155,14 @@ def test_an_unchanged_inventory_writes_nothing(follower):
     assert rig.Path(follower.path).read_bytes() == content
 
 
+def test_an_idle_host_still_sees_what_another_process_changed(follower):
+    follower.sync(inventory("1:A/B"))
+    until(follower._stamp)
+    assert follower.sync(inventory("1:A/B")) == ()
+    pp.Follower(follower.path).sync(inventory("1:A/C"))
+    assert follower.sync(inventory("1:A/B")) == (Move("transfer", "1", "C", "B"),)
+
+
 def test_bad_input_loses_nothing(follower):
     follower.sync(inventory("1:A/B"))
     follower.post("A", "kept")
@@ -288,7 +296,7 @@ def test_what_was_read_before_the_program_started_is_not_remembered(server, tmux
     server.window(
         "sh", "-c", f"until [ -e {go} ]; do sleep 0.01; done; exec env APP_KEY=A sleep 600"
     )
-    until(lambda: tmux.snapshot({"key": ""})._native.terminals("APP_KEY", "key")[1])
+    until(lambda: tmux.snapshot({"key": ""})._native.terminals("APP_KEY", "key", None)[1])
     assert terminals(tmux)[1].exported is None
     go.touch()
     until(lambda: terminals(tmux)[1].exported == "A")

@@ -111,6 +111,7 @@ class Follower(Store):
         self._loaded: tuple[int, _native.Aliases] | None = None
         # An inventory that changes nothing while the terminals are at this generation.
         self._settled: tuple[int, _native.Inventory] | None = None
+        self._stamped: tuple[object, int] = None, 0
 
     def sync(self, terminals: Iterable[Terminal]) -> tuple[Move, ...]:
         """Take the whole inventory, and apply every move that follows from it at once.
@@ -118,11 +119,7 @@ class Follower(Store):
         A terminal that is missing has exited. Writes nothing when nothing has changed.
         """
         terminals, settled = tuple(terminals), self._settled
-        if (
-            settled
-            and settled[1].equals(terminals)
-            and settled[0] == self._value("SELECT number FROM generation")
-        ):
+        if settled and settled[1].equals(terminals) and settled[0] == self._generation():
             return ()
         if not all(isinstance(terminal, Terminal) for terminal in terminals):
             raise TypeError("an inventory holds Terminal objects only")
@@ -187,6 +184,13 @@ class Follower(Store):
         """Why a terminal did or did not move at the last sync, in one sentence."""
         with self._transaction(write=False) as db:
             return self._aliases(db)[1].explain(terminal)
+
+    def _generation(self) -> int:
+        """One `stat` while the file is untouched, where SQLite would make nine system calls."""
+        stamp, stamped = self._stamp(), self._stamped
+        if stamp is None or stamp != stamped[0]:
+            stamped = self._stamped = stamp, self._value("SELECT number FROM generation")
+        return stamped[1]
 
     def _decode(self, text: str) -> Any:
         try:

@@ -13,7 +13,7 @@ import attrs
 from paneproof import _native
 from paneproof._errors import IdentityChanged, InvalidInput, Refused, log
 from paneproof._outcome import Outcome, Report, outcome_from
-from paneproof._pin import Pane, Path, Pin, PinLike, as_pin, as_pins
+from paneproof._pin import Path, Pin, PinLike, as_pin, as_pins
 from paneproof._store import Store
 
 _COLUMNS = "id, pin, witnesses, command, reap, reason, holder, socket, members"
@@ -191,7 +191,7 @@ class Ledger(Store):
         """
         pin = as_pin(pin)
         client = self._client(pin.socket_path)
-        live = Pane(*client.require_live(pin, None, None)).pin
+        live = client.require_live(pin, None, None).pin
         socket = client.socket_path
         recorded = [_occupant(each, socket) for each in (live, pin, Pin(live.pane_id, live.pid))]
         with self._transaction(write=True) as db:

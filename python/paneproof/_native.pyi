@@ -1,8 +1,11 @@
-"""The Rust core. Private: it trades in tuples, from which the API builds its values."""
+"""The Rust core. Private: panes aside, it trades in tuples, from which the API builds values."""
 
 from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, Protocol, Self, TypeAlias, final
+
+from paneproof._follower import Terminal
+from paneproof._pin import Pane
 
 __all__ = [
     "MOST_WITNESSES",
@@ -13,6 +16,7 @@ __all__ = [
     "Origin",
     "Snapshot",
     "Watcher",
+    "build_panes_as",
     "check_name",
     "has_ended",
     "on_failure",
@@ -33,11 +37,10 @@ _Path: TypeAlias = str | PathLike[str]
 _Key: TypeAlias = str | None
 _Pins: TypeAlias = Sequence[_Pin]
 _Fields: TypeAlias = Sequence[tuple[str, str]]
-# The arguments of Pin and of Pane.
+# The arguments of Pin.
 _PinParts: TypeAlias = tuple[str, int | None, str | None, str | None, str | None]
-_PaneParts: TypeAlias = tuple[str, int, bool, int | None, str, str, _Key, dict[str, str], Origin]
 # Status, reason, detail, pane.
-_ProofParts: TypeAlias = tuple[str, Any, Any, _PaneParts | None]
+_ProofParts: TypeAlias = tuple[str, Any, Any, Pane | None]
 # Status, reason, survivors.
 _OutcomeParts: TypeAlias = tuple[Any, str | None, list[int]]
 # argv, env, cwd.
@@ -59,6 +62,7 @@ MOST_WITNESSES: int
 def on_failure(build: Callable[[str, str, _ProofParts | None], BaseException]) -> None:
     """Take the function that builds an exception from a code, a message and a proof."""
 
+def build_panes_as(cls: type[Pane]) -> None: ...
 def pin_text(pin: _Pin) -> str: ...
 def parse_pin(text: str, or_id: bool) -> _PinParts: ...
 def socket_path(name: str | None) -> str:
@@ -98,14 +102,14 @@ class Client:
     @property
     def socket_path(self) -> str: ...
     def prove(self, pin: _Pin) -> _ProofParts: ...
-    def require_live(self, pin: _Pin, pid: int | None, owner: str | None) -> _PaneParts: ...
+    def require_live(self, pin: _Pin, pid: int | None, owner: str | None) -> Pane: ...
     def freeze(self, pin: _Pin) -> _PinParts:
         """The full pin of a pane that is live or dead."""
 
     def snapshot(self, fields: _Fields) -> Snapshot: ...
     def find(
         self, session: str | None, window: str | None, owner: str | None, no_server_ok: bool
-    ) -> list[_PaneParts]: ...
+    ) -> list[Pane]: ...
     def whoami(self, nearest: bool) -> _PinParts | None: ...
     def adopt(
         self, key: str, variable: str, owner: str | None, witnesses: _Pins
@@ -172,18 +176,18 @@ class Client:
 @final
 class Snapshot:
     def __len__(self) -> int: ...
-    def rows(self) -> list[_PaneParts]: ...
-    def row(self, id: str) -> _PaneParts | None: ...
+    def panes(self) -> list[Pane]: ...
+    def pane(self, id: str) -> Pane | None: ...
     def prove(self, pin: _Pin) -> _ProofParts: ...
     def terminals(
-        self, exported: str, shown: str
-    ) -> tuple[list[tuple[str, _Key, _Key, bool]], bool]:
-        """The terminals, and whether asking again would give the same."""
+        self, exported: str, shown: str, known: Inventory | None
+    ) -> tuple[list[tuple[str, _Key, _Key, bool]] | None, bool]:
+        """The terminals unless they are `known`, and whether asking again would give the same."""
 
 @final
 class Watcher:
     def is_quiet(self) -> bool: ...
-    def sync(self) -> list[tuple[Any, _PaneParts | None, _PaneParts | None, _ProofParts | None]]:
+    def sync(self) -> list[tuple[Any, Pane | None, Pane | None, _ProofParts | None]]:
         """Ask tmux."""
 
     def snapshot(self) -> Snapshot: ...
@@ -194,6 +198,8 @@ class Watcher:
 @final
 class Inventory:
     def __new__(cls, terminals: tuple[object, ...]) -> Self: ...
+    @property
+    def given(self) -> tuple[Terminal, ...]: ...
     def equals(self, terminals: tuple[object, ...]) -> bool: ...
 
 @final

@@ -79,6 +79,9 @@ class Pane:
         return Pane, (*attrs.astuple(self, recurse=False)[:-1], self.pin)
 
 
+_native.build_panes_as(Pane)
+
+
 class _LibtmuxPane(Protocol):
     @property
     def pane_id(self) -> str | None: ...

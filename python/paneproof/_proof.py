@@ -61,5 +61,5 @@ def proof_from(parts: _native._ProofParts) -> Proof:
     if pane is None:
         return Gone(reason) if status == "gone" else Unavailable(reason, detail)
     if status == "live":
-        return Live(Pane(*pane))
-    return Gone(reason, Pane(*pane)) if status == "gone" else Changed(reason, Pane(*pane))
+        return Live(pane)
+    return Gone(reason, pane) if status == "gone" else Changed(reason, pane)

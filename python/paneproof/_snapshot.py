@@ -11,13 +11,18 @@ from paneproof._pin import Pane, PinLike, as_pin
 from paneproof._proof import Proof, proof_from
 
 
+Inventories = dict[tuple[str, str], _native.Inventory]
+"""The last result of `terminals`. A watcher's snapshots share it, to reuse what has not changed."""
+
+
 class Snapshot:
     """Each pane once, by id or by iteration. `Pane` objects are built when they are first read."""
 
-    __slots__ = ("_looked_up", "_native", "_panes", "_terminals")
+    __slots__ = ("_inventories", "_looked_up", "_native", "_panes", "_terminals")
 
-    def __init__(self, native: _native.Snapshot) -> None:
+    def __init__(self, native: _native.Snapshot, inventories: Inventories) -> None:
         self._native = native
+        self._inventories = inventories
         self._panes: list[Pane] | None = None
         self._looked_up: dict[str, Pane] = {}
         self._terminals: dict[tuple[str, str], tuple[Terminal, ...]] = {}
@@ -27,19 +32,19 @@ class Snapshot:
 
     def __iter__(self) -> Iterator[Pane]:
         if self._panes is None:
-            self._panes = list(starmap(Pane, self._native.rows()))
+            self._panes = self._native.panes()
         return iter(self._panes)
 
     def __getitem__(self, pane_id: str) -> Pane:
         if pane_id not in self._looked_up:
-            row = self._native.row(pane_id)
-            if row is None:
+            pane = self._native.pane(pane_id)
+            if pane is None:
                 raise KeyError(pane_id)
-            self._looked_up[pane_id] = Pane(*row)
+            self._looked_up[pane_id] = pane
         return self._looked_up[pane_id]
 
     def __contains__(self, pane: str | Pane) -> bool:
-        return self._native.row(pane.id if isinstance(pane, Pane) else pane) is not None
+        return self._native.pane(pane.id if isinstance(pane, Pane) else pane) is not None
 
     def __repr__(self) -> str:
         return f"<Snapshot of {len(self)} panes>"
@@ -59,10 +64,14 @@ class Snapshot:
         `exported` is a variable in each pane's real environment, and `shown` one of the
         snapshot's fields. A dead pane is not connected.
         """
-        terminals = self._terminals.get((exported, shown))
-        if terminals is None:
-            rows, is_settled = self._native.terminals(exported, shown)
-            terminals = tuple(starmap(Terminal, rows))
-            if is_settled:
-                self._terminals[exported, shown] = terminals
-        return terminals
+        key = exported, shown
+        if key in self._terminals:
+            return self._terminals[key]
+        inventory = self._inventories.get(key)
+        rows, is_settled = self._native.terminals(exported, shown, inventory)
+        if inventory is None or rows is not None:
+            inventory = _native.Inventory(tuple(starmap(Terminal, rows or ())))
+            self._inventories[key] = inventory
+        if is_settled:
+            self._terminals[key] = inventory.given
+        return inventory.given

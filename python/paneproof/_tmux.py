@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import starmap
 from typing import Any, Literal
 
 from paneproof import _names, _native
@@ -92,7 +91,7 @@ class Tmux:
 
     def pin(self, pane: PinLike, pid: int | None = None, owner: str | None = None) -> Pin:
         """Freeze a live pane. `pid` and `owner`, if given, must match."""
-        return Pane(*self._client.require_live(as_pin(pane), pid, owner)).pin
+        return self._client.require_live(as_pin(pane), pid, owner).pin
 
     def prove(self, pin: PinLike) -> Proof:
         """What is true of `pin` now. Always fresh; never raises for what tmux did."""
@@ -100,14 +99,14 @@ class Tmux:
 
     def require_live(self, pin: PinLike, pid: int | None = None) -> Pane:
         """The pin's pane, if it is live and has `pid`. Raises otherwise."""
-        return Pane(*self._client.require_live(as_pin(pin), pid, None))
+        return self._client.require_live(as_pin(pin), pid, None)
 
     def snapshot(self, fields: Mapping[str, str] | None = None) -> Snapshot:
         """Every pane, in one request. `fields` maps your names to tmux formats.
 
         Raises `ProofUnavailable`, and never gives a shorter list, if the answer is not whole.
         """
-        return Snapshot(self._client.snapshot(list(fields.items()) if fields else ()))
+        return Snapshot(self._client.snapshot(list(fields.items()) if fields else ()), {})
 
     def find(
         self,
@@ -117,7 +116,7 @@ class Tmux:
         no_server_ok: bool = False,
     ) -> tuple[Pane, ...]:
         """The panes with exactly these names. With `no_server_ok`, no server means no panes."""
-        return tuple(starmap(Pane, self._client.find(session, window, owner, no_server_ok)))
+        return tuple(self._client.find(session, window, owner, no_server_ok))
 
     def watch(self, refresh: float = 0.25, fields: Mapping[str, str] | None = None) -> Watcher:
         """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds."""
@@ -141,7 +140,7 @@ class Tmux:
         The caller's own pane is refused unless `allow_self`.
         """
         pin = as_pin(pin)
-        ask = None if authorize is None else lambda *pane: _allows(authorize(Pane(*pane)))
+        ask = None if authorize is None else lambda pane: _allows(authorize(pane))
         found = self._client.kill(pin, pid, as_pins(witnesses), ask, reap, grace, allow_self)
         return outcome_from(pin, found)
 

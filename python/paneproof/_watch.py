@@ -10,7 +10,7 @@ import attrs
 from paneproof import _native
 from paneproof._pin import Pane
 from paneproof._proof import Unavailable
-from paneproof._snapshot import Snapshot
+from paneproof._snapshot import Inventories, Snapshot
 
 
 @attrs.frozen
@@ -33,12 +33,13 @@ class Watcher:
     Its view authorizes nothing: every action proves its pin afresh.
     """
 
-    __slots__ = ("_is_quiet", "_native", "_snapshot")
+    __slots__ = ("_inventories", "_is_quiet", "_native", "_snapshot")
 
     def __init__(self, native: _native.Watcher) -> None:
         self._native = native
         self._is_quiet = native.is_quiet
         self._snapshot: Snapshot | None = None
+        self._inventories: Inventories = {}
 
     def sync(self, fresh: bool = False) -> tuple[Event, ...]:
         """What has happened since the last sync.
@@ -51,12 +52,7 @@ class Watcher:
         found = self._native.sync()
         self._snapshot = None
         return tuple(
-            Event(
-                kind,
-                None if pane is None else Pane(*pane),
-                None if before is None else Pane(*before),
-                None if cause is None else Unavailable(cause[1], cause[2]),
-            )
+            Event(kind, pane, before, None if cause is None else Unavailable(cause[1], cause[2]))
             for kind, pane, before, cause in found
         )
 
@@ -64,7 +60,7 @@ class Watcher:
     def snapshot(self) -> Snapshot:
         """The panes as last known. Raises `ProofUnavailable` until a sync has succeeded."""
         if self._snapshot is None:
-            self._snapshot = Snapshot(self._native.snapshot())
+            self._snapshot = Snapshot(self._native.snapshot(), self._inventories)
         return self._snapshot
 
     def wait(self, timeout: float | None = None) -> bool:

@@ -15,7 +15,7 @@ fn main() {
 
     let query = Query { nonce: Nonce("0123456789abcdef".into()), scope: Scope::All, fields: &[] };
     let rows = (0..PANES).map(|n| format!("%{n} {0} $0 @{n} 1:%{n}:{0}:team open", n + 100));
-    let lines = ["1 1 3.4 some".into()].into_iter().chain(rows).chain(["end".into()]);
+    let lines = rows.chain(["tmux 3.4 1 1 done".into()]);
     let output = lines.flat_map(|line| (query.nonce.frame(&[&line]) + "\n").into_bytes()).collect();
     let reply = Reply { output, errors: Vec::new() };
     criterion

@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let start = Instant::now();
         let (mut stream, mut length) = (UnixStream::connect(&socket)?, 0usize);
         stream.write_all(&request)?;
-        while memchr::memmem::find(&buffer[length.saturating_sub(128)..length], end.as_bytes())
+        while memchr::memmem::find(&buffer[length.saturating_sub(64)..length], end.as_bytes())
             .is_none()
         {
             length += Some(stream.read(&mut buffer[length..])?)

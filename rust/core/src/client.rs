@@ -73,8 +73,30 @@ impl Client {
         fields: &[String],
         deadline: Deadline,
     ) -> Result<Listing> {
+        loop {
+            match self.ask_patiently(scope, fields, deadline) {
+                // That is what `list-panes` says with no sessions, but it takes an answer to prove it.
+                Err(Error::Unavailable(failure))
+                    if scope == Scope::All && failure == Why::no_target() =>
+                {
+                    let listing = self.ask_patiently(Scope::Sessions, &[], deadline)?;
+                    if listing.rows.is_empty() {
+                        return Ok(listing);
+                    }
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn ask_patiently(
+        &self,
+        scope: Scope,
+        fields: &[String],
+        deadline: Deadline,
+    ) -> Result<Listing> {
         let query = Query { nonce: Nonce::fresh()?, scope, fields };
-        let end = query.end() + "\n";
+        let end = query.end();
         let is_answered = |output: &[u8]| output.ends_with(end.as_bytes());
         let request = Request { argv: query.argv()?, input: &[], is_answered: &is_answered };
         let once = || -> Result<Listing> {

@@ -150,6 +150,10 @@ impl Why {
         )
     }
 
+    pub(crate) fn no_target() -> Unavailable {
+        Self::QueryFailed.because("tmux found no session to ask in")
+    }
+
     pub(crate) fn other_server() -> Unavailable {
         Self::OtherServer.because("the pin belongs to another server, which may still be running")
     }

@@ -11,10 +11,11 @@ use paneproof_core::tmux::rows::PaneId;
 use paneproof_core::tmux::{Address, Settings};
 use paneproof_core::{self as core, Pane, Pin, Why, seconds};
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
+use pyo3::types::PyString;
 
 use crate::convert::{self, Panes, PinArgument, PinParts, ProofParts, pin_parts, pins, text};
 use crate::error::{Raise, attached, check_signals, detached};
+use crate::follow::Inventory;
 use crate::watch::Watcher;
 
 /// The names of a caller's fields, and their formats.
@@ -95,9 +96,9 @@ impl Client {
         pin: PinArgument,
         pid: Option<i64>,
         owner: Option<String>,
-    ) -> PyResult<Bound<'py, PyTuple>> {
+    ) -> PyResult<Bound<'py, PyAny>> {
         let pane = detached(py, || self.0.require_live(&self.0.narrow(pin.0, pid, owner)?))?;
-        Panes::new(py, &[]).parts(&pane)
+        Panes::new(py, &[]).build(&pane)
     }
 
     fn freeze(&self, py: Python<'_>, pin: PinArgument) -> PyResult<PinParts> {
@@ -117,12 +118,12 @@ impl Client {
         window: Option<&str>,
         owner: Option<&str>,
         no_server_ok: bool,
-    ) -> PyResult<Vec<Py<PyTuple>>> {
+    ) -> PyResult<Vec<Py<PyAny>>> {
         match py.detach(|| self.0.find(session, window, owner)) {
             Err(core::Error::Unavailable(cause)) if no_server_ok && cause.why == Why::NoServer => {
                 Ok(Vec::new())
             }
-            found => rows(py, found.raise(py)?.panes(), &[]),
+            found => panes(py, found.raise(py)?.panes(), &[]),
         }
     }
 
@@ -162,7 +163,7 @@ impl Client {
             let mut authorize = authorize.as_ref().map(|authorize| {
                 move |pane: &Pane| {
                     attached(|py| {
-                        authorize.bind(py).call1(Panes::new(py, &[]).parts(pane)?)?.extract()
+                        authorize.bind(py).call1((Panes::new(py, &[]).build(pane)?,))?.extract()
                     })
                 }
             });
@@ -353,9 +354,9 @@ impl Client {
     }
 }
 
-fn rows(py: Python<'_>, panes: &[Pane], names: &[Py<PyString>]) -> PyResult<Vec<Py<PyTuple>>> {
+fn panes(py: Python<'_>, panes: &[Pane], names: &[Py<PyString>]) -> PyResult<Vec<Py<PyAny>>> {
     let mut converter = Panes::new(py, names);
-    panes.iter().map(|pane| Ok(converter.parts(pane)?.unbind())).collect()
+    panes.iter().map(|pane| Ok(converter.build(pane)?.unbind())).collect()
 }
 
 #[pyclass(frozen, module = "paneproof._native")]
@@ -371,13 +372,13 @@ impl Snapshot {
         self.inner.panes().len()
     }
 
-    fn rows(&self, py: Python<'_>) -> PyResult<Vec<Py<PyTuple>>> {
-        rows(py, self.inner.panes(), &self.fields.names)
+    fn panes(&self, py: Python<'_>) -> PyResult<Vec<Py<PyAny>>> {
+        panes(py, self.inner.panes(), &self.fields.names)
     }
 
-    fn row<'py>(&self, py: Python<'py>, id: &str) -> PyResult<Option<Bound<'py, PyTuple>>> {
+    fn pane<'py>(&self, py: Python<'py>, id: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
         let pane = PaneId::parse(id.as_bytes()).and_then(|id| self.inner.get(id));
-        pane.map(|pane| Panes::new(py, &self.fields.names).parts(pane)).transpose()
+        pane.map(|pane| Panes::new(py, &self.fields.names).build(pane)).transpose()
     }
 
     fn prove<'py>(&self, py: Python<'py>, pin: PinArgument) -> PyResult<ProofParts<'py>> {
@@ -393,7 +394,8 @@ impl Snapshot {
         py: Python<'_>,
         exported: &str,
         shown: &str,
-    ) -> PyResult<(Vec<TerminalParts>, bool)> {
+        known: Option<&Inventory>,
+    ) -> PyResult<(Option<Vec<TerminalParts>>, bool)> {
         let index = self.fields.names.iter().position(|name| name.bind(py) == shown);
         let missing = || {
             core::Error::Invalid(format!("{shown:?} is not among the fields; add it to fields="))
@@ -401,8 +403,9 @@ impl Snapshot {
         let found = detached(py, || {
             self.client.terminals(&self.inner, exported, index.ok_or_else(missing)?)
         })?;
+        let is_new = known.is_none_or(|known| known.terminals != found.terminals);
         let terminals =
             found.terminals.into_iter().map(|it| (it.id, it.exported, it.shown, it.connected));
-        Ok((terminals.collect(), found.is_settled))
+        Ok((is_new.then(|| terminals.collect()), found.is_settled))
     }
 }

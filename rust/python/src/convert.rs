@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use paneproof_core::process::Stored;
 use paneproof_core::{self as core, Error, Pane, Pin, Proof, Seal};
-use pyo3::intern;
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyDict, PyString, PyType};
+use pyo3::{IntoPyObjectExt, ffi, intern};
 
 use crate::error::Raise;
 
@@ -94,8 +96,8 @@ impl<'a, 'py> Panes<'a, 'py> {
         Self { py, names, origin: None }
     }
 
-    /// The arguments of `paneproof.Pane`.
-    pub fn parts(&mut self, pane: &Pane) -> PyResult<Bound<'py, PyTuple>> {
+    /// A `paneproof.Pane`. Its slots are filled here: `__init__` would double the cost.
+    pub fn build(&mut self, pane: &Pane) -> PyResult<Bound<'py, PyAny>> {
         let (py, row) = (self.py, &pane.row);
         let origin =
             match self.origin.take().filter(|last| Arc::ptr_eq(&last.get().0, &pane.origin)) {
@@ -106,23 +108,74 @@ impl<'a, 'py> Panes<'a, 'py> {
         for (name, value) in self.names.iter().zip(&row.fields) {
             fields.set_item(name, text(py, value)?)?;
         }
-        let (session, window) = (format!("${}", row.session), format!("@{}", row.window));
-        let (dead, status, origin) =
-            (pane.is_dead(), pane.exit_status(), &*self.origin.insert(origin));
-        (row.id.to_string(), row.pid, dead, status, session, window, &row.owner, fields, origin)
-            .into_pyobject(py)
+        let class =
+            PANE.get(py).ok_or_else(|| PyRuntimeError::new_err("import paneproof first"))?;
+        let built = Slots::new(class.bind(py))?;
+        built.set(intern!(py, "id"), id(py, b'%', row.id.0)?)?;
+        built.set(intern!(py, "pid"), row.pid)?;
+        built.set(intern!(py, "dead"), pane.is_dead())?;
+        built.set(intern!(py, "exit_status"), pane.exit_status())?;
+        built.set(intern!(py, "session_id"), id(py, b'$', row.session)?)?;
+        built.set(intern!(py, "window_id"), id(py, b'@', row.window)?)?;
+        built.set(intern!(py, "owner"), &row.owner)?;
+        built.set(intern!(py, "fields"), fields)?;
+        built.set(intern!(py, "_origin"), &*self.origin.insert(origin))?;
+        Ok(built.0)
+    }
+}
+
+static PANE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+
+/// Takes `paneproof.Pane`, so that this module need not import the API.
+#[pyfunction]
+pub fn build_panes_as(py: Python<'_>, cls: Py<PyType>) {
+    PANE.get_or_init(py, || cls);
+}
+
+fn id(py: Python<'_>, sigil: u8, number: u32) -> PyResult<Bound<'_, PyString>> {
+    let (mut text, mut digits) = ([sigil; 11], itoa::Buffer::new());
+    let digits = digits.format(number).as_bytes();
+    text[1..=digits.len()].copy_from_slice(digits);
+    PyString::from_bytes(py, &text[..=digits.len()])
+}
+
+/// A frozen object under construction: `object.__new__` and `object.__setattr__`.
+struct Slots<'py>(Bound<'py, PyAny>);
+
+#[allow(unsafe_code, reason = "pyo3 has no safe way past a class's own __setattr__")]
+impl<'py> Slots<'py> {
+    fn new(class: &Bound<'py, PyType>) -> PyResult<Self> {
+        // SAFETY: `class` is a live type, and the call returns a new reference or sets an error.
+        unsafe {
+            Bound::from_owned_ptr_or_err(
+                class.py(),
+                ffi::PyType_GenericAlloc(class.as_type_ptr(), 0),
+            )
+        }
+        .map(Self)
+    }
+
+    fn set(&self, name: &Bound<'py, PyString>, value: impl IntoPyObject<'py>) -> PyResult<()> {
+        let value = value.into_bound_py_any(name.py())?;
+        // SAFETY: all three are live objects, and no reference is stolen.
+        match unsafe {
+            ffi::PyObject_GenericSetAttr(self.0.as_ptr(), name.as_ptr(), value.as_ptr())
+        } {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(name.py())),
+        }
     }
 }
 
 pub type ProofParts<'py> =
-    (&'static str, Option<&'static str>, Option<String>, Option<Bound<'py, PyTuple>>);
+    (&'static str, Option<&'static str>, Option<String>, Option<Bound<'py, PyAny>>);
 
 pub fn proof<'py>(
     py: Python<'py>,
     proof: &Proof,
     names: &[Py<PyString>],
 ) -> PyResult<ProofParts<'py>> {
-    let pane = proof.pane().map(|pane| Panes::new(py, names).parts(pane)).transpose()?;
+    let pane = proof.pane().map(|pane| Panes::new(py, names).build(pane)).transpose()?;
     let detail =
         if let Proof::Unavailable(cause) = proof { Some(cause.detail.clone()) } else { None };
     Ok((proof.status(), proof.reason(), detail, pane))

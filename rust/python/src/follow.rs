@@ -37,48 +37,56 @@ fn with_parts<T>(
     ))
 }
 
+/// Appends a terminal to `packed`. 0xff and 0xfe are in no UTF-8 text.
+fn pack(packed: &mut Vec<u8>, id: &str, keys: [Option<&str>; 2], connected: bool) {
+    for text in [id, keys[0].unwrap_or_default(), keys[1].unwrap_or_default()] {
+        packed.extend_from_slice(text.as_bytes());
+        packed.push(if connected { 0xff } else { 0xfe });
+    }
+}
+
 /// A tuple of frozen terminals, and its copy in Rust.
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Inventory {
+    #[pyo3(get)]
     given: Py<PyTuple>,
-    terminals: Vec<Terminal>,
+    pub terminals: Vec<Terminal>,
+    /// The same in one run of memory, so that comparing it misses no cache.
+    packed: Vec<u8>,
 }
 
 #[pymethods]
 impl Inventory {
     #[new]
     fn new(terminals: Bound<'_, PyTuple>) -> PyResult<Self> {
-        let copy = |id: &str, [exported, shown]: [Option<&str>; 2], connected| Terminal {
-            id: id.into(),
-            exported: exported.map(String::from),
-            shown: shown.map(String::from),
-            connected,
+        let mut packed = Vec::new();
+        let mut copy = |id: &str, keys: [Option<&str>; 2], connected| {
+            pack(&mut packed, id, keys, connected);
+            let [exported, shown] = keys.map(|key| key.map(String::from));
+            Terminal { id: id.into(), exported, shown, connected }
         };
         let copies = terminals
             .iter()
-            .map(|terminal| with_parts(&terminal, copy))
+            .map(|terminal| with_parts(&terminal, &mut copy))
             .collect::<PyResult<_>>()?;
-        Ok(Self { given: terminals.unbind(), terminals: copies })
+        Ok(Self { given: terminals.unbind(), terminals: copies, packed })
     }
 
     fn equals(&self, terminals: &Bound<'_, PyTuple>) -> PyResult<bool> {
         let given = self.given.bind(terminals.py());
-        if given.is(terminals) || given.len() != terminals.len() {
-            return Ok(given.is(terminals));
+        if given.len() != terminals.len() {
+            return Ok(false);
         }
-        for ((new, old), copy) in
-            terminals.iter_borrowed().zip(given.iter_borrowed()).zip(&self.terminals)
+        if given.is(terminals)
+            || terminals.iter_borrowed().zip(given.iter_borrowed()).all(|(new, old)| new.is(old))
         {
-            let is_copy = |id: &str, keys: [Option<&str>; 2], connected| {
-                id == copy.id
-                    && keys == [copy.exported.as_deref(), copy.shown.as_deref()]
-                    && connected == copy.connected
-            };
-            if !new.is(old) && !with_parts(&new, is_copy)? {
-                return Ok(false);
-            }
+            return Ok(true);
         }
-        Ok(true)
+        let mut packed = Vec::with_capacity(self.packed.len());
+        for terminal in terminals.iter_borrowed() {
+            with_parts(&terminal, |id, keys, connected| pack(&mut packed, id, keys, connected))?;
+        }
+        Ok(packed == self.packed)
     }
 }
 

@@ -23,7 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::client::{Client, Snapshot};
     #[pymodule_export]
-    use crate::convert::Origin;
+    use crate::convert::{Origin, build_panes_as};
     use crate::convert::{PinArgument, PinParts, pin_parts};
     #[pymodule_export]
     use crate::error::on_failure;

@@ -6,14 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use paneproof_core::watch::{self, Alarm};
 use paneproof_core::{self as core, Error, Pane, Proof, seconds};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
 use crate::client::{Fields, Snapshot};
 use crate::convert::{self, Panes, ProofParts};
 use crate::error::{Raise, detached};
 
-type PaneParts<'py> = Option<Bound<'py, PyTuple>>;
-type EventParts<'py> = (&'static str, PaneParts<'py>, PaneParts<'py>, Option<ProofParts<'py>>);
+type MaybePane<'py> = Option<Bound<'py, PyAny>>;
+type EventParts<'py> = (&'static str, MaybePane<'py>, MaybePane<'py>, Option<ProofParts<'py>>);
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Watcher {
@@ -58,7 +57,7 @@ impl Watcher {
 
     fn sync<'py>(&self, py: Python<'py>) -> PyResult<Vec<EventParts<'py>>> {
         let mut panes = Panes::new(py, &self.fields.names);
-        let mut parts = |pane: Option<Pane>| pane.map(|pane| panes.parts(&pane)).transpose();
+        let mut parts = |pane: Option<Pane>| pane.map(|pane| panes.build(&pane)).transpose();
         let events = detached(py, || {
             let mut inner = lock(&self.inner);
             let watcher = inner.as_mut().ok_or_else(closed)?;

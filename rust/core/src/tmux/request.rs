@@ -171,6 +171,8 @@ impl Reply {
             Why::UnsupportedVersion
         } else if says("no server running") {
             Why::NoServer
+        } else if says("no current target") {
+            return Why::no_target();
         } else if says("server exited") && self.output.is_empty() {
             return Why::hung_up();
         } else if self.output.is_empty() {

@@ -8,6 +8,7 @@ use crate::{Unavailable, Why, tag};
 
 const OLDEST: (u32, u32) = (3, 2);
 const END: &str = "end";
+const SERVER: &str = "tmux #{version} #{pid} #{start_time} done";
 
 /// A pane's number, which tmux writes as `%3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,7 +73,7 @@ pub struct Answer {
 /// Which panes a question is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
-    /// Every pane.
+    /// Every pane. tmux fails to answer this if there is none.
     All,
     /// The current pane of each session.
     Sessions,
@@ -96,9 +97,9 @@ impl Query<'_> {
         Command::argv(self.commands())
     }
 
-    /// The header comes first: a second print makes the server send at once, unprompted.
+    /// The server's own line closes the answer. It is also a second print, which makes the server
+    /// send at once and unprompted.
     fn commands(&self) -> Vec<Command> {
-        const HEADER: &str = "#{pid} #{start_time} #{version} ";
         // The state is last, and a conditional, so it comes out blank whenever tmux 3.7 has run
         // out of time anywhere in the row.
         const STATE: &str = "#{?pane_dead,#{pane_dead_status}/#{pane_dead_signal},open}";
@@ -106,71 +107,69 @@ impl Query<'_> {
         let facts = format!("#D #{{pane_pid}} #{{session_id}} #{{window_id}} #{{{owner}}} {STATE}");
         let parts: Vec<&str> = self.fields.iter().chain([&facts]).map(String::as_str).collect();
         let row = self.nonce.frame(&parts);
-        let list = match self.scope {
-            Scope::All => Command::new("list-panes").arg("-a"),
-            Scope::Sessions => Command::new("list-sessions"),
+        let server = self.nonce.print(SERVER);
+        match self.scope {
+            Scope::All => vec![Command::new("list-panes").args(["-a", "-F"]).arg(row), server],
+            Scope::Sessions => vec![Command::new("list-sessions").arg("-F").arg(row), server],
+            // Asked the other way round, so that a hook on the last command cannot hold it up.
             Scope::One(id) => {
                 let show = Command::new("display-message").arg("-p").target(id);
-                return vec![
-                    self.nonce.print(&format!("{HEADER}one")),
-                    show.arg(row + &self.end()),
-                ];
+                vec![server, show.arg(format!("{row}{}", self.nonce.frame(&[END])))]
             }
-        };
-        let header = self.nonce.print(&format!("{HEADER}#{{?#{{S:1}},some,none}}"));
-        vec![header, list.arg("-F").arg(row), self.nonce.print(END)]
+        }
     }
 
-    /// The frame that closes a whole answer.
+    /// The last bytes of a whole answer.
     pub fn end(&self) -> String {
-        self.nonce.frame(&[END])
+        let last = if matches!(self.scope, Scope::One(_)) { END } else { "done" };
+        format!("{last}{}>\n", self.nonce.0)
     }
 
     /// Reads the reply. Anything short of a whole answer is an error, never a shorter list.
     pub fn parse(&self, reply: &Reply) -> Result<Answer, Unavailable> {
         let (mut frames, mut parts) = (self.nonce.frames(&reply.output), Vec::new());
-        frames.next(&mut parts).ok_or_else(|| reply.failure())?;
-        let words: Vec<_> =
-            parts.iter().flat_map(|part| part.split(|&byte| byte == b' ')).collect();
-        let [pid, started, version, sessions] = words[..] else { return Err(malformed("header")) };
-        release(version)?;
-        let mut answer = Answer {
-            pid: number(pid).ok_or_else(|| malformed("header"))?,
-            started: number(started).ok_or_else(|| malformed("header"))?,
-            version: String::from_utf8_lossy(version).into_owned(),
-            rows: Vec::new(),
+        let mut next = |parts: &mut _| frames.next(parts).ok_or_else(|| reply.failure());
+        let is_server = |parts: &[&[u8]]| parts.len() == 1 && parts[0].starts_with(b"tmux ");
+        let row = |parts: &[&[u8]]| {
+            let (facts, fields) = parts.split_last()?;
+            row(facts, fields).filter(|_| fields.len() == self.fields.len())
         };
-        match (self.scope, sessions) {
-            // With no sessions `list-panes` fails, and the header is the whole answer.
-            (Scope::All | Scope::Sessions, b"none") => return Ok(answer),
-            (Scope::All | Scope::Sessions, b"some") | (Scope::One(_), b"one") => {}
-            _ => return Err(malformed("header")),
-        }
+        next(&mut parts)?;
+        let Scope::One(id) = self.scope else {
+            let mut rows = Vec::with_capacity(reply.output.len() / 64);
+            while !is_server(&parts) {
+                rows.push(row(&parts));
+                next(&mut parts)?;
+            }
+            let (server, rows) = (server(&parts)?, rows.into_iter().collect::<Option<Vec<_>>>());
+            let rows = rows.filter(|rows| !rows.is_empty() || self.scope == Scope::Sessions);
+            return Ok(Answer { rows: rows.ok_or_else(|| malformed("row"))?, ..server });
+        };
 
-        let mut absent = false;
-        loop {
-            frames.next(&mut parts).ok_or_else(|| reply.failure())?;
-            match parts.split_last() {
-                Some((&last, [])) if last == END.as_bytes() => break,
-                Some((facts, fields)) if fields.len() == self.fields.len() => {
-                    // A target that does not exist leaves every fact of the pane blank.
-                    if facts.starts_with(b"    ") && facts.ends_with(b" open") {
-                        absent = true;
-                    } else {
-                        answer.rows.push(row(facts, fields).ok_or_else(|| malformed("row"))?);
-                    }
-                }
-                _ => return Err(malformed("row")),
-            }
+        let mut answer = server(&parts)?;
+        next(&mut parts)?;
+        // A target that does not exist leaves every fact of the pane blank.
+        if !parts
+            .last()
+            .is_some_and(|facts| facts.starts_with(b"    ") && facts.ends_with(b" open"))
+        {
+            answer
+                .rows
+                .push(row(&parts).filter(|row| row.id == id).ok_or_else(|| malformed("row"))?);
         }
-        match (self.scope, &answer.rows[..], absent) {
-            (Scope::All | Scope::Sessions, [_, ..], false) | (Scope::One(_), [], true) => {
-                Ok(answer)
-            }
-            (Scope::One(id), [row], false) if row.id == id => Ok(answer),
-            _ => Err(malformed("set of rows")),
-        }
+        next(&mut parts)?;
+        if parts == [END.as_bytes()] { Ok(answer) } else { Err(malformed("end")) }
     }
+}
+
+/// An answer with no rows yet.
+fn server(parts: &[&[u8]]) -> Result<Answer, Unavailable> {
+    let words: Vec<_> = parts.iter().flat_map(|part| part.split(|&byte| byte == b' ')).collect();
+    let bad = || malformed("line about the server");
+    let [b"tmux", version, pid, started, b"done"] = words[..] else { return Err(bad()) };
+    release(version)?;
+    let (pid, started) = number(pid).zip(number(started)).ok_or_else(bad)?;
+    Ok(Answer { pid, started, version: String::from_utf8_lossy(version).into(), rows: Vec::new() })
 }
 
 fn row(facts: &[u8], fields: &[&[u8]]) -> Option<Row> {

@@ -83,7 +83,7 @@ proptest! {
     #[test]
     fn rows_are_read_exactly_whatever_hooks_print(rows in vec(row(), 1..4), noise in "[^N]*") {
         let (rows, texts): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        let output = [b"NN<1 2 3.4 someNN>\n", &texts.concat()[..], noise.as_bytes(), b"NN<endNN>\n"].concat();
+        let output = [&texts.concat()[..], noise.as_bytes(), b"NN<tmux 3.4 1 2 doneNN>\n"].concat();
         invariants::rows(&output);
         let query = Query { nonce: Nonce(NONCE.into()), scope: Scope::All, fields: &[String::new()] };
         prop_assert_eq!(query.parse(&Reply { output, errors: vec![] }).unwrap().rows, rows);

@@ -111,14 +111,23 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
     }
 }
 
-/// Every process that the caller may see.
+/// Kernel threads have no session, and neither has whatever entered this namespace from outside.
+#[allow(unsafe_code, reason = "rustix's getsid cannot return 0")]
+fn has_session(pid: i32) -> bool {
+    // SAFETY: getsid has no preconditions.
+    unsafe { libc::getsid(pid) != 0 }
+}
+
+/// Every process that the caller may see and that could be a pane's, and so has a session.
+///
+/// Asking for the session costs a twentieth of reading `stat`.
 pub fn table() -> io::Result<Vec<Entry>> {
     let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
     let (mut entries, mut path) = (Vec::new(), Vec::new());
     for item in Dir::read_from(&folder)? {
         let item = item?;
         let name = item.file_name().to_bytes();
-        if name.first().is_some_and(u8::is_ascii_digit) {
+        if crate::tmux::rows::number(name).is_some_and(has_session) {
             path.clear();
             path.extend(name.iter().chain(b"/stat"));
             match read_entry(folder.as_fd(), &path) {
