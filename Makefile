@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 VERSIONS ?= 3.2a 3.3a 3.4 3.5a 3.6a
 MACOS := aarch64-apple-darwin
+FUZZ_TARGETS ?= wire rows stat pin
 FUZZ_SECONDS ?= 300
 PYTEST := $(BIN)/python -m pytest -q -n auto
 
@@ -58,7 +59,7 @@ test-matrix: build
 	.ci/matrix $(VERSIONS)
 
 fuzz:
-	cd rust/fuzz && for target in wire rows stat pin; do \
+	cd rust/fuzz && for target in $(FUZZ_TARGETS); do \
 		mkdir -p corpus/$$target && RUSTC_BOOTSTRAP=1 cargo fuzz run --fuzz-dir . $$target -- \
 			-max_total_time=$(FUZZ_SECONDS) -dict=words.dict || exit; \
 	done

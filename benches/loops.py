@@ -106,10 +106,11 @@ def run(report, is_short):
     report.facts["CPU a tick of the 100 Hz loop"] = (
         f"{ours * 1e6:,.0f} µs, against {usual * 1e6:,.0f} µs"
     )
-    speed = ratio(found, "plain Python, 1,000", "new objects, 1,000")
-    growth = ratio(found, "new objects, 10,000", "new objects, 1,000")
-    report.targets += [
-        Target("Unchanged `Follower.sync` against plain Python", speed, 3),
-        Target("Unchanged `Follower.sync`, 10,000 terminals over 1,000", growth, 12, True),
-        Target("CPU of the 100 Hz loop against fork and psutil", usual / ours, 30),
-    ]
+    for kind in ("same objects", "new objects"):
+        speed = ratio(found, "plain Python, 1,000", f"{kind}, 1,000")
+        growth = ratio(found, f"{kind}, 10,000", f"{kind}, 1,000")
+        report.targets += [
+            Target(f"`Follower.sync` of {kind} against plain Python", speed, 3),
+            Target(f"`Follower.sync` of {kind}, 10,000 over 1,000", growth, 12, True),
+        ]
+    report.targets.append(Target("CPU of the 100 Hz loop against the usual one", usual / ours, 30))

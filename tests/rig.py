@@ -209,9 +209,10 @@ def unshare(*flags):
     return None
 
 
-def reuse_pid(pid):
+def reuse_pid(pid, server):
     """Make `pid` the next one given out. Only inside a pid namespace of the test's own."""
-    until(lambda: not psutil.pid_exists(pid))
+    # Built with utempter, tmux can miss a SIGCHLD and leave a zombie.
+    until(lambda: os.kill(server.pid, signal.SIGCHLD) or not psutil.pid_exists(pid))
     # Without pidfs, only the start time tells two holders of a pid apart, and it has 10 ms ticks.
     if not has_unique_ids():
         time.sleep(0.02)

@@ -1,6 +1,7 @@
 """Malformed input, impostor servers and limits."""
 
 import itertools
+import os
 import resource
 import shlex
 import sys
@@ -92,6 +93,22 @@ def test_a_refusing_server_is_denied(idle):
     refusal = impostor.message(203, b"\0\0\0\0access not allowed\0")
     with impostor.serving(idle.socket, lambda request: [refusal]):
         assert pp.Tmux(idle.socket).prove("%0").reason == "denied"
+
+
+@pytest.mark.parametrize("mode", [0o700, 0o777])
+def test_another_users_server_is_denied(server, mode):
+    if os.getuid() != 0 or (mode == 0o777 and server.release < (3, 3)):
+        pytest.skip("needs root, to become another user, and for an open socket tmux 3.3")
+    for path, bits in ((server.folder, 0o755), (server.socket, mode)):
+        os.chmod(path, bits)
+    code = """
+        import os
+        os.setuid(65534)
+        tmux = pp.Tmux(sys.argv[1])
+        print(tmux.prove(sys.argv[2]).reason, tmux.prove("%7").reason)
+    """
+    pin = pp.Tmux(server.socket).pin("%0")
+    assert rig.output(rig.script(code, server.socket, pin)) == "denied denied\n"
 
 
 def test_an_unknown_protocol_falls_back_to_the_binary_and_acts_once(server, idle):

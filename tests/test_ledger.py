@@ -122,7 +122,8 @@ def test_a_reaper_killed_between_term_and_kill_is_finished_by_replay(server, tmu
 
 def test_a_spawned_panes_debt_falls_due_when_its_spawner_ends(server, tmux, ledger):
     code = """
-        print(pp.Tmux(sys.argv[1]).spawn(["sleep", "600"], ledger=pp.Ledger(sys.argv[2])), flush=True)
+        ledger = pp.Ledger(sys.argv[2])
+        print(pp.Tmux(sys.argv[1]).spawn(["sleep", "600"], ledger=ledger), flush=True)
         input()
     """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -186,6 +187,13 @@ def test_respawn_moves_the_debt_and_remembers_the_old_process(server, tmux, ledg
     assert ledger.replay().ok
     assert not runs(old.pid)
     assert not runs(new.pid)
+
+
+def test_a_debt_follows_the_respawn_of_a_pane_that_was_pinned_dead(tmux, ledger):
+    old = tmux.spawn(["true"], remain_on_exit=True, ledger=ledger)
+    until(lambda: tmux.prove(old).reason == "dead")
+    new = tmux.respawn(old.pane_id, SLEEP, ledger=ledger)
+    assert [debt.pin for debt in ledger] == [new]
 
 
 def garble(path):

@@ -26,7 +26,7 @@ def test_a_name_is_its_file_else_the_variable_else_unknown(names, monkeypatch):
     assert (names.read("a%3"), names.read("a%3", env="OTHER")) == ("born", "unknown")
 
 
-@pytest.mark.parametrize("saved", [b"Ada\n", b"Ada\r\n", b"\xef\xbb\xbfAda", b"Ada\n\n"])
+@pytest.mark.parametrize("saved", [b"Ada\n", b"Ada\r\n", b"\xef\xbb\xbfAda", b"Ada \n \n"])
 def test_a_file_that_was_edited_gives_the_same_name(names, saved):
     names.write("key", "old")
     names.path("key").write_bytes(saved)

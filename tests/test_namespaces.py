@@ -31,17 +31,15 @@ def test_a_pin_from_a_twin_namespace_is_never_live(idle, isolated, transport):
 
 def test_a_newcomer_with_the_same_pid_in_the_same_pane_is_spared(isolated, transport):
     code = """
-        import os, time, rig
+        import time, rig
         with rig.Server() as server:
             tmux = pp.Tmux(server.socket, transport=sys.argv[1])
             pane, finish = server.dead()
             pin, snapshot = tmux.pin(pane), tmux.snapshot()
             time.sleep(0.02)  # The snapshot's clock tick.
             finish()
-            while server.pid_of(pane) != pin.pid or not rig.runs(pin.pid):
-                os.kill(server.pid, rig.signal.SIGCHLD)
-                rig.reuse_pid(pin.pid)
-                pp.Tmux(server.socket).respawn(pane, rig.SLEEP)
+            rig.reuse_pid(pin.pid, server)
+            assert pp.Tmux(server.socket).respawn(pane, rig.SLEEP).pid == pin.pid
             for old in (pin, snapshot[pane]):
                 print(tmux.prove(old).reason, tmux.teardown([old], reap=False)[0].status)
             assert rig.runs(pin.pid)
@@ -56,8 +54,7 @@ def test_a_dead_panes_stale_pid_finds_no_members(isolated, transport):
             tmux = pp.Tmux(server.socket, transport=sys.argv[1])
             dead = tmux.spawn(rig.SLEEP, remain_on_exit=True)
             os.kill(dead.pid, 9)
-            rig.until(lambda: os.kill(server.pid, rig.signal.SIGCHLD) or not os.path.exists(f"/proc/{dead.pid}"))
-            rig.reuse_pid(dead.pid)
+            rig.reuse_pid(dead.pid, server)
             heir = pp.Tmux(server.socket).spawn(rig.SLEEP)
             assert heir.pid == dead.pid
             print(tmux.prove(dead.pane_id).reason, tmux.kill(dead.pane_id).status)
@@ -77,7 +74,7 @@ def test_a_pid_that_is_reused_before_the_kill_gets_no_signal(isolated):
             meek = min(pids)
             killer = threading.Thread(target=pp.Tmux(server.socket).kill, args=[pane])
             killer.start()
-            rig.reuse_pid(meek)
+            rig.reuse_pid(meek, server)
             newcomer = subprocess.Popen(rig.SLEEP)
             assert newcomer.pid == meek and killer.is_alive()
             killer.join()
@@ -124,7 +121,8 @@ def test_only_an_earlier_boot_of_this_host_is_gone(server, tmp_path, host, reaso
     (tmp_path / "boot").write_text("another boot\n")
     code = """
         import socket, subprocess
-        subprocess.run(["mount", "--bind", sys.argv[1] + "/boot", "/proc/sys/kernel/random/boot_id"], check=True)
+        boot_id = "/proc/sys/kernel/random/boot_id"
+        subprocess.run(["mount", "--bind", sys.argv[1] + "/boot", boot_id], check=True)
         if sys.argv[2]:
             socket.sethostname(sys.argv[2])
         print(pp.Ledger(sys.argv[1] + "/ledger").replay()[0].reason)

@@ -58,9 +58,13 @@ def _read(row: Sequence[Any]) -> _Entry | Debt:
         return Debt(number, None, (), None, bool(reap), "unreadable", True)
 
 
-def _occupant(pin: Pin, socket: str) -> str:
-    """What a debt is filed under: its pin, whoever owns it."""
-    return str(attrs.evolve(pin, owner=None, socket_path=None if pin._seal else socket))
+def _debts_for(db: sqlite3.Connection, pin: Pin) -> list[tuple[int, Pin, bool]]:
+    """The id, pin and `begun` of each debt, full or partial, on the pane and pid of a full pin."""
+    partial = Pin(pin.pane_id, pin.pid, None, pin.socket_path)
+    places = [_native.pin_place(each, "") for each in (pin, partial)]
+    rows = db.execute(f"SELECT begun, {_COLUMNS} FROM debts WHERE place IN (?, ?)", places)
+    entries = [(_read(row), bool(begun)) for begun, *row in rows.fetchall()]
+    return [(e.debt.id, e.pin, begun) for e, begun in entries if isinstance(e, _Entry)]
 
 
 def _record(
@@ -77,17 +81,17 @@ def _record(
             f"{len(witnesses)} witnesses is past the limit of {_native.MOST_WITNESSES}"
         )
     socket = pin.socket_path or socket
-    occupant = _occupant(pin, socket)
+    place = _native.pin_place(pin, socket)
     # What could not be read back must not be accepted.
     texts = [str(Pin.parse(str(each))) for each in (pin, *witnesses)]
     db.execute(
-        "INSERT INTO debts (occupant, socket, pin, witnesses, command, reap, holder)"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (occupant)"
+        "INSERT INTO debts (place, socket, pin, witnesses, command, reap, holder)"
+        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (place)"
         " DO UPDATE SET (socket, pin, witnesses, command, reap, holder) = (?2, ?3, ?4, ?5, ?6, ?7)",
-        (occupant, os.fsencode(socket), texts[0], " ".join(texts[1:]), command, reap, holder),
+        (place, os.fsencode(socket), texts[0], " ".join(texts[1:]), command, reap, holder),
     )
-    query = f"SELECT {_COLUMNS} FROM debts WHERE occupant = ?"
-    entry = _read(db.execute(query, (occupant,)).fetchone())
+    query = f"SELECT {_COLUMNS} FROM debts WHERE place = ?"
+    entry = _read(db.execute(query, (place,)).fetchone())
     if isinstance(entry, Debt):
         raise sqlite3.DataError(f"debt {entry.id} is for the same pane, and cannot be read")
     return entry
@@ -114,7 +118,7 @@ class Ledger(Store):
     _SCHEMA = """
         CREATE TABLE debts (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
-            occupant TEXT NOT NULL UNIQUE,
+            place TEXT NOT NULL UNIQUE,
             socket BLOB NOT NULL,
             pin TEXT NOT NULL,
             witnesses TEXT NOT NULL,
@@ -190,20 +194,17 @@ class Ledger(Store):
         Raises, and keeps the debt, unless the very occupant that was recorded is still live.
         """
         pin = as_pin(pin)
-        client = self._client(pin.socket_path)
-        live = client.require_live(pin, None, None).pin
-        socket = client.socket_path
-        recorded = [_occupant(each, socket) for each in (live, pin, Pin(live.pane_id, live.pid))]
+        live = self._client(pin.socket_path).require_live(pin, None, None).pin
         with self._transaction(write=True) as db:
-            where = "FROM debts WHERE occupant IN (?, ?, ?)"
-            if db.execute(f"SELECT 1 {where} AND begun", recorded).fetchone():
+            debts = [debt for debt in _debts_for(db, live) if debt[1]._seal in (None, live._seal)]
+            if not debts:
+                raise IdentityChanged(
+                    f"tmux pane identity changed: {live.pane_id}: expected an occupant with a "
+                    f"debt, found pid {live.pid}, which has none; finalize the recorded pin"
+                )
+            if any(begun for _, _, begun in debts):
                 raise Refused(f"{live.pane_id} is being killed; its debt stays", "not_ready")
-            is_dropped = db.execute(f"DELETE {where}", recorded).rowcount > 0
-        if not is_dropped:
-            raise IdentityChanged(
-                f"tmux pane identity changed: {live.pane_id}: expected an occupant with a debt, "
-                f"found pid {live.pid}, which has none; finalize the pin that was recorded"
-            )
+            db.executemany("DELETE FROM debts WHERE id = ?", [debt[:1] for debt in debts])
         log.info("finalize %s", live.pane_id)
 
     def forget(self, debt_id: int) -> bool:
@@ -238,10 +239,7 @@ class Ledger(Store):
     def _hand_over(self, old: Pin) -> Callable[[Pin], None]:
         """Prepare for a respawn of `old`, and return what moves its debt to the newcomer."""
         with self._transaction(write=True) as db:
-            query = "SELECT id FROM debts WHERE occupant IN (?, ?)"
-            socket = old.socket_path or ""
-            filed = [_occupant(pin, socket) for pin in (old, Pin(old.pane_id, old.pid))]
-            numbers = [number for (number,) in db.execute(query, filed).fetchall()]
+            numbers = [number for number, _, _ in _debts_for(db, old)]
             for number in numbers:
                 # A respawn only hangs up, so the old process may live on.
                 _add_members(db, number, filter(None, [_native.pinned_process(old)]))
@@ -249,9 +247,8 @@ class Ledger(Store):
         def move(new: Pin) -> None:
             with self._transaction(write=True) as db:
                 db.executemany(
-                    "UPDATE OR REPLACE debts SET occupant = ?, pin = ?, command = NULL"
-                    " WHERE id = ?",
-                    [(_occupant(new, socket), str(new), number) for number in numbers],
+                    "UPDATE OR REPLACE debts SET place = ?, pin = ?, command = NULL WHERE id = ?",
+                    [(_native.pin_place(new, ""), str(new), number) for number in numbers],
                 )
 
         return move

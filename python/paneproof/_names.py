@@ -30,7 +30,10 @@ def checked(name: str) -> bytes:
 
 def _bare(text: str) -> str:
     """Without what an editor or `echo` adds."""
-    return text.removeprefix("\ufeff").rstrip("\r\n")
+    text = text.removeprefix("\ufeff")
+    bare = text.rstrip()
+    # A name that was written here has no final line break, and keeps its spaces.
+    return bare if {"\r", "\n"} & set(text[len(bare) :]) else text
 
 
 class Names:

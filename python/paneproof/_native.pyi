@@ -21,6 +21,7 @@ __all__ = [
     "has_ended",
     "on_failure",
     "parse_pin",
+    "pin_place",
     "pin_text",
     "pinned_process",
     "process_table",
@@ -64,6 +65,9 @@ def on_failure(build: Callable[[str, str, _ProofParts | None], BaseException]) -
 
 def build_panes_as(cls: type[Pane]) -> None: ...
 def pin_text(pin: _Pin) -> str: ...
+def pin_place(pin: _Pin, default_socket: str) -> str:
+    """What a debt is filed under: the same for every pin of one pane and pid."""
+
 def parse_pin(text: str, or_id: bool) -> _PinParts: ...
 def socket_path(name: str | None) -> str:
     """Where `tmux -L name`, or plain `tmux`, would look."""

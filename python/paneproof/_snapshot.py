@@ -10,7 +10,6 @@ from paneproof._follower import Terminal
 from paneproof._pin import Pane, PinLike, as_pin
 from paneproof._proof import Proof, proof_from
 
-
 Inventories = dict[tuple[str, str], _native.Inventory]
 """The last result of `terminals`. A watcher's snapshots share it, to reuse what has not changed."""
 

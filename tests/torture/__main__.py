@@ -147,7 +147,7 @@ def main():
         os.environ.pop(name, None)
 
     ours, evidence = torture(clients.Paneproof, given.seed, given.operations, given.contested)
-    theirs, _ = torture(clients.Client, given.seed, 0, given.contested)
+    theirs, _ = torture(clients.Client, given.seed, 0, min(given.contested, 2000))
     rows = {name: name for name in ("operations", "contested kills", "deaths by clients")}
     rows |= {"verdicts judged": "proof", "panes spawned": "spawned", "debts recorded": "recorded"}
     rows |= {"stalls": "stall", "servers": "stop", "sockets deleted": "socket deleted"}

@@ -153,6 +153,11 @@ impl Error {
     }
 }
 
+/// Lets an interrupt end the whole call, while any other error stays with its own job.
+pub(crate) fn passing_host<T>(result: Result<T>) -> Result<Result<T>> {
+    if let Err(error @ Error::Host(_)) = result { Err(error) } else { Ok(result) }
+}
+
 fn occupant(pid: i64, owner: Option<&str>) -> String {
     match owner {
         Some(owner) => format!("pid {pid} owned by {owner:?}"),

@@ -17,6 +17,7 @@ mod pane;
 mod pin;
 pub mod process;
 mod proof;
+mod prove;
 mod server;
 mod snapshot;
 mod tag;

@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::exports::exported;
+use crate::exports::{STARTING, exported};
 use crate::process::{self, Entry, Realm, tree};
 use crate::tmux::rows::Scope;
 use crate::tmux::{Address, Settings, quote};
@@ -75,12 +75,21 @@ impl Client {
         for pane in snapshot.panes().iter().filter(|pane| !pane.is_dead()) {
             let tagged = tag::key(&pane.row.fields[0], pane.row.id, pane.row.pid);
             let mut carried = tagged.as_ref().map(|(key, _)| Some(key.clone()));
-            if let (None, Some(process)) = (&tagged, pane.process()?) {
+            match pane.process()? {
                 // Just after its fork a pane still has the server's variables.
-                deadline.at_most(crate::exports::STARTING).until(|| {
-                    carried = exported(process, variable);
-                    Ok(carried.is_some())
-                })?;
+                Some(process) if tagged.is_none() => {
+                    deadline.at_most(STARTING).until(|| {
+                        carried = exported(process, variable);
+                        Ok(carried.is_some())
+                    })?;
+                }
+                // One that is still at its gate is about to close if its spawner has crashed.
+                Some(process) if tagged.as_ref().is_some_and(|(tagged, _)| tagged == key) => {
+                    deadline.until(|| Ok(exported(process, variable).is_some()))?;
+                    carried = carried.filter(|_| process.is_running().unwrap_or(true));
+                }
+                None if pane.origin.server.birth.is_some() => carried = None,
+                _ => {}
             }
             if carried.flatten().as_deref() == Some(key) {
                 found.push((pane.pin()?, tagged.is_some()));

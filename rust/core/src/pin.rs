@@ -74,6 +74,14 @@ impl Pin {
         Some(Process { pid: self.kernel_pid()?, birth: seal.birth? })
     }
 
+    /// Text that is the same for every pin of this pane and pid, whenever it was taken: an owner can
+    /// change, and a dead occupant's birth can no longer be read.
+    pub fn place(mut self, default_socket: PathBuf) -> String {
+        self.socket = self.seal.is_none().then(|| self.socket.unwrap_or(default_socket));
+        let seal = self.seal.map(|seal| Seal { birth: None, ..seal });
+        Self { owner: None, seal, ..self }.to_string()
+    }
+
     /// Reads a pin's text, or else takes `text` for a bare pane id.
     pub fn from_text_or_id(text: &str) -> Result<Self> {
         if unwrapped(text).starts_with("pp") && text.contains(':') {

@@ -44,6 +44,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn pin_place(pin: PinArgument, default_socket: OsString) -> String {
+        pin.0.place(default_socket.into())
+    }
+
+    #[pyfunction]
     fn parse_pin(py: Python<'_>, text: &str, or_id: bool) -> PyResult<PinParts> {
         if or_id { Pin::from_text_or_id(text) } else { text.parse() }.map(pin_parts).raise(py)
     }

@@ -10,12 +10,12 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::debt::Debt;
+use super::outcome::{Ending, Outcome, ending, gone, settle};
 use super::reap::Reaper;
 use crate::bound::{Bound, Demand, Prover};
-use crate::guard::{Fate, Script};
+use crate::error::passing_host;
 use crate::process::{Process, Stored};
-use crate::tmux::request::Command;
-use crate::{Client, Error, Pane, Pin, Proof, Refusal, Result, Why, client, locate};
+use crate::{Change, Client, Error, Pane, Pin, Refusal, Result, client, locate};
 
 /// One pane to kill.
 #[derive(Clone, Debug, Default)]
@@ -34,44 +34,6 @@ pub struct Job {
     pub debt: Option<Debt>,
 }
 
-/// How a pane came to be gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// By this call; with what the guard then found, if the reap alone did it.
-    Killed(Option<&'static str>),
-    /// Before it, with the evidence.
-    AlreadyGone(&'static str),
-    /// The pane is gone, but a process that may be its own cannot be proven to have ended.
-    PidRunning,
-}
-
-/// What became of one job.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    /// How the pane ended, or why it did not.
-    pub result: Result<Ending>,
-    /// The pids of processes that should have ended and run on.
-    pub survivors: Vec<u32>,
-}
-
-impl Outcome {
-    /// `killed`, `already_gone`, `refused` or `unknown`, and the reason.
-    pub fn status(&self) -> (&'static str, Option<&'static str>) {
-        match &self.result {
-            Ok(Ending::Killed(reason)) => ("killed", *reason),
-            Ok(Ending::AlreadyGone(reason)) => ("already_gone", Some(reason)),
-            Ok(Ending::PidRunning) => ("unknown", Some("pid_running")),
-            Err(error @ (Error::Refused(..) | Error::Invalid(_))) => {
-                ("refused", Some(error.code()))
-            }
-            Err(error) => match error.proof() {
-                Some(proof @ Proof::Changed(..)) => ("refused", proof.reason()),
-                proof => ("unknown", proof.and_then(|proof| proof.reason()).or(Some(error.code()))),
-            },
-        }
-    }
-}
-
 /// Given the jobs that are about to be acted on, by index and with their processes, before the
 /// first signal and again when more are found. Returns the jobs to withdraw.
 pub type Commit<'a> = &'a mut dyn FnMut(Vec<(usize, Vec<Process>)>) -> Result<Vec<usize>>;
@@ -84,10 +46,6 @@ enum Plan {
     /// An earlier job has the same occupant.
     Same(usize),
     Settled(Result<Ending>),
-}
-
-pub(super) fn action(bound: &Bound) -> Command {
-    Command::new("kill-pane").target(bound.target.id)
 }
 
 impl Client {
@@ -177,104 +135,24 @@ impl Client {
 
         let mut outcomes: Vec<Outcome> = Vec::with_capacity(jobs.len());
         for (index, plan) in plans.into_iter().enumerate() {
-            let (mut survivors, mut result) =
-                (reaper.survivors(index), Ok(Ending::AlreadyGone("absent")));
-            match plan {
+            let mut survivors = reaper.survivors(index);
+            let result = match plan {
                 Plan::Kill(bound) => {
-                    let was_reaped = bound.target.pin.process().filter(|own| {
+                    let is_member = |own: &Process| {
                         reaper.members(index).iter().any(|member| member.pid == own.pid)
-                    });
-                    result =
-                        ending(&bound, guarded.next().expect("one result a guard"), was_reaped);
+                    };
+                    let reaped = bound.target.pin.process().filter(is_member);
+                    ending(&bound, guarded.next().expect("one result a guard"), reaped)
                 }
                 Plan::Same(first) => {
                     survivors.clone_from(&outcomes[first].survivors);
-                    result = outcomes[first].result.clone().and(result);
+                    outcomes[first].result.clone().and(Ok(Ending::AlreadyGone("absent")))
                 }
-                Plan::Settled(settled) => result = settled,
-            }
+                Plan::Settled(settled) => settled,
+            };
             outcomes.push(settle(&jobs[index], Outcome { result, survivors }));
         }
         Ok(outcomes)
-    }
-
-    /// Kills under as many guards to a request as fit, and stops sending at the first outage.
-    fn kill_panes(&self, bounds: &[&Bound]) -> Result<Vec<Result<()>>> {
-        let prover = Prover::new(self, bounds.len());
-        let mut results: Vec<Result<Fate>> = Vec::with_capacity(bounds.len());
-        let mut outage = None;
-        while let Some(first) = bounds.get(results.len()) {
-            let (mut script, mut waiting) = (Script::new()?, Vec::new());
-            for &bound in &bounds[results.len()..] {
-                let (guard, action) = (bound.guard(), [action(bound)]);
-                let fits = || {
-                    Ok::<_, Error>(
-                        bound.target.server.is(&first.target.server)
-                            && script.has_room_for(script.size_of(&guard, &action)?),
-                    )
-                };
-                if !waiting.is_empty() && !fits()? {
-                    break;
-                }
-                results.push(passing_host(prover.rebind(bound, false))?.map(|_| Fate::Declined));
-                if results.last().is_some_and(Result::is_ok) {
-                    script.guarded(&guard, &action, &[])?;
-                    waiting.push(results.len() - 1);
-                }
-            }
-            let Some(&head) = waiting.first() else { continue };
-            let fates = match outage.clone() {
-                Some(error) => Err(error),
-                None => {
-                    passing_host(self.run(&bounds[head].target.server, script, self.deadline()))?
-                }
-            };
-            match fates {
-                Ok(fates) => {
-                    waiting.into_iter().zip(fates).for_each(|(at, fate)| results[at] = Ok(fate))
-                }
-                Err(error) => {
-                    if matches!(error, Error::OutcomeUnknown(_)) || error.is(Why::Timeout) {
-                        outage = Some(Why::timed_out().into());
-                    }
-                    waiting.into_iter().for_each(|at| results[at] = Err(error.clone()));
-                }
-            }
-        }
-
-        let prover = Prover::new(
-            self,
-            results.iter().filter(|fate| matches!(fate, Ok(Fate::Declined))).count(),
-        );
-        let explain = |(bound, fate): (&&Bound, Result<Fate>)| {
-            let pin = &bound.target.pin;
-            passing_host(match fate {
-                Ok(Fate::Done(_)) => Ok(()),
-                Ok(Fate::Declined) => Err(prover.explain(bound, Refusal::Ambiguous)),
-                Ok(Fate::Failed(complaint)) => Err(Error::failed(pin, &complaint)),
-                Err(Error::OutcomeUnknown(_)) if bound.target.server.has_ended() => {
-                    Err(Error::unproven(pin, Proof::Gone(crate::Gone::ServerExited)))
-                }
-                Err(error) => Err(prover.unsent(pin, error)),
-            })
-        };
-        bounds.iter().zip(results).map(explain).collect()
-    }
-}
-
-/// Lets an interrupt end the whole call, while any other error stays with its own job.
-fn passing_host<T>(result: Result<T>) -> Result<Result<T>> {
-    if let Err(error @ Error::Host(_)) = result { Err(error) } else { Ok(result) }
-}
-
-/// Gone is success.
-fn gone(error: Error) -> Result<Ending> {
-    match &error {
-        Error::Unproven(_, proof) => match &**proof {
-            Proof::Gone(evidence) => Ok(Ending::AlreadyGone(evidence.code())),
-            _ => Err(error),
-        },
-        _ => Err(error),
     }
 }
 
@@ -340,9 +218,7 @@ fn seeds(prover: &Prover<'_>, job: &Job, plan: &Plan) -> (u32, Vec<Process>) {
             (&job.pin, job.pin.process().filter(|own| job.reap && terms_hold(own)))
         }
         // The pane has a newcomer, but a reap of the old occupant that was begun is finished.
-        Plan::Settled(Err(error)) if error.code() == crate::Change::Identity.code() => {
-            (&job.pin, None)
-        }
+        Plan::Settled(Err(error)) if error.code() == Change::Identity.code() => (&job.pin, None),
         Plan::Settled(Err(_)) | Plan::Same(_) => return (0, Vec::new()),
     };
     let stored = job.members.iter().filter_map(|member| match member {
@@ -351,52 +227,4 @@ fn seeds(prover: &Prover<'_>, job: &Job, plan: &Plan) -> (u32, Vec<Process>) {
     });
     let processes = own.into_iter().chain(stored).filter(|_| job.reap);
     (pin.kernel_pid().unwrap_or(u32::MAX), processes.collect())
-}
-
-/// What the guard's result means, given the pane's own process if the reap signalled it.
-fn ending(bound: &Bound, guarded: Result<()>, reaped: Option<Process>) -> Result<Ending> {
-    let was_dead = bound.target.pane.as_ref().is_some_and(Pane::is_dead);
-    let error = match (guarded, reaped) {
-        (Ok(()), _) if was_dead => return Ok(Ending::AlreadyGone("dead")),
-        (Ok(()), _) => return Ok(Ending::Killed(None)),
-        (Err(error), None) => return gone(error),
-        (Err(error), Some(_)) => error,
-    };
-    let has_ended = reaped.is_some_and(|own| Stored::Here(own).has_ended());
-    match (&error, error.proof()) {
-        (Error::Refused(..), _) | (_, Some(Proof::Changed(..))) if has_ended => {
-            Ok(Ending::Killed(Some(error.code())))
-        }
-        (Error::Unproven(..), Some(Proof::Gone(_))) => Ok(Ending::Killed(None)),
-        (Error::Unproven(..), Some(Proof::Unavailable(cause))) => {
-            Err(Error::OutcomeUnknown(format!(
-                "the processes of {} were signalled, but its pane could not be removed ({cause}); kill it again later",
-                bound.target.pin.label()
-            )))
-        }
-        _ => Err(error),
-    }
-}
-
-/// Adds what keeps a pane that is gone from being finished with.
-fn settle(job: &Job, mut outcome: Outcome) -> Outcome {
-    let (Ok(Ending::AlreadyGone(_)), Some(pid)) = (&outcome.result, job.pin.kernel_pid()) else {
-        return outcome;
-    };
-    match job.pin.process() {
-        _ if job.members.contains(&Stored::Elsewhere) => outcome.result = Ok(Ending::PidRunning),
-        Some(own)
-            if job.reap && !Stored::Here(own).has_ended() && !outcome.survivors.contains(&pid) =>
-        {
-            outcome.survivors.push(pid)
-        }
-        None if job.debt.is_some()
-            && job.pin.seal.is_none()
-            && !matches!(Process::at(pid), Ok(None)) =>
-        {
-            outcome.result = Ok(Ending::PidRunning);
-        }
-        _ => {}
-    }
-    outcome
 }

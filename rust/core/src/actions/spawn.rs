@@ -103,8 +103,9 @@ impl Client {
 
     /// Tries to remove a pane that is still at its gate.
     pub(super) fn discard(&self, prover: &Prover<'_>, pin: &Pin) -> Result<()> {
-        let kill =
-            |bound: crate::bound::Bound| prover.act_once(&bound, &[super::kill::action(&bound)]);
+        let kill = |bound: crate::bound::Bound| {
+            prover.act_once(&bound, &[super::kill_pane::action(&bound)])
+        };
         match prover.bind(pin, &[], Demand::LIVE).and_then(kill) {
             Err(error @ Error::Host(_)) => Err(error),
             _ => Ok(()),

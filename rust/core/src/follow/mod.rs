@@ -1,10 +1,11 @@
-//! The key-following rule: which exported keys are redirected, given what is shown where.
-//!
-//! Pure and linear. `docs/api.md` has the rule as a table; `Board::decide` is that table.
+//! Key following: which exported keys are redirected, given what is shown where. Pure and linear.
+
+mod rule;
 
 use foldhash::{HashMap, HashMapExt};
 
 use crate::{Error, Refusal, Result, limits};
+use rule::{Board, Decision, Seen};
 
 /// One terminal of an inventory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,103 +64,6 @@ pub struct Plan {
     pub exited: Vec<String>,
     /// Their posts, by key and origin.
     pub cleared: Vec<(String, &'static str)>,
-}
-
-/// The terminals that claim a key. Two are enough to name one other than any given one.
-#[derive(Clone, Copy, Default)]
-struct Claimants<'a>([Option<&'a str>; 2]);
-
-#[derive(Default)]
-struct Claims<'a>(HashMap<&'a str, Claimants<'a>>);
-
-impl<'a> Claims<'a> {
-    fn add(&mut self, key: Option<&'a str>, id: &'a str) {
-        let Some(key) = key else { return };
-        let Claimants([first, second]) = self.0.entry(key).or_default();
-        if *first.get_or_insert(id) != id {
-            *second = Some(id);
-        }
-    }
-
-    fn rival(&self, key: &'a str, id: &str) -> Option<Decision<'a>> {
-        let rival = self.0.get(key)?.0.into_iter().flatten().find(|claimant| *claimant != id)?;
-        Some(Decision::Contested { key, rival })
-    }
-}
-
-/// A terminal, with an explicit transfer applied if that still holds.
-struct Seen<'a> {
-    terminal: &'a Terminal,
-    record: Option<&'a Record>,
-    shown: Option<&'a str>,
-    is_held: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Decision<'a> {
-    /// It is shown under the key that it exports.
-    Home,
-    Alias(&'a str),
-    Contested {
-        key: &'a str,
-        rival: &'a str,
-    },
-    /// Too little is known to change anything.
-    Dormant(&'static str),
-}
-
-struct Board<'a> {
-    seen: Vec<Seen<'a>>,
-    exports: Claims<'a>,
-    shows: Claims<'a>,
-}
-
-impl<'a> Board<'a> {
-    fn new(terminals: impl ExactSizeIterator<Item = (&'a Terminal, Option<&'a Record>)>) -> Self {
-        let claims = || Claims(HashMap::with_capacity(terminals.len()));
-        let mut board =
-            Self { seen: Vec::with_capacity(terminals.len()), exports: claims(), shows: claims() };
-        for (terminal, record) in terminals {
-            let shown = terminal.shown.as_ref();
-            let hold = record.filter(|record| {
-                let same_export = terminal.exported.is_none() || terminal.exported == record.source;
-                same_export
-                    && !record.left.is_empty()
-                    && shown.is_none_or(|shown| record.left.contains(shown))
-            });
-            let shown = shown.map(|shown| hold.and_then(Record::home).unwrap_or(shown).as_str());
-            if terminal.connected {
-                board.exports.add(terminal.exported.as_deref(), &terminal.id);
-                board.shows.add(shown, &terminal.id);
-            }
-            board.seen.push(Seen { terminal, record, shown, is_held: hold.is_some() });
-        }
-        board
-    }
-
-    fn decide(&self, seen: &Seen<'a>) -> Decision<'a> {
-        let Terminal { id, exported, connected, .. } = seen.terminal;
-        let dormant = |why| {
-            let source =
-                exported.as_deref().or(seen.record.and_then(|record| record.source.as_deref()));
-            source
-                .and_then(|source| self.exports.rival(source, id))
-                .unwrap_or(Decision::Dormant(why))
-        };
-        match (exported.as_deref(), seen.shown) {
-            _ if !connected => dormant("is not connected"),
-            (None, _) => dormant("exports no key"),
-            (_, None) => dormant("is shown under no key"),
-            (Some(exported), Some(shown)) if exported == shown => Decision::Home,
-            (Some(exported), Some(shown)) => {
-                // A late inventory is wrong about what is shown where, but never about exports.
-                let claims = [Some(&self.exports), (!seen.is_held).then_some(&self.shows)];
-                let rival =
-                    |claims: &Claims<'a>| claims.rival(exported, id).or(claims.rival(shown, id));
-                claims.into_iter().flatten().find_map(rival).unwrap_or(Decision::Alias(shown))
-            }
-        }
-    }
 }
 
 /// The moves from a terminal's `old` record to its `new` one.
