@@ -1,6 +1,7 @@
 """Real tmux servers and processes for tests. Nothing here uses paneproof."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -220,9 +221,12 @@ def reuse_pid(pid, server):
 
 
 def has_unique_ids():
-    try:
-        descriptor = os.pidfd_open(os.getpid())
-    except (OSError, AttributeError):
+    # Not `os.pidfd_open`, which some builds of Python lack.
+    pidfd_open = 434
+    if (
+        sys.platform != "linux"
+        or (pidfd := ctypes.CDLL(None).syscall(pidfd_open, os.getpid(), 0)) < 0
+    ):
         return False
-    os.close(descriptor)
+    os.close(pidfd)
     return tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 9)
