@@ -1,6 +1,7 @@
 """Reaping and teardown. A grace of 600 s means that the test would hang if it were waited out."""
 
 import os
+import shutil
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -86,6 +87,20 @@ def test_a_pane_that_keeps_forking_leaves_nothing(server, tmux):
             return False
 
     assert not any(map(in_session, psutil.pids()))
+
+
+def test_a_pane_that_keeps_forking_into_new_sessions_leaves_nothing(server, tmux):
+    if shutil.which("setsid") is None:
+        pytest.skip("needs setsid")
+    marker = f"20.{server.pid}"
+    pane = server.window(
+        "sh", "-c", f"trap '' HUP TERM; while :; do setsid sleep {marker} & sleep 0.001; done"
+    )
+    until(lambda: len(psutil.Process(server.pid_of(pane)).children()) > 5)
+    assert tmux.kill(pane, grace=0.05).ok
+    assert [
+        p for p in psutil.process_iter(["cmdline"]) if marker in (p.info["cmdline"] or ())
+    ] == []
 
 
 @pytest.mark.parametrize("shell", [["sh", "-i"], ["bash", "--norc"], None])

@@ -93,7 +93,7 @@ def _play(stage: _Stage) -> None:
 
 @click.command()
 def demo() -> None:
-    """Show a wrong kill, a refused one and a right one, on a private server."""
+    """Show a wrong kill, a refused one and a right one."""
     if shutil.which("tmux") is None:
         raise click.ClickException("the demo needs tmux 3.2 or later on PATH")
     # Not TMPDIR, which can be too long for a socket's path.

@@ -136,7 +136,7 @@ def _show_live(watcher: pp.Watcher, headings: tuple[str, ...]) -> None:
 @common.json_option
 @click.pass_obj
 def watch(server: Server, refresh: float, fields: Pairs, as_json: bool) -> None:
-    """Follow the panes: a live view on a terminal, else a line an event."""
+    """Follow the panes: a live view, or a line an event."""
     with server.tmux().watch(refresh, dict(fields)) as watcher, suppress(KeyboardInterrupt):
         if sys.stdout.isatty() and not as_json:
             _show_live(watcher, (*_HEADINGS, *dict(fields)))

@@ -1,13 +1,11 @@
-//! The client and its snapshots.
+//! The client.
 #![allow(clippy::too_many_arguments, reason = "these mirror Python's keyword arguments")]
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use paneproof_core::actions::{Debt, Job, Outcome, Place, Program, Spawn, Typing};
-use paneproof_core::tmux::rows::PaneId;
 use paneproof_core::tmux::{Address, Settings};
 use paneproof_core::{self as core, Pane, Pin, Why, seconds};
 use pyo3::prelude::*;
@@ -15,27 +13,12 @@ use pyo3::types::PyString;
 
 use crate::convert::{self, Panes, PinArgument, PinParts, ProofParts, pin_parts, pins, text};
 use crate::error::{Raise, attached, check_signals, detached};
-use crate::follow::Inventory;
+use crate::snapshot::{Fields, Snapshot, panes};
 use crate::watch::Watcher;
-
-/// The names of a caller's fields, and their formats.
-#[derive(Clone, Default)]
-pub struct Fields {
-    pub names: Arc<[Py<PyString>]>,
-    pub formats: Arc<[String]>,
-}
-
-impl Fields {
-    fn new(pairs: Vec<(Py<PyString>, String)>) -> Self {
-        let (names, formats): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-        Self { names: names.into(), formats: formats.into() }
-    }
-}
 
 type ProgramParts = (Option<Vec<OsString>>, Vec<(String, Option<OsString>)>, Option<PathBuf>);
 type JobParts = (PinArgument, Vec<PinArgument>, bool, Vec<String>, Option<String>);
 type OutcomeParts = (&'static str, Option<&'static str>, Vec<u32>);
-type TerminalParts = (String, Option<String>, Option<String>, bool);
 type DiagnosisParts = (bool, bool, bool, Option<(String, bool, bool)>, Option<String>);
 
 fn program((argv, env, cwd): ProgramParts) -> Program {
@@ -351,61 +334,5 @@ impl Client {
             server => (Some(server.raise(py)?), None),
         };
         Ok((found.handles, found.unique_ids, found.notices, server, problem))
-    }
-}
-
-fn panes(py: Python<'_>, panes: &[Pane], names: &[Py<PyString>]) -> PyResult<Vec<Py<PyAny>>> {
-    let mut converter = Panes::new(py, names);
-    panes.iter().map(|pane| Ok(converter.build(pane)?.unbind())).collect()
-}
-
-#[pyclass(frozen, module = "paneproof._native")]
-pub struct Snapshot {
-    pub client: core::Client,
-    pub inner: Arc<core::Snapshot>,
-    pub fields: Fields,
-}
-
-#[pymethods]
-impl Snapshot {
-    fn __len__(&self) -> usize {
-        self.inner.panes().len()
-    }
-
-    fn panes(&self, py: Python<'_>) -> PyResult<Vec<Py<PyAny>>> {
-        panes(py, self.inner.panes(), &self.fields.names)
-    }
-
-    fn pane<'py>(&self, py: Python<'py>, id: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let pane = PaneId::parse(id.as_bytes()).and_then(|id| self.inner.get(id));
-        pane.map(|pane| Panes::new(py, &self.fields.names).build(pane)).transpose()
-    }
-
-    fn prove<'py>(&self, py: Python<'py>, pin: PinArgument) -> PyResult<ProofParts<'py>> {
-        convert::proof(
-            py,
-            &detached(py, || self.client.prove_in(&self.inner, &pin.0))?,
-            &self.fields.names,
-        )
-    }
-
-    fn terminals(
-        &self,
-        py: Python<'_>,
-        exported: &str,
-        shown: &str,
-        known: Option<&Inventory>,
-    ) -> PyResult<(Option<Vec<TerminalParts>>, bool)> {
-        let index = self.fields.names.iter().position(|name| name.bind(py) == shown);
-        let missing = || {
-            core::Error::Invalid(format!("{shown:?} is not among the fields; add it to fields="))
-        };
-        let found = detached(py, || {
-            self.client.terminals(&self.inner, exported, index.ok_or_else(missing)?)
-        })?;
-        let is_new = known.is_none_or(|known| known.terminals != found.terminals);
-        let terminals =
-            found.terminals.into_iter().map(|it| (it.id, it.exported, it.shown, it.connected));
-        Ok((is_new.then(|| terminals.collect()), found.is_settled))
     }
 }

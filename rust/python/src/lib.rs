@@ -6,6 +6,7 @@ mod client;
 mod convert;
 mod error;
 mod follow;
+mod snapshot;
 mod watch;
 
 // Naming the crate is what makes this library export the C interface too.
@@ -21,7 +22,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::client::{Client, Snapshot};
+    use crate::client::Client;
     #[pymodule_export]
     use crate::convert::{Origin, build_panes_as};
     use crate::convert::{PinArgument, PinParts, pin_parts};
@@ -30,6 +31,8 @@ mod _native {
     use crate::error::{Raise, detached};
     #[pymodule_export]
     use crate::follow::{Aliases, Inventory};
+    #[pymodule_export]
+    use crate::snapshot::Snapshot;
     #[pymodule_export]
     use crate::watch::Watcher;
 

@@ -7,9 +7,9 @@ use paneproof_core::watch::{self, Alarm};
 use paneproof_core::{self as core, Error, Pane, Proof, seconds};
 use pyo3::prelude::*;
 
-use crate::client::{Fields, Snapshot};
 use crate::convert::{self, Panes, ProofParts};
 use crate::error::{Raise, detached};
+use crate::snapshot::{Fields, Snapshot};
 
 type MaybePane<'py> = Option<Bound<'py, PyAny>>;
 type EventParts<'py> = (&'static str, MaybePane<'py>, MaybePane<'py>, Option<ProofParts<'py>>);

@@ -5,6 +5,7 @@ mod capture;
 mod claim;
 mod command;
 mod debt;
+mod family;
 mod gate;
 mod keys;
 mod kill;
