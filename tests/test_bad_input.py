@@ -64,6 +64,11 @@ def test_a_cut_garbled_or_endless_reply_is_unavailable(idle, answer):
             tmux.snapshot()
 
 
+def test_a_pane_that_tmux_has_closed_and_not_yet_freed_is_absent(idle):
+    with impostor.serving(idle.socket, listing(SERVER, b"%7 5  @3  open", b"end")):
+        assert pp.Tmux(idle.socket).prove("%7") == pp.Gone("absent")
+
+
 def test_a_trickle_does_not_outlast_the_deadline(idle):
     with impostor.serving(idle.socket, lambda request: itertools.repeat(printed(b"x"))):
         assert pp.Tmux(idle.socket, timeout=0.2).prove("%0").reason == "timeout"

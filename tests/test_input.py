@@ -112,6 +112,19 @@ def test_a_respawn_while_the_text_is_loading_gets_none_of_it(server, tmux):
     )
 
 
+@pytest.mark.parametrize("attached", [False, True])
+def test_a_witness_closed_in_the_same_turn_of_the_server_has_failed(server, tmux, attached):
+    (pane, typed), witness = server.recorder(), tmux.pin(server.window())
+    if attached:
+        server.window("env", "-u", "TMUX", "TERM=xterm", "tmux", "-S", server.socket, "attach")
+        until(lambda: server("list-clients"))
+    tmux.send(pane, "yes", witnesses=[witness])
+    server("set-hook", "-g", "after-load-buffer", f"kill-pane -t {witness.pane_id}")
+    with pytest.raises(pp.Refused, match="witness"):
+        tmux.send(pane, "no", witnesses=[witness])
+    arrives(typed, b"yes")
+
+
 def test_concurrent_sends_do_not_mix(server, tmux):
     pane, typed = server.recorder()
     with ThreadPoolExecutor(4) as pool:

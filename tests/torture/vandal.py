@@ -10,8 +10,11 @@ FEWEST_PANES = 16
 
 
 def show(word, pane):
-    """Report the occupant. With no hooks set, nothing comes between commands of one request."""
-    return ["display-message", "-p", "-t", pane, f"{word} #D #{{pane_pid}}", ";"]
+    """Report the occupant. With no hooks set, nothing comes between commands of one request.
+
+    A pane that was closed in the same turn of the server can still be found, but has no session.
+    """
+    return ["display-message", "-p", "-t", pane, f"#{{?session_id,{word} #D #{{pane_pid}},}}", ";"]
 
 
 def deed(dice, pane, other, owner):

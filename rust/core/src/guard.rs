@@ -38,7 +38,13 @@ impl Guard {
         let (owner_format, owner) = tag::owner_condition(id, pid, pin.owner.as_deref());
         let mut guard = self.server(server);
         guard.0.last_mut().expect("a check was just added").target = Some(id);
-        guard.require("#{pane_id}/#{pane_pid}", format!("{id}/{pid}")).require(&owner_format, owner)
+        // Until the end of the server's turn a closed window's panes can still be found. They are
+        // then in no session, or seem to be in the window of an attached client.
+        let is_open = format!("#{{?session_id,#{{P:#{{?#{{==:#D,{id}}},1,}}}},}}");
+        guard
+            .require("#D/#{pane_pid}", format!("{id}/{pid}"))
+            .require(&is_open, "1")
+            .require(&owner_format, owner)
     }
 
     pub fn require(mut self, format: &str, value: impl AsRef<[u8]>) -> Self {

@@ -148,17 +148,23 @@ impl Query<'_> {
 
         let mut answer = server(&parts)?;
         next(&mut parts)?;
-        // A target that does not exist leaves every fact of the pane blank.
-        if !parts
-            .last()
-            .is_some_and(|facts| facts.starts_with(b"    ") && facts.ends_with(b" open"))
-        {
+        if !parts.last().is_some_and(|facts| is_absent(facts, id)) {
             answer
                 .rows
                 .push(row(&parts).filter(|row| row.id == id).ok_or_else(|| malformed("row"))?);
         }
         next(&mut parts)?;
         if parts == [END.as_bytes()] { Ok(answer) } else { Err(malformed("end")) }
+    }
+}
+
+/// A target that does not exist leaves every fact blank. One that was closed in this turn of the
+/// server's loop lacks only its session.
+fn is_absent(facts: &[u8], id: PaneId) -> bool {
+    match facts.splitn(5, |&byte| byte == b' ').collect::<Vec<_>>()[..] {
+        [b"", b"", b"", b"", rest] => rest.ends_with(b" open"),
+        [pane, _, b"", [b'@', ..], _] => PaneId::parse(pane) == Some(id),
+        _ => false,
     }
 }
 
