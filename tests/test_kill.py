@@ -115,6 +115,13 @@ def test_the_last_pane_can_be_killed_twice(server, tmux, reap):
     until(lambda: not runs(server.pid))
 
 
+def test_a_kill_that_meets_an_exiting_server_is_already_gone(idle, connect):
+    tmux = connect(idle)
+    for _ in range(20):
+        pin = tmux.spawn(["sh", "-c", "trap '' HUP; read line; exec sleep 0.1"])
+        assert [tmux.kill(pin, reap=False).status for _ in range(2)] == ["killed", "already_gone"]
+
+
 @both_ways
 def test_kill_removes_a_dead_pane(server, tmux, reap):
     pane, finish = server.dead()

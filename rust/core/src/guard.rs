@@ -192,7 +192,12 @@ impl Client {
             if !server.may_be(link.peer()?) {
                 return Err(Why::other_server().into());
             }
-            link.act(request, deadline)
+            let reply = link.act(request, deadline);
+            // If it hung up because it is exiting, let it finish, so that callers can prove that.
+            if matches!(reply, Err(Error::OutcomeUnknown(_))) {
+                self.has_exited(server, &Why::hung_up(), deadline)?;
+            }
+            reply
         })
     }
 

@@ -228,16 +228,14 @@ impl Maker<'_> {
                 Err(Error::refused(Refusal::WitnessFailed, &witnesses[0].pin, why))
             }
             // An empty server exits as soon as it has answered, and the gate kept the pane inert.
-            Err(Error::OutcomeUnknown(_)) if home.is_none() && self.has_exited(server)? => Ok(None),
+            Err(Error::OutcomeUnknown(_))
+                if home.is_none() && server.is_some_and(Server::has_ended) =>
+            {
+                Ok(None)
+            }
             Err(error) if !error.is(Why::NoServer) && !error.is(Why::OtherServer) => Err(error),
             _ => Ok(None),
         }
-    }
-
-    fn has_exited(&self, server: Option<&Server>) -> Result<bool> {
-        server.map_or(Ok(false), |server| {
-            self.client.has_exited(server, &Why::hung_up(), self.prover.deadline)
-        })
     }
 
     /// `command` under `guard`, with the session's history limit changed for that instant.
