@@ -143,7 +143,13 @@ impl Script<'_> {
         })?;
 
         let failed = || match reply.failure() {
-            failure if failure.why == Why::Denied => Err(failure.into()),
+            // The binary never got through, or the server would not listen.
+            failure
+                if reply.output.is_empty()
+                    && matches!(failure.why, Why::Denied | Why::NoServer) =>
+            {
+                Err(failure.into())
+            }
             // Either every command was reached, or tmux could not parse one and so ran no more.
             _ if reply.output.ends_with(end.as_bytes()) => Ok(Fate::Failed(reply.complaint())),
             failure if failure == Why::hung_up() || reply.errors.is_empty() => {
@@ -187,18 +193,18 @@ impl Client {
         script: Script<'_>,
         deadline: Deadline,
     ) -> Result<Vec<Fate>> {
-        script.run(|request| {
+        let fates = script.run(|request| {
             let link = Link::open(&self.settings, deadline)?;
             if !server.may_be(link.peer()?) {
                 return Err(Why::other_server().into());
             }
-            let reply = link.act(request, deadline);
-            // If it hung up because it is exiting, let it finish, so that callers can prove that.
-            if matches!(reply, Err(Error::OutcomeUnknown(_))) {
-                self.has_exited(server, &Why::hung_up(), deadline)?;
-            }
-            reply
-        })
+            link.act(request, deadline)
+        });
+        // If it hung up because it is exiting, let it finish, so that callers can prove that.
+        if matches!(fates, Err(Error::OutcomeUnknown(_))) {
+            self.has_exited(server, &Why::hung_up(), deadline)?;
+        }
+        fates
     }
 
     /// Starts a server, unless one has just appeared, and has it run `script`.

@@ -169,7 +169,7 @@ impl Reply {
             Why::Denied
         } else if says("protocol version mismatch") || says("usage: tmux") {
             Why::UnsupportedVersion
-        } else if says("no server running") {
+        } else if says("no server running") || says("error connecting to") {
             Why::NoServer
         } else if says("no current target") {
             return Why::no_target();
