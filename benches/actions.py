@@ -51,7 +51,9 @@ def kills(stage, rounds):
 def table_reads():
     """Counts how often the `stat` of a bystander, this process's child, is read meanwhile."""
     libc, counted = ctypes.CDLL(None), []
-    with psutil.Popen(SLEEP) as bystander, open(f"/proc/{bystander.pid}/stat"):
+    # A reap skips processes without a session, and this one may have none to pass on.
+    bystander = psutil.Popen(SLEEP, start_new_session=True)
+    with bystander, open(f"/proc/{bystander.pid}/stat"):
         notices = libc.inotify_init1(os.O_NONBLOCK)
         libc.inotify_add_watch(
             notices, f"/proc/{bystander.pid}/stat".encode(), IN_OPEN | IN_CLOSE_NOWRITE

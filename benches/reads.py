@@ -1,5 +1,6 @@
 """Proofs, snapshots and quiet syncs."""
 
+import os
 import select
 
 import libtmux
@@ -36,16 +37,22 @@ def contest(stage, rounds, settle):
         return race(contenders, rounds, settle)
 
 
-def process_table(rounds):
-    own = psutil.Process()
-    found = own.pid, own.ppid()
+def process_table(stage, rounds):
+    """Other processes come and go, so answers are checked for those that are known to stay."""
+    panes = {(pid, stage.pid) for pid in stage.panes().values()}
+    known = panes | {(os.getpid(), os.getppid())}
     contenders = {
-        "paneproof": timed(
-            _native.process_table, lambda table: found in [row[:2] for row in table]
+        "whole": timed(
+            lambda: _native.process_table(whole=True),
+            lambda table: known <= {row[:2] for row in table},
+        ),
+        "as a reap reads it": timed(
+            lambda: _native.process_table(whole=False),
+            lambda table: panes <= {row[:2] for row in table},
         ),
         "psutil": timed(
             lambda: list(psutil.process_iter(["ppid", "create_time"])),
-            lambda table: found in [(each.pid, each.info["ppid"]) for each in table],
+            lambda table: known <= {(each.pid, each.info["ppid"]) for each in table},
         ),
     }
     return race(contenders, rounds)
@@ -57,7 +64,7 @@ def run(report, is_short):
             rounds = {10: 100, 100: 40, 1000: 20}[panes] // (20 if is_short else 1)
             found = report.reads[f"{panes:,} panes"] = contest(stage, rounds, stage.settle)
             if panes == 100:
-                table = report.others["process table"] = process_table(rounds)
+                table = report.others["process table"] = process_table(stage, rounds)
         report.targets += [
             Target(f"{name}, {panes:,} panes", ratio(found, slow, fast), goal, "floor" in name)
             for name, slow, fast, goal in [
@@ -85,7 +92,7 @@ def run(report, is_short):
             3,
             True,
         ),
-        Target("Process table against psutil", ratio(table, "psutil", "paneproof"), 10),
+        Target("Whole process table against psutil", ratio(table, "psutil", "whole"), 10),
     ]
     with Stage(10, CHATTY) as stage:
         report.reads["10 printing"] = contest(stage, 1 if is_short else 10, lambda: None)

@@ -83,6 +83,21 @@ def test_a_pid_that_is_reused_before_the_kill_gets_no_signal(isolated):
     assert rig.output(isolated(code)) == "None False\n"
 
 
+def test_a_caller_without_a_session_is_listed_and_can_reap(isolated):
+    code = """
+        import os, rig
+        from paneproof._native import process_table
+        assert os.getsid(0) == 0
+        with rig.Server() as server:
+            pane, (child,) = server.family(f'setsid {{}} "{rig.STUBBORN}" &')
+            for whole in (True, False):
+                pids = [row[0] for row in process_table(whole)]
+                print(os.getpid() in pids, child in pids)
+            print(pp.Tmux(server.socket).kill(pane, grace=0.1).status, rig.runs(child))
+    """
+    assert rig.output(isolated(code)) == "True True\nFalse True\nkilled False\n"
+
+
 def test_a_hidden_server_is_proven_but_nothing_is_signalled(server, isolated, tmux, transport):
     pane, (child,) = server.family(f'{{}} "{rig.STUBBORN}" &')
     code = """

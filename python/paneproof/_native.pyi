@@ -85,8 +85,8 @@ def pinned_process(pin: _Pin) -> str | None: ...
 def has_ended(process: str) -> bool:
     """Whether a stored process is proven to have ended."""
 
-def process_table() -> list[tuple[int, int, int]]:
-    """Each pid, its parent and its start time: what a reap reads, for the benchmark."""
+def process_table(whole: bool) -> list[tuple[int, int, int]]:
+    """For the benchmark: each pid, parent and start time, or only those that a reap reads."""
 
 @final
 class Origin:

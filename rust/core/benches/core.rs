@@ -21,7 +21,8 @@ fn main() {
     criterion
         .bench_function("parse 1,000 rows", |b| b.iter(|| query.parse(black_box(&reply)).unwrap()));
 
-    criterion.bench_function("read the process table", |b| b.iter(|| process::table().unwrap()));
+    criterion
+        .bench_function("read the process table", |b| b.iter(|| process::table(|_| true).unwrap()));
 
     let old = query.parse(&reply).unwrap().rows;
     let mut new = old.clone();

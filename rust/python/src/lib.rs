@@ -87,8 +87,8 @@ mod _native {
     }
 
     #[pyfunction]
-    fn process_table(py: Python<'_>) -> PyResult<Vec<(u32, u32, u64)>> {
-        let table = detached(py, || Ok(process::table()?))?;
+    fn process_table(py: Python<'_>, whole: bool) -> PyResult<Vec<(u32, u32, u64)>> {
+        let table = detached(py, || Ok(process::table(|pid| whole || process::has_session(pid))?))?;
         Ok(table.iter().map(|entry| (entry.pid, entry.parent, entry.ticks)).collect())
     }
 }

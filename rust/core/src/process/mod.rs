@@ -154,6 +154,16 @@ impl Stored {
     }
 }
 
+/// False for what no pane can have started: a pane leads a session, and its descendants have one.
+///
+/// Kernel threads have none. Nor has a process whose session began in an outer pid namespace, or
+/// one that descends from `init` with no `setsid` between. Asking costs a twentieth of an [`Entry`].
+#[allow(unsafe_code, reason = "rustix's getsid cannot return 0")]
+pub fn has_session(pid: u32) -> bool {
+    // SAFETY: getsid has no preconditions.
+    unsafe { libc::getsid(pid.cast_signed()) != 0 }
+}
+
 /// The value of `name` in a NUL-separated environment.
 pub(crate) fn variable<'a>(environment: &'a [u8], name: &str) -> Option<&'a [u8]> {
     let value = |pair: &'a [u8]| pair.strip_prefix(name.as_bytes())?.strip_prefix(b"=");

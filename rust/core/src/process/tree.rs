@@ -4,7 +4,7 @@ use std::io;
 
 use foldhash::HashMap;
 
-use super::{Entry, inspect};
+use super::{Entry, has_session, inspect, table};
 
 /// The caller and its ancestors, nearest first, as far back as those that started at `since`.
 pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
@@ -22,7 +22,7 @@ pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
     Ok(line)
 }
 
-/// One reading of the running processes, indexed by parent and by session.
+/// One reading of the running processes that a pane could have started, indexed by parent and by session.
 pub(crate) struct Tree {
     children: HashMap<u32, Vec<Entry>>,
     sessions: HashMap<u32, Vec<Entry>>,
@@ -31,7 +31,7 @@ pub(crate) struct Tree {
 impl Tree {
     pub fn read() -> io::Result<Self> {
         let mut tree = Self { children: HashMap::default(), sessions: HashMap::default() };
-        for entry in super::table()?.into_iter().filter(|entry| !entry.ended) {
+        for entry in table(has_session)?.into_iter().filter(|entry| !entry.ended) {
             tree.children.entry(entry.parent).or_default().push(entry);
             tree.sessions.entry(entry.session).or_default().push(entry);
         }

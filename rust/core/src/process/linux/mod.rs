@@ -111,23 +111,14 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
     }
 }
 
-/// Kernel threads have no session, and neither has whatever entered this namespace from outside.
-#[allow(unsafe_code, reason = "rustix's getsid cannot return 0")]
-fn has_session(pid: i32) -> bool {
-    // SAFETY: getsid has no preconditions.
-    unsafe { libc::getsid(pid) != 0 }
-}
-
-/// Every process that the caller may see and that could be a pane's, and so has a session.
-///
-/// Asking for the session costs a twentieth of reading `stat`.
-pub fn table() -> io::Result<Vec<Entry>> {
+/// Every process that the caller may see, among the pids that are `wanted`.
+pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
     let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
     let (mut entries, mut path) = (Vec::new(), Vec::new());
     for item in Dir::read_from(&folder)? {
         let item = item?;
         let name = item.file_name().to_bytes();
-        if crate::tmux::rows::number(name).is_some_and(has_session) {
+        if crate::tmux::rows::number(name).is_some_and(&wanted) {
             path.clear();
             path.extend(name.iter().chain(b"/stat"));
             match read_entry(folder.as_fd(), &path) {

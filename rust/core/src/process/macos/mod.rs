@@ -146,15 +146,16 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
     }
 }
 
-/// Every process that the caller may see.
-pub fn table() -> io::Result<Vec<Entry>> {
+/// Every process that the caller may see, among the pids that are `wanted`.
+pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
     // Pids stop at 99,999.
     let mut pids = vec![0u32; 100_000];
     let (out, size) = (pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int);
     // SAFETY: `out` points to `size` writable bytes.
     let count = unsafe { libc::proc_listallpids(out, size) };
     pids.truncate(usize::try_from(count).map_err(|_| io::Error::last_os_error())?);
-    Ok(pids.into_iter().filter(|&pid| pid != 0).filter_map(|pid| entry(pid).ok()?).collect())
+    pids.retain(|&pid| pid != 0 && wanted(pid));
+    Ok(pids.into_iter().filter_map(|pid| entry(pid).ok()?).collect())
 }
 
 pub(super) fn is_running(process: Process) -> io::Result<bool> {
