@@ -74,9 +74,7 @@ impl Client {
         loop {
             match self.ask_patiently(scope, fields, deadline) {
                 // That is what `list-panes` says with no sessions, but it takes an answer to prove it.
-                Err(Error::Unavailable(failure))
-                    if scope == Scope::All && failure == Why::no_target() =>
-                {
+                Err(error) if scope == Scope::All && error.is(Why::NoSession) => {
                     let listing = self.ask_patiently(Scope::Sessions, &[], deadline)?;
                     if listing.rows.is_empty() {
                         return Ok(listing);
@@ -109,7 +107,8 @@ impl Client {
             Ok(Listing { origin, version: answer.version, rows: answer.rows })
         };
         // A server that is shutting down accepts and hangs up. A moment later the truth is plain.
-        let hung_up = |result: &Result<Listing>| matches!(result, Err(Error::Unavailable(failure)) if *failure == Why::hung_up());
+        let hung_up =
+            |result: &Result<_>| result.as_ref().is_err_and(|error| error.is(Why::HungUp));
         let (patience, mut result) = (deadline.at_most(SHUTDOWN), once());
         patience.until(|| {
             if hung_up(&result) && !patience.has_passed() {

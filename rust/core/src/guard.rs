@@ -129,15 +129,14 @@ impl Script<'_> {
     }
 
     fn run(mut self, send: impl FnOnce(&Request<'_>) -> Result<Reply>) -> Result<Vec<Fate>> {
-        let mut commands = std::mem::take(&mut self.commands);
-        commands.push(self.nonce.print(END));
+        self.commands.push(self.nonce.print(END));
         let end = self.nonce.frame(&[END]) + "\n";
         // After a failure there is a complaint to wait for.
         let is_answered = |output: &[u8]| {
             output.ends_with(end.as_bytes()) && self.fates(output).iter().all(Option::is_some)
         };
         let reply = send(&Request {
-            argv: Command::argv(commands)?,
+            argv: Command::argv(&self.commands)?,
             input: self.input,
             is_answered: &is_answered,
         })?;
@@ -152,7 +151,7 @@ impl Script<'_> {
             }
             // Either every command was reached, or tmux could not parse one and so ran no more.
             _ if reply.output.ends_with(end.as_bytes()) => Ok(Fate::Failed(reply.complaint())),
-            failure if failure == Why::hung_up() || reply.errors.is_empty() => {
+            failure if failure.why == Why::HungUp || reply.errors.is_empty() => {
                 Err(Error::from(failure).unconfirmed())
             }
             _ => Ok(Fate::Failed(reply.complaint())),
@@ -202,7 +201,7 @@ impl Client {
         });
         // If it hung up because it is exiting, let it finish, so that callers can prove that.
         if matches!(fates, Err(Error::OutcomeUnknown(_))) {
-            self.has_exited(server, &Why::hung_up(), deadline)?;
+            self.has_exited(server, Why::HungUp, deadline)?;
         }
         fates
     }

@@ -2,8 +2,9 @@
 
 use std::os::unix::ffi::OsStrExt;
 
+use crate::deadline::Deadline;
 use crate::exports::{STARTING, exported};
-use crate::process::{self, Entry, Realm, tree};
+use crate::process::{self, Entry, Process, Realm, tree};
 use crate::tmux::rows::Scope;
 use crate::tmux::{Address, Settings, quote};
 use crate::{Client, Error, Pane, Pin, Refusal, Result, Snapshot, Why, client, limits, tag};
@@ -36,6 +37,30 @@ pub(crate) fn is_own(pin: &Pin) -> Result<bool> {
 /// An orphan has lost its ancestors, but is still in its pane's session.
 fn descends_from(lineage: &[Entry], pid: u32) -> bool {
     lineage.iter().any(|entry| entry.pid == pid || entry.session == pid)
+}
+
+/// What the program of `pane` has in `variable`.
+fn exports(pane: &Pane, variable: &str, deadline: Deadline) -> Result<Option<String>> {
+    let Some(process) = pane.process()? else { return Ok(None) };
+    // Just after its fork a pane still has the server's variables.
+    once_started(process, variable, deadline.at_most(STARTING))
+}
+
+/// Waits for a pane that is still at its gate, which is about to close if its spawner has crashed.
+fn outlives_gate(pane: &Pane, variable: &str, deadline: Deadline) -> Result<bool> {
+    let Some(process) = pane.process()? else { return Ok(pane.origin.server.birth.is_none()) };
+    once_started(process, variable, deadline)?;
+    Ok(process.is_running().unwrap_or(true))
+}
+
+/// What `process` has in `variable` once it has started its program, if it does so in time.
+fn once_started(process: Process, variable: &str, deadline: Deadline) -> Result<Option<String>> {
+    let mut read = None;
+    deadline.until(|| {
+        read = exported(process, variable);
+        Ok(read.is_some())
+    })?;
+    Ok(read.flatten())
 }
 
 impl Client {
@@ -74,24 +99,11 @@ impl Client {
         let (deadline, mut found) = (self.deadline(), Vec::new());
         for pane in snapshot.panes().iter().filter(|pane| !pane.is_dead()) {
             let tagged = tag::key(&pane.row.fields[0], pane.row.id, pane.row.pid);
-            let mut carried = tagged.as_ref().map(|(key, _)| Some(key.clone()));
-            match pane.process()? {
-                // Just after its fork a pane still has the server's variables.
-                Some(process) if tagged.is_none() => {
-                    deadline.at_most(STARTING).until(|| {
-                        carried = exported(process, variable);
-                        Ok(carried.is_some())
-                    })?;
-                }
-                // One that is still at its gate is about to close if its spawner has crashed.
-                Some(process) if tagged.as_ref().is_some_and(|(tagged, _)| tagged == key) => {
-                    deadline.until(|| Ok(exported(process, variable).is_some()))?;
-                    carried = carried.filter(|_| process.is_running().unwrap_or(true));
-                }
-                None if pane.origin.server.birth.is_some() => carried = None,
-                _ => {}
-            }
-            if carried.flatten().as_deref() == Some(key) {
+            let carries = match &tagged {
+                Some((tagged, _)) => tagged == key && outlives_gate(pane, variable, deadline)?,
+                None => exports(pane, variable, deadline)?.as_deref() == Some(key),
+            };
+            if carries {
                 found.push((pane.pin()?, tagged.is_some()));
             }
         }
@@ -120,9 +132,7 @@ impl Client {
                 .into());
         }
         let lineage = tree::lineage(0)?;
-        let mut panes =
-            snapshot.panes().iter().filter(|pane| descends_from(&lineage, pane.row.pid));
-        for pane in &mut panes {
+        for pane in snapshot.panes().iter().filter(|pane| descends_from(&lineage, pane.row.pid)) {
             if pane.process()?.is_some() {
                 return Ok(Some(pane.clone()));
             }

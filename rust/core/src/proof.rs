@@ -52,6 +52,10 @@ pub enum Why {
     Denied,
     /// The question could not be put, or got no answer.
     QueryFailed,
+    /// The server hung up without a word, as one that is shutting down does.
+    HungUp,
+    /// tmux found no session to run the question in.
+    NoSession,
     /// The answer is cut, garbled or too large.
     MalformedSnapshot,
     /// tmux is too old, or speaks an unknown protocol.
@@ -128,7 +132,7 @@ impl Why {
             Self::OtherServer => "other_server",
             Self::Timeout => "timeout",
             Self::Denied => "denied",
-            Self::QueryFailed => "query_failed",
+            Self::QueryFailed | Self::HungUp | Self::NoSession => "query_failed",
             Self::MalformedSnapshot => "malformed_snapshot",
             Self::UnsupportedVersion => "unsupported_version",
             Self::InvalidPaneId => "invalid_pane_id",
@@ -145,13 +149,9 @@ impl Why {
     }
 
     pub(crate) fn hung_up() -> Unavailable {
-        Self::QueryFailed.because(
+        Self::HungUp.because(
             "the server hung up without a word: it is shutting down, or is newer than the binary",
         )
-    }
-
-    pub(crate) fn no_target() -> Unavailable {
-        Self::QueryFailed.because("tmux found no session to ask in")
     }
 
     pub(crate) fn other_server() -> Unavailable {

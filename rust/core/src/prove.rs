@@ -9,7 +9,7 @@ use crate::process::Process;
 use crate::proof::{Verdict, verdict};
 use crate::server::Server;
 use crate::tmux::rows::{PaneId, Scope};
-use crate::{Change, Client, Error, Gone, Pane, Pin, Proof, Result, Snapshot, Unavailable, Why};
+use crate::{Change, Client, Error, Gone, Pane, Pin, Proof, Result, Snapshot, Why};
 
 impl Client {
     /// What is true of `pin` now. Fails only if the host interrupts.
@@ -95,7 +95,7 @@ impl Client {
     ) -> Result<Proof> {
         let Error::Unavailable(unavailable) = error else { return Err(error) };
         match pin.seal {
-            Some(seal) if self.has_exited(&seal.server, &unavailable, deadline)? => {
+            Some(seal) if self.has_exited(&seal.server, unavailable.why, deadline)? => {
                 Ok(Proof::Gone(Gone::ServerExited))
             }
             _ => Ok(Proof::Unavailable(unavailable)),
@@ -103,14 +103,9 @@ impl Client {
     }
 
     /// Whether `server`, which gave no answer, is proven to have ended.
-    pub(crate) fn has_exited(
-        &self,
-        server: &Server,
-        failure: &Unavailable,
-        deadline: Deadline,
-    ) -> Result<bool> {
+    pub(crate) fn has_exited(&self, server: &Server, why: Why, deadline: Deadline) -> Result<bool> {
         // An exiting server closes its socket, and leaves the file, just before its process ends.
-        let is_exiting = (failure.why == Why::NoServer || *failure == Why::hung_up())
+        let is_exiting = matches!(why, Why::NoServer | Why::HungUp)
             && server.process().is_some()
             && server.made(self.settings.address.path());
         let patience = if is_exiting { SHUTDOWN } else { Duration::ZERO };

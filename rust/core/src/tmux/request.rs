@@ -99,15 +99,14 @@ impl Command {
     }
 
     /// `commands` as the arguments of one request.
-    pub fn argv(commands: Vec<Command>) -> Result<Vec<Vec<u8>>> {
+    pub fn argv(commands: &[Command]) -> Result<Vec<Vec<u8>>> {
         let size = commands.iter().map(Command::size).sum();
         limits::within("the size in bytes of the request to tmux", size, limits::REQUEST)?;
         let mut argv = Vec::new();
         for command in commands {
             argv.extend((!argv.is_empty()).then(|| b";".to_vec()));
-            for word in command.0 {
-                let needs_quoting = without_nul(&word)?.ends_with(b";");
-                argv.push(if needs_quoting { quote::argument(&word).into_owned() } else { word });
+            for word in &command.0 {
+                argv.push(quote::argument(without_nul(word)?).into_owned());
             }
         }
         Ok(argv)
@@ -172,7 +171,7 @@ impl Reply {
         } else if says("no server running") || says("error connecting to") {
             Why::NoServer
         } else if says("no current target") {
-            return Why::no_target();
+            Why::NoSession
         } else if says("server exited") && self.output.is_empty() {
             return Why::hung_up();
         } else if self.output.is_empty() {

@@ -7,8 +7,10 @@ use super::request::{Command, Nonce, Reply};
 use crate::{Unavailable, Why, tag};
 
 const OLDEST: (u32, u32) = (3, 2);
+/// Closes the line about the server, which ends a listing.
+const DONE: &str = "done";
+/// Ends the answer about one pane, which the line about the server begins.
 const END: &str = "end";
-const SERVER: &str = "tmux #{version} #{pid} #{start_time} done";
 
 /// A pane's number, which tmux writes as `%3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -94,7 +96,7 @@ pub struct Query<'a> {
 impl Query<'_> {
     /// The arguments that put the question.
     pub fn argv(&self) -> crate::Result<Vec<Vec<u8>>> {
-        Command::argv(self.commands())
+        Command::argv(&self.commands())
     }
 
     /// The server's own line closes the answer. It is also a second print, which makes the server
@@ -107,7 +109,8 @@ impl Query<'_> {
         let facts = format!("#D #{{pane_pid}} #{{session_id}} #{{window_id}} #{{{owner}}} {STATE}");
         let parts: Vec<&str> = self.fields.iter().chain([&facts]).map(String::as_str).collect();
         let row = self.nonce.frame(&parts);
-        let server = self.nonce.print(SERVER);
+        let server =
+            self.nonce.print(&format!("tmux #{{version}} #{{pid}} #{{start_time}} {DONE}"));
         match self.scope {
             Scope::All => vec![Command::new("list-panes").args(["-a", "-F"]).arg(row), server],
             Scope::Sessions => vec![Command::new("list-sessions").arg("-F").arg(row), server],
@@ -121,7 +124,7 @@ impl Query<'_> {
 
     /// The last bytes of a whole answer.
     pub fn end(&self) -> String {
-        let last = if matches!(self.scope, Scope::One(_)) { END } else { "done" };
+        let last = if matches!(self.scope, Scope::One(_)) { END } else { DONE };
         format!("{last}{}>\n", self.nonce.0)
     }
 
@@ -130,15 +133,11 @@ impl Query<'_> {
         let (mut frames, mut parts) = (self.nonce.frames(&reply.output), Vec::new());
         let mut next = |parts: &mut _| frames.next(parts).ok_or_else(|| reply.failure());
         let is_server = |parts: &[&[u8]]| parts.len() == 1 && parts[0].starts_with(b"tmux ");
-        let row = |parts: &[&[u8]]| {
-            let (facts, fields) = parts.split_last()?;
-            row(facts, fields).filter(|_| fields.len() == self.fields.len())
-        };
         next(&mut parts)?;
         let Scope::One(id) = self.scope else {
             let mut rows = Vec::with_capacity(reply.output.len() / 64);
             while !is_server(&parts) {
-                rows.push(row(&parts));
+                rows.push(self.row(&parts));
                 next(&mut parts)?;
             }
             let (server, rows) = (server(&parts)?, rows.into_iter().collect::<Option<Vec<_>>>());
@@ -151,10 +150,16 @@ impl Query<'_> {
         if !parts.last().is_some_and(|facts| is_absent(facts, id)) {
             answer
                 .rows
-                .push(row(&parts).filter(|row| row.id == id).ok_or_else(|| malformed("row"))?);
+                .push(self.row(&parts).filter(|row| row.id == id).ok_or_else(|| malformed("row"))?);
         }
         next(&mut parts)?;
         if parts == [END.as_bytes()] { Ok(answer) } else { Err(malformed("end")) }
+    }
+
+    /// A frame holds the fields that were asked for, and then the facts.
+    fn row(&self, parts: &[&[u8]]) -> Option<Row> {
+        let (facts, fields) = parts.split_last()?;
+        row(facts, fields).filter(|_| fields.len() == self.fields.len())
     }
 }
 
@@ -172,7 +177,8 @@ fn is_absent(facts: &[u8], id: PaneId) -> bool {
 fn server(parts: &[&[u8]]) -> Result<Answer, Unavailable> {
     let words: Vec<_> = parts.iter().flat_map(|part| part.split(|&byte| byte == b' ')).collect();
     let bad = || malformed("line about the server");
-    let [b"tmux", version, pid, started, b"done"] = words[..] else { return Err(bad()) };
+    let words = words.strip_suffix(&[DONE.as_bytes()]).ok_or_else(bad)?;
+    let [b"tmux", version, pid, started] = words[..] else { return Err(bad()) };
     release(version)?;
     let (pid, started) = number(pid).zip(number(started)).ok_or_else(bad)?;
     Ok(Answer { pid, started, version: String::from_utf8_lossy(version).into(), rows: Vec::new() })

@@ -109,7 +109,7 @@ impl Watcher {
                 // A server that cannot be seen never proves its end. Its successor has to do.
                 let is_succeeded =
                     answer.is_ok() && (server.birth.is_none() || view.panes.is_empty());
-                if is_succeeded || self.client.has_exited(&server, &cause, deadline)? {
+                if is_succeeded || self.client.has_exited(&server, cause.why, deadline)? {
                     self.show(Snapshot::empty(view.origin.clone()), &mut events);
                     self.notices.follow(None);
                     self.has_notices = None;
