@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import sys
@@ -13,6 +14,8 @@ from time import monotonic, sleep
 import rig
 from torture import clients, oracle, vandal
 from torture.arena import CLIENTS, FORK, KEEPERS, SLACK, TIMEOUT, Arena
+
+LOGS = rig.ROOT / "build/torture"
 
 
 class Run:
@@ -132,6 +135,8 @@ def torture(kind, seed, operations, contested):
             for process in (*run.clients, run.vandal):
                 process.kill()
                 process.join()
+            LOGS.mkdir(parents=True, exist_ok=True)
+            shutil.copy(run.arena.log_path, LOGS / f"{kind.__name__.lower()}.jsonl")
         counts, evidence = oracle.judge(run.arena.records())
     counts["operations"] = sum(run.arena.operations)
     return counts, evidence
@@ -159,7 +164,7 @@ def main():
     for fault in evidence[:20]:
         print(*fault, file=sys.stderr)
     if evidence or ours["contested kills"] < given.contested:
-        sys.exit("the torture run failed")
+        sys.exit(f"the torture run failed; its log is in {LOGS}")
     if not theirs["wrong kills or signals"]:
         sys.exit("the oracle found nothing wrong with the usual recipe, so it proves nothing")
 
