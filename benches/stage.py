@@ -66,14 +66,17 @@ class Stage(rig.Server):
         with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
             return set(re.findall(r"([0-9a-f]{16})<", client.stdout.read()))
 
-    def count(self, name, call, most):
-        """Fails if `call` forks, or makes more than `most` requests."""
+    def count(self, name, call, most, tries=1):
+        """Fails if `call` forks, or makes more than `most` requests at each of `tries`."""
+        requests = min(self.requests_of(name, call) for _ in range(tries))
+        check(requests <= most, f"{name} made {requests} requests, not {most}")
+        return {name: requests}
+
+    def requests_of(self, name, call):
         self.tmux.prove("%0")
         before = self.requests()
         check(before, "the server's log shows no request")
         faults = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
         call()
         check(resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt == faults, f"{name} forked")
-        requests = len(self.requests() - before)
-        check(requests <= most, f"{name} made {requests} requests, not {most}")
-        return {name: requests}
+        return len(self.requests() - before)

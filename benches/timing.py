@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass
 
 BLOCK = 5
+TRIES = 3
+"""The lowest of this many stands, for a count that other programs can raise and never lower."""
 
 
 @dataclass
