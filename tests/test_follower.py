@@ -155,6 +155,26 @@ def test_an_unchanged_inventory_writes_nothing(follower):
     assert rig.Path(follower.path).read_bytes() == content
 
 
+@pytest.mark.parametrize("changed", ["2:A/B", "1:C/B", "1:A/C", "1:A/B!", "1:/AB", "1:AB/"])
+def test_an_idle_host_sees_a_change_in_any_one_attribute(follower, changed):
+    follower.sync(inventory("1:A/B"))
+    before = follower.explain("1")
+    follower.sync(inventory(changed))
+    assert follower.explain("1") != before
+
+
+def test_an_inventory_takes_subclasses_and_nothing_else(follower):
+    class Tab(pp.Terminal):
+        pass
+
+    assert follower.sync([Tab("1", "A", "B")]) == (Move("transfer", "1", "A", "B"),)
+    assert follower.sync([Tab("1", "A", "B")]) == ()
+    for wrong in (["1"], ["1", "2"]):
+        with pytest.raises(TypeError, match="Terminal"):
+            follower.sync(wrong)
+    assert follower.resolve("A") == "B"
+
+
 def test_an_idle_host_still_sees_what_another_process_changed(follower):
     follower.sync(inventory("1:A/B"))
     until(follower._stamp)

@@ -123,7 +123,7 @@ class Follower(Store):
             return ()
         if not all(isinstance(terminal, Terminal) for terminal in terminals):
             raise TypeError("an inventory holds Terminal objects only")
-        inventory = _native.Inventory(terminals)
+        inventory = _native.Inventory(terminals, Terminal)
         with self._transaction(write=False) as db:
             generation, aliases = self._aliases(db)
         plan = aliases.plan(inventory)

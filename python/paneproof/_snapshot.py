@@ -69,7 +69,7 @@ class Snapshot:
         inventory = self._inventories.get(key)
         rows, is_settled = self._native.terminals(exported, shown, inventory)
         if inventory is None or rows is not None:
-            inventory = _native.Inventory(tuple(starmap(Terminal, rows or ())))
+            inventory = _native.Inventory(tuple(starmap(Terminal, rows or ())), Terminal)
             self._inventories[key] = inventory
         if is_settled:
             self._terminals[key] = inventory.given

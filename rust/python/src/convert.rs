@@ -10,9 +10,10 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyString, PyType};
-use pyo3::{IntoPyObjectExt, ffi, intern};
+use pyo3::{IntoPyObjectExt, intern};
 
 use crate::error::Raise;
+use crate::slots::Slots;
 
 /// A `paneproof.Pin`.
 pub struct PinArgument(pub Pin);
@@ -96,7 +97,7 @@ impl<'a, 'py> Panes<'a, 'py> {
         Self { py, names, origin: None }
     }
 
-    /// A `paneproof.Pane`. Its slots are filled here: `__init__` would double the cost.
+    /// A `paneproof.Pane`.
     pub fn build(&mut self, pane: &Pane) -> PyResult<Bound<'py, PyAny>> {
         let (py, row) = (self.py, &pane.row);
         let origin =
@@ -108,28 +109,31 @@ impl<'a, 'py> Panes<'a, 'py> {
         for (name, value) in self.names.iter().zip(&row.fields) {
             fields.set_item(name, text(py, value)?)?;
         }
-        let class =
+        let slots =
             PANE.get(py).ok_or_else(|| PyRuntimeError::new_err("import paneproof first"))?;
-        let built = Slots::new(class.bind(py))?;
-        built.set(intern!(py, "id"), id(py, b'%', row.id.0)?)?;
-        built.set(intern!(py, "pid"), row.pid)?;
-        built.set(intern!(py, "dead"), pane.is_dead())?;
-        built.set(intern!(py, "exit_status"), pane.exit_status())?;
-        built.set(intern!(py, "session_id"), id(py, b'$', row.session)?)?;
-        built.set(intern!(py, "window_id"), id(py, b'@', row.window)?)?;
-        built.set(intern!(py, "owner"), &row.owner)?;
-        built.set(intern!(py, "fields"), fields)?;
-        built.set(intern!(py, "_origin"), &*self.origin.insert(origin))?;
-        Ok(built.0)
+        let values: [_; PANE_SLOTS.len()] = [
+            id(py, b'%', row.id.0)?.into_any(),
+            row.pid.into_bound_py_any(py)?,
+            pane.is_dead().into_bound_py_any(py)?,
+            pane.exit_status().into_bound_py_any(py)?,
+            id(py, b'$', row.session)?.into_any(),
+            id(py, b'@', row.window)?.into_any(),
+            row.owner.as_deref().into_bound_py_any(py)?,
+            fields.into_any(),
+            self.origin.insert(origin).clone().into_any(),
+        ];
+        slots.build(py, &values)
     }
 }
 
-static PANE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+static PANE: PyOnceLock<Slots> = PyOnceLock::new();
+const PANE_SLOTS: [&str; 9] =
+    ["id", "pid", "dead", "exit_status", "session_id", "window_id", "owner", "fields", "_origin"];
 
 /// Takes `paneproof.Pane`, so that this module need not import the API.
 #[pyfunction]
-pub fn build_panes_as(py: Python<'_>, cls: Py<PyType>) {
-    PANE.get_or_init(py, || cls);
+pub fn build_panes_as(py: Python<'_>, cls: Bound<'_, PyType>) -> PyResult<()> {
+    PANE.get_or_try_init(py, || Slots::of(cls, &PANE_SLOTS)).map(drop)
 }
 
 fn id(py: Python<'_>, sigil: u8, number: u32) -> PyResult<Bound<'_, PyString>> {
@@ -137,34 +141,6 @@ fn id(py: Python<'_>, sigil: u8, number: u32) -> PyResult<Bound<'_, PyString>> {
     let digits = digits.format(number).as_bytes();
     text[1..=digits.len()].copy_from_slice(digits);
     PyString::from_bytes(py, &text[..=digits.len()])
-}
-
-/// A frozen object under construction: `object.__new__` and `object.__setattr__`.
-struct Slots<'py>(Bound<'py, PyAny>);
-
-#[allow(unsafe_code, reason = "pyo3 has no safe way past a class's own __setattr__")]
-impl<'py> Slots<'py> {
-    fn new(class: &Bound<'py, PyType>) -> PyResult<Self> {
-        // SAFETY: `class` is a live type, and the call returns a new reference or sets an error.
-        unsafe {
-            Bound::from_owned_ptr_or_err(
-                class.py(),
-                ffi::PyType_GenericAlloc(class.as_type_ptr(), 0),
-            )
-        }
-        .map(Self)
-    }
-
-    fn set(&self, name: &Bound<'py, PyString>, value: impl IntoPyObject<'py>) -> PyResult<()> {
-        let value = value.into_bound_py_any(name.py())?;
-        // SAFETY: all three are live objects, and no reference is stolen.
-        match unsafe {
-            ffi::PyObject_GenericSetAttr(self.0.as_ptr(), name.as_ptr(), value.as_ptr())
-        } {
-            0 => Ok(()),
-            _ => Err(PyErr::fetch(name.py())),
-        }
-    }
 }
 
 pub type ProofParts<'py> =

@@ -1,11 +1,11 @@
 //! The key-following rule.
 
 use paneproof_core::follow::{self, Plan, Record, Terminal};
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyTuple, PyType};
 
 use crate::error::detached;
+use crate::slots::Slots;
 
 type Key = Option<String>;
 type RecordParts = (String, Key, Key, bool, Key, Key, Vec<String>);
@@ -20,15 +20,16 @@ fn plan_parts(plan: Plan) -> PlanParts {
     (moves.collect(), stored.collect(), plan.exited, plan.cleared)
 }
 
+const TERMINAL_SLOTS: [&str; 4] = ["id", "exported", "shown", "connected"];
+
 /// Hands `read` the id, the two keys and the state of a `paneproof.Terminal`, without a copy.
 fn with_parts<T>(
+    slots: &Slots,
     terminal: &Bound<'_, PyAny>,
     read: impl FnOnce(&str, [Option<&str>; 2], bool) -> T,
 ) -> PyResult<T> {
-    let py = terminal.py();
-    let get = |name| terminal.getattr(name);
-    let (id, connected) = (get(intern!(py, "id"))?, get(intern!(py, "connected"))?);
-    let (exported, shown) = (get(intern!(py, "exported"))?, get(intern!(py, "shown"))?);
+    let get = |index| slots.get(terminal, index);
+    let (id, exported, shown, connected) = (get(0)?, get(1)?, get(2)?, get(3)?);
     let keys = [exported.extract::<Option<&str>>()?, shown.extract()?];
     Ok(read(
         id.extract()?,
@@ -53,13 +54,14 @@ pub struct Inventory {
     pub terminals: Vec<Terminal>,
     /// The same in one run of memory, so that comparing it misses no cache.
     packed: Vec<u8>,
+    slots: Slots,
 }
 
 #[pymethods]
 impl Inventory {
     #[new]
-    fn new(terminals: Bound<'_, PyTuple>) -> PyResult<Self> {
-        let mut packed = Vec::new();
+    fn new(terminals: Bound<'_, PyTuple>, kind: Bound<'_, PyType>) -> PyResult<Self> {
+        let (slots, mut packed) = (Slots::of(kind, &TERMINAL_SLOTS)?, Vec::new());
         let mut copy = |id: &str, keys: [Option<&str>; 2], connected| {
             pack(&mut packed, id, keys, connected);
             let [exported, shown] = keys.map(|key| key.map(String::from));
@@ -67,9 +69,9 @@ impl Inventory {
         };
         let copies = terminals
             .iter()
-            .map(|terminal| with_parts(&terminal, &mut copy))
+            .map(|terminal| with_parts(&slots, &terminal, &mut copy))
             .collect::<PyResult<_>>()?;
-        Ok(Self { given: terminals.unbind(), terminals: copies, packed })
+        Ok(Self { given: terminals.unbind(), terminals: copies, packed, slots })
     }
 
     fn equals(&self, terminals: &Bound<'_, PyTuple>) -> PyResult<bool> {
@@ -84,7 +86,9 @@ impl Inventory {
         }
         let mut packed = Vec::with_capacity(self.packed.len());
         for terminal in terminals.iter_borrowed() {
-            with_parts(&terminal, |id, keys, connected| pack(&mut packed, id, keys, connected))?;
+            with_parts(&self.slots, &terminal, |id, keys, connected| {
+                pack(&mut packed, id, keys, connected)
+            })?;
         }
         Ok(packed == self.packed)
     }

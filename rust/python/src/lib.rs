@@ -6,6 +6,7 @@ mod client;
 mod convert;
 mod error;
 mod follow;
+mod slots;
 mod snapshot;
 mod watch;
 
