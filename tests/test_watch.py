@@ -1,6 +1,8 @@
 import os
 import random
+import resource
 import select
+import sys
 
 import pytest
 
@@ -154,10 +156,7 @@ def test_closing_releases_every_descriptor(tmux):
 
 
 def test_a_thousand_panes_need_few_descriptors(server):
-    if (
-        int(rig.psutil.Process(server.pid).rlimit(7)[0] if rig.sys.platform == "linux" else 0)
-        < 1024
-    ):
+    if sys.platform != "linux" or resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 1024:
         pytest.skip("this server cannot open 1,000 terminals")
     server.windows(999)
     code = """

@@ -167,8 +167,8 @@ class Follower(Store):
     def resolve(self, key: str) -> str:
         """Where posts to `key` show: one hop, or `key` itself."""
         with self._transaction(write=False) as db:
-            query = "SELECT coalesce(max(target), ?1) FROM terminals WHERE source = ?1"
-            return str(db.execute(query, (key,)).fetchone()[0])
+            query = "SELECT coalesce(max(target), :key) FROM terminals WHERE source = :key"
+            return str(db.execute(query, {"key": key}).fetchone()[0])
 
     def transfer(self, terminal: str, key: str) -> Move | None:
         """Show a terminal's status under `key` now, ahead of the inventories.

@@ -84,11 +84,12 @@ def _record(
     place = _native.pin_place(pin, socket)
     # What could not be read back must not be accepted.
     texts = [str(Pin.parse(str(each))) for each in (pin, *witnesses)]
+    terms = os.fsencode(socket), texts[0], " ".join(texts[1:]), command, reap, holder
     db.execute(
         "INSERT INTO debts (place, socket, pin, witnesses, command, reap, holder)"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (place)"
-        " DO UPDATE SET (socket, pin, witnesses, command, reap, holder) = (?2, ?3, ?4, ?5, ?6, ?7)",
-        (place, os.fsencode(socket), texts[0], " ".join(texts[1:]), command, reap, holder),
+        " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (place)"
+        " DO UPDATE SET (socket, pin, witnesses, command, reap, holder) = (?, ?, ?, ?, ?, ?)",
+        (place, *terms, *terms),
     )
     query = f"SELECT {_COLUMNS} FROM debts WHERE place = ?"
     entry = _read(db.execute(query, (place,)).fetchone())

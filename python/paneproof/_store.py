@@ -101,7 +101,11 @@ class Store:
             with suppress(FileExistsError):
                 os.close(os.open(os.path.realpath(self.path), os.O_CREAT | os.O_EXCL, 0o600))
             db = sqlite3.connect(
-                self.path, 0.05, isolation_level=None, check_same_thread=False, factory=_Connection
+                self.path,
+                timeout=0.05,
+                isolation_level=None,
+                check_same_thread=False,
+                factory=_Connection,
             )
             db.pid = os.getpid()
             db.patiently(f"PRAGMA synchronous = {self._SYNCHRONOUS}")
