@@ -5,7 +5,7 @@ import pytest
 
 import paneproof as pp
 import rig
-from paneproof import Move, _follower
+from paneproof import Move, _follower, _native
 from rig import SLEEP, until
 
 
@@ -177,7 +177,7 @@ def test_an_inventory_takes_subclasses_and_nothing_else(follower):
 
 def test_an_idle_host_still_sees_what_another_process_changed(follower):
     follower.sync(inventory("1:A/B"))
-    until(follower._stamp)
+    until(lambda: _native.stamp(follower._file))
     assert follower.sync(inventory("1:A/B")) == ()
     pp.Follower(follower.path).sync(inventory("1:A/C"))
     assert follower.sync(inventory("1:A/B")) == (Move("transfer", "1", "C", "B"),)
@@ -316,7 +316,17 @@ def test_what_was_read_before_the_program_started_is_not_remembered(server, tmux
     server.window(
         "sh", "-c", f"until [ -e {go} ]; do sleep 0.01; done; exec env APP_KEY=A sleep 600"
     )
-    until(lambda: tmux.snapshot({"key": ""})._native.terminals("APP_KEY", "key", None)[1])
+    until(lambda: not tmux.snapshot({"key": ""})._native.terminals("APP_KEY", "key", None)[1])
     assert terminals(tmux)[1].exported is None
     go.touch()
     until(lambda: terminals(tmux)[1].exported == "A")
+
+
+def test_a_snapshot_learns_the_key_of_a_pane_that_was_still_at_its_gate(server, tmux):
+    go = server.folder / "go"
+    wait = f"until [ -e {go} ]; do sleep 0.01; done; exec sleep 600"
+    server.window("sh", "-c", wait, "paneproof-gate", options=["-e", "APP_KEY=A"])
+    snapshot = tmux.snapshot({"key": ""})
+    assert [snapshot.terminals("APP_KEY", "key")[1].exported for _ in range(2)] == [None, None]
+    go.touch()
+    until(lambda: snapshot.terminals("APP_KEY", "key")[1].exported == "A")

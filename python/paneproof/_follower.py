@@ -6,6 +6,7 @@ The rule is in the Rust core. This module stores its results, and resolves posts
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterable
@@ -111,6 +112,7 @@ class Follower(Store):
         self._loaded: tuple[int, _native.Aliases] | None = None
         # An inventory that changes nothing while the terminals are at this generation.
         self._settled: tuple[int, _native.Inventory] | None = None
+        self._file = os.fsencode(self.path)
         self._stamped: tuple[object, int] = None, 0
 
     def sync(self, terminals: Iterable[Terminal]) -> tuple[Move, ...]:
@@ -187,7 +189,7 @@ class Follower(Store):
 
     def _generation(self) -> int:
         """One `stat` while the file is untouched, where SQLite would make nine system calls."""
-        stamp, stamped = self._stamp(), self._stamped
+        stamp, stamped = _native.stamp(self._file), self._stamped
         if stamp is None or stamp != stamped[0]:
             stamped = self._stamped = stamp, self._value("SELECT number FROM generation")
         return stamped[1]

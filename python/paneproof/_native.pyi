@@ -15,6 +15,7 @@ __all__ = [
     "Inventory",
     "Origin",
     "Snapshot",
+    "Starting",
     "Watcher",
     "build_panes_as",
     "check_name",
@@ -26,6 +27,7 @@ __all__ = [
     "pinned_process",
     "process_table",
     "socket_path",
+    "stamp",
     "this_process",
     "token",
 ]
@@ -84,6 +86,9 @@ def this_process() -> str:
 def pinned_process(pin: _Pin) -> str | None: ...
 def has_ended(process: str) -> bool:
     """Whether a stored process is proven to have ended."""
+
+def stamp(path: bytes) -> object | None:
+    """Something that the next write to the file is sure to change, if there is such a thing."""
 
 def process_table(whole: bool) -> list[tuple[int, int, int]]:
     """For the benchmark: each pid, parent and start time, or only those that a reap reads."""
@@ -185,8 +190,12 @@ class Snapshot:
     def prove(self, pin: _Pin) -> _ProofParts: ...
     def terminals(
         self, exported: str, shown: str, known: Inventory | None
-    ) -> tuple[list[tuple[str, _Key, _Key, bool]] | None, bool]:
-        """The terminals unless they are `known`, and whether asking again would give the same."""
+    ) -> tuple[list[tuple[str, _Key, _Key, bool]] | None, Starting | None]:
+        """The terminals unless they are `known`; and, unless they are final, what may change."""
+
+@final
+class Starting:
+    def is_unchanged(self) -> bool: ...
 
 @final
 class Watcher:

@@ -24,7 +24,9 @@ class Snapshot:
         self._inventories = inventories
         self._panes: list[Pane] | None = None
         self._looked_up: dict[str, Pane] = {}
-        self._terminals: dict[tuple[str, str], tuple[Terminal, ...]] = {}
+        self._terminals: dict[
+            tuple[str, str], tuple[tuple[Terminal, ...], _native.Starting | None]
+        ] = {}
 
     def __len__(self) -> int:
         return len(self._native)
@@ -65,12 +67,13 @@ class Snapshot:
         """
         key = exported, shown
         if key in self._terminals:
-            return self._terminals[key]
+            terminals, starting = self._terminals[key]
+            if starting is None or starting.is_unchanged():
+                return terminals
         inventory = self._inventories.get(key)
-        rows, is_settled = self._native.terminals(exported, shown, inventory)
+        rows, starting = self._native.terminals(exported, shown, inventory)
         if inventory is None or rows is not None:
             inventory = _native.Inventory(tuple(starmap(Terminal, rows or ())), Terminal)
             self._inventories[key] = inventory
-        if is_settled:
-            self._terminals[key] = inventory.given
+        self._terminals[key] = inventory.given, starting
         return inventory.given

@@ -113,18 +113,6 @@ class Store:
             self._threads.db = db
         return db
 
-    def _stamp(self) -> object | None:
-        """Something that the next write is sure to change, or `None` if there is no such thing."""
-        now = time.time_ns()
-        try:
-            file = os.stat(self.path)
-        except OSError:
-            return None
-        # Two writes within one tick of the file system's clock get the same time.
-        changed = file.st_ctime_ns
-        tick = 25_000_000 if changed % 1_000_000_000 else 2_500_000_000
-        return (file.st_ino, changed) if now - changed > tick else None
-
     def _value(self, query: str) -> Any:
         """One value, without the cost of a transaction."""
         try:

@@ -21,22 +21,52 @@ pub(crate) type Exports = Mutex<HashMap<String, HashMap<Process, String>>>;
 pub struct Inventory {
     /// One for each pane. A dead one is not connected.
     pub terminals: Vec<Terminal>,
-    /// False while a process is starting, so that the same snapshot may soon give more.
-    pub is_settled: bool,
+    /// Unless the inventory is final, what may yet change it.
+    pub starting: Option<Starting>,
 }
 
-/// What `process` has in `variable`, or `None` if it has yet to start its program.
-pub(crate) fn exported(process: Process, variable: &str) -> Option<Option<String>> {
+/// The processes that may still be on the way to their programs, and what was read of each.
+pub struct Starting {
+    variable: String,
+    reads: Vec<(Process, Read)>,
+}
+
+/// The value of a variable, if it has one; `None` for a process that has yet to start its program.
+type Read = Option<Option<String>>;
+
+impl Starting {
+    /// Whether the same snapshot would still give the same inventory. Reads no other process.
+    pub fn is_unchanged(&self) -> bool {
+        let now = process::now();
+        self.reads.iter().all(|(process, read)| match read {
+            _ if is_final(*process, read, now) => false,
+            // Whose value it is gets checked when it differs, and again before it is kept.
+            Some(before) => value(process.pid, &self.variable) == *before,
+            None => exported(*process, &self.variable).is_none(),
+        })
+    }
+}
+
+/// Whether a `read` that was made no earlier than the tick `now` can be kept.
+fn is_final(process: Process, read: &Read, now: u64) -> bool {
+    let youth = TICKS_PER_SECOND * STARTING.as_millis() as u64 / 1000;
+    read.is_some() && process.birth.ticks + youth < now
+}
+
+/// What `process` has in `variable`.
+pub(crate) fn exported(process: Process, variable: &str) -> Read {
     let Ok(Some((entry, _))) = process::inspect(process.pid) else { return Some(None) };
     if !entry.ended && (!entry.has_exec || is_starting(process.pid)) {
         return None;
     }
-    let environment = process::environment(process.pid).unwrap_or_default();
     // It was the same process throughout only if it still is.
-    let is_same = process.is_running().unwrap_or(false);
-    let value =
-        process::variable(&environment, variable).filter(|value| is_same && !value.is_empty());
-    Some(value.map(|value| String::from_utf8_lossy(value).into_owned()))
+    Some(value(process.pid, variable).filter(|_| process.is_running().unwrap_or(false)))
+}
+
+fn value(pid: u32, variable: &str) -> Option<String> {
+    let environment = process::environment(pid).ok()?;
+    let value = process::variable(&environment, variable).filter(|value| !value.is_empty())?;
+    Some(String::from_utf8_lossy(value).into_owned())
 }
 
 impl Client {
@@ -51,9 +81,7 @@ impl Client {
         let mut exports = self.exports.try_lock().ok();
         let mut before =
             exports.as_mut().and_then(|exports| exports.remove(variable)).unwrap_or_default();
-        let (mut kept, mut is_settled) = (HashMap::default(), true);
-        let grown_up =
-            process::now().saturating_sub(TICKS_PER_SECOND * STARTING.as_millis() as u64 / 1000);
+        let (mut kept, mut reads, now) = (HashMap::default(), Vec::new(), process::now());
         let server = snapshot.origin.server.name();
 
         let mut terminals = Vec::with_capacity(snapshot.panes().len());
@@ -61,11 +89,12 @@ impl Client {
             let exported = pane.process()?.and_then(|process| {
                 let read =
                     before.remove(&process).map(Some).or_else(|| exported(process, variable));
-                let is_final = read.is_some() && process.birth.ticks < grown_up;
-                is_settled &= is_final;
-                let key = read.flatten()?;
-                kept.extend(is_final.then(|| (process, key.clone())));
-                Some(key)
+                if !is_final(process, &read, now) {
+                    reads.push((process, read.clone()));
+                } else if let Some(Some(key)) = &read {
+                    kept.insert(process, key.clone());
+                }
+                read.flatten()
             });
             let shown = pane.row.fields.get(shown).filter(|key| !key.is_empty());
             let shown = shown.map(|key| String::from_utf8_lossy(key).into_owned());
@@ -82,6 +111,7 @@ impl Client {
         exports
             .iter_mut()
             .for_each(|exports| _ = exports.insert(variable.into(), std::mem::take(&mut kept)));
-        Ok(Inventory { terminals, is_settled })
+        let starting = (!reads.is_empty()).then(|| Starting { variable: variable.into(), reads });
+        Ok(Inventory { terminals, starting })
     }
 }

@@ -20,6 +20,7 @@ mod proof;
 mod prove;
 mod server;
 mod snapshot;
+mod stamp;
 mod tag;
 pub mod tmux;
 pub mod watch;
@@ -27,11 +28,12 @@ pub mod watch;
 pub use client::{Client, Diagnosis};
 pub use deadline::{Interrupt, seconds};
 pub use error::{Error, Refusal, Result};
-pub use exports::Inventory;
+pub use exports::{Inventory, Starting};
 pub use pane::{Origin, Pane};
 pub use pin::{Pin, Seal};
 pub use proof::{Change, Gone, Proof, Unavailable, Why};
 pub use snapshot::Snapshot;
+pub use stamp::stamp;
 
 /// The version of every paneproof crate and of the Python package.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -15,7 +15,8 @@ use paneproof as _;
 
 #[pyo3::pymodule]
 mod _native {
-    use std::ffi::OsString;
+    use std::ffi::{OsStr, OsString};
+    use std::os::unix::ffi::OsStrExt;
 
     use paneproof_core::process::{self, Process, Stored};
     use paneproof_core::tmux::{Address, quote};
@@ -33,7 +34,7 @@ mod _native {
     #[pymodule_export]
     use crate::follow::{Aliases, Inventory};
     #[pymodule_export]
-    use crate::snapshot::Snapshot;
+    use crate::snapshot::{Snapshot, Starting};
     #[pymodule_export]
     use crate::watch::Watcher;
 
@@ -70,6 +71,11 @@ mod _native {
     #[pyfunction]
     fn token(text: &[u8]) -> String {
         quote::token(text)
+    }
+
+    #[pyfunction]
+    fn stamp(py: Python<'_>, path: &[u8]) -> Option<(u64, i64, i64)> {
+        py.detach(|| paneproof_core::stamp(OsStr::from_bytes(path).as_ref()))
     }
 
     #[pyfunction]

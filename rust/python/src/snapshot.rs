@@ -68,7 +68,7 @@ impl Snapshot {
         exported: &str,
         shown: &str,
         known: Option<&Inventory>,
-    ) -> PyResult<(Option<Vec<TerminalParts>>, bool)> {
+    ) -> PyResult<(Option<Vec<TerminalParts>>, Option<Starting>)> {
         let index = self.fields.names.iter().position(|name| name.bind(py) == shown);
         let missing = || {
             core::Error::Invalid(format!("{shown:?} is not among the fields; add it to fields="))
@@ -79,6 +79,16 @@ impl Snapshot {
         let is_new = known.is_none_or(|known| known.terminals != found.terminals);
         let terminals =
             found.terminals.into_iter().map(|it| (it.id, it.exported, it.shown, it.connected));
-        Ok((is_new.then(|| terminals.collect()), found.is_settled))
+        Ok((is_new.then(|| terminals.collect()), found.starting.map(Starting)))
+    }
+}
+
+#[pyclass(frozen, module = "paneproof._native")]
+pub struct Starting(core::Starting);
+
+#[pymethods]
+impl Starting {
+    fn is_unchanged(&self, py: Python<'_>) -> bool {
+        py.detach(|| self.0.is_unchanged())
     }
 }
