@@ -24,7 +24,7 @@ class Arena:
         self.server, self.seed = server, seed
         self.ledger = server.folder / "ledger"
         self.log_path = server.folder / "log"
-        self.log = os.open(self.log_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.log = os.open(self.log_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
         # Odd while the server is being replaced.
         self.epoch = FORK.RawValue("i", 0)
         self.is_over = FORK.RawValue("i", 0)
