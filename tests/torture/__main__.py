@@ -30,8 +30,10 @@ class Run:
 
     def start_server(self):
         self.server.start()
-        for session in ("spawned", "side"):
-            self.server("new-session", "-d", "-s", session, *rig.SLEEP)
+        # One request, or a client could spawn between the two and take a keeper's id.
+        new = "new-session", "-dPF#D", "-s"
+        made = self.server(*new, "spawned", *rig.SLEEP, ";", *new, "side", *rig.SLEEP)
+        assert ("%0", *made.split()) == KEEPERS
         for keeper in KEEPERS:
             self.server("respawn-pane", "-k", "-t", keeper, "cat")
 
