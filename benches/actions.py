@@ -68,7 +68,7 @@ def table_reads():
 
 def teardown(stage):
     """The readings of the process table and the seconds that 50 panes take."""
-    pins = [stage.tmux.pin(stage.family(f'{{}} "{rig.STUBBORN}" &')[0]) for _ in range(50)]
+    pins = [stage.tmux.pin(stage.family(rig.STUBBORN)[0]) for _ in range(50)]
     with table_reads() as reads:
         start = time.perf_counter()
         check(stage.tmux.teardown(pins, grace=GRACE).ok, "the teardown left something")

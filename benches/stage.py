@@ -37,8 +37,8 @@ class Stage(rig.Server):
             ["tmux", "-S", self.socket, *words], capture_output=True
         ).stdout.decode()
 
-    def forked_pids(self, third="#{pane_dead}"):
-        lines = self.fork("list-panes", "-a", "-F", f"#{{pane_id}} #{{pane_pid}} {third}")
+    def forked_pids(self):
+        lines = self.fork("list-panes", "-a", "-F", "#{pane_id} #{pane_pid} #{pane_dead}")
         return {pane: int(pid) for pane, pid, _ in map(str.split, lines.splitlines())}
 
     def forked_identities(self):

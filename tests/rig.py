@@ -16,7 +16,8 @@ import psutil
 
 SLEEP = ["sleep", "600"]
 IGNORES_HUP = ["sh", "-c", "trap '' HUP; exec sleep 600"]
-STUBBORN = "trap '' HUP TERM; exec sleep 600"
+STUBBORN = """{} "trap '' HUP TERM; exec sleep 600" &"""
+"""For `Server.family`: a child that only KILL ends."""
 ROOT = Path(__file__).parent.parent
 
 

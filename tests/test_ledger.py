@@ -108,7 +108,7 @@ def test_teardown_records_before_it_acts_but_never_a_witness(server, connect, le
 
 
 def test_a_reaper_killed_between_term_and_kill_is_finished_by_replay(server, tmux, ledger):
-    pane, (child,) = server.family(f'{{}} "{rig.STUBBORN}" &')
+    pane, (child,) = server.family(rig.STUBBORN)
     pin = tmux.pin(pane)
     code = "pp.Tmux(sys.argv[1]).teardown([sys.argv[2]], ledger=pp.Ledger(sys.argv[3]), grace=600)"
     with subprocess.Popen(rig.script(code, server.socket, pin, ledger.path)) as reaper:

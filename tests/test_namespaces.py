@@ -68,7 +68,7 @@ def test_a_pid_that_is_reused_before_the_kill_gets_no_signal(isolated):
         import os, subprocess, threading, rig
         with rig.Server() as server:
             pane, pids = server.family(
-                "{} 'exec sleep 600' &", f'{{}} "{rig.STUBBORN}" &',
+                "{} 'exec sleep 600' &", rig.STUBBORN,
                 then="trap '' TERM; while :; do wait; done",
             )
             meek = min(pids)
@@ -89,7 +89,7 @@ def test_a_caller_without_a_session_is_listed_and_can_reap(isolated):
         from paneproof._native import process_table
         assert os.getsid(0) == 0
         with rig.Server() as server:
-            pane, (child,) = server.family(f'setsid {{}} "{rig.STUBBORN}" &')
+            pane, (child,) = server.family("setsid " + rig.STUBBORN)
             for whole in (True, False):
                 pids = [row[0] for row in process_table(whole)]
                 print(os.getpid() in pids, child in pids)
@@ -99,7 +99,7 @@ def test_a_caller_without_a_session_is_listed_and_can_reap(isolated):
 
 
 def test_a_hidden_server_is_proven_but_nothing_is_signalled(server, isolated, tmux, transport):
-    pane, (child,) = server.family(f'{{}} "{rig.STUBBORN}" &')
+    pane, (child,) = server.family(rig.STUBBORN)
     code = """
         tmux = pp.Tmux(sys.argv[1], transport=sys.argv[2])
         print(tmux.prove(sys.argv[3]).status, tmux.kill(sys.argv[3]).status, tmux.pin("%0"))

@@ -11,9 +11,8 @@ import pytest
 
 import paneproof as pp
 import rig
-from rig import runs, until
+from rig import STUBBORN, runs, until
 
-STUBBORN = f'{{}} "{rig.STUBBORN}" &'
 NEW_SESSION = f"{sys.executable} -c 'import os, sys; os.setsid(); os.execvp(\"sh\", sys.argv[1:])' "
 
 

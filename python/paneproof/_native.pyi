@@ -200,8 +200,8 @@ class Starting:
 @final
 class Watcher:
     def is_quiet(self) -> bool: ...
-    def sync(self) -> list[tuple[Any, Pane | None, Pane | None, _ProofParts | None]]:
-        """Ask tmux."""
+    def sync(self) -> list[tuple[Any, Pane | None, Pane | None, tuple[str, str] | None]]:
+        """Ask tmux. An event is its kind, its two panes, and an outage's reason and detail."""
 
     def snapshot(self) -> Snapshot: ...
     def wait(self, timeout: float) -> bool: ...

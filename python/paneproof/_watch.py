@@ -52,7 +52,7 @@ class Watcher:
         found = self._native.sync()
         self._snapshot = None
         return tuple(
-            Event(kind, pane, before, None if cause is None else Unavailable(cause[1], cause[2]))
+            Event(kind, pane, before, None if cause is None else Unavailable(*cause))
             for kind, pane, before, cause in found
         )
 

@@ -1,6 +1,5 @@
 """What this machine supports, and what follows from anything missing."""
 
-import shutil
 import subprocess
 
 import click
@@ -22,8 +21,6 @@ _CHECKS = {
 
 
 def _binary_version(timeout: float) -> str | None:
-    if shutil.which("tmux") is None:
-        return None
     try:
         done = subprocess.run(["tmux", "-V"], capture_output=True, text=True, timeout=timeout)
     except (OSError, subprocess.TimeoutExpired):

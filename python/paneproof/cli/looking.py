@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import click
 
@@ -75,12 +76,11 @@ def prove(server: Server, pin: pp.Pin, pid: int | None, as_json: bool) -> None:
 @common.json_option
 @click.pass_obj
 def capture(
-    server: Server, /, pin: pp.Pin, history: int, everything: bool, as_json: bool, **options: bool
+    server: Server, /, pin: pp.Pin, history: int, everything: bool, as_json: bool, **options: Any
 ) -> None:
     """Print a pane's screen."""
     lines = None if everything else history
-    join, escapes = options["join"], options["escapes"]
-    text = server.tmux(pin).capture(pin, history=lines, join=join, escapes=escapes)
+    text = server.tmux(pin).capture(pin, history=lines, **options)
     if as_json:
         output.emit_json(text)
     else:

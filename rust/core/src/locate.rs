@@ -50,7 +50,7 @@ fn exports(pane: &Pane, variable: &str, deadline: Deadline) -> Result<Option<Str
 fn outlives_gate(pane: &Pane, variable: &str, deadline: Deadline) -> Result<bool> {
     let Some(process) = pane.process()? else { return Ok(pane.origin.server.birth.is_none()) };
     once_started(process, variable, deadline)?;
-    Ok(process.is_running().unwrap_or(true))
+    Ok(!process.has_ended())
 }
 
 /// What `process` has in `variable` once it has started its program, if it does so in time.

@@ -4,15 +4,16 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use paneproof_core::watch::{self, Alarm};
-use paneproof_core::{self as core, Error, Pane, Proof, seconds};
+use paneproof_core::{self as core, Error, Pane, seconds};
 use pyo3::prelude::*;
 
-use crate::convert::{self, Panes, ProofParts};
+use crate::convert::Panes;
 use crate::error::{Raise, detached};
 use crate::snapshot::{Fields, Snapshot};
 
 type MaybePane<'py> = Option<Bound<'py, PyAny>>;
-type EventParts<'py> = (&'static str, MaybePane<'py>, MaybePane<'py>, Option<ProofParts<'py>>);
+type EventParts<'py> =
+    (&'static str, MaybePane<'py>, MaybePane<'py>, Option<(&'static str, String)>);
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Watcher {
@@ -66,9 +67,8 @@ impl Watcher {
             Ok(events)
         });
         let events = events?.into_iter().map(|event| {
-            let cause =
-                event.cause.map(|cause| convert::proof(py, &Proof::Unavailable(cause), &[]));
-            Ok((event.kind.code(), parts(event.pane)?, parts(event.before)?, cause.transpose()?))
+            let cause = event.cause.map(|cause| (cause.why.code(), cause.detail));
+            Ok((event.kind.code(), parts(event.pane)?, parts(event.before)?, cause))
         });
         events.collect()
     }

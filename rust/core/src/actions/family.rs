@@ -31,7 +31,7 @@ pub(super) struct Member {
 impl Member {
     /// A process that cannot be looked at counts as running.
     pub fn runs(&mut self) -> bool {
-        self.ended = self.ended || matches!(self.process.is_running(), Ok(false));
+        self.ended = self.ended || self.process.has_ended();
         !self.ended
     }
 

@@ -13,9 +13,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::deadline::Deadline;
+use crate::process::{self, Process};
 use crate::tmux::request::{Command, without_nul};
 use crate::tmux::{Nonce, quote};
-use crate::{Error, Pin, Result, limits, process};
+use crate::{Error, Pin, Result, limits};
 
 pub(super) const VARIABLE: &str = "PANEPROOF_GATE";
 const NAME: &str = "paneproof-gate";
@@ -192,7 +193,7 @@ impl<'a> Gate<'a> {
 
     /// Lets the pane through, and waits until it has become its program.
     pub fn open(mut self, pin: &Pin, deadline: Deadline) -> Result<()> {
-        let has_ended = || pin.process().is_some_and(|gate| matches!(gate.is_running(), Ok(false)));
+        let has_ended = || pin.process().is_some_and(Process::has_ended);
         let mut rest = &self.launch.line[..];
         let mut is_read = || {
             rest = &rest[self.fifo.write(rest).unwrap_or(0)..];

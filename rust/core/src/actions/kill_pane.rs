@@ -15,7 +15,7 @@ impl Client {
     pub(super) fn kill_panes(&self, bounds: &[&Bound]) -> Result<Vec<Result<()>>> {
         let prover = Prover::new(self, bounds.len());
         let mut results: Vec<Result<Fate>> = Vec::with_capacity(bounds.len());
-        let mut outage = None;
+        let mut is_stalled = false;
         while let Some(first) = bounds.get(results.len()) {
             let (mut script, mut waiting) = (Script::new()?, Vec::new());
             for &bound in &bounds[results.len()..] {
@@ -36,20 +36,18 @@ impl Client {
                 }
             }
             let Some(&head) = waiting.first() else { continue };
-            let fates = match outage.clone() {
-                Some(error) => Err(error),
-                None => {
-                    passing_host(self.run(&bounds[head].target.server, script, self.deadline()))?
-                }
+            let fates = if is_stalled {
+                Err(Why::timed_out().into())
+            } else {
+                passing_host(self.run(&bounds[head].target.server, script, self.deadline()))?
             };
             match fates {
                 Ok(fates) => {
                     waiting.into_iter().zip(fates).for_each(|(at, fate)| results[at] = Ok(fate))
                 }
                 Err(error) => {
-                    if matches!(error, Error::OutcomeUnknown(_)) || error.is(Why::Timeout) {
-                        outage = Some(Why::timed_out().into());
-                    }
+                    is_stalled |=
+                        matches!(error, Error::OutcomeUnknown(_)) || error.is(Why::Timeout);
                     waiting.into_iter().for_each(|at| results[at] = Err(error.clone()));
                 }
             }

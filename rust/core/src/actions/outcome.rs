@@ -67,7 +67,7 @@ pub(super) fn ending(
         (Err(error), None) => return gone(error),
         (Err(error), Some(_)) => error,
     };
-    let has_ended = reaped.is_some_and(|own| Stored::Here(own).has_ended());
+    let has_ended = reaped.is_some_and(Process::has_ended);
     match (&error, error.proof()) {
         (Error::Refused(..), _) | (_, Some(Proof::Changed(..))) if has_ended => {
             Ok(Ending::Killed(Some(error.code())))
@@ -90,9 +90,7 @@ pub(super) fn settle(job: &Job, mut outcome: Outcome) -> Outcome {
     };
     match job.pin.process() {
         _ if job.members.contains(&Stored::Elsewhere) => outcome.result = Ok(Ending::PidRunning),
-        Some(own)
-            if job.reap && !Stored::Here(own).has_ended() && !outcome.survivors.contains(&pid) =>
-        {
+        Some(own) if job.reap && !own.has_ended() && !outcome.survivors.contains(&pid) => {
             outcome.survivors.push(pid)
         }
         None if job.debt.is_some()

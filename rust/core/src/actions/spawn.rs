@@ -3,10 +3,11 @@
 use super::gate::{self, Gate, Launch, Program};
 use super::place::{Maker, Place};
 use crate::bound::{Demand, Prover};
+use crate::error::passing_host;
 use crate::guard::Script;
 use crate::tmux::request::Command;
 use crate::tmux::rows::PaneId;
-use crate::{Client, Error, Pin, Result, limits, tag};
+use crate::{Client, Pin, Result, limits, tag};
 
 /// Called with a new pin before its program runs. After an error the program never does.
 pub type Store<'a> = &'a mut dyn FnMut(&Pin) -> Result<()>;
@@ -106,10 +107,7 @@ impl Client {
         let kill = |bound: crate::bound::Bound| {
             prover.act_once(&bound, &[super::kill_pane::action(&bound)])
         };
-        match prover.bind(pin, &[], Demand::LIVE).and_then(kill) {
-            Err(error @ Error::Host(_)) => Err(error),
-            _ => Ok(()),
-        }
+        passing_host(prover.bind(pin, &[], Demand::LIVE).and_then(kill)).map(drop)
     }
 }
 

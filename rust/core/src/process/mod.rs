@@ -101,6 +101,11 @@ impl Process {
         os::is_running(self)
     }
 
+    /// True only on proof: a process that cannot be looked at may be running.
+    pub(crate) fn has_ended(self) -> bool {
+        matches!(self.is_running(), Ok(false))
+    }
+
     /// Signals this very process. That it has ended is no error.
     pub(crate) fn signal(self, signal: Signal) -> io::Result<()> {
         os::signal(self, signal)
@@ -147,7 +152,7 @@ impl Stored {
     /// True only on proof.
     pub fn has_ended(self) -> bool {
         match self {
-            Self::Here(process) => matches!(process.is_running(), Ok(false)),
+            Self::Here(process) => process.has_ended(),
             Self::Ended => true,
             Self::Elsewhere => false,
         }
