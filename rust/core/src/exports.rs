@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::actions::is_starting;
+use crate::actions::started_with;
 use crate::follow::Terminal;
 use crate::process::{self, Process, TICKS_PER_SECOND};
 use crate::{Client, Result, Snapshot};
@@ -41,7 +41,10 @@ impl Starting {
         self.reads.iter().all(|(process, read)| match read {
             _ if is_final(*process, read, now) => false,
             // Whose value it is gets checked when it differs, and again before it is kept.
-            Some(before) => value(process.pid, &self.variable) == *before,
+            Some(before) => {
+                let environment = process::environment(process.pid).ok().flatten();
+                value(&environment.unwrap_or_default(), &self.variable) == *before
+            }
             None => exported(*process, &self.variable).is_none(),
         })
     }
@@ -55,17 +58,17 @@ fn is_final(process: Process, read: &Read, now: u64) -> bool {
 
 /// What `process` has in `variable`.
 pub(crate) fn exported(process: Process, variable: &str) -> Read {
-    let Ok(Some((entry, _))) = process::inspect(process.pid) else { return Some(None) };
-    if !entry.ended && (!entry.has_exec || is_starting(process.pid)) {
-        return None;
-    }
+    let environment = match process::inspect(process.pid) {
+        Ok(Some((entry, _))) if !entry.ended && !entry.has_exec => return None,
+        Ok(Some((entry, _))) if !entry.ended => started_with(process.pid)?,
+        _ => return Some(None),
+    };
     // It was the same process throughout only if it still is.
-    Some(value(process.pid, variable).filter(|_| process.is_running().unwrap_or(false)))
+    Some(value(&environment, variable).filter(|_| process.is_running().unwrap_or(false)))
 }
 
-fn value(pid: u32, variable: &str) -> Option<String> {
-    let environment = process::environment(pid).ok()?;
-    let value = process::variable(&environment, variable).filter(|value| !value.is_empty())?;
+fn value(environment: &[u8], variable: &str) -> Option<String> {
+    let value = process::variable(environment, variable).filter(|value| !value.is_empty())?;
     Some(String::from_utf8_lossy(value).into_owned())
 }
 
@@ -113,5 +116,37 @@ impl Client {
             .for_each(|exports| _ = exports.insert(variable.into(), std::mem::take(&mut kept)));
         let starting = (!reads.is_empty()).then(|| Starting { variable: variable.into(), reads });
         Ok(Inventory { terminals, starting })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    /// The first `count` readings of a shell that `command` starts, and that runs `script`.
+    fn readings(command: &mut Command, script: &str, count: usize) -> Vec<Option<String>> {
+        let command = command.args(["/bin/sh", "-c", script, script]).stdin(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let process = Process::at(child.id()).unwrap().unwrap();
+        let readings = (0..).filter_map(|_| exported(process, "KEY")).take(count).collect();
+        child.kill().unwrap();
+        child.wait().unwrap();
+        readings
+    }
+
+    #[test]
+    fn a_key_is_never_cut_or_missed_while_its_process_execs() {
+        let key = Some("k".repeat(100_000));
+        let mut command = Command::new("env");
+        command.envs((0..500).map(|n| (format!("V{n}"), "x"))).env("KEY", key.as_ref().unwrap());
+        let readings = readings(&mut command, r#"exec /bin/sh -c "$0" "$0""#, 500);
+        assert_eq!(readings.iter().filter(|reading| **reading != key).count(), 0);
+    }
+
+    #[test]
+    fn a_program_with_no_variables_has_started_and_has_no_key() {
+        assert_eq!(readings(Command::new("env").env_clear(), "read line", 2), [None, None]);
     }
 }

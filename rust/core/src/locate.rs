@@ -144,7 +144,7 @@ impl Client {
     pub fn nearest(&self) -> Result<Self> {
         let lineage = tree::lineage(0)?;
         let names_its_parent = |entry: &Entry| {
-            let environment = process::environment(entry.pid).ok()?;
+            let environment = process::environment(entry.pid).ok()??;
             let (address, server) = Address::inherited(process::variable(&environment, "TMUX")?)?;
             (server == entry.parent).then_some(address)
         };

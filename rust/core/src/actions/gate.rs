@@ -211,7 +211,7 @@ impl<'a> Gate<'a> {
             (false, false) => return Err(Error::from(crate::Why::timed_out()).unconfirmed()),
         }
         let Some(process) = pin.process() else { return Ok(()) };
-        deadline.until(|| Ok(has_ended() || !is_starting(process.pid))).map(drop)
+        deadline.until(|| Ok(has_ended() || started_with(process.pid).is_some())).map(drop)
     }
 }
 
@@ -221,12 +221,15 @@ impl Drop for Gate<'_> {
     }
 }
 
-/// Whether `pid` is still a gate, or is in the middle of an `exec`.
-pub(crate) fn is_starting(pid: u32) -> bool {
-    process::arguments(pid).is_ok_and(|arguments| {
+/// The variables of the program that `pid` has become, empty if they are hidden from the caller.
+///
+/// `None` while it is still a gate, or is in the middle of an `exec`.
+pub(crate) fn started_with(pid: u32) -> Option<Vec<u8>> {
+    let is_starting = process::arguments(pid).is_ok_and(|arguments| {
         arguments.is_empty()
             || behind_gate(&arguments.split(|&byte| byte == 0).collect::<Vec<_>>()).is_some()
-    })
+    });
+    if is_starting { None } else { process::environment(pid).unwrap_or(Some(Vec::new())) }
 }
 
 #[allow(unsafe_code, reason = "rustix cannot make a FIFO on macOS")]

@@ -19,7 +19,7 @@ mod spawn;
 
 pub use debt::Debt;
 pub use gate::Program;
-pub(crate) use gate::is_starting;
+pub(crate) use gate::started_with;
 pub use kill::{Authorize, Commit, Job};
 pub use outcome::{Ending, Outcome};
 pub use place::Place;

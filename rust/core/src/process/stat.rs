@@ -5,15 +5,19 @@ use super::{Entry, OnTerm};
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
 const TERM_BIT: u64 = 1 << (15 - 1);
 
-/// The entry that `line` describes, or `None` if it is malformed.
-pub fn parse(line: &[u8]) -> Option<Entry> {
+/// Takes the fields after the name in rising order, by their numbers in proc_pid_stat(5).
+fn fields<'a>(line: &'a [u8]) -> Option<impl FnMut(usize) -> Option<&'a [u8]>> {
     // The name in brackets is the process's to choose, but no later field holds a bracket.
     let name_end = memchr::memrchr(b')', line)?;
-    let pid = number(&line[..memchr::memchr(b' ', line)?])?;
     let mut fields = line[name_end + 1..].trim_ascii().split(|&byte| byte == b' ');
-    // Fields are taken in order, by their numbers in proc_pid_stat(5).
     let mut next = 3;
-    let mut field = |wanted: usize| fields.nth(wanted - std::mem::replace(&mut next, wanted + 1));
+    Some(move |wanted: usize| fields.nth(wanted - std::mem::replace(&mut next, wanted + 1)))
+}
+
+/// The entry that `line` describes, or `None` if it is malformed.
+pub fn parse(line: &[u8]) -> Option<Entry> {
+    let pid = number(&line[..memchr::memchr(b' ', line)?])?;
+    let mut field = fields(line)?;
 
     let state = field(3)?;
     let parent = number(field(4)?)?;
@@ -43,6 +47,12 @@ pub fn parse(line: &[u8]) -> Option<Entry> {
             _ => OnTerm::Ignores,
         },
     })
+}
+
+/// Whether `line` shows a program that is fully loaded, and was given no variables.
+pub fn has_no_variables(line: &[u8]) -> bool {
+    // An `exec` sets the start of the code only after both bounds of the environment.
+    fields(line).is_some_and(|mut field| field(26) != Some(b"0") && field(50) == field(51))
 }
 
 fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {

@@ -43,6 +43,7 @@ pub fn stat(bytes: &[u8]) {
     };
     let entry = stat::parse(&line(bytes)).unwrap();
     assert_eq!((entry.pid, entry.parent, entry.session, entry.ticks), (1, 4, 6, 22));
+    assert!(!stat::has_no_variables(&line(bytes)));
     assert!(stat::parse(bytes).is_none_or(|entry| entry.ended || entry.exit_status.is_none()));
 }
 

@@ -6,9 +6,10 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, Dir, Mode, OFlags, fstat, fstatfs, open, openat};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::{Errno, pread, retry_on_intr};
 use rustix::process::{PidfdFlags, pidfd_open, pidfd_send_signal};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -162,14 +163,28 @@ pub(super) fn signal(process: Process, signal: Signal) -> io::Result<()> {
     }
 }
 
+/// A file of `pid`, from one `read`. After an `exec`, a second would continue in another program.
+fn read_at_once(pid: u32, name: &str) -> io::Result<Vec<u8>> {
+    let file = open(format!("/proc/{pid}/{name}"), READ, Mode::empty())?;
+    let mut content = Vec::with_capacity(16 << 10);
+    while retry_on_intr(|| pread(&file, spare_capacity(&mut content), 0))? == content.capacity() {
+        content = Vec::with_capacity(content.capacity() * 4);
+    }
+    Ok(content)
+}
+
 /// The arguments of `pid`, each ended by NUL. Empty in the middle of an `exec`.
 pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
-    std::fs::read(format!("/proc/{pid}/cmdline"))
+    read_at_once(pid, "cmdline")
 }
 
 /// The variables that the program of `pid` was started with, each ended by NUL.
-pub(crate) fn environment(pid: u32) -> io::Result<Vec<u8>> {
-    std::fs::read(format!("/proc/{pid}/environ"))
+///
+/// `None` in the middle of an `exec`, which shows them a little later than the arguments.
+pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
+    let variables = read_at_once(pid, "environ")?;
+    let is_whole = !variables.is_empty() || stat::has_no_variables(&read_at_once(pid, "stat")?);
+    Ok(is_whole.then_some(variables))
 }
 
 /// The pid that listens at the other end of `socket`; 0 if it has none in this namespace.

@@ -221,8 +221,8 @@ pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
 }
 
 /// The variables that the program of `pid` was started with, each ended by NUL.
-pub(crate) fn environment(pid: u32) -> io::Result<Vec<u8>> {
-    Ok(strings(pid)?.1)
+pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
+    Ok(Some(strings(pid)?.1))
 }
 
 /// The pid at the other end of `socket`.
