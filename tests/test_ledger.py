@@ -1,5 +1,6 @@
 import contextlib
 import os
+import pickle
 import random
 import sqlite3
 import subprocess
@@ -33,6 +34,15 @@ def test_replay_kills_on_each_debts_own_server_and_settles(server, tmux, ledger,
         assert steps == [(0, 2), (1, 2), (2, 2)]
     assert list(ledger) == list(ledger.replay()) == []
     assert os.stat(ledger.path).st_mode & 0o777 == 0o600
+
+
+def test_a_pickled_ledger_keeps_its_settings(server, tmux, ledger):
+    pin = tmux.pin(server.window())
+    ledger.record(pin)
+    helpless = pp.Ledger(ledger.path, transport="binary", binary=server.folder / "missing")
+    assert results(pickle.loads(pickle.dumps(helpless)).replay()) == results(helpless.replay())
+    assert runs(pin.pid)
+    assert results(pickle.loads(pickle.dumps(ledger)).replay()) == [("killed", None)]
 
 
 def test_a_debt_stays_while_the_server_is_stalled(server, tmux, ledger, transport):

@@ -139,6 +139,9 @@ class Ledger(Store):
         super().__init__(path)
         self._check()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return *super().__reduce__(), {"_settings": self._settings}
+
     def record(
         self,
         pin: PinLike,
