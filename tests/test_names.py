@@ -71,6 +71,12 @@ def test_ensure_finds_a_pane_by_the_applications_own_variable(server, tmux, name
     assert tmux.ensure("k", SLEEP, name="today", names=names) == respawned
 
 
+def test_ensure_waits_for_a_pane_that_is_slow_to_start(server, tmux, names):
+    slow = "sh", "-c", "sleep 0.5; exec sleep 600", "paneproof-gate"
+    pane = server.window(*slow, options=["-e", "PANEPROOF_KEY=k"])
+    assert tmux.ensure("k", SLEEP, name="n", names=names).pane_id == pane
+
+
 def test_ensure_does_not_take_a_stranger_or_a_dead_pane(server, tmux, names):
     first = tmux.ensure("k", SLEEP, name="n", names=names)
     server.respawn(first.pane_id)

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::actions::started_with;
 use crate::follow::Terminal;
-use crate::process::{self, Process, TICKS_PER_SECOND};
+use crate::process::{self, Process};
 use crate::{Client, Result, Snapshot};
 
 /// For this long a process may be a shell or an `env` on the way to its program.
@@ -52,8 +52,7 @@ impl Starting {
 
 /// Whether a `read` that was made no earlier than the tick `now` can be kept.
 fn is_final(process: Process, read: &Read, now: u64) -> bool {
-    let youth = TICKS_PER_SECOND * STARTING.as_millis() as u64 / 1000;
-    read.is_some() && process.birth.ticks + youth < now
+    read.is_some() && process.age(now) > STARTING
 }
 
 /// What `process` has in `variable`.

@@ -1,6 +1,7 @@
 //! Finding panes: by name, by key, and by the caller's own ancestry.
 
 use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 
 use crate::deadline::Deadline;
 use crate::exports::{STARTING, exported};
@@ -8,6 +9,9 @@ use crate::process::{self, Entry, Process, Realm, tree};
 use crate::tmux::rows::Scope;
 use crate::tmux::{Address, Settings, quote};
 use crate::{Client, Error, Pane, Pin, Refusal, Result, Snapshot, Why, client, limits, tag};
+
+/// A busy machine may take this long to start a pane's program.
+const SLOWEST_START: Duration = Duration::from_secs(5);
 
 /// tmux stores most names with backslash escapes, and some as they were given.
 pub(crate) fn is_named(stored: &[u8], name: &str) -> bool {
@@ -42,8 +46,10 @@ fn descends_from(lineage: &[Entry], pid: u32) -> bool {
 /// What the program of `pane` has in `variable`.
 fn exports(pane: &Pane, variable: &str, deadline: Deadline) -> Result<Option<String>> {
     let Some(process) = pane.process()? else { return Ok(None) };
-    // Just after its fork a pane still has the server's variables.
-    once_started(process, variable, deadline.at_most(STARTING))
+    // Just after its fork a pane still has the server's variables. An old process gets only the
+    // time for an `exec`, because one whose main thread has exited never shows any again.
+    let patience = SLOWEST_START.saturating_sub(process.age(process::now())).max(STARTING);
+    once_started(process, variable, deadline.at_most(patience))
 }
 
 /// Waits for a pane that is still at its gate, which is about to close if its spawner has crashed.

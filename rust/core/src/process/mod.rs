@@ -9,6 +9,7 @@ pub(crate) mod tree;
 
 use std::fmt;
 use std::io;
+use std::time::Duration;
 
 pub use os::table;
 pub(crate) use os::{
@@ -104,6 +105,12 @@ impl Process {
     /// True only on proof: a process that cannot be looked at may be running.
     pub(crate) fn has_ended(self) -> bool {
         matches!(self.is_running(), Ok(false))
+    }
+
+    /// How old it was at the tick `now`.
+    pub(crate) fn age(self, now: u64) -> Duration {
+        let ticks = now.saturating_sub(self.birth.ticks);
+        Duration::from_nanos(ticks * (1_000_000_000 / TICKS_PER_SECOND))
     }
 
     /// Signals this very process. That it has ended is no error.
