@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import shutil
 import signal
@@ -38,6 +39,8 @@ def runs(pid):
 
 
 def descriptors():
+    # What an earlier test left to the collector must not close between two counts.
+    gc.collect()
     return psutil.Process().num_fds()
 
 
@@ -215,6 +218,8 @@ def reuse_pid(pid, server):
     """Make `pid` the next one given out. Only inside a pid namespace of the test's own."""
     # Built with utempter, tmux can miss a SIGCHLD and leave a zombie.
     until(lambda: os.kill(server.pid, signal.SIGCHLD) or not psutil.pid_exists(pid))
+    # It then forks a helper, which would take the pid. An answer shows that it is done.
+    server.panes()
     # Without pidfs, only the start time tells two holders of a pid apart, and it has 10 ms ticks.
     if not has_unique_ids():
         time.sleep(0.02)

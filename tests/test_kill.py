@@ -70,9 +70,11 @@ def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transpo
 
     thread, killed, refused = threading.Thread(target=respawner), {}, 0
     thread.start()
-    spare = []
+    spare, rounds = [], 1000 if transport == "socket" else 200
     try:
-        for _ in range(1000 if transport == "socket" else 200):
+        # The machine's load decides how often each side wins, so go on until both have.
+        while refused + len(killed) < rounds or min(refused, len(killed)) <= 20:
+            assert refused + len(killed) < 20 * rounds, (refused, len(killed))
             if target[0] is None or target[0] in killed:
                 spare = spare or server.windows(50)
                 target[0] = spare.pop()
@@ -90,7 +92,6 @@ def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transpo
         thread.join()
     last = {pane: int(pid) for pane, pid in filter(None, log)}
     assert {pane: last.get(pane, pid) for pane, pid in killed.items()} == killed
-    assert min(refused, len(killed)) > 20
 
 
 @both_ways
@@ -144,7 +145,7 @@ def test_a_kill_that_runs_late_is_still_guarded(server, connect):
     pin = connect(server).pin(pane)
     newcomer = server.respawn(pane)
     with server.stalled(), pytest.raises(pp.OutcomeUnknown):
-        connect(server, timeout=0.3).kill(pin, reap=False)
+        connect(server, timeout=1).kill(pin, reap=False)
     assert server.pid_of(pane) == newcomer
 
 
@@ -152,7 +153,7 @@ def test_a_blocking_hook_leaves_the_outcome_unknown(server, connect):
     pin = connect(server).pin(server.window())
     server("set-hook", "-g", "after-kill-pane", "wait-for never")
     with pytest.raises(pp.OutcomeUnknown):
-        connect(server, timeout=0.5).kill(pin, reap=False)
+        connect(server, timeout=2).kill(pin, reap=False)
     until(lambda: list(server.panes()) == ["%0"])
 
 

@@ -314,9 +314,13 @@ def test_a_wait_releases_the_gil_and_survives_signals(server, transport):
 
 def test_ctrl_c_interrupts_a_wait(server, connect):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with server.stalled(), pytest.raises(KeyboardInterrupt):
+
+    def wait():
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
         connect(server, timeout=600).prove("%0")
+
+    with server.stalled(), pytest.raises(KeyboardInterrupt):
+        wait()
     signal.signal(signal.SIGINT, before)
 
 

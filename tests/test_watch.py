@@ -100,7 +100,7 @@ def test_the_descriptor_is_readable_at_first_and_at_each_refresh(tmux):
 
 def test_a_stall_is_one_outage_and_no_exit(server, connect):
     with connect(server, timeout=1).watch(refresh=0) as watcher:
-        watcher.sync()
+        until(lambda: ("appeared", "%0") in said(watcher.sync()))
         with server.stalled():
             events = [*watcher.sync(), *watcher.sync()]
             assert [pane.id for pane in watcher.snapshot] == ["%0"]
