@@ -6,6 +6,7 @@ use std::cell::OnceCell;
 
 use crate::deadline::Deadline;
 use crate::guard::{Fate, Guard, Script};
+use crate::process::Process;
 use crate::server::Server;
 use crate::tmux::rows::PaneId;
 use crate::{Client, Error, Gone, Pane, Pin, Proof, Refusal, Result, Snapshot, Why, limits};
@@ -73,7 +74,7 @@ impl<'a> Prover<'a> {
     }
 
     pub fn hold(&self, pin: &Pin, demand: Demand) -> Result<Held> {
-        let runs = || pin.process().is_some_and(|process| process.is_running().unwrap_or(false));
+        let runs = || pin.process().is_some_and(Process::surely_runs);
         let pane = if !demand.proven && pin.target().is_ok() && runs() {
             None
         } else {

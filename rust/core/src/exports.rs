@@ -57,13 +57,16 @@ fn is_final(process: Process, read: &Read, now: u64) -> bool {
 
 /// What `process` has in `variable`.
 pub(crate) fn exported(process: Process, variable: &str) -> Read {
-    let environment = match process::inspect(process.pid) {
-        Ok(Some((entry, _))) if !entry.ended && !entry.has_exec => return None,
-        Ok(Some((entry, _))) if !entry.ended => started_with(process.pid)?,
+    let entry = match process::inspect(process.pid) {
+        Ok(Some((entry, _))) if !entry.ended => entry,
         _ => return Some(None),
     };
+    if !entry.has_exec {
+        return None;
+    }
+    let environment = started_with(process.pid)?;
     // It was the same process throughout only if it still is.
-    Some(value(&environment, variable).filter(|_| process.is_running().unwrap_or(false)))
+    Some(value(&environment, variable).filter(|_| process.surely_runs()))
 }
 
 fn value(environment: &[u8], variable: &str) -> Option<String> {

@@ -210,7 +210,7 @@ fn seeds(prover: &Prover<'_>, job: &Job, plan: &Plan) -> (u32, Vec<Process>) {
         // A process can outlive its pane. It is still the pinned one, if the terms still hold.
         Plan::Settled(Ok(_)) => {
             let terms_hold = |own: &Process| {
-                own.is_running().unwrap_or(false)
+                own.surely_runs()
                     && job.debt.as_ref().is_none_or(|debt| debt.command.is_none())
                     && prover.witnesses(&job.witnesses, None, true).is_ok()
                     && (job.allow_self || !locate::is_own(&job.pin).unwrap_or(true))

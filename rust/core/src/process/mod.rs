@@ -13,8 +13,7 @@ use std::time::Duration;
 
 pub use os::table;
 pub(crate) use os::{
-    Notices, TICKS_PER_SECOND, arguments, environment, has_handles, inspect, now, peer_pid,
-    shares_namespace,
+    Notices, arguments, environment, has_handles, inspect, now, peer_pid, shares_namespace,
 };
 pub use realm::Realm;
 pub(crate) use realm::{Distance, digest};
@@ -107,10 +106,15 @@ impl Process {
         matches!(self.is_running(), Ok(false))
     }
 
+    /// True only on proof: a process that cannot be looked at may have ended.
+    pub(crate) fn surely_runs(self) -> bool {
+        matches!(self.is_running(), Ok(true))
+    }
+
     /// How old it was at the tick `now`.
     pub(crate) fn age(self, now: u64) -> Duration {
         let ticks = now.saturating_sub(self.birth.ticks);
-        Duration::from_nanos(ticks * (1_000_000_000 / TICKS_PER_SECOND))
+        Duration::from_nanos(ticks * (1_000_000_000 / os::TICKS_PER_SECOND))
     }
 
     /// Signals this very process. That it has ended is no error.

@@ -17,7 +17,7 @@ use super::{Birth, Entry, Process, Realm, Signal, digest, stat};
 pub(crate) use notices::Notices;
 
 /// `USER_HZ`, which is part of the kernel's ABI.
-pub(crate) const TICKS_PER_SECOND: u64 = 100;
+pub(super) const TICKS_PER_SECOND: u64 = 100;
 const PIDFS_MAGIC: u64 = 0x5049_4446;
 const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 const AT_ONCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };

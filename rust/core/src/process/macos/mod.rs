@@ -11,7 +11,7 @@ use std::ptr::null_mut;
 use super::{Birth, Entry, OnTerm, Process, Realm, Signal, digest};
 pub(crate) use notices::Notices;
 
-pub(crate) const TICKS_PER_SECOND: u64 = 1_000_000_000;
+pub(super) const TICKS_PER_SECOND: u64 = 1_000_000_000;
 
 const FLAVOR_SHORT: c_int = 13;
 const FLAVOR_UNIQUE: c_int = 17;
