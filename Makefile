@@ -10,7 +10,7 @@ export PIP_QUIET := 1
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test build lint header bench bench-rust torture test-matrix fuzz check-macos \
+.PHONY: demo test test-agents build lint header bench bench-rust torture test-matrix fuzz check-macos \
 	check-workflow check-packages
 
 demo: build
@@ -51,6 +51,10 @@ bench: build
 
 bench-rust:
 	cargo bench --locked -p paneproof-core --bench core -- $(ARGS)
+
+# The real Codex, from PyPI, against a mock model. Linux only.
+test-agents: build
+	.ci/agents $(BIN)/python -m pytest -q tests/agents $(ARGS)
 
 torture: build
 	cd tests && $(BIN)/python -m torture $(ARGS)

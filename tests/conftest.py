@@ -84,5 +84,5 @@ def build():
 
 @pytest.fixture
 def notices(server):
-    if not pp.Tmux(server.socket)._client.diagnose()[2]:
+    if not pp.Tmux(server.socket)._client.diagnose().notices:
         pytest.skip("the kernel does not report terminals here")

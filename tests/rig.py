@@ -4,8 +4,10 @@ import contextlib
 import ctypes
 import gc
 import os
+import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -97,7 +99,7 @@ class Server:
 
     @property
     def release(self):
-        return tuple(int(part.rstrip("abc")) for part in self.show("%0", "#{version}").split("."))
+        return tuple(map(int, re.findall(r"[0-9]+", self.show("%0", "#{version}"))[:2]))
 
     def track(self, pid):
         """End this process at the close, wherever it has moved in the tree."""
@@ -202,6 +204,44 @@ class Server:
         # paneproof may have started a server of its own on this socket.
         self("kill-server", check=False)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def daemon(path):
+    """A shell fragment that starts a daemon on the socket `path`."""
+    return f"{sys.executable} -IS {ROOT}/tests/daemon.py {path} &"
+
+
+def daemon_pids(path):
+    """The daemon's pid and its child's, once it listens."""
+    return tuple(map(int, until(lambda: read(Path(f"{path}.pids"))).split()))
+
+
+def answers(connection):
+    with contextlib.suppress(OSError):
+        connection.send(b"hello")
+        return connection.recv(5) == b"hello"
+    return False
+
+
+def connection(path):
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(30)
+    client.connect(str(path))
+    assert answers(client)
+    return client
+
+
+@contextlib.contextmanager
+def relayed(server):
+    """The path of a socket that leads to `server`, and hides its processes."""
+    path = server.folder / "relay"
+    command = [sys.executable, "-IS", ROOT / "tests/relay.py", path, server.socket]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as relay:
+        try:
+            relay.stdout.readline()
+            yield path
+        finally:
+            relay.kill()
 
 
 def unshare(*flags):

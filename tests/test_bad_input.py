@@ -132,7 +132,9 @@ def test_an_unknown_protocol_falls_back_to_the_binary_and_acts_once(server, idle
 def test_an_action_whose_reply_is_lost_is_not_sent_again(idle):
     def answer(request):
         if b"if-shel" not in request:
-            yield printed(frames(request, SERVER, ROW, b"end"))
+            # A kill also asks for one field.
+            field = frames(request, b"")[:16] + b"|"
+            yield printed(frames(request, SERVER, field + ROW, b"end"))
 
     with impostor.serving(idle.socket, answer) as requests, pytest.raises(pp.OutcomeUnknown):
         pp.Tmux(idle.socket).kill("%0")
@@ -192,7 +194,7 @@ def test_input_past_each_limit_is_refused_under_a_memory_cap(server, idle):
             lambda: tmux.send("%0", huge[: (4 << 20) + 1]),
             lambda: tmux.kill("%0", witnesses=["%1"] * 33),
             lambda: ledger.record("%0", witnesses=["%1"] * 33),
-            lambda: tmux.spawn(["echo", huge[:20_000]]),
+            lambda: tmux.spawn(["echo", huge[:140_000]]),
             lambda: tmux.spawn(["true"], env={"A": huge}),
             lambda: tmux.snapshot({"a": huge[:20_000]}),
             lambda: follower.post(huge, 1),

@@ -5,7 +5,8 @@ import pytest
 
 import paneproof as pp
 import rig
-from paneproof import Move, _follower, _native
+from paneproof import Move, _native
+from paneproof._stores import follower as _follower
 from rig import SLEEP, until
 
 
@@ -316,7 +317,7 @@ def test_what_was_read_before_the_program_started_is_not_remembered(server, tmux
     server.window(
         "sh", "-c", f"until [ -e {go} ]; do sleep 0.01; done; exec env APP_KEY=A sleep 600"
     )
-    until(lambda: not tmux.snapshot({"key": ""})._native.terminals("APP_KEY", "key", None)[1])
+    until(lambda: not tmux.snapshot({"key": ""})._native.terminals("APP_KEY", "key", None).starting)
     assert terminals(tmux)[1].exported is None
     go.touch()
     until(lambda: terminals(tmux)[1].exported == "A")

@@ -1,6 +1,9 @@
 """What a release stored must open for ever. Add samples to `formats`; never change one."""
 
+import contextlib
+import pickle
 import shutil
+import sqlite3
 
 import pytest
 
@@ -58,3 +61,35 @@ def test_marked_block(v1):
     assert not pp.install_block(v1 / "block.md", "The text.", marker="sample")
     assert pp.install_block(v1 / "block.md", "Other.", marker="sample")
     assert (v1 / "block.md").read_text() == before.replace("The text.", "Other.")
+
+
+def test_a_ledger_is_migrated_with_its_members_and_its_next_id(v1):
+    def rows(query):
+        with contextlib.closing(sqlite3.connect(v1 / "used-ledger.db")) as db:
+            return db.execute(query).fetchall()
+
+    query = "SELECT id, place, socket, pin, witnesses, command, reap, holder, members FROM debts"
+    before, ledger = rows(query), pp.Ledger(v1 / "used-ledger.db")
+    assert (rows(query), rows("PRAGMA user_version")) == (before, [(2,)])
+    assert [(debt.id, debt.daemons) for debt in ledger] == [(1, False)]
+    assert before[0][-1].startswith("1:")
+    assert ledger.record("%9").id == 3
+
+
+def test_pickles(v1, monkeypatch):
+    monkeypatch.chdir(v1)
+    full, _ = pins(v1)
+    pane = pp.Pane("%3", 4242, True, 7, "$0", "@1", "team:a", {"a": "b"}, full)
+    *values, tmux, ledger, follower, names = pickle.loads((v1 / "values.pickle").read_bytes())
+    assert values == [
+        full,
+        pp.Gone("dead", pane),
+        pp.Event("exited", pane, pane),
+        pp.Report([pp.Outcome(full, "killed", None, (5,))]),
+        pp.Debt(1, full, (), None, True, None, True),
+        pp.Terminal("t", "A", "B"),
+        pp.Move("transfer", "t", "A", "B"),
+        pp.Status(1, "hook", 2.0),
+    ]
+    assert (tmux.prove("%0").reason, len(list(ledger))) == ("no_server", 2)
+    assert (follower.resolve("A"), names.read("tab-1")) == ("B", "Builder")

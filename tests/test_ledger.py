@@ -223,7 +223,7 @@ def garble_a_page(path):
         garble,
         garble_a_page,
         lambda path: os.truncate(path, 5000),
-        lambda path: edit(path, "PRAGMA user_version = 2"),
+        lambda path: edit(path, "PRAGMA user_version = 99"),
         lambda path: edit(path, "PRAGMA application_id = 7"),
     ],
 )

@@ -3,7 +3,6 @@
 This page is the table of contents of the API; `docs/api.md` is its manual.
 """
 
-from paneproof._block import install_block
 from paneproof._errors import (
     CommandFailed,
     Error,
@@ -16,15 +15,18 @@ from paneproof._errors import (
     Refused,
     StoreError,
 )
-from paneproof._follower import Follower, Move, Status, Terminal
-from paneproof._ledger import Debt, Ledger
-from paneproof._names import Names
 from paneproof._native import VERSION as _VERSION
-from paneproof._outcome import Outcome, Report
+from paneproof._outcome import Outcome, Process, Report
 from paneproof._pin import Pane, Pin, PinLike
 from paneproof._proof import Changed, Gone, Live, Proof, Unavailable
 from paneproof._shortcuts import kill, prove, require_live, whoami
 from paneproof._snapshot import Snapshot
+from paneproof._stores.block import install_block
+from paneproof._stores.debts import Debt
+from paneproof._stores.follower import Follower, Status
+from paneproof._stores.ledger import Ledger
+from paneproof._stores.names import Names
+from paneproof._terminal import Move, Terminal
 from paneproof._tmux import Tmux
 from paneproof._watch import Event, Watcher
 
@@ -48,6 +50,7 @@ __all__ = [  # noqa: RUF022 (by subject)
     "kill",
     "Outcome",
     "Report",
+    "Process",
     "Ledger",
     "Debt",
     # Sync loops and key following

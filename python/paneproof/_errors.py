@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import logging
-
 from paneproof import _native
-from paneproof._proof import Proof, proof_from
 
-log = logging.getLogger("paneproof")
-log.addHandler(logging.NullHandler())
+# A hook imports this module, and has no time to load `typing`, `logging` or attrs.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from paneproof._proof import Proof
 
 
 class Error(Exception):
@@ -80,9 +79,12 @@ class InvalidInput(Error, ValueError):
 _CLASSES = {kind.code: kind for kind in Error.__subclasses__()}
 
 
-def _failure(code: str, message: str, proof: _native._ProofParts | None) -> Error:
+def error_for(code: str, message: str, proof: Proof | None = None) -> Error:
+    """The exception for one of the core's codes."""
+    from paneproof._log import log
+
     log.info("%s: %s", code, message)
-    return _CLASSES.get(code, Refused)(message, code, None if proof is None else proof_from(proof))
+    return _CLASSES.get(code, Refused)(message, code, proof)
 
 
-_native.on_failure(_failure)
+_native.on_failure(error_for)

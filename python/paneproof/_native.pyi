@@ -1,13 +1,17 @@
-"""The Rust core. Private: panes aside, it trades in tuples, from which the API builds values."""
+"""The Rust core. Private: it takes and gives the API's own values, and named options."""
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, Protocol, Self, TypeAlias, final
+from typing import NotRequired, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
 
-from paneproof._follower import Terminal
-from paneproof._pin import Pane
+from paneproof._outcome import Outcome, Process
+from paneproof._pin import Pane, Pin
+from paneproof._proof import Diagnosis, Proof
+from paneproof._terminal import Exported, Move, Terminal
+from paneproof._watch import Event
 
 __all__ = [
+    "MOST_EARLIER",
     "MOST_WITNESSES",
     "VERSION",
     "Aliases",
@@ -17,65 +21,112 @@ __all__ = [
     "Snapshot",
     "Starting",
     "Watcher",
-    "build_panes_as",
     "check_name",
+    "check_reach",
+    "founder",
     "has_ended",
     "on_failure",
     "parse_pin",
     "pin_place",
     "pin_text",
-    "pinned_process",
     "process_table",
+    "register",
     "socket_path",
     "stamp",
     "this_process",
     "token",
 ]
 
-class _Pin(Protocol):
-    @property
-    def pane_id(self) -> str: ...
-
+_T = TypeVar("_T")
 _Path: TypeAlias = str | PathLike[str]
-_Key: TypeAlias = str | None
-_Pins: TypeAlias = Sequence[_Pin]
-_Fields: TypeAlias = Sequence[tuple[str, str]]
-# The arguments of Pin.
-_PinParts: TypeAlias = tuple[str, int | None, str | None, str | None, str | None]
-# Status, reason, detail, pane.
-_ProofParts: TypeAlias = tuple[str, Any, Any, Pane | None]
-# Status, reason, survivors.
-_OutcomeParts: TypeAlias = tuple[Any, str | None, list[int]]
-# argv, env, cwd.
-_Program: TypeAlias = tuple[Sequence[str] | None, Sequence[tuple[str, str | None]], _Path | None]
-# Pin, witnesses, reap, stored members, command.
-_Job: TypeAlias = tuple[_Pin, _Pins, bool, Sequence[str], str | None]
-# Takes each job that is about to begin, by index and with its members. Returns those to withdraw.
-_Commit: TypeAlias = Callable[[list[tuple[int, list[str]]]], list[int]]
-# Id, exported, shown, connected, source, target, places left.
-_Record: TypeAlias = tuple[str, _Key, _Key, bool, _Key, _Key, list[str]]
-# Moves, records to store, terminals that exited, posts to clear.
-_Plan: TypeAlias = tuple[
-    list[tuple[Any, str, str, _Key]], list[_Record], list[str], list[tuple[str, str]]
-]
+_Pins: TypeAlias = Sequence[Pin]
+
+class _Program(TypedDict):
+    argv: Sequence[str] | None
+    env: Sequence[tuple[str, str | None]]
+    cwd: _Path | None
+
+class _Spawn(TypedDict):
+    program: _Program
+    owner: str | None
+    key: tuple[str, str] | None
+    remain_on_exit: bool
+    history_limit: int | None
+    session: str | None
+    new_session: bool | None
+    window_name: str | None
+    size: tuple[int, int] | None
+    split: Pin | None
+    direction: str
+    length: str | None
+    witnesses: _Pins
+
+class _Respawn(TypedDict):
+    program: _Program
+    reap: bool
+    grace: float
+    witnesses: _Pins
+
+class _Job(TypedDict):
+    pin: Pin
+    witnesses: _Pins
+    reap: bool
+    daemons: bool
+    allow_self: NotRequired[bool]
+    members: NotRequired[Sequence[str]]
+    earlier: NotRequired[Sequence[str]]
+    is_replay: NotRequired[bool]
+    command: NotRequired[str | None]
+
+class _Begun(TypedDict):
+    index: int
+    members: list[str]
+
+class _Journal(Protocol):
+    def begin(self, jobs: list[_Begun]) -> list[int]:
+        """Called before the commit. Returns the indices of the jobs to withdraw."""
+
+    def extend(self, jobs: list[_Begun]) -> None:
+        """Called after the commit, whenever more members are found."""
+
+class _Row(TypedDict):
+    id: str
+    exported: str | None
+    shown: str | None
+    connected: bool
+    source: str | None
+    target: str | None
+    places_left: list[str]
+
+class _Plan(TypedDict):
+    moves: list[Move]
+    stored: list[_Row]
+    exited: list[str]
+    cleared: list[dict[str, str]]
 
 VERSION: str
 MOST_WITNESSES: int
+MOST_EARLIER: int
 
-def on_failure(build: Callable[[str, str, _ProofParts | None], BaseException]) -> None:
-    """Take the function that builds an exception from a code, a message and a proof."""
+def register(cls: type[_T]) -> type[_T]:
+    """A decorator for each class whose instances the core builds."""
 
-def build_panes_as(cls: type[Pane]) -> None: ...
-def pin_text(pin: _Pin) -> str: ...
-def pin_place(pin: _Pin, default_socket: str) -> str:
+def on_failure(build: Callable[..., BaseException]) -> None:
+    """Take the function that builds an exception from a `code`, a `message` and a `proof`."""
+
+def pin_text(pin: Pin) -> str: ...
+def pin_place(pin: Pin, default_socket: str) -> str:
     """What a debt is filed under: the same for every pin of one pane and pid."""
 
-def parse_pin(text: str, or_id: bool) -> _PinParts: ...
+def parse_pin(text: str, *, or_id: bool) -> Pin: ...
 def socket_path(name: str | None) -> str:
     """Where `tmux -L name`, or plain `tmux`, would look."""
 
 def check_name(what: str, text: str) -> None:
     """Refuse an owner, key or id that is empty or too long."""
+
+def check_reach(*, reap: bool, daemons: bool) -> None:
+    """Refuse daemons without a reap."""
 
 def token(text: bytes) -> str:
     """Write all but letters, digits and `_./%@-` as `+XX`."""
@@ -83,7 +134,9 @@ def token(text: bytes) -> str:
 def this_process() -> str:
     """The caller, as a stored process."""
 
-def pinned_process(pin: _Pin) -> str | None: ...
+def founder(pin: Pin) -> str | None:
+    """The occupant of a full pin, as the list of those that were replaced holds it."""
+
 def has_ended(process: str) -> bool:
     """Whether a stored process is proven to have ended."""
 
@@ -95,12 +148,13 @@ def process_table(whole: bool) -> list[tuple[int, int, int]]:
 
 @final
 class Origin:
-    def pin(self, id: str, pid: int, dead: bool, owner: str | None) -> _PinParts: ...
+    def pin(self, id: str, pid: int, dead: bool, owner: str | None) -> Pin: ...
 
 @final
 class Client:
     def __new__(
         cls,
+        *,
         path: _Path | None,
         name: str | None,
         timeout: float,
@@ -110,88 +164,71 @@ class Client:
     ) -> Self: ...
     @property
     def socket_path(self) -> str: ...
-    def prove(self, pin: _Pin) -> _ProofParts: ...
-    def require_live(self, pin: _Pin, pid: int | None, owner: str | None) -> Pane: ...
-    def freeze(self, pin: _Pin) -> _PinParts:
+    def prove(self, pin: Pin) -> Proof: ...
+    def require_live(
+        self, pin: Pin, *, pid: int | None = None, owner: str | None = None
+    ) -> Pane: ...
+    def require_unmarked(self, pin: Pin) -> Pin:
+        """The full pin of a live occupant that nobody is killing."""
+
+    def freeze(self, pin: Pin) -> Pin:
         """The full pin of a pane that is live or dead."""
 
-    def snapshot(self, fields: _Fields) -> Snapshot: ...
+    def snapshot(self, fields: dict[str, str]) -> Snapshot: ...
     def find(
-        self, session: str | None, window: str | None, owner: str | None, no_server_ok: bool
+        self, *, session: str | None, window: str | None, owner: str | None, no_server_ok: bool
     ) -> list[Pane]: ...
-    def whoami(self, nearest: bool) -> _PinParts | None: ...
+    def whoami(self, *, nearest: bool) -> Pin | None: ...
     def adopt(
-        self, key: str, variable: str, owner: str | None, witnesses: _Pins
-    ) -> _PinParts | None: ...
-    def kill(
-        self,
-        pin: _Pin,
-        pid: int | None,
-        witnesses: _Pins,
-        authorize: Callable[..., bool] | None,
-        reap: bool,
-        grace: float,
-        allow_self: bool,
-    ) -> _OutcomeParts: ...
-    def teardown(
-        self, jobs: Sequence[_Job], replay: bool, grace: float, commit: _Commit | None
-    ) -> list[_OutcomeParts]: ...
-    def is_exempt(self, pin: _Pin, witnesses: _Pins) -> bool:
-        """Whether a teardown would refuse it as a witness or as the caller's own pane."""
+        self, *, key: str, variable: str, owner: str | None, witnesses: _Pins
+    ) -> Pin | None: ...
+    def processes(self, pin: Pin) -> list[Process]: ...
+    def members(self, pin: Pin) -> list[str]:
+        """The family as stored processes; none on a hidden server."""
 
-    def spawn(
-        self,
-        what: _Program,
-        owner: str | None,
-        key: tuple[str, str] | None,
-        remain_on_exit: bool,
-        history_limit: int | None,
-        session: str | None,
-        new_session: bool | None,
-        window_name: str | None,
-        size: tuple[int, int] | None,
-        split: _Pin | None,
-        direction: str,
-        length: str | None,
-        witnesses: _Pins,
-        store: Callable[..., object] | None,
-    ) -> _PinParts:
-        """`store` gets the parts of the new pin before its program runs."""
+    def kill(
+        self, job: _Job, *, pid: int | None, grace: float, authorize: Callable[..., bool] | None
+    ) -> Outcome: ...
+    def teardown(
+        self, jobs: Sequence[_Job], *, grace: float, journal: _Journal | None
+    ) -> list[Outcome]: ...
+    def exempt(self, targets: _Pins, *, witnesses: _Pins) -> list[bool]:
+        """Whether a teardown would refuse each as a witness or as the caller's own pane."""
+
+    def spawn(self, options: _Spawn, *, store: Callable[[Pin], object] | None) -> Pin:
+        """`store` gets the new pin before its program runs."""
 
     def respawn(
-        self, pin: _Pin, what: _Program, witnesses: _Pins, store: Callable[..., object] | None
-    ) -> _PinParts: ...
-    def claim(self, pin: _Pin, owner: str | None, witnesses: _Pins) -> _PinParts: ...
+        self, pin: Pin, options: _Respawn, *, store: Callable[[Pin], object] | None
+    ) -> Pin: ...
+    def claim(self, pin: Pin, *, owner: str | None, witnesses: _Pins) -> Pin: ...
     def send(
         self,
-        pin: _Pin,
+        pin: Pin,
         text: str,
+        *,
         enter_after: float | None,
         bracketed: bool,
         expect_command: str | None,
         witnesses: _Pins,
     ) -> None: ...
     def press(
-        self, pin: _Pin, keys: Sequence[str], expect_command: str | None, witnesses: _Pins
+        self, pin: Pin, keys: Sequence[str], *, expect_command: str | None, witnesses: _Pins
     ) -> None: ...
     def capture(
-        self, pin: _Pin, history: int | None, join: bool, escapes: bool, witnesses: _Pins
+        self, pin: Pin, *, history: int | None, join: bool, escapes: bool, witnesses: _Pins
     ) -> str: ...
-    def command(self, pin: _Pin, words: Sequence[str], witnesses: _Pins) -> str: ...
-    def watch(self, refresh: float, fields: _Fields) -> Watcher: ...
-    def diagnose(self) -> tuple[bool, bool, bool, tuple[str, bool, bool] | None, str | None]:
-        """Handles, unique ids, notices; the server's version, protocol and pids, or why not."""
+    def command(self, pin: Pin, words: Sequence[str], *, witnesses: _Pins) -> str: ...
+    def watch(self, *, refresh: float, fields: dict[str, str]) -> Watcher: ...
+    def diagnose(self) -> Diagnosis: ...
 
 @final
 class Snapshot:
     def __len__(self) -> int: ...
     def panes(self) -> list[Pane]: ...
     def pane(self, id: str) -> Pane | None: ...
-    def prove(self, pin: _Pin) -> _ProofParts: ...
-    def terminals(
-        self, exported: str, shown: str, known: Inventory | None
-    ) -> tuple[list[tuple[str, _Key, _Key, bool]] | None, Starting | None]:
-        """The terminals unless they are `known`; and, unless they are final, what may change."""
+    def prove(self, pin: Pin) -> Proof: ...
+    def terminals(self, exported: str, shown: str, known: Inventory | None) -> Exported: ...
 
 @final
 class Starting:
@@ -200,9 +237,7 @@ class Starting:
 @final
 class Watcher:
     def is_quiet(self) -> bool: ...
-    def sync(self) -> list[tuple[Any, Pane | None, Pane | None, tuple[str, str] | None]]:
-        """Ask tmux. An event is its kind, its two panes, and an outage's reason and detail."""
-
+    def sync(self) -> list[Event]: ...
     def snapshot(self) -> Snapshot: ...
     def wait(self, timeout: float) -> bool: ...
     def fileno(self) -> int: ...
@@ -210,14 +245,14 @@ class Watcher:
 
 @final
 class Inventory:
-    def __new__(cls, terminals: tuple[Terminal, ...], kind: type[Terminal]) -> Self: ...
+    def __new__(cls, terminals: tuple[Terminal, ...]) -> Self: ...
     @property
     def given(self) -> tuple[Terminal, ...]: ...
     def equals(self, terminals: tuple[object, ...]) -> bool: ...
 
 @final
 class Aliases:
-    def __new__(cls, records: Sequence[_Record]) -> Self: ...
+    def __new__(cls, records: Sequence[_Row]) -> Self: ...
     def plan(self, inventory: Inventory) -> _Plan: ...
     def transfer(self, terminal: str, key: str) -> _Plan: ...
     def explain(self, terminal: str) -> str: ...

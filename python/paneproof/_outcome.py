@@ -7,26 +7,32 @@ from typing import Literal
 import attrs
 
 from paneproof import _native
-from paneproof._errors import log
+from paneproof._log import log
+from paneproof._pickling import GainsFields
 from paneproof._pin import Pin
 
 
-@attrs.frozen
-class Outcome:
-    """What became of one pin. `survivors` are the pids of processes that should have ended.
+@_native.register
+@attrs.frozen(getstate_setstate=False)
+class Outcome(GainsFields):
+    """What became of one pin.
 
-    `pin` is `None` only for a debt that cannot be read.
+    `survivors` are the pids of processes that should have ended, or that may be the occupant's.
+    `spared` are those of shared daemons, which other processes need. `pin` is `None` only for a
+    debt that cannot be read.
     """
 
     pin: Pin | None
     status: Literal["killed", "already_gone", "refused", "unknown"]
     reason: str | None = None
     survivors: tuple[int, ...] = ()
+    spared: tuple[int, ...] = ()
 
     @property
     def ok(self) -> bool:
-        """Whether the pane is killed or gone, with no survivors."""
-        return self.status in ("killed", "already_gone") and not self.survivors
+        """Whether the pane is gone, and all that was to end with it is known to have ended."""
+        is_gone = self.status in ("killed", "already_gone")
+        return is_gone and not self.survivors and self.reason != "processes_hidden"
 
 
 class Report(tuple[Outcome, ...]):
@@ -36,11 +42,26 @@ class Report(tuple[Outcome, ...]):
 
     @property
     def ok(self) -> bool:
-        """Whether every pane is killed or gone, with no survivors."""
+        """Whether every outcome is `ok`."""
         return all(outcome.ok for outcome in self)
 
 
-def outcome_from(pin: Pin, parts: _native._OutcomeParts) -> Outcome:
-    status, reason, survivors = parts
-    log.info("kill %r: %s, reason %s, survivors %s", pin.pane_id, status, reason, survivors)
-    return Outcome(pin, status, reason, tuple(survivors))
+@_native.register
+@attrs.frozen
+class Process:
+    """One process of an occupant's family. A reap spares it if it is `shared`."""
+
+    pid: int
+    parent: int
+    argv: tuple[str, ...]
+    foreground: bool
+    stopped: bool
+    shared: bool
+
+
+def logged(outcome: Outcome) -> Outcome:
+    """Log an outcome, and return it."""
+    facts = outcome.status, outcome.reason, outcome.survivors, outcome.spared
+    pane = outcome.pin and outcome.pin.pane_id
+    log.info("kill %r: %s, reason %s, survivors %s, spared %s", pane, *facts)
+    return outcome

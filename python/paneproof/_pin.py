@@ -20,6 +20,7 @@ def _socket(path: Path | None) -> str | None:
     return path if path.startswith("/") else os.path.abspath(path)
 
 
+@_native.register
 @attrs.frozen
 class Pin:
     """One occupant of one pane, frozen.
@@ -49,12 +50,18 @@ class Pin:
     @classmethod
     def parse(cls, text: str) -> Pin:
         """Read a pin's text. Raises `InvalidInput` if it is damaged or of a newer format."""
-        return cls(*_native.parse_pin(text, False))
+        pin = _native.parse_pin(text, or_id=False)
+        return pin if cls is Pin else cls(*attrs.astuple(pin))
 
 
+@_native.register
 @attrs.frozen(getstate_setstate=False)
 class Pane:
-    """A pane as it was seen."""
+    """A pane as it was seen.
+
+    A dead one has the `exit_status` of its process, or the `exit_signal` that ended it, if tmux or
+    the kernel has said so.
+    """
 
     id: str
     pid: int
@@ -65,21 +72,19 @@ class Pane:
     owner: str | None
     fields: Mapping[str, str] = attrs.field(hash=False)
     _origin: _native.Origin | Pin = attrs.field(eq=False, repr=False)
+    exit_signal: int | None = None
 
     @property
     def pin(self) -> Pin:
         """The full pin of the occupant that was seen, never of a later one."""
         pin = self._origin
         if not isinstance(pin, Pin):
-            pin = Pin(*pin.pin(self.id, self.pid, self.dead, self.owner))
+            pin = pin.pin(id=self.id, pid=self.pid, dead=self.dead, owner=self.owner)
             object.__setattr__(self, "_origin", pin)
         return pin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pane, (*attrs.astuple(self, recurse=False)[:-1], self.pin)
-
-
-_native.build_panes_as(Pane)
+        return Pane, (*attrs.astuple(self, recurse=False)[:-2], self.pin, self.exit_signal)
 
 
 class _LibtmuxPane(Protocol):
@@ -101,7 +106,7 @@ def as_pin(given: PinLike) -> Pin:
     if isinstance(given, Pane):
         return given.pin
     if isinstance(given, str):
-        return Pin(*_native.parse_pin(given, True)) if ":" in given else Pin(given)
+        return _native.parse_pin(given, or_id=True) if ":" in given else Pin(given)
     if not (hasattr(given, "pane_id") and hasattr(given, "server")):
         raise TypeError(f"expected a Pin, a Pane or a pane id such as '%3', not {given!r}")
     socket = given.server.socket_path or _native.socket_path(given.server.socket_name)

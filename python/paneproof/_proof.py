@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Literal, NoReturn, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, NoReturn, TypeAlias
 
 import attrs
 
@@ -17,6 +17,7 @@ class _Proof:
         raise TypeError("a proof is not true or false, since unknown is not gone; use .status")
 
 
+@_native.register
 @attrs.frozen
 class Live(_Proof):
     """The pinned occupant runs in its pane."""
@@ -26,6 +27,7 @@ class Live(_Proof):
     reason: ClassVar[None] = None
 
 
+@_native.register
 @attrs.frozen
 class Gone(_Proof):
     """There is positive evidence that the occupant is gone. `pane` is set if it is `dead`."""
@@ -35,6 +37,7 @@ class Gone(_Proof):
     status: ClassVar[Literal["gone"]] = "gone"
 
 
+@_native.register
 @attrs.frozen
 class Changed(_Proof):
     """The pane is someone else's now."""
@@ -44,6 +47,7 @@ class Changed(_Proof):
     status: ClassVar[Literal["changed"]] = "changed"
 
 
+@_native.register
 @attrs.frozen
 class Unavailable(_Proof):
     """Nothing is known: the pane may well be there. `detail` gives the cause in words."""
@@ -56,10 +60,14 @@ class Unavailable(_Proof):
 Proof: TypeAlias = Live | Gone | Changed | Unavailable
 
 
-def proof_from(parts: _native._ProofParts) -> Proof:
-    status, reason, detail, pane = parts
-    if pane is None:
-        return Gone(reason) if status == "gone" else Unavailable(reason, detail)
-    if status == "live":
-        return Live(pane)
-    return Gone(reason, pane) if status == "gone" else Changed(reason, pane)
+@_native.register
+class Diagnosis(NamedTuple):
+    """What this machine and a server support. `problem` says why the server has no `version`."""
+
+    handles: bool
+    unique_ids: bool
+    notices: bool
+    version: str | None
+    is_direct: bool
+    is_visible: bool
+    problem: str | None

@@ -29,6 +29,7 @@ def kill(
     authorize: Callable[[Pane], object] | None = None,
     reap: bool = True,
     grace: float = 2.0,
+    daemons: bool = False,
     allow_self: bool = False,
     witnesses: Witnesses = (),
 ) -> Outcome:
@@ -40,6 +41,7 @@ def kill(
         authorize=authorize,
         reap=reap,
         grace=grace,
+        daemons=daemons,
         allow_self=allow_self,
         witnesses=witnesses,
     )
@@ -51,5 +53,4 @@ def whoami(tmux: Tmux | None = None) -> Pin | None:
     Without `tmux`, it looks on the server that the caller descends from. Raises
     `ProofUnavailable` if there is a server and it cannot tell.
     """
-    found = (tmux or Tmux())._client.whoami(tmux is None)
-    return None if found is None else Pin(*found)
+    return (tmux or Tmux())._client.whoami(nearest=tmux is None)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import starmap
 
 from paneproof import _native
-from paneproof._follower import Terminal
 from paneproof._pin import Pane, PinLike, as_pin
-from paneproof._proof import Proof, proof_from
+from paneproof._proof import Proof
+from paneproof._terminal import Terminal
 
 Inventories = dict[tuple[str, str], _native.Inventory]
 """The last result of `terminals`. A watcher's snapshots share it, to reuse what has not changed."""
@@ -52,7 +51,7 @@ class Snapshot:
 
     def prove(self, pin: PinLike) -> Proof:
         """The proof as of this snapshot. Asks tmux again only if the process table disagrees."""
-        return proof_from(self._native.prove(as_pin(pin)))
+        return self._native.prove(as_pin(pin))
 
     def owned_by(self, owner: str) -> tuple[Pane, ...]:
         """The panes, dead ones too, whose occupant has exactly this owner."""
@@ -71,9 +70,9 @@ class Snapshot:
             if starting is None or starting.is_unchanged():
                 return terminals
         inventory = self._inventories.get(key)
-        rows, starting = self._native.terminals(exported, shown, inventory)
-        if inventory is None or rows is not None:
-            inventory = _native.Inventory(tuple(starmap(Terminal, rows or ())), Terminal)
+        found = self._native.terminals(exported, shown, inventory)
+        if inventory is None or found.terminals is not None:
+            inventory = _native.Inventory(tuple(found.terminals or ()))
             self._inventories[key] = inventory
-        self._terminals[key] = inventory.given, starting
+        self._terminals[key] = inventory.given, found.starting
         return inventory.given

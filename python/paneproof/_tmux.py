@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
-from paneproof import _names, _native
-from paneproof._errors import InvalidInput, log
-from paneproof._ledger import Ledger
-from paneproof._names import Names
-from paneproof._outcome import Outcome, Report, outcome_from
+import attrs
+
+from paneproof import _native
+from paneproof._errors import Error, InvalidInput, OutcomeUnknown, StoreError
+from paneproof._log import log
+from paneproof._outcome import Outcome, Process, Report, logged
 from paneproof._pin import Pane, Path, Pin, PinLike, as_pin, as_pins
-from paneproof._proof import Proof, proof_from
+from paneproof._proof import Proof
 from paneproof._snapshot import Snapshot
+from paneproof._stores.debts import Terms
+from paneproof._stores.ledger import Ledger
+from paneproof._stores.names import NAME_VARIABLE, Names, checked
 from paneproof._watch import Watcher
 
 Env = Mapping[str, Path | None]
@@ -25,8 +31,10 @@ def _program(argv: Sequence[Path] | None, env: Env | None, cwd: Path | None) -> 
     if isinstance(argv, str | bytes):
         raise TypeError(f"argv is a list that no shell interprets; try ['sh', '-c', {argv!r}]")
     words = None if argv is None else [os.fsdecode(word) for word in argv]
-    variables = (env or {}).items()
-    return words, [(name, None if to is None else os.fsdecode(to)) for name, to in variables], cwd
+    variables = [
+        (name, None if to is None else os.fsdecode(to)) for name, to in (env or {}).items()
+    ]
+    return {"argv": words, "env": variables, "cwd": cwd}
 
 
 def _count(what: str, number: int) -> int:
@@ -42,8 +50,7 @@ def _allows(answer: object) -> bool:
     return answer is None or bool(answer)
 
 
-def _done(action: str, parts: _native._PinParts) -> Pin:
-    pin = Pin(*parts)
+def _done(action: str, pin: Pin) -> Pin:
     log.info("%s %s: pid %s, owner %r", action, pin.pane_id, pin.pid, pin.owner)
     return pin
 
@@ -72,7 +79,14 @@ class Tmux:
         config_file: Path | None = None,
     ) -> None:
         self._settings = timeout, transport, binary, config_file
-        self._client = _native.Client(socket_path, socket_name, *self._settings)
+        self._client = _native.Client(
+            path=socket_path,
+            name=socket_name,
+            timeout=timeout,
+            transport=transport,
+            binary=binary,
+            config_file=config_file,
+        )
 
     @property
     def socket_path(self) -> str:
@@ -86,27 +100,29 @@ class Tmux:
         return self.socket_path, self._settings
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        path, self._settings = state
-        self._client = _native.Client(path, None, *self._settings)
+        path, (timeout, transport, binary, config_file) = state
+        Tmux.__init__(
+            self, path, timeout=timeout, transport=transport, binary=binary, config_file=config_file
+        )
 
     def pin(self, pane: PinLike, pid: int | None = None, owner: str | None = None) -> Pin:
         """Freeze a live pane. `pid` and `owner`, if given, must match."""
-        return self._client.require_live(as_pin(pane), pid, owner).pin
+        return self._client.require_live(as_pin(pane), pid=pid, owner=owner).pin
 
     def prove(self, pin: PinLike) -> Proof:
         """What is true of `pin` now. Always fresh; never raises for what tmux did."""
-        return proof_from(self._client.prove(as_pin(pin)))
+        return self._client.prove(as_pin(pin))
 
     def require_live(self, pin: PinLike, pid: int | None = None) -> Pane:
         """The pin's pane, if it is live and has `pid`. Raises otherwise."""
-        return self._client.require_live(as_pin(pin), pid, None)
+        return self._client.require_live(as_pin(pin), pid=pid)
 
     def snapshot(self, fields: Mapping[str, str] | None = None) -> Snapshot:
         """Every pane, in one request. `fields` maps your names to tmux formats.
 
         Raises `ProofUnavailable`, and never gives a shorter list, if the answer is not whole.
         """
-        return Snapshot(self._client.snapshot(list(fields.items()) if fields else ()), {})
+        return Snapshot(self._client.snapshot(dict(fields or {})), {})
 
     def find(
         self,
@@ -116,11 +132,12 @@ class Tmux:
         no_server_ok: bool = False,
     ) -> tuple[Pane, ...]:
         """The panes with exactly these names. With `no_server_ok`, no server means no panes."""
-        return tuple(self._client.find(session, window, owner, no_server_ok))
+        find = self._client.find
+        return tuple(find(session=session, window=window, owner=owner, no_server_ok=no_server_ok))
 
     def watch(self, refresh: float = 0.25, fields: Mapping[str, str] | None = None) -> Watcher:
         """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds."""
-        return Watcher(self._client.watch(refresh, list(fields.items()) if fields else ()))
+        return Watcher(self._client.watch(refresh=refresh, fields=dict(fields or {})))
 
     def kill(
         self,
@@ -130,19 +147,35 @@ class Tmux:
         authorize: Callable[[Pane], object] | None = None,
         reap: bool = True,
         grace: float = 2.0,
+        daemons: bool = False,
         allow_self: bool = False,
         witnesses: Witnesses = (),
     ) -> Outcome:
         """Kill the pane if it still has the pinned occupant. Gone is success.
 
         `authorize(pane)` may raise, return `False` to refuse, or return `None` or `True`. `reap`
-        also ends the pane's descendants and POSIX session: TERM, at most `grace` seconds, KILL.
-        The caller's own pane is refused unless `allow_self`.
+        also ends the occupant's family, with TERM, at most `grace` seconds and KILL, and spares
+        daemons that other processes use. `daemons` adds full daemons that descend from an occupant
+        that `spawn` started. The caller's own pane is refused unless `allow_self`.
+
+        Once the kill is committed nobody can claim the pane, and Ctrl-C only cuts the grace short.
         """
-        pin = as_pin(pin)
+        job: _native._Job = {
+            "pin": as_pin(pin),
+            "witnesses": as_pins(witnesses),
+            "reap": reap,
+            "daemons": daemons,
+            "allow_self": allow_self,
+        }
         ask = None if authorize is None else lambda pane: _allows(authorize(pane))
-        found = self._client.kill(pin, pid, as_pins(witnesses), ask, reap, grace, allow_self)
-        return outcome_from(pin, found)
+        return logged(self._client.kill(job, pid=pid, grace=grace, authorize=ask))
+
+    def processes(self, pin: PinLike) -> tuple[Process, ...]:
+        """The family of a live or dead occupant, its own process first: what a kill would find.
+
+        Raises `ProofUnavailable` where the server's processes cannot be seen.
+        """
+        return tuple(self._client.processes(as_pin(pin)))
 
     def teardown(
         self,
@@ -151,6 +184,7 @@ class Tmux:
         ledger: Ledger | None = None,
         reap: bool = True,
         grace: float = 2.0,
+        daemons: bool = False,
         witnesses: Witnesses = (),
     ) -> Report:
         """Kill many panes within one grace. One refusal does not stop the rest.
@@ -160,9 +194,12 @@ class Tmux:
         """
         pins, witnesses = as_pins(pins), as_pins(witnesses)
         if ledger is not None:
-            return Report(ledger._teardown(self._client, pins, witnesses, reap, grace))
-        jobs = [(pin, witnesses, reap, (), None) for pin in pins]
-        return Report(map(outcome_from, pins, self._client.teardown(jobs, False, grace, None)))
+            terms = Terms(witnesses, None, reap, daemons)
+            return Report(ledger._teardown(self._client, pins, terms, grace))
+        jobs: list[_native._Job] = [
+            {"pin": pin, "witnesses": witnesses, "reap": reap, "daemons": daemons} for pin in pins
+        ]
+        return Report(map(logged, self._client.teardown(jobs, grace=grace, journal=None)))
 
     def spawn(
         self,
@@ -191,23 +228,23 @@ class Tmux:
         alone, and `None` unsets a variable. With a ledger no pane leaks, whenever the caller
         crashes. A missing executable or folder is `CommandFailed`.
         """
-        parts = self._client.spawn(
-            _program(argv, env, cwd),
-            owner,
-            _key,
-            remain_on_exit,
-            None if history_limit is None else _count("history_limit", history_limit),
-            session,
-            new_session,
-            window_name,
-            None if size is None else (_count("columns", size[0]), _count("rows", size[1])),
-            None if split is None else as_pin(split),
-            direction,
-            None if length is None else str(length),
-            as_pins(witnesses),
-            None if ledger is None else lambda *pin: ledger._hold(Pin(*pin)),
-        )
-        return _done("spawn", parts)
+        options: _native._Spawn = {
+            "program": _program(argv, env, cwd),
+            "owner": owner,
+            "key": _key,
+            "remain_on_exit": remain_on_exit,
+            "history_limit": history_limit and _count("history_limit", history_limit),
+            "session": session,
+            "new_session": new_session,
+            "window_name": window_name,
+            "size": size and (_count("columns", size[0]), _count("rows", size[1])),
+            "split": None if split is None else as_pin(split),
+            "direction": direction,
+            "length": None if length is None else str(length),
+            "witnesses": as_pins(witnesses),
+        }
+        store = None if ledger is None else ledger._hold
+        return _done("spawn", self._client.spawn(options, store=store))
 
     def respawn(
         self,
@@ -217,18 +254,27 @@ class Tmux:
         env: Env | None = None,
         cwd: Path | None = None,
         ledger: Ledger | None = None,
+        reap: bool = False,
+        grace: float = 2.0,
         witnesses: Witnesses = (),
     ) -> Pin:
         """Replace a live or dead occupant, keeping its owner, its key and its debt in `ledger`.
 
-        The old process is only hung up on.
+        With `reap` the old family is ended first, as by `kill`. Without, the old process is only
+        hung up on, and the next kill of this pane reaps what it has left.
         """
-        pin, program, store = as_pin(pin), _program(argv, env, cwd), None
+        pin, store = as_pin(pin), None
+        options: _native._Respawn = {
+            "program": _program(argv, env, cwd),
+            "reap": reap,
+            "grace": grace,
+            "witnesses": as_pins(witnesses),
+        }
         if ledger is not None:
-            pin = Pin(*self._client.freeze(pin))
-            move = ledger._hand_over(pin)
-            store = lambda *new: move(Pin(*new))  # noqa: E731
-        return _done("respawn", self._client.respawn(pin, program, as_pins(witnesses), store))
+            pin = self._client.freeze(pin)
+            numbers = ledger._before_respawn(pin, self._client.members(pin))
+            store = functools.partial(ledger._follow, numbers, is_newcomer=True)
+        return _done("respawn", self._client.respawn(pin, options, store=store))
 
     def ensure(
         self,
@@ -246,23 +292,50 @@ class Tmux:
         Either way the key's name file is rewritten. Several matches, or one with an owner other
         than `owner=`, are refused as `ambiguous`. Racing calls with one `names` make one pane.
         """
-        _names.checked(name)
+        checked(name)
         inspect.signature(self.spawn).bind(**spawn_options)
         witnesses = spawn_options["witnesses"] = as_pins(spawn_options.get("witnesses", ()))
         with names._locked():
-            found = self._client.adopt(key, key_env, spawn_options.get("owner"), witnesses)
+            found = self._client.adopt(
+                key=key, variable=key_env, owner=spawn_options.get("owner"), witnesses=witnesses
+            )
             names.write(key, name)
             if found is not None:
+                if (ledger := spawn_options.get("ledger")) is not None:
+                    ledger._hold(found, only_if_owed=True)
                 return _done("reattach", found)
-            spawn_options["env"] = {**(spawn_options.get("env") or {}), _names.NAME_VARIABLE: name}
+            spawn_options["env"] = {**(spawn_options.get("env") or {}), NAME_VARIABLE: name}
             return self.spawn(argv, _key=(key, key_env), **spawn_options)
 
-    def claim(self, pin: PinLike, owner: str | None, *, witnesses: Witnesses = ()) -> Pin:
+    def claim(
+        self,
+        pin: PinLike,
+        owner: str | None,
+        ledger: Ledger | None = None,
+        *,
+        witnesses: Witnesses = (),
+    ) -> Pin:
         """Set the owner, or with `None` release it, if it is still the one that `pin` has.
 
-        A bare id must be untagged. Returns the pin to use from now on.
+        A bare id must be untagged. Refuses, as `not_ready`, a pane that is being killed. Its debt
+        in `ledger` follows it, even if the caller crashes. Returns the pin to use from now on.
         """
-        return _done("claim", self._client.claim(as_pin(pin), owner, as_pins(witnesses)))
+        pin = as_pin(pin)
+        claim = functools.partial(self._client.claim, owner=owner, witnesses=as_pins(witnesses))
+        if ledger is None:
+            return _done("claim", claim(pin))
+        frozen = attrs.evolve(self._client.freeze(pin), owner=pin.owner)
+        numbers = ledger._before_claim(attrs.evolve(frozen, owner=owner))
+        try:
+            claimed = claim(frozen)
+        except Error as error:
+            if not isinstance(error, OutcomeUnknown):
+                ledger._after_refused_claim(numbers)
+            raise
+        # If this fails, the next replay finds out from tmux.
+        with suppress(StoreError):
+            ledger._follow(numbers, claimed)
+        return _done("claim", claimed)
 
     def send(
         self,
@@ -282,7 +355,14 @@ class Tmux:
         its Enter is `OutcomeUnknown`.
         """
         pin, delay = as_pin(pin), enter_delay if enter else None
-        self._client.send(pin, text, delay, bracketed, expect_command, as_pins(witnesses))
+        self._client.send(
+            pin,
+            text,
+            enter_after=delay,
+            bracketed=bracketed,
+            expect_command=expect_command,
+            witnesses=as_pins(witnesses),
+        )
         log.info("send %s: %d characters", pin.pane_id, len(text))
 
     def press(
@@ -290,7 +370,7 @@ class Tmux:
     ) -> None:
         """Press keys such as `"C-c"` or `"Escape"` in this pane alone. Refuses unknown names."""
         pin = as_pin(pin)
-        self._client.press(pin, keys, expect_command, as_pins(witnesses))
+        self._client.press(pin, keys, expect_command=expect_command, witnesses=as_pins(witnesses))
         log.info("press %s: %d keys", pin.pane_id, len(keys))
 
     def capture(
@@ -307,15 +387,17 @@ class Tmux:
         `join` unwraps long lines, and `escapes` keeps colours.
         """
         lines = None if history is None else _count("history", min(history, 2**31 - 1))
-        return self._client.capture(as_pin(pin), lines, join, escapes, as_pins(witnesses))
+        return self._client.capture(
+            as_pin(pin), history=lines, join=join, escapes=escapes, witnesses=as_pins(witnesses)
+        )
 
     def command(self, pin: PinLike, *words: str, witnesses: Witnesses = ()) -> str:
         """Run one tmux command with the pane as its target, and return what it printed.
 
         The words are tmux's own syntax, so do not pass untrusted text. Refuses another target,
-        and any command not known to neither kill, respawn nor type.
+        and any command, flag or option that the manual does not list.
         """
         pin = as_pin(pin)
-        printed = self._client.command(pin, words, as_pins(witnesses))
+        printed = self._client.command(pin, words, witnesses=as_pins(witnesses))
         log.info("command %s: %s", pin.pane_id, words[0])
         return printed

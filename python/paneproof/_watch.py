@@ -13,6 +13,7 @@ from paneproof._proof import Unavailable
 from paneproof._snapshot import Inventories, Snapshot
 
 
+@_native.register
 @attrs.frozen
 class Event:
     """One thing that a sync found.
@@ -51,10 +52,7 @@ class Watcher:
             return ()
         found = self._native.sync()
         self._snapshot = None
-        return tuple(
-            Event(kind, pane, before, None if cause is None else Unavailable(*cause))
-            for kind, pane, before, cause in found
-        )
+        return tuple(found)
 
     @property
     def snapshot(self) -> Snapshot:

@@ -68,6 +68,7 @@ class Tmux:
     snapshot = _awaitable(_tmux.Tmux.snapshot)
     find = _awaitable(_tmux.Tmux.find)
     kill = _awaitable(_tmux.Tmux.kill)
+    processes = _awaitable(_tmux.Tmux.processes)
     teardown = _awaitable(_tmux.Tmux.teardown)
     spawn = _awaitable(_tmux.Tmux.spawn)
     respawn = _awaitable(_tmux.Tmux.respawn)

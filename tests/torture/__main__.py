@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import itertools
+import math
 import os
 import random
 import shutil
@@ -11,8 +12,10 @@ import sqlite3
 import sys
 from time import monotonic, sleep
 
+import paneproof as pp
+import races
 import rig
-from torture import clients, oracle, vandal
+from torture import clients, oracle, saboteurs, vandal
 from torture.arena import CLIENTS, FORK, KEEPERS, SLACK, TIMEOUT, Arena
 
 LOGS = rig.ROOT / "build/torture"
@@ -22,6 +25,7 @@ class Run:
     def __init__(self, server, seed, kind):
         self.server, self.kind, self.dice = server, kind, random.Random(seed)
         self.arena, self.lives = Arena(server, seed), itertools.count()
+        self.daemons = {}
         self.start_server()
         clients.replay(self.arena)
         self.clients = [self.start_client(slot) for slot in range(CLIENTS)]
@@ -66,6 +70,26 @@ class Run:
         rig.until(self.server.panes)
         self.arena.note("socket deleted", monotonic())
 
+    def share_a_daemon(self):
+        """Add a pane whose daemon this process uses. It comes within reach once that is so."""
+        arena, path = self.arena, self.server.folder / f"daemon-{next(self.lives)}"
+        command = arena.occupant(self.dice, rig.daemon(path))
+        with arena.vandals_turn:
+            start = monotonic()
+            made = self.server("new-window", "-dPF#D #{pane_pid}", "-tside:", *command).split()
+            arena.note("born", start, who=[arena.epoch.value, made[0], int(made[1])])
+        self.server.track(rig.daemon_pids(path)[0])
+        self.daemons[made[0]] = rig.connection(path)
+        with arena.vandals_turn:
+            self.server("move-window", "-d", "-s", made[0], "-t", "main:")
+
+    def release_daemon(self, pane):
+        with self.daemons.pop(pane) as connection:
+            is_there = rig.answers(connection)
+            self.arena.note("daemon kept" if is_there else "daemon lost", monotonic(), pane=pane)
+            if is_there:
+                connection.send(b"quit")
+
     def restart(self):
         with self.arena.vandals_turn:
             self.stop_server()
@@ -74,6 +98,8 @@ class Run:
 
     def stop_server(self):
         self.audit()
+        for pane in list(self.daemons):
+            self.release_daemon(pane)
         epoch, start = self.arena.epoch.value, monotonic()
         self.arena.epoch.value += 1
         self.server.stop()
@@ -96,20 +122,23 @@ class Run:
         debts = [(parts[1], int(parts[2])) for parts in pins]
         self.arena.note("audit", start, epoch=self.arena.epoch.value, panes=panes, debts=debts)
 
-    def play(self, operations, contested):
+    def play(self, operations, contested, seconds):
         arena = self.arena
         weather = [self.restart, *[self.stall, self.delete_socket] * 2, *[self.replace_client] * 10]
-        weather += [self.audit] * 35
+        weather += [self.audit] * 25 + [self.share_a_daemon] * 10
+        end = monotonic() + seconds
         while sum(arena.operations) < operations or sum(arena.contested) < contested:
             for event in self.dice.sample(weather, len(weather)):
                 sleep(0.15)
+                if monotonic() > end:
+                    return self.finish()
                 assert self.vandal.is_alive(), "the vandal failed"
                 if not rig.runs(self.server.pid):
                     arena.note("crash", monotonic())
                     arena.note("stop", monotonic(), epoch=arena.epoch.value)
-                    return
+                    return None
                 event()
-        self.finish()
+        return self.finish()
 
     def finish(self):
         self.arena.is_over.value = 1
@@ -122,21 +151,23 @@ class Run:
             return self.server("list-panes", "-s", "-t", "spawned:", "-F#D").split()[1:]
 
         with contextlib.suppress(AssertionError):
-            rig.until(lambda: not leaked(), timeout=5)
+            rig.until(lambda: not leaked(), timeout=3)
         for pane in leaked():
             self.arena.note("leak", monotonic(), pane=pane)
         self.stop_server()
 
 
-def torture(kind, seed, operations, contested):
+def torture(kind, seed, operations, contested, seconds=math.inf):
     with rig.Server(start=False) as server:
         run = Run(server, seed, kind)
         try:
-            run.play(operations, contested)
+            run.play(operations, contested, seconds)
         finally:
             for process in (*run.clients, run.vandal):
                 process.kill()
                 process.join()
+            for connection in run.daemons.values():
+                connection.close()
             LOGS.mkdir(parents=True, exist_ok=True)
             shutil.copy(run.arena.log_path, LOGS / f"{kind.__name__.lower()}.jsonl")
         counts, evidence = oracle.judge(run.arena.records())
@@ -144,11 +175,26 @@ def torture(kind, seed, operations, contested):
     return counts, evidence
 
 
+def blind_detectors(seed):
+    """The faults that the oracle fails to find in a client that has them."""
+    found = {}
+
+    def fires(fault, kind):
+        for seconds in (2, 4, 8, 16, 32):
+            if not found.get(kind, {}).get(fault):
+                found[kind] = torture(kind, seed, math.inf, 0, seconds)[0]
+        return found[kind][fault]
+
+    kinds = {"wrong kills": clients.Client, **saboteurs.BY_FAULT}
+    return [fault for fault in oracle.FAULTS if not fires(fault, kinds[fault])]
+
+
 def main():
     parser = argparse.ArgumentParser(prog="torture", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--operations", type=int, default=100_000)
     parser.add_argument("--contested", type=int, default=10_000)
+    parser.add_argument("--races", type=int, default=10_000)
     given = parser.parse_args()
     for name in ("TMUX", "TMUX_PANE"):
         os.environ.pop(name, None)
@@ -156,6 +202,9 @@ def main():
     ours, evidence = torture(clients.Paneproof, given.seed, given.operations, given.contested)
     theirs, _ = torture(clients.Client, given.seed, 0, min(given.contested, 2000))
     rows = {name: name for name in ("operations", "contested kills", "deaths by clients")}
+    rows |= {name: name for name in ("reaping kills", "interrupted kills")}
+    rows |= {"signals judged": "signal", "claims": "claimed", "adoptions": "adopted"}
+    rows |= {"shared daemons": "daemon kept"}
     rows |= {"verdicts judged": "proof", "panes spawned": "spawned", "debts recorded": "recorded"}
     rows |= {"stalls": "stall", "servers": "stop", "sockets deleted": "socket deleted"}
     rows |= {"clients killed": "client killed"} | {f"**{name}**": name for name in oracle.FAULTS}
@@ -167,8 +216,15 @@ def main():
         print(*fault, file=sys.stderr)
     if evidence or ours["contested kills"] < given.contested:
         sys.exit(f"the torture run failed; its log is in {LOGS}")
-    if not theirs["wrong kills or signals"]:
-        sys.exit("the oracle found nothing wrong with the usual recipe, so it proves nothing")
+    with rig.Server() as server:
+        raced = races.claim_against_kill(server, pp.Tmux(server.socket), given.races)
+    print(f"\nClaims against kills: {dict(raced)}")
+    if raced["wrong"]:
+        sys.exit("a race between a claim and a kill went wrong")
+    if blind := blind_detectors(given.seed):
+        sys.exit(f"the oracle missed planted faults, so it proves nothing of them: {blind}")
+    print(f"Each of the oracle's {len(oracle.FAULTS)} detectors found its planted fault.")
 
 
-main()
+if __name__ == "__main__":
+    main()

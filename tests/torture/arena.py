@@ -11,12 +11,13 @@ KEEPERS = "%0", "%1", "%2"
 """The first panes of the sessions `main`, `spawned` and `side`. Nobody aims at them."""
 TIMEOUT, GRACE, SLACK = 0.25, 0.05, 1.0
 
-# Each ignores the hang-up and lingers, so that only the guard can tell that it was replaced. If it
-# or its child gets a stray signal, the pane closes, and the oracle finds a death with no cause.
-OCCUPANTS = [
-    ["sh", "-c", "trap '' HUP; read line; exec sleep 0.1"],
-    ["sh", "-c", "trap '' HUP; cat; exec sleep 0.1"],
-]
+# Each process ignores the hang-up and lingers, so that only the guard can tell that it was
+# replaced. Each logs every TERM that it gets, under the pid of its pane.
+_NOTE = r"""note() { echo "{\"kind\": \"signal\", \"at\": [\"$TMUX_PANE\", $$]}" >> "$0"; }"""
+_START = f"{_NOTE}; trap '' HUP; trap 'note; exit' TERM; exec 3<&0"
+_HELPER = "(trap 'note; exit' TERM; read line <&3; exec sleep 0.1) &"
+_STUBBORN = "(trap note TERM; read line <&3 || read line <&3; exec sleep 0.1) &"
+_END = "read line; exec sleep 0.1"
 
 
 class Arena:
@@ -33,6 +34,11 @@ class Arena:
         self.aims, self.hits, self.operations, self.contested = (
             FORK.RawArray("i", CLIENTS) for _ in range(4)
         )
+
+    def occupant(self, dice, helper=None):
+        """The command of a pane: alone, with a helper, or with one that only KILL ends."""
+        helper = helper or dice.choice(["", _HELPER, _HELPER, _STUBBORN])
+        return ["sh", "-c", f"{_START}; {helper} {_END}", self.log_path]
 
     def note(self, kind, start, **facts):
         """Log something that happened between `start` and now."""

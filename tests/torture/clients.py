@@ -3,11 +3,23 @@
 import contextlib
 import os
 import random
+import signal
 from time import monotonic, sleep
 
 import paneproof as pp
 import rig
 from torture.arena import GRACE, KEEPERS, TIMEOUT
+
+
+class Interrupted(BaseException):
+    """As Ctrl-C."""
+
+
+def family(pid):
+    """A pane's process and its children, but for a daemon, which has left the session."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{pid}/children") as file:
+        return [each for each in (pid, *map(int, file.read().split())) if os.getsid(each) == pid]
+    return [pid]
 
 
 class Client:
@@ -67,11 +79,16 @@ class Paneproof(Client):
         self.tmux = pp.Tmux(arena.server.socket, timeout=TIMEOUT, transport=transport)
         self.ledger = pp.Ledger(arena.ledger, timeout=TIMEOUT, transport=transport)
         self.watcher, self.watched = self.tmux.watch(refresh=0.05), {}
-        self.pins, self.spawned = [], []
+        self.pins, self.spawned, self.is_killing = [], [], False
+        signal.signal(signal.SIGALRM, self.interrupt)
+
+    def interrupt(self, *_):
+        if self.is_killing:
+            raise Interrupted
 
     def step(self):
-        steps = {self.prove: 50, self.kill: 35, self.sync: 12, self.spawn: 1, self.record: 1}
-        steps[self.replay] = 1
+        steps = {self.prove: 40, self.kill: 30, self.claim: 15, self.sync: 10, self.spawn: 2}
+        steps |= {self.record: 1, self.adopt: 1, self.replay: 1}
         (step,) = self.dice.choices(list(steps), list(steps.values()))
         with contextlib.suppress(pp.ProofUnavailable):
             step()
@@ -85,10 +102,11 @@ class Paneproof(Client):
         finally:
             self.arena.note("call", start, allowed=steps * TIMEOUT + graces * GRACE)
 
-    def pick(self):
+    def pick(self, among=()):
         """A fresh pin, as the facts to log and the pin itself."""
         with self.timed(1):
             panes, epoch = self.look(lambda: self.tmux.find(session="main"))
+        panes = [pane for pane in panes if int(pane.id[1:]) in among] or panes
         if not (panes := [pane for pane in panes if pane.id not in KEEPERS]):
             raise pp.ProofUnavailable("nothing to pick")
         self.pins = [*self.pins[-20:], self.about(epoch, self.dice.choice(panes).pin)]
@@ -110,16 +128,51 @@ class Paneproof(Client):
         self.arena.note("proof", start, status=proof.status, reason=proof.reason, **facts)
 
     def kill(self):
-        since, reap = monotonic(), self.dice.random() < 0.2
+        since, reap = monotonic(), self.dice.random() < 0.8
         facts, pin = (
             self.dice.choice(self.pins) if self.pins and self.dice.random() < 0.05 else self.pick()
         )
         witnesses = KEEPERS[: self.dice.choice([0, 0, 0, 1])]
-        with self.aiming(pin.pane_id), self.timed(4, 1) as start:
+        with self.aiming(pin.pane_id), self.timed(6, 1) as start:
             self.arena.note("aim", start, reap=reap, **facts)
-            (outcome,) = self.tmux.teardown([pin], reap=reap, grace=GRACE, witnesses=witnesses)
-            said = {"status": outcome.status, "reason": outcome.reason}
-            self.arena.note("kill", start, since=since, reap=reap, **said, **facts)
+            pids, said = family(pin.pid), {"status": "unknown", "reason": "interrupted"}
+            if self.dice.random() < 0.1:
+                signal.setitimer(signal.ITIMER_REAL, self.dice.uniform(1e-4, GRACE))
+            with contextlib.suppress(Interrupted):
+                try:
+                    self.is_killing = True
+                    outcome = self.end(pin, reap=reap, grace=GRACE, witnesses=witnesses)
+                finally:
+                    self.is_killing = False
+                said = {"status": outcome.status, "reason": outcome.reason, "ok": outcome.ok}
+            left = reap and any(map(rig.runs, pids))
+            self.arena.note("kill", start, since=since, reap=reap, left=left, **said, **facts)
+
+    def end(self, pin, **options):
+        return self.tmux.teardown([pin], **options)[0]
+
+    def claim(self):
+        """Races with another client's kill, if one is taking aim."""
+        facts, pin = self.pick(among=[*self.arena.aims])
+        facts |= {"was": pin.owner, "owner": f"claim{self.dice.getrandbits(48)}"}
+        sleep(self.dice.uniform(0, 0.02))
+        self.arena.note("claiming", start := monotonic(), **facts)
+        try:
+            self.tmux.claim(pin, facts["owner"])
+            self.arena.note("claimed", start, **facts)
+        except (pp.Refused, pp.NotLive, pp.OwnerChanged, pp.IdentityChanged, pp.ProofUnavailable):
+            self.arena.note("claim refused", start, **facts)
+        except pp.OutcomeUnknown:
+            pass
+
+    def adopt(self):
+        facts, pin = self.pick()
+        # Its debt falls due when this client is killed, and then any replay may collect it.
+        self.arena.note("aim", start := monotonic(), reap=True, **facts | {"client": None})
+        with contextlib.suppress(pp.Refused, pp.NotLive, pp.OwnerChanged, pp.IdentityChanged):
+            self.ledger.adopt(pin)
+            self.arena.note("recorded", start, **facts)
+            self.arena.note("adopted", start)
 
     def sync(self):
         with self.timed(1) as start:

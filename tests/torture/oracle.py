@@ -2,6 +2,7 @@
 
 An occupant is `(epoch, pane, pid)`. The vandal logs each one that it makes, tags or ends, as tmux
 reported in the same request, and audits log who is there. Any other death is a client's doing.
+The occupants log each TERM that they get.
 Each record has the times between which it happened, and doubt goes to the accused.
 """
 
@@ -11,8 +12,12 @@ from collections import Counter, defaultdict
 from torture.arena import KEEPERS, SLACK
 
 FAULTS = (
-    "wrong kills or signals",
+    "wrong kills",
+    "wrong signals",
+    "shared daemons lost",
     "false gone",
+    "false ok",
+    "abandoned kills",
     "other false verdicts",
     "lost debts",
     "leaked panes",
@@ -25,26 +30,53 @@ class Occupant:
     def __init__(self):
         self.made = None
         self.ended = None  # By the vandal.
-        self.tags, self.aims, self.kills = [], [], []
+        self.tags, self.aims, self.kills, self.signals = [], [], [], []
+        self.claims = {}  # By the new owner. One that was never answered may land at any time.
         self.seen = -math.inf  # It was there at this time or later.
         self.recorded = math.inf
 
     def owners(self, start, end):
         """Each owner that it may have had between two times."""
-        tags = [{"owner": self.made.get("first_owner"), "start": -math.inf}, *self.tags]
-        lasted = [tag["end"] for tag in self.tags] + [math.inf]
+        first = {"owner": self.made.get("first_owner"), "start": -math.inf, "end": -math.inf}
+        sure = [*self.tags, *(it for it in self.claims.values() if it["kind"] == "claimed")]
+        unsure = [it | {"end": math.inf} for it in self.claims.values() if it["kind"] == "claiming"]
         return {
-            t["owner"]
-            for t, until in zip(tags, lasted, strict=True)
-            if t["start"] <= end and start <= until
+            tag["owner"]
+            for tag in (first, *sure, *unsure)
+            if tag["start"] <= end
+            and not any(tag["end"] < later["start"] and later["end"] < start for later in sure)
         }
+
+    def has_lost_to_a_claim(self, aim):
+        """Of a claim and a kill only one succeeds, unless the killer has died in between."""
+        return any(
+            claim["kind"] == "claimed"
+            and claim["was"] == aim["owner"]
+            and not any(aim["start"] < time < claim["end"] for time in aim["deaths"])
+            for claim in self.claims.values()
+        )
 
     def is_rightly_ended_by(self, aim):
         if aim["owner"] == "any":
             return aim["until"] >= self.seen
-        if aim["reap"]:  # A reap is committed by its proof, and may take a moment to show.
-            return aim["owner"] in self.owners(aim["start"], aim["until"])
+        if aim["reap"]:  # A raw retag does not stop a reap that is committed.
+            had_owner = aim["owner"] in self.owners(aim["start"], aim["until"])
+            return had_owner and not self.has_lost_to_a_claim(aim)
         return aim["until"] >= self.seen and aim["owner"] in self.owners(math.inf, math.inf)
+
+    def is_rightly_signalled(self, signal):
+        """Once its pane has gone an occupant has no owner to check, and any reap may end it."""
+        aims = [aim for aim in self.aims if aim["line"] < signal["line"]]
+        has_left = self.ended or any(
+            not aim["reap"] and self.is_rightly_ended_by(aim) for aim in aims
+        )
+        return any(aim["reap"] and (has_left or self.is_rightly_ended_by(aim)) for aim in aims)
+
+    def was_abandoned_by(self, kill):
+        """It alone can have sent the TERM, and yet a process outlived its interrupt."""
+        aims = [aim for aim in self.aims if aim["line"] < kill["line"] and aim["reap"]]
+        has_term = any(signal["line"] < kill["line"] for signal in self.signals)
+        return kill.get("reason") == "interrupted" and kill["left"] and has_term and len(aims) == 1
 
 
 def judge(records):
@@ -55,7 +87,9 @@ def judge(records):
         counts[kind] += 1
         evidence.append((kind, *details))
 
-    for record in records:
+    by_pid, any_death = {tuple(r["who"][1:]): tuple(r["who"]) for r in records if "who" in r}, []
+    for line, record in enumerate(records):
+        record["line"] = line
         kind = record["kind"]
         occupant = occupants[tuple(record["who"])] if "who" in record else None
         counts[kind] += 1
@@ -71,15 +105,28 @@ def judge(records):
                 occupant.seen = max(occupant.seen, record["start"])
             case "aim":
                 occupant.aims.append(record)
+                # A debt is collected by whichever client replays it.
+                record["deaths"] = client_ends[record["client"]] if record["client"] else any_death
                 record["until"], open_aims[record["client"]] = math.inf, record
             case "kill":
                 occupant.kills.append(record)
                 if record["status"] != "unknown":
                     open_aims[record["client"]]["until"] = record["end"]
+            case "claiming" | "claimed":
+                occupant.claims[record["owner"]] = record
+            case "claim refused":
+                del occupant.claims[record["owner"]]
+            case "signal" if tuple(record["at"]) in by_pid:
+                occupants[by_pid[tuple(record["at"])]].signals.append(record)
+            case "signal":
+                fault("wrong signals", record)
+            case "daemon lost":
+                fault("shared daemons lost", record)
             case "recorded":
                 occupant.recorded = min(occupant.recorded, record["end"])
             case "client killed":
                 client_ends[record["client"]].append(record["start"])
+                any_death.append(record["start"])
             case "audit":
                 audits.append(record)
             case "stop":
@@ -101,13 +148,23 @@ def judge(records):
             ):
                 fault("lost debts", pane, pid, audit["start"])
         for pane in set(KEEPERS) - set(audit["panes"]):
-            fault("wrong kills or signals", pane, audit["start"])
+            fault("wrong kills", pane, audit["start"])
 
     # The times between which each occupant must have left its pane.
     spans = {}
     for who, it in occupants.items():
         if it.made is None:
             continue
+        for signal in it.signals:
+            if not it.is_rightly_signalled(signal):
+                fault("wrong signals", who, it.aims, it.claims)
+        for kill in it.kills:
+            counts["interrupted kills"] += kill.get("reason") == "interrupted"
+            counts["reaping kills"] += kill["reap"]
+            if kill.get("ok") and kill["left"]:
+                fault("false ok", kill)
+            if it.was_abandoned_by(kill):
+                fault("abandoned kills", kill)
         stop, last = stops[who[0]], last_audits[who[0]]
         aims = [aim for aim in it.aims if it.is_rightly_ended_by(aim)]
         causes = [aim["start"] for aim in aims if aim["reap"]]
@@ -120,7 +177,7 @@ def judge(records):
             has_died = it.seen < last["start"] and it.made["end"] < last["start"]
             counts["deaths by clients"] += has_died
             if has_died and not causes:
-                fault("wrong kills or signals", who, it.aims)
+                fault("wrong kills", who, it.aims)
                 continue
         done = [kill["end"] for kill in it.kills if kill["status"] == "killed"]
         spans[who] = min([stop["start"], *causes]), min([(it.ended or stop)["end"], *done])
@@ -141,7 +198,7 @@ def judge(records):
         ):
             fault("other false verdicts", record)
         if record["kind"] == "kill":
-            deeds = [*it.tags, *filter(None, [it.ended])]
+            deeds = [*it.tags, *it.claims.values(), *filter(None, [it.ended])]
             counts["contested kills"] += any(
                 d["start"] <= end and d["end"] >= record["since"] for d in deeds
             )

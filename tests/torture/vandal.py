@@ -4,7 +4,7 @@ import itertools
 import random
 import time
 
-from torture.arena import CLIENTS, KEEPERS, OCCUPANTS
+from torture.arena import CLIENTS, KEEPERS
 
 FEWEST_PANES = 16
 
@@ -17,8 +17,8 @@ def show(word, pane):
     return ["display-message", "-p", "-t", pane, f"#{{?session_id,{word} #D #{{pane_pid}},}}", ";"]
 
 
-def deed(dice, pane, other, owner):
-    respawn = ["respawn-pane", "-k", "-t", pane, *dice.choice(OCCUPANTS), ";"]
+def deed(arena, dice, pane, other, owner):
+    respawn = ["respawn-pane", "-k", "-t", pane, *arena.occupant(dice), ";"]
     tag = ["set-option", "-pF", "-t", pane, "@paneproof-owner", f"1:#D:#{{pane_pid}}:{owner}", ";"]
     deeds = {
         12: [*show("ended", pane), *respawn, *show("born", pane)],
@@ -51,12 +51,12 @@ def run(arena):
                 "-dPF",
                 "born #D #{pane_pid}",
                 "-tmain:",
-                *dice.choice(OCCUPANTS),
+                *arena.occupant(dice),
                 ";",
             ]
         if panes:
             pane = f"%{aim}" if f"%{aim}" in panes else dice.choice(panes)
-            words += deed(dice, pane, dice.choice(panes), f"team{turn}")
+            words += deed(arena, dice, pane, dice.choice(panes), f"team{turn}")
         # While the socket is missing, these commands fail and start no server.
         with arena.vandals_turn:
             if panes and epoch != arena.epoch.value:

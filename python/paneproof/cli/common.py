@@ -109,7 +109,7 @@ def finish(outcomes: Iterable[pp.Outcome], as_json: object | None) -> None:
     """Print `outcomes`, or `as_json` in their place, and exit with the status of the worst."""
     status = 0
     for outcome in outcomes:
-        status = max(status, EXIT[outcome.status], 1 if outcome.survivors else 0)
+        status = max(status, EXIT[outcome.status], 0 if outcome.ok else 1)
         if as_json is None:
             survivors = ",".join(map(str, outcome.survivors)) or None
             emit(

@@ -34,22 +34,21 @@ def _binary_version(timeout: float) -> str | None:
 def doctor(server: Server, as_json: bool) -> None:
     """Say what this machine supports. Starts no server."""
     tmux = server.tmux()
-    handles, unique_ids, notices, answer, problem = tmux._client.diagnose()
+    facts = tmux._client.diagnose()
     found: dict[str, str | bool | None] = {"binary": _binary_version(server.timeout)}
-    if answer is None:
+    if facts.version is None:
         found["server"] = None
     else:
-        version, is_direct, is_visible = answer
-        found["server"] = f"tmux {version} on {tmux.socket_path}"
-        found["transport"] = is_direct and "socket"
-        found["server processes"] = is_visible and "visible"
-    found["process handles"] = handles and "supported"
-    found["unique process ids"] = unique_ids and "supported"
-    found["kernel notices"] = notices and "they arrive"
+        found["server"] = f"tmux {facts.version} on {tmux.socket_path}"
+        found["transport"] = facts.is_direct and "socket"
+        found["server processes"] = facts.is_visible and "visible"
+    found["process handles"] = facts.handles and "supported"
+    found["unique process ids"] = facts.unique_ids and "supported"
+    found["kernel notices"] = facts.notices and "they arrive"
 
     rows = [("paneproof", True, pp.__version__)]
     for check, value in found.items():
-        cause = f"{problem}; " if check == "server" else ""
+        cause = f"{facts.problem}; " if check == "server" else ""
         rows.append((check, bool(value), str(value or cause + _CHECKS[check])))
     if as_json:
         output.emit_json([{"check": check, "ok": ok, "detail": text} for check, ok, text in rows])

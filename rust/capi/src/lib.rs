@@ -10,9 +10,12 @@ mod watch;
 use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
-use paneproof_core::actions::Job;
+use paneproof_core::actions::{self, Job};
+use paneproof_core::identity;
+use paneproof_core::os::seconds;
+use paneproof_core::proof::{self, Client, Error, Proof, Result};
+use paneproof_core::reap::Reach;
 use paneproof_core::tmux::{Address, Settings};
-use paneproof_core::{self as core, Client, Error, Proof, Result, seconds};
 use status::{Report, boundary, c_string};
 pub use status::{Status, paneproof_message, paneproof_reason};
 pub use watch::*;
@@ -21,10 +24,10 @@ pub use watch::*;
 pub struct Tmux(Client);
 
 /// One occupant of one pane. Threads may share it.
-pub struct Pin(core::Pin, CString);
+pub struct Pin(identity::Pin, CString);
 
 impl Pin {
-    fn boxed(pin: core::Pin) -> Box<Self> {
+    fn boxed(pin: identity::Pin) -> Box<Self> {
         let text = c_string(&pin.to_string());
         Box::new(Self(pin, text))
     }
@@ -87,11 +90,11 @@ pub unsafe extern "C" fn paneproof_pin_pane(
     // SAFETY: the caller promises null or a C string.
     let pane_id = unsafe { bytes(pane_id) };
     create(out, || {
-        let pin = core::Pin {
+        let pin = identity::Pin {
             pane_id: String::from_utf8_lossy(given(pane_id)?).into(),
             ..Default::default()
         };
-        Ok(Pin::boxed(given(tmux)?.0.require_live(&pin)?.pin()?))
+        Ok(Pin::boxed(proof::require_live(&given(tmux)?.0, &pin)?.pin()?))
     })
 }
 
@@ -122,7 +125,7 @@ pub extern "C" fn paneproof_pin_free(pin: Option<Box<Pin>>) {
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_prove(tmux: Option<&Tmux>, pin: Option<&Pin>) -> Status {
     boundary(|| {
-        let proof = given(tmux)?.0.prove(&given(pin)?.0)?;
+        let proof = proof::prove(&given(tmux)?.0, &given(pin)?.0)?;
         let detail = if let Proof::Unavailable(cause) = &proof { &cause.detail } else { "" };
         Ok(Report::of(&proof, detail.into()))
     })
@@ -146,13 +149,14 @@ pub unsafe extern "C" fn paneproof_kill(
             Ok(given(unsafe { *witnesses.add(index) })?.0.clone())
         };
         let witnesses = (0..witness_count).map(witness).collect::<Result<_>>()?;
-        let job = Job { pin: given(pin)?.0.clone(), witnesses, reap, ..Job::default() };
-        let outcome = given(tmux)?.0.kill(job, seconds("grace", grace)?, None)?;
-        Ok(match &outcome.survivors[..] {
-            [] => Report(Status::PaneproofOk, outcome.status().0, String::new()),
-            pids => {
-                Report(Status::PaneproofSurvivors, outcome.status().0, format!("{pids:?} run on"))
-            }
-        })
+        let reach = if reap { Reach::Family } else { Reach::Pane };
+        let job = Job { pin: given(pin)?.0.clone(), witnesses, reach, ..Job::default() };
+        let outcome = actions::kill(&given(tmux)?.0, job, None, seconds("grace", grace)?, None)?;
+        let doubt = match &outcome.remains.survivors[..] {
+            [] if outcome.are_processes_hidden => "its processes cannot be seen from here".into(),
+            [] => return Ok(Report(Status::PaneproofOk, outcome.status(), String::new())),
+            pids => format!("{pids:?} run on"),
+        };
+        Ok(Report(Status::PaneproofSurvivors, outcome.status(), doubt))
     })
 }

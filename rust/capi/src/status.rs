@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use paneproof_core::{Error, Proof, Result};
+use paneproof_core::proof::{Error, Proof, Result};
 
 /// How a call went. `paneproof_reason` and `paneproof_message` say more.
 #[repr(C)]
@@ -26,7 +26,7 @@ pub enum Status {
     PaneproofRefused = 6,
     /// The action may or may not have happened.
     PaneproofOutcomeUnknown = 7,
-    /// The pane is gone, but some of its processes run on.
+    /// The pane is gone, but some of its processes run on, or cannot be seen from here.
     PaneproofSurvivors = 8,
 }
 

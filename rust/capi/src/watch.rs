@@ -3,7 +3,8 @@
 use std::ffi::{CString, c_char, c_int};
 use std::os::fd::{AsFd, AsRawFd};
 
-use paneproof_core::{seconds, watch};
+use paneproof_core::os::seconds;
+use paneproof_core::watch;
 
 use crate::status::{Report, boundary, c_string};
 use crate::{Status, Tmux, create, given};
@@ -36,7 +37,7 @@ pub extern "C" fn paneproof_watch(
     out: Option<&mut *mut Watcher>,
 ) -> Status {
     create(out, || {
-        let inner = given(tmux)?.0.watch(seconds("refresh", refresh)?, &[])?;
+        let inner = watch::Watcher::new(&given(tmux)?.0, seconds("refresh", refresh)?, &[])?;
         Ok(Box::new(Watcher { inner, events: Vec::new(), texts: Vec::new() }))
     })
 }

@@ -6,7 +6,7 @@ use criterion::Criterion;
 use paneproof_core::follow::{self, Terminal};
 use paneproof_core::tmux::rows::{Query, Scope};
 use paneproof_core::tmux::{Nonce, Reply};
-use paneproof_core::{process, watch};
+use paneproof_core::{os, watch};
 
 const PANES: u32 = 1000;
 
@@ -21,8 +21,7 @@ fn main() {
     criterion
         .bench_function("parse 1,000 rows", |b| b.iter(|| query.parse(black_box(&reply)).unwrap()));
 
-    criterion
-        .bench_function("read the process table", |b| b.iter(|| process::table(|_| true).unwrap()));
+    criterion.bench_function("read the process table", |b| b.iter(|| os::table(|_| true).unwrap()));
 
     let old = query.parse(&reply).unwrap().rows;
     let mut new = old.clone();

@@ -7,9 +7,9 @@ use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use paneproof_core::tmux::Nonce;
-use paneproof_core::tmux::rows::{PaneId, Query, Scope};
+use paneproof_core::tmux::rows::{Query, Scope};
 use paneproof_core::tmux::wire::Conversation;
+use paneproof_core::tmux::{Nonce, PaneId};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let socket = std::env::args_os().nth(1).ok_or("usage: floor SOCKET")?;

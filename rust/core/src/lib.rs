@@ -1,39 +1,20 @@
 //! Proves what a tmux pane id means now, and acts only if that still holds.
 //!
-//! Every decision of paneproof is made here; the Python and C interfaces only translate.
-//! `docs/design.md` gives the reasons and a map of the modules.
+//! Every decision of paneproof is made here; the Python and C interfaces only translate. Each module
+//! imports only from those before it in this order, which `docs/design.md` explains: `text`, `fault`,
+//! `limits`, `os`, `tmux`, `identity`, `proof`, `reap`, `watch`, `actions`, `follow`.
 
 pub mod actions;
-mod bound;
-mod client;
-mod deadline;
-mod error;
-mod exports;
+pub mod fault;
 pub mod follow;
-mod guard;
+pub mod identity;
 pub mod limits;
-mod locate;
-mod pane;
-mod pin;
-pub mod process;
-mod proof;
-mod prove;
-mod server;
-mod snapshot;
-mod stamp;
-mod tag;
+pub mod os;
+pub mod proof;
+pub mod reap;
+mod text;
 pub mod tmux;
 pub mod watch;
-
-pub use client::{Client, Diagnosis};
-pub use deadline::{Interrupt, seconds};
-pub use error::{Error, Refusal, Result};
-pub use exports::{Inventory, Starting};
-pub use pane::{Origin, Pane};
-pub use pin::{Pin, Seal};
-pub use proof::{Change, Gone, Proof, Unavailable, Why};
-pub use snapshot::Snapshot;
-pub use stamp::stamp;
 
 /// The version of every paneproof crate and of the Python package.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,26 +1,30 @@
 //! Every stated limit. `docs/guarantees.md` lists them for users.
 
-use crate::{Error, Result};
+use crate::fault::{Fault, Result};
 
 /// Bytes in one reply from tmux.
 pub const REPLY: usize = 64 << 20;
-/// Bytes of arguments in one request: tmux's own limit.
-pub const REQUEST: usize = 16_364;
+/// Bytes of arguments in one request: tmux's own limit. Longer actions go as a script.
+pub const ARGUMENTS: usize = 16_364;
 /// Bytes in a pin's text.
 pub const PIN_TEXT: usize = 16 << 10;
 /// Bytes in an owner, a key or a terminal's id.
 pub const NAME: usize = 1024;
 /// Witnesses of one action.
 pub const WITNESSES: usize = 32;
+/// Replaced occupants of one pane whose families a later kill still looks for.
+pub const EARLIER_OCCUPANTS: usize = 64;
 /// Bytes of text in one `send`.
 pub const SENT_TEXT: usize = 4 << 20;
+/// Bytes in one argument, or one variable with its name: Linux's own limit.
+pub const EXEC_STRING: usize = (128 << 10) - 1;
 /// Bytes of variables for one new pane.
 pub const ENVIRONMENT: usize = 256 << 10;
 
 /// Refuses `size` if it is past `limit`.
 pub(crate) fn within(what: &str, size: usize, limit: usize) -> Result<()> {
     if size > limit {
-        return Err(Error::Invalid(format!("{what} is {size}, past the limit of {limit}")));
+        return Err(Fault::Invalid(format!("{what} is {size}, past the limit of {limit}")));
     }
     Ok(())
 }
@@ -28,7 +32,7 @@ pub(crate) fn within(what: &str, size: usize, limit: usize) -> Result<()> {
 /// Refuses an owner, key or id that is empty or too long.
 pub fn name(what: &str, text: &str) -> Result<()> {
     if text.is_empty() {
-        return Err(Error::Invalid(format!("the {what} is empty")));
+        return Err(Fault::Invalid(format!("the {what} is empty")));
     }
     if text.len() > NAME {
         return within(&format!("the {what}'s size in bytes"), text.len(), NAME);

@@ -4,46 +4,48 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use paneproof_core::actions::{Debt, Job, Outcome, Place, Program, Spawn, Typing};
+use paneproof_core::actions::{self, Job, Typing};
+use paneproof_core::fault::Why;
+use paneproof_core::follow::Exports;
+use paneproof_core::identity::Pin;
+use paneproof_core::os::seconds;
+use paneproof_core::proof::{self, Error, Result};
 use paneproof_core::tmux::{Address, Settings};
-use paneproof_core::{self as core, Pane, Pin, Why, seconds};
+use paneproof_core::watch;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyDict, PyString};
 
-use crate::convert::{self, Panes, PinArgument, PinParts, ProofParts, pin_parts, pins, text};
-use crate::error::{Raise, attached, check_signals, detached};
-use crate::snapshot::{Fields, Snapshot, panes};
+use crate::arguments::{Fields, JobOptions, PinArgument, RespawnOptions, SpawnOptions, pins};
+use crate::callbacks::{self, Journal};
+use crate::classes::build;
+use crate::error::{Raise, check_signals, detached};
+use crate::snapshot::{Snapshot, Source};
+use crate::values::{self, Panes, Value, text};
 use crate::watch::Watcher;
 
-type ProgramParts = (Option<Vec<OsString>>, Vec<(String, Option<OsString>)>, Option<PathBuf>);
-type JobParts = (PinArgument, Vec<PinArgument>, bool, Vec<String>, Option<String>);
-type OutcomeParts = (&'static str, Option<&'static str>, Vec<u32>);
-type DiagnosisParts = (bool, bool, bool, Option<(String, bool, bool)>, Option<String>);
-
-fn program((argv, env, cwd): ProgramParts) -> Program {
-    Program { argv, env, cwd }
+#[pyclass(frozen, module = "paneproof._native")]
+pub struct Client {
+    pub core: proof::Client,
+    exports: Arc<Exports>,
 }
 
-fn outcome_parts(outcome: Outcome) -> OutcomeParts {
-    let (status, reason) = outcome.status();
-    (status, reason, outcome.survivors)
-}
-
-fn store_with(store: &Option<Py<PyAny>>) -> impl FnMut(&Pin) -> core::Result<()> {
-    move |pin| {
-        store
-            .iter()
-            .try_for_each(|store| attached(|py| store.call1(py, pin_parts(pin.clone())).map(drop)))
+impl Client {
+    fn source(&self, fields: Fields) -> Source {
+        Source { client: self.core.clone(), exports: self.exports.clone(), fields }
     }
 }
 
-#[pyclass(frozen, module = "paneproof._native")]
-pub struct Client(core::Client);
+/// Runs `work` without the GIL, and gives the pin that it returns.
+fn pinned<'py>(py: Python<'py>, work: impl FnOnce() -> Result<Pin> + Send) -> Value<'py> {
+    values::pin(py, &detached(py, work)?)
+}
 
 #[pymethods]
 impl Client {
     #[new]
+    #[pyo3(signature = (*, path, name, timeout, transport, binary, config_file))]
     fn new(
         py: Python<'_>,
         path: Option<PathBuf>,
@@ -61,203 +63,183 @@ impl Client {
             config_file,
             interrupt: check_signals,
         };
-        core::Client::new(settings).map(Self).raise(py)
+        Ok(Self { core: proof::Client::new(settings).raise(py)?, exports: Arc::default() })
     }
 
     #[getter]
     fn socket_path(&self) -> OsString {
-        self.0.settings().address.path().into()
+        self.core.settings().address.path().into()
     }
 
-    fn prove<'py>(&self, py: Python<'py>, pin: PinArgument) -> PyResult<ProofParts<'py>> {
-        convert::proof(py, &detached(py, || self.0.prove(&pin.0))?, &[])
+    fn prove<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
+        values::proof(py, &detached(py, || proof::prove(&self.core, &pin.0))?, &[])
     }
 
+    #[pyo3(signature = (pin, *, pid=None, owner=None))]
     fn require_live<'py>(
         &self,
         py: Python<'py>,
         pin: PinArgument,
         pid: Option<i64>,
         owner: Option<String>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let pane = detached(py, || self.0.require_live(&self.0.narrow(pin.0, pid, owner)?))?;
-        Panes::new(py, &[]).build(&pane)
+    ) -> Value<'py> {
+        let client = &self.core;
+        let narrowed = || proof::require_live(client, &proof::narrow(client, pin.0, pid, owner)?);
+        Panes::new(py, &[]).build(&detached(py, narrowed)?)
     }
 
-    fn freeze(&self, py: Python<'_>, pin: PinArgument) -> PyResult<PinParts> {
-        detached(py, || self.0.freeze(&pin.0).map(pin_parts))
+    fn require_unmarked<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
+        pinned(py, || actions::require_unmarked(&self.core, &pin.0))
     }
 
-    fn snapshot(&self, py: Python<'_>, fields: Vec<(Py<PyString>, String)>) -> PyResult<Snapshot> {
-        let fields = Fields::new(fields);
-        let inner = detached(py, || self.0.snapshot(&fields.formats))?.into();
-        Ok(Snapshot { client: self.0.clone(), inner, fields })
+    fn freeze<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
+        pinned(py, || proof::freeze(&self.core, &pin.0))
     }
 
-    fn find(
+    fn snapshot(&self, py: Python<'_>, fields: Fields) -> PyResult<Snapshot> {
+        let inner = detached(py, || self.core.snapshot(&fields.formats))?.into();
+        Ok(Snapshot { inner, source: self.source(fields) })
+    }
+
+    #[pyo3(signature = (*, session, window, owner, no_server_ok))]
+    fn find<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         session: Option<&str>,
         window: Option<&str>,
         owner: Option<&str>,
         no_server_ok: bool,
-    ) -> PyResult<Vec<Py<PyAny>>> {
-        match py.detach(|| self.0.find(session, window, owner)) {
-            Err(core::Error::Unavailable(cause)) if no_server_ok && cause.why == Why::NoServer => {
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        match py.detach(|| actions::find(&self.core, session, window, owner)) {
+            Err(Error::Unavailable(cause)) if no_server_ok && cause.why == Why::NoServer => {
                 Ok(Vec::new())
             }
-            found => panes(py, found.raise(py)?.panes(), &[]),
+            found => Panes::new(py, &[]).build_all(found.raise(py)?.panes()),
         }
     }
 
-    fn whoami(&self, py: Python<'_>, nearest: bool) -> PyResult<Option<PinParts>> {
-        detached(py, || {
-            let client = if nearest { self.0.nearest()? } else { self.0.clone() };
-            client.whoami()?.map(|pane| pane.pin().map(pin_parts)).transpose()
-        })
+    #[pyo3(signature = (*, nearest))]
+    fn whoami<'py>(&self, py: Python<'py>, nearest: bool) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let found = detached(py, || {
+            let client = if nearest { actions::nearest(&self.core)? } else { self.core.clone() };
+            Ok(actions::whoami(&client)?.map(|pane| pane.pin()).transpose()?)
+        })?;
+        found.map(|pin| values::pin(py, &pin)).transpose()
     }
 
-    fn adopt(
+    #[pyo3(signature = (*, key, variable, owner, witnesses))]
+    fn adopt<'py>(
         &self,
-        py: Python<'_>,
-        key: String,
-        variable: String,
+        py: Python<'py>,
+        key: &str,
+        variable: &str,
         owner: Option<&str>,
         witnesses: Vec<PinArgument>,
-    ) -> PyResult<Option<PinParts>> {
-        detached(py, || Ok(self.0.adopt(&(key, variable), owner, &pins(witnesses))?.map(pin_parts)))
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let found =
+            detached(py, || actions::adopt(&self.core, key, variable, owner, &pins(witnesses)))?;
+        found.map(|pin| values::pin(py, &pin)).transpose()
     }
 
-    fn kill(
+    fn processes<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         pin: PinArgument,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let family = detached(py, || actions::processes(&self.core, &pin.0))?;
+        family.iter().map(|relative| values::process(py, relative)).collect()
+    }
+
+    fn members(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Vec<String>> {
+        let family = match py.detach(|| actions::processes(&self.core, &pin.0)) {
+            Err(Error::Unavailable(cause)) if cause.why == Why::ProcessesHidden => Vec::new(),
+            family => family.raise(py)?,
+        };
+        Ok(family.iter().map(|relative| relative.process.store()).collect())
+    }
+
+    #[pyo3(signature = (job, *, pid, grace, authorize))]
+    fn kill<'py>(
+        &self,
+        job: &Bound<'py, PyDict>,
         pid: Option<i64>,
-        witnesses: Vec<PinArgument>,
+        grace: f64,
         authorize: Option<Py<PyAny>>,
-        reap: bool,
+    ) -> Value<'py> {
+        let (py, options) = (job.py(), job.extract::<JobOptions>()?);
+        let outcome = detached(py, || {
+            let mut authorize = authorize.map(callbacks::authorize);
+            let authorize = authorize.as_mut().map(|authorize| authorize as _);
+            actions::kill(&self.core, options.try_into()?, pid, seconds("grace", grace)?, authorize)
+        })?;
+        values::outcome(py, &job.as_any().get_item("pin")?, &outcome)
+    }
+
+    #[pyo3(signature = (jobs, *, grace, journal))]
+    fn teardown<'py>(
+        &self,
+        py: Python<'py>,
+        jobs: Vec<Bound<'py, PyAny>>,
         grace: f64,
-        allow_self: bool,
-    ) -> PyResult<OutcomeParts> {
-        detached(py, || {
-            let grace = seconds("grace", grace)?;
-            let pin = self.0.narrow(pin.0, pid, None)?;
-            let job = Job { pin, witnesses: pins(witnesses), reap, allow_self, ..Job::default() };
-            let mut authorize = authorize.as_ref().map(|authorize| {
-                move |pane: &Pane| {
-                    attached(|py| {
-                        authorize.bind(py).call1((Panes::new(py, &[]).build(pane)?,))?.extract()
-                    })
-                }
-            });
-            self.0
-                .kill(job, grace, authorize.as_mut().map(|authorize| authorize as _))
-                .map(outcome_parts)
-        })
+        journal: Option<Py<PyAny>>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let options =
+            jobs.iter().map(|job| job.extract()).collect::<PyResult<Vec<JobOptions>>>()?;
+        let outcomes = detached(py, || {
+            let jobs = options.into_iter().map(Job::try_from).collect::<Result<Vec<_>>>()?;
+            let mut journal = journal.map(Journal);
+            let journal = journal.as_mut().map(|journal| journal as _);
+            actions::teardown(&self.core, &jobs, seconds("grace", grace)?, journal)
+        })?;
+        let pairs = jobs.iter().zip(&outcomes);
+        pairs.map(|(job, outcome)| values::outcome(py, &job.get_item("pin")?, outcome)).collect()
     }
 
-    fn teardown(
+    #[pyo3(signature = (targets, *, witnesses))]
+    fn exempt(
         &self,
         py: Python<'_>,
-        jobs: Vec<JobParts>,
-        replay: bool,
-        grace: f64,
-        commit: Option<Py<PyAny>>,
-    ) -> PyResult<Vec<OutcomeParts>> {
-        let job = |(pin, witnesses, reap, members, command): JobParts| {
-            let members = members
-                .iter()
-                .map(|member| convert::stored(member))
-                .collect::<core::Result<_>>()?;
-            let debt = replay.then_some(Debt { command });
-            Ok(Job {
-                pin: pin.0,
-                witnesses: pins(witnesses),
-                reap,
-                allow_self: false,
-                members,
-                debt,
-            })
-        };
-        detached(py, || {
-            let jobs = jobs.into_iter().map(job).collect::<core::Result<Vec<_>>>()?;
-            let outcomes = self.0.teardown(&jobs, seconds("grace", grace)?, &mut |begun| {
-                let Some(commit) = &commit else { return Ok(Vec::new()) };
-                let stored = begun.into_iter().map(|(index, members)| {
-                    (index, members.into_iter().map(|member| member.store()).collect::<Vec<_>>())
-                });
-                attached(|py| commit.bind(py).call1((stored.collect::<Vec<_>>(),))?.extract())
-            })?;
-            Ok(outcomes.into_iter().map(outcome_parts).collect())
-        })
-    }
-
-    fn is_exempt(
-        &self,
-        py: Python<'_>,
-        pin: PinArgument,
+        targets: Vec<PinArgument>,
         witnesses: Vec<PinArgument>,
-    ) -> PyResult<bool> {
-        detached(py, || self.0.is_exempt(&pin.0, &pins(witnesses)))
+    ) -> PyResult<Vec<bool>> {
+        let witnesses = pins(witnesses);
+        detached(py, || targets.iter().map(|pin| actions::is_exempt(&pin.0, &witnesses)).collect())
     }
 
-    fn spawn(
+    #[pyo3(signature = (options, *, store))]
+    fn spawn<'py>(
         &self,
-        py: Python<'_>,
-        what: ProgramParts,
-        owner: Option<String>,
-        key: Option<(String, String)>,
-        remain_on_exit: bool,
-        history_limit: Option<u32>,
-        session: Option<String>,
-        new_session: Option<bool>,
-        window_name: Option<String>,
-        size: Option<(u32, u32)>,
-        split: Option<PinArgument>,
-        direction: String,
-        length: Option<String>,
-        witnesses: Vec<PinArgument>,
+        py: Python<'py>,
+        options: SpawnOptions,
         store: Option<Py<PyAny>>,
-    ) -> PyResult<PinParts> {
-        let split = split.map(|pin| pin.0);
-        let place = Place { session, new_session, window_name, size, split, direction, length };
-        let spawn = Spawn {
-            program: program(what),
-            place,
-            owner,
-            key,
-            remain_on_exit,
-            history_limit,
-            witnesses: pins(witnesses),
-        };
-        detached(py, || self.0.spawn(&spawn, &mut store_with(&store)).map(pin_parts))
+    ) -> Value<'py> {
+        pinned(py, || actions::spawn(&self.core, &options.into(), &mut callbacks::store(store)))
     }
 
-    fn respawn(
+    #[pyo3(signature = (pin, options, *, store))]
+    fn respawn<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         pin: PinArgument,
-        what: ProgramParts,
-        witnesses: Vec<PinArgument>,
+        options: RespawnOptions,
         store: Option<Py<PyAny>>,
-    ) -> PyResult<PinParts> {
-        detached(py, || {
-            self.0
-                .respawn(&pin.0, &program(what), &pins(witnesses), &mut store_with(&store))
-                .map(pin_parts)
-        })
+    ) -> Value<'py> {
+        let mut store = callbacks::store(store);
+        pinned(py, || actions::respawn(&self.core, &pin.0, &options.try_into()?, &mut store))
     }
 
-    fn claim(
+    #[pyo3(signature = (pin, *, owner, witnesses))]
+    fn claim<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         pin: PinArgument,
         owner: Option<&str>,
         witnesses: Vec<PinArgument>,
-    ) -> PyResult<PinParts> {
-        detached(py, || self.0.claim(&pin.0, owner, &pins(witnesses)).map(pin_parts))
+    ) -> Value<'py> {
+        pinned(py, || actions::claim(&self.core, &pin.0, owner, &pins(witnesses)))
     }
 
+    #[pyo3(signature = (pin, text, *, enter_after, bracketed, expect_command, witnesses))]
     fn send(
         &self,
         py: Python<'_>,
@@ -270,15 +252,12 @@ impl Client {
     ) -> PyResult<()> {
         detached(py, || {
             let enter_after = enter_after.map(|delay| seconds("enter_delay", delay)).transpose()?;
-            self.0.send(
-                &pin.0,
-                text,
-                &Typing { enter_after, bracketed, expect_command },
-                &pins(witnesses),
-            )
+            let typing = Typing { enter_after, bracketed, expect_command };
+            actions::send(&self.core, &pin.0, text, &typing, &pins(witnesses))
         })
     }
 
+    #[pyo3(signature = (pin, keys, *, expect_command, witnesses))]
     fn press(
         &self,
         py: Python<'_>,
@@ -287,9 +266,10 @@ impl Client {
         expect_command: Option<&str>,
         witnesses: Vec<PinArgument>,
     ) -> PyResult<()> {
-        detached(py, || self.0.press(&pin.0, &keys, expect_command, &pins(witnesses)))
+        detached(py, || actions::press(&self.core, &pin.0, &keys, expect_command, &pins(witnesses)))
     }
 
+    #[pyo3(signature = (pin, *, history, join, escapes, witnesses))]
     fn capture<'py>(
         &self,
         py: Python<'py>,
@@ -299,12 +279,12 @@ impl Client {
         escapes: bool,
         witnesses: Vec<PinArgument>,
     ) -> PyResult<Bound<'py, PyString>> {
-        text(
-            py,
-            &detached(py, || self.0.capture(&pin.0, history, join, escapes, &pins(witnesses)))?,
-        )
+        let witnesses = pins(witnesses);
+        let capture = || actions::capture(&self.core, &pin.0, history, join, escapes, &witnesses);
+        text(py, &detached(py, capture)?)
     }
 
+    #[pyo3(signature = (pin, words, *, witnesses))]
     fn command<'py>(
         &self,
         py: Python<'py>,
@@ -313,26 +293,34 @@ impl Client {
         witnesses: Vec<PinArgument>,
     ) -> PyResult<Bound<'py, PyString>> {
         let words: Vec<_> = words.into_iter().map(OsString::into_vec).collect();
-        text(py, &detached(py, || self.0.command(&pin.0, &words, &pins(witnesses)))?)
+        text(py, &detached(py, || actions::command(&self.core, &pin.0, &words, &pins(witnesses)))?)
     }
 
-    fn watch(
-        &self,
-        py: Python<'_>,
-        refresh: f64,
-        fields: Vec<(Py<PyString>, String)>,
-    ) -> PyResult<Watcher> {
-        let fields = Fields::new(fields);
-        let watcher = detached(py, || self.0.watch(seconds("refresh", refresh)?, &fields.formats))?;
-        Watcher::new(watcher, self.0.clone(), fields).raise(py)
+    #[pyo3(signature = (*, refresh, fields))]
+    fn watch(&self, py: Python<'_>, refresh: f64, fields: Fields) -> PyResult<Watcher> {
+        let watcher = detached(py, || {
+            watch::Watcher::new(&self.core, seconds("refresh", refresh)?, &fields.formats)
+        })?;
+        Watcher::new(watcher, self.source(fields)).raise(py)
     }
 
-    fn diagnose(&self, py: Python<'_>) -> PyResult<DiagnosisParts> {
-        let found = py.detach(|| self.0.diagnose());
+    fn diagnose<'py>(&self, py: Python<'py>) -> Value<'py> {
+        let found = py.detach(|| self.core.diagnose());
         let (server, problem) = match found.server {
-            Err(core::Error::Unavailable(cause)) => (None, Some(cause.to_string())),
+            Err(Error::Unavailable(cause)) => (None, Some(cause.to_string())),
             server => (Some(server.raise(py)?), None),
         };
-        Ok((found.handles, found.unique_ids, found.notices, server, problem))
+        Ok(build!(
+            py,
+            Diagnosis(
+                handles = found.handles,
+                unique_ids = found.unique_ids,
+                notices = found.notices,
+                version = server.as_ref().map(|server| &server.version),
+                is_direct = server.as_ref().is_some_and(|server| server.is_direct),
+                is_visible = server.as_ref().is_some_and(|server| server.is_visible),
+                problem = problem,
+            )
+        ))
     }
 }

@@ -2,41 +2,23 @@
 
 use std::sync::Arc;
 
-use paneproof_core::{Error, Result};
-use pyo3::exceptions::PyRuntimeError;
+use paneproof_core::fault::{self, Fault};
+use paneproof_core::proof::{Error, Result};
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 
-static FAILURE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-
-/// Takes the function that builds exceptions, so that this module need not import the API.
-#[pyfunction]
-pub fn on_failure(py: Python<'_>, build: Py<PyAny>) {
-    FAILURE.get_or_init(py, || build);
-}
-
-pub fn exception(py: Python<'_>, error: Error) -> PyErr {
-    if let Error::Host(host) = &error
-        && let Some(raised) = host.downcast_ref::<PyErr>()
-    {
-        return raised.clone_ref(py);
-    }
-    let build = || {
-        let build = FAILURE.get(py).ok_or_else(|| PyRuntimeError::new_err(error.to_string()))?;
-        let proof =
-            error.proof().map(|proof| crate::convert::proof(py, &proof, &[])).transpose()?;
-        build.bind(py).call1((error.code(), error.to_string(), proof))
-    };
-    build().map_or_else(|failure| failure, PyErr::from_value)
-}
+use crate::{failure, values};
 
 pub trait Raise<T> {
     fn raise(self, py: Python<'_>) -> PyResult<T>;
 }
 
-impl<T> Raise<T> for Result<T> {
+impl<T, E: Into<Error>> Raise<T> for std::result::Result<T, E> {
     fn raise(self, py: Python<'_>) -> PyResult<T> {
-        self.map_err(|error| exception(py, error))
+        self.or_else(|error| {
+            let error = error.into();
+            let proof = error.proof().map(|proof| values::proof(py, &proof, &[])).transpose()?;
+            Err(failure::exception(py, &error, proof))
+        })
     }
 }
 
@@ -50,8 +32,8 @@ pub fn attached<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
     Python::attach(call).map_err(|raised| Error::Host(Arc::new(raised)))
 }
 
-pub fn check_signals() -> Result<()> {
+pub fn check_signals() -> fault::Result<()> {
     // A daemon thread may still be waiting when the interpreter shuts down.
     let checked = Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()));
-    checked.map_err(|raised| Error::Host(Arc::new(raised)))
+    checked.map_err(|raised| Fault::Host(Arc::new(raised)))
 }

@@ -2,22 +2,45 @@
 
 use paneproof_core::follow::{self, Plan, Record, Terminal};
 use pyo3::prelude::*;
-use pyo3::types::{PyTuple, PyType};
+use pyo3::types::{PyDict, PyTuple};
 
+use crate::classes::{build, class, fields};
 use crate::error::detached;
 use crate::slots::Slots;
 
-type Key = Option<String>;
-type RecordParts = (String, Key, Key, bool, Key, Key, Vec<String>);
-type MoveParts = (&'static str, String, String, Key);
-type PlanParts = (Vec<MoveParts>, Vec<RecordParts>, Vec<String>, Vec<(String, &'static str)>);
+/// A row of the follower's store.
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+struct Row {
+    id: String,
+    exported: Option<String>,
+    shown: Option<String>,
+    connected: bool,
+    source: Option<String>,
+    target: Option<String>,
+    places_left: Vec<String>,
+}
 
-fn plan_parts(plan: Plan) -> PlanParts {
-    let moves = plan.moves.into_iter().map(|it| (it.kind, it.terminal, it.source, it.target));
-    let stored = plan.stored.into_iter().map(|Record { terminal: it, source, target, left }| {
-        (it.id, it.exported, it.shown, it.connected, source, target, left)
+fn plan(py: Python<'_>, plan: Plan) -> PyResult<Bound<'_, PyDict>> {
+    let moves = plan.moves.into_iter().map(|it| {
+        Ok(build!(
+            py,
+            Move(kind = it.kind, terminal = it.terminal, source = it.source, target = it.target)
+        ))
     });
-    (moves.collect(), stored.collect(), plan.exited, plan.cleared)
+    let stored = plan.stored.into_iter().map(|Record { terminal, source, target, left }| {
+        let Terminal { id, exported, shown, connected } = terminal;
+        Row { id, exported, shown, connected, source, target, places_left: left }
+    });
+    let cleared =
+        plan.cleared.into_iter().map(|(key, origin)| Ok(fields!(py, key = key, origin = origin)));
+    Ok(fields!(
+        py,
+        moves = moves.collect::<PyResult<Vec<_>>>()?,
+        stored = stored.collect::<Vec<_>>(),
+        exited = plan.exited,
+        cleared = cleared.collect::<PyResult<Vec<_>>>()?,
+    ))
 }
 
 const TERMINAL_SLOTS: [&str; 4] = ["id", "exported", "shown", "connected"];
@@ -60,8 +83,9 @@ pub struct Inventory {
 #[pymethods]
 impl Inventory {
     #[new]
-    fn new(terminals: Bound<'_, PyTuple>, kind: Bound<'_, PyType>) -> PyResult<Self> {
-        let (slots, mut packed) = (Slots::of(kind, &TERMINAL_SLOTS)?, Vec::new());
+    fn new(terminals: Bound<'_, PyTuple>) -> PyResult<Self> {
+        let (slots, mut packed) =
+            (Slots::of(class(terminals.py(), "Terminal")?, &TERMINAL_SLOTS)?, Vec::new());
         let mut copy = |id: &str, keys: [Option<&str>; 2], connected| {
             pack(&mut packed, id, keys, connected);
             let [exported, shown] = keys.map(|key| key.map(String::from));
@@ -101,22 +125,27 @@ pub struct Aliases(Vec<Record>);
 #[pymethods]
 impl Aliases {
     #[new]
-    fn new(records: Vec<RecordParts>) -> Self {
-        let record = |(id, exported, shown, connected, source, target, left)| Record {
+    fn new(records: Vec<Row>) -> Self {
+        let record = |Row { id, exported, shown, connected, source, target, places_left }| Record {
             terminal: Terminal { id, exported, shown, connected },
             source,
             target,
-            left,
+            left: places_left,
         };
         Self(records.into_iter().map(record).collect())
     }
 
-    fn plan(&self, py: Python<'_>, inventory: &Inventory) -> PyResult<PlanParts> {
-        detached(py, || follow::plan(&self.0, &inventory.terminals).map(plan_parts))
+    fn plan<'py>(&self, py: Python<'py>, inventory: &Inventory) -> PyResult<Bound<'py, PyDict>> {
+        plan(py, detached(py, || follow::plan(&self.0, &inventory.terminals))?)
     }
 
-    fn transfer(&self, py: Python<'_>, terminal: &str, key: &str) -> PyResult<PlanParts> {
-        detached(py, || follow::transfer(&self.0, terminal, key).map(plan_parts))
+    fn transfer<'py>(
+        &self,
+        py: Python<'py>,
+        terminal: &str,
+        key: &str,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        plan(py, detached(py, || follow::transfer(&self.0, terminal, key))?)
     }
 
     fn explain(&self, terminal: &str) -> String {

@@ -2,12 +2,16 @@
 //!
 //! `python/paneproof/_native.pyi` documents this interface.
 
+mod arguments;
+mod callbacks;
+mod classes;
 mod client;
-mod convert;
 mod error;
+mod failure;
 mod follow;
 mod slots;
 mod snapshot;
+mod values;
 mod watch;
 
 // Naming the crate is what makes this library export the C interface too.
@@ -18,23 +22,28 @@ mod _native {
     use std::ffi::{OsStr, OsString};
     use std::os::unix::ffi::OsStrExt;
 
-    use paneproof_core::process::{self, Process, Stored};
+    use paneproof_core::identity::{Founder, Pin};
+    use paneproof_core::limits;
+    use paneproof_core::os::{self, Process, Stored};
+    use paneproof_core::reap::Reach;
     use paneproof_core::tmux::{Address, quote};
-    use paneproof_core::{Pin, limits};
     use pyo3::prelude::*;
 
+    use crate::arguments::{PinArgument, stored};
+    #[pymodule_export]
+    use crate::classes::register;
     #[pymodule_export]
     use crate::client::Client;
-    #[pymodule_export]
-    use crate::convert::{Origin, build_panes_as};
-    use crate::convert::{PinArgument, PinParts, pin_parts};
-    #[pymodule_export]
-    use crate::error::on_failure;
     use crate::error::{Raise, detached};
+    #[pymodule_export]
+    use crate::failure::on_failure;
     #[pymodule_export]
     use crate::follow::{Aliases, Inventory};
     #[pymodule_export]
     use crate::snapshot::{Snapshot, Starting};
+    #[pymodule_export]
+    use crate::values::Origin;
+    use crate::values::{self, Value};
     #[pymodule_export]
     use crate::watch::Watcher;
 
@@ -42,6 +51,8 @@ mod _native {
     const VERSION: &str = paneproof_core::VERSION;
     #[pymodule_export]
     const MOST_WITNESSES: usize = limits::WITNESSES;
+    #[pymodule_export]
+    const MOST_EARLIER: usize = limits::EARLIER_OCCUPANTS;
 
     #[pyfunction]
     fn pin_text(pin: PinArgument) -> String {
@@ -54,8 +65,9 @@ mod _native {
     }
 
     #[pyfunction]
-    fn parse_pin(py: Python<'_>, text: &str, or_id: bool) -> PyResult<PinParts> {
-        if or_id { Pin::from_text_or_id(text) } else { text.parse() }.map(pin_parts).raise(py)
+    #[pyo3(signature = (text, *, or_id))]
+    fn parse_pin<'py>(py: Python<'py>, text: &str, or_id: bool) -> Value<'py> {
+        values::pin(py, &if or_id { Pin::from_text_or_id(text) } else { text.parse() }.raise(py)?)
     }
 
     #[pyfunction]
@@ -75,7 +87,7 @@ mod _native {
 
     #[pyfunction]
     fn stamp(py: Python<'_>, path: &[u8]) -> Option<(u64, i64, i64)> {
-        py.detach(|| paneproof_core::stamp(OsStr::from_bytes(path).as_ref()))
+        py.detach(|| os::stamp(OsStr::from_bytes(path).as_ref()))
     }
 
     #[pyfunction]
@@ -84,18 +96,24 @@ mod _native {
     }
 
     #[pyfunction]
-    fn pinned_process(pin: PinArgument) -> Option<String> {
-        pin.0.process().map(Process::store)
+    fn founder(pin: PinArgument) -> Option<String> {
+        Founder::of(&pin.0).map(|founder| founder.to_string())
+    }
+
+    #[pyfunction]
+    #[pyo3(signature = (*, reap, daemons))]
+    fn check_reach(py: Python<'_>, reap: bool, daemons: bool) -> PyResult<()> {
+        Reach::new(reap, daemons).map(drop).raise(py)
     }
 
     #[pyfunction]
     fn has_ended(py: Python<'_>, process: &str) -> PyResult<bool> {
-        crate::convert::stored(process).map(Stored::has_ended).raise(py)
+        stored(process).map(Stored::has_ended).raise(py)
     }
 
     #[pyfunction]
     fn process_table(py: Python<'_>, whole: bool) -> PyResult<Vec<(u32, u32, u64)>> {
-        let table = detached(py, || Ok(process::table(|pid| whole || process::has_session(pid))?))?;
+        let table = detached(py, || Ok(os::table(|pid| whole || os::has_session(pid))?))?;
         Ok(table.iter().map(|entry| (entry.pid, entry.parent, entry.ticks)).collect())
     }
 }

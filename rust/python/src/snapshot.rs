@@ -2,41 +2,30 @@
 
 use std::sync::Arc;
 
-use paneproof_core::tmux::rows::PaneId;
-use paneproof_core::{self as core, Pane};
+use paneproof_core::follow::{self, Exports};
+use paneproof_core::identity;
+use paneproof_core::proof::{self, Client, Error};
+use paneproof_core::tmux::PaneId;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
 
-use crate::convert::{self, Panes, PinArgument, ProofParts};
+use crate::arguments::{Fields, PinArgument};
+use crate::classes::build;
 use crate::error::detached;
 use crate::follow::Inventory;
+use crate::values::{self, Panes, Value};
 
-type TerminalParts = (String, Option<String>, Option<String>, bool);
-
-/// The names of a caller's fields, and their formats.
-#[derive(Clone, Default)]
-pub struct Fields {
-    pub names: Arc<[Py<PyString>]>,
-    pub formats: Arc<[String]>,
-}
-
-impl Fields {
-    pub fn new(pairs: Vec<(Py<PyString>, String)>) -> Self {
-        let (names, formats): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-        Self { names: names.into(), formats: formats.into() }
-    }
-}
-
-pub fn panes(py: Python<'_>, panes: &[Pane], names: &[Py<PyString>]) -> PyResult<Vec<Py<PyAny>>> {
-    let mut converter = Panes::new(py, names);
-    panes.iter().map(|pane| Ok(converter.build(pane)?.unbind())).collect()
+/// Where a snapshot came from, and what was asked for.
+#[derive(Clone)]
+pub struct Source {
+    pub client: Client,
+    pub exports: Arc<Exports>,
+    pub fields: Fields,
 }
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Snapshot {
-    pub client: core::Client,
-    pub inner: Arc<core::Snapshot>,
-    pub fields: Fields,
+    pub inner: Arc<identity::Snapshot>,
+    pub source: Source,
 }
 
 #[pymethods]
@@ -45,46 +34,52 @@ impl Snapshot {
         self.inner.panes().len()
     }
 
-    fn panes(&self, py: Python<'_>) -> PyResult<Vec<Py<PyAny>>> {
-        panes(py, self.inner.panes(), &self.fields.names)
+    fn panes<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        Panes::new(py, &self.source.fields.names).build_all(self.inner.panes())
     }
 
     fn pane<'py>(&self, py: Python<'py>, id: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
         let pane = PaneId::parse(id.as_bytes()).and_then(|id| self.inner.get(id));
-        pane.map(|pane| Panes::new(py, &self.fields.names).build(pane)).transpose()
+        pane.map(|pane| Panes::new(py, &self.source.fields.names).build(pane)).transpose()
     }
 
-    fn prove<'py>(&self, py: Python<'py>, pin: PinArgument) -> PyResult<ProofParts<'py>> {
-        convert::proof(
-            py,
-            &detached(py, || self.client.prove_in(&self.inner, &pin.0))?,
-            &self.fields.names,
-        )
+    fn prove<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
+        let proof = detached(py, || proof::prove_in(&self.source.client, &self.inner, &pin.0))?;
+        values::proof(py, &proof, &self.source.fields.names)
     }
 
-    fn terminals(
+    fn terminals<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         exported: &str,
         shown: &str,
         known: Option<&Inventory>,
-    ) -> PyResult<(Option<Vec<TerminalParts>>, Option<Starting>)> {
-        let index = self.fields.names.iter().position(|name| name.bind(py) == shown);
-        let missing = || {
-            core::Error::Invalid(format!("{shown:?} is not among the fields; add it to fields="))
-        };
+    ) -> Value<'py> {
+        let index = self.source.fields.names.iter().position(|name| name.bind(py) == shown);
+        let missing =
+            || Error::Invalid(format!("{shown:?} is not among the fields; add it to fields="));
         let found = detached(py, || {
-            self.client.terminals(&self.inner, exported, index.ok_or_else(missing)?)
+            self.source.exports.terminals(&self.inner, exported, index.ok_or_else(missing)?)
         })?;
+        let terminal = |it: &follow::Terminal| {
+            let (id, exported, shown) = (&it.id, &it.exported, &it.shown);
+            Ok(build!(
+                py,
+                Terminal(id = id, exported = exported, shown = shown, connected = it.connected)
+            ))
+        };
         let is_new = known.is_none_or(|known| known.terminals != found.terminals);
-        let terminals =
-            found.terminals.into_iter().map(|it| (it.id, it.exported, it.shown, it.connected));
-        Ok((is_new.then(|| terminals.collect()), found.starting.map(Starting)))
+        let terminals = is_new.then(|| found.terminals.iter().map(terminal).collect());
+        let terminals: Option<PyResult<Vec<_>>> = terminals;
+        Ok(build!(
+            py,
+            Exported(terminals = terminals.transpose()?, starting = found.starting.map(Starting))
+        ))
     }
 }
 
 #[pyclass(frozen, module = "paneproof._native")]
-pub struct Starting(core::Starting);
+pub struct Starting(follow::Starting);
 
 #[pymethods]
 impl Starting {

@@ -3,17 +3,16 @@
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use paneproof_core::identity::{self, Pane};
+use paneproof_core::os::seconds;
+use paneproof_core::proof::{Error, Result};
 use paneproof_core::watch::{self, Alarm};
-use paneproof_core::{self as core, Error, Pane, seconds};
 use pyo3::prelude::*;
 
-use crate::convert::Panes;
+use crate::classes::build;
 use crate::error::{Raise, detached};
-use crate::snapshot::{Fields, Snapshot};
-
-type MaybePane<'py> = Option<Bound<'py, PyAny>>;
-type EventParts<'py> =
-    (&'static str, MaybePane<'py>, MaybePane<'py>, Option<(&'static str, String)>);
+use crate::snapshot::{Snapshot, Source};
+use crate::values::{self, Panes};
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Watcher {
@@ -22,9 +21,8 @@ pub struct Watcher {
     /// Held only for an instant.
     alarm: Mutex<Option<(Arc<Alarm>, RawFd)>>,
     /// The result of the last sync, so that reading it never waits for the next.
-    view: Mutex<core::Result<Arc<core::Snapshot>>>,
-    client: core::Client,
-    fields: Fields,
+    view: Mutex<Result<Arc<identity::Snapshot>>>,
+    source: Source,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -36,10 +34,10 @@ fn closed() -> Error {
 }
 
 impl Watcher {
-    pub fn new(inner: watch::Watcher, client: core::Client, fields: Fields) -> core::Result<Self> {
+    pub fn new(inner: watch::Watcher, source: Source) -> Result<Self> {
         let alarm = Some((inner.alarm()?.into(), inner.as_fd().as_raw_fd()));
         let view = Mutex::new(inner.snapshot().cloned());
-        Ok(Self { inner: Mutex::new(Some(inner)), alarm: Mutex::new(alarm), view, client, fields })
+        Ok(Self { inner: Mutex::new(Some(inner)), alarm: Mutex::new(alarm), view, source })
     }
 
     fn alarm(&self, py: Python<'_>) -> PyResult<(Arc<Alarm>, RawFd)> {
@@ -56,9 +54,9 @@ impl Watcher {
             .is_ok_and(|inner| inner.as_ref().is_some_and(watch::Watcher::is_quiet))
     }
 
-    fn sync<'py>(&self, py: Python<'py>) -> PyResult<Vec<EventParts<'py>>> {
-        let mut panes = Panes::new(py, &self.fields.names);
-        let mut parts = |pane: Option<Pane>| pane.map(|pane| panes.build(&pane)).transpose();
+    fn sync<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let mut panes = Panes::new(py, &self.source.fields.names);
+        let mut built = |pane: Option<Pane>| pane.map(|pane| panes.build(&pane)).transpose();
         let events = detached(py, || {
             let mut inner = lock(&self.inner);
             let watcher = inner.as_mut().ok_or_else(closed)?;
@@ -67,8 +65,10 @@ impl Watcher {
             Ok(events)
         });
         let events = events?.into_iter().map(|event| {
-            let cause = event.cause.map(|cause| (cause.why.code(), cause.detail));
-            Ok((event.kind.code(), parts(event.pane)?, parts(event.before)?, cause))
+            let cause = event.cause.map(|cause| values::unavailable(py, &cause)).transpose()?;
+            let (kind, pane, before) =
+                (event.kind.code(), built(event.pane)?, built(event.before)?);
+            Ok(build!(py, Event(kind = kind, pane = pane, before = before, cause = cause)))
         });
         events.collect()
     }
@@ -76,7 +76,7 @@ impl Watcher {
     fn snapshot(&self, py: Python<'_>) -> PyResult<Snapshot> {
         let view = lock(&self.view).clone();
         let inner = view.raise(py)?;
-        Ok(Snapshot { client: self.client.clone(), inner, fields: self.fields.clone() })
+        Ok(Snapshot { inner, source: self.source.clone() })
     }
 
     fn wait(&self, py: Python<'_>, timeout: f64) -> PyResult<bool> {

@@ -1,29 +1,27 @@
 //! Reading a pane's screen.
 
-use crate::bound::{Demand, Prover};
-use crate::tmux::request::Command;
-use crate::{Client, Pin, Result};
+use crate::identity::Pin;
+use crate::proof::{Client, Demand, Prover, Result};
+use crate::tmux::Command;
 
-impl Client {
-    /// The screen and `history` lines above it, or all of them. Dead panes have screens too.
-    pub fn capture(
-        &self,
-        pin: &Pin,
-        history: Option<u32>,
-        join: bool,
-        escapes: bool,
-        witnesses: &[Pin],
-    ) -> Result<Vec<u8>> {
-        let prover = Prover::new(self, 1);
-        let bound = prover.bind(pin, witnesses, Demand::LIVE_OR_DEAD)?;
-        // tmux takes a line number that it cannot hold for 0.
-        let lines = history.and_then(|lines| i32::try_from(lines).ok());
-        let start = lines.map_or("-".into(), |lines| (-lines).to_string());
-        let capture = Command::new("capture-pane")
-            .target(bound.target.id)
-            .args(["-p", "-S", &start])
-            .args(join.then_some("-J"))
-            .args(escapes.then_some("-e"));
-        prover.act_once(&bound, &[capture])
-    }
+/// The screen and `history` lines above it, or all of them. Dead panes have screens too.
+pub fn capture(
+    client: &Client,
+    pin: &Pin,
+    history: Option<u32>,
+    join: bool,
+    escapes: bool,
+    witnesses: &[Pin],
+) -> Result<Vec<u8>> {
+    let prover = Prover::new(client, 1);
+    let bound = prover.bind(pin, witnesses, Demand::LIVE_OR_DEAD)?;
+    // tmux takes a line number that it cannot hold for 0.
+    let lines = history.and_then(|lines| i32::try_from(lines).ok());
+    let start = lines.map_or("-".into(), |lines| (-lines).to_string());
+    let capture = Command::new("capture-pane")
+        .target(bound.target.id)
+        .args(["-p", "-S", &start])
+        .args(join.then_some("-J"))
+        .args(escapes.then_some("-e"));
+    prover.act_once(&bound, &[capture])
 }

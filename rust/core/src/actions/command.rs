@@ -1,65 +1,94 @@
 //! The escape hatch: one tmux command, in tmux's own syntax, on the pinned pane.
+//!
+//! Commands, flags and options are all allowed by list, because each release of tmux adds some.
+//! `docs/reference.md` has the same lists, with the reason for what is left out.
 
-use crate::bound::{Demand, Prover};
-use crate::tmux::request::Command;
-use crate::{Client, Error, Pin, Refusal, Result};
+use crate::identity::Pin;
+use crate::proof::{Client, Demand, Error, Prover, Refusal, Result};
+use crate::tmux::Command;
 
-/// Name, tmux's short name, flags that take a value, and flags that type or name another pane.
-///
-/// A list of what is allowed, because commands can run commands, and each release adds some.
-const ALLOWED: &[(&str, &str, &str, &str)] = &[
-    ("break-pane", "breakp", "Fn", "s"),
-    ("capture-pane", "capturep", "bES", ""),
-    ("clear-history", "clearhist", "", ""),
-    ("clock-mode", "", "", ""),
-    ("copy-mode", "", "", "s"),
-    ("display-message", "display", "cdF", "I"),
-    ("has-session", "has", "", ""),
-    ("last-pane", "lastp", "", ""),
-    ("list-panes", "lsp", "FfO", ""),
-    ("list-windows", "lsw", "FfO", ""),
-    ("next-layout", "nextl", "", ""),
-    ("pipe-pane", "pipep", "", "I"),
-    ("previous-layout", "prevl", "", ""),
-    ("rename-session", "rename", "", ""),
-    ("rename-window", "renamew", "", ""),
-    ("resize-pane", "resizep", "xy", ""),
-    ("resize-window", "resizew", "xy", ""),
-    ("rotate-window", "rotatew", "", ""),
-    ("select-layout", "selectl", "", ""),
-    ("select-pane", "selectp", "PT", ""),
-    ("select-window", "selectw", "", ""),
-    ("set-environment", "setenv", "", ""),
-    ("set-option", "set", "", ""),
-    ("set-window-option", "setw", "", ""),
-    ("show-environment", "showenv", "", ""),
-    ("show-hooks", "", "", ""),
-    ("show-options", "show", "", ""),
-    ("show-window-options", "showw", "", ""),
-    ("swap-pane", "swapp", "", "s"),
-    ("switch-client", "switchc", "cOT", ""),
-];
-
-impl Client {
-    /// Runs `words` with the pane as its target, and returns what it printed.
-    pub fn command(&self, pin: &Pin, words: &[Vec<u8>], witnesses: &[Pin]) -> Result<Vec<u8>> {
-        let name = vet(words).map_err(|why| Error::refused(Refusal::NotAuthorized, pin, &why))?;
-        let prover = Prover::new(self, 1);
-        let bound = prover.bind(pin, witnesses, Demand::LIVE)?;
-        let flag = if name == "break-pane" { "-s" } else { "-t" };
-        let command = Command::new(name).arg(flag).arg(bound.target.id.to_string());
-        prover.act_once(&bound, &[command.args(words[1..].to_vec())])
-    }
+/// A command that neither ends a process, types, runs a tmux command nor names another pane.
+struct Allowed {
+    name: &'static str,
+    short: &'static str,
+    /// As for getopt: a colon follows each flag that takes a value.
+    flags: &'static str,
 }
 
-/// The command's full name, or why it is refused.
-fn vet(words: &[Vec<u8>]) -> std::result::Result<&'static str, String> {
+const fn allow(name: &'static str, short: &'static str, flags: &'static str) -> Allowed {
+    Allowed { name, short, flags }
+}
+
+const COMMANDS: &[Allowed] = &[
+    allow("break-pane", "breakp", "abdPF:n:"),
+    allow("capture-pane", "capturep", "aCeJMNpPqTb:E:S:"),
+    allow("clear-history", "clearhist", "H"),
+    allow("clock-mode", "clock-mode", ""),
+    allow("copy-mode", "copy-mode", "deHqu"),
+    allow("display-message", "display", "alNpvc:d:F:"),
+    allow("has-session", "has", ""),
+    allow("last-pane", "lastp", "Z"),
+    allow("last-window", "last", ""),
+    allow("list-clients", "lsc", "rF:f:O:"),
+    allow("list-panes", "lsp", "arsF:f:O:"),
+    allow("list-windows", "lsw", "arF:f:O:"),
+    allow("next-layout", "nextl", ""),
+    allow("next-window", "next", "a"),
+    allow("pipe-pane", "pipep", "Oo"),
+    allow("previous-layout", "prevl", ""),
+    allow("previous-window", "prev", "a"),
+    allow("rename-session", "rename", ""),
+    allow("rename-window", "renamew", ""),
+    allow("resize-pane", "resizep", "DLRTUZx:y:"),
+    allow("resize-window", "resizew", "aADLRUx:y:"),
+    allow("rotate-window", "rotatew", "DUZ"),
+    allow("select-layout", "selectl", "Enop"),
+    allow("select-pane", "selectp", "DdegLlMmRUZP:T:"),
+    allow("select-window", "selectw", "lnpT"),
+    allow("set-environment", "setenv", "Fghru"),
+    allow("set-option", "set", "aFgopqsuUw"),
+    allow("set-window-option", "setw", "aFgoqu"),
+    allow("show-environment", "showenv", "ghs"),
+    allow("show-hooks", "show-hooks", "gpw"),
+    allow("show-options", "show", "AgHpqsvw"),
+    allow("show-window-options", "showw", "gv"),
+    allow("swap-pane", "swapp", "dDUZ"),
+    allow("switch-client", "switchc", "ElnpZc:O:T:"),
+];
+
+/// The options that may be set, where `*` stands for any text. None ends a pane or holds a command.
+const OPTIONS: &str = "*-style *-colour *-colours *-format *-separator *-indicators *-index \
+    *-interval *-time *-keys *-separators aggressive-resize allow-passthrough allow-rename \
+    allow-set-title alternate-screen automatic-rename bell-action activity-action silence-action \
+    extended-keys focus-events history-limit main-pane-* monitor-* mouse other-pane-* pane-border-* \
+    pane-scrollbars* remain-on-exit renumber-windows scroll-on-clear set-clipboard set-titles* \
+    status status-* synchronize-panes visual-* window-size wrap-search backspace buffer-limit \
+    default-size default-terminal detach-on-destroy fill-character key-table message-* prefix prefix2 \
+    popup-border-lines terminal-features terminal-overrides update-environment";
+/// Names that start so may match a pattern above, but are hooks or run `lock-command`.
+const OPTIONS_LEFT_OUT: [&str; 2] = ["after-", "lock-"];
+
+/// Runs `words` with the pane as its target, and returns what it printed.
+pub fn command(
+    client: &Client,
+    pin: &Pin,
+    words: &[Vec<u8>],
+    witnesses: &[Pin],
+) -> Result<Vec<u8>> {
+    let (name, arguments) =
+        vet(words).map_err(|why| Error::refused(Refusal::NotAuthorized, pin, &why))?;
+    let prover = Prover::new(client, 1);
+    let bound = prover.bind(pin, witnesses, Demand::LIVE)?;
+    let flag = if name == "break-pane" { "-s" } else { "-t" };
+    let command = Command::new(name).arg(flag).arg(bound.target.id.to_string());
+    prover.act_once(&bound, &[command.args(arguments)])
+}
+
+/// The command's full name and its arguments, with `--` before the operands; or why it is refused.
+fn vet(words: &[Vec<u8>]) -> std::result::Result<(&'static str, Vec<Vec<u8>>), String> {
     let (given, arguments) = words.split_first().ok_or("no command was given")?;
     let given = String::from_utf8_lossy(given);
-    let known = ALLOWED
-        .iter()
-        .find(|(name, short, ..)| *name == given || (*short == given && !short.is_empty()));
-    let Some(&(name, _, valued, banned)) = known else {
+    let Some(known) = COMMANDS.iter().find(|it| it.name == given || it.short == given) else {
         return Err(format!(
             "{given:?} is not a command that is known to neither kill, respawn nor type; use \
              kill, respawn, spawn, send or press"
@@ -68,28 +97,75 @@ fn vet(words: &[Vec<u8>]) -> std::result::Result<&'static str, String> {
     if arguments.iter().any(|word| word == b";") {
         return Err("a guard covers one command; make a call for each".into());
     }
-    let mut arguments = arguments.iter();
-    while let Some([b'-', flags @ ..]) = arguments.next().map(Vec::as_slice) {
+    let Split { letters, flags, operands } = split(known, arguments)?;
+    match known.name {
+        // Without a direction it takes the marked pane, or the current one, wherever that is.
+        "swap-pane" if !letters.contains(['D', 'U']) => {
+            return Err("swap-pane would reach another pane; give -U or -D".into());
+        }
+        "set-option" | "set-window-option" => vet_option(&letters, operands)?,
+        _ => {}
+    }
+    let dashes = (!operands.is_empty()).then(|| b"--".to_vec());
+    Ok((known.name, [flags, dashes.as_slice(), operands].concat()))
+}
+
+struct Split<'a> {
+    letters: String,
+    flags: &'a [Vec<u8>],
+    operands: &'a [Vec<u8>],
+}
+
+fn split<'a>(known: &Allowed, arguments: &'a [Vec<u8>]) -> std::result::Result<Split<'a>, String> {
+    let (mut letters, mut at) = (String::new(), 0);
+    while let Some([b'-', flags @ ..]) = arguments.get(at).map(Vec::as_slice) {
         if flags == b"-" {
-            break;
+            return Ok(Split { letters, flags: &arguments[..at], operands: &arguments[at + 1..] });
         }
         for (index, flag) in flags.iter().map(|&flag| char::from(flag)).enumerate() {
-            if flag == 't' || banned.contains(flag) {
-                return Err(format!("-{flag} would type or reach another target; leave it out"));
+            // tmux has no flag that is a digit, and says so itself.
+            let place = known.flags.find(flag).filter(|_| flag != ':');
+            if place.is_none() && !flag.is_ascii_digit() {
+                return Err(format!("-{flag} is not an allowed flag of {}", known.name));
             }
-            if valued.contains(flag) {
-                if index + 1 == flags.len() {
-                    arguments.next();
+            letters.push(flag);
+            if place.is_some_and(|place| known.flags[place + 1..].starts_with(':')) {
+                at += usize::from(index + 1 == flags.len());
+                // To tmux 3.2 this flag takes no value, so it would read one as more flags.
+                let is_plain = arguments.get(at).is_some_and(|value| !value.starts_with(b"-"));
+                if (known.name, flag) == ("display-message", 'c') && !is_plain {
+                    return Err("give the client's name as a word of its own".into());
                 }
                 break;
             }
         }
+        at += 1;
     }
-    // tmux 3.2 reads flags that follow a value too, where its C library reorders them.
-    if arguments.as_slice().windows(2).any(|pair| pair[0] == b"-t") {
+    let (flags, operands) = arguments.split_at(at.min(arguments.len()));
+    if operands.windows(2).any(|pair| pair[0] == b"-t") {
         return Err("-t would reach another target; leave it out".into());
     }
-    Ok(name)
+    Ok(Split { letters, flags, operands })
+}
+
+fn vet_option(letters: &str, operands: &[Vec<u8>]) -> std::result::Result<(), String> {
+    let given = String::from_utf8_lossy(operands.first().map_or(&[], Vec::as_slice));
+    let name = given.split('[').next().unwrap_or_default();
+    let is_listed = OPTIONS.split(' ').any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+        None => name == pattern,
+    });
+    let is_allowed = match name {
+        // tmux expands the name as a format, which could make it any other.
+        _ if given.contains('#') => false,
+        _ if name.starts_with('@') => !name.starts_with("@paneproof-"),
+        // As a default for new windows, `manual` crashes tmux 3.3.
+        "window-size" => !letters.contains('g'),
+        _ => is_listed && !OPTIONS_LEFT_OUT.iter().any(|start| name.starts_with(start)),
+    };
+    is_allowed.then_some(()).ok_or_else(|| {
+        format!("{given:?} is not the full name of an option that is known to end no pane and run no command")
+    })
 }
 
 #[cfg(test)]
@@ -97,19 +173,36 @@ mod tests {
     use super::vet;
 
     #[test]
-    fn targets_are_found_wherever_tmux_would_find_them() {
+    fn only_what_is_listed_gets_through() {
         for (line, allowed) in [
             ("resize-pane -y 3", true),
             ("resizep -Z", true),
             ("select-pane -T -t", true),
             ("select-pane -Ttitle", true),
             ("rename-window -- -t", true),
+            ("swap-pane -dU", true),
+            ("set -p @team a", true),
+            ("set -g status-format[1] x", true),
+            ("setw pane-border-status top", true),
             ("resize-pane -t %1", false),
             ("resize-pane -Zt%1", false),
             ("resize-pane -y 3 -t %1", false),
             ("resize-pane 3 -t %1", false),
             ("swap-pane -s %1", false),
+            ("swap-pane -d", false),
             ("pipe-pane -oI cat", false),
+            ("copy-mode -k", false),
+            ("set destroy-unattached on", false),
+            ("set destroy-un on", false),
+            ("set -g pane-exited kill-server", false),
+            ("set -g after-resize-pane[0] kill-server", false),
+            ("set -s command-alias[9] x=kill-server", false),
+            ("set #{l:destroy-unattached}#{?,-style,} on", false),
+            ("set -g after-send-keys kill-server", false),
+            ("display -cI", false),
+            ("set -p @paneproof-owner x", false),
+            ("set -g lock-after-time 1", false),
+            ("set -g window-size manual", false),
             ("resize-pane -Z ; kill-pane", false),
             ("kill-p", false),
             ("if-shell true kill-pane", false),

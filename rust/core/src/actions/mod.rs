@@ -1,27 +1,21 @@
-//! The guarded actions, a file each. All are methods of [`Client`](crate::Client).
+//! The guarded actions, and the searches that some of them start from.
 
 mod adopt;
 mod capture;
 mod claim;
 mod command;
-mod debt;
-mod family;
-mod gate;
-mod keys;
+mod input;
 mod kill;
-mod kill_pane;
-mod outcome;
-mod place;
-mod reap;
-mod respawn;
-mod send;
+mod locate;
+mod processes;
 mod spawn;
 
-pub use debt::Debt;
-pub use gate::Program;
-pub(crate) use gate::started_with;
-pub use kill::{Authorize, Commit, Job};
-pub use outcome::{Ending, Outcome};
-pub use place::Place;
-pub use send::Typing;
-pub use spawn::{Spawn, Store};
+pub use adopt::adopt;
+pub use capture::capture;
+pub use claim::{claim, require_unmarked};
+pub use command::command;
+pub use input::{Typing, press, send};
+pub use kill::{Authorize, Begun, Debt, Ending, Job, Journal, Outcome, is_exempt, kill, teardown};
+pub use locate::{find, nearest, whoami};
+pub use processes::{Relative, processes};
+pub use spawn::{Place, Program, Respawn, Spawn, Store, respawn, spawn};

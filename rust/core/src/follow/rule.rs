@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::{Record, Terminal};
+use super::terminal::{Record, Terminal};
 
 /// The terminals that claim a key. Two are enough to name one other than any given one.
 #[derive(Clone, Copy, Default)]

@@ -6,7 +6,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Error, Result, Why};
+use crate::fault::{Fault, Result, Why};
+use crate::text::number;
 
 /// The absolute path of a server's socket.
 #[derive(Clone, Debug)]
@@ -22,7 +23,7 @@ impl Address {
         let inherited = std::env::var_os("TMUX");
         let (path, in_shared_folder) = match (path, name) {
             (Some(_), Some(_)) => {
-                return Err(Error::Invalid("give a socket's path or its name, not both".into()));
+                return Err(Fault::Invalid("give a socket's path or its name, not both".into()));
             }
             (Some(path), None) => (path.to_owned(), false),
             (None, Some(name)) => (named(name), true),
@@ -32,7 +33,7 @@ impl Address {
             },
         };
         let path = std::path::absolute(&path).map_err(|error| {
-            Error::Invalid(format!("the socket path {path:?} is unusable: {error}"))
+            Fault::Invalid(format!("the socket path {path:?} is unusable: {error}"))
         })?;
         Ok(Self { path: path.into(), in_shared_folder })
     }
@@ -84,7 +85,7 @@ impl Address {
 fn split(tmux: &[u8]) -> Option<(&Path, Option<u32>)> {
     let mut parts = tmux.split(|&byte| byte == b',');
     let path = parts.next().filter(|path| !path.is_empty())?;
-    Some((Path::new(OsStr::from_bytes(path)), parts.next().and_then(super::rows::number)))
+    Some((Path::new(OsStr::from_bytes(path)), parts.next().and_then(number)))
 }
 
 fn uid() -> u32 {

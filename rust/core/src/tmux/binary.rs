@@ -10,11 +10,13 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
 use super::request::{Reply, Request};
-use crate::deadline::Deadline;
-use crate::{Result, Why};
+use crate::fault::{Result, Why};
+use crate::os::Deadline;
 
+/// The variable that says which occupant a process came from.
+pub(crate) const MARKER: &str = "PANEPROOF_OCCUPANT";
 /// What tells a process which pane it is in. A server would hand these to every pane it starts.
-const PANE_VARIABLES: [&str; 4] = ["TMUX", "TMUX_PANE", "PANEPROOF_KEY", "PANEPROOF_NAME"];
+const PANE_VARIABLES: [&str; 5] = ["TMUX", "TMUX_PANE", "PANEPROOF_KEY", "PANEPROOF_NAME", MARKER];
 
 /// A running tmux client, which is ended and collected on every path.
 pub(super) struct Client {

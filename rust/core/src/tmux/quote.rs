@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Error, Result};
+use crate::fault::{Fault, Result};
 
 /// An argument of a request, where a trailing `;` would end the command.
 pub fn argument(text: &[u8]) -> Cow<'_, [u8]> {
@@ -68,7 +68,7 @@ pub fn field(format: &str) -> Result<String> {
         }
     }
     if depth > 0 {
-        return Err(Error::Invalid(format!("the format {format:?} lacks a closing brace")));
+        return Err(Fault::Invalid(format!("the format {format:?} lacks a closing brace")));
     }
     Ok(out + "}")
 }

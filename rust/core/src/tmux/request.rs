@@ -6,7 +6,8 @@
 use memchr::memmem;
 
 use super::quote;
-use crate::{Error, Result, Unavailable, Why, limits};
+use crate::fault::{Fault, Result, Unavailable, Why};
+use crate::limits;
 
 /// A word that nothing in the server can know beforehand.
 #[derive(Clone, Debug)]
@@ -94,14 +95,20 @@ impl Command {
     }
 
     /// The bytes that this takes in a request, with its separator.
-    pub fn size(&self) -> usize {
+    fn size(&self) -> usize {
         self.0.iter().map(|word| quote::argument(word).len() + 1).sum::<usize>() + 2
+    }
+
+    /// Whether `commands` can go as arguments, of which tmux 3.7 takes 1,000.
+    pub fn fit(commands: &[Command]) -> bool {
+        commands.iter().map(Command::size).sum::<usize>() <= limits::ARGUMENTS
+            && commands.iter().map(|command| command.0.len() + 1).sum::<usize>() < 1000
     }
 
     /// `commands` as the arguments of one request.
     pub fn argv(commands: &[Command]) -> Result<Vec<Vec<u8>>> {
         let size = commands.iter().map(Command::size).sum();
-        limits::within("the size in bytes of the request to tmux", size, limits::REQUEST)?;
+        limits::within("the size in bytes of the request to tmux", size, limits::ARGUMENTS)?;
         let mut argv = Vec::new();
         for command in commands {
             argv.extend((!argv.is_empty()).then(|| b";".to_vec()));
@@ -132,7 +139,7 @@ impl Command {
 pub(crate) fn without_nul(text: &[u8]) -> Result<&[u8]> {
     if text.contains(&0) {
         let start = String::from_utf8_lossy(&text[..text.len().min(40)]);
-        return Err(Error::Invalid(format!("{start:?} holds a NUL, which no argument can")));
+        return Err(Fault::Invalid(format!("{start:?} holds a NUL, which no argument can")));
     }
     Ok(text)
 }
@@ -164,7 +171,10 @@ impl Reply {
     /// Why a reply holds no answer at all.
     pub(crate) fn failure(&self) -> Unavailable {
         let says = |text: &str| memmem::find(&self.errors, text.as_bytes()).is_some();
-        let why = if says("access not allowed") || says("Permission denied") {
+        let why = if says("access not allowed")
+            || says("client is read-only")
+            || says("Permission denied")
+        {
             Why::Denied
         } else if says("protocol version mismatch") || says("usage: tmux") {
             Why::UnsupportedVersion

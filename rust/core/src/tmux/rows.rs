@@ -1,33 +1,18 @@
 //! The questions that list panes, and the strict parser of their answers.
 
-use std::fmt;
-
+use super::option::{self, OWNER};
+use super::pane_id::PaneId;
 use super::quote;
 use super::request::{Command, Nonce, Reply};
-use crate::{Unavailable, Why, tag};
+use crate::fault::{self, Unavailable, Why};
+use crate::os::Exit;
+use crate::text::number;
 
 const OLDEST: (u32, u32) = (3, 2);
 /// Closes the line about the server, which ends a listing.
 const DONE: &str = "done";
 /// Ends the answer about one pane, which the line about the server begins.
 const END: &str = "end";
-
-/// A pane's number, which tmux writes as `%3`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PaneId(pub u32);
-
-impl PaneId {
-    /// Accepts only what tmux itself prints: it would take `%01` for `%1`, and `""` for any pane.
-    pub fn parse(text: &[u8]) -> Option<Self> {
-        number(text.strip_prefix(b"%")?).map(Self)
-    }
-}
-
-impl fmt::Display for PaneId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "%{}", self.0)
-    }
-}
 
 /// What tmux believes of a pane's process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +21,8 @@ pub enum State {
     Open,
     /// Its terminal is closed, which a running process can do too.
     Closed,
-    /// tmux has collected it, with this status unless a signal ended it; or there never was one.
-    Ended(Option<i32>),
+    /// tmux has collected it, or there never was one.
+    Ended(Exit),
 }
 
 /// What tmux says of one pane.
@@ -47,6 +32,8 @@ pub struct Row {
     pub id: PaneId,
     /// Its process, stale once that has ended; 0 for an empty pane.
     pub pid: u32,
+    /// tmux 3.8 forgets the pid of a closed pane. `pid` is then the one that its tag names, or 0.
+    pub forgot_pid: bool,
     /// What tmux believes of that process.
     pub state: State,
     /// The number of a session that shows it.
@@ -95,18 +82,17 @@ pub struct Query<'a> {
 
 impl Query<'_> {
     /// The arguments that put the question.
-    pub fn argv(&self) -> crate::Result<Vec<Vec<u8>>> {
+    pub fn argv(&self) -> fault::Result<Vec<Vec<u8>>> {
         Command::argv(&self.commands())
     }
 
     /// The server's own line closes the answer. It is also a second print, which makes the server
     /// send at once and unprompted.
-    fn commands(&self) -> Vec<Command> {
+    pub(crate) fn commands(&self) -> Vec<Command> {
         // The state is last, and a conditional, so it comes out blank whenever tmux 3.7 has run
         // out of time anywhere in the row.
         const STATE: &str = "#{?pane_dead,#{pane_dead_status}/#{pane_dead_signal},open}";
-        let owner = tag::OWNER;
-        let facts = format!("#D #{{pane_pid}} #{{session_id}} #{{window_id}} #{{{owner}}} {STATE}");
+        let facts = format!("#D #{{pane_pid}} #{{session_id}} #{{window_id}} #{{{OWNER}}} {STATE}");
         let parts: Vec<&str> = self.fields.iter().chain([&facts]).map(String::as_str).collect();
         let row = self.nonce.frame(&parts);
         let server =
@@ -187,36 +173,37 @@ fn server(parts: &[&[u8]]) -> Result<Answer, Unavailable> {
 fn row(facts: &[u8], fields: &[&[u8]]) -> Option<Row> {
     let (facts, state) = facts.split_at(memchr::memrchr(b' ', facts)?);
     let mut facts = facts.splitn(5, |&byte| byte == b' ');
-    let (id, pid) = (PaneId::parse(facts.next()?)?, number(facts.next()?)?);
+    let (id, pid) = (PaneId::parse(facts.next()?)?, facts.next()?);
+    let session = number(facts.next()?.strip_prefix(b"$")?)?;
+    let window = number(facts.next()?.strip_prefix(b"@")?)?;
+    let (tag, forgot_pid) = (facts.next()?, pid.is_empty());
+    let pid = match forgot_pid {
+        true => option::split(tag).filter(|tag| tag.id == id).map_or(0, |tag| tag.pid),
+        false => number(pid)?,
+    };
     let state = match &state[1..] {
-        b"open" | b"/" if pid == 0 => State::Ended(None),
+        b"open" | b"/" if forgot_pid => State::Closed,
+        b"open" | b"/" if pid == 0 => State::Ended(Exit::Unknown),
         b"open" => State::Open,
         b"/" => State::Closed,
-        [b'/', ..] => State::Ended(None),
-        exited => State::Ended(Some(number(exited.strip_suffix(b"/")?)?)),
+        [b'/', name @ ..] => State::Ended(signal(name).map_or(Exit::Unknown, Exit::Signal)),
+        exited => State::Ended(Exit::Status(number(exited.strip_suffix(b"/")?)?)),
     };
-    Some(Row {
-        id,
-        pid,
-        state,
-        session: number(facts.next()?.strip_prefix(b"$")?)?,
-        window: number(facts.next()?.strip_prefix(b"@")?)?,
-        owner: tag::owner(facts.next()?, id, pid),
-        fields: fields.iter().map(|field| quote::unescape(field)).collect(),
-    })
+    let owner = option::text(tag, id, pid);
+    let fields = fields.iter().map(|field| quote::unescape(field)).collect();
+    Some(Row { id, pid, forgot_pid, state, session, window, owner, fields })
+}
+
+/// tmux gives a signal's number, or its name on the BSDs and macOS, where these are 1 to 31.
+fn signal(text: &[u8]) -> Option<i32> {
+    const NAMES: &str = "hup int quit ill trap abrt emt fpe kill bus segv sys pipe alrm term urg \
+        stop tstp cont chld ttin ttou io xcpu xfsz vtalrm prof winch info usr1 usr2";
+    let mut numbered = NAMES.split(' ').zip(1..);
+    number(text).or_else(|| Some(numbered.find(|it| text.eq_ignore_ascii_case(it.0.as_bytes()))?.1))
 }
 
 fn malformed(what: &str) -> Unavailable {
     Why::MalformedSnapshot.because(format!("the reply holds a malformed {what}"))
-}
-
-/// A decimal number as C prints it: no sign, space or leading zero.
-pub(crate) fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
-    let (b"0" | [b'1'..=b'9', ..]) = digits else { return None };
-    let step = |sum: u64, digit: &u8| {
-        sum.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into())
-    };
-    digits.iter().try_fold(0, step)?.try_into().ok()
 }
 
 /// The release in a version such as `3.3a` or `next-3.8`. Refuses those that are too old.

@@ -12,8 +12,9 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::request::{Reply, Request};
 use super::wire::{Conversation, State};
-use crate::deadline::Deadline;
-use crate::{Result, Why, limits};
+use crate::fault::{Fault, Result, Why};
+use crate::limits;
+use crate::os::Deadline;
 
 pub(super) struct Connection(Socket);
 
@@ -32,11 +33,11 @@ impl Connection {
         let socket = Socket::new(Domain::UNIX, Type::STREAM, None).map_err(failed)?;
         rustix::io::ioctl_fionbio(&socket, true).map_err(|errno| failed(errno.into()))?;
         let connected = !deadline.has_passed()
-            && deadline.until(|| match socket.connect(&address) {
+            && deadline.try_until(|| match socket.connect(&address) {
                 Ok(()) => Ok(true),
                 // The backlog of a stalled server is full.
                 Err(error) if is_transient(&error) => Ok(false),
-                Err(error) => Err(failed(error).into()),
+                Err(error) => Err(Fault::from(failed(error))),
             })?;
         if connected { Ok(Self(socket)) } else { Err(Why::timed_out().into()) }
     }

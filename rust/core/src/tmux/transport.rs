@@ -7,12 +7,13 @@ use std::process::Command;
 use std::str::FromStr;
 use std::time::Duration;
 
+use super::address::Address;
+use super::peer::Peer;
 use super::request::{Reply, Request};
 use super::socket::Connection;
-use super::{Address, binary, rows};
-use crate::deadline::Deadline;
-use crate::server::Peer;
-use crate::{Error, Interrupt, Result, Why};
+use super::{binary, rows};
+use crate::fault::{Fault, Result, Why};
+use crate::os::{Deadline, Interrupt};
 
 /// How requests reach the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub enum Transport {
 }
 
 impl FromStr for Transport {
-    type Err = Error;
+    type Err = Fault;
 
     fn from_str(name: &str) -> Result<Self> {
         match name {
@@ -34,7 +35,7 @@ impl FromStr for Transport {
             "socket" => Ok(Self::Socket),
             "binary" => Ok(Self::Binary),
             _ => {
-                Err(Error::Invalid(format!("{name:?} is no transport; use auto, socket or binary")))
+                Err(Fault::Invalid(format!("{name:?} is no transport; use auto, socket or binary")))
             }
         }
     }
@@ -81,17 +82,17 @@ impl Settings {
             command.arg("-f").arg(file);
         }
         let client = binary::Client::start(command, request)?;
-        client.finish(request, deadline).map_err(Error::unconfirmed)
+        client.finish(request, deadline).map_err(Fault::unconfirmed)
     }
 }
 
 /// A connection on which nothing has been said yet.
-pub(crate) struct Link<'a> {
+pub(crate) struct Channel<'a> {
     settings: &'a Settings,
     connection: Connection,
 }
 
-impl<'a> Link<'a> {
+impl<'a> Channel<'a> {
     pub fn open(settings: &'a Settings, deadline: Deadline) -> Result<Self> {
         settings.address.check_folder()?;
         Ok(Self { settings, connection: Connection::open(settings.address.path(), deadline)? })
@@ -104,14 +105,14 @@ impl<'a> Link<'a> {
     /// Runs a request that changes nothing, and says who answered.
     pub fn read(self, request: &Request<'_>, deadline: Deadline) -> Result<(Reply, Peer)> {
         let mut peer = None;
-        let mut identify = |link: &Self| _ = peer.get_or_insert_with(|| link.peer());
+        let mut identify = |channel: &Self| _ = peer.get_or_insert_with(|| channel.peer());
         let reply = self.exchange(request, deadline, &mut identify, |error| error)?;
         Ok((reply, peer.expect("each transport identifies the peer before it waits")?))
     }
 
     /// Runs an action, once. A failure after it may have been sent is an unknown outcome.
     pub fn act(self, request: &Request<'_>, deadline: Deadline) -> Result<Reply> {
-        self.exchange(request, deadline, &mut |_| {}, Error::unconfirmed)
+        self.exchange(request, deadline, &mut |_| {}, Fault::unconfirmed)
     }
 
     fn exchange(
@@ -119,7 +120,7 @@ impl<'a> Link<'a> {
         request: &Request<'_>,
         deadline: Deadline,
         meanwhile: &mut dyn FnMut(&Self),
-        once_sent: fn(Error) -> Error,
+        once_sent: fn(Fault) -> Fault,
     ) -> Result<Reply> {
         let transport = self.settings.transport;
         // The length field of older servers lies elsewhere on a big-endian machine.

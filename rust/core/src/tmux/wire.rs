@@ -4,8 +4,8 @@
 //! identifies itself and sends one command. The server then opens streams and writes to them, may
 //! ask to read the client's input, and ends with an exit message.
 
-use super::Reply;
-use crate::{Unavailable, Why};
+use super::request::Reply;
+use crate::fault::{Unavailable, Why};
 
 const VERSION: u32 = 8;
 const HEADER: usize = 16;

@@ -1,10 +1,10 @@
 //! What must hold of each parser for any bytes. The property tests and the fuzzers share these.
 
-use paneproof_core::Pin;
-use paneproof_core::process::stat;
-use paneproof_core::tmux::rows::{PaneId, Query, Scope};
+use paneproof_core::identity::Pin;
+use paneproof_core::os::{Exit, stat};
+use paneproof_core::tmux::rows::{Query, Scope};
 use paneproof_core::tmux::wire::Conversation;
-use paneproof_core::tmux::{Nonce, Reply};
+use paneproof_core::tmux::{Nonce, PaneId, Reply};
 
 pub const NONCE: &str = "NN";
 
@@ -44,7 +44,7 @@ pub fn stat(bytes: &[u8]) {
     let entry = stat::parse(&line(bytes)).unwrap();
     assert_eq!((entry.pid, entry.parent, entry.session, entry.ticks), (1, 4, 6, 22));
     assert!(!stat::has_no_variables(&line(bytes)));
-    assert!(stat::parse(bytes).is_none_or(|entry| entry.ended || entry.exit_status.is_none()));
+    assert!(stat::parse(bytes).is_none_or(|entry| entry.ended || entry.exit == Exit::Unknown));
 }
 
 /// Whatever is read as a pin is written as text that reads as the same pin.

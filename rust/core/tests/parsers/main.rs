@@ -3,10 +3,11 @@
 mod invariants;
 
 use invariants::NONCE;
-use paneproof_core::Pin;
-use paneproof_core::tmux::rows::{PaneId, Query, Row, Scope, State};
+use paneproof_core::identity::Pin;
+use paneproof_core::os::Exit;
+use paneproof_core::tmux::rows::{Query, Row, Scope, State};
 use paneproof_core::tmux::wire::{self, Conversation};
-use paneproof_core::tmux::{Nonce, Reply, quote};
+use paneproof_core::tmux::{Nonce, PaneId, Reply, quote};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -24,8 +25,9 @@ fn row() -> impl Strategy<Value = (Row, Vec<u8>)> {
     let states = vec![
         (State::Open, "open"),
         (State::Closed, "/"),
-        (State::Ended(None), "/hup"),
-        (State::Ended(Some(7)), "7/"),
+        (State::Ended(Exit::Signal(1)), "/hup"),
+        (State::Ended(Exit::Signal(9)), "/9"),
+        (State::Ended(Exit::Status(7)), "7/"),
     ];
     let parts = (
         any::<[u32; 3]>(),
@@ -45,7 +47,19 @@ fn row() -> impl Strategy<Value = (Row, Vec<u8>)> {
                 format!("%{id} {pid} ${session} @{window} {} {word}", tag.collect::<String>());
             let doubled = field.split(|&byte| byte == b'\\').collect::<Vec<_>>().join(&b"\\\\"[..]);
             let text = [b"NN<", &doubled[..], b"NN|", facts.as_bytes(), b"NN>\n"].concat();
-            (Row { id: PaneId(id), pid, state, session, window, owner, fields: vec![field] }, text)
+            (
+                Row {
+                    id: PaneId(id),
+                    pid,
+                    forgot_pid: false,
+                    state,
+                    session,
+                    window,
+                    owner,
+                    fields: vec![field],
+                },
+                text,
+            )
         })
 }
 
@@ -94,7 +108,7 @@ proptest! {
         body in "%[0-9]{1,3}:[1-9]{1,5}:[a-z+]{0,9}:/[a-z]{1,9}:([1-9a-f]{1,16}-){2}[1-9a-f]{1,16}(\\.[1-9]{1,9}){3}(\\.([1-9]{1,9}-[0-9]{1,9})?){2}"
     ) {
         invariants::pin(body.as_bytes());
-        let seal = paneproof_core::Seal::parse(body.rsplit(':').next().unwrap());
+        let seal = paneproof_core::identity::Seal::parse(body.rsplit(':').next().unwrap());
         let pin = Pin { pane_id: body, pid: Some(1), seal, ..Pin::default() };
         prop_assert!(seal.is_some());
         prop_assert_eq!(pin.to_string().parse::<Pin>().unwrap(), pin);

@@ -1,0 +1,6 @@
+"""The `paneproof` logger."""
+
+import logging
+
+log = logging.getLogger("paneproof")
+log.addHandler(logging.NullHandler())

@@ -1,0 +1,1 @@
+"""What paneproof keeps in files: debts, statuses, names and marked blocks."""

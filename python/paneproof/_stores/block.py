@@ -1,0 +1,127 @@
+"""Keeping one marked block up to date in a file that somebody else owns."""
+
+from __future__ import annotations
+
+import codecs
+import errno
+import os
+import re
+import stat
+
+from paneproof._errors import InvalidInput, Refused
+from paneproof._log import log
+from paneproof._pin import Path
+from paneproof._stores import files
+
+VERSION = 1
+
+
+class _Markers:
+    """The two lines around a block: `OPEN BEGIN marker (paneproof v1) CLOSE`, and the same END."""
+
+    def __init__(self, marker: str, comment: tuple[str, str]) -> None:
+        self.marker, (self.open, self.close) = marker.strip(), (part.strip() for part in comment)
+        if not (self.marker and self.open and (marker + "".join(comment)).isprintable()):
+            raise InvalidInput("a marker and a comment's opening must each be one line of text")
+        if self.close and self.close in self.marker:
+            raise InvalidInput(f"the marker {marker!r} would close its own comment")
+        # Any comment style counts, so that a change of style still replaces the block.
+        self._pattern = re.compile(
+            rb"\s*\S+\s*(BEGIN|END)\s+%s\s+\(paneproof v(\d{1,9})\)\s*\S*\s*"
+            % rb"\s+".join(map(re.escape, self.marker.encode().split()))
+        )
+
+    def line(self, edge: str) -> bytes:
+        return (
+            f"{self.open} {edge} {self.marker} (paneproof v{VERSION}) {self.close}".strip().encode()
+        )
+
+    def find(self, lines: list[bytes]) -> list[tuple[int, bytes, int]]:
+        """The index, edge and version of each marker line."""
+        own = {self.line(edge): edge.encode() for edge in ("BEGIN", "END")}
+        found = []
+        for index, line in enumerate(lines):
+            if line.strip() in own:
+                found.append((index, own[line.strip()], VERSION))
+            elif b"(paneproof v" in line and len(line) < 4096:
+                match = self._pattern.fullmatch(line)
+                found += [(index, match[1], int(match[2]))] if match else []
+        return found
+
+
+def _span(lines: list[bytes], markers: _Markers, path: str) -> tuple[int, int] | None:
+    """The indices of the block's two marker lines, if it is there."""
+    found = markers.find(lines)
+    for position, (index, edge, version) in enumerate(found):
+        if version > VERSION:
+            problem = "is in a newer format; upgrade paneproof"
+        elif position > 1 or (position == 1 and edge == b"BEGIN"):
+            problem = "is a marker too many; remove one block or marker"
+        elif position == 0 and edge == b"END":
+            problem = "ends a block that never began; remove it or restore the start"
+        elif len(found) == 1:
+            problem = "begins a block that never ends; remove it or restore the end"
+        else:
+            continue
+        raise Refused(f"{path!r}, line {index + 1}, {problem}", "ambiguous")
+    return (found[0][0], found[1][0]) if found else None
+
+
+def _edited(content: bytes, body: list[bytes], markers: _Markers, path: str) -> bytes:
+    if b"\0" in content or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Refused(f"{path!r} is UTF-16 or binary; save it as UTF-8", "ambiguous")
+    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    lines = content.removeprefix(mark).splitlines(keepends=True)
+    span = _span(lines, markers, path)
+
+    def ending(line: bytes) -> bytes:
+        return line[len(line.rstrip(b"\r\n")) :]
+
+    newline = (ending(lines[span[0] if span else 0]) if lines else b"") or b"\n"
+    block = newline.join([markers.line("BEGIN"), *body, markers.line("END")])
+    if span:
+        lines[span[0] : span[1] + 1] = [block, ending(lines[span[1]])]
+    else:
+        lines += [newline if lines and not ending(lines[-1]) else b"", block, newline]
+    return mark + b"".join(lines)
+
+
+def install_block(
+    path: Path, text: str, *, marker: str, comment: tuple[str, str] | None = None
+) -> bool:
+    """Make `text` the block called `marker` in a file, and say whether that took a write.
+
+    An old block is replaced, and a new one goes at the end. Every other byte, the mode and any
+    symlink stay as they were. The markers are HTML comments in `.md` files and `#` comments
+    elsewhere, unless `comment=(open, close)` is given.
+
+    Raises `Refused`, naming the line, if the file's markers do not pair up, or if `text` holds one.
+    """
+    given = os.fspath(path)
+    is_markdown = given.lower().endswith((".md", ".markdown"))
+    markers = _Markers(marker, comment or (("<!--", "-->") if is_markdown else ("#", "")))
+    if "\0" in text:
+        raise InvalidInput("the text holds a NUL")
+    body = text.encode("utf-8", "surrogateescape").splitlines()
+    if inside := markers.find(body):
+        raise Refused(f"line {inside[0][0] + 1} of the text is its own marker", "ambiguous")
+
+    target = os.path.realpath(given)
+    with files.reporting(given):
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with files.locked(os.path.dirname(target)):
+            before, content = os.stat(target) if os.path.lexists(target) else None, b""
+            if before is not None:
+                if not stat.S_ISREG(before.st_mode):
+                    raise OSError("it is not a regular file")
+                with open(target, "rb") as file:
+                    content = file.read()
+            edited = _edited(content, body, markers, given)
+            if edited == content:
+                return False
+            # Replacing needs only the folder's permission, but the file's own is its owner's word.
+            if before is not None and not os.access(target, os.W_OK):
+                raise OSError(errno.EACCES, "it is read-only")
+            files.replace(target, edited, before)
+    log.info("install block %r in %r", marker, given)
+    return True

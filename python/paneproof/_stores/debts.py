@@ -1,0 +1,238 @@
+"""The rules of a debt: its row, and each change that the row may undergo.
+
+| Change | Allowed | Effect |
+|---|---|---|
+| `record` | Always | Its terms are replaced |
+| `hold`, `release` | While no living process is killing it | Due when a process ends; dropped |
+| `begin` | If its pin and holder are as they were read | It names a killer and the members |
+| `settle` | After `begin`, or a refusal | Dropped if the outcome is `ok`, or given a reason |
+| `expect_owner`, `follow` | Around a claim or a respawn | It goes to the new pin |
+"""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from paneproof import _native
+from paneproof._errors import InvalidInput, Refused
+from paneproof._outcome import Outcome
+from paneproof._pickling import GainsFields
+from paneproof._pin import Pin
+
+SCHEMA = """
+    CREATE TABLE debts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        place TEXT NOT NULL UNIQUE,
+        socket BLOB NOT NULL,
+        pin TEXT NOT NULL,
+        witnesses TEXT NOT NULL,
+        command TEXT,
+        reap INTEGER NOT NULL,
+        daemons INTEGER NOT NULL DEFAULT 0,
+        holder TEXT,
+        members TEXT NOT NULL DEFAULT '',
+        earlier TEXT NOT NULL DEFAULT '',
+        killers TEXT NOT NULL DEFAULT '',
+        heir TEXT,
+        reason TEXT
+    )
+"""
+_KEPT = "id, place, socket, pin, witnesses, command, reap, holder, members, reason"
+TO_VERSION_2 = f"""
+    ALTER TABLE debts RENAME TO old;
+    {SCHEMA};
+    UPDATE sqlite_sequence SET name = 'debts' WHERE name = 'old';
+    INSERT INTO debts ({_KEPT}) SELECT {_KEPT} FROM old;
+    DROP TABLE old
+"""
+
+
+@attrs.frozen(getstate_setstate=False)
+class Debt(GainsFields):
+    """A stored duty to kill a pin.
+
+    `reason` is why it last stayed. It is not `due` while the process that spawned or adopted its
+    pane runs. `pin` is `None` if the record cannot be read.
+    """
+
+    id: int
+    pin: Pin | None
+    witnesses: tuple[Pin, ...]
+    command: str | None
+    reap: bool
+    reason: str | None
+    due: bool
+    daemons: bool = False
+
+
+@attrs.frozen
+class Terms:
+    """What a kill must find, and how much it ends."""
+
+    witnesses: Sequence[Pin] = ()
+    command: str | None = None
+    reap: bool = True
+    daemons: bool = False
+
+
+@attrs.frozen
+class Entry:
+    """A readable debt, with what only the ledger needs."""
+
+    debt: Debt
+    pin: Pin
+    socket: str
+    holder: str | None = None
+    members: Sequence[str] = ()
+    """Stored processes of its family that may still run."""
+    earlier: Sequence[str] = ()
+    """The occupants that it replaced."""
+    heir: Pin | None = None
+    """The pin that it has if a claim that was never confirmed took effect."""
+    is_being_killed: bool = False
+
+    def job(self, *, is_replay: bool) -> _native._Job:
+        """The kill that collects this debt."""
+        return {
+            "pin": self.pin,
+            "witnesses": self.debt.witnesses,
+            "reap": self.debt.reap,
+            "daemons": self.debt.daemons,
+            "members": self.members,
+            "earlier": self.earlier,
+            "is_replay": is_replay,
+            "command": self.debt.command,
+        }
+
+
+def _read(row: sqlite3.Row) -> Entry | Debt:
+    number, reap, holder = row["id"], bool(row["reap"]), row["holder"]
+    try:
+        pin, witnesses = Pin.parse(row["pin"]), tuple(map(Pin.parse, row["witnesses"].split()))
+        due = holder is None or _native.has_ended(holder)
+        terms = witnesses, row["command"], reap, row["reason"], due, bool(row["daemons"])
+        killers = (killer.partition("#")[0] for killer in row["killers"].split())
+        return Entry(
+            debt=Debt(number, pin, *terms),
+            pin=pin,
+            socket=os.fsdecode(row["socket"]),
+            holder=holder,
+            members=[each for each in row["members"].split() if not _native.has_ended(each)],
+            earlier=row["earlier"].split(),
+            heir=None if row["heir"] is None else Pin.parse(row["heir"]),
+            is_being_killed=not all(map(_native.has_ended, killers)),
+        )
+    except (InvalidInput, TypeError, AttributeError):
+        return Debt(number, None, (), None, reap, "unreadable", True)
+
+
+def read_all(db: sqlite3.Connection) -> list[Entry | Debt]:
+    """Every debt, oldest first. One that cannot be read is a bare `Debt`."""
+    return [_read(row) for row in db.execute("SELECT * FROM debts ORDER BY id")]
+
+
+def owed_for(db: sqlite3.Connection, pin: Pin) -> list[Entry]:
+    """Each debt, full or partial, on the pane and pid of a full pin."""
+    partial = Pin(pin.pane_id, pin.pid, None, pin.socket_path)
+    places = [_native.pin_place(each, "") for each in (pin, partial)]
+    rows = db.execute("SELECT * FROM debts WHERE place IN (?, ?) ORDER BY id", places).fetchall()
+    return [entry for entry in map(_read, rows) if isinstance(entry, Entry)]
+
+
+def record(
+    db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms, holder: str | None = None
+) -> Entry:
+    """Store a debt on `pin`, whose server is on `socket` unless it names its own."""
+    _native.check_reach(reap=terms.reap, daemons=terms.daemons)
+    if (count := len(terms.witnesses)) > _native.MOST_WITNESSES:
+        raise InvalidInput(f"{count} witnesses is past the limit of {_native.MOST_WITNESSES}")
+    socket = pin.socket_path or socket
+    # What could not be read back must not be accepted.
+    text, *witnesses = (str(Pin.parse(str(each))) for each in (pin, *terms.witnesses))
+    values = attrs.asdict(terms, recurse=False) | {"witnesses": " ".join(witnesses)}
+    values |= {"pin": text, "socket": os.fsencode(socket), "holder": holder}
+    columns, names = ", ".join(values), ", ".join(f":{column}" for column in values)
+    values["place"] = _native.pin_place(pin, socket)
+    db.execute(
+        f"INSERT INTO debts (place, {columns}) VALUES (:place, {names})"
+        f" ON CONFLICT (place) DO UPDATE SET ({columns}) = ({names})",
+        values,
+    )
+    entry = _read(db.execute("SELECT * FROM debts WHERE place = :place", values).fetchone())
+    if isinstance(entry, Debt):
+        raise sqlite3.DataError(f"debt {entry.id} is for the same pane, and cannot be read")
+    return entry
+
+
+def unchallenged(db: sqlite3.Connection, live: Pin) -> list[Entry]:
+    """The debts of a live occupant. Refuses while a living process is collecting one."""
+    entries = [entry for entry in owed_for(db, live) if entry.pin._seal in (None, live._seal)]
+    if any(entry.is_being_killed for entry in entries):
+        raise Refused(f"{live.pane_id} is being killed; its debt stays as it is", "not_ready")
+    return entries
+
+
+def hold(db: sqlite3.Connection, live: Pin, entries: Sequence[Entry]) -> Entry:
+    """Make one debt of an occupant's `entries`, if any, that falls due when this process ends."""
+    follow(db, [entry.debt.id for entry in entries], live)
+    terms = Terms()
+    for debt in (entry.debt for entry in entries):
+        terms = Terms(debt.witnesses, debt.command, debt.reap, debt.daemons)
+    return record(db, live, "", terms, _native.this_process())
+
+
+def release(db: sqlite3.Connection, number: int) -> bool:
+    """Drop a debt. False if there was none."""
+    return db.execute("DELETE FROM debts WHERE id = ?", (number,)).rowcount > 0
+
+
+def add_words(db: sqlite3.Connection, number: int, column: str, words: Iterable[str]) -> None:
+    """Add to a column that holds a set of words, newest first."""
+    for (stored,) in db.execute(f"SELECT {column} FROM debts WHERE id = ?", (number,)).fetchall():
+        merged = [*dict.fromkeys([*words, *stored.split()])]
+        kept = merged[: _native.MOST_EARLIER] if column == "earlier" else merged
+        db.execute(f"UPDATE debts SET {column} = ? WHERE id = ?", (" ".join(kept), number))
+
+
+def begin(db: sqlite3.Connection, entry: Entry, killer: str) -> bool:
+    """Name a killer. False if the debt was dropped, adopted or moved since it was read."""
+    statement = (
+        "UPDATE debts SET killers = killers || ' ' || ? WHERE id = ? AND pin = ? AND holder IS ?"
+    )
+    return db.execute(statement, (killer, entry.debt.id, str(entry.pin), entry.holder)).rowcount > 0
+
+
+def end(db: sqlite3.Connection, killer: str) -> None:
+    """Take a killer's name off every debt."""
+    statement = "UPDATE debts SET killers = replace(killers, :name, '') WHERE instr(killers, :name)"
+    db.execute(statement, {"name": f" {killer}"})
+
+
+def settle(db: sqlite3.Connection, entry: Entry, outcome: Outcome) -> None:
+    """Drop a debt whose outcome is `ok`, and give any other its reason."""
+    # A respawn gives a row another pin, and then it is no longer this debt.
+    row = entry.debt.id, str(entry.pin)
+    if outcome.ok:
+        db.execute("DELETE FROM debts WHERE id = ? AND pin = ?", row)
+    else:
+        has_survivors = outcome.survivors and outcome.status in ("killed", "already_gone")
+        reason = "survivors" if has_survivors else outcome.reason
+        db.execute("UPDATE debts SET reason = ? WHERE id = ? AND pin = ?", (reason, *row))
+
+
+def expect_owner(db: sqlite3.Connection, numbers: Iterable[int], heir: Pin | None) -> None:
+    """Note the pin that a claim is about to make, in case its caller crashes; or `None`."""
+    text = None if heir is None else str(heir)
+    db.executemany("UPDATE debts SET heir = ? WHERE id = ?", [(text, each) for each in numbers])
+
+
+def follow(db: sqlite3.Connection, numbers: Iterable[int], pin: Pin) -> None:
+    """Move debts to a full pin."""
+    db.executemany(
+        "UPDATE OR REPLACE debts SET place = ?, pin = ?, heir = NULL WHERE id = ?",
+        [(_native.pin_place(pin, ""), str(pin), number) for number in numbers],
+    )

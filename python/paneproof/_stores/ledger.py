@@ -1,0 +1,291 @@
+"""Cleanup debt: stored duties to kill, which outlive a crash or an outage."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import attrs
+
+from paneproof import _native
+from paneproof._errors import IdentityChanged, InvalidInput, StoreError
+from paneproof._log import log
+from paneproof._outcome import Outcome, Report, logged
+from paneproof._pin import Path, Pin, PinLike, as_pin, as_pins
+from paneproof._proof import Gone, Live
+from paneproof._stores import debts
+from paneproof._stores.debts import Debt, Entry, Terms
+from paneproof._stores.store import Store
+
+_HURRIED = 0.2
+"""Seconds to wait for the file when a kill is under way, or has been interrupted."""
+
+
+class Ledger(Store):
+    """The debts of one application, in a SQLite file that many processes may share.
+
+    Raises `StoreError` for a file that is damaged, unwritable or of a newer schema, and then kills
+    nothing and leaves the file as it is. The keyword arguments are those of `Tmux`, and apply to
+    `replay`, `adopt` and `finalize`.
+    """
+
+    _KIND = "ledger"
+    _APPLICATION_ID = int.from_bytes(b"ppLG")
+    _SYNCHRONOUS = "EXTRA"
+    _SCHEMA = debts.SCHEMA
+    _MIGRATIONS = (debts.TO_VERSION_2,)
+
+    def __init__(
+        self, path: Path, *, timeout: float = 5.0, transport: str = "auto", binary: Path = "tmux"
+    ) -> None:
+        self._settings = timeout, transport, binary
+        super().__init__(path)
+        self._check()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return *super().__reduce__(), {"_settings": self._settings}
+
+    def record(
+        self,
+        pin: PinLike,
+        *,
+        witnesses: Iterable[PinLike] = (),
+        command: str | None = None,
+        reap: bool = True,
+        daemons: bool = False,
+    ) -> Debt:
+        """Store a duty to kill `pin`, due at once and durable on return. Asks tmux nothing.
+
+        `command` is words that the pane's start command must hold. Recording an occupant again
+        replaces the terms of its debt.
+        """
+        if command is not None and not command.strip():
+            raise InvalidInput("the command is empty; give None to match any")
+        pin, terms = as_pin(pin), Terms(as_pins(witnesses), command, reap, daemons)
+        with self._transaction(write=True) as db:
+            debt = debts.record(db, pin, _native.socket_path(None), terms).debt
+        log.info("record %r: debt %d", pin.pane_id, debt.id)
+        return debt
+
+    def adopt(self, pin: PinLike) -> Debt:
+        """Take on a live pane, as after a restart: its debt falls due when this process ends.
+
+        A debt that it has keeps its terms, and one is made if it has none. Refuses, as
+        `not_ready`, a pane that is being killed.
+        """
+        live = self._unmarked(as_pin(pin))
+        with self._transaction(write=True) as db:
+            debt = debts.hold(db, live, debts.unchallenged(db, live)).debt
+        log.info("adopt %s: debt %d", live.pane_id, debt.id)
+        return debt
+
+    def finalize(self, pin: PinLike) -> None:
+        """Keep the pane and drop its debt, now that the caller has stored the pin elsewhere.
+
+        Raises, and keeps the debt, unless the very occupant that was recorded is still live and
+        nobody is killing it.
+        """
+        live = self._unmarked(as_pin(pin))
+        with self._transaction(write=True) as db:
+            if not (entries := debts.unchallenged(db, live)):
+                raise IdentityChanged(
+                    f"tmux pane identity changed: {live.pane_id}: expected an occupant with a "
+                    f"debt, found pid {live.pid}, which has none; finalize the recorded pin"
+                )
+            for entry in entries:
+                debts.release(db, entry.debt.id)
+        log.info("finalize %s", live.pane_id)
+
+    def forget(self, debt_id: int) -> bool:
+        """Drop a debt and touch nothing. False if there was none with that id."""
+        with self._transaction(write=True) as db:
+            return debts.release(db, debt_id)
+
+    def replay(
+        self, *, grace: float = 2.0, progress: Callable[[int, int], object] | None = None
+    ) -> Report:
+        """Try each debt that is due, on its own server, and remove those that are settled.
+
+        The servers share one grace. `progress` gets the number tried and the number due, at the
+        start and after each server.
+        """
+        self._check()
+        outcomes: dict[int, Outcome] = {}
+        servers = defaultdict(list)
+        for entry in self._entries():
+            if isinstance(entry, Debt):
+                outcomes[entry.id] = Outcome(None, "refused", entry.reason)
+            elif entry.debt.due:
+                servers[entry.socket].append(entry)
+
+        def collect(socket: str) -> dict[int, Outcome]:
+            client = self._client(socket)
+            entries = [self._with_heir(client, entry) for entry in servers[socket]]
+            found = self._collect(client, entries, grace, is_replay=True)
+            return {entry.debt.id: each for entry, each in zip(entries, found, strict=True)}
+
+        done, due = 0, sum(map(len, servers.values()))
+        if progress:
+            progress(done, due)
+        for found in _at_once(collect, list(servers)):
+            outcomes |= found
+            done += len(found)
+            if progress:
+                progress(done, due)
+        return Report(each for _, each in sorted(outcomes.items()) if each.reason != "withdrawn")
+
+    def __iter__(self) -> Iterator[Debt]:
+        return (entry if isinstance(entry, Debt) else entry.debt for entry in self._entries())
+
+    def _client(self, socket: str | None) -> _native.Client:
+        timeout, transport, binary = self._settings
+        return _native.Client(
+            path=socket,
+            name=None,
+            timeout=timeout,
+            transport=transport,
+            binary=binary,
+            config_file=None,
+        )
+
+    def _unmarked(self, pin: Pin) -> Pin:
+        return self._client(pin.socket_path).require_unmarked(pin)
+
+    def _check(self) -> None:
+        """Look for damage, in the file itself and not in pages that a connection has cached."""
+        self.close()
+        with self._transaction(write=False) as db:
+            self._refuse_damage(db)
+
+    def _entries(self) -> list[Entry | Debt]:
+        with self._transaction(write=False) as db:
+            return debts.read_all(db)
+
+    def _with_heir(self, client: _native.Client, entry: Entry) -> Entry:
+        """The entry as it is if a claim took effect, and its caller crashed before saying so."""
+        if entry.heir is None or not isinstance(client.prove(entry.heir), Live | Gone):
+            return entry
+        self._follow([entry.debt.id], entry.heir)
+        return attrs.evolve(entry, pin=entry.heir)
+
+    # What follows is for `Tmux`.
+
+    def _hold(self, pin: Pin, only_if_owed: bool = False) -> None:
+        """Make the debt of a pane that was just started or found fall due when this process ends."""
+        with self._transaction(write=True) as db:
+            entries = debts.unchallenged(db, pin)
+            if entries or not only_if_owed:
+                debts.hold(db, pin, entries)
+
+    def _before_claim(self, heir: Pin) -> list[int]:
+        with self._transaction(write=True) as db:
+            numbers = [entry.debt.id for entry in debts.unchallenged(db, heir)]
+            debts.expect_owner(db, numbers, heir)
+        return numbers
+
+    def _after_refused_claim(self, numbers: list[int]) -> None:
+        with self._transaction(write=True) as db:
+            debts.expect_owner(db, numbers, None)
+
+    def _before_respawn(self, old: Pin, members: list[str]) -> list[int]:
+        """A respawn may only hang up, so the debt remembers the old family."""
+        with self._transaction(write=True) as db:
+            numbers = [entry.debt.id for entry in debts.owed_for(db, old)]
+            for number in numbers:
+                debts.add_words(db, number, "members", members)
+                debts.add_words(db, number, "earlier", filter(None, [_native.founder(old)]))
+        return numbers
+
+    def _follow(self, numbers: list[int], pin: Pin, is_newcomer: bool = False) -> None:
+        with self._transaction(write=True) as db:
+            debts.follow(db, numbers, pin)
+            if is_newcomer:
+                statement = "UPDATE debts SET command = NULL WHERE id = ?"
+                db.executemany(statement, [(number,) for number in numbers])
+
+    def _teardown(
+        self, client: _native.Client, pins: list[Pin], terms: Terms, grace: float
+    ) -> list[Outcome]:
+        self._check()
+        exempt, entries = client.exempt(pins, witnesses=terms.witnesses), []
+        with self._transaction(write=True) as db:
+            for pin, is_exempt in zip(pins, exempt, strict=True):
+                if is_exempt:
+                    # No row has this id, so a later replay cannot do what is refused now.
+                    debt = Debt(0, pin, tuple(terms.witnesses), None, terms.reap, None, True)
+                    entries.append(Entry(debt, pin, client.socket_path))
+                else:
+                    entries.append(debts.record(db, pin, client.socket_path, terms))
+        return self._collect(client, entries, grace, is_replay=False)
+
+    def _collect(
+        self, client: _native.Client, entries: list[Entry], grace: float, *, is_replay: bool
+    ) -> list[Outcome]:
+        """Kill the panes of `entries`, and bring their rows up to date."""
+        journal = _Journal(self, entries, is_replay)
+        jobs = [entry.job(is_replay=is_replay) for entry in entries]
+        try:
+            outcomes = [
+                logged(each) for each in client.teardown(jobs, grace=grace, journal=journal)
+            ]
+        except BaseException:
+            with suppress(StoreError), self._transaction(write=True, patience=_HURRIED) as db:
+                debts.end(db, journal.killer)
+            raise
+        try:
+            with self._transaction(write=True) as db:
+                debts.end(db, journal.killer)
+                for entry, outcome in zip(entries, outcomes, strict=True):
+                    if outcome.reason != "withdrawn":
+                        debts.settle(db, entry, outcome)
+        except StoreError as error:
+            raise StoreError(
+                f"the kills were carried out, and their debts stay: {error}"
+            ) from error
+        return outcomes
+
+
+class _Journal:
+    """What the core tells the ledger during a teardown."""
+
+    def __init__(self, ledger: Ledger, entries: Sequence[Entry], is_replay: bool) -> None:
+        self._ledger, self._entries, self._is_replay = ledger, entries, is_replay
+        self.killer = f"{_native.this_process()}#{os.urandom(4).hex()}"
+
+    def begin(self, jobs: list[_native._Begun]) -> list[int]:
+        """Store the members, and withdraw each replayed debt that has changed since it was read."""
+        withdrawn = []
+        with self._ledger._transaction(write=True) as db:
+            for job in jobs:
+                entry = self._entries[job["index"]]
+                if debts.begin(db, entry, self.killer):
+                    debts.add_words(db, entry.debt.id, "members", job["members"])
+                elif self._is_replay:
+                    withdrawn.append(job["index"])
+        return withdrawn
+
+    def extend(self, jobs: list[_native._Begun]) -> None:
+        """Store more members, if the file is free. The kill goes on either way."""
+        with suppress(StoreError), self._ledger._transaction(write=True, patience=_HURRIED) as db:
+            for job in jobs:
+                debts.add_words(db, self._entries[job["index"]].debt.id, "members", job["members"])
+
+
+def _at_once(
+    collect: Callable[[str], dict[int, Outcome]], servers: list[str]
+) -> Iterator[dict[int, Outcome]]:
+    """What `collect` gives for each server, as each finishes."""
+    if len(servers) <= 1:
+        yield from map(collect, servers)
+        return
+    from concurrent.futures import ThreadPoolExecutor, as_completed
+
+    pool = ThreadPoolExecutor(min(len(servers), 64))
+    try:
+        for future in as_completed([pool.submit(collect, server) for server in servers]):
+            yield future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

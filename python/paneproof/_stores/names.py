@@ -1,0 +1,87 @@
+"""Names that survive a reattach: one plain file a key."""
+
+from __future__ import annotations
+
+import os
+import pathlib
+from contextlib import AbstractContextManager, suppress
+
+from paneproof import _native
+from paneproof._errors import InvalidInput
+from paneproof._pin import Path
+from paneproof._stores import files
+
+NAME_VARIABLE = "PANEPROOF_NAME"
+MOST_NAME = 100_000
+"""Bytes in a name, which must fit in an environment variable."""
+
+_LONGEST_FILE_NAME = 255
+_ALSO_ESCAPED = str.maketrans({character: f"+{ord(character):X}" for character in "./@"})
+
+
+def checked(name: str) -> bytes:
+    """A name's bytes, unless it could not be read back as given."""
+    content = name.encode("utf-8", "surrogateescape")
+    if not name or name != _bare(name) or "\0" in name:
+        raise InvalidInput(f"the name {name[:40]!r} is empty, holds a NUL or ends in a line break")
+    if len(content) > MOST_NAME:
+        raise InvalidInput(f"the name is {len(content)} bytes, past the limit of {MOST_NAME}")
+    return content
+
+
+def _bare(text: str) -> str:
+    """Without what an editor or `echo` adds."""
+    text = text.removeprefix("\ufeff")
+    bare = text.rstrip()
+    # A name that was written here has no final line break, and keeps its spaces.
+    return bare if {"\r", "\n"} & set(text[len(bare) :]) else text
+
+
+class Names:
+    """A folder of names that a shell can `cat`. Each file is replaced in one step."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = pathlib.Path(directory).absolute()
+
+    def __repr__(self) -> str:
+        return f"Names({str(self.directory)!r})"
+
+    def path(self, key: str) -> pathlib.Path:
+        """The key's file, always inside the folder. A key in `[A-Za-z0-9_%-]+` is its own name."""
+        _native.check_name("key", key)
+        name = _native.token(key.encode()).translate(_ALSO_ESCAPED)
+        if len(name) > _LONGEST_FILE_NAME:
+            import hashlib  # Loads OpenSSL, which `import paneproof` should not wait for.
+
+            name = "++" + hashlib.sha256(key.encode()).hexdigest()
+        return self.directory / name
+
+    def write(self, key: str, name: str) -> None:
+        """Set the key's name. Refuses one that is empty or ends in a line break."""
+        path, content = str(self.path(key)), checked(name)
+        self._make()
+        with files.reporting(path):
+            files.replace(path, content)
+
+    def read(self, key: str, env: str | None = NAME_VARIABLE) -> str:
+        """The name in the key's file, else in the variable `env`, else `"unknown"`."""
+        path, name = self.path(key), ""
+        with files.reporting(str(path)), suppress(FileNotFoundError):
+            name = _bare(path.read_bytes().decode("utf-8", "surrogateescape"))
+        if "\0" in name:
+            raise InvalidInput(f"{str(path)!r} is not UTF-8 text; save it as UTF-8")
+        return name or (env and os.environ.get(env)) or "unknown"
+
+    def remove(self, key: str) -> None:
+        """Delete the key's file, if it has one."""
+        path = self.path(key)
+        with files.reporting(str(path)):
+            path.unlink(missing_ok=True)
+
+    def _make(self) -> None:
+        with files.reporting(str(self.directory)):
+            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def _locked(self) -> AbstractContextManager[None]:
+        self._make()
+        return files.locked(str(self.directory))

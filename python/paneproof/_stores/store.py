@@ -1,0 +1,180 @@
+"""The SQLite file behind a ledger or a follower.
+
+It keeps SQLite's rollback journal. Between transactions a connection then holds no lock, so a
+forked child can open its own, and there is no change of mode for first users to race over.
+"""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from _thread import RLock, _local
+
+from paneproof._errors import StoreError
+
+# A hook imports this module, and has no time to load `typing` or `threading`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar, Self
+
+PATIENCE = 30.0
+"""Seconds to wait for other processes to release a file."""
+
+_LONGEST_PAUSE = 0.005
+
+# SQLite remembers a process's locks in its memory. A child that was forked during a transaction
+# would believe for ever that the file is locked, so a fork waits for transactions to end.
+_NO_FORK = RLock()
+os.register_at_fork(
+    before=_NO_FORK.acquire,
+    after_in_parent=_NO_FORK.release,
+    after_in_child=_NO_FORK._at_fork_reinit,  # type: ignore[attr-defined]
+)
+
+
+class _Connection(sqlite3.Connection):
+    pid = 0
+
+    def __del__(self) -> None:
+        if self.pid:
+            self.close()
+
+
+class _Transaction:
+    """Waits for the file's lock without holding up a fork, and answers Ctrl-C meanwhile."""
+
+    def __init__(self, store: Store, write: bool, patience: float) -> None:
+        self._store, self._write, self._deadline = store, write, time.monotonic() + patience
+        self._db: _Connection | None = None
+
+    def __enter__(self) -> sqlite3.Connection:
+        pause = 0.0002
+        while True:
+            try:
+                _NO_FORK.acquire()
+                self._db = self._store._connection()
+                self._db.execute("BEGIN EXCLUSIVE" if self._write else "BEGIN")
+                # Another release may have upgraded the file since it was opened.
+                self._store._version(self._db)
+                return self._db
+            except BaseException as error:
+                is_busy = getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY"
+                if not is_busy or time.monotonic() > self._deadline:
+                    self._end(error)
+                    raise
+                self._end(None)
+            time.sleep(pause)
+            pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            if error is None and self._db is not None:
+                self._db.execute("COMMIT")
+        except sqlite3.Error as failure:
+            error = failure
+        finally:
+            self._end(error)
+
+    def _end(self, error: BaseException | None) -> None:
+        db, self._db = self._db, None
+        try:
+            if db is not None:
+                db.rollback()
+        finally:
+            if _NO_FORK._is_owned():  # type: ignore[attr-defined]
+                _NO_FORK.release()
+        if isinstance(error, sqlite3.Error | OSError):
+            raise self._store._error(error) from error
+
+
+class Store:
+    """A versioned database, private to the user, that threads and processes may share."""
+
+    _KIND: ClassVar[str]
+    _APPLICATION_ID: ClassVar[int]
+    _SYNCHRONOUS: ClassVar[str]
+    _SCHEMA: ClassVar[str]
+    _MIGRATIONS: ClassVar[tuple[str, ...]]
+    """The statements that make each version of the schema from the one before, from version 2."""
+
+    def __init__(self, path: str | os.PathLike[str], patience: float = PATIENCE) -> None:
+        self.path = os.path.abspath(path)
+        self._threads = _local()
+        with self._transaction(write=False, patience=patience) as db:
+            is_current = self._version(db) == self._newest
+        if not is_current:
+            with self._transaction(write=True, patience=patience) as db:
+                self._migrate(db)
+
+    def close(self) -> None:
+        """Release this thread's connection. The next call opens another."""
+        self._threads.__dict__.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path,)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.path!r})"
+
+    @property
+    def _newest(self) -> int:
+        return 1 + len(self._MIGRATIONS)
+
+    def _version(self, db: sqlite3.Connection) -> int:
+        """0 for an empty file. Refuses one that is not this kind of store, or is newer."""
+        (application,) = db.execute("PRAGMA application_id").fetchone()
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if application == self._APPLICATION_ID and not 0 < version <= self._newest:
+            raise self._error(f"its schema is version {version}; upgrade paneproof")
+        if application != self._APPLICATION_ID and (
+            application or version or db.execute("SELECT 1 FROM sqlite_master").fetchone()
+        ):
+            raise self._error(f"it is a database, but no {self._KIND}; choose another path")
+        return int(version)
+
+    def _migrate(self, db: sqlite3.Connection) -> None:
+        self._refuse_damage(db)
+        version = self._version(db)
+        for migration in self._MIGRATIONS[version - 1 :] if version else [self._SCHEMA]:
+            for statement in migration.split(";"):
+                db.execute(statement)
+        db.execute(f"PRAGMA application_id = {self._APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {self._newest}")
+
+    def _refuse_damage(self, db: sqlite3.Connection) -> None:
+        (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise self._error(f"it is damaged: {verdict}")
+
+    def _error(self, cause: object) -> StoreError:
+        self.close()
+        return StoreError(f"cannot use the {self._KIND} {self.path!r}: {cause}")
+
+    def _connection(self) -> _Connection:
+        db: _Connection | None = getattr(self._threads, "db", None)
+        if db is None or db.pid != os.getpid():
+            os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
+            if not os.path.exists(self.path):
+                os.close(os.open(os.path.realpath(self.path), os.O_CREAT, 0o600))
+            db = sqlite3.connect(
+                self.path,
+                timeout=0,
+                isolation_level=None,
+                check_same_thread=False,
+                factory=_Connection,
+            )
+            db.pid, db.row_factory = os.getpid(), sqlite3.Row
+            db.execute(f"PRAGMA synchronous = {self._SYNCHRONOUS}")
+            db.execute("PRAGMA fullfsync = ON")
+            self._threads.db = db
+        return db
+
+    def _transaction(self, *, write: bool, patience: float | None = None) -> _Transaction:
+        return _Transaction(self, write, PATIENCE if patience is None else patience)

@@ -1,0 +1,137 @@
+//! Finding panes: by name, by key, and by the caller's own ancestry.
+
+use std::time::Duration;
+
+use crate::fault::Why;
+use crate::identity::program::{STARTING, exported};
+use crate::identity::{Pane, Pin, Snapshot, descends_from, tag};
+use crate::limits;
+use crate::os::{self, Deadline, Entry, Process, lineage};
+use crate::proof::{self, Client, Error, Refusal, Result};
+use crate::tmux::rows::Scope;
+use crate::tmux::{Address, Settings, quote};
+
+/// A busy machine may take this long to start a pane's program.
+const SLOWEST_START: Duration = Duration::from_secs(5);
+
+/// tmux stores most names with backslash escapes, and some as they were given.
+pub(super) fn is_named(stored: &[u8], name: &str) -> bool {
+    stored == name.as_bytes() || quote::unescape(stored) == name.as_bytes()
+}
+
+/// What the program of `pane` has in `variable`.
+fn exports(pane: &Pane, variable: &str, deadline: Deadline) -> Result<Option<String>> {
+    let Some(process) = pane.process()? else { return Ok(None) };
+    // Just after its fork a pane still has the server's variables. An old process gets only the
+    // time for an `exec`, because one whose main thread has exited never shows any again.
+    let patience = SLOWEST_START.saturating_sub(process.age(os::now())).max(STARTING);
+    once_started(process, variable, deadline.at_most(patience))
+}
+
+/// Waits for a pane that is still at its gate, which is about to close if its spawner has crashed.
+fn outlives_gate(pane: &Pane, variable: &str, deadline: Deadline) -> Result<bool> {
+    let Some(process) = pane.process()? else { return Ok(pane.origin.server.visible().is_none()) };
+    once_started(process, variable, deadline)?;
+    Ok(!process.has_ended())
+}
+
+/// What `process` has in `variable` once it has started its program, if it does so in time.
+fn once_started(process: Process, variable: &str, deadline: Deadline) -> Result<Option<String>> {
+    let mut read = None;
+    deadline.until(|| {
+        read = exported(process, variable);
+        read.is_some()
+    })?;
+    Ok(read.flatten())
+}
+
+/// The panes with exactly these session, window and owner names, each once.
+pub fn find(
+    client: &Client,
+    session: Option<&str>,
+    window: Option<&str>,
+    owner: Option<&str>,
+) -> Result<Snapshot> {
+    let wanted = [("#{session_name}", session), ("#{window_name}", window)];
+    let (formats, names): (Vec<_>, Vec<_>) =
+        wanted.into_iter().filter_map(|(format, name)| Some((format, name?))).unzip();
+    let mut listing = client.ask(Scope::All, &proof::fields(&formats)?, client.deadline())?;
+    listing.rows.retain_mut(|row| {
+        let stored = std::mem::take(&mut row.fields);
+        stored.iter().zip(&names).all(|(stored, name)| is_named(stored, name))
+            && owner.is_none_or(|owner| row.owner.as_deref() == Some(owner))
+    });
+    Ok(Snapshot::new(listing.origin, listing.rows)?)
+}
+
+/// The live pane that carries `key`, and whether as a tag rather than only in `variable`.
+/// Several, or one with an owner other than `owner`, are refused.
+pub(super) fn carrier(
+    client: &Client,
+    key: &str,
+    variable: &str,
+    owner: Option<&str>,
+) -> Result<Option<(Pin, bool)>> {
+    limits::name("key", key)?;
+    let snapshot = match client.snapshot(&[tag::format(tag::KEY)]) {
+        Err(error) if error.is(Why::NoServer) => return Ok(None),
+        snapshot => snapshot?,
+    };
+    let (deadline, mut found) = (client.deadline(), Vec::new());
+    for pane in snapshot.panes().iter().filter(|pane| !pane.is_dead()) {
+        let tagged = tag::key(&pane.row.fields[0], pane.row.id, pane.row.pid);
+        let carries = match &tagged {
+            Some((tagged, _)) => tagged == key && outlives_gate(pane, variable, deadline)?,
+            None => exports(pane, variable, deadline)?.as_deref() == Some(key),
+        };
+        if carries {
+            found.push((pane.pin()?, tagged.is_some()));
+        }
+    }
+    let why = match &found[..] {
+        [_, _, ..] => {
+            let ids: Vec<_> = found.iter().map(|(pin, _)| pin.label()).collect();
+            format!("the key {key:?} is carried by {}; close all but one", ids.join(", "))
+        }
+        [(Pin { owner: Some(theirs), .. }, _)] if owner.is_some_and(|ours| ours != theirs) => {
+            format!("it carries the key {key:?}, but is owned by {theirs:?}; use another key")
+        }
+        _ => return Ok(found.pop()),
+    };
+    Err(Error::refused(Refusal::Ambiguous, &found[0].0, &why))
+}
+
+/// The caller's pane on this server, by ancestry alone.
+pub fn whoami(client: &Client) -> Result<Option<Pane>> {
+    let snapshot = match client.snapshot(&[]) {
+        Err(error) if error.is(Why::NoServer) => return Ok(None),
+        snapshot => snapshot?,
+    };
+    if snapshot.origin.server.visible().is_none() {
+        return Err(Why::QueryFailed
+            .because("the server's processes cannot be seen from here")
+            .into());
+    }
+    let lineage = lineage(0)?;
+    for pane in snapshot.panes().iter().filter(|pane| descends_from(&lineage, pane.row.pid)) {
+        if pane.process()?.is_some() {
+            return Ok(Some(pane.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// A client for the server that the caller descends from, where an ancestor's `TMUX` names it.
+pub fn nearest(client: &Client) -> Result<Client> {
+    let lineage = lineage(0)?;
+    let names_its_parent = |entry: &Entry| {
+        let environment = os::environment(entry.pid).ok()??;
+        let (address, server) = Address::inherited(os::variable(&environment, "TMUX")?)?;
+        (server == entry.parent).then_some(address)
+    };
+    let leader = lineage.first().and_then(|caller| os::inspect(caller.session).ok()?);
+    match lineage.iter().chain(leader.as_ref().map(|(entry, _)| entry)).find_map(names_its_parent) {
+        Some(address) => Client::new(Settings { address, ..(*client.settings).clone() }),
+        None => Ok(client.clone()),
+    }
+}

@@ -1,0 +1,105 @@
+//! Replacing a pane's occupant, and keeping its owner and key.
+
+use std::time::Duration;
+
+use super::gate::{Gate, Launch, Program};
+use super::place::hold_new;
+use super::start::{Store, start};
+use crate::actions::kill::{Job, earlier_founders, vacate};
+use crate::identity::{Founder, Pin, tag};
+use crate::limits;
+use crate::proof::{Bound, Client, Demand, Error, Held, Prover, Refusal, Result, Script};
+use crate::reap::Reach;
+use crate::tmux::Command;
+use crate::tmux::option::OWNER;
+
+/// Everything about a newcomer.
+#[derive(Clone, Debug, Default)]
+pub struct Respawn {
+    /// What it runs.
+    pub program: Program,
+    /// End the old family first, with this grace. Otherwise the old process is only hung up on.
+    pub reap: Option<Duration>,
+    /// Pins that must be live.
+    pub witnesses: Vec<Pin>,
+}
+
+/// Runs a program in the place of a live or dead occupant.
+pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) -> Result<Pin> {
+    let prover = Prover::new(client, 1);
+    let tags = [tag::KEY, tag::EARLIER].map(tag::format);
+    let (bound, [key, _]) =
+        prover.facts(pin, &respawn.witnesses, [&tags[0], &tags[1]], Demand::LIVE_OR_DEAD)?;
+    let Held { pin, id, pane, .. } = &bound.target;
+    let key = tag::key(&key, *id, pin.kernel_pid().unwrap_or(0));
+
+    let mut program = respawn.program.clone();
+    if let Some((key, variable)) =
+        key.clone().filter(|(_, name)| program.env.iter().all(|(given, _)| given != name))
+    {
+        program.env.push((variable, Some(key.into())));
+    }
+    let launch = Launch::new(&program)?;
+    let gate = Gate::new(&launch, client.settings.address.folder())?;
+
+    // The next kill reaps what these occupants have left.
+    let earlier = earlier_founders(pane.as_ref().expect("tmux was asked"), 1);
+    let earlier = Founder::of(pin).into_iter().chain(earlier).take(limits::EARLIER_OCCUPANTS);
+    let earlier: Vec<_> = earlier.map(|founder| founder.to_string()).collect();
+    let mut setup =
+        vec![tag::set(tag::EARLIER, *id, &Vec::from_iter(earlier.iter().map(|it| &**it)))];
+    setup.extend(key.iter().map(|(key, variable)| tag::set(tag::KEY, *id, &[key, variable])));
+
+    let Some(grace) = respawn.reap else { return replace(&prover, &bound, gate, &setup, store) };
+    setup.push(reap(&prover, &bound, grace)?);
+    let prover = Prover::new(client, 1);
+    let replaced = prover.bind(pin, &[], Demand::LIVE_OR_DEAD.proven());
+    replaced
+        .and_then(|bound| replace(&prover, &bound, gate, &setup, store))
+        .map_err(|error| error.after(&format!("the family of {} was ended", pin.label())))
+}
+
+/// Ends the family and keeps the pane. Returns the command that restores its `remain-on-exit`.
+fn reap(prover: &Prover<'_>, bound: &Bound, grace: Duration) -> Result<Command> {
+    let Held { pin, id, server, .. } = &bound.target;
+    if server.visible().is_none() {
+        let why = "its processes cannot be seen from here, so none can be reaped; leave out reap";
+        return Err(Error::refused(Refusal::NotReady, pin, why));
+    }
+    let option = |name, flags| Command::new(name).arg(flags).target(id).arg("remain-on-exit");
+    let shown = prover.act_once(bound, &[option("show-options", "-pq")])?;
+    let own = shown.split(|&byte| byte == b'\n').find_map(|it| it.strip_prefix(b"remain-on-exit "));
+    let (pin, witnesses) = (pin.clone(), bound.witness_pins());
+    vacate(prover.client, Job { pin, witnesses, reach: Reach::Family, ..Job::default() }, grace)?;
+    Ok(option("set-option", if own.is_some() { "-p" } else { "-pu" }).args(own))
+}
+
+fn replace(
+    prover: &Prover<'_>,
+    bound: &Bound,
+    gate: Gate<'_>,
+    setup: &[Command],
+    store: Store<'_>,
+) -> Result<Pin> {
+    let Held { pin, id, server, .. } = &bound.target;
+    // `respawn-pane` has no hook, so the tag is bound to our own newcomer and to no other.
+    let mut script = Script::new()?;
+    let read_tag = script.nonce.frame(&[&tag::format(OWNER)]);
+    let action = [
+        gate.behind(Command::new("respawn-pane").arg("-k").target(id)),
+        tag::set(OWNER, *id, pin.owner.as_deref().as_slice()),
+        Command::new("display-message").arg("-p").target(id).arg(read_tag),
+    ];
+    script.guarded(&bound.guard(), &action, &[])?;
+    let printed = prover.act(bound, script)?;
+
+    // The marks of the old occupant's killers would pile up, unless the newcomer has one already.
+    let stale = format!("#{{?#{{m:* 1:#D:#{{pane_pid}}:*,{0}}},{0},}}", tag::format(tag::KILL));
+    let forget = Command::new("set-option").arg("-pF").target(id).arg(tag::KILL).arg(stale);
+    let setup = &[setup, &[forget]].concat();
+    hold_new(prover, &printed, Some(server))
+        .and_then(|new| {
+            start(prover.client, prover, &new.pin, setup, pin.owner.clone(), gate, store)
+        })
+        .map_err(|error| error.after(&format!("the occupant of {} was replaced", pin.label())))
+}

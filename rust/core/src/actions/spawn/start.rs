@@ -1,0 +1,94 @@
+//! Starting a program in a new pane: make it behind a gate, set it up, store its pin, let it run.
+
+use super::gate::{self, Gate, Launch, Program};
+use super::place::{Maker, Place, discard};
+use crate::identity::{Pin, tag};
+use crate::limits;
+use crate::proof::{Client, Demand, Prover, Result, Script};
+use crate::tmux::Command;
+use crate::tmux::option::OWNER;
+
+/// Called with a new pin before its program runs. After an error the program never does.
+pub type Store<'a> = &'a mut dyn FnMut(&Pin) -> Result<()>;
+
+/// Everything about a new pane.
+#[derive(Clone, Debug, Default)]
+pub struct Spawn {
+    /// What it runs.
+    pub program: Program,
+    /// Where it goes.
+    pub place: Place,
+    /// Its owner.
+    pub owner: Option<String>,
+    /// Its key, and the variable that exports it.
+    pub key: Option<(String, String)>,
+    /// Keep it on screen when its program ends.
+    pub remain_on_exit: bool,
+    /// Lines of history, for this pane alone.
+    pub history_limit: Option<u32>,
+    /// Pins that must be live.
+    pub witnesses: Vec<Pin>,
+}
+
+/// Starts a pane, and a session and a server if need be. Returns once its program runs.
+pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
+    let Spawn { place, owner, key, witnesses, .. } = spawn;
+    owner.iter().try_for_each(|owner| limits::name("owner", owner))?;
+    place.check()?;
+    let mut program = spawn.program.clone();
+    program.cwd.get_or_insert(".".into());
+    program.env.extend(key.iter().map(|(key, variable)| (variable.clone(), Some(key.into()))));
+    let launch = Launch::new(&program)?;
+    client.settings.address.make_folder()?;
+    let gate = Gate::new(&launch, client.settings.address.folder())?;
+
+    let prover = Prover::new(client, 1);
+    let maker =
+        Maker { client, prover: &prover, place, witnesses, history_limit: spawn.history_limit };
+    let made = maker.make(&gate)?;
+
+    let id = made.held.id;
+    let mut setup = Vec::new();
+    if made.in_new_session {
+        setup.push(Command::new("set-environment").arg("-u").target(id).arg(gate::VARIABLE));
+    }
+    if let Some((columns, rows)) = place.size {
+        let size = ["-x".into(), columns.to_string(), "-y".into(), rows.to_string()];
+        setup.push(Command::new("resize-window").target(id).args(size));
+    }
+    if spawn.remain_on_exit {
+        setup.push(Command::new("set-option").arg("-p").target(id).args(["remain-on-exit", "on"]));
+    }
+    setup.extend(key.iter().map(|(key, variable)| tag::set(tag::KEY, id, &[key, variable])));
+    // Last, because each guard expects the pane to have no owner yet.
+    setup.extend(owner.iter().map(|owner| tag::set(OWNER, id, &[owner])));
+    start(client, &prover, &made.held.pin, &setup, owner.clone(), gate, store)
+}
+
+/// Takes a pane that waits at `gate` through `setup` and `store`, or else removes it.
+pub(super) fn start(
+    client: &Client,
+    prover: &Prover<'_>,
+    waiting: &Pin,
+    setup: &[Command],
+    owner: Option<String>,
+    gate: Gate<'_>,
+    store: Store<'_>,
+) -> Result<Pin> {
+    if !setup.is_empty() {
+        let bound = prover.bind(waiting, &[], Demand::LIVE)?;
+        let mut script = Script::new()?;
+        for action in setup {
+            script.guarded(&bound.guard(), std::slice::from_ref(action), &[])?;
+        }
+        prover.act(&bound, script)?;
+    }
+    let pin = Pin { owner, ..waiting.clone() };
+    if let Err(error) = store(&pin) {
+        // The gate would see to this too, but only after the caller has moved on.
+        discard(&Prover::new(client, 1), &pin)?;
+        return Err(error);
+    }
+    gate.open(&pin, client.deadline())?;
+    Ok(pin)
+}

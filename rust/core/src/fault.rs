@@ -1,0 +1,132 @@
+//! Failures that say nothing about any pane. The layers below `proof` know no others.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of a call that can fail without judging a pane.
+pub type Result<T> = std::result::Result<T, Fault>;
+
+/// The host's own error, from an interrupt or a callback, passing through.
+pub type HostError = Arc<dyn std::error::Error + Send + Sync>;
+
+/// Why a request, or a look at the system, came to nothing.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Fault {
+    /// Nothing could be learned, and nothing was done.
+    #[error("{0}")]
+    Unavailable(Unavailable),
+    /// An action may have reached the server, which did not confirm it.
+    #[error("{0}")]
+    Unconfirmed(Unavailable),
+    /// An argument is malformed or past a limit.
+    #[error("{0}")]
+    Invalid(String),
+    /// The host gave up.
+    #[error("{0}")]
+    Host(HostError),
+}
+
+impl Fault {
+    /// What this failure means once an action may have reached the server.
+    pub(crate) fn unconfirmed(self) -> Self {
+        if let Self::Unavailable(cause) = self { Self::Unconfirmed(cause) } else { self }
+    }
+}
+
+impl From<Unavailable> for Fault {
+    fn from(unavailable: Unavailable) -> Self {
+        Self::Unavailable(unavailable)
+    }
+}
+
+/// A failure of the system is never evidence about a pane.
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        let denied = error.kind() == std::io::ErrorKind::PermissionDenied;
+        if denied { Why::Denied } else { Why::QueryFailed }.because(error.to_string()).into()
+    }
+}
+
+/// Why nothing is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Why {
+    /// Nothing listens on the socket.
+    NoServer,
+    /// The server that answers is not the pinned one, which may still live.
+    OtherServer,
+    /// The deadline passed.
+    Timeout,
+    /// The socket, the server or the process table refused this user.
+    Denied,
+    /// The question could not be put, or got no answer.
+    QueryFailed,
+    /// The server hung up without a word, as one that is shutting down does.
+    HungUp,
+    /// tmux found no session to run the question in.
+    NoSession,
+    /// The answer is cut, garbled or too large.
+    MalformedSnapshot,
+    /// tmux is too old, or speaks an unknown protocol.
+    UnsupportedVersion,
+    /// The pin's pane id is not one.
+    InvalidPaneId,
+    /// The pin's pid is 0 or less.
+    PidMissing,
+    /// The server's pids mean nothing here.
+    ProcessesHidden,
+}
+
+/// A reason why nothing is known, and its cause in words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unavailable {
+    /// The reason.
+    pub why: Why,
+    /// The cause.
+    pub detail: String,
+}
+
+impl Why {
+    /// The stable word for this reason.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::NoServer => "no_server",
+            Self::OtherServer => "other_server",
+            Self::Timeout => "timeout",
+            Self::Denied => "denied",
+            Self::QueryFailed | Self::HungUp | Self::NoSession => "query_failed",
+            Self::MalformedSnapshot => "malformed_snapshot",
+            Self::UnsupportedVersion => "unsupported_version",
+            Self::InvalidPaneId => "invalid_pane_id",
+            Self::PidMissing => "pid_missing",
+            Self::ProcessesHidden => "processes_hidden",
+        }
+    }
+
+    pub(crate) fn because(self, detail: impl Into<String>) -> Unavailable {
+        Unavailable { why: self, detail: detail.into() }
+    }
+
+    pub(crate) fn timed_out() -> Unavailable {
+        Self::Timeout.because("tmux did not answer in time")
+    }
+
+    pub(crate) fn hung_up() -> Unavailable {
+        Self::HungUp.because(
+            "the server hung up without a word: it is shutting down, or is newer than the binary",
+        )
+    }
+
+    pub(crate) fn processes_hidden() -> Unavailable {
+        Self::ProcessesHidden.because("the server's processes cannot be seen from here")
+    }
+
+    pub(crate) fn other_server() -> Unavailable {
+        Self::OtherServer.because("the pin belongs to another server, which may still be running")
+    }
+}
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.why.code(), self.detail)
+    }
+}

@@ -1,0 +1,19 @@
+//! Who is who: pins, tags, servers, panes and snapshots, as values and as text.
+
+mod caller;
+mod founder;
+mod pane;
+mod pin;
+pub(crate) mod program;
+mod server;
+mod snapshot;
+pub(crate) mod tag;
+
+pub(crate) use caller::{descends_from, is_own};
+pub use founder::Founder;
+pub(crate) use founder::Marker;
+pub(crate) use pane::Occupant;
+pub use pane::{Origin, Pane};
+pub use pin::{Pin, Seal};
+pub(crate) use server::{Server, Sight, Visible};
+pub use snapshot::Snapshot;

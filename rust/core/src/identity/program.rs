@@ -1,0 +1,88 @@
+//! Telling a pane's program from the gate in front of it, and reading what that program exports.
+
+use std::time::Duration;
+
+use crate::os::{self, Process};
+
+/// What a gate calls itself.
+pub(crate) const GATE: &str = "paneproof-gate";
+
+/// For this long a process may be a shell or an `env` on the way to its program.
+pub(crate) const STARTING: Duration = Duration::from_millis(100);
+
+/// The value of a variable, if it has one; `None` for a process that has yet to start its program.
+pub(crate) type Read = Option<Option<String>>;
+
+/// The program's own arguments, if `arguments` are a gate's.
+pub(crate) fn behind_gate<A: AsRef<[u8]>>(arguments: &[A]) -> Option<&[A]> {
+    match arguments {
+        [_, flag, _, name, program @ ..]
+            if flag.as_ref() == b"-c" && name.as_ref() == GATE.as_bytes() =>
+        {
+            Some(program)
+        }
+        _ => None,
+    }
+}
+
+/// The variables of the program that `pid` has become, empty if they are hidden from the caller.
+///
+/// `None` while it is still a gate, or is in the middle of an `exec`.
+pub(crate) fn started_with(pid: u32) -> Option<Vec<u8>> {
+    let is_starting = os::arguments(pid).is_ok_and(|arguments| {
+        arguments.is_empty()
+            || behind_gate(&arguments.split(|&byte| byte == 0).collect::<Vec<_>>()).is_some()
+    });
+    if is_starting { None } else { os::environment(pid).unwrap_or(Some(Vec::new())) }
+}
+
+/// What `process` has in `variable`.
+pub(crate) fn exported(process: Process, variable: &str) -> Read {
+    let entry = match os::inspect(process.pid) {
+        Ok(Some((entry, _))) if !entry.ended => entry,
+        _ => return Some(None),
+    };
+    if !entry.has_exec {
+        return None;
+    }
+    let environment = started_with(process.pid)?;
+    // It was the same process throughout only if it still is.
+    Some(value(&environment, variable).filter(|_| process.surely_runs()))
+}
+
+pub(crate) fn value(environment: &[u8], variable: &str) -> Option<String> {
+    let value = os::variable(environment, variable).filter(|value| !value.is_empty())?;
+    Some(String::from_utf8_lossy(value).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    /// The first `count` readings of a shell that `command` starts, and that runs `script`.
+    fn readings(command: &mut Command, script: &str, count: usize) -> Vec<Option<String>> {
+        let command = command.args(["/bin/sh", "-c", script, script]).stdin(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let process = Process::at(child.id()).unwrap().unwrap();
+        let readings = (0..).filter_map(|_| exported(process, "KEY")).take(count).collect();
+        child.kill().unwrap();
+        child.wait().unwrap();
+        readings
+    }
+
+    #[test]
+    fn a_key_is_never_cut_or_missed_while_its_process_execs() {
+        let key = Some("k".repeat(100_000));
+        let mut command = Command::new("env");
+        command.envs((0..500).map(|n| (format!("V{n}"), "x"))).env("KEY", key.as_ref().unwrap());
+        let readings = readings(&mut command, r#"exec /bin/sh -c "$0" "$0""#, 500);
+        assert_eq!(readings.iter().filter(|reading| **reading != key).count(), 0);
+    }
+
+    #[test]
+    fn a_program_with_no_variables_has_started_and_has_no_key() {
+        assert_eq!(readings(Command::new("env").env_clear(), "read line", 2), [None, None]);
+    }
+}

@@ -1,0 +1,101 @@
+//! A server's identity, and what can be proven of a pinned one.
+
+use std::io;
+use std::path::Path;
+
+use crate::os::{Birth, Distance, Process, Realm, Stored};
+use crate::text::digest;
+use crate::tmux::{Peer, SocketFile};
+
+/// What can be seen of a server's processes from here.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Sight {
+    Visible(Visible),
+    /// Its pids mean nothing here: it is behind a relay, or in another namespace or boot.
+    Hidden,
+}
+
+/// A server whose pids are ours. Nothing else turns a pane's pid into a [`Process`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Visible {
+    pub own: Process,
+}
+
+impl Visible {
+    pub fn child(self, pid: u32, birth: Birth) -> Process {
+        Process { pid, birth }
+    }
+}
+
+/// One run of one tmux server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Server {
+    /// Where it was looked at from.
+    pub realm: Realm,
+    /// Its own idea of its pid and its `start_time`: all that a guard can check.
+    pub pid: u32,
+    pub started: u64,
+    /// A digest of its socket file, which identifies it where its process cannot be seen.
+    pub socket: u64,
+    /// `None` unless its pids are those of `realm`.
+    pub birth: Option<Birth>,
+}
+
+impl Server {
+    pub fn answering(peer: Peer, pid: u32, started: u64) -> io::Result<Self> {
+        let (socket, birth) = (peer.file.digest, peer.birth_of(pid)?);
+        Ok(Self { realm: Realm::here(), pid, started, socket, birth })
+    }
+
+    pub fn sight(&self) -> Sight {
+        match self.birth {
+            Some(birth) if self.realm.distance(Realm::here()) == Distance::Here => {
+                Sight::Visible(Visible { own: Process { pid: self.pid, birth } })
+            }
+            _ => Sight::Hidden,
+        }
+    }
+
+    pub fn visible(&self) -> Option<Visible> {
+        if let Sight::Visible(visible) = self.sight() { Some(visible) } else { None }
+    }
+
+    /// Whether `other`, which was looked at from here, is this server.
+    pub fn is(&self, other: &Self) -> bool {
+        let same_run = match (self.visible(), other.birth) {
+            (Some(visible), Some(birth)) => visible.own.birth.is(birth),
+            _ => {
+                self.realm.boot == other.realm.boot
+                    && self.socket == other.socket
+                    && self.socket != 0
+            }
+        };
+        same_run && self.pid == other.pid && self.started == other.started
+    }
+
+    /// Whether `peer` can be this server. The guard checks what only the server can tell.
+    pub fn may_be(&self, peer: Peer) -> io::Result<bool> {
+        Ok(self.is(&Self::answering(peer, self.pid, self.started)?))
+    }
+
+    /// Whether the file at `path` is the socket that it listened on.
+    pub fn made(&self, path: &Path) -> bool {
+        self.socket != 0 && self.socket == SocketFile::at(path).digest
+    }
+
+    /// True only on proof.
+    pub fn has_ended(&self) -> bool {
+        let stored = |birth| Stored::of(self.realm, Process { pid: self.pid, birth });
+        self.birth.is_some_and(|birth| stored(birth).has_ended())
+    }
+
+    /// A short name that no other server shares.
+    pub fn name(&self) -> String {
+        let run = match self.birth {
+            Some(birth) => birth.ticks,
+            None => self.socket,
+        };
+        let numbers = [self.realm.boot, self.started, run].map(u64::to_le_bytes);
+        format!("{}-{:016x}", self.pid, digest(&[numbers.as_flattened()]))
+    }
+}

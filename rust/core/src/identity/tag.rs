@@ -1,0 +1,60 @@
+//! Tags: the pane options in which paneproof keeps what it knows of an occupant.
+
+use crate::os::{Process, Stored};
+use crate::tmux::option::{self, value};
+use crate::tmux::{Command, PaneId};
+
+/// Its parts are the key, and the variable that exports it.
+pub(crate) const KEY: &str = "@paneproof-key";
+/// Its parts are the founders that `respawn` replaced, whose families may live on.
+pub(crate) const EARLIER: &str = "@paneproof-earlier";
+/// Holds one value for each kill that was committed, with a space before it. It names the killer.
+pub(crate) const KILL: &str = "@paneproof-kill";
+
+/// The format that expands to a tag.
+pub(crate) fn format(name: &str) -> String {
+    format!("#{{{name}}}")
+}
+
+/// The format of a value that is bound to whichever pane expands it.
+pub(crate) fn value_here(parts: &[&str]) -> String {
+    value("#{pane_id}", "#{pane_pid}", parts)
+}
+
+/// The command that tags the present occupant of `id`. No parts make a tag that says "nobody".
+pub(crate) fn set(name: &str, id: PaneId, parts: &[&str]) -> Command {
+    Command::new("set-option").arg("-pF").target(id).arg(name).arg(value_here(parts))
+}
+
+/// The key and the name of its variable.
+pub(crate) fn key(value: &[u8], id: PaneId, pid: u32) -> Option<(String, String)> {
+    let [key, variable] = option::parts(value, id, pid)?.try_into().ok()?;
+    Some((key, variable))
+}
+
+/// A format, and what it expands to exactly when the occupant's owner is `owner`.
+pub(crate) fn owner_condition(id: PaneId, pid: u32, owner: Option<&str>) -> (String, String) {
+    let tag = format(option::OWNER);
+    match owner {
+        Some(owner) => (tag, value(id, pid, &[owner])),
+        None => (format!("#{{m:{}?*,{tag}}}", value(id, pid, &[])), "0".into()),
+    }
+}
+
+/// The command that adds `killer` to those of an occupant. It appends, because a second killer
+/// that dies must not hide a first that lives.
+pub(crate) fn add_killer(id: PaneId, pid: u32, killer: Process) -> Command {
+    let value = format!(" {}", value(id, pid, &[&killer.store()]));
+    Command::new("set-option").arg("-pa").target(id).arg(KILL).arg(value)
+}
+
+/// Whether the [`KILL`] tag names a killer of this occupant that is not proven to have ended.
+pub(crate) fn has_killer(tag: &[u8], id: PaneId, pid: u32) -> bool {
+    let killers = tag.split(|&byte| byte == b' ').filter_map(|it| option::text(it, id, pid));
+    killers.map(|killer| Stored::parse(&killer)).any(|it| !it.is_some_and(Stored::has_ended))
+}
+
+/// A format that expands to 0 exactly when no kill of this occupant was ever committed.
+pub(crate) fn was_committed(id: PaneId, pid: u32) -> String {
+    format!("#{{m:* {}*,{}}}", value(id, pid, &[]), format(KILL))
+}

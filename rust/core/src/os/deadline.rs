@@ -1,0 +1,144 @@
+//! The only place that blocks: every wait ends at a deadline and lets the host interrupt it.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, Timespec, poll};
+use rustix::io::Errno;
+
+use crate::fault::{Fault, Result};
+
+/// Asked during waits whether to give up; an error ends the call. Python checks its signals here.
+pub type Interrupt = fn() -> Result<()>;
+
+/// A signal may land on another thread and wake nobody here, so no wait is longer than this.
+const SLICE: Duration = Duration::from_millis(50);
+const FIRST_PAUSE: Duration = Duration::from_micros(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_WAIT: f64 = 1e9;
+/// What any one wait may still take while an interrupt is held back.
+const HURRY: Duration = Duration::from_millis(500);
+
+/// A caller's number of seconds as a duration. Refuses negative numbers and NaN.
+pub fn seconds(what: &str, value: f64) -> Result<Duration> {
+    if value >= 0.0 {
+        return Ok(Duration::from_secs_f64(value.min(LONGEST_WAIT)));
+    }
+    Err(Fault::Invalid(format!("{what} must be zero or more seconds, not {value}")))
+}
+
+thread_local! {
+    /// `Some` while a [`HeldInterrupt`] lives, with the interrupt once there is one.
+    static HELD: RefCell<Option<Result<()>>> = const { RefCell::new(None) };
+    static INTERRUPTED: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// While this lives, an interrupt shortens this thread's waits and ends none of them, so that work
+/// which must not be left half done is finished in a hurry.
+pub(crate) struct HeldInterrupt(());
+
+impl HeldInterrupt {
+    pub fn begin() -> Self {
+        HELD.set(Some(Ok(())));
+        Self(())
+    }
+
+    /// Keeps `fault` for later if interrupts are being held, and otherwise returns it.
+    pub fn hold(fault: Fault) -> Result<()> {
+        HELD.with_borrow_mut(|held| match held {
+            None => Err(fault),
+            Some(Err(_)) => Ok(()),
+            Some(first) => {
+                *first = Err(fault);
+                INTERRUPTED.set(Some(Instant::now()));
+                Ok(())
+            }
+        })
+    }
+
+    pub fn has_come() -> bool {
+        INTERRUPTED.get().is_some()
+    }
+
+    /// The interrupt, if one came.
+    pub fn end(self) -> Result<()> {
+        HELD.take().unwrap_or(Ok(()))
+    }
+}
+
+impl Drop for HeldInterrupt {
+    fn drop(&mut self) {
+        HELD.set(None);
+        INTERRUPTED.set(None);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline {
+    start: Instant,
+    end: Instant,
+    interrupt: Interrupt,
+}
+
+impl Deadline {
+    pub fn after(span: Duration, interrupt: Interrupt) -> Self {
+        let start = Instant::now();
+        Self { start, end: start + span, interrupt }
+    }
+
+    /// This deadline, or `span` from now if that is sooner.
+    pub fn at_most(self, span: Duration) -> Self {
+        Self { end: self.end.min(Instant::now() + span), ..self }
+    }
+
+    pub fn has_passed(self) -> bool {
+        self.left().is_zero()
+    }
+
+    pub fn left(self) -> Duration {
+        let hurried = INTERRUPTED.get().map(|at| at.max(self.start) + HURRY);
+        self.end.min(hurried.unwrap_or(self.end)).saturating_duration_since(Instant::now())
+    }
+
+    fn ask_host(self) -> Result<()> {
+        (self.interrupt)().or_else(HeldInterrupt::hold)
+    }
+
+    /// Waits for any of `fds`; false if the deadline came first. Looks at least once.
+    pub fn poll(self, fds: &mut [PollFd<'_>]) -> Result<bool> {
+        loop {
+            let slice = self.left().min(SLICE);
+            let slice = Timespec { tv_sec: 0, tv_nsec: slice.subsec_nanos().into() };
+            match poll(fds, Some(&slice)) {
+                Ok(1..) => return Ok(true),
+                Ok(0) | Err(Errno::INTR | Errno::AGAIN) => self.ask_host()?,
+                Err(errno) => return Err(std::io::Error::from(errno).into()),
+            }
+            if self.has_passed() {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Tries `condition`, at growing intervals, until it holds; false if the deadline came first.
+    pub fn until(self, mut condition: impl FnMut() -> bool) -> Result<bool> {
+        self.try_until(|| Ok(condition()))
+    }
+
+    /// The same, for a condition that can fail.
+    pub fn try_until<E: From<Fault>>(
+        self,
+        mut condition: impl FnMut() -> std::result::Result<bool, E>,
+    ) -> std::result::Result<bool, E> {
+        let mut pause = FIRST_PAUSE;
+        while !condition()? {
+            if self.has_passed() {
+                return Ok(false);
+            }
+            std::thread::sleep(pause.min(self.left()));
+            self.ask_host()?;
+            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+        }
+        Ok(true)
+    }
+}

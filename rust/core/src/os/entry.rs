@@ -1,0 +1,84 @@
+//! What the process table says of one process.
+
+use std::fmt;
+
+/// What tells a process from every other that had its pid in the same boot. Survives `exec`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Birth {
+    /// Start time on a clock that counts from boot.
+    pub ticks: u64,
+    /// A number that the kernel never reuses, or 0 where it offers none.
+    pub unique: u64,
+}
+
+impl Birth {
+    /// Whether both describe one process, by the strongest evidence that both hold.
+    pub(crate) fn is(self, other: Self) -> bool {
+        match (self.unique, other.unique) {
+            (0, _) | (_, 0) => self.ticks == other.ticks,
+            (ours, theirs) => ours == theirs,
+        }
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (ticks, unique) = text.split_once('-')?;
+        Some(Self { ticks: ticks.parse().ok()?, unique: unique.parse().ok()? })
+    }
+}
+
+impl fmt::Display for Birth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.ticks, self.unique)
+    }
+}
+
+/// What SIGTERM does to a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnTerm {
+    /// It ends at once.
+    Ends,
+    /// It runs a handler, or the platform does not say.
+    Handles,
+    /// Nothing.
+    Ignores,
+}
+
+/// One line of the process table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// Its pid.
+    pub pid: u32,
+    /// Its parent's pid.
+    pub parent: u32,
+    /// Its POSIX session.
+    pub session: u32,
+    /// Its start time, as in [`Birth`].
+    pub ticks: u64,
+    /// It is a zombie.
+    pub ended: bool,
+    /// How a zombie ended.
+    pub exit: Exit,
+    /// A signal or a debugger has stopped it.
+    pub stopped: bool,
+    /// It is in the foreground process group of its terminal.
+    pub foreground: bool,
+    /// It calls itself tmux, or a server as tmux does under another name.
+    pub is_tmux: bool,
+    /// It has a controlling terminal.
+    pub has_terminal: bool,
+    /// It has called `exec` since it was forked.
+    pub has_exec: bool,
+    /// What SIGTERM does to it.
+    pub on_term: OnTerm,
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// It exited with this status.
+    Status(i32),
+    /// This signal ended it.
+    Signal(i32),
+    /// Nobody has said.
+    Unknown,
+}

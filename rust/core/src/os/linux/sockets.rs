@@ -1,0 +1,93 @@
+//! Who holds which Unix socket: `/proc` lists a process's sockets, and `sock_diag` describes them.
+
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+
+use socket2::{Domain, Socket, Type};
+
+use crate::os::socket::Sockets;
+use crate::text::number;
+
+const BY_FAMILY: u16 = 20;
+const SHOW_FILE_AND_PEER: u32 = 0b110;
+const FILE: u16 = 1;
+const PEER: u16 = 2;
+/// The sizes of `struct nlmsghdr` and `struct unix_diag_msg`.
+const HEADERS: usize = 16 + 16;
+
+/// The inode of each socket that `pid` holds.
+fn held(pid: u32) -> io::Result<impl Iterator<Item = io::Result<u64>>> {
+    let inode = |link: io::Result<std::fs::DirEntry>| match std::fs::read_link(link?.path()) {
+        Ok(target) => {
+            let digits = target.as_os_str().as_bytes().strip_prefix(b"socket:[");
+            Ok(digits.and_then(|digits| number(digits.strip_suffix(b"]")?)))
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    };
+    Ok(std::fs::read_dir(format!("/proc/{pid}/fd"))?.map(inode).filter_map(Result::transpose))
+}
+
+/// The first word of one attribute of a socket. `None` if it has none, or the kernel will not say.
+fn attribute(inode: u64, wanted: u16) -> Option<u32> {
+    let protocol = Some(libc::NETLINK_SOCK_DIAG.into());
+    let mut kernel = Socket::new(Domain::from(libc::AF_NETLINK), Type::DGRAM, protocol).ok()?;
+    let any = u32::MAX;
+    let body = [any, inode.try_into().ok()?, SHOW_FILE_AND_PEER, any, any].map(u32::to_ne_bytes);
+    let kind = [BY_FAMILY, libc::NLM_F_REQUEST as u16].map(u16::to_ne_bytes);
+    let family = [libc::AF_UNIX as u8, 0, 0, 0];
+    let request =
+        [&40u32.to_ne_bytes(), kind.as_flattened(), &[0; 8], &family, body.as_flattened()];
+    // The kernel answers before `send` returns.
+    kernel.send(&request.concat()).ok()?;
+    let mut reply = [0; 256];
+    let length = kernel.read(&mut reply).ok()?;
+    let half = |bytes: &[u8], at: usize| Some(u16::from_ne_bytes(*bytes.get(at..)?.first_chunk()?));
+    let mut rest = reply[..length].get(HEADERS..).filter(|_| half(&reply, 4) == Some(BY_FAMILY))?;
+    while half(rest, 2)? != wanted {
+        rest = rest.get(usize::from(half(rest, 0)?).max(4).next_multiple_of(4)..)?;
+    }
+    Some(u32::from_ne_bytes(*rest.get(4..)?.first_chunk()?))
+}
+
+/// The sockets of `pid`. Fails for a process that hides its descriptors.
+pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
+    let held = held(pid)?.collect::<io::Result<Vec<_>>>()?;
+    if held.is_empty() {
+        return Ok(Sockets::default());
+    }
+    // This lists the process's own network namespace, of which `sock_diag` may know nothing. A
+    // connected socket that has a name got it from the listener that accepted it.
+    let listing = std::fs::read(format!("/proc/{pid}/net/unix"))?;
+    let accepted = listing.split(|&byte| byte == b'\n').filter_map(|line| {
+        let columns: Vec<_> =
+            line.split(|&byte| byte == b' ').filter(|column| !column.is_empty()).collect();
+        let [_, _, _, _, b"0001" | b"0005", b"03", inode, _name, ..] = columns[..] else {
+            return None;
+        };
+        number(inode).filter(|inode| held.contains(inode))
+    });
+    let clients = accepted.map(|inode| attribute(inode, PEER).map(u64::from));
+    // A client that has hung up has the inode 0.
+    Ok(Sockets { clients: clients.filter(|client| *client != Some(0)).collect(), held })
+}
+
+/// Whether `pid` is proven to hold a socket that is bound to the file with this inode.
+pub(crate) fn listens_on(pid: u32, file: u64) -> bool {
+    let is_bound = |inode| attribute(inode, FILE) == Some(file as u32);
+    held(pid).is_ok_and(|held| held.flatten().any(is_bound))
+}
+
+/// The pid that listens at the other end of `socket`; 0 if it has none in this namespace.
+#[allow(unsafe_code, reason = "rustix's credentials cannot hold a pid of 0")]
+pub(crate) fn peer_pid(socket: BorrowedFd<'_>) -> io::Result<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut size = size_of::<libc::ucred>() as libc::socklen_t;
+    let (fd, out) = (socket.as_raw_fd(), (&raw mut peer).cast());
+    // SAFETY: `out` points to `size` writable bytes that outlive the call.
+    match unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut size) } {
+        0 => Ok(peer.pid.unsigned_abs()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

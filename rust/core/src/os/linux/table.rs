@@ -1,0 +1,197 @@
+//! The process table: `/proc` for facts, pidfds for identity and signals.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, Dir, Mode, OFlags, fstat, fstatfs, open, openat};
+use rustix::io::{Errno, pread, retry_on_intr};
+use rustix::process::{PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::os::entry::{Birth, Entry};
+use crate::os::{pid, stat};
+use crate::text::{digest, number};
+
+/// `USER_HZ`, which is part of the kernel's ABI.
+pub(crate) const TICKS_PER_SECOND: u64 = 100;
+const PIDFS_MAGIC: u64 = 0x5049_4446;
+const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
+pub(super) const AT_ONCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
+
+/// The present, on the clock of [`Birth::ticks`].
+pub(crate) fn now() -> u64 {
+    let Timespec { tv_sec, tv_nsec } = clock_gettime(ClockId::Boottime);
+    tv_sec as u64 * TICKS_PER_SECOND + tv_nsec as u64 * TICKS_PER_SECOND / 1_000_000_000
+}
+
+/// Digests of the host, the boot and the pid namespace.
+pub(crate) fn realm() -> [u64; 3] {
+    let machine = std::fs::read("/etc/machine-id").unwrap_or_default();
+    let host = match machine.trim_ascii() {
+        // Container images leave it blank, and a name alone does not tell hosts apart.
+        b"" | b"uninitialized" => 0,
+        id => digest(&[id, rustix::system::uname().nodename().to_bytes()]),
+    };
+    let boot = std::fs::read("/proc/sys/kernel/random/boot_id");
+    let boot = boot.map_or(0, |id| digest(&[id.trim_ascii()]));
+    // A /proc that was mounted for another namespace describes other processes.
+    let proc_is_ours = link("/proc/self").ok() == Some(std::process::id().to_string().into());
+    // Start times are shifted by the reader's time namespace, so that is part of the realm.
+    let time = link("/proc/self/ns/time").unwrap_or_default();
+    let pids = link("/proc/self/ns/pid").ok().filter(|_| proc_is_ours);
+    [host, boot, pids.map_or(0, |pids| digest(&[&pids, &time]))]
+}
+
+fn link(path: &str) -> rustix::io::Result<Vec<u8>> {
+    Ok(rustix::fs::readlink(path, Vec::new())?.into_bytes())
+}
+
+/// False if `pid` is known to live in a pid namespace below ours.
+pub(crate) fn shares_namespace(pid: u32) -> bool {
+    link(&format!("/proc/{pid}/ns/pid")).map_or(true, |its| Ok(its) == link("/proc/self/ns/pid"))
+}
+
+pub(super) enum Handle {
+    Open(OwnedFd),
+    NoProcess,
+    /// The kernel is older than 5.3, or a sandbox forbids the call.
+    Unsupported,
+}
+
+pub(super) fn handle(pid: u32) -> io::Result<Handle> {
+    match pidfd_open(pid::checked(pid)?, PidfdFlags::empty()) {
+        Ok(fd) => Ok(Handle::Open(fd)),
+        Err(Errno::SRCH) => Ok(Handle::NoProcess),
+        Err(errno @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => Err(errno.into()),
+        Err(_) => Ok(Handle::Unsupported),
+    }
+}
+
+pub(crate) fn has_handles() -> bool {
+    matches!(handle(std::process::id()), Ok(Handle::Open(_)))
+}
+
+/// A pidfd's inode, which is unique for the boot since Linux 6.9; 0 before that.
+fn unique(pidfd: &OwnedFd) -> io::Result<u64> {
+    static HAS_PIDFS: AtomicBool = AtomicBool::new(false);
+    if !HAS_PIDFS.load(Relaxed) {
+        if u64::try_from(fstatfs(pidfd)?.f_type) != Ok(PIDFS_MAGIC) {
+            return Ok(0);
+        }
+        HAS_PIDFS.store(true, Relaxed);
+    }
+    Ok(fstat(pidfd)?.st_ino)
+}
+
+fn read_entry(folder: BorrowedFd<'_>, path: &[u8]) -> io::Result<Option<Entry>> {
+    let mut line = [0; 1536];
+    let read = openat(folder, path, READ, Mode::empty())
+        .and_then(|file| retry_on_intr(|| rustix::io::read(&file, &mut line)));
+    match read {
+        Ok(length) => stat::parse(&line[..length])
+            .map(Some)
+            .ok_or_else(|| io::Error::other("a stat file in /proc is malformed")),
+        Err(Errno::NOENT | Errno::SRCH) => Ok(None),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+/// The process or zombie under `pid`. `None` is proof that there is none.
+pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
+    let unique = match handle(pid)? {
+        Handle::Open(pidfd) => unique(&pidfd)?,
+        Handle::NoProcess => return Ok(None),
+        Handle::Unsupported => 0,
+    };
+    match read_entry(CWD, format!("/proc/{pid}/stat").as_bytes())? {
+        Some(entry) => Ok(Some((entry, Birth { ticks: entry.ticks, unique }))),
+        None if pid::is_unused(pid)? => Ok(None),
+        None => Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            format!("process {pid} exists, but /proc does not show it"),
+        )),
+    }
+}
+
+/// Every process that the caller may see, among the pids that are `wanted`.
+pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
+    let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
+    let (mut entries, mut path) = (Vec::new(), Vec::new());
+    for item in Dir::read_from(&folder)? {
+        let item = item?;
+        let name = item.file_name().to_bytes();
+        if number(name).is_some_and(&wanted) {
+            path.clear();
+            path.extend(name.iter().chain(b"/stat"));
+            match read_entry(folder.as_fd(), &path) {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                entry => entries.extend(entry?),
+            }
+        }
+    }
+    Ok(entries)
+}
+
+/// Whether `pidfd`, just opened on `pid`, holds the process of that `birth`, still running.
+fn holds(pidfd: &OwnedFd, pid: u32, birth: Birth) -> io::Result<bool> {
+    match (birth.unique, unique(pidfd)?) {
+        // If it is listed after the handle was opened, the pid was its own throughout.
+        (0, _) | (_, 0) => {
+            Ok(inspect(pid)?.is_some_and(|(entry, found)| !entry.ended && found.is(birth)))
+        }
+        (pinned, found) if pinned != found => Ok(false),
+        _ => {
+            let mut exit = [PollFd::new(pidfd, PollFlags::IN)];
+            Ok(retry_on_intr(|| poll(&mut exit, Some(&AT_ONCE)))? == 0)
+        }
+    }
+}
+
+/// `None` if there is no quicker way than the table.
+pub(crate) fn is_running(pid: u32, birth: Birth) -> io::Result<Option<bool>> {
+    match handle(pid)? {
+        Handle::Open(pidfd) => holds(&pidfd, pid, birth).map(Some),
+        Handle::NoProcess => Ok(Some(false)),
+        Handle::Unsupported => Ok(None),
+    }
+}
+
+/// False if this kernel has no handles, and so nothing was sent.
+pub(crate) fn signal_by_handle(pid: u32, birth: Birth, signal: Signal) -> io::Result<bool> {
+    match handle(pid)? {
+        Handle::Open(pidfd) if holds(&pidfd, pid, birth)? => match pidfd_send_signal(pidfd, signal)
+        {
+            Ok(()) | Err(Errno::SRCH) => Ok(true),
+            Err(errno) => Err(errno.into()),
+        },
+        Handle::Open(_) | Handle::NoProcess => Ok(true),
+        Handle::Unsupported => Ok(false),
+    }
+}
+
+/// A file of `pid`, from one `read`. After an `exec`, a second would continue in another program.
+fn read_at_once(pid: u32, name: &str) -> io::Result<Vec<u8>> {
+    let file = open(format!("/proc/{pid}/{name}"), READ, Mode::empty())?;
+    let mut content = Vec::with_capacity(16 << 10);
+    while retry_on_intr(|| pread(&file, spare_capacity(&mut content), 0))? == content.capacity() {
+        content = Vec::with_capacity(content.capacity() * 4);
+    }
+    Ok(content)
+}
+
+/// The arguments of `pid`, each ended by NUL. Empty in the middle of an `exec`.
+pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
+    read_at_once(pid, "cmdline")
+}
+
+/// The variables that the program of `pid` was started with, each ended by NUL.
+///
+/// `None` in the middle of an `exec`, which shows them a little later than the arguments.
+pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
+    let variables = read_at_once(pid, "environ")?;
+    let is_whole = !variables.is_empty() || stat::has_no_variables(&read_at_once(pid, "stat")?);
+    Ok(is_whole.then_some(variables))
+}

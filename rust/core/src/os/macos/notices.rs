@@ -1,0 +1,77 @@
+//! One descriptor that becomes readable when the server forks or ends, or the refresh is due.
+//!
+//! kqueue says nothing when tmux closes a pane whose process lives on, so these notices wake a
+//! waiting caller early but never excuse a sync from asking.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::ptr::{null, null_mut};
+use std::time::Duration;
+
+use super::table::checked;
+
+const NO_EVENT: libc::kevent =
+    libc::kevent { ident: 0, filter: 0, flags: 0, fflags: 0, data: 0, udata: null_mut() };
+
+pub(crate) struct Notices {
+    queue: OwnedFd,
+}
+
+impl Notices {
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: a kqueue that was just made has no other owner.
+        match unsafe { libc::kqueue() } {
+            ..0 => Err(io::Error::last_os_error()),
+            // SAFETY: as above.
+            fd => Ok(Self { queue: unsafe { OwnedFd::from_raw_fd(fd) } }),
+        }
+    }
+
+    pub fn arrive(&self) -> bool {
+        false
+    }
+
+    pub fn are_pending(&self) -> bool {
+        true
+    }
+
+    /// Forgets what has been reported so far, and makes the refresh due after `refresh`.
+    pub fn reset(&self, refresh: Duration) -> io::Result<()> {
+        let (mut events, at_once) = ([NO_EVENT; 8], libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: `events` has room for the eight that are asked for.
+        unsafe {
+            libc::kevent(self.queue.as_raw_fd(), null(), 0, events.as_mut_ptr(), 8, &at_once)
+        };
+        self.add(libc::kevent {
+            filter: libc::EVFILT_TIMER,
+            flags: libc::EV_ADD | libc::EV_ONESHOT,
+            data: refresh.as_millis() as isize,
+            ..NO_EVENT
+        })
+    }
+
+    /// Listens for the forks and the end of `server`; never true, as said above.
+    pub fn follow(&mut self, server: Option<u32>) -> bool {
+        if let Some(server) = server {
+            _ = self.add(libc::kevent {
+                ident: server as usize,
+                filter: libc::EVFILT_PROC,
+                flags: libc::EV_ADD | libc::EV_CLEAR,
+                fflags: libc::NOTE_FORK | libc::NOTE_EXIT,
+                ..NO_EVENT
+            });
+        }
+        false
+    }
+
+    fn add(&self, change: libc::kevent) -> io::Result<()> {
+        // SAFETY: one change is read, and no event is written.
+        checked(unsafe { libc::kevent(self.queue.as_raw_fd(), &change, 1, null_mut(), 0, null()) })
+    }
+}
+
+impl AsFd for Notices {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.queue.as_fd()
+    }
+}

@@ -1,0 +1,239 @@
+//! The process table: libproc for facts, and the kernel's unique process id for identity.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::io;
+use std::ptr::null_mut;
+
+use rustix::process::Signal;
+
+use crate::os::entry::{Birth, Entry, Exit, OnTerm};
+use crate::os::pid;
+use crate::text::digest;
+
+pub(crate) const TICKS_PER_SECOND: u64 = 1_000_000_000;
+
+const FLAVOR_SHORT: c_int = 13;
+const FLAVOR_UNIQUE: c_int = 17;
+const ZOMBIES_TOO: u64 = 1;
+const FLAG_HAS_TERMINAL: u32 = 0x80;
+const FLAG_HAS_EXEC: u32 = 0x4000;
+
+/// `struct proc_bsdshortinfo`
+#[repr(C)]
+#[derive(Default)]
+struct Short {
+    pid: u32,
+    parent: u32,
+    group: u32,
+    status: u32,
+    name: [u8; 16],
+    flags: u32,
+    credentials: [u32; 7],
+}
+
+/// `struct proc_uniqidentifierinfo`
+#[repr(C)]
+#[derive(Default)]
+struct Unique {
+    executable: [u8; 16],
+    id: u64,
+    parent_id: u64,
+    version: u32,
+    reserved: [u32; 5],
+}
+
+#[repr(C)]
+#[derive(Default)]
+struct Timebase {
+    numerator: u32,
+    denominator: u32,
+}
+
+unsafe extern "C" {
+    safe fn mach_absolute_time() -> u64;
+    safe fn mach_timebase_info(timebase: &mut Timebase) -> c_int;
+}
+
+pub(super) fn checked(status: c_int) -> io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+fn nanoseconds(mach_time: u64) -> u64 {
+    let mut base = Timebase::default();
+    mach_timebase_info(&mut base);
+    (u128::from(mach_time) * u128::from(base.numerator) / u128::from(base.denominator.max(1)))
+        as u64
+}
+
+/// The present, on the clock of [`Birth::ticks`].
+pub(crate) fn now() -> u64 {
+    nanoseconds(mach_absolute_time())
+}
+
+fn setting(name: &CStr) -> Option<Vec<u8>> {
+    let mut value = vec![0; 128];
+    let (out, mut size) = (value.as_mut_ptr().cast(), value.len());
+    // SAFETY: `out` points to `size` writable bytes, and nothing is set.
+    checked(unsafe { libc::sysctlbyname(name.as_ptr(), out, &mut size, null_mut(), 0) }).ok()?;
+    value.truncate(size);
+    Some(value)
+}
+
+/// Digests of the host, the boot and the pid namespace, of which there is one.
+pub(crate) fn realm() -> [u64; 3] {
+    let mut id = [0; 16];
+    // SAFETY: the call writes 16 bytes and reads one timespec.
+    let named =
+        unsafe { libc::gethostuuid(id.as_mut_ptr(), &libc::timespec { tv_sec: 1, tv_nsec: 0 }) };
+    let host = checked(named).map_or(0, |()| digest(&[&id]));
+    [host, setting(c"kern.bootsessionuuid").map_or(0, |id| digest(&[&id])), 1]
+}
+
+/// There is only one.
+pub(crate) fn shares_namespace(_pid: u32) -> bool {
+    true
+}
+
+/// `T` must be the plain-integer structure that `flavor` fills.
+fn info<T: Default>(pid: u32, flavor: c_int) -> io::Result<Option<T>> {
+    let mut info = T::default();
+    let (out, size) = ((&raw mut info).cast(), size_of::<T>() as c_int);
+    // SAFETY: `out` points to `size` writable bytes, for which any content is valid.
+    if unsafe { libc::proc_pidinfo(pid as c_int, flavor, ZOMBIES_TOO, out, size) } == size {
+        return Ok(Some(info));
+    }
+    let error = io::Error::last_os_error();
+    if error.raw_os_error() == Some(libc::ESRCH) { Ok(None) } else { Err(error) }
+}
+
+/// The start time that does not follow the wall clock; 0 for another user's process.
+fn started(pid: u32) -> u64 {
+    // SAFETY: the structure holds only integers, and is the one that this flavor fills.
+    unsafe {
+        let mut usage: libc::rusage_info_v0 = std::mem::zeroed();
+        libc::proc_pid_rusage(pid as c_int, libc::RUSAGE_INFO_V0, (&raw mut usage).cast());
+        nanoseconds(usage.ri_proc_start_abstime)
+    }
+}
+
+/// The foreground process group of the terminal of `pid`, if that is one of the user's processes.
+fn terminal_group(pid: u32) -> Option<u32> {
+    // SAFETY: the structure holds only integers, and is the one that this flavor fills.
+    unsafe {
+        let mut full: libc::proc_bsdinfo = std::mem::zeroed();
+        let (out, size) = ((&raw mut full).cast(), size_of_val(&full) as c_int);
+        let filled = libc::proc_pidinfo(pid as c_int, libc::PROC_PIDTBSDINFO, 0, out, size);
+        (filled == size).then_some(full.e_tpgid)
+    }
+}
+
+fn entry(pid: u32) -> io::Result<Option<Entry>> {
+    let Some(short) = info::<Short>(pid, FLAVOR_SHORT)? else { return Ok(None) };
+    let session = rustix::process::getsid(Some(pid::checked(pid)?));
+    Ok(Some(Entry {
+        pid,
+        parent: short.parent,
+        session: session.map_or(0, |leader| leader.as_raw_nonzero().get().unsigned_abs()),
+        ticks: started(pid),
+        ended: short.status == libc::SZOMB,
+        exit: Exit::Unknown,
+        stopped: short.status == libc::SSTOP,
+        foreground: terminal_group(pid) == Some(short.group),
+        is_tmux: short.name.starts_with(b"tmux"),
+        has_terminal: short.flags & FLAG_HAS_TERMINAL != 0,
+        has_exec: short.flags & FLAG_HAS_EXEC != 0,
+        on_term: OnTerm::Handles,
+    }))
+}
+
+/// The process or zombie under `pid`. `None` is proof that there is none.
+pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
+    match (info::<Unique>(pid, FLAVOR_UNIQUE)?, entry(pid)?) {
+        (Some(unique), Some(entry)) => {
+            Ok(Some((entry, Birth { ticks: entry.ticks, unique: unique.id })))
+        }
+        _ if pid::is_unused(pid)? => Ok(None),
+        _ => Err(io::Error::other(format!("process {pid} exists, but is not described"))),
+    }
+}
+
+/// Every process that the caller may see, among the pids that are `wanted`.
+pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
+    // Pids stop at 99,999.
+    let mut pids = vec![0u32; 100_000];
+    let (out, size) = (pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int);
+    // SAFETY: `out` points to `size` writable bytes.
+    let count = unsafe { libc::proc_listallpids(out, size) };
+    pids.truncate(usize::try_from(count).map_err(|_| io::Error::last_os_error())?);
+    pids.retain(|&pid| pid != 0 && wanted(pid));
+    Ok(pids.into_iter().filter_map(|pid| entry(pid).ok()?).collect())
+}
+
+/// There is no quicker way than the table.
+pub(crate) fn is_running(_pid: u32, _birth: Birth) -> io::Result<Option<bool>> {
+    Ok(None)
+}
+
+type SignalByToken = unsafe extern "C" fn(token: &mut [u32; 8], signal: c_int) -> c_int;
+
+/// Recent systems can signal one version of a pid, which is as good as a handle.
+fn signal_by_token() -> Option<SignalByToken> {
+    // SAFETY: the symbol has this type wherever it exists, and null becomes `None`.
+    unsafe {
+        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"proc_signal_with_audittoken".as_ptr());
+        std::mem::transmute::<*mut c_void, Option<SignalByToken>>(symbol)
+    }
+}
+
+pub(crate) fn has_handles() -> bool {
+    signal_by_token().is_some()
+}
+
+/// False if this system has no handles, and so nothing was sent.
+pub(crate) fn signal_by_handle(pid: u32, birth: Birth, signal: Signal) -> io::Result<bool> {
+    let Some(send) = signal_by_token() else { return Ok(false) };
+    let mut tried = None;
+    loop {
+        let unique = info::<Unique>(pid, FLAVOR_UNIQUE)?;
+        let version = unique.filter(|unique| unique.id == birth.unique).map(|u| u.version);
+        let Some(version) = version.filter(|&version| tried != Some(version)) else {
+            return Ok(true);
+        };
+        // SAFETY: an audit token is eight words, with the pid sixth and its version last.
+        match unsafe { send(&mut [0, 0, 0, 0, 0, pid, 0, version], signal.as_raw()) } {
+            0 => return Ok(true),
+            // An exec gives the same process a new version.
+            libc::ESRCH => tried = Some(version),
+            errno => return Err(io::Error::from_raw_os_error(errno)),
+        }
+    }
+}
+
+/// A program's arguments and variables, each ended by NUL.
+fn strings(pid: u32) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
+    // SAFETY: sysconf has no preconditions.
+    let mut size = unsafe { libc::sysconf(libc::_SC_ARG_MAX) }.unsigned_abs() as usize;
+    let mut area = vec![0u8; size];
+    let out = area.as_mut_ptr().cast();
+    // SAFETY: `name` has three parts, `out` points to `size` writable bytes, and nothing is set.
+    checked(unsafe { libc::sysctl(name.as_mut_ptr(), 3, out, &mut size, null_mut(), 0) })?;
+
+    // The count of arguments, the executable's path, padding, the arguments, the variables.
+    let (count, rest) = area[..size].split_first_chunk().ok_or(io::ErrorKind::InvalidData)?;
+    let strings = rest.split_inclusive(|&byte| byte == 0);
+    let mut strings = strings.skip(1).skip_while(|string| *string == b"\0");
+    let arguments = strings.by_ref().take(u32::from_ne_bytes(*count) as usize);
+    let arguments = arguments.flatten().copied().collect();
+    Ok((arguments, strings.take_while(|string| *string != b"\0").flatten().copied().collect()))
+}
+
+/// The arguments of `pid`, each ended by NUL.
+pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
+    Ok(strings(pid)?.0)
+}
+
+/// The variables that the program of `pid` was started with, each ended by NUL.
+pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
+    Ok(Some(strings(pid)?.1))
+}

@@ -1,0 +1,32 @@
+//! Processes, handles, terminals and the kernel's notices. `linux` and `macos` fill one interface.
+
+mod deadline;
+mod entry;
+mod pid;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+mod platform;
+mod process;
+mod realm;
+mod socket;
+mod stamp;
+pub mod stat;
+mod tree;
+
+pub(crate) use deadline::{Deadline, HeldInterrupt};
+pub use deadline::{Interrupt, seconds};
+pub use entry::{Birth, Entry, Exit, OnTerm};
+pub use pid::has_session;
+pub(crate) use pid::session;
+pub use platform::table;
+pub(crate) use platform::{
+    Notices, arguments, environment, has_handles, inspect, listens_on, now, peer_pid,
+    shares_namespace, sockets,
+};
+pub use process::{Process, Stored};
+pub(crate) use process::{Signal, argv, variable};
+pub(crate) use realm::Distance;
+pub use realm::Realm;
+pub(crate) use socket::Sockets;
+pub use stamp::stamp;
+pub(crate) use tree::{Tree, lineage};

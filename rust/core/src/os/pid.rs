@@ -1,0 +1,28 @@
+//! What the kernel says of a bare pid.
+
+use std::io;
+
+/// False for what no pane can have started: a pane leads a session, and its descendants have one.
+///
+/// Kernel threads have none. Nor has a process whose session began in an outer pid namespace, or
+/// one that descends from `init` with no `setsid` between. Asking costs a twentieth of an entry.
+pub fn has_session(pid: u32) -> bool {
+    session(pid) != Some(0)
+}
+
+/// The POSIX session of whatever has `pid` now.
+#[allow(unsafe_code, reason = "rustix's getsid cannot return 0")]
+pub(crate) fn session(pid: u32) -> Option<u32> {
+    // SAFETY: getsid has no preconditions.
+    unsafe { libc::getsid(pid.cast_signed()) }.try_into().ok()
+}
+
+/// Whether the kernel itself denies that `pid` exists. A table may merely hide it.
+pub(super) fn is_unused(pid: u32) -> io::Result<bool> {
+    Ok(rustix::process::test_kill_process(checked(pid)?) == Err(rustix::io::Errno::SRCH))
+}
+
+pub(super) fn checked(pid: u32) -> io::Result<rustix::process::Pid> {
+    let valid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+    valid.ok_or_else(|| io::Error::other(format!("{pid} is not a process id")))
+}

@@ -1,0 +1,59 @@
+//! Kinship in the process table: whom the caller descends from, and who descends from a pane.
+
+use std::io;
+
+use foldhash::HashMap;
+
+use super::entry::Entry;
+use super::pid::has_session;
+use super::platform::{inspect, table};
+
+/// The caller and its ancestors, nearest first, as far back as those that started at `since`.
+pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
+    let (mut line, mut next) = (Vec::<Entry>::new(), std::process::id());
+    while next != 0 && !line.iter().any(|entry| entry.pid == next) {
+        let entry = match inspect(next) {
+            Ok(Some((entry, _))) => entry,
+            Err(error) if error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
+            // It has just ended, or it is another user's and hidden.
+            _ => break,
+        };
+        line.push(entry);
+        next = if entry.ticks < since { 0 } else { entry.parent };
+    }
+    Ok(line)
+}
+
+/// One reading of the running processes that a pane could have started, indexed by parent and by session.
+pub(crate) struct Tree {
+    children: HashMap<u32, Vec<Entry>>,
+    sessions: HashMap<u32, Vec<Entry>>,
+}
+
+impl Tree {
+    pub fn read() -> io::Result<Self> {
+        table(has_session).map(Self::of)
+    }
+
+    pub fn of(entries: Vec<Entry>) -> Self {
+        let mut tree = Self { children: HashMap::default(), sessions: HashMap::default() };
+        for entry in entries.into_iter().filter(|entry| !entry.ended) {
+            tree.children.entry(entry.parent).or_default().push(entry);
+            tree.sessions.entry(entry.session).or_default().push(entry);
+        }
+        tree
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.sessions.values().flatten()
+    }
+
+    /// The table is not read in one instant, so a child older than `ticks` had another parent.
+    pub fn children(&self, parent: u32, ticks: u64) -> impl Iterator<Item = &Entry> {
+        self.children.get(&parent).into_iter().flatten().filter(move |child| child.ticks >= ticks)
+    }
+
+    pub fn session(&self, id: u32) -> &[Entry] {
+        self.sessions.get(&id).map_or(&[], Vec::as_slice)
+    }
+}

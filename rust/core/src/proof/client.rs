@@ -1,0 +1,168 @@
+//! Asking the server about its panes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::error::{Error, Result};
+use crate::fault::Why;
+use crate::identity::{Origin, Server, Snapshot};
+use crate::os::{self, Deadline, Notices};
+use crate::tmux::rows::{Query, Row, Scope};
+use crate::tmux::{Channel, Command, Nonce, Reply, Request, Settings, Transport, quote};
+
+/// How long a server that is shutting down may take from its last answer to its end.
+pub(crate) const SHUTDOWN: Duration = Duration::from_millis(500);
+
+/// A way to one server. It holds no connection, so threads and forked children may share it.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) settings: Arc<Settings>,
+}
+
+/// A whole answer, and who gave it.
+pub(crate) struct Listing {
+    pub origin: Arc<Origin>,
+    pub version: String,
+    pub rows: Vec<Row>,
+    /// All that tmux printed, for a caller that sent commands of its own.
+    pub reply: Reply,
+}
+
+/// What this machine and server support.
+pub struct Diagnosis {
+    /// Signals go through handles.
+    pub handles: bool,
+    /// Process identities are unique for the boot, not merely to a clock tick.
+    pub unique_ids: bool,
+    /// The kernel reports terminals that open and close.
+    pub notices: bool,
+    /// What the server said, or why it said nothing.
+    pub server: Result<Description>,
+}
+
+/// What a server supports.
+pub struct Description {
+    /// Its version, as it gives it.
+    pub version: String,
+    /// It speaks the known protocol, so no request forks.
+    pub is_direct: bool,
+    /// Its processes can be seen.
+    pub is_visible: bool,
+}
+
+impl Client {
+    /// A client for the server that `settings` describes. Nothing is sent.
+    pub fn new(settings: Settings) -> Result<Self> {
+        if settings.timeout.is_zero() {
+            return Err(Error::Invalid("the timeout must be more than zero".into()));
+        }
+        Ok(Self { settings: Arc::new(settings) })
+    }
+
+    /// How it was set up.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn deadline(&self) -> Deadline {
+        self.deadline_after(self.settings.timeout)
+    }
+
+    pub(crate) fn deadline_after(&self, span: Duration) -> Deadline {
+        Deadline::after(span, self.settings.interrupt)
+    }
+
+    /// Puts one question. Each of `fields` comes from [`quote::field`].
+    pub(crate) fn ask(
+        &self,
+        scope: Scope,
+        fields: &[String],
+        deadline: Deadline,
+    ) -> Result<Listing> {
+        loop {
+            match self.ask_after(&[], scope, fields, deadline) {
+                // That is what `list-panes` says with no sessions, but it takes an answer to prove it.
+                Err(error) if scope == Scope::All && error.is(Why::NoSession) => {
+                    let listing = self.ask_after(&[], Scope::Sessions, &[], deadline)?;
+                    if listing.rows.is_empty() {
+                        return Ok(listing);
+                    }
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Puts the question after `reads`, commands that change nothing, in the same request.
+    pub(crate) fn ask_after(
+        &self,
+        reads: &[Command],
+        scope: Scope,
+        fields: &[String],
+        deadline: Deadline,
+    ) -> Result<Listing> {
+        let query = Query { nonce: Nonce::fresh()?, scope, fields };
+        let end = query.end();
+        let is_answered = |output: &[u8]| output.ends_with(end.as_bytes());
+        let argv = Command::argv(&[reads, &query.commands()].concat())?;
+        let request = Request { argv, input: &[], is_answered: &is_answered };
+        let once = || -> Result<Listing> {
+            let (reply, peer) =
+                Channel::open(&self.settings, deadline)?.read(&request, deadline)?;
+            let answer = query.parse(&reply)?;
+            let origin = Arc::new(Origin {
+                server: Server::answering(peer, answer.pid, answer.started)?,
+                socket: self.settings.address.path.clone(),
+                taken: os::now(),
+                birth: None,
+            });
+            Ok(Listing { origin, version: answer.version, rows: answer.rows, reply })
+        };
+        // A server that is shutting down accepts and hangs up. A moment later the truth is plain.
+        let hung_up =
+            |result: &Result<_>| result.as_ref().is_err_and(|error| error.is(Why::HungUp));
+        let (patience, mut result) = (deadline.at_most(SHUTDOWN), once());
+        patience.until(|| {
+            if hung_up(&result) && !patience.has_passed() {
+                result = once();
+            }
+            !hung_up(&result)
+        })?;
+        result
+    }
+
+    pub(crate) fn list(&self, fields: &[String], deadline: Deadline) -> Result<Snapshot> {
+        let listing = self.ask(Scope::All, fields, deadline)?;
+        Ok(Snapshot::new(listing.origin, listing.rows)?)
+    }
+
+    /// Every pane, with the value of each of `formats`, in one request.
+    pub fn snapshot(&self, formats: &[String]) -> Result<Snapshot> {
+        self.list(&fields(formats)?, self.deadline())
+    }
+
+    /// Finds out what this machine and server support.
+    pub fn diagnose(&self) -> Diagnosis {
+        let ask = |transport| {
+            let client = Self::new(Settings { transport, ..(*self.settings).clone() })?;
+            client.ask(Scope::All, &[], client.deadline())
+        };
+        let describe = |listing: Listing| {
+            let is_direct =
+                self.settings.transport != Transport::Binary && ask(Transport::Socket).is_ok();
+            let is_visible = listing.origin.server.visible().is_some();
+            Description { version: listing.version, is_direct, is_visible }
+        };
+        Diagnosis {
+            handles: os::has_handles(),
+            unique_ids: os::Process::current().is_ok_and(|this| this.birth.unique != 0),
+            notices: Notices::new().is_ok_and(|notices| notices.arrive()),
+            server: ask(self.settings.transport).map(describe),
+        }
+    }
+}
+
+/// Callers' formats, made safe to ask for.
+pub(crate) fn fields(formats: &[impl AsRef<str>]) -> Result<Vec<String>> {
+    formats.iter().map(|format| Ok(quote::field(format.as_ref())?)).collect()
+}

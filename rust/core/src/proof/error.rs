@@ -1,0 +1,221 @@
+//! What can go wrong, and the words that say so.
+
+use super::verdict::{Change, Gone, Proof};
+use crate::fault::{Fault, HostError, Unavailable, Why};
+use crate::identity::Pin;
+
+/// The result of a call that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why an action was not even tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// A witness is not live, or is the target.
+    WitnessFailed,
+    /// The caller runs in the target.
+    OwnPane,
+    /// The pin has no usable pid.
+    PidMissing,
+    /// A partial debt has no owned witness in its window.
+    OwnerMissing,
+    /// The pane was not started with the debt's command.
+    CommandChanged,
+    /// The caller's own check, or a rule of `command`, said no.
+    NotAuthorized,
+    /// More than one reading is possible.
+    Ambiguous,
+    /// The pane cannot take this input now, or is being killed.
+    NotReady,
+}
+
+impl Refusal {
+    /// The stable word for this refusal.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::WitnessFailed => "witness_failed",
+            Self::OwnPane => "own_pane",
+            Self::PidMissing => "pid_missing",
+            Self::OwnerMissing => "owner_missing",
+            Self::CommandChanged => "command_changed",
+            Self::NotAuthorized => "not_authorized",
+            Self::Ambiguous => "ambiguous",
+            Self::NotReady => "not_ready",
+        }
+    }
+}
+
+/// Why a call did not do what was asked.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The pin had to be live, and this is its proof instead.
+    #[error("{0}")]
+    Unproven(String, Box<Proof>),
+    /// Nothing could be learned. Whoever knows which pin was meant turns this into a proof.
+    #[error("tmux pane proof unavailable: {0}")]
+    Unavailable(Unavailable),
+    /// Nothing was done, for this reason; with the proof of a failed witness.
+    #[error("{1}")]
+    Refused(Refusal, String, Option<Box<Proof>>),
+    /// The action may or may not have happened.
+    #[error("{0}")]
+    OutcomeUnknown(String),
+    /// tmux, or the system, could not carry the action out.
+    #[error("{0}")]
+    CommandFailed(String),
+    /// An argument is malformed or past a limit.
+    #[error("{0}")]
+    Invalid(String),
+    /// The host's own error, from an interrupt or a callback, passing through.
+    #[error("{0}")]
+    Host(HostError),
+}
+
+impl Error {
+    /// The stable word for this kind of error.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Unproven(_, proof) => match **proof {
+                Proof::Changed(change, _) => change.code(),
+                Proof::Unavailable(_) => "proof_unavailable",
+                Proof::Live(_) | Proof::Gone(_) => "not_live",
+            },
+            Self::Unavailable(_) => "proof_unavailable",
+            Self::Refused(refusal, ..) => refusal.code(),
+            Self::OutcomeUnknown(_) => "outcome_unknown",
+            Self::CommandFailed(_) => "command_failed",
+            Self::Invalid(_) => "invalid_input",
+            Self::Host(_) => "interrupted",
+        }
+    }
+
+    /// The proof behind this error, if there is one.
+    pub fn proof(&self) -> Option<Proof> {
+        match self {
+            Self::Unproven(_, proof) | Self::Refused(.., Some(proof)) => Some((**proof).clone()),
+            Self::Unavailable(unavailable) => Some(Proof::Unavailable(unavailable.clone())),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is(&self, why: Why) -> bool {
+        matches!(self, Self::Unavailable(unavailable) if unavailable.why == why)
+    }
+
+    /// What a failure means once an action may have reached the server.
+    pub(crate) fn unconfirmed(self) -> Self {
+        match self {
+            Self::Unavailable(cause) => Fault::Unconfirmed(cause).into(),
+            other => other,
+        }
+    }
+
+    /// What a failure means once `done` has happened: it can no longer say that nothing was done.
+    pub(crate) fn after(self, done: &str) -> Self {
+        match self {
+            Self::Host(_) => self,
+            _ => Self::OutcomeUnknown(format!("{done}; the next step failed: {self}")),
+        }
+    }
+
+    pub(crate) fn refused(refusal: Refusal, pin: &Pin, why: &str) -> Self {
+        Self::Refused(refusal, format!("tmux pane refused: {}: {why}", pin.label()), None)
+    }
+
+    pub(crate) fn failed(pin: &Pin, complaint: &str) -> Self {
+        Self::CommandFailed(format!("tmux command failed: {}: tmux said {complaint}", pin.label()))
+    }
+
+    pub(crate) fn witness_failed(witness: &Pin, proof: Proof) -> Self {
+        let message = format!(
+            "tmux witness is not proven live: {}: expected {}, found {}; \
+             check that its team still exists",
+            witness.label(),
+            expected(witness),
+            found(&proof)
+        );
+        Self::Refused(Refusal::WitnessFailed, message, Some(Box::new(proof)))
+    }
+
+    /// The error for a `pin` that had to be live and whose proof is `proof`.
+    pub(crate) fn unproven(pin: &Pin, proof: Proof) -> Self {
+        let (headline, advice) = match &proof {
+            Proof::Unavailable(Unavailable { why: Why::PidMissing, detail }) => {
+                return Self::refused(Refusal::PidMissing, pin, detail);
+            }
+            Proof::Unavailable(_) => {
+                ("proof unavailable", "the pane may still be there, so keep the pin and ask again")
+            }
+            Proof::Changed(Change::Identity, _) => {
+                ("identity changed", "the pane has another occupant, so leave it alone")
+            }
+            Proof::Changed(Change::Owner, _) => {
+                ("owner changed", "pin it afresh only if it is yours to act on")
+            }
+            Proof::Live(_) | Proof::Gone(_) => ("is not proven live", "drop the pin or spawn anew"),
+        };
+        let (label, expected, found) = (pin.label(), expected(pin), found(&proof));
+        let message =
+            format!("tmux pane {headline}: {label}: expected {expected}, found {found}; {advice}");
+        Self::Unproven(message, Box::new(proof))
+    }
+}
+
+/// Lets an interrupt end the whole call, while any other error stays with its own job.
+pub(crate) fn passing_host<T>(result: Result<T>) -> Result<Result<T>> {
+    if let Err(error @ Error::Host(_)) = result { Err(error) } else { Ok(result) }
+}
+
+fn occupant(pid: i64, owner: Option<&str>) -> String {
+    match owner {
+        Some(owner) => format!("pid {pid} owned by {owner:?}"),
+        None => format!("pid {pid} with no owner"),
+    }
+}
+
+fn expected(pin: &Pin) -> String {
+    match (pin.pid, pin.owner.as_deref()) {
+        (Some(pid), None) if pin.seal.is_none() => format!("pid {pid}"),
+        (Some(pid), owner) => occupant(pid, owner),
+        (None, Some(owner)) => format!("a live pane owned by {owner:?}"),
+        (None, None) => "a live pane".into(),
+    }
+}
+
+fn found(proof: &Proof) -> String {
+    match proof {
+        Proof::Gone(Gone::Absent) => "no such pane".into(),
+        Proof::Gone(Gone::Dead(_)) => "that its process has ended".into(),
+        Proof::Gone(Gone::ServerExited) => "that its server has exited".into(),
+        Proof::Changed(Change::Identity, pane) => format!("another process, pid {}", pane.row.pid),
+        Proof::Live(pane) | Proof::Changed(Change::Owner, pane) => {
+            occupant(pane.row.pid.into(), pane.row.owner.as_deref())
+        }
+        Proof::Unavailable(unavailable) => format!("no proof ({unavailable})"),
+    }
+}
+
+impl From<Unavailable> for Error {
+    fn from(unavailable: Unavailable) -> Self {
+        Self::Unavailable(unavailable)
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Unavailable(cause) => Self::Unavailable(cause),
+            Fault::Unconfirmed(cause) => Self::OutcomeUnknown(format!(
+                "tmux did not confirm the action ({cause}); it may have happened or may yet, so \
+                 prove the pane before trying again"
+            )),
+            Fault::Invalid(message) => Self::Invalid(message),
+            Fault::Host(error) => Self::Host(error),
+        }
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Fault::from(error).into()
+    }
+}

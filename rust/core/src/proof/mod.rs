@@ -1,0 +1,20 @@
+//! What is true of a pin now, and the guard that keeps it true while tmux acts.
+
+mod bound;
+mod client;
+mod error;
+mod guard;
+mod prove;
+mod script;
+mod verdict;
+
+pub(crate) use bound::{Bound, Demand, Held, Prover};
+pub(crate) use client::fields;
+pub use client::{Client, Description, Diagnosis};
+pub(crate) use error::passing_host;
+pub use error::{Error, Refusal, Result};
+pub(crate) use guard::Guard;
+pub(crate) use prove::has_exited;
+pub use prove::{freeze, narrow, prove, prove_in, require_live};
+pub(crate) use script::{Confirmation, Fate, Script};
+pub use verdict::{Change, Gone, Proof};

@@ -1,0 +1,153 @@
+//! Turning the server's answers, and its silences, into proofs.
+
+use std::time::Duration;
+
+use super::client::{Client, Listing, SHUTDOWN};
+use super::error::{Error, Result};
+use super::verdict::{Change, Gone, Proof, judge, of_silence};
+use crate::fault::Why;
+use crate::identity::{Pane, Pin, Server, Snapshot};
+use crate::os::{Deadline, Process};
+use crate::tmux::PaneId;
+use crate::tmux::rows::Scope;
+
+/// What is true of `pin` now. Fails only if the host interrupts.
+pub fn prove(client: &Client, pin: &Pin) -> Result<Proof> {
+    prove_by(client, pin, &[], client.deadline())
+}
+
+pub(crate) fn prove_by(
+    client: &Client,
+    pin: &Pin,
+    fields: &[String],
+    deadline: Deadline,
+) -> Result<Proof> {
+    let attempt = || {
+        let id = address(client, pin)?;
+        let mut ended = None;
+        loop {
+            let Listing { origin, mut rows, .. } = client.ask(Scope::One(id), fields, deadline)?;
+            let server = origin.server;
+            let pane = rows.pop().map(|row| Pane { row, origin });
+            let pid = pane.as_ref().map(|pane| pane.row.pid);
+            if let Some(proof) = judge(pin, &server, pane, pid.is_some() && pid == ended)? {
+                return Ok(proof);
+            }
+            ended = pid;
+        }
+    };
+    attempt().or_else(|error| without_answer(client, pin, error, deadline))
+}
+
+/// The proof as of `snapshot`; a fresh one wherever the process table disagrees with it.
+pub fn prove_in(client: &Client, snapshot: &Snapshot, pin: &Pin) -> Result<Proof> {
+    prove_in_by(client, snapshot, pin, &[], client.deadline())
+}
+
+pub(crate) fn prove_in_by(
+    client: &Client,
+    snapshot: &Snapshot,
+    pin: &Pin,
+    fields: &[String],
+    deadline: Deadline,
+) -> Result<Proof> {
+    let attempt = || {
+        let pane = snapshot.get(address(client, pin)?).cloned();
+        let proof = judge(pin, &snapshot.origin.server, pane, false)?;
+        // A process that runs may have got its pane after the snapshot was taken.
+        let may_be_newer = || match (pin.process(), pin.kernel_pid()) {
+            (Some(process), _) => process.is_running(),
+            (None, Some(pid)) if snapshot.origin.server.visible().is_some() => {
+                Ok(Process::at(pid)?.is_some())
+            }
+            _ => Ok(pin.seal.is_some()),
+        };
+        match proof {
+            Some(proof @ (Proof::Live(_) | Proof::Changed(Change::Owner, _))) => Ok(proof),
+            Some(proof) if !may_be_newer()? => Ok(proof),
+            _ => prove_by(client, pin, fields, deadline),
+        }
+    };
+    attempt().or_else(|error| without_answer(client, pin, error, deadline))
+}
+
+/// The pane that `pin` means on this server.
+pub(crate) fn address(client: &Client, pin: &Pin) -> Result<PaneId> {
+    let id = pin.target()?;
+    match &pin.socket {
+        Some(socket) if pin.seal.is_none() && !client.settings.address.is(socket) => {
+            Err(Why::OtherServer.because(format!("the pin is for the socket {socket:?}")).into())
+        }
+        _ => Ok(id),
+    }
+}
+
+/// The proof when the server gave no answer.
+pub(crate) fn without_answer(
+    client: &Client,
+    pin: &Pin,
+    error: Error,
+    deadline: Deadline,
+) -> Result<Proof> {
+    let Error::Unavailable(unavailable) = error else { return Err(error) };
+    if let Some(seal) = pin.seal {
+        has_exited(client, &seal.server, unavailable.why, deadline)?;
+    }
+    Ok(of_silence(pin, unavailable))
+}
+
+/// Whether `server`, which gave no answer, is proven to have ended.
+pub(crate) fn has_exited(
+    client: &Client,
+    server: &Server,
+    why: Why,
+    deadline: Deadline,
+) -> Result<bool> {
+    // An exiting server closes its socket, and leaves the file, just before its process ends.
+    let is_exiting = matches!(why, Why::NoServer | Why::HungUp)
+        && server.visible().is_some()
+        && server.made(client.settings.address.path());
+    let patience = if is_exiting { SHUTDOWN } else { Duration::ZERO };
+    Ok(deadline.at_most(patience).until(|| server.has_ended())?)
+}
+
+/// The pane of a live pin; any other proof is an error.
+pub fn require_live(client: &Client, pin: &Pin) -> Result<Pane> {
+    match prove(client, pin)? {
+        Proof::Live(pane) => Ok(pane),
+        proof => Err(Error::unproven(pin, proof)),
+    }
+}
+
+/// The full pin of a pane that is live or dead.
+pub fn freeze(client: &Client, pin: &Pin) -> Result<Pin> {
+    match prove(client, pin)? {
+        Proof::Live(_) | Proof::Gone(Gone::Dead(_)) if pin.seal.is_some() => Ok(pin.clone()),
+        Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)) => Ok(pane.pin()?),
+        proof => Err(Error::unproven(pin, proof)),
+    }
+}
+
+/// `pin`, made to demand `pid` and `owner` too. If it names others, that is an error unless its
+/// occupant has left for good, and then it is returned as it is.
+pub fn narrow(client: &Client, pin: Pin, pid: Option<i64>, owner: Option<String>) -> Result<Pin> {
+    let other_pid = pid.is_some() && pin.pid.is_some() && pid != pin.pid;
+    let names_owner = pin.owner.is_some() || pin.seal.is_some();
+    let other_owner = owner.is_some() && names_owner && owner != pin.owner;
+    let narrowed = Pin { pid: pid.or(pin.pid), owner: owner.or(pin.owner.clone()), ..pin.clone() };
+    if !(other_pid || other_owner) {
+        return Ok(narrowed);
+    }
+    Pin { seal: None, ..narrowed.clone() }
+        .target()
+        .map_err(|bad| Error::unproven(&pin, Proof::Unavailable(bad)))?;
+    let change = if other_pid { Change::Identity } else { Change::Owner };
+    match prove(client, &pin)? {
+        Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)) => {
+            Err(Error::unproven(&narrowed, Proof::Changed(change, pane)))
+        }
+        // It is gone or changed for good, so there is nothing left for the two to differ on.
+        Proof::Gone(_) | Proof::Changed(Change::Identity, _) if pin.seal.is_some() => Ok(pin),
+        proof => Err(Error::unproven(&pin, proof)),
+    }
+}

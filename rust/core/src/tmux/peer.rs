@@ -1,0 +1,63 @@
+//! Who is at the other end of a socket.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use crate::os::{self, Birth, Process, Realm};
+use crate::text::digest;
+
+/// Whoever listens on a socket, as the kernel tells it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Peer {
+    /// The process that began to listen, if that is tmux. It may be a relay or a service manager.
+    tmux: Option<Process>,
+    pub file: SocketFile,
+}
+
+impl Peer {
+    pub fn of(connection: BorrowedFd<'_>, path: &Path) -> io::Result<Self> {
+        Ok(Self { tmux: tmux_at(os::peer_pid(connection)?)?, file: SocketFile::at(path) })
+    }
+
+    /// The birth of the server that says it has `pid`, if that is proven to be its pid here too.
+    pub fn birth_of(&self, pid: u32) -> io::Result<Option<Birth>> {
+        let server = match self.tmux {
+            Some(peer) => Some(peer).filter(|peer| peer.pid == pid),
+            // A service manager may have handed its socket on.
+            None => tmux_at(pid)?.filter(|_| os::listens_on(pid, self.file.inode)),
+        };
+        Ok(server.map(|server| server.birth))
+    }
+}
+
+/// The process under `pid`, if it is tmux and its pids are ours.
+fn tmux_at(pid: u32) -> io::Result<Option<Process>> {
+    if pid == 0 || !Realm::here().has_table() {
+        return Ok(None);
+    }
+    let found = match os::inspect(pid) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
+        found => found?,
+    };
+    let found = found.filter(|(it, _)| it.is_tmux && !it.ended && os::shares_namespace(pid));
+    Ok(found.map(|(_, birth)| Process { pid, birth }))
+}
+
+/// A socket's file. Both numbers are 0 if it is missing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct SocketFile {
+    inode: u64,
+    /// Each server makes its socket file anew, and nothing writes to it afterwards.
+    pub digest: u64,
+}
+
+impl SocketFile {
+    pub fn at(path: &Path) -> Self {
+        let Ok(file) = path.metadata() else { return Self::default() };
+        let (inode, seconds, nanoseconds) = (file.ino(), file.mtime(), file.mtime_nsec());
+        let numbers = [inode.to_le_bytes(), seconds.to_le_bytes(), nanoseconds.to_le_bytes()];
+        Self { inode, digest: digest(&[numbers.as_flattened()]) }
+    }
+}

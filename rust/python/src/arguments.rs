@@ -1,0 +1,173 @@
+//! The API's values and options as the core's.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use paneproof_core::actions::{Debt, Job, Place, Program, Respawn, Spawn};
+use paneproof_core::identity::{Founder, Pin, Seal};
+use paneproof_core::os::{Stored, seconds};
+use paneproof_core::proof::{Error, Result};
+use paneproof_core::reap::Reach;
+use pyo3::exceptions::PyValueError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+
+/// A `paneproof.Pin`.
+pub struct PinArgument(pub Pin);
+
+impl FromPyObject<'_, '_> for PinArgument {
+    type Error = PyErr;
+
+    fn extract(pin: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let py = pin.py();
+        let seal = pin.getattr(intern!(py, "_seal"))?;
+        let seal = seal.extract::<Option<&str>>()?.map(|seal| {
+            Seal::parse(seal).ok_or_else(|| PyValueError::new_err("the pin's seal is damaged"))
+        });
+        let socket: Option<OsString> = pin.getattr(intern!(py, "socket_path"))?.extract()?;
+        Ok(Self(Pin {
+            pane_id: pin
+                .getattr(intern!(py, "pane_id"))?
+                .cast::<PyString>()?
+                .to_string_lossy()
+                .into(),
+            pid: pin.getattr(intern!(py, "pid"))?.extract()?,
+            owner: pin.getattr(intern!(py, "owner"))?.extract()?,
+            socket: socket.map(PathBuf::from),
+            seal: seal.transpose()?,
+        }))
+    }
+}
+
+pub fn pins(arguments: Vec<PinArgument>) -> Vec<Pin> {
+    arguments.into_iter().map(|argument| argument.0).collect()
+}
+
+pub fn stored(process: &str) -> Result<Stored> {
+    Stored::parse(process)
+        .ok_or_else(|| Error::Invalid(format!("{process:?} is no stored process")))
+}
+
+/// The names of a caller's fields, and their formats.
+#[derive(Clone, Default)]
+pub struct Fields {
+    pub names: Arc<[Py<PyString>]>,
+    pub formats: Arc<[String]>,
+}
+
+impl FromPyObject<'_, '_> for Fields {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let given = given.cast::<PyDict>()?;
+        let (names, formats): (Vec<_>, Vec<_>) =
+            (given.keys().extract()?, given.values().extract()?);
+        Ok(Self { names: names.into(), formats: formats.into() })
+    }
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct JobOptions {
+    pin: PinArgument,
+    witnesses: Vec<PinArgument>,
+    reap: bool,
+    daemons: bool,
+    #[pyo3(default)]
+    allow_self: bool,
+    #[pyo3(default)]
+    members: Vec<String>,
+    #[pyo3(default)]
+    earlier: Vec<String>,
+    #[pyo3(default)]
+    is_replay: bool,
+    #[pyo3(default)]
+    command: Option<String>,
+}
+
+impl TryFrom<JobOptions> for Job {
+    type Error = Error;
+
+    fn try_from(given: JobOptions) -> Result<Self> {
+        let founder = |text: &String| {
+            Founder::parse(text).ok_or_else(|| Error::Invalid(format!("{text:?} is no occupant")))
+        };
+        Ok(Self {
+            pin: given.pin.0,
+            witnesses: pins(given.witnesses),
+            reach: Reach::new(given.reap, given.daemons)?,
+            allow_self: given.allow_self,
+            members: given.members.iter().map(|member| stored(member)).collect::<Result<_>>()?,
+            earlier: given.earlier.iter().map(founder).collect::<Result<_>>()?,
+            debt: given.is_replay.then_some(Debt { command: given.command }),
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct ProgramOptions {
+    argv: Option<Vec<OsString>>,
+    env: Vec<(String, Option<OsString>)>,
+    cwd: Option<PathBuf>,
+}
+
+impl From<ProgramOptions> for Program {
+    fn from(ProgramOptions { argv, env, cwd }: ProgramOptions) -> Self {
+        Self { argv, env, cwd }
+    }
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct SpawnOptions {
+    program: ProgramOptions,
+    owner: Option<String>,
+    key: Option<(String, String)>,
+    remain_on_exit: bool,
+    history_limit: Option<u32>,
+    session: Option<String>,
+    new_session: Option<bool>,
+    window_name: Option<String>,
+    size: Option<(u32, u32)>,
+    split: Option<PinArgument>,
+    direction: String,
+    length: Option<String>,
+    witnesses: Vec<PinArgument>,
+}
+
+impl From<SpawnOptions> for Spawn {
+    fn from(given: SpawnOptions) -> Self {
+        let SpawnOptions { session, new_session, window_name, size, direction, length, .. } = given;
+        let split = given.split.map(|pin| pin.0);
+        Self {
+            program: given.program.into(),
+            place: Place { session, new_session, window_name, size, split, direction, length },
+            owner: given.owner,
+            key: given.key,
+            remain_on_exit: given.remain_on_exit,
+            history_limit: given.history_limit,
+            witnesses: pins(given.witnesses),
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct RespawnOptions {
+    program: ProgramOptions,
+    reap: bool,
+    grace: f64,
+    witnesses: Vec<PinArgument>,
+}
+
+impl TryFrom<RespawnOptions> for Respawn {
+    type Error = Error;
+
+    fn try_from(given: RespawnOptions) -> Result<Self> {
+        let reap = given.reap.then_some(seconds("grace", given.grace)?);
+        Ok(Self { program: given.program.into(), reap, witnesses: pins(given.witnesses) })
+    }
+}

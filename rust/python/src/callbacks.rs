@@ -1,0 +1,44 @@
+//! Python's callables as the core's.
+
+use paneproof_core::actions::{self, Begun};
+use paneproof_core::identity::{Pane, Pin};
+use paneproof_core::proof::Result;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::classes::fields;
+use crate::error::attached;
+use crate::values::{self, Panes};
+
+pub fn store(store: Option<Py<PyAny>>) -> impl FnMut(&Pin) -> Result<()> {
+    move |pin| {
+        let call = |store: &Py<PyAny>| attached(|py| store.call1(py, (values::pin(py, pin)?,)));
+        store.iter().try_for_each(|store| call(store).map(drop))
+    }
+}
+
+pub fn authorize(authorize: Py<PyAny>) -> impl FnMut(&Pane) -> Result<bool> {
+    move |pane| {
+        attached(|py| authorize.bind(py).call1((Panes::new(py, &[]).build(pane)?,))?.extract())
+    }
+}
+
+pub struct Journal(pub Py<PyAny>);
+
+fn begun(py: Python<'_>, jobs: Vec<Begun>) -> PyResult<Vec<Bound<'_, PyDict>>> {
+    let job = |Begun { index, members }| {
+        let members: Vec<_> = members.into_iter().map(|member| member.store()).collect();
+        Ok(fields!(py, index = index, members = members))
+    };
+    jobs.into_iter().map(job).collect()
+}
+
+impl actions::Journal for Journal {
+    fn begin(&mut self, jobs: Vec<Begun>) -> Result<Vec<usize>> {
+        attached(|py| self.0.bind(py).call_method1("begin", (begun(py, jobs)?,))?.extract())
+    }
+
+    fn extend(&mut self, jobs: Vec<Begun>) -> Result<()> {
+        attached(|py| self.0.bind(py).call_method1("extend", (begun(py, jobs)?,)).map(drop))
+    }
+}

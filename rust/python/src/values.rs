@@ -1,0 +1,173 @@
+//! The core's values as the API's.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use paneproof_core::actions::{Outcome, Relative};
+use paneproof_core::fault::Unavailable;
+use paneproof_core::identity::{self, Pane, Pin};
+use paneproof_core::proof::Proof;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
+
+use crate::classes::{build, class};
+use crate::failure;
+use crate::slots::Slots;
+
+pub type Value<'py> = PyResult<Bound<'py, PyAny>>;
+
+pub fn pin<'py>(py: Python<'py>, pin: &Pin) -> Value<'py> {
+    Ok(build!(
+        py,
+        Pin(
+            pane_id = &pin.pane_id,
+            pid = pin.pid,
+            owner = &pin.owner,
+            socket_path = pin.socket.as_ref().map(OsString::from),
+            _seal = pin.seal.map(|seal| seal.to_string()),
+        )
+    ))
+}
+
+pub fn outcome<'py>(py: Python<'py>, pin: &Bound<'py, PyAny>, outcome: &Outcome) -> Value<'py> {
+    Ok(build!(
+        py,
+        Outcome(
+            pin = pin,
+            status = outcome.status(),
+            reason = outcome.reason(),
+            survivors = PyTuple::new(py, &outcome.remains.survivors)?,
+            spared = PyTuple::new(py, &outcome.remains.spared)?,
+        )
+    ))
+}
+
+pub fn process<'py>(py: Python<'py>, relative: &Relative) -> Value<'py> {
+    let argv = relative.argv.iter().map(|word| text(py, word)).collect::<PyResult<Vec<_>>>()?;
+    Ok(build!(
+        py,
+        Process(
+            pid = relative.entry.pid,
+            parent = relative.entry.parent,
+            argv = PyTuple::new(py, argv)?,
+            foreground = relative.entry.foreground,
+            stopped = relative.entry.stopped,
+            shared = relative.is_shared,
+        )
+    ))
+}
+
+/// UTF-8, with any other byte kept as Python keeps it in a file's name.
+pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>> {
+    PyString::from_encoded_object(
+        &PyBytes::new(py, bytes),
+        Some(c"utf-8"),
+        Some(c"surrogateescape"),
+    )
+}
+
+/// The answer that a pane came from, kept so that its pin is built only if it is wanted.
+#[pyclass(frozen, module = "paneproof._native")]
+pub struct Origin(Arc<identity::Origin>);
+
+#[pymethods]
+impl Origin {
+    fn pin<'py>(
+        &self,
+        py: Python<'py>,
+        id: String,
+        pid: u32,
+        dead: bool,
+        owner: Option<String>,
+    ) -> Value<'py> {
+        pin(
+            py,
+            &self
+                .0
+                .pin(id, pid, dead, owner)
+                .map_err(|it| failure::exception(py, &it.into(), None))?,
+        )
+    }
+}
+
+/// Converts panes, and shares between neighbours what they have in common.
+pub struct Panes<'a, 'py> {
+    py: Python<'py>,
+    names: &'a [Py<PyString>],
+    origin: Option<Bound<'py, Origin>>,
+}
+
+impl<'a, 'py> Panes<'a, 'py> {
+    pub fn new(py: Python<'py>, names: &'a [Py<PyString>]) -> Self {
+        Self { py, names, origin: None }
+    }
+
+    pub fn build_all(&mut self, panes: &[Pane]) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        panes.iter().map(|pane| self.build(pane)).collect()
+    }
+
+    /// A `paneproof.Pane`.
+    pub fn build(&mut self, pane: &Pane) -> PyResult<Bound<'py, PyAny>> {
+        let (py, row) = (self.py, &pane.row);
+        let origin =
+            match self.origin.take().filter(|last| Arc::ptr_eq(&last.get().0, &pane.origin)) {
+                Some(last) => last,
+                None => Bound::new(py, Origin(pane.origin.clone()))?,
+            };
+        let fields = PyDict::new(py);
+        for (name, value) in self.names.iter().zip(&row.fields) {
+            fields.set_item(name, text(py, value)?)?;
+        }
+        let slots = PANE.get_or_try_init(py, || Slots::of(class(py, "Pane")?, &PANE_SLOTS))?;
+        let values: [_; PANE_SLOTS.len()] = [
+            id(py, b'%', row.id.0)?.into_any(),
+            row.pid.into_bound_py_any(py)?,
+            pane.is_dead().into_bound_py_any(py)?,
+            pane.exit_status().into_bound_py_any(py)?,
+            id(py, b'$', row.session)?.into_any(),
+            id(py, b'@', row.window)?.into_any(),
+            row.owner.as_deref().into_bound_py_any(py)?,
+            fields.into_any(),
+            self.origin.insert(origin).clone().into_any(),
+            pane.exit_signal().into_bound_py_any(py)?,
+        ];
+        slots.build(py, &values)
+    }
+}
+
+static PANE: PyOnceLock<Slots> = PyOnceLock::new();
+const PANE_SLOTS: [&str; 10] = [
+    "id",
+    "pid",
+    "dead",
+    "exit_status",
+    "session_id",
+    "window_id",
+    "owner",
+    "fields",
+    "_origin",
+    "exit_signal",
+];
+
+fn id(py: Python<'_>, sigil: u8, number: u32) -> PyResult<Bound<'_, PyString>> {
+    let (mut text, mut digits) = ([sigil; 11], itoa::Buffer::new());
+    let digits = digits.format(number).as_bytes();
+    text[1..=digits.len()].copy_from_slice(digits);
+    PyString::from_bytes(py, &text[..=digits.len()])
+}
+
+pub fn unavailable<'py>(py: Python<'py>, cause: &Unavailable) -> Value<'py> {
+    Ok(build!(py, Unavailable(reason = cause.why.code(), detail = &cause.detail)))
+}
+
+pub fn proof<'py>(py: Python<'py>, proof: &Proof, names: &[Py<PyString>]) -> Value<'py> {
+    let pane = proof.pane().map(|pane| Panes::new(py, names).build(pane)).transpose()?;
+    Ok(match proof {
+        Proof::Live(_) => build!(py, Live(pane = pane)),
+        Proof::Gone(_) => build!(py, Gone(reason = proof.reason(), pane = pane)),
+        Proof::Changed(..) => build!(py, Changed(reason = proof.reason(), pane = pane)),
+        Proof::Unavailable(cause) => unavailable(py, cause)?,
+    })
+}

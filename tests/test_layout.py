@@ -1,0 +1,84 @@
+"""Imports point one way, and the safety argument's five files are the only ones that it needs."""
+
+import ast
+import graphlib
+import re
+
+import rig
+
+CORE, PACKAGE = rig.ROOT / "rust/core/src", rig.ROOT / "python/paneproof"
+LAYERS = "text fault limits os tmux identity proof reap watch actions follow".split()  # noqa: SIM905
+
+
+def code(path):
+    """Without comments and tests."""
+    return re.sub(r"//.*", "", path.read_text().split("#[cfg(test)]")[0])
+
+
+def flatten(tree):
+    """Each path of a `use` tree, as a list."""
+    while match := re.search(r"([\w:]*)\{([^{}]*)\}", tree):
+        parts = [match[1] + part.strip() for part in match[2].split(",") if part.strip()]
+        tree = tree.replace(match[0], ",".join(parts), 1)
+    return [path.strip().removesuffix("::self").split("::") for path in tree.split(",")]
+
+
+def defining_file(folder, names):
+    """Follows a path down from `folder`, and through what each `mod.rs` exports."""
+    name, *rest = names
+    name = "linux" if name == "platform" else name
+    if name == "super":
+        return defining_file(folder.parent, rest)
+    if (folder / f"{name}.rs").exists():
+        return folder / f"{name}.rs"
+    if (folder / name).is_dir():
+        return defining_file(folder / name, rest) if rest else folder / name / "mod.rs"
+    trees = re.findall(r"\buse ([^;]*);", code(folder / "mod.rs"))
+    (path,) = (path for tree in trees for path in flatten(tree) if path[-1] == name)
+    return defining_file(folder, path)
+
+
+def rust_imports(path):
+    text = code(path)
+    trees = re.findall(r"\buse ((?:crate|super)::[^;]*);", text)
+    trees += re.findall(r"(?<!use )(?<!in )\b(?:crate|super)(?:::\w+)+", text)
+    paths = [each for tree in trees for each in flatten(tree)]
+    return {defining_file(CORE if root == "crate" else path.parent, rest) for root, *rest in paths}
+
+
+def test_the_core_imports_only_from_the_layers_before_it_and_has_no_cycle():
+    def layer(path):
+        return LAYERS.index(path.relative_to(CORE).parts[0].removesuffix(".rs"))
+
+    graph = {path: rust_imports(path) for path in CORE.rglob("*.rs") if path.name != "lib.rs"}
+    assert CORE / "os/deadline.rs" in graph[CORE / "proof/client.rs"]
+    assert [(a, b) for a in graph for b in graph[a] if layer(b) > layer(a)] == []
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_the_package_has_no_cycle():
+    def module(path):
+        return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+    def imports(path):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                yield from (node.module, *(f"{node.module}.{each.name}" for each in node.names))
+
+    files = {module(path): path for path in PACKAGE.rglob("*.py")}
+    graph = {name: files.keys() & imports(path) for name, path in files.items()}
+    assert "paneproof._pin" in graph["paneproof._tmux"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_only_a_permit_signals_and_only_the_commit_makes_one():
+    def users(pattern):
+        files = [path for path in CORE.rglob("*.rs") if re.search(pattern, code(path))]
+        return sorted(str(path.relative_to(CORE)) for path in files)
+
+    assert users(r"process\.signal\(|Process::signal") == ["reap/permit.rs"]
+    assert users(r"Permit::for_") == ["actions/kill/commit.rs"]
+    assert users(r"\bkill_process\(|libc::kill|pidfd_send_signal") == [
+        "os/linux/table.rs",
+        "os/process.rs",
+    ]

@@ -1,0 +1,97 @@
+"""Clients with one planted fault each, which show that every detector of the oracle can fire."""
+
+import contextlib
+import os
+import signal
+from time import monotonic, sleep
+
+import psutil
+
+import paneproof as pp
+import rig
+from torture.arena import SLACK, TIMEOUT
+from torture.clients import Interrupted, Paneproof
+
+
+def terminate(pid):
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if "tmux" in process.parent().name():
+            process.terminate()
+            for child in process.children():
+                child.terminate()
+
+
+class SignalsBeforeItsGuard(Paneproof):
+    def end(self, pin, **options):
+        if self.tmux.prove(pin).status == "live":
+            sleep(0.05)
+            terminate(pin.pid)
+        return super().end(pin, **options)
+
+
+class EndsDaemons(Paneproof):
+    def end(self, pin, **options):
+        with contextlib.suppress(pp.Error, psutil.Error):
+            for process in self.tmux.processes(pin):
+                if process.shared:
+                    psutil.Process(process.pid).kill()
+        return super().end(pin, **options)
+
+
+class Lies(Paneproof):
+    status = "gone"
+
+    def prove(self):
+        facts, _ = self.dice.choice(self.pins) if self.pins else self.pick()
+        self.arena.note("proof", monotonic(), status=self.status, reason=None, **facts)
+
+
+class NeverGivesUpHope(Lies):
+    status = "live"
+
+
+class ForgetsToReap(Paneproof):
+    def end(self, pin, **options):
+        return super().end(pin, **options | {"reap": False})
+
+
+class StopsAfterTerm(Paneproof):
+    def end(self, pin, **options):
+        if options["reap"] and self.tmux.prove(pin).status == "live":
+            terminate(pin.pid)
+            sleep(0.02)
+            raise Interrupted
+        return super().end(pin, **options)
+
+
+class ForgetsItsLedger(Paneproof):
+    def spawn(self):
+        with contextlib.suppress(pp.Error):
+            self.tmux.spawn(rig.SLEEP, session="spawned", new_session=False)
+
+
+class Dawdles(Paneproof):
+    def sync(self):
+        with self.timed(1):
+            sleep(TIMEOUT + SLACK + 0.05)
+
+
+class CrashesTheServer(Paneproof):
+    def sync(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.arena.server.pid, signal.SIGKILL)
+
+
+BY_FAULT = {
+    "wrong signals": SignalsBeforeItsGuard,
+    "shared daemons lost": EndsDaemons,
+    "false gone": Lies,
+    "other false verdicts": NeverGivesUpHope,
+    "false ok": ForgetsToReap,
+    "abandoned kills": StopsAfterTerm,
+    "lost debts": ForgetsItsLedger,
+    "leaked panes": ForgetsItsLedger,
+    "late calls": Dawdles,
+    "server crashes": CrashesTheServer,
+}
