@@ -7,6 +7,9 @@ import pytest
 import paneproof as pp
 import rig
 
+# Only `make test-agents` provides the agent, and the namespaces that it must run in.
+collect_ignore = [] if "CODEX" in os.environ else ["agents"]
+
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,

@@ -132,9 +132,9 @@ def test_an_unknown_protocol_falls_back_to_the_binary_and_acts_once(server, idle
 def test_an_action_whose_reply_is_lost_is_not_sent_again(idle):
     def answer(request):
         if b"if-shel" not in request:
-            # A kill also asks for one field.
-            field = frames(request, b"")[:16] + b"|"
-            yield printed(frames(request, SERVER, field + ROW, b"end"))
+            separator = frames(request, b"")[:16] + b"|"
+            blank_fields = separator * request.count(separator)
+            yield printed(frames(request, SERVER, blank_fields + ROW, b"end"))
 
     with impostor.serving(idle.socket, answer) as requests, pytest.raises(pp.OutcomeUnknown):
         pp.Tmux(idle.socket).kill("%0")

@@ -54,8 +54,10 @@ class Client:
 
     def step(self):
         arena, since = self.arena, monotonic()
-        panes, epoch = self.look(lambda: [*arena.server.panes().items()])
-        if panes := [(pane, pid) for pane, pid in panes if pane not in KEEPERS]:
+        words = "list-panes", "-s", "-tmain:", "-F#D #{pane_pid}"
+        lines, epoch = self.look(lambda: arena.server(*words, check=False).splitlines())
+        panes = map(str.split, lines)
+        if panes := [(pane, int(pid)) for pane, pid in panes if pane not in KEEPERS]:
             pane, pid = self.dice.choice(panes)
             facts = {
                 "who": [epoch, pane, pid],
