@@ -156,6 +156,14 @@ class Server:
         until(lambda: self.show(pane, "#{pane_current_command}") == "cat")
         return pane, lambda: read(file)
 
+    def speaker(self, through=""):
+        """A pane, and a way to make it print. `through` is a redirection of its output."""
+        fifo = self.folder / f"speech-{time.monotonic_ns()}"
+        os.mkfifo(fifo)
+        pane = self.window("sh", "-c", f"exec cat 0<>{fifo} 3>&1 {through}")
+        until(lambda: self.show(pane, "#{pane_current_command}") == "cat")
+        return pane, lambda text: fifo.write_bytes(text.encode())
+
     def family(self, *children, then="exec sleep 600"):
         """A pane that starts each shell fragment as a child; and their pids, once they sleep."""
         file = self.folder / f"pids-{time.monotonic_ns()}"

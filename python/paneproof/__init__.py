@@ -14,9 +14,11 @@ from paneproof._errors import (
     ProofUnavailable,
     Refused,
     StoreError,
+    WaitTimeout,
 )
 from paneproof._native import VERSION as _VERSION
 from paneproof._outcome import Outcome, Process, Report
+from paneproof._output import Found, Reading
 from paneproof._pin import Pane, Pin, PinLike
 from paneproof._proof import Changed, Gone, Live, Proof, Unavailable
 from paneproof._shortcuts import kill, prove, require_live, whoami
@@ -53,6 +55,9 @@ __all__ = [  # noqa: RUF022 (by subject)
     "Process",
     "Ledger",
     "Debt",
+    # Output
+    "Reading",
+    "Found",
     # Sync loops and key following
     "Watcher",
     "Event",
@@ -75,4 +80,5 @@ __all__ = [  # noqa: RUF022 (by subject)
     "CommandFailed",
     "StoreError",
     "InvalidInput",
+    "WaitTimeout",
 ]

@@ -7,19 +7,38 @@ from paneproof import _native
 # A hook imports this module, and has no time to load `typing`, `logging` or attrs.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Self
+
     from paneproof._proof import Proof
 
 
 class Error(Exception):
-    """The base of all errors. Branch on `code`; `proof` is there if one led to the error."""
+    """The base of all errors. Branch on `code`.
+
+    `proof` is there if one led to the error, and `screen` if a wait or a prompt failed on it.
+    """
 
     code: str = "error"
     proof: Proof | None = None
+    screen: str | None = None
 
     def __init__(self, message: str, code: str | None = None, proof: Proof | None = None) -> None:
         super().__init__(message)
         self.code = code or self.code
         self.proof = proof
+
+    @classmethod
+    def _showing(cls, message: str, screen: str, code: str | None = None) -> Self:
+        """An error whose message ends with a pane's screen."""
+        shown = screen.rstrip().encode("utf-8", "replace").decode()
+        error = cls(
+            f"{message}; the screen shows:\n{shown}"
+            if shown
+            else f"{message}; the screen is blank",
+            code,
+        )
+        error.screen = screen
+        return error
 
 
 class NotLive(Error):
@@ -74,6 +93,13 @@ class InvalidInput(Error, ValueError):
     """An argument is malformed or past a limit. Nothing was done."""
 
     code = "invalid_input"
+
+
+class WaitTimeout(Error, TimeoutError):
+    """A wait's deadline has passed. `screen` is what the pane showed last."""
+
+    code = "wait_timeout"
+    screen: str = ""
 
 
 _CLASSES = {kind.code: kind for kind in Error.__subclasses__()}

@@ -11,12 +11,13 @@ from typing import Any, Literal
 
 import attrs
 
-from paneproof import _native
+from paneproof import _native, _waits
 from paneproof._errors import Error, InvalidInput, OutcomeUnknown, StoreError
 from paneproof._log import log
 from paneproof._outcome import Outcome, Process, Report, logged
+from paneproof._output import Found, Reading
 from paneproof._pin import Pane, Path, Pin, PinLike, as_pin, as_pins
-from paneproof._proof import Proof
+from paneproof._proof import Gone, Proof
 from paneproof._snapshot import Snapshot
 from paneproof._stores.debts import Terms
 from paneproof._stores.ledger import Ledger
@@ -27,14 +28,16 @@ Env = Mapping[str, Path | None]
 Witnesses = Iterable[PinLike]
 
 
-def _program(argv: Sequence[Path] | None, env: Env | None, cwd: Path | None) -> _native._Program:
+def _program(
+    argv: Sequence[Path] | None, env: Env | None, cwd: Path | None, log: Path | None
+) -> _native._Program:
     if isinstance(argv, str | bytes):
         raise TypeError(f"argv is a list that no shell interprets; try ['sh', '-c', {argv!r}]")
     words = None if argv is None else [os.fsdecode(word) for word in argv]
     variables = [
         (name, None if to is None else os.fsdecode(to)) for name, to in (env or {}).items()
     ]
-    return {"argv": words, "env": variables, "cwd": cwd}
+    return {"argv": words, "env": variables, "cwd": cwd, "log": log}
 
 
 def _count(what: str, number: int) -> int:
@@ -135,9 +138,16 @@ class Tmux:
         find = self._client.find
         return tuple(find(session=session, window=window, owner=owner, no_server_ok=no_server_ok))
 
-    def watch(self, refresh: float = 0.25, fields: Mapping[str, str] | None = None) -> Watcher:
-        """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds."""
-        return Watcher(self._client.watch(refresh=refresh, fields=dict(fields or {})))
+    def watch(
+        self, refresh: float = 0.25, fields: Mapping[str, str] | None = None, output: bool = False
+    ) -> Watcher:
+        """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds.
+
+        With `output` it also says which panes have been written to.
+        """
+        return Watcher(
+            self._client.watch(refresh=refresh, fields=dict(fields or {}), output=output)
+        )
 
     def kill(
         self,
@@ -219,6 +229,7 @@ class Tmux:
         direction: Literal["below", "above", "left", "right"] = "below",
         length: int | str | None = None,
         witnesses: Witnesses = (),
+        log: Path | None = None,
         _key: tuple[str, str] | None = None,
     ) -> Pin:
         """Start `argv`, or the user's shell, in a new window or in a `split` of a pin.
@@ -226,10 +237,11 @@ class Tmux:
         It creates the session (`"paneproof"` unless named) and the server if need be, and never
         takes the user's focus. The pane gets the caller's `PATH` and folder. `env` reaches it
         alone, and `None` unsets a variable. With a ledger no pane leaks, whenever the caller
-        crashes. A missing executable or folder is `CommandFailed`.
+        crashes. `log` gets every byte of its output, from the first. A missing executable or folder,
+        or a log that cannot be opened, is `CommandFailed`.
         """
         options: _native._Spawn = {
-            "program": _program(argv, env, cwd),
+            "program": _program(argv, env, cwd, log),
             "owner": owner,
             "key": _key,
             "remain_on_exit": remain_on_exit,
@@ -254,6 +266,7 @@ class Tmux:
         env: Env | None = None,
         cwd: Path | None = None,
         ledger: Ledger | None = None,
+        log: Path | None = None,
         reap: bool = False,
         grace: float = 2.0,
         witnesses: Witnesses = (),
@@ -265,7 +278,7 @@ class Tmux:
         """
         pin, store = as_pin(pin), None
         options: _native._Respawn = {
-            "program": _program(argv, env, cwd),
+            "program": _program(argv, env, cwd, log),
             "reap": reap,
             "grace": grace,
             "witnesses": as_pins(witnesses),
@@ -390,6 +403,39 @@ class Tmux:
         return self._client.capture(
             as_pin(pin), history=lines, join=join, escapes=escapes, witnesses=as_pins(witnesses)
         )
+
+    def read(self, pin: PinLike, since: str | None = None) -> Reading:
+        """The lines that a live or dead pane has finished after the mark `since`, each once.
+
+        With no mark, all that tmux holds. Refuses a mark that is damaged, or another occupant's.
+        """
+        return self._client.read(as_pin(pin), since=since)
+
+    def wait_for(
+        self,
+        pin: PinLike,
+        *patterns: _waits.Pattern,
+        since: str | None = None,
+        quiet: float = 0.0,
+        timeout: float | None = 30.0,
+    ) -> Found:
+        """Wait until one of the patterns shows: a string, which stands for itself, or a compiled one.
+
+        It searches the screen, or all that came after the mark `since`. With `quiet`, the screen
+        must then also have been still for that many seconds. Raises `IdentityChanged` on a
+        respawn, `NotLive` on an exit, and `WaitTimeout` at the deadline. An outage is waited out.
+        """
+        return _waits.run(
+            _waits.ForText(as_pin(pin), patterns, since, quiet, timeout), self._client
+        )
+
+    def wait_idle(self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0) -> str:
+        """The screen, once it has not changed for `quiet` seconds. Raises as `wait_for` does."""
+        return _waits.run(_waits.ForIdle(as_pin(pin), timeout, quiet), self._client)
+
+    def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Gone:
+        """The proof that the occupant is gone, once it is. A respawn raises `IdentityChanged`."""
+        return _waits.run(_waits.ForExit(as_pin(pin), timeout), self._client)
 
     def command(self, pin: PinLike, *words: str, witnesses: Witnesses = ()) -> str:
         """Run one tmux command with the pane as its target, and return what it printed.

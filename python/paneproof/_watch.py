@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
+import weakref
+from collections.abc import Callable
 from typing import Literal, Self
 
 import attrs
@@ -22,7 +25,9 @@ class Event:
     Both are `None` for `restored`, and for `unavailable`, which has a `cause`.
     """
 
-    kind: Literal["appeared", "exited", "replaced", "moved", "changed", "unavailable", "restored"]
+    kind: Literal[
+        "appeared", "exited", "replaced", "moved", "changed", "output", "unavailable", "restored"
+    ]
     pane: Pane | None = None
     before: Pane | None = None
     cause: Unavailable | None = None
@@ -34,13 +39,34 @@ class Watcher:
     Its view authorizes nothing: every action proves its pin afresh.
     """
 
-    __slots__ = ("_inventories", "_is_quiet", "_native", "_snapshot")
+    __slots__ = (
+        "__weakref__",
+        "_inventories",
+        "_is_quiet",
+        "_own",
+        "_pending",
+        "_pid",
+        "_snapshot",
+    )
 
     def __init__(self, native: _native.Watcher) -> None:
-        self._native = native
-        self._is_quiet = native.is_quiet
+        self._adopt(native)
         self._snapshot: Snapshot | None = None
         self._inventories: Inventories = {}
+        # The core puts events here, where they stay if an interrupt keeps them from being returned.
+        self._pending: list[Event] = []
+        _WATCHERS.add(self)
+
+    def _adopt(self, native: _native.Watcher) -> None:
+        self._own, self._pid = native, os.getpid()
+        self._is_quiet: Callable[[], bool] = native.is_quiet
+
+    @property
+    def _native(self) -> _native.Watcher:
+        """A forked child gets descriptors of its own, so that it takes none of its parent's notices."""
+        if self._pid != os.getpid():
+            self._adopt(self._own.after_fork())
+        return self._own
 
     def sync(self, fresh: bool = False) -> tuple[Event, ...]:
         """What has happened since the last sync.
@@ -48,11 +74,16 @@ class Watcher:
         One system call if the kernel reports no change and no refresh is due. With `fresh`, tmux
         is asked regardless. An outage is an event, not an exception.
         """
-        if not fresh and self._is_quiet():
+        if not (fresh or self._pending) and self._is_quiet():
             return ()
-        found = self._native.sync()
-        self._snapshot = None
-        return tuple(found)
+        try:
+            self._native.sync(fresh=fresh, into=self._pending)
+        finally:
+            self._snapshot = None
+        # No call comes between these two lines and the return, so no interrupt can either.
+        events = (*self._pending,)
+        del self._pending[:]
+        return events
 
     @property
     def snapshot(self) -> Snapshot:
@@ -63,7 +94,7 @@ class Watcher:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Block until a sync is due. False if `timeout` seconds pass first."""
-        return self._native.wait(math.inf if timeout is None else timeout)
+        return bool(self._pending) or self._native.wait(math.inf if timeout is None else timeout)
 
     def fileno(self) -> int:
         """A descriptor that is readable when a sync is due. Do not read or close it."""
@@ -71,10 +102,23 @@ class Watcher:
 
     def close(self) -> None:
         """Release the descriptors."""
-        self._native.close()
+        _WATCHERS.discard(self)
+        if self._pid == os.getpid():
+            self._own.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+_WATCHERS: weakref.WeakSet[Watcher] = weakref.WeakSet()
+
+
+def _distrust_inherited_notices() -> None:
+    for watcher in _WATCHERS:
+        watcher._is_quiet = bool
+
+
+os.register_at_fork(after_in_child=_distrust_inherited_notices)

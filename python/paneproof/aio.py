@@ -1,4 +1,4 @@
-"""The same API for asyncio. Each call runs the blocking one on a worker thread.
+"""The same API for asyncio. Each call runs the blocking one on a worker thread, but a wait holds none.
 
 Cancelling a call stops the waiting, not the call: an action that has started runs to its end or
 its deadline, so treat it as `OutcomeUnknown` and prove the pane. Give `spawn` a ledger, so that a
@@ -14,7 +14,10 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from paneproof import _tmux, _watch
+from paneproof import _loop, _tmux, _waits, _watch
+from paneproof._output import Found
+from paneproof._pin import PinLike, as_pin
+from paneproof._proof import Gone
 from paneproof._snapshot import Snapshot
 from paneproof._watch import Event
 
@@ -31,7 +34,7 @@ def _awaitable(
     async def call(self: Tmux, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         if callable(authorize := kwargs.get("authorize")):
             kwargs["authorize"] = _on_the_loop(authorize)
-        return await asyncio.to_thread(method, self.blocking, *args, **kwargs)
+        return await _loop.in_thread(method, self.blocking, *args, **kwargs)
 
     return call
 
@@ -77,11 +80,36 @@ class Tmux:
     send = _awaitable(_tmux.Tmux.send)
     press = _awaitable(_tmux.Tmux.press)
     capture = _awaitable(_tmux.Tmux.capture)
+    read = _awaitable(_tmux.Tmux.read)
     command = _awaitable(_tmux.Tmux.command)
 
-    def watch(self, refresh: float = 0.25, fields: Mapping[str, str] | None = None) -> Watcher:
+    async def wait_for(
+        self,
+        pin: PinLike,
+        *patterns: _waits.Pattern,
+        since: str | None = None,
+        quiet: float = 0.0,
+        timeout: float | None = 30.0,
+    ) -> Found:
+        """`paneproof.Tmux.wait_for`."""
+        wait = _waits.ForText(as_pin(pin), patterns, since, quiet, timeout)
+        return await _loop.run(wait, self.blocking._client)
+
+    async def wait_idle(
+        self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0
+    ) -> str:
+        """`paneproof.Tmux.wait_idle`."""
+        return await _loop.run(_waits.ForIdle(as_pin(pin), timeout, quiet), self.blocking._client)
+
+    async def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Gone:
+        """`paneproof.Tmux.wait_exit`."""
+        return await _loop.run(_waits.ForExit(as_pin(pin), timeout), self.blocking._client)
+
+    def watch(
+        self, refresh: float = 0.25, fields: Mapping[str, str] | None = None, output: bool = False
+    ) -> Watcher:
         """A watcher for `async with` and `async for`. Awaiting it is allowed, and not needed."""
-        return Watcher(self.blocking.watch(refresh, fields))
+        return Watcher(self.blocking.watch(refresh, fields, output))
 
 
 class Watcher:
@@ -105,12 +133,12 @@ class Watcher:
         if self._asking is not None:
             await asyncio.shield(self._asking)
         if fresh or not self._blocking._is_quiet():
-            self._asking = asyncio.ensure_future(self._ask())
+            self._asking = asyncio.ensure_future(self._ask(fresh))
             await asyncio.shield(self._asking)
 
-    async def _ask(self) -> None:
+    async def _ask(self, fresh: bool) -> None:
         try:
-            self._events += await asyncio.to_thread(self._blocking.sync, True)
+            self._events += await _loop.in_thread(self._blocking.sync, fresh)
         finally:
             self._asking = None
 
@@ -150,7 +178,7 @@ class Watcher:
             self._wake()
         if self._asking is not None:
             await asyncio.shield(self._asking)
-        await asyncio.to_thread(self._blocking.close)
+        await _loop.in_thread(self._blocking.close)
 
     def __aiter__(self) -> Self:
         return self

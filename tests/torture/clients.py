@@ -156,7 +156,7 @@ class Paneproof(Client):
     def claim(self):
         """Races with another client's kill, if one is taking aim."""
         facts, pin = self.pick(among=[*self.arena.aims])
-        facts |= {"was": pin.owner, "owner": f"claim{self.dice.getrandbits(48)}"}
+        facts = facts | {"was": pin.owner, "owner": f"claim{self.dice.getrandbits(48)}"}
         sleep(self.dice.uniform(0, 0.02))
         self.arena.note("claiming", start := monotonic(), **facts)
         try:

@@ -8,6 +8,8 @@ pub const REPLY: usize = 64 << 20;
 pub const ARGUMENTS: usize = 16_364;
 /// Bytes in a pin's text.
 pub const PIN_TEXT: usize = 16 << 10;
+/// Bytes in a mark, which takes eight for each row of the tallest screen.
+pub const MARK_TEXT: usize = 128 << 10;
 /// Bytes in an owner, a key or a terminal's id.
 pub const NAME: usize = 1024;
 /// Witnesses of one action.

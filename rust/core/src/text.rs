@@ -1,4 +1,4 @@
-//! Numbers from bytes: strict decimals, and a digest.
+//! What the stored formats and the parsers share: strict decimals, a digest, and a checksum.
 
 /// A decimal number as C prints it: no sign, space or leading zero.
 pub(crate) fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
@@ -13,6 +13,21 @@ pub(crate) fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
 pub(crate) fn digest(parts: &[&[u8]]) -> u64 {
     let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     parts.iter().copied().flatten().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+/// `body`, then a colon and its checksum.
+pub(crate) fn checked(body: &str) -> String {
+    format!("{body}:{:08x}", digest(&[body.as_bytes()]) >> 32)
+}
+
+/// The body of what [`checked`] wrote, unless it has been altered.
+pub(crate) fn unchecked(text: &str) -> Option<&str> {
+    text.rsplit_once(':').map(|(body, _)| body).filter(|body| checked(body) == text)
+}
+
+/// Without the byte order mark and line end that a file gives it.
+pub(crate) fn unwrapped(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim()
 }
 
 #[cfg(test)]

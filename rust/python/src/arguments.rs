@@ -112,11 +112,12 @@ pub struct ProgramOptions {
     argv: Option<Vec<OsString>>,
     env: Vec<(String, Option<OsString>)>,
     cwd: Option<PathBuf>,
+    log: Option<PathBuf>,
 }
 
 impl From<ProgramOptions> for Program {
-    fn from(ProgramOptions { argv, env, cwd }: ProgramOptions) -> Self {
-        Self { argv, env, cwd }
+    fn from(ProgramOptions { argv, env, cwd, log }: ProgramOptions) -> Self {
+        Self { argv, env, cwd, log }
     }
 }
 

@@ -296,12 +296,25 @@ impl Client {
         text(py, &detached(py, || actions::command(&self.core, &pin.0, &words, &pins(witnesses)))?)
     }
 
-    #[pyo3(signature = (*, refresh, fields))]
-    fn watch(&self, py: Python<'_>, refresh: f64, fields: Fields) -> PyResult<Watcher> {
-        let watcher = detached(py, || {
-            watch::Watcher::new(&self.core, seconds("refresh", refresh)?, &fields.formats)
+    #[pyo3(signature = (pin, *, since))]
+    fn read<'py>(&self, py: Python<'py>, pin: PinArgument, since: Option<&str>) -> Value<'py> {
+        let reading = detached(py, || {
+            watch::read(&self.core, &pin.0, since.map(str::parse).transpose()?.as_ref())
         })?;
-        Watcher::new(watcher, self.source(fields)).raise(py)
+        let (text, mark) = (text(py, &reading.text)?, reading.mark.to_string());
+        Ok(build!(py, Reading(text = text, mark = mark, lost = reading.is_lost)))
+    }
+
+    #[pyo3(signature = (*, refresh, fields, output))]
+    fn watch(
+        &self,
+        py: Python<'_>,
+        refresh: f64,
+        fields: Fields,
+        output: bool,
+    ) -> PyResult<Watcher> {
+        let source = self.source(fields);
+        detached(py, || Watcher::new(source, seconds("refresh", refresh)?, output, None))
     }
 
     fn diagnose<'py>(&self, py: Python<'py>) -> Value<'py> {

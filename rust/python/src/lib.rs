@@ -9,6 +9,7 @@ mod client;
 mod error;
 mod failure;
 mod follow;
+mod observer;
 mod slots;
 mod snapshot;
 mod values;
@@ -39,6 +40,8 @@ mod _native {
     use crate::failure::on_failure;
     #[pymodule_export]
     use crate::follow::{Aliases, Inventory};
+    #[pymodule_export]
+    use crate::observer::{Bell, Hub, Observer};
     #[pymodule_export]
     use crate::snapshot::{Snapshot, Starting};
     #[pymodule_export]

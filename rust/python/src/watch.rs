@@ -2,12 +2,14 @@
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use paneproof_core::identity::{self, Pane};
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{Error, Result};
 use paneproof_core::watch::{self, Alarm};
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use crate::classes::build;
 use crate::error::{Raise, detached};
@@ -23,6 +25,8 @@ pub struct Watcher {
     /// The result of the last sync, so that reading it never waits for the next.
     view: Mutex<Result<Arc<identity::Snapshot>>>,
     source: Source,
+    refresh: Duration,
+    has_output: bool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -34,10 +38,22 @@ fn closed() -> Error {
 }
 
 impl Watcher {
-    pub fn new(inner: watch::Watcher, source: Source) -> Result<Self> {
-        let alarm = Some((inner.alarm()?.into(), inner.as_fd().as_raw_fd()));
-        let view = Mutex::new(inner.snapshot().cloned());
-        Ok(Self { inner: Mutex::new(Some(inner)), alarm: Mutex::new(alarm), view, source })
+    pub fn new(
+        source: Source,
+        refresh: Duration,
+        has_output: bool,
+        view: Option<Arc<identity::Snapshot>>,
+    ) -> Result<Self> {
+        let inner = watch::Watcher::new(&source.client, refresh, &source.fields.formats)?;
+        let inner = if has_output { inner.with_output() } else { inner }.resuming(view);
+        Ok(Self {
+            alarm: Mutex::new(Some((inner.alarm()?.into(), inner.as_fd().as_raw_fd()))),
+            view: Mutex::new(inner.snapshot().cloned()),
+            inner: Mutex::new(Some(inner)),
+            source,
+            refresh,
+            has_output,
+        })
     }
 
     fn alarm(&self, py: Python<'_>) -> PyResult<(Arc<Alarm>, RawFd)> {
@@ -54,23 +70,30 @@ impl Watcher {
             .is_ok_and(|inner| inner.as_ref().is_some_and(watch::Watcher::is_quiet))
     }
 
-    fn sync<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    #[pyo3(signature = (*, fresh, into))]
+    fn sync(&self, fresh: bool, into: &Bound<'_, PyList>) -> PyResult<()> {
+        let py = into.py();
         let mut panes = Panes::new(py, &self.source.fields.names);
         let mut built = |pane: Option<Pane>| pane.map(|pane| panes.build(&pane)).transpose();
         let events = detached(py, || {
             let mut inner = lock(&self.inner);
             let watcher = inner.as_mut().ok_or_else(closed)?;
-            let events = watcher.sync(true)?;
+            let events = watcher.sync(fresh)?;
             *lock(&self.view) = watcher.snapshot().cloned();
             Ok(events)
         });
-        let events = events?.into_iter().map(|event| {
+        events?.into_iter().try_for_each(|event| {
             let cause = event.cause.map(|cause| values::unavailable(py, &cause)).transpose()?;
             let (kind, pane, before) =
                 (event.kind.code(), built(event.pane)?, built(event.before)?);
-            Ok(build!(py, Event(kind = kind, pane = pane, before = before, cause = cause)))
-        });
-        events.collect()
+            into.append(build!(py, Event(kind = kind, pane = pane, before = before, cause = cause)))
+        })
+    }
+
+    /// Takes no lock that a thread of the parent may have held.
+    fn after_fork(&self, py: Python<'_>) -> PyResult<Self> {
+        let view = self.view.try_lock().ok().and_then(|view| view.clone().ok());
+        Self::new(self.source.clone(), self.refresh, self.has_output, view).raise(py)
     }
 
     fn snapshot(&self, py: Python<'_>) -> PyResult<Snapshot> {

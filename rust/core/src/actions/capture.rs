@@ -1,7 +1,7 @@
-//! Reading a pane's screen.
+//! Reading a pane's screen as tmux prints it.
 
 use crate::identity::Pin;
-use crate::proof::{Client, Demand, Prover, Result};
+use crate::proof::{Client, Demand, Error, Proof, Prover, Result, read_pane};
 use crate::tmux::Command;
 
 /// The screen and `history` lines above it, or all of them. Dead panes have screens too.
@@ -13,15 +13,18 @@ pub fn capture(
     escapes: bool,
     witnesses: &[Pin],
 ) -> Result<Vec<u8>> {
-    let prover = Prover::new(client, 1);
-    let bound = prover.bind(pin, witnesses, Demand::LIVE_OR_DEAD)?;
+    let prover = Prover::new(client, witnesses.len());
+    if !witnesses.is_empty() {
+        prover.bind(pin, witnesses, Demand::LIVE_OR_DEAD.proven())?;
+    }
+    let id = pin.target().map_err(|bad| Error::unproven(pin, Proof::Unavailable(bad)))?;
     // tmux takes a line number that it cannot hold for 0.
     let lines = history.and_then(|lines| i32::try_from(lines).ok());
     let start = lines.map_or("-".into(), |lines| (-lines).to_string());
     let capture = Command::new("capture-pane")
-        .target(bound.target.id)
+        .target(id)
         .args(["-p", "-S", &start])
         .args(join.then_some("-J"))
         .args(escapes.then_some("-e"));
-    prover.act_once(&bound, &[capture])
+    Ok(read_pane(client, &[vec![capture]], pin, &[], prover.deadline)?.1.remove(0))
 }

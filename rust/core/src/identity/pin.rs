@@ -12,7 +12,7 @@ use super::server::Server;
 use crate::fault::{Fault, Result, Unavailable, Why};
 use crate::limits;
 use crate::os::{Birth, Process, Realm};
-use crate::text::digest;
+use crate::text::{checked, unchecked, unwrapped};
 use crate::tmux::PaneId;
 use crate::tmux::quote::{token, untoken};
 
@@ -93,15 +93,6 @@ impl Pin {
     }
 }
 
-/// Without the byte order mark and line end that a file gives it.
-fn unwrapped(text: &str) -> &str {
-    text.trim_start_matches('\u{feff}').trim()
-}
-
-fn check(body: &str) -> String {
-    format!("{:08x}", digest(&[body.as_bytes()]) >> 32)
-}
-
 fn optional(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
@@ -122,7 +113,7 @@ impl fmt::Display for Pin {
             optional(self.seal),
         ]
         .join(":");
-        write!(f, "{body}:{}", check(&body))
+        f.write_str(&checked(&body))
     }
 }
 
@@ -142,9 +133,7 @@ impl FromStr for Pin {
             _ => return Err(refuse("a pin's text starts with pp1:")),
         }
         // A damaged seal would read as a server that has exited.
-        let body = text.rsplit_once(':').filter(|(body, sum)| check(body) == *sum);
-        body.and_then(|(body, _)| parse_body(body))
-            .ok_or_else(|| refuse("it is cut short or altered"))
+        unchecked(text).and_then(parse_body).ok_or_else(|| refuse("it is cut short or altered"))
     }
 }
 

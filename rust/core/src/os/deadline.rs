@@ -120,6 +120,11 @@ impl Deadline {
         }
     }
 
+    /// The same in one system call, for a thread that no host interrupts. It may end early.
+    pub fn sleep_on(self, fds: &mut [PollFd<'_>]) -> bool {
+        matches!(poll(fds, Timespec::try_from(self.left()).ok().as_ref()), Ok(1..))
+    }
+
     /// Tries `condition`, at growing intervals, until it holds; false if the deadline came first.
     pub fn until(self, mut condition: impl FnMut() -> bool) -> Result<bool> {
         self.try_until(|| Ok(condition()))

@@ -2,6 +2,7 @@
 
 mod deadline;
 mod entry;
+mod notice;
 mod pid;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
@@ -16,12 +17,13 @@ mod tree;
 pub(crate) use deadline::{Deadline, HeldInterrupt};
 pub use deadline::{Interrupt, seconds};
 pub use entry::{Birth, Entry, Exit, OnTerm};
+pub(crate) use notice::{Notice, WatchId};
 pub use pid::has_session;
 pub(crate) use pid::session;
 pub use platform::table;
 pub(crate) use platform::{
-    Notices, arguments, environment, has_handles, inspect, listens_on, now, peer_pid,
-    shares_namespace, sockets,
+    Notices, Writes, arguments, environment, has_handles, inspect, listens_on, now, peer_pid,
+    shares_namespace, shares_terminals, sockets,
 };
 pub use process::{Process, Stored};
 pub(crate) use process::{Signal, argv, variable};

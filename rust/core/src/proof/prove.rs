@@ -8,8 +8,8 @@ use super::verdict::{Change, Gone, Proof, judge, of_silence};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin, Server, Snapshot};
 use crate::os::{Deadline, Process};
-use crate::tmux::PaneId;
 use crate::tmux::rows::Scope;
+use crate::tmux::{Command, Nonce, PaneId};
 
 /// What is true of `pin` now. Fails only if the host interrupts.
 pub fn prove(client: &Client, pin: &Pin) -> Result<Proof> {
@@ -22,21 +22,70 @@ pub(crate) fn prove_by(
     fields: &[String],
     deadline: Deadline,
 ) -> Result<Proof> {
-    let attempt = || {
-        let id = address(client, pin)?;
-        let mut ended = None;
+    Ok(prove_after(client, &[], pin, fields, deadline)?.0)
+}
+
+/// Runs `reads` and then proves `pin`, in one request. Also gives all that tmux printed.
+///
+/// A read needs no guard: an occupant that is still there afterwards was there throughout.
+fn prove_after(
+    client: &Client,
+    reads: &[Command],
+    pin: &Pin,
+    fields: &[String],
+    deadline: Deadline,
+) -> Result<(Proof, Vec<u8>)> {
+    let attempt = || -> Result<_> {
+        let (id, mut ended) = (address(client, pin)?, None);
         loop {
-            let Listing { origin, mut rows, .. } = client.ask(Scope::One(id), fields, deadline)?;
+            let Listing { origin, mut rows, reply, .. } =
+                client.ask_after(reads, Scope::One(id), fields, deadline)?;
             let server = origin.server;
             let pane = rows.pop().map(|row| Pane { row, origin });
             let pid = pane.as_ref().map(|pane| pane.row.pid);
             if let Some(proof) = judge(pin, &server, pane, pid.is_some() && pid == ended)? {
-                return Ok(proof);
+                return Ok((proof, reply.output));
             }
             ended = pid;
         }
     };
-    attempt().or_else(|error| without_answer(client, pin, error, deadline))
+    let proof = match attempt() {
+        Ok(answer) => return Ok(answer),
+        // A read of a pane that is not there fails, and tmux then answers nothing more.
+        Err(Error::Unavailable(cause))
+            if !reads.is_empty() && matches!(cause.why, Why::QueryFailed | Why::NoSession) =>
+        {
+            match prove_by(client, pin, &[], deadline)? {
+                Proof::Live(_) | Proof::Gone(Gone::Dead(_)) => Proof::Unavailable(cause),
+                proof => proof,
+            }
+        }
+        Err(error) => without_answer(client, pin, error, deadline)?,
+    };
+    Ok((proof, Vec::new()))
+}
+
+/// What each of `reads` printed of a live or dead occupant, and its pane.
+pub(crate) fn read_pane(
+    client: &Client,
+    reads: &[Vec<Command>],
+    pin: &Pin,
+    fields: &[String],
+    deadline: Deadline,
+) -> Result<(Pane, Vec<Vec<u8>>)> {
+    let nonce = Nonce::fresh()?;
+    let commands: Vec<_> =
+        reads.iter().flat_map(|read| read.iter().cloned().chain([nonce.print("")])).collect();
+    let (pane, output) = match prove_after(client, &commands, pin, fields, deadline)? {
+        (Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)), output) => (pane, output),
+        (proof, _) => return Err(Error::unproven(pin, proof)),
+    };
+    let (mut frames, mut parts) = (nonce.frames(&output), Vec::new());
+    // Each frame is followed by the end of its line.
+    let printed =
+        (0..reads.len()).map(|index| Some(frames.next(&mut parts)?.get(index.min(1)..)?.into()));
+    let cut = || Why::MalformedSnapshot.because("the capture is cut short");
+    Ok((pane, printed.collect::<Option<_>>().ok_or_else(cut)?))
 }
 
 /// The proof as of `snapshot`; a fresh one wherever the process table disagrees with it.

@@ -68,6 +68,11 @@ impl Proof {
 }
 
 impl Gone {
+    /// The evidence in a pane that was judged to be the pin's, if it is dead.
+    pub(crate) fn of(pane: Pane) -> Option<Self> {
+        pane.is_dead().then_some(Self::Dead(pane))
+    }
+
     pub(crate) fn code(&self) -> &'static str {
         match self {
             Self::Absent => "absent",

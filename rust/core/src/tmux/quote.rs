@@ -46,6 +46,11 @@ pub fn literal(text: &[u8]) -> Vec<u8> {
     out
 }
 
+/// A `format` for a command that passes it through `strftime` first.
+pub fn timeless(format: &[u8]) -> Vec<u8> {
+    format.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..])
+}
+
 /// A caller's `format`, wrapped so that [`unescape`] recovers its value from any tmux.
 ///
 /// tmux 3.4 and 3.5 print some bytes as backslash escapes but leave backslashes alone. Once those

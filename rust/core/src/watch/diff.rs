@@ -17,6 +17,8 @@ pub enum Kind {
     Moved,
     /// Its owner or a field is different.
     Changed,
+    /// It has had output.
+    Output,
     /// The server stopped answering.
     Unavailable,
     /// It answers again.
@@ -32,6 +34,7 @@ impl Kind {
             Self::Replaced => "replaced",
             Self::Moved => "moved",
             Self::Changed => "changed",
+            Self::Output => "output",
             Self::Unavailable => "unavailable",
             Self::Restored => "restored",
         }

@@ -1,7 +1,24 @@
-//! Noticing change without asking: the watcher and its events.
+//! Noticing change without asking: the watcher, reads of new output, and the hub behind all waits.
 
+mod activity;
+mod bell;
 mod diff;
+mod hub;
+mod look;
+mod mark;
+mod matching;
+mod observer;
+mod pulse;
+mod screen;
 mod watcher;
 
+pub use bell::Bell;
 pub use diff::{Kind, Step, diff};
+pub use hub::Hub;
+pub(crate) use look::{Depth, look};
+pub use look::{Reading, read};
+pub use mark::Mark;
+pub(crate) use matching::{Cut, mark_at};
+pub use observer::{Observer, Sight, Subject};
+pub(crate) use screen::Screen;
 pub use watcher::{Alarm, Event, Watcher};

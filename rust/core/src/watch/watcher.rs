@@ -6,11 +6,15 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
 
+use super::activity::{Activity, PAUSE};
 use super::diff::{Kind, diff};
+use super::pulse;
 use crate::fault::{Unavailable, Why};
 use crate::identity::{Occupant, Pane, Snapshot};
 use crate::os::{Deadline, Interrupt, Notices};
 use crate::proof::{self, Client, Error, Result, has_exited};
+use crate::tmux::PaneId;
+use crate::tmux::rows::Scope;
 
 /// One thing that a sync found.
 #[derive(Clone, Debug)]
@@ -26,6 +30,15 @@ pub struct Event {
 }
 
 impl Event {
+    fn of_output(pane: &Pane) -> Self {
+        Self {
+            kind: Kind::Output,
+            pane: Some(pane.clone()),
+            before: Some(pane.clone()),
+            cause: None,
+        }
+    }
+
     fn of_view(kind: Kind, cause: Option<Unavailable>) -> Self {
         Self { kind, pane: None, before: None, cause }
     }
@@ -43,6 +56,8 @@ pub struct Watcher {
     trusts_notices: bool,
     /// Whether it does, once that has been found out for the server in view.
     has_notices: Option<bool>,
+    /// There if output is to be reported.
+    activity: Option<Activity>,
 }
 
 /// Waits for a watcher without borrowing it.
@@ -69,7 +84,19 @@ impl Watcher {
             outage: None,
             trusts_notices: false,
             has_notices: None,
+            activity: None,
         })
+    }
+
+    /// Makes it report output too. Call this before the first sync.
+    pub fn with_output(mut self) -> Self {
+        self.fields.push(pulse::FORMAT.into());
+        Self { activity: Some(Activity::new()), ..self }
+    }
+
+    /// Goes on from the `view` of another watcher, such as that of a parent before a fork.
+    pub fn resuming(self, view: Option<Arc<Snapshot>>) -> Self {
+        Self { view, ..self }
     }
 
     /// Whether a sync would find nothing to ask. One system call.
@@ -94,9 +121,52 @@ impl Watcher {
         if !fresh && self.is_quiet() {
             return Ok(Vec::new());
         }
+        let events = (!fresh).then(|| self.sync_output_alone()).flatten();
+        let events = events.unwrap_or_else(|| self.sync_all());
+        if let Some(activity) = &mut self.activity {
+            if events.iter().flatten().any(|event| event.kind == Kind::Output) {
+                activity.count_output();
+            }
+            activity.writes.iter().for_each(|it| self.notices.hear(it, !activity.needs_pause));
+            if activity.needs_pause {
+                self.notices.ring_in(PAUSE.min(self.refresh))?;
+            }
+        }
+        // What an interrupted sync was woken for is still to be found.
+        events.inspect_err(|_| _ = self.notices.ring_in(Duration::ZERO))
+    }
+
+    /// Asks only about the pane that wrote, if one did and that is all that has happened.
+    fn sync_output_alone(&mut self) -> Option<Result<Vec<Event>>> {
+        let activity = self.activity.as_mut()?;
+        if !self.trusts_notices || self.notices.are_more_than_output() {
+            return None;
+        }
+        let (view, ids) = (self.view.as_ref()?, activity.noticed());
+        let mut events = Vec::new();
+        for id in Some(ids).filter(|ids| ids.len() <= 1)? {
+            let fields = [pulse::FORMAT.into()];
+            let mut listing = match self.client.ask(Scope::One(id), &fields, self.client.deadline())
+            {
+                Err(Error::Unavailable(_)) => return None,
+                Err(error) => return Some(Err(error)),
+                Ok(listing) => listing,
+            };
+            let (was, row) = (view.get(id)?, listing.rows.pop()?);
+            if (row.pid, row.state) != (was.row.pid, was.row.state) {
+                return None;
+            }
+            activity.take(&mut Pane { row, origin: listing.origin });
+            events.push(Event::of_output(was));
+        }
+        Some(Ok(events))
+    }
+
+    fn sync_all(&mut self) -> Result<Vec<Event>> {
         // Reset first: whatever happens from here on is in the listing or in a new notice.
         self.trusts_notices = false;
         self.notices.reset(self.refresh)?;
+        self.activity.iter_mut().for_each(|activity| _ = activity.noticed());
         let deadline = self.client.deadline();
         let mut answer = match self.client.list(&self.fields, deadline) {
             Ok(snapshot) => Ok(snapshot),
@@ -133,16 +203,38 @@ impl Watcher {
         }
 
         match answer {
-            Ok(snapshot) => {
+            Ok(mut snapshot) => {
                 events.extend(self.outage.take().map(|_| Event::of_view(Kind::Restored, None)));
                 let server = snapshot.origin.server.visible().map(|it| it.own.pid);
                 self.trusts_notices =
                     *self.has_notices.get_or_insert_with(|| self.notices.follow(server));
+                let written = self.take_output(&mut snapshot);
                 self.show(snapshot, &mut events);
+                self.add_output(&written, &mut events);
             }
             Err(cause) => self.begin_outage(cause, &mut events),
         }
         Ok(events)
+    }
+
+    /// The panes that have had output. Leaves only the caller's fields in `snapshot`.
+    fn take_output(&mut self, snapshot: &mut Snapshot) -> Vec<PaneId> {
+        let Some(activity) = &mut self.activity else { return Vec::new() };
+        let has_begun = activity.follow(snapshot.panes(), self.trusts_notices, self.view.is_none());
+        let written =
+            snapshot.panes.iter_mut().filter_map(|it| activity.take(it).then_some(it.row.id));
+        let written = written.collect();
+        activity.needs_pause |= has_begun;
+        written
+    }
+
+    /// A pane's last words come before its exit.
+    fn add_output(&self, written: &[PaneId], events: &mut Vec<Event>) {
+        let panes = written.iter().filter_map(|id| self.view.as_ref()?.get(*id));
+        events.extend(panes.map(Event::of_output));
+        events.sort_by_key(|event| {
+            event.kind == Kind::Exited && event.pane.iter().any(|it| written.contains(&it.row.id))
+        });
     }
 
     fn begin_outage(&mut self, cause: Unavailable, events: &mut Vec<Event>) {

@@ -42,6 +42,8 @@ pub struct Program {
     pub env: Vec<(String, Option<OsString>)>,
     /// Its folder.
     pub cwd: Option<PathBuf>,
+    /// A file to which all its output is appended.
+    pub log: Option<PathBuf>,
 }
 
 /// A program that has been checked, ready to be given a gate.

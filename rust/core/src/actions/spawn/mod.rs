@@ -1,6 +1,7 @@
 //! Starting programs in panes.
 
 mod gate;
+mod log;
 mod place;
 mod respawn;
 mod start;

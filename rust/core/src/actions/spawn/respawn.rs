@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::gate::{Gate, Launch, Program};
+use super::log::Log;
 use super::place::hold_new;
 use super::start::{Store, start};
 use crate::actions::kill::{Job, earlier_founders, vacate};
@@ -40,6 +41,7 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
         program.env.push((variable, Some(key.into())));
     }
     let launch = Launch::new(&program)?;
+    let log = program.log.as_deref().map(Log::open).transpose()?;
     let gate = Gate::new(&launch, client.settings.address.folder())?;
 
     // The next kill reaps what these occupants have left.
@@ -49,6 +51,7 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
     let mut setup =
         vec![tag::set(tag::EARLIER, *id, &Vec::from_iter(earlier.iter().map(|it| &**it)))];
     setup.extend(key.iter().map(|(key, variable)| tag::set(tag::KEY, *id, &[key, variable])));
+    setup.extend(log.map(|log| log.command(*id)));
 
     let Some(grace) = respawn.reap else { return replace(&prover, &bound, gate, &setup, store) };
     setup.push(reap(&prover, &bound, grace)?);

@@ -1,6 +1,7 @@
 //! Starting a program in a new pane: make it behind a gate, set it up, store its pin, let it run.
 
 use super::gate::{self, Gate, Launch, Program};
+use super::log::Log;
 use super::place::{Maker, Place, discard};
 use crate::identity::{Pin, tag};
 use crate::limits;
@@ -39,6 +40,7 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     program.cwd.get_or_insert(".".into());
     program.env.extend(key.iter().map(|(key, variable)| (variable.clone(), Some(key.into()))));
     let launch = Launch::new(&program)?;
+    let log = program.log.as_deref().map(Log::open).transpose()?;
     client.settings.address.make_folder()?;
     let gate = Gate::new(&launch, client.settings.address.folder())?;
 
@@ -48,7 +50,7 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     let made = maker.make(&gate)?;
 
     let id = made.held.id;
-    let mut setup = Vec::new();
+    let mut setup = Vec::from_iter(log.map(|log| log.command(id)));
     if made.in_new_session {
         setup.push(Command::new("set-environment").arg("-u").target(id).arg(gate::VARIABLE));
     }

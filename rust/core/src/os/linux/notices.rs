@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::epoll;
-use rustix::fs::{inotify, stat};
+use rustix::fs::inotify;
 use rustix::pty::{OpenptFlags, openpt};
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
@@ -15,8 +15,10 @@ use rustix::time::{
 };
 
 use super::table::{AT_ONCE, Handle, handle};
+use super::writes::{TERMINALS, Writes, shares_terminals};
 
-const TERMINALS: &str = "/dev/pts";
+const CHANGE: u64 = 0;
+const OUTPUT: u64 = 1;
 
 pub(crate) struct Notices {
     queue: OwnedFd,
@@ -47,9 +49,34 @@ impl Notices {
         !epoll::wait(&self.queue, &mut event, Some(&AT_ONCE)).is_ok_and(|(got, _)| got.is_empty())
     }
 
+    /// Whether anything but output has been reported.
+    pub fn are_more_than_output(&self) -> bool {
+        let mut events = [MaybeUninit::uninit(); 4];
+        let got = epoll::wait(&self.queue, &mut events, Some(&AT_ONCE));
+        !got.is_ok_and(|(got, _)| got.iter().all(|event| { event.data }.u64() == OUTPUT))
+    }
+
+    /// Makes `writes` count as a notice, or stop counting.
+    pub fn hear(&self, writes: &Writes, is_heard: bool) {
+        _ = match is_heard {
+            true => epoll::add(
+                &self.queue,
+                writes,
+                epoll::EventData::new_u64(OUTPUT),
+                epoll::EventFlags::IN,
+            ),
+            false => epoll::delete(&self.queue, writes),
+        };
+    }
+
     /// Forgets what has been reported so far, and makes the refresh due after `refresh`.
     pub fn reset(&self, refresh: Duration) -> io::Result<()> {
         self.terminals.iter().for_each(|terminals| _ = drain(terminals));
+        self.ring_in(refresh)
+    }
+
+    /// Makes the refresh due after `refresh`.
+    pub fn ring_in(&self, refresh: Duration) -> io::Result<()> {
         // A time of zero would stop the timer.
         let due = Timespec::try_from(refresh.max(Duration::from_nanos(1)));
         let due = Itimerspec { it_interval: AT_ONCE, it_value: due.map_err(io::Error::other)? };
@@ -67,9 +94,7 @@ impl Notices {
         if let Ok(Handle::Open(pidfd)) = handle(server) {
             self.server = subscribe(&self.queue, &pidfd).ok().map(|()| pidfd);
         }
-        let device = |path: &str| stat(path).map(|folder| folder.st_dev).ok();
-        let theirs = device(&format!("/proc/{}/root{TERMINALS}", server));
-        self.arrive() && theirs.is_some() && theirs == device(TERMINALS)
+        self.arrive() && shares_terminals(server)
     }
 }
 
@@ -80,7 +105,7 @@ impl AsFd for Notices {
 }
 
 fn subscribe(queue: &OwnedFd, source: &OwnedFd) -> rustix::io::Result<()> {
-    epoll::add(queue, source, epoll::EventData::new_u64(0), epoll::EventFlags::IN)
+    epoll::add(queue, source, epoll::EventData::new_u64(CHANGE), epoll::EventFlags::IN)
 }
 
 /// Some sandboxes accept the watch and never report, so this opens a terminal to find out.

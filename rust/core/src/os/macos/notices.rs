@@ -9,6 +9,7 @@ use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 use super::table::checked;
+use super::writes::Writes;
 
 const NO_EVENT: libc::kevent =
     libc::kevent { ident: 0, filter: 0, flags: 0, fflags: 0, data: 0, udata: null_mut() };
@@ -35,6 +36,12 @@ impl Notices {
         true
     }
 
+    pub fn are_more_than_output(&self) -> bool {
+        true
+    }
+
+    pub fn hear(&self, _writes: &Writes, _is_heard: bool) {}
+
     /// Forgets what has been reported so far, and makes the refresh due after `refresh`.
     pub fn reset(&self, refresh: Duration) -> io::Result<()> {
         let (mut events, at_once) = ([NO_EVENT; 8], libc::timespec { tv_sec: 0, tv_nsec: 0 });
@@ -42,6 +49,11 @@ impl Notices {
         unsafe {
             libc::kevent(self.queue.as_raw_fd(), null(), 0, events.as_mut_ptr(), 8, &at_once)
         };
+        self.ring_in(refresh)
+    }
+
+    /// Makes the refresh due after `refresh`.
+    pub fn ring_in(&self, refresh: Duration) -> io::Result<()> {
         self.add(libc::kevent {
             filter: libc::EVFILT_TIMER,
             flags: libc::EV_ADD | libc::EV_ONESHOT,

@@ -1,0 +1,73 @@
+//! Notices that a program wrote to its terminal, or that a terminal closed. tmux is not involved.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
+use rustix::fs::stat;
+
+use crate::os::notice::{Notice, WatchId};
+
+pub(super) const TERMINALS: &str = "/dev/pts";
+
+/// Whether the terminals of the process `pid` have the same names here.
+pub(crate) fn shares_terminals(pid: u32) -> bool {
+    let device = |path: &str| stat(path).map(|folder| folder.st_dev).ok();
+    let theirs = device(&format!("/proc/{pid}/root{TERMINALS}"));
+    theirs.is_some() && theirs == device(TERMINALS)
+}
+
+/// It misses what is written through `/dev/tty`, and the terminal's own echo.
+pub(crate) struct Writes(OwnedFd);
+
+impl Writes {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?))
+    }
+
+    /// Reports every write to `terminal`.
+    pub fn watch(&self, terminal: &Path) -> Option<WatchId> {
+        inotify::add_watch(&self.0, terminal, WatchFlags::MODIFY).ok()
+    }
+
+    /// Reports the next write only, so that a flood costs nothing.
+    pub fn watch_once(&self, terminal: &Path) -> Option<WatchId> {
+        inotify::add_watch(&self.0, terminal, WatchFlags::MODIFY | WatchFlags::ONESHOT).ok()
+    }
+
+    /// Reports each terminal that closes.
+    pub fn watch_closings(&self) -> Option<WatchId> {
+        inotify::add_watch(&self.0, TERMINALS, WatchFlags::DELETE).ok()
+    }
+
+    pub fn unwatch(&self, id: WatchId) {
+        _ = inotify::remove_watch(&self.0, id);
+    }
+
+    /// What has been reported. Bounded, so that a flood cannot hold the caller.
+    pub fn drain(&self) -> Vec<Notice> {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut reader = Reader::new(&self.0, &mut buffer);
+        let next = || {
+            let event = reader.next().ok()?;
+            Some(match event.file_name().and_then(|name| name.to_str().ok()) {
+                Some(name) => Some(Notice::Closed(Path::new(TERMINALS).join(name))),
+                None if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
+                    Some(Notice::Overflow)
+                }
+                None => {
+                    event.events().contains(ReadFlags::MODIFY).then(|| Notice::Wrote(event.wd()))
+                }
+            })
+        };
+        std::iter::from_fn(next).take(1 << 15).flatten().collect()
+    }
+}
+
+impl AsFd for Writes {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

@@ -1,0 +1,170 @@
+//! The rows that one look at a pane saw, and the lines that they make. Pure.
+//!
+//! Rows are numbered from the oldest that tmux holds, so the first visible one is `history`.
+
+use std::ops::Range;
+
+use crate::text::digest;
+
+/// What tmux says of a pane's grid.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub history: u32,
+    pub limit: u32,
+    pub width: u32,
+    pub height: u32,
+    pub cursor_x: u32,
+    pub cursor_y: u32,
+    pub is_alternate: bool,
+    /// The terminal is closed, so nothing more will come.
+    pub is_closed: bool,
+}
+
+impl Shape {
+    /// The rows that tmux drops at a time once the history is full.
+    pub fn step(&self) -> u32 {
+        (self.limit / 10).max(1)
+    }
+
+    /// Whether the history is as long as dropping rows leaves it.
+    pub fn may_have_dropped(&self) -> bool {
+        self.history + self.step() > self.limit
+    }
+}
+
+/// A few rows of the history outside the window, which tell cheaply that none have been dropped.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Probe {
+    pub oldest: u32,
+    /// The newest rows of the history are also found a whole number of steps before.
+    pub repeats: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Row {
+    text: Range<usize>,
+    /// Its line goes on in the next row.
+    wraps: bool,
+}
+
+/// An unwrapped line, without the spaces at its end.
+#[derive(Clone, Debug)]
+pub(crate) struct Line<'a> {
+    pub rows: Range<u32>,
+    pub text: &'a [u8],
+}
+
+impl Line<'_> {
+    pub fn digest(&self) -> u32 {
+        short_digest(self.text)
+    }
+}
+
+pub(super) fn short_digest(text: &[u8]) -> u32 {
+    let whole = digest(&[text.trim_ascii_end()]);
+    (whole >> 32) as u32 ^ whole as u32
+}
+
+/// A window on a pane's rows, from `first` to the bottom of the screen.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Screen {
+    /// A digest of the server, the pane and its pid.
+    pub occupant: u64,
+    pub shape: Shape,
+    pub first: u32,
+    pub probe: Option<Probe>,
+    text: Vec<u8>,
+    rows: Vec<Row>,
+}
+
+impl Screen {
+    /// From two captures that start `depth` rows above the screen: one a row a line, and one with
+    /// wrapped rows joined. tmux marks no wraps, but they show where the two differ.
+    pub fn new(occupant: u64, shape: Shape, depth: u32, apart: &[u8], joined: Vec<u8>) -> Self {
+        let first = shape.history.saturating_sub(depth);
+        let count = (shape.history - first + shape.height) as usize;
+        let (mut rows, mut at) = (Vec::with_capacity(count.min(apart.len() + 1)), 0);
+        for row in apart.split(|&byte| byte == b'\n').take(count) {
+            let rest = joined.get(at..).unwrap_or_default();
+            let mut length =
+                row.iter().zip(rest).take_while(|(ours, theirs)| ours == theirs).count();
+            let line = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+            // If they disagree, a hook let the pane write between the two.
+            if length < row.trim_ascii_end().len() {
+                length = line;
+            }
+            rows.push(Row { text: at..at + length, wraps: length < line });
+            at = (at + length + usize::from(length == line)).min(joined.len());
+        }
+        Self { occupant, shape, first, probe: None, text: joined, rows }
+    }
+
+    /// One past the last row.
+    pub fn end(&self) -> u32 {
+        self.first + self.rows.len() as u32
+    }
+
+    fn row(&self, number: u32) -> Option<&Row> {
+        self.rows.get(number.checked_sub(self.first)? as usize)
+    }
+
+    pub fn row_text(&self, number: u32) -> &[u8] {
+        self.row(number).map_or(&[], |row| &self.text[row.text.clone()])
+    }
+
+    pub fn cursor_row(&self) -> u32 {
+        self.shape.history + self.shape.cursor_y
+    }
+
+    /// The first row of the line that holds row `number`, as far as the window shows.
+    pub fn line_start(&self, number: u32) -> u32 {
+        let goes_on = |row: &u32| self.row(*row).is_some_and(|row| row.wraps);
+        (self.first..number).rev().take_while(goes_on).last().unwrap_or(number)
+    }
+
+    /// The lines from row `start` down.
+    pub fn lines(&self, start: u32) -> Vec<Line<'_>> {
+        let (mut lines, mut start) = (Vec::new(), start.max(self.first));
+        for (row, number) in self.rows.iter().zip(self.first..).skip((start - self.first) as usize)
+        {
+            if !row.wraps || number + 1 == self.end() {
+                let from = self.rows[(start - self.first) as usize].text.start;
+                let text = self.text[from..row.text.end].trim_ascii_end();
+                lines.push(Line { rows: start..number + 1, text });
+                start = number + 1;
+            }
+        }
+        lines
+    }
+
+    /// The spaces between the text of the cursor's row and the cursor, as after a prompt.
+    pub fn spaces_before_cursor(&self) -> usize {
+        let row = self.row_text(self.cursor_row());
+        let text = row.trim_ascii_end();
+        match text.is_ascii() {
+            true => (self.shape.cursor_x as usize).saturating_sub(text.len()),
+            false => row.len() - text.len(),
+        }
+    }
+
+    /// The row at which unfinished text starts. A closed terminal has only tmux's own last line.
+    pub fn unfinished(&self) -> u32 {
+        if !self.shape.is_closed {
+            return self.line_start(self.cursor_row());
+        }
+        let mut lines = self.lines(self.first);
+        lines.pop_if(|line| line.text.starts_with(b"Pane is dead"));
+        lines.iter().rfind(|line| !line.text.is_empty()).map_or(self.first, |line| line.rows.end)
+    }
+
+    /// The visible rows, as `capture` gives them.
+    pub fn visible(&self) -> Vec<u8> {
+        let rows = (self.shape.history..self.end()).map(|row| self.row_text(row).trim_ascii_end());
+        rows.flat_map(|row| row.iter().chain(b"\n")).copied().collect()
+    }
+
+    /// Differs whenever what a person would see does.
+    pub fn appearance(&self) -> u64 {
+        digest(&[&self.shape.history.to_le_bytes(), &self.visible()])
+    }
+}

@@ -1,0 +1,129 @@
+//! Waits: the hub, an event loop's bell, and the observer of one occupant.
+
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::Arc;
+
+use paneproof_core::os::seconds;
+use paneproof_core::proof::{Error, Gone, Proof};
+use paneproof_core::watch::{self, Sight, Subject};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::arguments::PinArgument;
+use crate::client::Client;
+use crate::error::{Raise, detached};
+use crate::values::{self, Value, text};
+
+#[pyclass(frozen, module = "paneproof._native")]
+pub struct Hub(Arc<watch::Hub>);
+
+#[pymethods]
+impl Hub {
+    #[new]
+    fn new() -> Self {
+        Self(watch::Hub::new())
+    }
+}
+
+#[pyclass(frozen, module = "paneproof._native")]
+pub struct Bell(Arc<watch::Bell>);
+
+#[pymethods]
+impl Bell {
+    #[new]
+    fn new(py: Python<'_>) -> PyResult<Self> {
+        Ok(Self(watch::Bell::new().raise(py)?.into()))
+    }
+
+    fn fileno(&self) -> RawFd {
+        self.0.as_fd().as_raw_fd()
+    }
+
+    fn answer(&self) -> Vec<u64> {
+        self.0.answer()
+    }
+}
+
+#[pyclass(module = "paneproof._native")]
+pub struct Observer {
+    inner: watch::Observer,
+    /// Whether the last look found another screen than the one before.
+    #[pyo3(get)]
+    has_changed: bool,
+    /// Why the last look saw nothing, if it did not.
+    #[pyo3(get)]
+    outage: Option<String>,
+    end: Option<Gone>,
+}
+
+#[pymethods]
+impl Observer {
+    #[new]
+    #[pyo3(signature = (hub, client, pin, *, subject, since, bell))]
+    fn new(
+        hub: &Bound<'_, Hub>,
+        client: &Client,
+        pin: PinArgument,
+        subject: &str,
+        since: Option<&str>,
+        bell: Option<&Bell>,
+    ) -> PyResult<Self> {
+        let subject = match subject {
+            "text" => Subject::Text(since.map(str::parse).transpose().raise(hub.py())?),
+            "screen" => Subject::Screen,
+            _ => Subject::Exit,
+        };
+        let bell = bell.map(|bell| bell.0.clone());
+        let inner = watch::Observer::new(&hub.get().0, &client.core, pin.0, subject, bell);
+        Ok(Self { inner, has_changed: false, outage: None, end: None })
+    }
+
+    #[getter]
+    fn id(&self) -> u64 {
+        self.inner.id()
+    }
+
+    fn due_in(&self) -> f64 {
+        self.inner.due_in().map_or(f64::INFINITY, |time| time.as_secs_f64())
+    }
+
+    fn sleep(&self, py: Python<'_>, most: f64) -> PyResult<bool> {
+        detached(py, || Ok(self.inner.sleep(seconds("timeout", most)?)))
+    }
+
+    fn look(&mut self, py: Python<'_>, left: f64) -> PyResult<()> {
+        let sight = detached(py, || self.inner.look(seconds("timeout", left)?))?;
+        (self.has_changed, self.outage, self.end) = match sight {
+            Sight::Seen { has_changed, end } => (has_changed, None, end),
+            Sight::Outage(cause) => (false, Some(Error::to_string(&cause)), None),
+        };
+        Ok(())
+    }
+
+    fn end<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let proof =
+            |gone: &Gone| -> Value<'py> { values::proof(py, &Proof::Gone(gone.clone()), &[]) };
+        self.end.as_ref().map(proof).transpose()
+    }
+
+    fn require_live(&self, py: Python<'_>) -> PyResult<()> {
+        self.end.clone().map_or(Ok(()), |gone| Err(self.inner.not_live(gone))).raise(py)
+    }
+
+    fn text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        text(py, self.inner.text())
+    }
+
+    fn screen<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        text(py, &self.inner.screen())
+    }
+
+    fn close(slf: &Bound<'_, Self>) {
+        // A look that a cancelled task left running keeps the observer until it is dropped.
+        slf.try_borrow().iter().for_each(|observer| observer.inner.leave());
+    }
+
+    fn mark_after(&self, line: usize) -> String {
+        self.inner.mark_after(line).to_string()
+    }
+}
