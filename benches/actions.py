@@ -79,6 +79,7 @@ def teardown(stage):
 def counts(stage):
     tmux = stage.tmux
     pins = [tmux.pin(pane) for pane in stage.windows(22)]
+    reaped = [tmux.pin(pane) for pane in stage.windows(201)]
     with tmux.watch(refresh=3600) as watcher:
         return {
             **stage.count("prove", lambda: tmux.prove(pins[0]), 1),
@@ -89,6 +90,9 @@ def counts(stage):
             ),
             **stage.count("send", lambda: tmux.send(pins[0], "x"), 1),
             **stage.count("spawn", lambda: tmux.spawn(SLEEP, owner="team"), 4),
+            **stage.count("read", lambda: tmux.read(pins[0]), 1),
+            **stage.count("kill", lambda: tmux.kill(reaped[0]), 4),
+            **stage.count("teardown(200)", lambda: tmux.teardown(reaped[1:]), 5),
             **stage.count("kill(reap=False)", lambda: tmux.kill(pins[1], reap=False), 1),
             **stage.count(
                 "teardown(20, reap=False)", lambda: tmux.teardown(pins[2:], reap=False), 1

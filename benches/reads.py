@@ -15,12 +15,17 @@ QUIET = {10: 2_000, 100: 8_000, 1000: 60_000}
 CHATTY = ["sh", "-c", "while :; do echo 'some output from an agent'; done"]
 
 
-def contest(stage, rounds, settle):
+def contest(stage, rounds, settle, is_idle=True):
     tmux, pids = stage.tmux, stage.panes()
     pin = tmux.pin(list(pids)[len(pids) // 2])
     server = libtmux.Server(socket_path=stage.socket)
-    with stage.floor() as floor, tmux.watch(refresh=3600) as watcher, select.epoll() as epoll:
-        watcher.sync()
+    with (
+        stage.floor() as floor,
+        tmux.watch(refresh=3600, output=is_idle) as watcher,
+        select.epoll() as epoll,
+    ):
+        while watcher.sync() or watcher.wait(0.1):
+            pass
         contenders = {
             "prove": timed(
                 lambda: tmux.prove(pin), lambda proof: proof.pane.pid == pids[pin.pane_id]
@@ -95,4 +100,6 @@ def run(report, is_short):
         Target("Whole process table against psutil", ratio(table, "psutil", "whole"), 10),
     ]
     with Stage(10, CHATTY) as stage:
-        report.reads["10 printing"] = contest(stage, 1 if is_short else 10, lambda: None)
+        report.reads["10 printing"] = contest(
+            stage, 1 if is_short else 10, lambda: None, is_idle=False
+        )

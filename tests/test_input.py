@@ -1,5 +1,8 @@
 """send, press, capture and command."""
 
+import os
+import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -183,3 +186,52 @@ def test_every_action_refuses_a_changed_pin_and_a_failed_witness(server, tmux):
             action(tmux.pin(stale.pane_id), witnesses=[stale])
     assert server.panes()[stale.pane_id] == newcomer
     assert len(server.panes()) == 2
+
+
+def test_brackets_can_be_forced_and_controls_stripped(server, tmux):
+    pane, typed = server.recorder()
+    tmux.send(pane, "a\x03\x1bb\n", bracketed="always", controls="strip")
+    tmux.press(pane, "Escape", "x", gap=0.01)
+    arrives(typed, b"\x1b[200~ab\n\x1b[201~\x1bx")
+    for options in ({"bracketed": "yes"}, {"controls": "keep"}, {"expect_command": []}):
+        with pytest.raises(pp.InvalidInput):
+            tmux.send(pane, "x", **options)
+
+
+@pytest.mark.parametrize("level", [1, 2])
+def test_modified_keys_are_what_the_program_asked_for(server, tmux, level):
+    server("set-option", "-s", "extended-keys", "on" if server.release >= (3, 5) else "always")
+    modes = rf"\033[>4;{level}m"
+    (ours, typed), (theirs, expected) = server.recorder(modes=modes), server.recorder(modes=modes)
+    keys = "S-Enter", "C-Enter", "C-Tab", "Enter", "C-a"
+    tmux.press(ours, *keys)
+    server("send-keys", "-t", theirs, *keys, "@")
+    until(lambda: expected().endswith(b"@"))
+    arrives(typed, expected()[:-1])
+
+
+def test_a_line_that_the_terminal_would_cut_is_refused(server, tmux):
+    file = server.folder / "lines"
+    pin = tmux.spawn(["sh", "-c", f"exec cat > {file}"])
+    with pytest.raises(pp.Refused, match="would cut"):
+        tmux.send(pin, "x" * 5000, enter=True)
+    tmux.send(pin, ("y" * 1000 + "\n") * 5)
+    arrives(lambda: rig.read(file), (b"y" * 1000 + b"\n") * 5)
+
+
+def test_an_agent_behind_a_wrapper_is_expected_until_it_stops_or_exits(server, tmux):
+    agent = server.folder / "agent"
+    agent.write_text("#!/bin/sh\necho pid $$.; while read line; do echo got $line; done\n")
+    agent.chmod(0o755)
+    pin = tmux.spawn(["sh", "-c", f"{agent}; echo over; read line"])
+    pid = int(tmux.wait_for(pin, re.compile(r"pid (\d+)\.")).match[1])
+    for names in ("agent", ["codex", "agent"]):
+        tmux.send(pin, "this\n", expect_command=names)
+    os.kill(pid, signal.SIGSTOP)
+    until(lambda: rig.psutil.Process(pid).status() == rig.psutil.STATUS_STOPPED)
+    with pytest.raises(pp.Refused, match="stopped"):
+        tmux.send(pin, "no")
+    os.kill(pid, signal.SIGKILL)
+    tmux.wait_for(pin, "over")
+    with pytest.raises(pp.Refused, match='expected "agent"'):
+        tmux.send(pin, "no", expect_command="agent")

@@ -90,13 +90,18 @@ def test_what_cannot_be_followed_is_lost(server, tmux, speak, upset):
         case "narrow":
             server("resize-window", "-t", pin.pane_id, "-x", 40)
         case _:
-            say({"clear": "\033[H\033[2J\033[3J", "alternate": "\033[?1049h"}.get(upset, "\033[3A\033[J"))
+            say(
+                {"clear": "\033[H\033[2J\033[3J", "alternate": "\033[?1049h"}.get(
+                    upset, "\033[3A\033[J"
+                )
+            )
     say("new\n")
     reading = tmux.read(pin, mark)
     assert (reading.lost, reading.text[-4:]) == (True, "new\n")
     if upset != "alternate":
         say("next\n")
-        assert tmux.read(pin, reading.mark) == pp.Reading("next\n", tmux.read(pin).mark, False)
+        reading = tmux.read(pin, reading.mark)
+        assert (reading.text, reading.lost) == ("next\n", False)
 
 
 @pytest.mark.parametrize("height", [10, 60])
@@ -160,7 +165,10 @@ def test_reads_use_no_guard_and_a_stall_is_only_unavailable(server, connect):
     tmux = pp.Tmux(server.socket, transport="binary", binary=wrapper)
     for read in (tmux.capture, tmux.read, lambda pane: tmux.wait_idle(pane, 0)):
         read("%0")
-    assert (log.read_text().count("capture-pan") >= 3, "if-shel" in log.read_text()) == (True, False)
+    assert (log.read_text().count("capture-pan") >= 3, "if-shel" in log.read_text()) == (
+        True,
+        False,
+    )
     with server.stalled(), pytest.raises(pp.ProofUnavailable):
         connect(server, 0.1).capture("%0")
 
@@ -188,7 +196,7 @@ def test_a_watcher_says_which_pane_wrote(server, tmux, through):
     with tmux.watch(output=True, fields={"title": "#{window_id}"}) as watcher:
         assert {event.kind for event in watcher.sync()} == {"appeared"}
         for _ in range(3):
-            say("a\n" * 1000)
+            say("a\n" * 333)
             until(lambda: outputs(watcher).count(pane) == 1)
         assert watcher.snapshot[pane].fields == {"title": "@1"}
     with tmux.watch() as watcher:

@@ -87,7 +87,8 @@ def test_every_option_applies_to_that_pane_alone_before_it_runs(server, tmux, se
     assert server.show(pin.pane_id, "#{history_limit}") == "77"
     assert len(server.panes()) == 2
     other = tmux.spawn(SLEEP, session=session)
-    assert server.show(other.pane_id, "#{pane_width} #{remain-on-exit}") in ("80 off", "80 0")
+    assert server.show(other.pane_id, "#{remain-on-exit}") in ("off", "0")
+    assert server.show(other.pane_id, "#{pane_width}") == {"main": "80", "fresh": "101"}[session]
     assert server.release >= (3, 7) or server.show(other.pane_id, "#{history_limit}") == "2000"
     assert (environment(other).get("INHERITED"), environment(other).get("OWN")) == ("yes", None)
 
@@ -126,7 +127,7 @@ def test_a_large_environment_arrives(tmux):
         ("sleep 600", {}, TypeError),
         ([], {}, pp.InvalidInput),
         (["sleep", "1\0"], {}, pp.InvalidInput),
-        (SLEEP, {"env": {"A;B": "1"}}, pp.InvalidInput),
+        (SLEEP, {"env": {"A=B": "1"}}, pp.InvalidInput),
         (SLEEP, {"session": "a.b"}, pp.InvalidInput),
         (SLEEP, {"owner": ""}, pp.InvalidInput),
         (SLEEP, {"size": (0, 5)}, pp.InvalidInput),

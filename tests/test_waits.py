@@ -49,7 +49,9 @@ def test_the_last_answer_does_not_satisfy_the_next_wait(server, tmux, later, mod
     with pytest.raises(pp.WaitTimeout, match=r"(?s)'Done' or '> '.*Done") as raised:
         tmux.wait_for(pane, "Done", "> ", since=mark, timeout=0.2)
     assert isinstance(raised.value, TimeoutError)
-    assert pickle.loads(pickle.dumps(raised.value)).screen == tmux.capture(pane).replace("> \n", ">\n")
+    assert pickle.loads(pickle.dumps(raised.value)).screen == tmux.capture(pane).replace(
+        "> \n", ">\n"
+    )
     later(say, "\nDone\n")
     assert tmux.wait_for(pane, "Done", since=mark).text.count("Done") == 1
 

@@ -18,7 +18,7 @@ from paneproof._errors import (
 )
 from paneproof._native import VERSION as _VERSION
 from paneproof._outcome import Outcome, Process, Report
-from paneproof._output import Found, Reading
+from paneproof._output import Found, Reading, Receipt
 from paneproof._pin import Pane, Pin, PinLike
 from paneproof._proof import Changed, Gone, Live, Proof, Unavailable
 from paneproof._shortcuts import kill, prove, require_live, whoami
@@ -55,7 +55,8 @@ __all__ = [  # noqa: RUF022 (by subject)
     "Process",
     "Ledger",
     "Debt",
-    # Output
+    # Prompts and output
+    "Receipt",
     "Reading",
     "Found",
     # Sync loops and key following

@@ -105,12 +105,17 @@ class WaitTimeout(Error, TimeoutError):
 _CLASSES = {kind.code: kind for kind in Error.__subclasses__()}
 
 
-def error_for(code: str, message: str, proof: Proof | None = None) -> Error:
+def error_for(
+    code: str, message: str, proof: Proof | None = None, screen: str | None = None
+) -> Error:
     """The exception for one of the core's codes."""
     from paneproof._log import log
 
     log.info("%s: %s", code, message)
-    return _CLASSES.get(code, Refused)(message, code, proof)
+    kind = _CLASSES.get(code, Refused)
+    error = kind(message, code) if screen is None else kind._showing(message, screen, code)
+    error.proof = proof
+    return error
 
 
 _native.on_failure(error_for)

@@ -5,7 +5,7 @@ from os import PathLike
 from typing import NotRequired, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
 
 from paneproof._outcome import Outcome, Process
-from paneproof._output import Reading
+from paneproof._output import Reading, Receipt
 from paneproof._pin import Pane, Pin
 from paneproof._proof import Diagnosis, Gone, Proof
 from paneproof._terminal import Exported, Move, Terminal
@@ -48,6 +48,7 @@ _Pins: TypeAlias = Sequence[Pin]
 class _Program(TypedDict):
     argv: Sequence[str] | None
     env: Sequence[tuple[str, str | None]]
+    clear_env: bool
     cwd: _Path | None
     log: _Path | None
 
@@ -71,6 +72,14 @@ class _Respawn(TypedDict):
     reap: bool
     grace: float
     witnesses: _Pins
+
+class _Typing(TypedDict):
+    expected: Sequence[str]
+    witnesses: _Pins
+    pause: NotRequired[float | None]
+    bracketed: NotRequired[bool]
+    always_bracketed: NotRequired[bool]
+    strips_controls: NotRequired[bool]
 
 class _Job(TypedDict):
     pin: Pin
@@ -181,7 +190,13 @@ class Client:
 
     def snapshot(self, fields: dict[str, str]) -> Snapshot: ...
     def find(
-        self, *, session: str | None, window: str | None, owner: str | None, no_server_ok: bool
+        self,
+        *,
+        session: str | None,
+        window: str | None,
+        owner: str | None,
+        no_server_ok: bool,
+        fields: dict[str, str],
     ) -> list[Pane]: ...
     def whoami(self, *, nearest: bool) -> Pin | None: ...
     def adopt(
@@ -207,19 +222,18 @@ class Client:
         self, pin: Pin, options: _Respawn, *, store: Callable[[Pin], object] | None
     ) -> Pin: ...
     def claim(self, pin: Pin, *, owner: str | None, witnesses: _Pins) -> Pin: ...
-    def send(
+    def send(self, pin: Pin, text: str, typing: _Typing) -> None: ...
+    def press(self, pin: Pin, keys: Sequence[str], typing: _Typing) -> None: ...
+    def submit(
         self,
+        hub: Hub,
         pin: Pin,
         text: str,
+        typing: _Typing,
         *,
-        enter_after: float | None,
-        bracketed: bool,
-        expect_command: str | None,
-        witnesses: _Pins,
-    ) -> None: ...
-    def press(
-        self, pin: Pin, keys: Sequence[str], *, expect_command: str | None, witnesses: _Pins
-    ) -> None: ...
+        is_ready: Callable[[str], object] | None,
+        timeout: float,
+    ) -> Receipt: ...
     def capture(
         self, pin: Pin, *, history: int | None, join: bool, escapes: bool, witnesses: _Pins
     ) -> str: ...

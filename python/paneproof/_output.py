@@ -1,6 +1,7 @@
-"""What reads and waits give."""
+"""What reads, waits and prompts give."""
 
 import re
+from typing import Literal
 
 import attrs
 
@@ -31,4 +32,18 @@ class Found:
     index: int
     match: re.Match[str] = attrs.field(eq=False)
     text: str
+    mark: str = attrs.field(repr=False)
+
+
+@_native.register
+@attrs.frozen
+class Receipt:
+    """The evidence that a prompt was submitted. Only `"hook"` is proof.
+
+    `"screen"` means that the text was seen in the input, and then seen to leave it. `enters` is how
+    often Enter was pressed, and `mark` is from just before the paste.
+    """
+
+    evidence: Literal["screen", "hook"]
+    enters: int
     mark: str = attrs.field(repr=False)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from paneproof import _native
-from paneproof._pin import Pane, PinLike, as_pin
+from paneproof._pin import Pane, Pin, PinLike, as_pin
 from paneproof._proof import Proof
-from paneproof._terminal import Terminal
+from paneproof._terminal import Exported, Terminal
 
 Inventories = dict[tuple[str, str], _native.Inventory]
 """The last result of `terminals`. A watcher's snapshots share it, to reuse what has not changed."""
@@ -18,7 +18,7 @@ class Snapshot:
 
     __slots__ = ("_inventories", "_looked_up", "_native", "_panes", "_terminals")
 
-    def __init__(self, native: _native.Snapshot, inventories: Inventories) -> None:
+    def __init__(self, native: _native.Snapshot | NoPanes, inventories: Inventories) -> None:
         self._native = native
         self._inventories = inventories
         self._panes: list[Pane] | None = None
@@ -76,3 +76,24 @@ class Snapshot:
             self._inventories[key] = inventory
         self._terminals[key] = inventory.given, found.starting
         return inventory.given
+
+
+class NoPanes:
+    """In the place of the core's snapshot where there is no server. It proves nothing itself."""
+
+    def __init__(self, prove: Callable[[Pin], Proof]) -> None:
+        self.prove = prove
+
+    def __len__(self) -> int:
+        return 0
+
+    def panes(self) -> list[Pane]:
+        """There are none."""
+        return []
+
+    def pane(self, id: str) -> None:
+        """There is none."""
+
+    def terminals(self, exported: str, shown: str, known: object) -> Exported:
+        """There are none."""
+        return Exported([], None)

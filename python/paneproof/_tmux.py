@@ -12,13 +12,13 @@ from typing import Any, Literal
 import attrs
 
 from paneproof import _native, _waits
-from paneproof._errors import Error, InvalidInput, OutcomeUnknown, StoreError
+from paneproof._errors import Error, InvalidInput, OutcomeUnknown, ProofUnavailable, StoreError
 from paneproof._log import log
 from paneproof._outcome import Outcome, Process, Report, logged
-from paneproof._output import Found, Reading
+from paneproof._output import Found, Reading, Receipt
 from paneproof._pin import Pane, Path, Pin, PinLike, as_pin, as_pins
 from paneproof._proof import Gone, Proof
-from paneproof._snapshot import Snapshot
+from paneproof._snapshot import NoPanes, Snapshot
 from paneproof._stores.debts import Terms
 from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import NAME_VARIABLE, Names, checked
@@ -26,18 +26,31 @@ from paneproof._watch import Watcher
 
 Env = Mapping[str, Path | None]
 Witnesses = Iterable[PinLike]
+Commands = str | Iterable[str] | None
 
 
 def _program(
-    argv: Sequence[Path] | None, env: Env | None, cwd: Path | None, log: Path | None
+    argv: Sequence[Path] | None,
+    env: Env | None,
+    clear_env: bool,
+    cwd: Path | None,
+    log: Path | None,
 ) -> _native._Program:
     if isinstance(argv, str | bytes):
         raise TypeError(f"argv is a list that no shell interprets; try ['sh', '-c', {argv!r}]")
     words = None if argv is None else [os.fsdecode(word) for word in argv]
     variables = [
-        (name, None if to is None else os.fsdecode(to)) for name, to in (env or {}).items()
+        (os.fsdecode(name), None if value is None else os.fsdecode(value))
+        for name, value in (env or {}).items()
     ]
-    return {"argv": words, "env": variables, "cwd": cwd, "log": log}
+    return {"argv": words, "env": variables, "clear_env": clear_env, "cwd": cwd, "log": log}
+
+
+def _typing(expect_command: Commands, witnesses: Witnesses) -> _native._Typing:
+    names = [expect_command] if isinstance(expect_command, str) else list(expect_command or ())
+    if expect_command is not None and not names:
+        raise InvalidInput("expect_command is empty; give None to allow any")
+    return {"expected": names, "witnesses": as_pins(witnesses)}
 
 
 def _count(what: str, number: int) -> int:
@@ -120,12 +133,20 @@ class Tmux:
         """The pin's pane, if it is live and has `pid`. Raises otherwise."""
         return self._client.require_live(as_pin(pin), pid=pid)
 
-    def snapshot(self, fields: Mapping[str, str] | None = None) -> Snapshot:
+    def snapshot(
+        self, fields: Mapping[str, str] | None = None, no_server_ok: bool = False
+    ) -> Snapshot:
         """Every pane, in one request. `fields` maps your names to tmux formats.
 
-        Raises `ProofUnavailable`, and never gives a shorter list, if the answer is not whole.
+        Raises `ProofUnavailable`, and never gives a shorter list, if the answer is not whole. With
+        `no_server_ok`, no server means no panes.
         """
-        return Snapshot(self._client.snapshot(dict(fields or {})), {})
+        try:
+            return Snapshot(self._client.snapshot(dict(fields or {})), {})
+        except ProofUnavailable as error:
+            if no_server_ok and error.proof is not None and error.proof.reason == "no_server":
+                return Snapshot(NoPanes(self.prove), {})
+            raise
 
     def find(
         self,
@@ -133,10 +154,22 @@ class Tmux:
         window: str | None = None,
         owner: str | None = None,
         no_server_ok: bool = False,
+        fields: Mapping[str, str] | None = None,
     ) -> tuple[Pane, ...]:
-        """The panes with exactly these names. With `no_server_ok`, no server means no panes."""
-        find = self._client.find
-        return tuple(find(session=session, window=window, owner=owner, no_server_ok=no_server_ok))
+        """The panes with exactly these names. `no_server_ok` and `fields` are as for `snapshot`."""
+        found = self._client.find(
+            session=session,
+            window=window,
+            owner=owner,
+            no_server_ok=no_server_ok,
+            fields=dict(fields or {}),
+        )
+        return tuple(found)
+
+    def attach_argv(self, pin: PinLike) -> list[str]:
+        """The command that shows a person this live or dead pane, from a terminal outside tmux."""
+        pane, (_, _, binary, _) = self._client.freeze(as_pin(pin)).pane_id, self._settings
+        return [os.fspath(binary), "-S", self.socket_path, "attach-session", "-t", pane]
 
     def watch(
         self, refresh: float = 0.25, fields: Mapping[str, str] | None = None, output: bool = False
@@ -229,6 +262,7 @@ class Tmux:
         direction: Literal["below", "above", "left", "right"] = "below",
         length: int | str | None = None,
         witnesses: Witnesses = (),
+        clear_env: bool = False,
         log: Path | None = None,
         _key: tuple[str, str] | None = None,
     ) -> Pin:
@@ -236,12 +270,12 @@ class Tmux:
 
         It creates the session (`"paneproof"` unless named) and the server if need be, and never
         takes the user's focus. The pane gets the caller's `PATH` and folder. `env` reaches it
-        alone, and `None` unsets a variable. With a ledger no pane leaks, whenever the caller
+        alone, and `None` unsets a variable; with `clear_env` it gets none of the server's. With a ledger no pane leaks, whenever the caller
         crashes. `log` gets every byte of its output, from the first. A missing executable or folder,
         or a log that cannot be opened, is `CommandFailed`.
         """
         options: _native._Spawn = {
-            "program": _program(argv, env, cwd, log),
+            "program": _program(argv, env, clear_env, cwd, log),
             "owner": owner,
             "key": _key,
             "remain_on_exit": remain_on_exit,
@@ -266,6 +300,7 @@ class Tmux:
         env: Env | None = None,
         cwd: Path | None = None,
         ledger: Ledger | None = None,
+        clear_env: bool = False,
         log: Path | None = None,
         reap: bool = False,
         grace: float = 2.0,
@@ -278,7 +313,7 @@ class Tmux:
         """
         pin, store = as_pin(pin), None
         options: _native._Respawn = {
-            "program": _program(argv, env, cwd, log),
+            "program": _program(argv, env, clear_env, cwd, log),
             "reap": reap,
             "grace": grace,
             "witnesses": as_pins(witnesses),
@@ -350,6 +385,35 @@ class Tmux:
             ledger._follow(numbers, claimed)
         return _done("claim", claimed)
 
+    def submit(
+        self,
+        pin: PinLike,
+        text: str,
+        *,
+        ready: _waits.Pattern | None = None,
+        timeout: float | None = 30.0,
+        expect_command: Commands = None,
+        witnesses: Witnesses = (),
+    ) -> Receipt:
+        """Give a prompt to a program with a line editor, such as an agent, a shell or a REPL.
+
+        It waits until the editor has the terminal and `ready`, a pattern as in `wait_for`, is on
+        the screen. It pastes the text, sees it shown, and presses Enter until it has left the
+        input. Text that was not shown gets no Enter. A failure before the paste is `Refused`, as
+        `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`.
+        """
+        pin = as_pin(pin)
+        receipt = self._client.submit(
+            _waits.hub(),
+            pin,
+            text,
+            _typing(expect_command, witnesses),
+            is_ready=None if ready is None else _waits.compiled([ready])[0].search,
+            timeout=_waits.seconds("timeout", timeout),
+        )
+        log.info("submit %s: %d characters, %d Enters", pin.pane_id, len(text), receipt.enters)
+        return receipt
+
     def send(
         self,
         pin: PinLike,
@@ -357,33 +421,45 @@ class Tmux:
         *,
         enter: bool = False,
         enter_delay: float = 0.2,
-        bracketed: bool = True,
-        expect_command: str | None = None,
+        bracketed: bool | Literal["always"] = True,
+        controls: Literal["refuse", "strip"] = "refuse",
+        expect_command: Commands = None,
         witnesses: Witnesses = (),
     ) -> None:
         """Paste `text` into this pane alone, in brackets if its program asked for them.
 
-        Refuses control characters other than tab, CR and newline, and, as `not_ready`, a pane
-        with input off or without `expect_command` in the foreground. Text that arrived without
-        its Enter is `OutcomeUnknown`.
+        Refuses control characters other than tab, CR and newline, unless `controls` is `"strip"`.
+        Refuses as `not_ready` a pane with input off, a stopped program, a line that the terminal
+        would cut, and a foreground without one of the names in `expect_command`. Text that arrived
+        without its Enter is `OutcomeUnknown`. For an agent, use `submit`.
         """
-        pin, delay = as_pin(pin), enter_delay if enter else None
-        self._client.send(
-            pin,
-            text,
-            enter_after=delay,
-            bracketed=bracketed,
-            expect_command=expect_command,
-            witnesses=as_pins(witnesses),
-        )
+        if bracketed not in (True, False, "always") or controls not in ("refuse", "strip"):
+            raise InvalidInput(
+                "bracketed is True, False or 'always'; controls is 'refuse' or 'strip'"
+            )
+        pin, typing = as_pin(pin), _typing(expect_command, witnesses)
+        typing["pause"] = enter_delay if enter else None
+        typing["bracketed"], typing["always_bracketed"] = bool(bracketed), bracketed == "always"
+        typing["strips_controls"] = controls == "strip"
+        self._client.send(pin, text, typing)
         log.info("send %s: %d characters", pin.pane_id, len(text))
 
     def press(
-        self, pin: PinLike, *keys: str, expect_command: str | None = None, witnesses: Witnesses = ()
+        self,
+        pin: PinLike,
+        *keys: str,
+        gap: float = 0.0,
+        expect_command: Commands = None,
+        witnesses: Witnesses = (),
     ) -> None:
-        """Press keys such as `"C-c"` or `"Escape"` in this pane alone. Refuses unknown names."""
-        pin = as_pin(pin)
-        self._client.press(pin, keys, expect_command=expect_command, witnesses=as_pins(witnesses))
+        """Press keys such as `"C-c"` or `"Escape"` in this pane alone, `gap` seconds apart.
+
+        Refuses unknown names, and a key such as `"S-Enter"` unless the program is known to have
+        asked for an encoding that tells it from the plain one.
+        """
+        pin, typing = as_pin(pin), _typing(expect_command, witnesses)
+        typing["pause"] = gap or None
+        self._client.press(pin, keys, typing)
         log.info("press %s: %d keys", pin.pane_id, len(keys))
 
     def capture(

@@ -6,6 +6,7 @@ an event loop.
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import re
@@ -25,15 +26,14 @@ _T = TypeVar("_T")
 _SLICE = 0.05
 """Seconds between the main thread's checks for Ctrl-C."""
 
-_hub = _native.Hub()
+
+@functools.cache
+def hub() -> _native.Hub:
+    """The one that wakes all of this process's waits."""
+    return _native.Hub()
 
 
-def _renew_hub() -> None:
-    global _hub
-    _hub = _native.Hub()
-
-
-os.register_at_fork(after_in_child=_renew_hub)
+os.register_at_fork(after_in_child=hub.cache_clear)
 
 
 def seconds(what: str, value: float | None) -> float:
@@ -79,7 +79,7 @@ class Wait(Generic[_T]):
     def observer(self, client: _native.Client, bell: _native.Bell | None) -> _native.Observer:
         """The core's half of this wait."""
         subject, since = self._SUBJECT, self._since
-        return _native.Observer(_hub, client, self._pin, subject=subject, since=since, bell=bell)
+        return _native.Observer(hub(), client, self._pin, subject=subject, since=since, bell=bell)
 
     def left(self) -> float:
         """Seconds until the deadline."""

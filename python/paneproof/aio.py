@@ -77,6 +77,8 @@ class Tmux:
     respawn = _awaitable(_tmux.Tmux.respawn)
     ensure = _awaitable(_tmux.Tmux.ensure)
     claim = _awaitable(_tmux.Tmux.claim)
+    attach_argv = _awaitable(_tmux.Tmux.attach_argv)
+    submit = _awaitable(_tmux.Tmux.submit)
     send = _awaitable(_tmux.Tmux.send)
     press = _awaitable(_tmux.Tmux.press)
     capture = _awaitable(_tmux.Tmux.capture)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -13,7 +14,7 @@ def answer_to(prompt):
 class Model(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.prompts = []
+        self.prompts = Counter()
         self.thread = threading.Thread(target=self.serve_forever, args=[0.05])
         self.thread.start()
 
@@ -25,13 +26,12 @@ class Model(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        roles = [item.get("role") for item in request["input"]]
-        since = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else 0
-        new = [item for item in request["input"][since:] if item.get("role") == "user"]
-        texts = [part["text"] for item in new for part in item["content"]]
-        # Codex adds messages of its own in angle brackets, and asks for a title in a fixed format.
+        said = [item for item in request["input"] if item.get("role") == "user"]
+        texts = [part["text"] for item in said for part in item["content"]]
+        # Each request holds the whole conversation. Codex adds messages of its own in angle
+        # brackets, and asks for a title in a fixed format.
         if not (request.get("text") or {}).get("format"):
-            self.server.prompts += [text for text in texts if not text.startswith("<")]
+            self.server.prompts |= Counter(text for text in texts if not text.startswith("<"))
         content = [{"type": "output_text", "text": answer_to(texts[-1] if texts else "")}]
         item = {"type": "message", "role": "assistant", "content": content}
         self.send_response(200)

@@ -1,13 +1,11 @@
 import paneproof as pp
 from agents.model import answer_to
-from rig import runs, until
+from rig import runs
 
 
 def ask(codex, pin, prompt):
-    until(lambda: "mock" in codex.tmux.capture(pin))
-    codex.tmux.send(pin, prompt)
-    until(lambda: codex.tmux.press(pin, "Enter") or prompt in codex.model.prompts, 60)
-    until(lambda: answer_to(prompt) in codex.tmux.capture(pin))
+    receipt = codex.tmux.submit(pin, prompt, timeout=120)
+    codex.tmux.wait_for(pin, answer_to(prompt), since=receipt.mark)
 
 
 def test_the_second_codex_answers_after_the_first_is_killed(codex, tmp_path):

@@ -29,7 +29,10 @@ pub enum Fault {
 impl Fault {
     /// What this failure means once an action may have reached the server.
     pub(crate) fn unconfirmed(self) -> Self {
-        if let Self::Unavailable(cause) = self { Self::Unconfirmed(cause) } else { self }
+        match self {
+            Self::Unavailable(cause) if cause.why != Why::TurnedAway => Self::Unconfirmed(cause),
+            other => other,
+        }
     }
 }
 
@@ -62,6 +65,8 @@ pub enum Why {
     QueryFailed,
     /// The server hung up without a word, as one that is shutting down does.
     HungUp,
+    /// The same, and it never read the request, so nothing was done.
+    TurnedAway,
     /// tmux found no session to run the question in.
     NoSession,
     /// The answer is cut, garbled or too large.
@@ -93,7 +98,7 @@ impl Why {
             Self::OtherServer => "other_server",
             Self::Timeout => "timeout",
             Self::Denied => "denied",
-            Self::QueryFailed | Self::HungUp | Self::NoSession => "query_failed",
+            Self::QueryFailed | Self::HungUp | Self::TurnedAway | Self::NoSession => "query_failed",
             Self::MalformedSnapshot => "malformed_snapshot",
             Self::UnsupportedVersion => "unsupported_version",
             Self::InvalidPaneId => "invalid_pane_id",

@@ -20,8 +20,6 @@ pub const EARLIER_OCCUPANTS: usize = 64;
 pub const SENT_TEXT: usize = 4 << 20;
 /// Bytes in one argument, or one variable with its name: Linux's own limit.
 pub const EXEC_STRING: usize = (128 << 10) - 1;
-/// Bytes of variables for one new pane.
-pub const ENVIRONMENT: usize = 256 << 10;
 
 /// Refuses `size` if it is past `limit`.
 pub(crate) fn within(what: &str, size: usize, limit: usize) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use paneproof_core::actions::{Debt, Job, Place, Program, Respawn, Spawn};
+use paneproof_core::actions::{Brackets, Debt, Job, Place, Program, Respawn, Spawn, Typing};
 use paneproof_core::identity::{Founder, Pin, Seal};
 use paneproof_core::os::{Stored, seconds};
 use paneproof_core::proof::{Error, Result};
@@ -99,6 +99,7 @@ impl TryFrom<JobOptions> for Job {
             witnesses: pins(given.witnesses),
             reach: Reach::new(given.reap, given.daemons)?,
             allow_self: given.allow_self,
+            asks_first: false,
             members: given.members.iter().map(|member| stored(member)).collect::<Result<_>>()?,
             earlier: given.earlier.iter().map(founder).collect::<Result<_>>()?,
             debt: given.is_replay.then_some(Debt { command: given.command }),
@@ -110,14 +111,15 @@ impl TryFrom<JobOptions> for Job {
 #[pyo3(from_item_all)]
 pub struct ProgramOptions {
     argv: Option<Vec<OsString>>,
-    env: Vec<(String, Option<OsString>)>,
+    env: Vec<(OsString, Option<OsString>)>,
+    clear_env: bool,
     cwd: Option<PathBuf>,
     log: Option<PathBuf>,
 }
 
 impl From<ProgramOptions> for Program {
-    fn from(ProgramOptions { argv, env, cwd, log }: ProgramOptions) -> Self {
-        Self { argv, env, cwd, log }
+    fn from(ProgramOptions { argv, env, clear_env, cwd, log }: ProgramOptions) -> Self {
+        Self { argv, env, clear_env, cwd, log }
     }
 }
 
@@ -170,5 +172,38 @@ impl TryFrom<RespawnOptions> for Respawn {
     fn try_from(given: RespawnOptions) -> Result<Self> {
         let reap = given.reap.then_some(seconds("grace", given.grace)?);
         Ok(Self { program: given.program.into(), reap, witnesses: pins(given.witnesses) })
+    }
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct TypingOptions {
+    #[pyo3(default)]
+    pause: Option<f64>,
+    #[pyo3(default)]
+    bracketed: bool,
+    #[pyo3(default)]
+    always_bracketed: bool,
+    #[pyo3(default)]
+    strips_controls: bool,
+    expected: Vec<String>,
+    witnesses: Vec<PinArgument>,
+}
+
+impl TryFrom<TypingOptions> for Typing {
+    type Error = Error;
+
+    fn try_from(given: TypingOptions) -> Result<Self> {
+        Ok(Self {
+            pause: given.pause.map(|pause| seconds("the pause", pause)).transpose()?,
+            brackets: match (given.always_bracketed, given.bracketed) {
+                (true, _) => Brackets::Always,
+                (false, true) => Brackets::IfAsked,
+                (false, false) => Brackets::Never,
+            },
+            strips_controls: given.strips_controls,
+            expected: given.expected,
+            witnesses: pins(given.witnesses),
+        })
     }
 }

@@ -23,6 +23,10 @@ pub fn authorize(authorize: Py<PyAny>) -> impl FnMut(&Pane) -> Result<bool> {
     }
 }
 
+pub fn readiness(is_ready: Py<PyAny>) -> impl FnMut(&[u8]) -> Result<bool> {
+    move |screen| attached(|py| is_ready.bind(py).call1((values::text(py, screen)?,))?.is_truthy())
+}
+
 pub struct Journal(pub Py<PyAny>);
 
 fn begun(py: Python<'_>, jobs: Vec<Begun>) -> PyResult<Vec<Bound<'_, PyDict>>> {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use paneproof_core::actions::{self, Job, Typing};
+use paneproof_core::actions::{self, Job, Prompt};
 use paneproof_core::fault::Why;
 use paneproof_core::follow::Exports;
 use paneproof_core::identity::Pin;
@@ -17,10 +17,13 @@ use paneproof_core::watch;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
-use crate::arguments::{Fields, JobOptions, PinArgument, RespawnOptions, SpawnOptions, pins};
+use crate::arguments::{
+    Fields, JobOptions, PinArgument, RespawnOptions, SpawnOptions, TypingOptions, pins,
+};
 use crate::callbacks::{self, Journal};
 use crate::classes::build;
 use crate::error::{Raise, check_signals, detached};
+use crate::hub::Hub;
 use crate::snapshot::{Snapshot, Source};
 use crate::values::{self, Panes, Value, text};
 use crate::watch::Watcher;
@@ -101,7 +104,7 @@ impl Client {
         Ok(Snapshot { inner, source: self.source(fields) })
     }
 
-    #[pyo3(signature = (*, session, window, owner, no_server_ok))]
+    #[pyo3(signature = (*, session, window, owner, no_server_ok, fields))]
     fn find<'py>(
         &self,
         py: Python<'py>,
@@ -109,12 +112,13 @@ impl Client {
         window: Option<&str>,
         owner: Option<&str>,
         no_server_ok: bool,
+        fields: Fields,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        match py.detach(|| actions::find(&self.core, session, window, owner)) {
+        match py.detach(|| actions::find(&self.core, session, window, owner, &fields.formats)) {
             Err(Error::Unavailable(cause)) if no_server_ok && cause.why == Why::NoServer => {
                 Ok(Vec::new())
             }
-            found => Panes::new(py, &[]).build_all(found.raise(py)?.panes()),
+            found => Panes::new(py, &fields.names).build_all(found.raise(py)?.panes()),
         }
     }
 
@@ -239,34 +243,52 @@ impl Client {
         pinned(py, || actions::claim(&self.core, &pin.0, owner, &pins(witnesses)))
     }
 
-    #[pyo3(signature = (pin, text, *, enter_after, bracketed, expect_command, witnesses))]
     fn send(
         &self,
         py: Python<'_>,
         pin: PinArgument,
         text: &str,
-        enter_after: Option<f64>,
-        bracketed: bool,
-        expect_command: Option<String>,
-        witnesses: Vec<PinArgument>,
+        typing: TypingOptions,
     ) -> PyResult<()> {
-        detached(py, || {
-            let enter_after = enter_after.map(|delay| seconds("enter_delay", delay)).transpose()?;
-            let typing = Typing { enter_after, bracketed, expect_command };
-            actions::send(&self.core, &pin.0, text, &typing, &pins(witnesses))
-        })
+        detached(py, || actions::send(&self.core, &pin.0, text, &typing.try_into()?))
     }
 
-    #[pyo3(signature = (pin, keys, *, expect_command, witnesses))]
     fn press(
         &self,
         py: Python<'_>,
         pin: PinArgument,
         keys: Vec<String>,
-        expect_command: Option<&str>,
-        witnesses: Vec<PinArgument>,
+        typing: TypingOptions,
     ) -> PyResult<()> {
-        detached(py, || actions::press(&self.core, &pin.0, &keys, expect_command, &pins(witnesses)))
+        detached(py, || actions::press(&self.core, &pin.0, &keys, &typing.try_into()?))
+    }
+
+    #[pyo3(signature = (hub, pin, text, typing, *, is_ready, timeout))]
+    fn submit<'py>(
+        &self,
+        hub: &Bound<'py, Hub>,
+        pin: PinArgument,
+        text: &str,
+        typing: TypingOptions,
+        is_ready: Option<Py<PyAny>>,
+        timeout: f64,
+    ) -> Value<'py> {
+        let (py, hub) = (hub.py(), &hub.get().0);
+        let receipt = detached(py, || {
+            let mut is_ready = is_ready.map(callbacks::readiness);
+            let (is_ready, timeout) =
+                (is_ready.as_mut().map(|it| it as _), seconds("timeout", timeout)?);
+            actions::submit(
+                &self.core,
+                hub,
+                &pin.0,
+                Prompt { text, is_ready, timeout, typing: typing.try_into()? },
+            )
+        })?;
+        Ok(build!(
+            py,
+            Receipt(evidence = "screen", enters = receipt.enters, mark = receipt.mark.to_string())
+        ))
     }
 
     #[pyo3(signature = (pin, *, history, join, escapes, witnesses))]

@@ -23,7 +23,18 @@ pub fn exception(py: Python<'_>, error: &Error, proof: Option<Bound<'_, PyAny>>)
     }
     let build = || {
         let build = BUILD.get(py).ok_or_else(|| PyRuntimeError::new_err(error.to_string()))?;
-        let fields = fields!(py, code = error.code(), message = error.to_string(), proof = proof);
+        let screen = if let Error::OnScreen(_, screen) = error {
+            Some(String::from_utf8_lossy(screen))
+        } else {
+            None
+        };
+        let fields = fields!(
+            py,
+            code = error.code(),
+            message = error.to_string(),
+            proof = proof,
+            screen = screen
+        );
         build.bind(py).call((), Some(&fields))
     };
     build().map_or_else(|failure| failure, PyErr::from_value)

@@ -9,6 +9,7 @@ mod client;
 mod error;
 mod failure;
 mod follow;
+mod hub;
 mod observer;
 mod slots;
 mod snapshot;
@@ -41,7 +42,9 @@ mod _native {
     #[pymodule_export]
     use crate::follow::{Aliases, Inventory};
     #[pymodule_export]
-    use crate::observer::{Bell, Hub, Observer};
+    use crate::hub::Hub;
+    #[pymodule_export]
+    use crate::observer::{Bell, Observer};
     #[pymodule_export]
     use crate::snapshot::{Snapshot, Starting};
     #[pymodule_export]

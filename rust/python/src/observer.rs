@@ -1,4 +1,4 @@
-//! Waits: the hub, an event loop's bell, and the observer of one occupant.
+//! Waits: an event loop's bell, and the observer of one occupant.
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::Arc;
@@ -12,18 +12,8 @@ use pyo3::types::PyString;
 use crate::arguments::PinArgument;
 use crate::client::Client;
 use crate::error::{Raise, detached};
+use crate::hub::Hub;
 use crate::values::{self, Value, text};
-
-#[pyclass(frozen, module = "paneproof._native")]
-pub struct Hub(Arc<watch::Hub>);
-
-#[pymethods]
-impl Hub {
-    #[new]
-    fn new() -> Self {
-        Self(watch::Hub::new())
-    }
-}
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Bell(Arc<watch::Bell>);

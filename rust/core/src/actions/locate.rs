@@ -45,19 +45,21 @@ fn once_started(process: Process, variable: &str, deadline: Deadline) -> Result<
     Ok(read.flatten())
 }
 
-/// The panes with exactly these session, window and owner names, each once.
+/// The panes with exactly these session, window and owner names, each once, with `fields`.
 pub fn find(
     client: &Client,
     session: Option<&str>,
     window: Option<&str>,
     owner: Option<&str>,
+    fields: &[String],
 ) -> Result<Snapshot> {
     let wanted = [("#{session_name}", session), ("#{window_name}", window)];
     let (formats, names): (Vec<_>, Vec<_>) =
         wanted.into_iter().filter_map(|(format, name)| Some((format, name?))).unzip();
-    let mut listing = client.ask(Scope::All, &proof::fields(&formats)?, client.deadline())?;
+    let asked = [proof::fields(fields)?, proof::fields(&formats)?].concat();
+    let mut listing = client.ask(Scope::All, &asked, client.deadline())?;
     listing.rows.retain_mut(|row| {
-        let stored = std::mem::take(&mut row.fields);
+        let stored = row.fields.split_off(fields.len());
         stored.iter().zip(&names).all(|(stored, name)| is_named(stored, name))
             && owner.is_none_or(|owner| row.owner.as_deref() == Some(owner))
     });

@@ -14,7 +14,7 @@ pub use adopt::adopt;
 pub use capture::capture;
 pub use claim::{claim, require_unmarked};
 pub use command::command;
-pub use input::{Typing, press, send};
+pub use input::{Brackets, Prompt, Readiness, Receipt, Typing, press, send, submit};
 pub use kill::{Authorize, Begun, Debt, Ending, Job, Journal, Outcome, is_exempt, kill, teardown};
 pub use locate::{find, nearest, whoami};
 pub use processes::{Relative, processes};

@@ -6,6 +6,11 @@ use crate::os::{self, Process};
 
 /// What a gate calls itself.
 pub(crate) const GATE: &str = "paneproof-gate";
+/// A gate may go on through this program, with variables whose names start with [`CARRIER`].
+pub(crate) const ENV: &str = "/usr/bin/env";
+pub(crate) const CARRIER: &str = "PANEPROOF_GO";
+/// And then through this command, which changes nothing and runs its arguments.
+pub(crate) const PLAIN_EXEC: [&str; 4] = ["/usr/bin/nice", "-n", "0", "--"];
 
 /// For this long a process may be a shell or an `env` on the way to its program.
 pub(crate) const STARTING: Duration = Duration::from_millis(100);
@@ -30,8 +35,15 @@ pub(crate) fn behind_gate<A: AsRef<[u8]>>(arguments: &[A]) -> Option<&[A]> {
 /// `None` while it is still a gate, or is in the middle of an `exec`.
 pub(crate) fn started_with(pid: u32) -> Option<Vec<u8>> {
     let is_starting = os::arguments(pid).is_ok_and(|arguments| {
+        let words: Vec<_> = arguments.split(|&byte| byte == 0).collect();
+        let is_renaming = words[0] == ENV.as_bytes()
+            && words
+                .get(1)
+                .is_some_and(|it| memchr::memmem::find(it, CARRIER.as_bytes()).is_some());
         arguments.is_empty()
-            || behind_gate(&arguments.split(|&byte| byte == 0).collect::<Vec<_>>()).is_some()
+            || is_renaming
+            || words.starts_with(&PLAIN_EXEC.map(str::as_bytes))
+            || behind_gate(&words).is_some()
     });
     if is_starting { None } else { os::environment(pid).unwrap_or(Some(Vec::new())) }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use crate::os::{Birth, Distance, Process, Realm, Stored};
+use crate::os::{self, Birth, Distance, Process, Realm, Stored};
 use crate::text::digest;
 use crate::tmux::{Peer, SocketFile};
 
@@ -58,6 +58,11 @@ impl Server {
 
     pub fn visible(&self) -> Option<Visible> {
         if let Sight::Visible(visible) = self.sight() { Some(visible) } else { None }
+    }
+
+    /// Whether the names of its panes' terminals mean the same here.
+    pub fn shares_terminals(&self) -> bool {
+        self.visible().is_some_and(|server| os::shares_terminals(server.own.pid))
     }
 
     /// Whether `other`, which was looked at from here, is this server.

@@ -120,7 +120,11 @@ impl Deadline {
         }
     }
 
-    /// The same in one system call, for a thread that no host interrupts. It may end early.
+    pub fn sleep(self) -> Result<()> {
+        self.poll(&mut []).map(drop)
+    }
+
+    /// As `poll`, in one system call, for a thread that no host interrupts. It may end early.
     pub fn sleep_on(self, fds: &mut [PollFd<'_>]) -> bool {
         matches!(poll(fds, Timespec::try_from(self.left()).ok().as_ref()), Ok(1..))
     }

@@ -58,7 +58,7 @@ pub struct Entry {
     pub ended: bool,
     /// How a zombie ended.
     pub exit: Exit,
-    /// A signal or a debugger has stopped it.
+    /// A signal has stopped it.
     pub stopped: bool,
     /// It is in the foreground process group of its terminal.
     pub foreground: bool,

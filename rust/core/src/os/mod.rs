@@ -1,7 +1,9 @@
 //! Processes, handles, terminals and the kernel's notices. `linux` and `macos` fill one interface.
 
+mod claims;
 mod deadline;
 mod entry;
+mod inheritance;
 mod notice;
 mod pid;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -12,11 +14,14 @@ mod realm;
 mod socket;
 mod stamp;
 pub mod stat;
+mod terminal;
 mod tree;
 
+pub(crate) use claims::Claims;
 pub(crate) use deadline::{Deadline, HeldInterrupt};
 pub use deadline::{Interrupt, seconds};
 pub use entry::{Birth, Entry, Exit, OnTerm};
+pub(crate) use inheritance::{ClosedOnFork, exec_limit, inherit_nothing, umask};
 pub(crate) use notice::{Notice, WatchId};
 pub use pid::has_session;
 pub(crate) use pid::session;
@@ -31,4 +36,5 @@ pub(crate) use realm::Distance;
 pub use realm::Realm;
 pub(crate) use socket::Sockets;
 pub use stamp::stamp;
-pub(crate) use tree::{Tree, lineage};
+pub(crate) use terminal::{LONGEST_LINE, TerminalState};
+pub(crate) use tree::{Tree, foreground, lineage};

@@ -47,7 +47,7 @@ pub fn parse(line: &[u8]) -> Option<Entry> {
             Some(status) => Exit::Signal(status & 0x7f),
             None => Exit::Unknown,
         },
-        stopped: matches!(state, b"T" | b"t"),
+        stopped: state == b"T",
         foreground,
         is_tmux: name.starts_with(b"tmux") || name.ends_with(b": server"),
         has_terminal,

@@ -5,8 +5,8 @@ use std::io;
 use foldhash::HashMap;
 
 use super::entry::Entry;
-use super::pid::has_session;
-use super::platform::{inspect, table};
+use super::pid::{self, has_session};
+use super::platform::{children, inspect, table};
 
 /// The caller and its ancestors, nearest first, as far back as those that started at `since`.
 pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
@@ -22,6 +22,23 @@ pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
         next = if entry.ticks < since { 0 } else { entry.parent };
     }
     Ok(line)
+}
+
+/// The processes, among `pid` and its descendants, that have their terminal's foreground.
+pub(crate) fn foreground(pid: u32) -> io::Result<Vec<Entry>> {
+    let Some((own, _)) = inspect(pid)? else { return Ok(Vec::new()) };
+    let (mut session, mut next) = (vec![own], 0);
+    while let Some(parent) = session.get(next) {
+        let Some(pids) = children(parent.pid) else {
+            session = table(|other| pid::session(other) == Some(pid))?;
+            break;
+        };
+        let found = pids.into_iter().filter_map(|child| Some(inspect(child).ok()??.0));
+        session.extend(found.filter(|child| child.session == pid));
+        next += 1;
+    }
+    session.retain(|entry| entry.foreground && !entry.ended);
+    Ok(session)
 }
 
 /// One reading of the running processes that a pane could have started, indexed by parent and by session.

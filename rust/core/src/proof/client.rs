@@ -119,8 +119,9 @@ impl Client {
             Ok(Listing { origin, version: answer.version, rows: answer.rows, reply })
         };
         // A server that is shutting down accepts and hangs up. A moment later the truth is plain.
-        let hung_up =
-            |result: &Result<_>| result.as_ref().is_err_and(|error| error.is(Why::HungUp));
+        let hung_up = |result: &Result<_>| {
+            result.as_ref().is_err_and(|it| it.is(Why::HungUp) || it.is(Why::TurnedAway))
+        };
         let (patience, mut result) = (deadline.at_most(SHUTDOWN), once());
         patience.until(|| {
             if hung_up(&result) && !patience.has_passed() {

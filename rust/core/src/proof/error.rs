@@ -59,6 +59,9 @@ pub enum Error {
     /// The action may or may not have happened.
     #[error("{0}")]
     OutcomeUnknown(String),
+    /// Another error, with what the pane showed at the time.
+    #[error("{0}")]
+    OnScreen(Box<Error>, Vec<u8>),
     /// tmux, or the system, could not carry the action out.
     #[error("{0}")]
     CommandFailed(String),
@@ -82,6 +85,7 @@ impl Error {
             Self::Unavailable(_) => "proof_unavailable",
             Self::Refused(refusal, ..) => refusal.code(),
             Self::OutcomeUnknown(_) => "outcome_unknown",
+            Self::OnScreen(error, _) => error.code(),
             Self::CommandFailed(_) => "command_failed",
             Self::Invalid(_) => "invalid_input",
             Self::Host(_) => "interrupted",
@@ -92,6 +96,7 @@ impl Error {
     pub fn proof(&self) -> Option<Proof> {
         match self {
             Self::Unproven(_, proof) | Self::Refused(.., Some(proof)) => Some((**proof).clone()),
+            Self::OnScreen(error, _) => error.proof(),
             Self::Unavailable(unavailable) => Some(Proof::Unavailable(unavailable.clone())),
             _ => None,
         }

@@ -27,11 +27,23 @@ impl Guard {
         self
     }
 
+    /// Adds a check on whatever tmux takes for the current target.
+    pub fn anywhere(mut self) -> Self {
+        self.0.push(Check { target: None, facts: Vec::new(), expected: Vec::new() });
+        self
+    }
+
+    /// Adds a check on a pane, whoever occupies it.
+    pub fn at(self, id: PaneId, server: &Server) -> Self {
+        let mut guard = self.server(server);
+        guard.0.last_mut().expect("a check was just added").target = Some(id);
+        guard
+    }
+
     /// Adds that the pane has this occupant.
     pub fn pane(self, id: PaneId, server: &Server, pin: &Pin, accepts_dead: bool) -> Self {
         let pid = pin.kernel_pid().unwrap_or(0);
-        let mut guard = self.server(server);
-        guard.0.last_mut().expect("a check was just added").target = Some(id);
+        let guard = self.at(id, server);
         // tmux 3.8 forgets a dead pane's pid, and the proof before the guard has to do.
         let forgotten = match accepts_dead {
             true => format!("#{{?#{{==:#{{pane_dead}}#{{pane_pid}},1}},{pid},}}"),

@@ -153,7 +153,7 @@ pub(crate) fn has_exited(
     deadline: Deadline,
 ) -> Result<bool> {
     // An exiting server closes its socket, and leaves the file, just before its process ends.
-    let is_exiting = matches!(why, Why::NoServer | Why::HungUp)
+    let is_exiting = matches!(why, Why::NoServer | Why::HungUp | Why::TurnedAway)
         && server.visible().is_some()
         && server.made(client.settings.address.path());
     let patience = if is_exiting { SHUTDOWN } else { Duration::ZERO };

@@ -12,7 +12,7 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::request::{Reply, Request};
 use super::wire::{Conversation, State};
-use crate::fault::{Fault, Result, Why};
+use crate::fault::{Fault, Result, Unavailable, Why};
 use crate::limits;
 use crate::os::Deadline;
 
@@ -52,7 +52,7 @@ impl Connection {
         meanwhile: &mut dyn FnMut(),
     ) -> Result<Option<Reply>> {
         let mut talk = Conversation::new(&request.argv, request.input, std::process::id());
-        self.flush(&mut talk.outgoing);
+        let is_unsent = !self.flush(&mut talk.outgoing);
         meanwhile();
         let (mut buffer, mut received) = (Vec::with_capacity(64 << 10), 0);
         loop {
@@ -63,7 +63,12 @@ impl Connection {
             }
             buffer.clear();
             match rustix::io::read(&self.0, spare_capacity(&mut buffer)) {
-                Ok(0) | Err(Errno::CONNRESET) if received == 0 => return Err(Why::hung_up().into()),
+                // A socket is reset when it is closed with bytes that were never read.
+                ending @ (Ok(0) | Err(Errno::CONNRESET)) if received == 0 => {
+                    let why =
+                        if is_unsent || ending.is_err() { Why::TurnedAway } else { Why::HungUp };
+                    return Err(Unavailable { why, ..Why::hung_up() }.into());
+                }
                 Ok(0) | Err(Errno::CONNRESET) => {
                     return Err(Why::MalformedSnapshot.because("the reply is cut short").into());
                 }
@@ -89,16 +94,21 @@ impl Connection {
         }
     }
 
-    fn flush(&self, outgoing: &mut Vec<u8>) {
+    /// False if the server has hung up.
+    fn flush(&self, outgoing: &mut Vec<u8>) -> bool {
         if outgoing.is_empty() {
-            return;
+            return true;
         }
         match self.0.send_with_flags(outgoing, libc::MSG_NOSIGNAL) {
             Ok(sent) => drop(outgoing.drain(..sent)),
             Err(error) if is_transient(&error) => {}
-            // The server has hung up. What it said first is still there to read.
-            Err(_) => outgoing.clear(),
+            // What it said first is still there to read.
+            Err(_) => {
+                outgoing.clear();
+                return false;
+            }
         }
+        true
     }
 }
 

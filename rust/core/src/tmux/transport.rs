@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::request::{Reply, Request};
 use super::socket::Connection;
 use super::{binary, rows};
 use crate::fault::{Fault, Result, Why};
-use crate::os::{Deadline, Interrupt};
+use crate::os::{self, Deadline, Interrupt};
 
 /// How requests reach the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,10 @@ impl Settings {
     }
 
     fn tmux(&self) -> Command {
-        let mut command = Command::new(&self.binary);
+        let path = Path::new(&self.binary);
+        let is_path = path.components().count() > 1;
+        let mut command =
+            Command::new(std::path::absolute(path).ok().filter(|_| is_path).unwrap_or(path.into()));
         command.arg("-u").arg("-S").arg(self.address.path());
         command
     }
@@ -79,8 +82,10 @@ impl Settings {
 
         let mut command = self.tmux();
         if let Some(file) = &self.config_file {
-            command.arg("-f").arg(file);
+            command.arg("-f").arg(std::path::absolute(file)?);
         }
+        // A server outlives its starter, and hands all that it got to every pane.
+        os::inherit_nothing(&mut command);
         let client = binary::Client::start(command, request)?;
         client.finish(request, deadline).map_err(Fault::unconfirmed)
     }

@@ -15,7 +15,7 @@ use super::bell::Bell;
 use super::pulse::{self, Pulse};
 use crate::fault::Why;
 use crate::identity::Pane;
-use crate::os::{self, Deadline, Notice, WatchId, Writes};
+use crate::os::{Deadline, Notice, WatchId, Writes};
 use crate::proof::{Client, Result};
 use crate::tmux::Settings;
 use crate::tmux::rows::Row;
@@ -118,11 +118,7 @@ impl Hub {
         let mut state = lock(&self.state);
         let (has_notices, watch) = match state.waits.get(&id) {
             Some(wait) => (wait.has_notices, wait.watch),
-            None => {
-                let server = pane.origin.server.visible();
-                let is_ours = server.is_some_and(|server| os::shares_terminals(server.own.pid));
-                (is_ours && self.writes().is_some(), None)
-            }
+            None => (pane.origin.server.shares_terminals() && self.writes().is_some(), None),
         };
         let is_same = |wait: &&mut Wait| wait.row.id == pane.row.id && wait.socket == socket;
         let mut fellows: Vec<_> = state.waits.values_mut().filter(is_same).collect();

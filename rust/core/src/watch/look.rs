@@ -20,7 +20,7 @@ const SAMPLE: u32 = 3;
 
 /// How much of the history a look takes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Depth {
+pub(super) struct Depth {
     rows: u32,
     /// The limit of a history that may be full, and so is to be probed.
     probed: Option<u32>,
@@ -51,14 +51,14 @@ impl Depth {
 }
 
 /// One look.
-pub(crate) struct Look {
+pub(super) struct Look {
     pub pane: Pane,
     pub pulse: Pulse,
     pub screen: Screen,
 }
 
 /// The rows of a live or dead occupant.
-pub(crate) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline) -> Result<Look> {
+pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline) -> Result<Look> {
     let id = pin.target().map_err(|bad| Error::unproven(pin, Proof::Unavailable(bad)))?;
     let above = |rows: u32| format!("-{}", rows.min(Depth::ALL.rows));
     let capture =

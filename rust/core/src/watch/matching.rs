@@ -72,8 +72,10 @@ pub(super) fn locate(mark: &Mark, screen: &Screen) -> Result<Place, NeedsRow> {
     }
     let is_possible =
         |base: &&u32| mark.base.checked_sub(**base).is_some_and(|moved| moved % shape.step() == 0);
+    // Rows that fill most of what tmux holds have no room to be found twice.
+    let has_room = !shape.may_have_dropped() || 2 * (before + mark.span) <= screen.end();
     Ok(match bases.iter().rfind(is_possible) {
-        Some(&base) if bases.len() == 1 => Place::Sure(base),
+        Some(&base) if bases.len() == 1 && has_room => Place::Sure(base),
         Some(&base) => Place::Guessed(base),
         None => Place::Dropped,
     })
@@ -239,6 +241,11 @@ pub(super) fn unseen_since(mark: &Mark, place: Place, screen: &Screen) -> Unseen
         unseen.ends.push(line.rows.end);
     }
     unseen
+}
+
+/// The screen as a wait would search it.
+pub(crate) fn searchable(screen: &Screen) -> Vec<u8> {
+    unseen_since(&mark_at(screen, Cut::Top), Place::Sure(screen.shape.history), screen).text
 }
 
 /// The same place after the lines were wrapped anew, as well as that can be told.

@@ -1,5 +1,6 @@
 //! One wait on one occupant: when it looks, and what it sees. What it waits for is the caller's.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -64,6 +65,8 @@ pub struct Observer {
     alarm: Arc<Alarm>,
     depth: Depth,
     screen: Screen,
+    /// The pane's terminal, where it has that name here too.
+    terminal: Option<PathBuf>,
     unseen: Unseen,
     /// The next look that no notice has asked for, and how many such there have been in a row.
     follow_up: (Option<Instant>, usize),
@@ -93,6 +96,7 @@ impl Observer {
             alarm: Arc::new(Alarm { bell, ..Alarm::default() }),
             depth,
             screen: Screen::default(),
+            terminal: None,
             unseen: Unseen::default(),
             follow_up: (Some(Instant::now()), 0),
             not_before: Instant::now(),
@@ -156,6 +160,9 @@ impl Observer {
             self.pin = pane.pin()?;
         }
 
+        if is_first && pane.origin.server.shares_terminals() {
+            self.terminal = Some(pulse.terminal.clone());
+        }
         let (now, wants_output) = (Instant::now(), !matches!(self.subject, Subject::Exit));
         let cost = LOOK + ROW * (self.screen.end() - self.screen.first);
         let spent_until = self.hub.note(
@@ -218,6 +225,19 @@ impl Observer {
     /// The error for an occupant that is `gone` before the wait is over.
     pub fn not_live(&self, gone: Gone) -> Error {
         Error::unproven(&self.pin, Proof::Gone(gone))
+    }
+
+    /// The full pin, once a look has succeeded.
+    pub(crate) fn pin(&self) -> &Pin {
+        &self.pin
+    }
+
+    pub(crate) fn rows(&self) -> &Screen {
+        &self.screen
+    }
+
+    pub(crate) fn terminal(&self) -> Option<&Path> {
+        self.terminal.as_deref()
     }
 
     /// The text to search, as of the last look.

@@ -15,6 +15,7 @@ pub(crate) struct Shape {
     pub height: u32,
     pub cursor_x: u32,
     pub cursor_y: u32,
+    pub shows_cursor: bool,
     pub is_alternate: bool,
     /// The terminal is closed, so nothing more will come.
     pub is_closed: bool,

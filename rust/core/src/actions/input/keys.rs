@@ -3,6 +3,8 @@
 //! `send-keys` would know these, but it copies keys to synchronized panes, feeds them to copy
 //! mode, and types an unknown name letter by letter.
 
+use crate::proof::{Error, Result};
+
 const SHIFT: u8 = 1;
 const META: u8 = 2;
 const CONTROL: u8 = 4;
@@ -17,8 +19,63 @@ enum Key {
     Numbered(u8),
 }
 
-/// The bytes for `name`, or `None` if it is not a key with a standard encoding.
-pub(super) fn encode(name: &str, application_cursor: bool) -> Option<String> {
+/// What a pane's program has asked for.
+#[derive(Clone, Copy)]
+pub(super) struct Encoding {
+    application_cursor: bool,
+    /// xterm's `modifyOtherKeys`: 1 for keys that have no other code, 2 for all with a modifier.
+    extension: u8,
+    /// Such keys are `ESC [ code ; modifiers u`, and not `ESC [ 27 ; modifiers ; code ~`.
+    is_csi_u: bool,
+}
+
+impl Encoding {
+    pub const FORMAT: &str =
+        "#{keypad_cursor_flag}/#{pane_key_mode}/#{extended-keys}/#{extended-keys-format}";
+    /// The one that has a code for every key.
+    pub const RICHEST: Self = Self { application_cursor: false, extension: 1, is_csi_u: true };
+
+    /// Before 3.5 tmux does not say what a program asked for, unless it is told to assume it.
+    pub fn parse(facts: &[u8]) -> Self {
+        let mut facts = facts.split(|&byte| byte == b'/');
+        let [cursor, mode, option, format] = [(); 4].map(|()| facts.next().unwrap_or_default());
+        let extension = match (mode, option) {
+            (b"Ext 2", _) => 2,
+            (b"Ext 1", _) | (b"", b"always") => 1,
+            _ => 0,
+        };
+        Self { application_cursor: cursor == b"1", extension, is_csi_u: format != b"xterm" }
+    }
+
+    fn character(self, character: char, modifiers: u8) -> Option<String> {
+        let plain = if modifiers & CONTROL == 0 { Some(character) } else { control(character) };
+        let plain = plain.filter(|_| modifiers & SHIFT == 0).map(|character| {
+            (modifiers & META != 0).then_some('\x1b').into_iter().chain([character]).collect()
+        });
+        let (code, number) = (u32::from(character), modifiers + 1);
+        match self.extension {
+            0 => plain,
+            _ if modifiers == 0 || (self.extension == 1 && plain.is_some()) => plain,
+            _ if self.is_csi_u => Some(format!("\x1b[{code};{number}u")),
+            _ => Some(format!("\x1b[27;{number};{code}~")),
+        }
+    }
+}
+
+/// The bytes for `name`. Refuses what is no key, or none that the program could tell from another.
+pub(super) fn encode(name: &str, encoding: Encoding) -> Result<String> {
+    bytes(name, encoding).ok_or_else(|| {
+        Error::Invalid(match bytes(name, Encoding::RICHEST) {
+            None => format!("{name:?} is not a key such as C-c, Enter or Up; use send for text"),
+            Some(_) => format!(
+                "{name:?} is not a key that this program is known to tell from the plain one: it \
+                 must ask for extended keys, under tmux 3.5 or later with extended-keys on"
+            ),
+        })
+    })
+}
+
+fn bytes(name: &str, encoding: Encoding) -> Option<String> {
     let (mut modifiers, mut name) = (0, name);
     while let [modifier, b'-', _, ..] = name.as_bytes() {
         modifiers |= match modifier.to_ascii_uppercase() {
@@ -35,12 +92,8 @@ pub(super) fn encode(name: &str, application_cursor: bool) -> Option<String> {
     let code = modifiers + 1;
     Some(match (key(name)?, modifiers) {
         (Key::Character('\t'), SHIFT) | (Key::Cursor('Z'), 0) => "\x1b[Z".into(),
-        (Key::Character(character), _) if modifiers & SHIFT == 0 => {
-            let character = if modifiers & CONTROL == 0 { character } else { control(character)? };
-            (modifiers & META != 0).then_some('\x1b').into_iter().chain([character]).collect()
-        }
-        (Key::Character(_), _) => return None,
-        (Key::Cursor(last), 0) if !application_cursor => format!("\x1b[{last}"),
+        (Key::Character(character), _) => encoding.character(character, modifiers)?,
+        (Key::Cursor(last), 0) if !encoding.application_cursor => format!("\x1b[{last}"),
         (Key::Cursor(last) | Key::Function(last), 0) => format!("\x1bO{last}"),
         (Key::Cursor(last) | Key::Function(last), _) => format!("\x1b[1;{code}{last}"),
         (Key::Numbered(number), 0) => format!("\x1b[{number}~"),

@@ -1,6 +1,13 @@
-//! Typing into one pane.
+//! Typing into one pane. Text and keys both go by `paste-buffer`, which nothing diverts.
 
+mod delivery;
+mod foreground;
 mod keys;
+mod paste;
 mod send;
+mod submit;
+mod turn;
 
+pub use paste::Brackets;
 pub use send::{Typing, press, send};
+pub use submit::{Prompt, Readiness, Receipt, submit};

@@ -3,7 +3,7 @@
 //! One guarded step in tmux checks the occupant, its owner and its witnesses, and marks it. `claim`
 //! is guarded by the absence of that mark, so tmux puts the two in order and only one succeeds.
 
-use super::job::{Job, Purpose, Site, State};
+use super::job::{Job, Purpose, Site, State, ZOOMED};
 use super::outcome::{Ending, Outcome};
 use crate::identity::{Pane, Server, is_own, tag};
 use crate::os::Process;
@@ -79,7 +79,10 @@ fn step(prover: &Prover<'_>, bound: &Bound, reaps: bool, purpose: Purpose) -> Re
     if purpose == Purpose::Vacate {
         action.push(Command::new("set-option").arg("-p").target(id).args(["remain-on-exit", "on"]));
     }
-    Ok(Step { server: bound.target.server, guard: bound.guard(), action })
+    // A zoom that the plan does not know of could not be given back.
+    let guard =
+        if bound.target.pane.is_some() { bound.guard() } else { bound.guard().require(ZOOMED, "") };
+    Ok(Step { server: bound.target.server, guard, action })
 }
 
 /// What is left of a kill's terms when there is no pane for a guard to look at.

@@ -7,6 +7,11 @@ use crate::os::{Process, Stored};
 use crate::proof::{Bound, Error, Result};
 use crate::reap::{Departure, Family, Permit, Reach};
 
+/// The pane that is zoomed in the target's window, unless that is the target.
+pub(super) const ZOOMED: &str = "#{?window_zoomed_flag,#{?pane_active,,#{P:,#D}},}";
+/// Its place among the fields of a plan's proof, after the earlier occupants and before the command.
+pub(super) const ZOOMED_FIELD: usize = 1;
+
 /// One pane to kill.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -22,6 +27,8 @@ pub struct Job {
     pub members: Vec<Stored>,
     /// The occupants that it replaced, as a ledger has kept them.
     pub earlier: Vec<Founder>,
+    /// Prove the pin first, even where the guard alone would do.
+    pub asks_first: bool,
     /// The terms of the debt that this replays.
     pub debt: Option<Debt>,
 }

@@ -7,6 +7,7 @@ mod job;
 mod outcome;
 mod plan;
 mod run;
+mod zoom;
 
 pub use debt::Debt;
 pub use job::{Authorize, Begun, Job, Journal};

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::job::{Authorize, Job, Purpose, State};
+use super::job::{Authorize, Job, Purpose, State, ZOOMED};
 use crate::identity::{Founder, Pane, Pin, Sight, is_own, tag};
 use crate::os::Stored;
 use crate::proof::{self, Bound, Client, Demand, Error, Prover, Refusal, Result, passing_host};
@@ -25,7 +25,7 @@ pub(super) fn plan(
     purpose: Purpose,
     mut authorize: Option<Authorize<'_>>,
 ) -> Result<Vec<State>> {
-    let mut fields = vec![tag::format(tag::EARLIER)];
+    let mut fields = vec![tag::format(tag::EARLIER), ZOOMED.into()];
     if jobs.iter().flat_map(|job| &job.debt).any(|debt| debt.command.is_some()) {
         fields.extend(proof::fields(&["#{pane_start_command}"])?);
     }
@@ -83,7 +83,7 @@ fn assess(prover: &Prover<'_>, job: &Job, purpose: Purpose, needs_pane: bool) ->
         let why = "it is a witness, and so never a target";
         return Err(Error::refused(Refusal::WitnessFailed, pin, why));
     }
-    let proven = needs_pane || job.reach != Reach::Pane || job.debt.is_some();
+    let proven = needs_pane || job.asks_first || job.reach != Reach::Pane || job.debt.is_some();
     let bound = prover.bind(pin, witnesses, Demand { accepts_dead: true, proven })?;
     if !job.allow_self && is_own(&bound.target.pin)? {
         prover.rebind(&bound, true)?;

@@ -7,8 +7,9 @@ use super::finish::finish;
 use super::job::{Authorize, Begun, Job, Journal, Purpose, State};
 use super::outcome::{Ending, Outcome};
 use super::plan::plan;
+use super::zoom::{self, zoomed_beside};
 use crate::os::{HeldInterrupt, Process, Stored};
-use crate::proof::{Client, Result, narrow};
+use crate::proof::{Client, Error, Refusal, Result, narrow, passing_host};
 use crate::reap::Reach;
 
 /// Kills one pane, if it has `pid` and `authorize` agrees. Changed and unavailable are errors.
@@ -54,22 +55,41 @@ fn run(
 ) -> Result<Vec<Outcome>> {
     let mut states = plan(client, jobs, purpose, authorize)?;
     let hidden: Vec<bool> = jobs.iter().zip(&states).map(are_processes_hidden).collect();
+    let is_unasked = |state: &State| matches!(state, State::Present { bound, .. } if bound.target.pane.is_none());
+    let unasked: Vec<bool> = states.iter().map(is_unasked).collect();
     if let Some(journal) = &mut journal {
         for index in journal.begin(begun(&mut states))? {
             states[index] = State::over(Ok(Ending::Withdrawn));
         }
     }
 
+    let zoomed = |state: &State| match state {
+        State::Present { bound, .. } => zoomed_beside(bound),
+        _ => None,
+    };
+    let zoomed: Vec<_> = states.iter().filter_map(zoomed).collect();
+
     // Nothing has been done so far. From here on an interrupt only makes the kill hurry.
     (client.settings.interrupt)()?;
     let held = HeldInterrupt::begin();
     commit(client, jobs, &mut states, purpose);
     finish(client, &mut states, (grace, purpose), journal, &held);
+    zoom::restore(client, &zoomed);
     held.end()?;
 
     let mut outcomes: Vec<Outcome> = Vec::with_capacity(jobs.len());
-    for ((job, state), are_processes_hidden) in jobs.iter().zip(states).zip(hidden) {
+    for (((job, state), are_processes_hidden), was_unasked) in
+        jobs.iter().zip(states).zip(hidden).zip(unasked)
+    {
         outcomes.push(match state {
+            // Its guard failed though its terms hold, as beside a zoomed pane. Nothing was done.
+            State::Over(Outcome {
+                result: Err(Error::Refused(Refusal::Ambiguous, ..)), ..
+            }) if was_unasked => {
+                let again = [Job { asks_first: true, ..job.clone() }];
+                let outcomes = passing_host(run(client, &again, (grace, purpose), None, None))?;
+                outcomes.map_or_else(|error| Outcome::of(Err(error)), |mut it| it.remove(0))
+            }
             State::Over(outcome) if may_have_a_process(job, &outcome) => {
                 Outcome { result: Ok(Ending::PidRunning), are_processes_hidden, ..outcome }
             }

@@ -1,12 +1,15 @@
 //! Starting programs in panes.
 
+mod environment;
 mod gate;
 mod log;
+mod maker;
 mod place;
+mod program;
 mod respawn;
 mod start;
 
-pub use gate::Program;
 pub use place::Place;
+pub use program::Program;
 pub use respawn::{Respawn, respawn};
 pub use start::{Spawn, Store, spawn};

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::gate::{Gate, Launch, Program};
+use super::gate::Gate;
 use super::log::Log;
-use super::place::hold_new;
+use super::maker::hold_new;
+use super::program::{Launch, Program};
 use super::start::{Store, start};
 use crate::actions::kill::{Job, earlier_founders, vacate};
 use crate::identity::{Founder, Pin, tag};
@@ -36,9 +37,9 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
 
     let mut program = respawn.program.clone();
     if let Some((key, variable)) =
-        key.clone().filter(|(_, name)| program.env.iter().all(|(given, _)| given != name))
+        key.clone().filter(|(_, name)| program.env.iter().all(|(given, _)| given != name.as_str()))
     {
-        program.env.push((variable, Some(key.into())));
+        program.env.push((variable.into(), Some(key.into())));
     }
     let launch = Launch::new(&program)?;
     let log = program.log.as_deref().map(Log::open).transpose()?;
@@ -101,8 +102,6 @@ fn replace(
     let forget = Command::new("set-option").arg("-pF").target(id).arg(tag::KILL).arg(stale);
     let setup = &[setup, &[forget]].concat();
     hold_new(prover, &printed, Some(server))
-        .and_then(|new| {
-            start(prover.client, prover, &new.pin, setup, pin.owner.clone(), gate, store)
-        })
+        .and_then(|new| start(prover.client, prover, &new, setup, pin.owner.clone(), gate, store))
         .map_err(|error| error.after(&format!("the occupant of {} was replaced", pin.label())))
 }

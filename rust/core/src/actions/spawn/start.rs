@@ -1,13 +1,19 @@
 //! Starting a program in a new pane: make it behind a gate, set it up, store its pin, let it run.
 
-use super::gate::{self, Gate, Launch, Program};
+use super::gate::{self, Gate};
 use super::log::Log;
-use super::place::{Maker, Place, discard};
+use super::maker::{Maker, Newcomer, discard};
+use super::place::Place;
+use super::program::{Launch, Program};
 use crate::identity::{Pin, tag};
 use crate::limits;
 use crate::proof::{Client, Demand, Prover, Result, Script};
 use crate::tmux::Command;
 use crate::tmux::option::OWNER;
+
+/// A window that somebody's terminal would make narrower or lower than this gets the usual size.
+const SMALLEST_USABLE: (u32, u32) = (40, 10);
+const USUAL_SIZE: (u32, u32) = (80, 24);
 
 /// Called with a new pin before its program runs. After an error the program never does.
 pub type Store<'a> = &'a mut dyn FnMut(&Pin) -> Result<()>;
@@ -38,7 +44,7 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     place.check()?;
     let mut program = spawn.program.clone();
     program.cwd.get_or_insert(".".into());
-    program.env.extend(key.iter().map(|(key, variable)| (variable.clone(), Some(key.into()))));
+    program.env.extend(key.iter().map(|(key, variable)| (variable.into(), Some(key.into()))));
     let launch = Launch::new(&program)?;
     let log = program.log.as_deref().map(Log::open).transpose()?;
     client.settings.address.make_folder()?;
@@ -49,14 +55,24 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
         Maker { client, prover: &prover, place, witnesses, history_limit: spawn.history_limit };
     let made = maker.make(&gate)?;
 
-    let id = made.held.id;
+    let id = made.id;
     let mut setup = Vec::from_iter(log.map(|log| log.command(id)));
     if made.in_new_session {
         setup.push(Command::new("set-environment").arg("-u").target(id).arg(gate::VARIABLE));
     }
-    if let Some((columns, rows)) = place.size {
-        let size = ["-x".into(), columns.to_string(), "-y".into(), rows.to_string()];
-        setup.push(Command::new("resize-window").target(id).args(size));
+    let is_tiny = made.size.0 < SMALLEST_USABLE.0 || made.size.1 < SMALLEST_USABLE.1;
+    if let Some((columns, rows)) =
+        place.size.or((is_tiny && place.split.is_none()).then_some(USUAL_SIZE))
+    {
+        // Resizing freezes a window. Thawed like this, it keeps its size until somebody looks at it.
+        let option = |flags| Command::new("set-option").arg(flags).target(id);
+        setup.extend([
+            Command::new("resize-window")
+                .target(id)
+                .args([format!("-x{columns}"), format!("-y{rows}")]),
+            option("-w").args(["aggressive-resize", "on"]),
+            option("-wu").arg("window-size"),
+        ]);
     }
     if spawn.remain_on_exit {
         setup.push(Command::new("set-option").arg("-p").target(id).args(["remain-on-exit", "on"]));
@@ -64,19 +80,20 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     setup.extend(key.iter().map(|(key, variable)| tag::set(tag::KEY, id, &[key, variable])));
     // Last, because each guard expects the pane to have no owner yet.
     setup.extend(owner.iter().map(|owner| tag::set(OWNER, id, &[owner])));
-    start(client, &prover, &made.held.pin, &setup, owner.clone(), gate, store)
+    start(client, &prover, &made, &setup, owner.clone(), gate, store)
 }
 
 /// Takes a pane that waits at `gate` through `setup` and `store`, or else removes it.
 pub(super) fn start(
     client: &Client,
     prover: &Prover<'_>,
-    waiting: &Pin,
+    newcomer: &Newcomer,
     setup: &[Command],
     owner: Option<String>,
     gate: Gate<'_>,
     store: Store<'_>,
 ) -> Result<Pin> {
+    let waiting = &newcomer.pin;
     if !setup.is_empty() {
         let bound = prover.bind(waiting, &[], Demand::LIVE)?;
         let mut script = Script::new()?;
@@ -91,6 +108,10 @@ pub(super) fn start(
         discard(&Prover::new(client, 1), &pin)?;
         return Err(error);
     }
-    gate.open(&pin, client.deadline())?;
+    gate.open(
+        &pin,
+        &Vec::from_iter(newcomer.updated.iter().map(Vec::as_slice)),
+        client.deadline(),
+    )?;
     Ok(pin)
 }

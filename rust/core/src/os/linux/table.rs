@@ -195,3 +195,13 @@ pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
     let is_whole = !variables.is_empty() || stat::has_no_variables(&read_at_once(pid, "stat")?);
     Ok(is_whole.then_some(variables))
 }
+
+/// The children of `pid`, on kernels that list them. That is quicker than reading the table.
+pub(crate) fn children(pid: u32) -> Option<Vec<u32>> {
+    let mut children = Vec::new();
+    for task in std::fs::read_dir(format!("/proc/{pid}/task")).ok()? {
+        let listed = std::fs::read(task.ok()?.path().join("children")).ok()?;
+        children.extend(listed.split(|&byte| byte == b' ').filter_map(number::<u32>));
+    }
+    Some(children)
+}

@@ -237,3 +237,8 @@ pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
 pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
     Ok(Some(strings(pid)?.1))
 }
+
+/// There is no quicker way than the table.
+pub(crate) fn children(_pid: u32) -> Option<Vec<u32>> {
+    None
+}

@@ -1,0 +1,345 @@
+//! The decisions of a `submit` after its paste, as a state machine over screens. Pure.
+//!
+//! | State | The screen shows | Step |
+//! |---|---|---|
+//! | Pasted | The text's end, or a placeholder for it, and all input is read | Enter |
+//! | Pasted | Anything else | Wait |
+//! | Pressed | Another program has the terminal, or the line editor has let go of it | Done |
+//! | Pressed | The text where it stood, some time after the Enter was read | Enter |
+//! | Pressed | The same, with the cursor on a new and empty line of the input | Enter, twice at most |
+//! | Pressed | No sign of the text or the cursor, as under a menu | Wait |
+//! | Pressed | Anything else, for long enough to be no half-drawn frame | Done |
+
+use std::time::Duration;
+
+/// The characters at a text's end by which it is recognised.
+const TAIL: usize = 16;
+/// How long an Enter that was read may take to show.
+const EFFECT: Duration = Duration::from_millis(250);
+/// How long a program may take to draw one frame.
+const FRAME: Duration = Duration::from_millis(12);
+
+/// Text without what an editor adds when it wraps and frames it.
+fn essence(text: &str) -> String {
+    text.replace(|it: char| it.is_whitespace() || matches!(it, '|' | '\u{2500}'..='\u{259f}'), "")
+}
+
+fn tail(text: &str) -> String {
+    text.chars().skip(text.chars().count().saturating_sub(TAIL)).collect()
+}
+
+/// One look at the pane and its terminal.
+#[derive(Clone, Debug, Default)]
+pub(super) struct View {
+    rows: Vec<String>,
+    /// Its column and row, unless it is hidden.
+    cursor: Option<(u32, usize)>,
+    /// A line editor has the terminal, as far as can be seen.
+    pub is_editing: bool,
+    pub has_unread: bool,
+    /// The pane's own process is in the foreground. A shell's is not while it runs a command.
+    pub is_own_foreground: bool,
+}
+
+impl View {
+    pub fn new<'a>(rows: impl Iterator<Item = &'a [u8]>, cursor: Option<(u32, usize)>) -> Self {
+        let rows = rows.map(|row| essence(&String::from_utf8_lossy(row))).collect();
+        Self { rows, cursor, is_editing: true, ..Self::default() }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.rows.iter().all(String::is_empty)
+    }
+
+    /// The rows in which `needle` ends, once for each time.
+    fn ends(&self, needle: &str) -> Vec<usize> {
+        let (mut text, mut ends) = (String::new(), Vec::new());
+        for (number, row) in self.rows.iter().enumerate() {
+            let before = text.matches(needle).count();
+            text.push_str(row);
+            ends.extend(std::iter::repeat_n(number, text.matches(needle).count() - before));
+            text = tail(&text);
+        }
+        ends
+    }
+
+    /// The row in which `needle` ends, if only rows that are `filler` lie between it and the cursor.
+    fn at_cursor(&self, needle: &str, filler: impl Fn(&str) -> bool) -> Option<usize> {
+        let (_, cursor) = self.cursor?;
+        let row = self.ends(needle).into_iter().rfind(|row| *row <= cursor)?;
+        self.rows[row + 1..=cursor].iter().all(|it| filler(it)).then_some(row)
+    }
+
+    fn cursor_row(&self) -> Option<&str> {
+        Some(self.rows.get(self.cursor?.1)?)
+    }
+}
+
+/// What to do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    Wait,
+    Enter,
+    Done,
+    /// Enter only ever adds a line.
+    GiveUp,
+}
+
+/// How the text stood when it was first seen.
+#[derive(Clone, Debug)]
+struct Shown {
+    needle: String,
+    /// The row in which it ended.
+    row: String,
+    anchor: Anchor,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Anchor {
+    /// The cursor was in this column, this many rows below the text's end.
+    Cursor { column: u32, gap: usize },
+    /// The cursor was hidden or elsewhere, and this many rows below the text had anything to say.
+    Bottom { rows: usize },
+}
+
+/// Where the text is after an Enter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Whereabouts {
+    NeverShown,
+    InInput,
+    /// In the input, which has more lines now.
+    AboveNewLines,
+    Covered,
+    Left,
+}
+
+/// One text on its way in.
+pub(super) struct Delivery {
+    /// The view before the last paste.
+    before: View,
+    /// The view of the empty input.
+    vacant: View,
+    needle: String,
+    may_be_folded: bool,
+    shown: Option<Shown>,
+    pub whereabouts: Whereabouts,
+    /// When the last Enter was pressed, or last seen unread.
+    pressed_at: Duration,
+    left_at: Option<Duration>,
+    enters_on_new_lines: usize,
+}
+
+impl Delivery {
+    /// Whether `text` has anything that a screen could show.
+    pub fn can_show(text: &str) -> bool {
+        !essence(text).is_empty()
+    }
+
+    /// `before` is the view from just before `text` was pasted.
+    pub fn new(before: View, text: &str) -> Self {
+        let last_line = text.lines().map(essence).rfind(|line| !line.is_empty());
+        Self {
+            vacant: before.clone(),
+            before,
+            needle: tail(&last_line.unwrap_or_default()),
+            may_be_folded: text.len() >= 64 || text.contains('\n'),
+            shown: None,
+            whereabouts: Whereabouts::NeverShown,
+            pressed_at: Duration::ZERO,
+            left_at: None,
+            enters_on_new_lines: 0,
+        }
+    }
+
+    /// The delivery of `rest`, which is pasted after this text has been shown in `view`.
+    pub fn continued(self, view: View, rest: &str) -> Self {
+        match Self::can_show(rest) {
+            true => Self { vacant: self.vacant, ..Self::new(view, rest) },
+            false => Self { shown: None, whereabouts: Whereabouts::NeverShown, ..self },
+        }
+    }
+
+    /// The step to take on seeing `view`, at the time `now`.
+    pub fn next(&mut self, view: &View, now: Duration) -> Step {
+        let Some(shown) = &self.shown else {
+            self.shown = self.find(view).filter(|_| view.is_editing && !view.has_unread);
+            if self.shown.is_none() {
+                return Step::Wait;
+            }
+            (self.whereabouts, self.pressed_at) = (Whereabouts::InInput, now);
+            return Step::Enter;
+        };
+        if view.has_unread {
+            self.pressed_at = now;
+            return Step::Wait;
+        }
+        if !view.is_editing || view.is_own_foreground != self.before.is_own_foreground {
+            self.whereabouts = Whereabouts::Left;
+            return Step::Done;
+        }
+        self.whereabouts = self.locate(shown, view);
+        let left_at = self.left_at.take().unwrap_or(now);
+        let step = match self.whereabouts {
+            Whereabouts::Left => {
+                self.left_at = Some(left_at);
+                if now >= left_at + FRAME { Step::Done } else { Step::Wait }
+            }
+            Whereabouts::Covered | Whereabouts::NeverShown => Step::Wait,
+            _ if now < self.pressed_at + EFFECT => Step::Wait,
+            Whereabouts::InInput => Step::Enter,
+            // A program that echoes the end of the line and then works in silence looks the same.
+            Whereabouts::AboveNewLines if self.enters_on_new_lines == 2 => Step::GiveUp,
+            Whereabouts::AboveNewLines => {
+                self.enters_on_new_lines += 1;
+                Step::Enter
+            }
+        };
+        if step == Step::Enter {
+            self.pressed_at = now;
+        }
+        step
+    }
+
+    /// How the text shows, if it does and did not before.
+    fn find(&self, view: &View) -> Option<Shown> {
+        let needle = self.is_new(view, &self.needle).then(|| self.needle.clone());
+        let needle = needle.or_else(|| self.placeholder(view))?;
+        let (row, anchor) = match (view.at_cursor(&needle, str::is_empty), view.cursor) {
+            (Some(row), Some((column, cursor))) => {
+                (row, Anchor::Cursor { column, gap: cursor - row })
+            }
+            _ => {
+                let row = *view.ends(&needle).last()?;
+                (row, Anchor::Bottom { rows: self.rows_below(view, row, &view.rows[row]) })
+            }
+        };
+        Some(Shown { needle, row: view.rows[row].clone(), anchor })
+    }
+
+    fn is_new(&self, view: &View, needle: &str) -> bool {
+        let at_cursor =
+            |view: &View| view.at_cursor(needle, str::is_empty).map(|it| view.rows[it].clone());
+        if let Some(row) = at_cursor(view) {
+            return at_cursor(&self.before) != Some(row);
+        }
+        // Away from a visible cursor, a clock or a counter could be taken for a short text.
+        let is_distinct = view.cursor.is_none() || needle.chars().count() >= 4;
+        let below =
+            |view: &View| view.ends(needle).last().map(|row| self.rows_below(view, *row, ""));
+        is_distinct
+            && (view.ends(needle).len() > self.before.ends(needle).len()
+                || below(view).zip(below(&self.before)).is_some_and(|(now, was)| now < was))
+    }
+
+    /// Editors fold a long paste into a note, such as `[Pasted 20 lines]`.
+    fn placeholder(&self, view: &View) -> Option<String> {
+        let count = |view: &View, row: &str| view.rows.iter().filter(|it| *it == row).count();
+        let is_note = |row: &&String| {
+            let is_at_cursor = view.cursor_row() == Some(row);
+            let extends_prompt =
+                self.before.cursor_row().is_some_and(|it| !it.is_empty() && row.starts_with(it));
+            let says_paste = row.to_lowercase().contains("paste");
+            let gives_size =
+                row.ends_with([']', '>', ')']) && row.contains(|it: char| it.is_ascii_digit());
+            (count(view, row) > count(&self.before, row)
+                || (is_at_cursor && self.before.cursor_row() != Some(row)))
+                && match view.cursor {
+                    Some(_) => is_at_cursor && (says_paste || (gives_size && extends_prompt)),
+                    None => says_paste,
+                }
+        };
+        view.rows.iter().rfind(is_note).filter(|_| self.may_be_folded).map(|row| tail(row))
+    }
+
+    /// Whether `row` can be an empty line within the input: blank, or a mark that is no new prompt.
+    fn is_filler(&self, row: &str, text_row: &str) -> bool {
+        let is_prompt = text_row.starts_with(row) || self.vacant.rows.iter().any(|it| it == row);
+        row.is_empty() || !(is_prompt || row.contains(char::is_alphanumeric))
+    }
+
+    fn rows_below(&self, view: &View, row: usize, text_row: &str) -> usize {
+        view.rows[row + 1..].iter().filter(|it| !self.is_filler(it, text_row)).count()
+    }
+
+    fn locate(&self, shown: &Shown, view: &View) -> Whereabouts {
+        let last = view.ends(&shown.needle).last().copied();
+        match (shown.anchor, view.cursor) {
+            _ if view.is_blank() && view.cursor.is_none() => Whereabouts::Covered,
+            (Anchor::Cursor { column, gap }, Some((now, cursor))) => {
+                match view.at_cursor(&shown.needle, |row| self.is_filler(row, &shown.row)) {
+                    Some(row) if cursor - row > gap => Whereabouts::AboveNewLines,
+                    Some(row) if now == column || view.rows[row] == shown.row => {
+                        Whereabouts::InInput
+                    }
+                    _ => Whereabouts::Left,
+                }
+            }
+            // A submitted text shows again in the transcript, above a new input.
+            (Anchor::Cursor { .. }, None) => match last.or(view.ends(&self.needle).last().copied())
+            {
+                Some(row) if self.has_new_input_below(view, row) => Whereabouts::Left,
+                _ => Whereabouts::Covered,
+            },
+            (Anchor::Bottom { rows }, _) => match last {
+                Some(row) if self.rows_below(view, row, &shown.row) <= rows => Whereabouts::InInput,
+                _ => Whereabouts::Left,
+            },
+        }
+    }
+
+    fn has_new_input_below(&self, view: &View, row: usize) -> bool {
+        view.rows[row + 1..].iter().any(|it| !it.is_empty() && self.vacant.cursor_row() == Some(it))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Step::*, *};
+
+    /// Rows between slashes. `_` is the cursor, and a first `!` is input that has not been read.
+    fn view(picture: &str) -> View {
+        let rows: Vec<_> = picture.trim_start_matches('!').split('/').collect();
+        let cursor =
+            rows.iter().enumerate().find_map(|(row, it)| Some((it.find('_')? as u32, row)));
+        let rows: Vec<_> = rows.iter().map(|row| row.replace('_', "")).collect();
+        let view = View::new(rows.iter().map(|row| row.as_bytes()), cursor);
+        View { has_unread: picture.starts_with('!'), ..view }
+    }
+
+    /// Each story is the screen before the paste, and then one every 300 ms with its step.
+    #[test]
+    fn each_habit_of_an_editor_gets_the_right_steps() {
+        let long = "word ".repeat(40);
+        type Story<'a> = (&'a str, &'a str, &'a [(&'a str, Step)]);
+        #[rustfmt::skip]
+        let stories: &[Story<'_>] = &[
+            ("ls", "$ _", &[("$ _", Wait), ("!$ ls_", Wait), ("$ ls_", Enter), ("$ ls/a/$ _", Wait), ("$ ls/a/$ _", Done)]),
+            ("ls", "$ ls/$ _", &[("$ ls/$ _", Wait), ("$ ls/$ ls_", Enter), ("$ ls/$ ls/$ _", Wait), ("$ ls/$ ls/$ _", Done)]),
+            // It ignores Enter for a while, and its layout shifts.
+            ("go", "/> _", &[("/> go_", Enter), ("!/> go_", Wait), ("> go_/busy", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
+            // It takes the first Enter for a new line.
+            ("go", "> _", &[("> go_", Enter), ("> go/  _", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
+            ("'", "$ _", &[("$ '_", Enter), ("$ '/> _", Enter), ("$ '/>/> _", Enter), ("$ '/>/>/> _", GiveUp)]),
+            // It hides the cursor, and has a spinner.
+            ("go", "a/>/help", &[("b/>/help", Wait), ("c/> go/help", Enter), ("d/> go/help", Enter), ("> go/e/>/help", Wait), ("> go/f/>/help", Done)]),
+            // A half-drawn frame is not the end.
+            ("go", "> _", &[("> go_", Enter), ("_", Wait), ("> go_", Enter)]),
+            (&long, "> _", &[("> [Pasted 200 chars]_", Enter), ("> _", Wait), ("> _", Done)]),
+            (&long, "> _", &[("| > word word word |/| word word_ |", Enter)]),
+            // Menus and passwords.
+            ("1", "1. Yes/2. No", &[("1. Yes/2. No", Wait)]),
+            ("1", "0 s/Sure? _", &[("1 s/Sure? _", Wait)]),
+            (&long, "Password: _", &[("Password: ****_", Wait)]),
+            (&long, "_", &[("Choose [1-3]_", Wait)]),
+            ("go", "> _", &[("> go_", Enter), ("Trust?/1. Yes", Wait), ("Trust?/1. Yes", Wait), ("> go_", Enter)]),
+            ("go", "> _", &[("> go_", Enter), ("> go/Trust?/1. Yes", Wait), ("> go/Trust?/1. Yes", Wait)]),
+        ];
+        for (text, before, steps) in stories {
+            let mut delivery = Delivery::new(view(before), text);
+            for (index, (picture, step)) in steps.iter().enumerate() {
+                let now = Duration::from_millis(300) * index as u32;
+                assert_eq!(delivery.next(&view(picture), now), *step, "{before}, then {picture}");
+            }
+        }
+    }
+}

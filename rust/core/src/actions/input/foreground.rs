@@ -1,0 +1,65 @@
+//! The programs that would read what is typed into a pane.
+
+use crate::identity::Pin;
+use crate::os::{self, Entry};
+use crate::proof::Result;
+
+/// Each takes the script that it runs as its first operand. A version may follow the name.
+const INTERPRETERS: [&str; 12] =
+    ["sh", "ash", "dash", "bash", "zsh", "fish", "python", "node", "bun", "deno", "ruby", "perl"];
+
+/// The foreground process group of a pane. Empty where its processes cannot be seen.
+pub(super) struct Foreground(Vec<Entry>);
+
+impl Foreground {
+    pub fn of(pin: &Pin) -> Result<Self> {
+        Ok(Self(pin.process().map(|own| os::foreground(own.pid)).transpose()?.unwrap_or_default()))
+    }
+
+    pub fn stopped(&self) -> Option<u32> {
+        self.0.iter().find(|entry| entry.stopped).map(|entry| entry.pid)
+    }
+
+    /// Whether one of them is a program or a script with one of these names.
+    pub fn runs_one_of(&self, names: &[String]) -> bool {
+        let is_named = |entry: &Entry| {
+            names_of(&os::argv(entry.pid))
+                .any(|found| names.iter().any(|it| it.as_bytes() == found))
+        };
+        self.0.iter().any(is_named)
+    }
+}
+
+fn names_of(argv: &[Vec<u8>]) -> impl Iterator<Item = &[u8]> {
+    fn base(path: &[u8]) -> &[u8] {
+        path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+    }
+    let program = argv.first().map(|path| base(path));
+    let is_version = |rest: &[u8]| rest.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
+    let is_interpreter = INTERPRETERS.iter().any(|name| {
+        program.and_then(|it| it.strip_prefix(name.as_bytes())).is_some_and(is_version)
+    });
+    // After `-c` comes code, which only mentions the programs that it runs.
+    let is_code =
+        |word: &[u8]| word.starts_with(b"-") && !word.starts_with(b"--") && word.ends_with(b"c");
+    let script = argv.iter().skip(1).take_while(|it| !is_code(it)).find(|it| !it.starts_with(b"-"));
+    program.into_iter().chain(script.filter(|_| is_interpreter).map(|path| base(path)))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_process_goes_by_its_program_and_its_script() {
+        for (line, is_agent) in [
+            ("/opt/agent --x", true),
+            ("python3.11 -u /opt/agent", true),
+            ("/bin/sh ./agent", true),
+            ("sh -ec agent", false),
+            ("sh wrapper agent", false),
+            ("vim agent", false),
+        ] {
+            let argv: Vec<Vec<u8>> = line.split(' ').map(Vec::from).collect();
+            assert_eq!(super::names_of(&argv).any(|name| name == b"agent"), is_agent, "{line}");
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What a pane is to run, and the checks that tmux would not make.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::environment::Environment;
+use crate::proof::{Error, Result};
+use crate::tmux::without_nul;
+use crate::{limits, os};
+
+/// Room for the server's own variables, and the gate's.
+const INHERITED: usize = 64 << 10;
+
+/// What a pane is to run.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// Its arguments, which no shell interprets; `None` for the user's shell.
+    pub argv: Option<Vec<OsString>>,
+    /// Variables to set, or to unset.
+    pub env: Vec<(OsString, Option<OsString>)>,
+    /// It gets none of the server's variables.
+    pub clear_env: bool,
+    /// Its folder.
+    pub cwd: Option<PathBuf>,
+    /// A file to which all its output is appended.
+    pub log: Option<PathBuf>,
+}
+
+/// A program that has been checked, ready to be given a gate.
+pub(super) struct Launch {
+    pub argv: Vec<Vec<u8>>,
+    pub cwd: Option<PathBuf>,
+    pub environment: Environment,
+}
+
+impl Launch {
+    /// Refuses what `execve` would, and a missing folder, for which tmux would report success.
+    pub fn new(program: &Program) -> Result<Self> {
+        let environment = Environment::new(&program.env, program.clear_env)?;
+        let mut argv = Vec::new();
+        for word in program.argv.iter().flatten() {
+            limits::within("the size in bytes of an argument", word.len(), limits::EXEC_STRING)?;
+            argv.push(without_nul(word.as_bytes())?.to_vec());
+        }
+        let size = argv.iter().map(|word| word.len() + 1 + size_of::<usize>()).sum::<usize>();
+        let (size, most) = (size + environment.size(), os::exec_limit().saturating_sub(INHERITED));
+        limits::within("the size in bytes of argv and env together", size, most)?;
+
+        let cwd = program.cwd.as_deref().map(usable_folder).transpose()?;
+        if let Some(argv) = &program.argv {
+            let empty = || Error::Invalid("argv is empty; give None for a shell".into());
+            check_executable(argv.first().ok_or_else(empty)?, environment.path(), cwd.as_deref())?;
+        }
+        Ok(Self { argv, cwd, environment })
+    }
+}
+
+fn usable_folder(cwd: &Path) -> Result<PathBuf> {
+    without_nul(cwd.as_os_str().as_bytes())?;
+    std::path::absolute(cwd).ok().filter(|cwd| cwd.is_dir() && may_execute(cwd)).ok_or_else(|| {
+        Error::CommandFailed(format!("cannot start in {cwd:?}: no such folder, or no access to it"))
+    })
+}
+
+fn may_execute(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+fn check_executable(name: &OsStr, path: Option<&OsStr>, cwd: Option<&Path>) -> Result<()> {
+    let candidates: Vec<PathBuf> = match name.as_bytes().contains(&b'/') {
+        true => vec![name.into()],
+        false => std::env::split_paths(path.unwrap_or("/usr/bin:/bin".as_ref()))
+            .map(|folder| folder.join(name))
+            .collect(),
+    };
+    let is_there = |file: &PathBuf| match cwd.map_or(file.clone(), |cwd| cwd.join(file)) {
+        // A respawn keeps the pane's folder, which is not known here.
+        file if file.is_relative() => true,
+        file => file.is_file() && may_execute(&file),
+    };
+    if candidates.iter().any(is_there) {
+        return Ok(());
+    }
+    Err(Error::CommandFailed(format!(
+        "cannot run {name:?}: no such executable; check its name and PATH"
+    )))
+}

@@ -1,0 +1,129 @@
+"""submit, on real line editors and on a stand-in with an agent's habits."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import paneproof as pp
+import rig
+from rig import until
+
+TOOLKIT = "import prompt_toolkit\nwhile True: print(eval(prompt_toolkit.prompt('>>> ')))"
+
+
+@pytest.fixture
+def agent(server, tmux):
+    def start(*habits):
+        log = server.folder / "prompts"
+        pin = tmux.spawn([sys.executable, "-IS", rig.ROOT / "tests/standin.py", log, *habits])
+        return pin, lambda: [json.loads(line) for line in rig.read(log).splitlines()]
+
+    return start
+
+
+@pytest.mark.parametrize(
+    ("argv", "sum_of"),
+    [
+        (["bash", "--norc"], "echo $(({} + 1))"),
+        (["zsh", "-f"], "echo $(({} + 1))"),
+        ([sys.executable, "-q"], "{} + 1"),
+        (["node"], "console.log({} + 1)"),
+        ([sys.executable, "-c", TOOLKIT], "{} + 1"),
+    ],
+    ids=["bash", "zsh", "python", "node", "prompt_toolkit"],
+)
+def test_a_real_editor_runs_each_prompt_once_from_its_first_instant(tmux, argv, sum_of):
+    if shutil.which(argv[0]) is None:
+        pytest.skip(f"needs {argv[0]}")
+    pin = tmux.spawn(argv)
+    for number in (4100, 4100, 4200):
+        receipt = tmux.submit(pin, sum_of.format(number))
+        assert receipt.evidence == "screen"
+        tmux.wait_for(pin, re.compile(f"(?m)^{number + 1}$"), since=receipt.mark)
+    assert re.findall(r"(?m)^4\d+$", tmux.capture(pin)) == ["4101", "4101", "4201"]
+
+
+def test_a_command_that_runs_on_gets_one_enter(tmux):
+    pin = tmux.spawn(["bash", "--norc"])
+    assert tmux.submit(pin, "echo one\nsleep 600").enters == 1
+    with pytest.raises(pp.Refused, match="no line editor"):
+        tmux.submit(pin, "next", timeout=0.3)
+
+
+@pytest.mark.parametrize(
+    "habits", ["", "deaf", "newline", "hidden", "spinner", "folds", "deaf hidden spinner folds"]
+)
+def test_each_habit_gets_each_prompt_once(tmux, agent, habits):
+    pin, prompts = agent(*habits.split())
+    texts = ["go", "go", "two\nlines é", "long " * 4000 + "end", "ask\n" + "more\n" * 50 + "end"]
+    for text in texts:
+        tmux.submit(pin, text)
+    assert prompts() == texts
+
+
+@pytest.mark.parametrize("text", ["1", "Yes", "do it\nnow", "long " * 100])
+def test_a_menu_is_never_answered(tmux, agent, text):
+    pin, prompts = agent("menu")
+    tmux.wait_for(pin, "2. No")
+    with pytest.raises(pp.OutcomeUnknown, match=r"(?s)no Enter.*Trust this folder") as raised:
+        tmux.submit(pin, text, timeout=0.5)
+    assert ("1. Yes" in raised.value.screen, prompts()) == (True, [])
+
+
+def test_a_password_prompt_gets_nothing(tmux):
+    pin = tmux.spawn(["sh", "-c", "stty -echo; printf Password:; read line"])
+    tmux.wait_for(pin, "Password:")
+    with pytest.raises(pp.Refused, match="Password:") as raised:
+        tmux.submit(pin, "secret", timeout=0.2)
+    assert raised.value.code == "not_ready"
+
+
+def test_a_draft_is_left_alone_where_ready_expects_an_empty_input(tmux, agent):
+    (pin, prompts), empty = agent(), re.compile(r"(?m)^> $")
+    tmux.submit(pin, "first", ready=empty)
+    tmux.send(pin, "my draft")
+    tmux.wait_for(pin, "my draft")
+    with pytest.raises(pp.Refused, match="my draft"):
+        tmux.submit(pin, "second", ready=empty, timeout=0.2)
+    assert prompts() == ["first"]
+
+
+def test_a_text_that_never_leaves_the_input_says_so(tmux):
+    with pytest.raises(pp.OutcomeUnknown, match="still in the input"):
+        tmux.submit(tmux.spawn(["bash", "--norc"]), "echo 'unclosed")
+
+
+def test_threads_and_processes_take_turns(server, tmux, agent):
+    pin, prompts = agent()
+    code = "[pp.Tmux(sys.argv[1]).submit(sys.argv[2], f'{sys.argv[3]} {n}') for n in range(5)]"
+    others = [subprocess.Popen(rig.script(code, server.socket, pin, name)) for name in "ab"]
+    with ThreadPoolExecutor(3) as pool:
+        tmux.wait_for(pin, ">")
+        sent = pool.map(lambda n: tmux.send(pin, f"c {n}", enter=True, enter_delay=0.05), range(5))
+        assert (len(list(sent)), [other.wait() for other in others]) == (5, [0, 0])
+    until(lambda: len(prompts()) == 15)
+    assert sorted(prompts()) == [f"{name} {number}" for name in "abc" for number in range(5)]
+
+
+def test_panes_do_not_wait_for_each_other(server, tmux, connect):
+    (busy, typed), (free, _) = server.recorder(), server.recorder()
+    code = "pp.Tmux(sys.argv[1]).send(sys.argv[2], 'x', enter=True, enter_delay=600)"
+    with subprocess.Popen(rig.script(code, server.socket, busy)) as holder:
+        until(typed)
+        tmux.send(free, "y")
+        with pytest.raises(pp.Refused, match="other senders"):
+            connect(server, 0.1).send(busy, "y")
+        holder.kill()
+    tmux.send(busy, "z")
+    until(lambda: typed() == b"xz")
+
+
+@pytest.mark.parametrize("text", ["", " \n", "a\x1b"])
+def test_a_prompt_that_cannot_be_shown_is_refused(tmux, text):
+    with pytest.raises(pp.InvalidInput):
+        tmux.submit("%0", text)
