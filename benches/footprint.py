@@ -67,9 +67,7 @@ def growth(scale):
 
 
 def importing(name):
-    code = (
-        f"from time import perf_counter as now; start = now(); import {name}; print(now() - start)"
-    )
+    code = f"from time import perf_counter as now; start = now(); from {name} import *; print(now() - start)"
     # An installed package has its bytecode cached, whatever this environment says.
     return lambda: float(rig.output([sys.executable, "-E", "-c", code]))
 
@@ -88,6 +86,9 @@ def run(report, is_short):
     report.targets += [
         Target("kB a watched pane", max(few, many) / 1000, 2, True),
         Target(
-            "`import paneproof` over `import attrs`", ratio(found, "paneproof", "attrs"), 2, True
+            "Importing all of paneproof over `import attrs`",
+            ratio(found, "paneproof", "attrs"),
+            2,
+            True,
         ),
     ]

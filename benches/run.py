@@ -12,7 +12,7 @@ import paneproof as pp
 from report import Report
 
 ROOT = Path(__file__).parent.parent
-PARTS = "reads", "actions", "loops", "output", "footprint"
+PARTS = "reads", "actions", "loops", "output", "hooks", "footprint"
 
 
 def machine():

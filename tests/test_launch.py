@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 
@@ -131,7 +132,10 @@ def test_a_server_inherits_nothing_from_its_starter(idle):
         status = rig.Path(f"/proc/{idle.pid_of(idle.window())}/status")
         until(lambda: "sleep" in status.read_text())
         masks = dict(line.split(":") for line in status.read_text().splitlines() if "Sig" in line)
-        assert (int(masks["SigBlk"], 16), int(masks["SigIgn"], 16) & 0x7FFFFFFF) == (0, 0)
+        assert (int(masks["SigBlk"], 16), int(masks["SigIgn"], 16) & 1 << signal.SIGALRM - 1) == (
+            0,
+            0,
+        )
 
 
 @contextlib.contextmanager

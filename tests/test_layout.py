@@ -61,7 +61,9 @@ def test_the_package_has_no_cycle():
         return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
 
     def imports(path):
-        for node in ast.walk(ast.parse(path.read_text())):
+        # What is imported for annotations alone is never loaded.
+        text = re.sub(r"(?m)^if TYPE_CHECKING:\n(?:    .*\n|\n)*", "", path.read_text())
+        for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.ImportFrom):
                 yield from (node.module, *(f"{node.module}.{each.name}" for each in node.names))
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from paneproof import _native
-
 # A hook imports this module, and has no time to load `typing`, `logging` or attrs.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -116,6 +114,3 @@ def error_for(
     error = kind(message, code) if screen is None else kind._showing(message, screen, code)
     error.proof = proof
     return error
-
-
-_native.on_failure(error_for)

@@ -12,12 +12,14 @@ from paneproof._terminal import Exported, Move, Terminal
 from paneproof._watch import Event
 
 __all__ = [
+    "KEY_VARIABLE",
     "MOST_EARLIER",
     "MOST_WITNESSES",
     "VERSION",
     "Aliases",
     "Bell",
     "Client",
+    "FileWatch",
     "Hub",
     "Inventory",
     "Observer",
@@ -29,7 +31,8 @@ __all__ = [
     "check_reach",
     "founder",
     "has_ended",
-    "on_failure",
+    "key_of",
+    "own_key",
     "parse_pin",
     "pin_place",
     "pin_text",
@@ -121,12 +124,16 @@ class _Plan(TypedDict):
 VERSION: str
 MOST_WITNESSES: int
 MOST_EARLIER: int
+KEY_VARIABLE: str
 
 def register(cls: type[_T]) -> type[_T]:
     """A decorator for each class whose instances the core builds."""
 
-def on_failure(build: Callable[..., BaseException]) -> None:
-    """Take the function that builds an exception from a `code`, a `message` and a `proof`."""
+def key_of(pin: Pin) -> str:
+    """The key of an occupant's statuses."""
+
+def own_key(timeout: float) -> str | None:
+    """The same for the caller's pane, if there is no doubt which that is."""
 
 def pin_text(pin: Pin) -> str: ...
 def pin_place(pin: Pin, default_socket: str) -> str:
@@ -325,3 +332,9 @@ class Observer:
     def screen(self) -> str: ...
     def mark_after(self, line: int) -> str: ...
     def close(self) -> None: ...
+
+@final
+class FileWatch:
+    def __new__(cls, path: _Path) -> Self: ...
+    def sleep(self, most: float) -> None:
+        """Sleep until the file may have changed since the last call."""

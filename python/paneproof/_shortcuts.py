@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from paneproof._errors import Refused
 from paneproof._outcome import Outcome
 from paneproof._pin import Pane, Pin, PinLike, as_pin
 from paneproof._proof import Proof
@@ -51,6 +52,10 @@ def whoami(tmux: Tmux | None = None) -> Pin | None:
     """The caller's pane, by process ancestry, or `None` outside one. `TMUX_PANE` plays no part.
 
     Without `tmux`, it looks on the server that the caller descends from. Raises
-    `ProofUnavailable` if there is a server and it cannot tell.
+    `ProofUnavailable` if there is a server and it cannot tell. Below a daemon that other panes use
+    it gives `None`, and logs why.
     """
-    return (tmux or Tmux())._client.whoami(nearest=tmux is None)
+    try:
+        return (tmux or Tmux())._client.whoami(nearest=tmux is None)
+    except Refused:
+        return None

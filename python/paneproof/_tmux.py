@@ -7,11 +7,11 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
-from paneproof import _native, _waits
+from paneproof import _delivery, _native, _waits
 from paneproof._errors import Error, InvalidInput, OutcomeUnknown, ProofUnavailable, StoreError
 from paneproof._log import log
 from paneproof._outcome import Outcome, Process, Report, logged
@@ -19,10 +19,13 @@ from paneproof._output import Found, Reading, Receipt
 from paneproof._pin import Pane, Path, Pin, PinLike, as_pin, as_pins
 from paneproof._proof import Gone, Proof
 from paneproof._snapshot import NoPanes, Snapshot
-from paneproof._stores.debts import Terms
-from paneproof._stores.ledger import Ledger
-from paneproof._stores.names import NAME_VARIABLE, Names, checked
 from paneproof._watch import Watcher
+
+# A caller that uses no store does not wait for SQLite to load.
+if TYPE_CHECKING:
+    from paneproof._stores.follower import Follower
+    from paneproof._stores.ledger import Ledger
+    from paneproof._stores.names import Names
 
 Env = Mapping[str, Path | None]
 Witnesses = Iterable[PinLike]
@@ -237,8 +240,11 @@ class Tmux:
         """
         pins, witnesses = as_pins(pins), as_pins(witnesses)
         if ledger is not None:
-            terms = Terms(witnesses, None, reap, daemons)
-            return Report(ledger._teardown(self._client, pins, terms, grace))
+            return Report(
+                ledger._teardown(
+                    self._client, pins, witnesses, reap=reap, daemons=daemons, grace=grace
+                )
+            )
         jobs: list[_native._Job] = [
             {"pin": pin, "witnesses": witnesses, "reap": reap, "daemons": daemons} for pin in pins
         ]
@@ -340,7 +346,7 @@ class Tmux:
         Either way the key's name file is rewritten. Several matches, or one with an owner other
         than `owner=`, are refused as `ambiguous`. Racing calls with one `names` make one pane.
         """
-        checked(name)
+        exported = names._exported(name)
         inspect.signature(self.spawn).bind(**spawn_options)
         witnesses = spawn_options["witnesses"] = as_pins(spawn_options.get("witnesses", ()))
         with names._locked():
@@ -352,7 +358,7 @@ class Tmux:
                 if (ledger := spawn_options.get("ledger")) is not None:
                     ledger._hold(found, only_if_owed=True)
                 return _done("reattach", found)
-            spawn_options["env"] = {**(spawn_options.get("env") or {}), NAME_VARIABLE: name}
+            spawn_options["env"] = {**(spawn_options.get("env") or {}), **exported}
             return self.spawn(argv, _key=(key, key_env), **spawn_options)
 
     def claim(
@@ -393,6 +399,7 @@ class Tmux:
         ready: _waits.Pattern | None = None,
         timeout: float | None = 30.0,
         expect_command: Commands = None,
+        follower: Follower | None = None,
         witnesses: Witnesses = (),
     ) -> Receipt:
         """Give a prompt to a program with a line editor, such as an agent, a shell or a REPL.
@@ -401,16 +408,24 @@ class Tmux:
         the screen. It pastes the text, sees it shown, and presses Enter until it has left the
         input. Text that was not shown gets no Enter. A failure before the paste is `Refused`, as
         `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`.
+
+        With `follower`, the store of the agent's hooks, it waits up to five seconds for one to
+        report the prompt. That is proof, and binds the agent's session to this pane.
         """
         pin = as_pin(pin)
-        receipt = self._client.submit(
-            _waits.hub(),
-            pin,
-            text,
-            _typing(expect_command, witnesses),
-            is_ready=None if ready is None else _waits.compiled([ready])[0].search,
-            timeout=_waits.seconds("timeout", timeout),
-        )
+        typing, timeout = _typing(expect_command, witnesses), _waits.seconds("timeout", timeout)
+        is_ready = None if ready is None else _waits.compiled([ready])[0].search
+
+        def submit(left: float) -> Receipt:
+            return self._client.submit(
+                _waits.hub(), pin, text, typing, is_ready=is_ready, timeout=left
+            )
+
+        if follower is None:
+            receipt = submit(timeout)
+        else:
+            pin = self._client.freeze(pin)
+            receipt = _delivery.reported(follower, _native.key_of(pin), text, timeout, submit)
         log.info("submit %s: %d characters, %d Enters", pin.pane_id, len(text), receipt.enters)
         return receipt
 

@@ -134,7 +134,9 @@ class ForText(Wait[Found]):
     ) -> None:
         super().__init__(pin, timeout, quiet)
         self._patterns, self._since = compiled(patterns), since
-        self._goal = " or ".join(repr(getattr(each, "pattern", each)[:200]) for each in patterns)
+        self._goal = " or ".join(
+            repr((each if isinstance(each, str) else each.pattern)[:200]) for each in patterns
+        )
 
     def _decide(self, observer: _native.Observer, is_still: bool) -> Found | None:
         text = observer.text()

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import codecs
-import errno
 import os
 import re
-import stat
 
 from paneproof._errors import InvalidInput, Refused
 from paneproof._log import log
@@ -14,6 +12,36 @@ from paneproof._pin import Path
 from paneproof._stores import files
 
 VERSION = 1
+
+
+_STYLES = {
+    ("<!--", "-->"): ".md .markdown .html .htm .xml .svg",
+    ("//", ""): ".jsonc .json5 .js .mjs .cjs .ts .c .h .cpp .go .java .rs",
+    ("/*", "*/"): ".css",
+    ("--", ""): ".lua .sql",
+    None: ".json .jsonl .ndjson .ipynb .csv .tsv",
+}
+_FENCE = re.compile(rb"\s*(`{3,}(?=[^`]*$)|~{3,})")
+
+
+def _comment_style(path: str) -> tuple[str, str]:
+    suffix = os.path.splitext(path)[1].lower()
+    style = next((style for style, ends in _STYLES.items() if suffix in ends.split()), ("#", ""))
+    if style is None:
+        raise Refused(f"{path!r} is of a kind that has no comments to mark a block", "ambiguous")
+    return style
+
+
+def _fence_end(lines: list[bytes], start: int) -> int:
+    """The index of the line that closes the code fence at `start`; or `start`, if none does."""
+    if (fence := _FENCE.match(lines[start])) is None:
+        return start
+    closes = (
+        index
+        for index in range(start + 1, len(lines))
+        if lines[index].strip().startswith(fence[1]) and not lines[index].strip().strip(fence[1])
+    )
+    return next(closes, start)
 
 
 class _Markers:
@@ -36,14 +64,20 @@ class _Markers:
             f"{self.open} {edge} {self.marker} (paneproof v{VERSION}) {self.close}".strip().encode()
         )
 
-    def find(self, lines: list[bytes]) -> list[tuple[int, bytes, int]]:
-        """The index, edge and version of each marker line."""
+    def find(self, lines: list[bytes], is_markdown: bool = False) -> list[tuple[int, bytes, int]]:
+        """The index, edge and version of each marker line that is not merely quoted."""
         own = {self.line(edge): edge.encode() for edge in ("BEGIN", "END")}
-        found = []
+        found: list[tuple[int, bytes, int]] = []
+        quoted_until = -1
         for index, line in enumerate(lines):
+            # Inside a block, fences are the block's own text, and need not pair up.
+            if index > quoted_until and len(found) % 2 == 0 and is_markdown and _FENCE.match(line):
+                quoted_until = _fence_end(lines, index)
+            if index <= quoted_until:
+                continue
             if line.strip() in own:
                 found.append((index, own[line.strip()], VERSION))
-            elif b"(paneproof v" in line and len(line) < 4096:
+            elif b"(paneproof v" in line and len(line) < 4096 and line.lstrip()[:1] not in b"`>\"'":
                 match = self._pattern.fullmatch(line)
                 found += [(index, match[1], int(match[2]))] if match else []
         return found
@@ -51,7 +85,7 @@ class _Markers:
 
 def _span(lines: list[bytes], markers: _Markers, path: str) -> tuple[int, int] | None:
     """The indices of the block's two marker lines, if it is there."""
-    found = markers.find(lines)
+    found = markers.find(lines, path.lower().endswith((".md", ".markdown")))
     for position, (index, edge, version) in enumerate(found):
         if version > VERSION:
             problem = "is in a newer format; upgrade paneproof"
@@ -92,36 +126,21 @@ def install_block(
     """Make `text` the block called `marker` in a file, and say whether that took a write.
 
     An old block is replaced, and a new one goes at the end. Every other byte, the mode and any
-    symlink stay as they were. The markers are HTML comments in `.md` files and `#` comments
-    elsewhere, unless `comment=(open, close)` is given.
+    symlink stay as they were. The markers are comments of the kind that the file's name suggests,
+    or else `#` comments, unless `comment=(open, close)` is given. Quoted ones are left alone.
 
-    Raises `Refused`, naming the line, if the file's markers do not pair up, or if `text` holds one.
+    Raises `Refused`, naming the line, if the file's markers do not pair up, or if `text` holds one;
+    and for a file such as JSON, which has no comments.
     """
     given = os.fspath(path)
-    is_markdown = given.lower().endswith((".md", ".markdown"))
-    markers = _Markers(marker, comment or (("<!--", "-->") if is_markdown else ("#", "")))
+    markers = _Markers(marker, comment or _comment_style(given))
     if "\0" in text:
         raise InvalidInput("the text holds a NUL")
     body = text.encode("utf-8", "surrogateescape").splitlines()
     if inside := markers.find(body):
         raise Refused(f"line {inside[0][0] + 1} of the text is its own marker", "ambiguous")
 
-    target = os.path.realpath(given)
-    with files.reporting(given):
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        with files.locked(os.path.dirname(target)):
-            before, content = os.stat(target) if os.path.lexists(target) else None, b""
-            if before is not None:
-                if not stat.S_ISREG(before.st_mode):
-                    raise OSError("it is not a regular file")
-                with open(target, "rb") as file:
-                    content = file.read()
-            edited = _edited(content, body, markers, given)
-            if edited == content:
-                return False
-            # Replacing needs only the folder's permission, but the file's own is its owner's word.
-            if before is not None and not os.access(target, os.W_OK):
-                raise OSError(errno.EACCES, "it is read-only")
-            files.replace(target, edited, before)
-    log.info("install block %r in %r", marker, given)
-    return True
+    has_written = files.edit(given, lambda content: _edited(content, body, markers, given))
+    if has_written:
+        log.info("install block %r in %r", marker, given)
+    return has_written

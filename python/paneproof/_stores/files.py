@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from paneproof._errors import StoreError
@@ -64,3 +65,25 @@ def replace(path: str, content: bytes, like: os.stat_result | None = None) -> No
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+def edit(given: str, change: Callable[[bytes], bytes]) -> bool:
+    """Give a file, or the target of a link, what `change` makes of it. True if that differs."""
+    target = os.path.realpath(given)
+    with reporting(given):
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with locked(os.path.dirname(target)):
+            before, content = os.stat(target) if os.path.lexists(target) else None, b""
+            if before is not None:
+                if not stat.S_ISREG(before.st_mode):
+                    raise OSError("it is not a regular file")
+                with open(target, "rb") as file:
+                    content = file.read()
+            edited = change(content)
+            if edited == content:
+                return False
+            # Replacing needs only the folder's permission, but the file's own is its owner's word.
+            if before is not None and not os.access(target, os.W_OK):
+                raise OSError(errno.EACCES, "it is read-only")
+            replace(target, edited, before)
+    return True

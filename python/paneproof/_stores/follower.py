@@ -6,32 +6,32 @@ The rule is in the Rust core. This module stores its results, and resolves posts
 from __future__ import annotations
 
 import json
+import math
 import os
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, Literal
 
 import attrs
 
 from paneproof import _native
-from paneproof._errors import InvalidInput
+from paneproof._errors import InvalidInput, StoreError, WaitTimeout
 from paneproof._log import log
 from paneproof._pin import Path
-from paneproof._stores.store import Store
+from paneproof._stores import posts
+from paneproof._stores.posts import MOST_UNCLAIMED, PRUNE_EVERY, UNCLAIMED_SECONDS
+from paneproof._stores.store import Locked
 from paneproof._terminal import Move, Terminal
+from paneproof._waits import seconds
 
 MOST_DATA = 1 << 20
 """Bytes of JSON in one status."""
-MOST_UNCLAIMED = 10_000
-"""Statuses kept under keys that no terminal claims."""
-UNCLAIMED_SECONDS = 7 * 24 * 3600
-PRUNE_EVERY = 64
+_LONGEST_UNREAD = 1.0
+"""Seconds for which an unchanged sync goes on without a look at a file that others keep locked."""
 
 _GENERATION = "SELECT coalesce(max(number), 0) FROM generation"
-_UNCLAIMED = """NOT EXISTS (
-    SELECT 1 FROM terminals WHERE source = posts.key OR target = posts.key OR shown = posts.key
-)"""
 
 # The posts that show under :key, best first. A hook post goes where its key's alias points. So
 # does an osc post, unless a terminal is shown under that key, since then it is that terminal's.
@@ -66,28 +66,8 @@ class Status:
     posted_at: float
 
 
-class Follower(Store):
+class Follower(posts.Posts):
     """Aliases and statuses, in a SQLite file that one host shares with its hooks."""
-
-    _KIND = "follower store"
-    _APPLICATION_ID = int.from_bytes(b"ppFW")
-    _SYNCHRONOUS = "NORMAL"
-    _MIGRATIONS = ()
-    _SCHEMA = """
-        CREATE TABLE terminals (
-            id TEXT PRIMARY KEY, exported TEXT, shown TEXT, connected INTEGER NOT NULL,
-            source TEXT, target TEXT, places_left TEXT NOT NULL
-        );
-        CREATE INDEX terminals_by_source ON terminals (source);
-        CREATE INDEX terminals_by_target ON terminals (target);
-        CREATE INDEX terminals_by_shown ON terminals (shown);
-        CREATE TABLE posts (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, origin TEXT NOT NULL,
-            data TEXT NOT NULL, posted_at REAL NOT NULL, UNIQUE (key, origin)
-        );
-        CREATE TABLE generation (number INTEGER NOT NULL);
-        INSERT INTO generation VALUES (0)
-    """
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -96,6 +76,7 @@ class Follower(Store):
         self._settled: tuple[int, _native.Inventory] | None = None
         self._file = os.fsencode(self.path)
         self._stamped: tuple[object, int] = None, 0
+        self._read_at = -math.inf
 
     def sync(self, terminals: Iterable[Terminal]) -> tuple[Move, ...]:
         """Take the whole inventory, and apply every move that follows from it at once.
@@ -120,8 +101,23 @@ class Follower(Store):
         self._settled = generation, inventory
         return moves
 
-    def post(self, key: str, data: Any, *, origin: Literal["hook", "osc"] = "hook") -> None:
-        """Store a status under the key that the poster knows. `data` is anything JSON can hold."""
+    def post(
+        self,
+        key: str,
+        data: Any,
+        *,
+        origin: Literal["hook", "osc"] = "hook",
+        at: float | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Store a status under the key that the poster knows. `data` is anything JSON can hold.
+
+        `at` is when it became true, by `time.time()`, and it never replaces a post from later.
+        Raises `StoreError` if others keep the file locked for `timeout` seconds, by default 30.
+        """
+        if at is not None and not math.isfinite(at):
+            raise InvalidInput(f"at must be a time in seconds, not {at}")
+        patience = None if timeout is None else seconds("timeout", timeout)
         _native.check_name("key", key)
         if origin not in ("hook", "osc"):
             raise InvalidInput(f"{origin!r} is no origin; use 'hook' or 'osc'")
@@ -131,17 +127,75 @@ class Follower(Store):
             raise InvalidInput(f"the status cannot be stored as JSON: {error}") from error
         if len(text) > MOST_DATA:
             raise InvalidInput(f"the status is {len(text)} bytes, past the limit of {MOST_DATA}")
-        with self._transaction(write=True) as db:
-            statement = "REPLACE INTO posts (key, origin, data, posted_at) VALUES (?, ?, ?, ?)"
-            number = db.execute(statement, (key, origin, text, time.time())).lastrowid or 0
-            if number % PRUNE_EVERY == 0:
-                _prune(db)
+        with self._transaction(write=True, patience=patience) as db:
+            number = posts.write(db, key, origin, text, at)
+            if number and number % PRUNE_EVERY == 0:
+                posts.prune(db, MOST_UNCLAIMED, UNCLAIMED_SECONDS)
 
     def status(self, key: str) -> Status | None:
         """The status that shows under `key` now. A hook's outranks an osc's."""
-        with self._transaction(write=False) as db:
+        return self._status(key, None)
+
+    def _status(self, key: str, patience: float | None) -> Status | None:
+        with self._transaction(write=False, patience=patience) as db:
             row = db.execute(_SHOWING + "LIMIT 1", {"key": key}).fetchone()
         return None if row is None else Status(self._decode(row[1]), row[2], row[3])
+
+    def wait(
+        self,
+        key: str,
+        until: Callable[[Status], object] = lambda status: True,
+        timeout: float | None = 30.0,
+    ) -> Status:
+        """The status under `key`, once `until` accepts it. It sleeps until the store changes.
+
+        Only the latest post is kept, so a state that passes quickly may never be seen. Raises
+        `WaitTimeout` at the deadline.
+        """
+        status = None
+        for left in self._changes(seconds("timeout", timeout)):
+            with suppress(Locked):
+                status = self._status(key, left)
+            if status is not None and until(status):
+                return status
+        last = "none" if status is None else repr(status.data)[:300]
+        raise WaitTimeout(
+            f"waited {timeout:g} s in vain for a status of {key!r}; the last was {last}"
+        )
+
+    def _changes(self, timeout: float) -> Iterator[float]:
+        """Yields the seconds left: at once, and whenever the file may have changed."""
+        deadline, own = time.monotonic() + timeout, self._threads
+        # It is kept, because closing one takes the kernel some milliseconds.
+        if getattr(own, "watcher", None) != os.getpid():
+            own.watch, own.watcher = _native.FileWatch(self.path), os.getpid()
+        watch = own.watch
+        yield timeout
+        while (left := deadline - time.monotonic()) > 0:
+            watch.sleep(left)
+            yield max(0.0, deadline - time.monotonic())
+
+    def _expect(self, prompt: str, key: str, timeout: float) -> int:
+        with self._transaction(write=True, patience=timeout) as db:
+            return posts.expect(db, prompt, key, timeout)
+
+    def _withdraw(self, delivery: int) -> None:
+        with suppress(StoreError), self._transaction(write=True, patience=1.0) as db:
+            db.execute("DELETE FROM deliveries WHERE id = ?", (delivery,))
+
+    def _is_reported(self, delivery: int, timeout: float) -> bool:
+        """Whether a hook reports the prompt in time. The prompt is out, so nothing here fails."""
+        for left in self._changes(timeout):
+            with suppress(StoreError), self._transaction(write=False, patience=left) as db:
+                query = "SELECT 1 FROM deliveries WHERE id = ? AND is_reported"
+                if db.execute(query, (delivery,)).fetchone():
+                    return True
+        return False
+
+    def _last_hook(self) -> float | None:
+        with self._transaction(write=False) as db:
+            (when,) = db.execute("SELECT max(seen_at) FROM sessions").fetchone()
+        return None if when is None else float(when)
 
     def clear(self, key: str) -> None:
         """Delete every post that shows under `key`. Aliases stay."""
@@ -173,8 +227,11 @@ class Follower(Store):
         """One `stat` while the file is untouched, where SQLite would make nine system calls."""
         stamp, stamped = _native.stamp(self._file), self._stamped
         if stamp is None or stamp != stamped[0]:
-            with self._transaction(write=False) as db:
+            # Hooks lock the file often, and change no alias. The next sync looks again.
+            patience = 0 if time.monotonic() < self._read_at + _LONGEST_UNREAD else None
+            with suppress(Locked), self._transaction(write=False, patience=patience) as db:
                 stamped = self._stamped = stamp, db.execute(_GENERATION).fetchone()[0]
+                self._read_at = time.monotonic()
         return stamped[1]
 
     def _decode(self, text: str) -> Any:
@@ -212,16 +269,7 @@ def _apply(db: sqlite3.Connection, plan: _native._Plan) -> tuple[Move, ...]:
     db.executemany("DELETE FROM terminals WHERE id = ?", [(each,) for each in plan["exited"]])
     db.executemany("DELETE FROM posts WHERE key = :key AND origin = :origin", plan["cleared"])
     db.execute("UPDATE generation SET number = number + 1")
-    _prune(db)
+    posts.prune(db, MOST_UNCLAIMED, UNCLAIMED_SECONDS)
     for move in plan["moves"]:
         log.info("%s %r: %r to %r", *attrs.astuple(move))
     return tuple(plan["moves"])
-
-
-def _prune(db: sqlite3.Connection) -> None:
-    db.execute(
-        f"""DELETE FROM posts WHERE {_UNCLAIMED} AND (posted_at < ? OR id <= (
-            SELECT id FROM posts WHERE {_UNCLAIMED} ORDER BY id DESC LIMIT 1 OFFSET ?
-        ))""",
-        (time.time() - UNCLAIMED_SECONDS, MOST_UNCLAIMED),
-    )

@@ -174,7 +174,7 @@ class Ledger(Store):
     # What follows is for `Tmux`.
 
     def _hold(self, pin: Pin, only_if_owed: bool = False) -> None:
-        """Make the debt of a pane that was just started or found fall due when this process ends."""
+        """Make the debt of a pane just started or found fall due when this process ends."""
         with self._transaction(write=True) as db:
             entries = debts.unchallenged(db, pin)
             if entries or not only_if_owed:
@@ -207,8 +207,16 @@ class Ledger(Store):
                 db.executemany(statement, [(number,) for number in numbers])
 
     def _teardown(
-        self, client: _native.Client, pins: list[Pin], terms: Terms, grace: float
+        self,
+        client: _native.Client,
+        pins: list[Pin],
+        witnesses: list[Pin],
+        *,
+        reap: bool,
+        daemons: bool,
+        grace: float,
     ) -> list[Outcome]:
+        terms = Terms(witnesses, None, reap, daemons)
         self._check()
         exempt, entries = client.exempt(pins, witnesses=terms.witnesses), []
         with self._transaction(write=True) as db:

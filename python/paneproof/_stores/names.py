@@ -78,6 +78,11 @@ class Names:
         with files.reporting(str(path)):
             path.unlink(missing_ok=True)
 
+    def _exported(self, name: str) -> dict[str, str]:
+        """The variable that gives a new pane its name. Refuses a name that `write` would."""
+        checked(name)
+        return {NAME_VARIABLE: name}
+
     def _make(self) -> None:
         with files.reporting(str(self.directory)):
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)

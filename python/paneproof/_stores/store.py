@@ -33,6 +33,10 @@ os.register_at_fork(
 )
 
 
+class Locked(StoreError):
+    """Others kept the file locked for as long as the caller would wait."""
+
+
 class _Connection(sqlite3.Connection):
     pid = 0
 
@@ -60,10 +64,11 @@ class _Transaction:
                 return self._db
             except BaseException as error:
                 is_busy = getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY"
-                if not is_busy or time.monotonic() > self._deadline:
-                    self._end(error)
+                self._end(None if is_busy else error)
+                if not is_busy:
                     raise
-                self._end(None)
+                if time.monotonic() >= self._deadline:
+                    raise Locked(self._store._complaint(error)) from error
             time.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
 
@@ -155,7 +160,10 @@ class Store:
 
     def _error(self, cause: object) -> StoreError:
         self.close()
-        return StoreError(f"cannot use the {self._KIND} {self.path!r}: {cause}")
+        return StoreError(self._complaint(cause))
+
+    def _complaint(self, cause: object) -> str:
+        return f"cannot use the {self._KIND} {self.path!r}: {cause}"
 
     def _connection(self) -> _Connection:
         db: _Connection | None = getattr(self._threads, "db", None)

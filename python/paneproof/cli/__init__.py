@@ -1,22 +1,48 @@
 """The command line. Only this package imports click and rich."""
 
+import importlib
 from typing import Any
 
 import click
 
 import paneproof as pp
-from paneproof.cli import actions, demo, doctor, looking, stores
 from paneproof.cli.common import Server, exit_status
 from paneproof.cli.output import printable
 
+_COMMANDS = {
+    "looking": "ls pin prove capture whoami watch",
+    "actions": "kill teardown spawn claim send",
+    "loop": "submit press read wait ps",
+    "stores": "debt name status",
+    "hooks": "hooks",
+    "doctor": "doctor",
+    "demo": "demo",
+}
+"""Each module's commands. Only the one that is run is loaded."""
+
 
 class _Main(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(" ".join(_COMMANDS.values()).split())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        homes = (home for home, names in _COMMANDS.items() if cmd_name in names.split())
+        commands = (
+            each
+            for home in homes
+            for each in importlib.import_module(f"paneproof.cli.{home}").COMMANDS
+        )
+        return next((command for command in commands if command.name == cmd_name), None)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (pp.Error, UnicodeError, OverflowError) as error:
             click.echo(f"paneproof: {printable(str(error))}", err=True)
             ctx.exit(exit_status(error))
+        except OSError as error:
+            click.echo(f"paneproof: {printable(error.strerror or str(error))}", err=True)
+            ctx.exit(1)
         except KeyboardInterrupt:
             ctx.exit(130)
 
@@ -35,11 +61,6 @@ def main(ctx: click.Context, /, **settings: Any) -> None:
 
     \b
     Exit status: 0 live or done, 1 error, 2 usage, 3 gone,
-    4 changed or refused, 5 unavailable or unknown.
+    4 changed or refused, 5 unavailable or unknown, 6 timed out.
     """
     ctx.obj = Server(**settings)
-
-
-for _module in (looking, actions, stores, doctor, demo):
-    for _command in _module.COMMANDS:
-        main.add_command(_command)

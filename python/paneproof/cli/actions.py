@@ -18,6 +18,7 @@ Pins = tuple[pp.Pin, ...]
 @common.witness_option
 @common.reap_option
 @common.grace_option
+@common.daemons_option
 @click.option("--allow-self", is_flag=True, help="Even if this command runs in the pane.")
 @common.json_option
 @click.pass_obj
@@ -34,6 +35,7 @@ def kill(server: Server, /, pin: pp.Pin, as_json: bool, **options: Any) -> None:
 @common.witness_option
 @common.reap_option
 @common.grace_option
+@common.daemons_option
 @common.json_option
 @click.pass_obj
 def teardown(
@@ -68,6 +70,8 @@ def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
 @click.option("--owner", help="Its owner.")
 @click.option("--env", type=common.PAIR, multiple=True, help="A variable for this pane alone.")
 @click.option("--unset", multiple=True, metavar="NAME", help="A variable that it must not have.")
+@click.option("--clear-env", is_flag=True, help="Give it none of the server's variables.")
+@click.option("--log", metavar="PATH", help="A file to append all its output to.")
 @click.option("--cwd", metavar="PATH", help="Its folder.")
 @click.option("--remain-on-exit", is_flag=True, help="Keep it on screen when its program ends.")
 @click.option("--history-limit", type=int, help="Lines of history to keep.")

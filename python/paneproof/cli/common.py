@@ -1,5 +1,7 @@
 """What the commands share: the server, the common options and the exit statuses."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
@@ -29,6 +31,8 @@ def exit_status(error: Exception) -> int:
             return EXIT["refused"]
         case pp.ProofUnavailable() | pp.OutcomeUnknown():
             return EXIT["unknown"]
+        case pp.WaitTimeout():
+            return 6
     return 1
 
 
@@ -81,6 +85,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 pid_option = click.option("--pid", type=int, help="The pid that the pane must have.")
 grace_option = click.option("--grace", default=2.0, show_default=True, help="Seconds until KILL.")
 reap_option = click.option("--reap/--no-reap", default=True, help="End its processes too.")
+daemons_option = click.option("--daemons", is_flag=True, help="End its full daemons too.")
 witness_option = click.option(
     "--witness", "witnesses", type=PIN, multiple=True, help="A pin that must be live."
 )

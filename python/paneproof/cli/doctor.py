@@ -1,10 +1,14 @@
 """What this machine supports, and what follows from anything missing."""
 
+import os
 import subprocess
+import time
 
 import click
 
 import paneproof as pp
+from paneproof._hooks import install
+from paneproof._hooks.agents import AGENTS
 from paneproof.cli import common, output
 from paneproof.cli.common import Server
 
@@ -17,6 +21,7 @@ _CHECKS = {
     "process handles": "missing: identity is checked just before each signal instead",
     "unique process ids": "missing: a pid reused within one clock tick cannot be told apart",
     "kernel notices": "missing: every sync asks tmux",
+    "hooks": "not installed: no agent posts its status; see `paneproof hooks install`",
 }
 
 
@@ -26,6 +31,20 @@ def _binary_version(timeout: float) -> str | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     return done.stdout.strip() or None
+
+
+def _hooks() -> str:
+    """Each agent that has our hooks, and when one last posted."""
+    found = []
+    for agent in AGENTS:
+        try:
+            for path in sorted(install.followers(install.settings_file(agent))):
+                when = pp.Follower(path)._last_hook() if os.path.exists(path) else None
+                last = f"last posted {time.time() - when:,.0f} s ago" if when else "none has posted"
+                found.append(f"installed for {agent}, {last}")
+        except pp.Error as error:
+            found.append(f"unknown for {agent}: {error}")
+    return "; ".join(found)
 
 
 @click.command()
@@ -45,6 +64,7 @@ def doctor(server: Server, as_json: bool) -> None:
     found["process handles"] = facts.handles and "supported"
     found["unique process ids"] = facts.unique_ids and "supported"
     found["kernel notices"] = facts.notices and "they arrive"
+    found["hooks"] = _hooks()
 
     rows = [("paneproof", True, pp.__version__)]
     for check, value in found.items():

@@ -44,6 +44,8 @@ def _plain(value: object) -> Any:
     """A value of the API as JSON, under the API's own field names."""
     if isinstance(value, pp.Pin):
         return str(value)
+    if isinstance(value, re.Match):
+        return {"span": value.span(), "groups": [value[0], *value.groups()]}
     kind = type(value)
     if not attrs.has(kind):
         raise TypeError(f"{value!r} has no JSON form")

@@ -1,4 +1,4 @@
-//! The API's classes, which register themselves so that this crate need not import them.
+//! The API's classes, which register themselves by name.
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -17,7 +17,12 @@ pub fn register(cls: Bound<'_, PyType>) -> PyResult<Bound<'_, PyType>> {
 }
 
 pub fn class<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyType>> {
-    let class = registry(py).get_item(name)?;
+    let mut class = registry(py).get_item(name)?;
+    if class.is_none() {
+        // The package loads its modules on demand, and this one brings all the values.
+        py.import("paneproof._tmux")?;
+        class = registry(py).get_item(name)?;
+    }
     Ok(class
         .ok_or_else(|| PyRuntimeError::new_err(format!("{name} is not loaded")))?
         .cast_into()?)

@@ -1,19 +1,9 @@
 //! Building the API's exceptions.
 
 use paneproof_core::proof::Error;
-use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 
 use crate::classes::fields;
-
-static BUILD: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-
-/// Takes the function that builds exceptions, so that this module need not import the API.
-#[pyfunction]
-pub fn on_failure(py: Python<'_>, build: Py<PyAny>) {
-    BUILD.get_or_init(py, || build);
-}
 
 pub fn exception(py: Python<'_>, error: &Error, proof: Option<Bound<'_, PyAny>>) -> PyErr {
     if let Error::Host(host) = error
@@ -22,7 +12,7 @@ pub fn exception(py: Python<'_>, error: &Error, proof: Option<Bound<'_, PyAny>>)
         return raised.clone_ref(py);
     }
     let build = || {
-        let build = BUILD.get(py).ok_or_else(|| PyRuntimeError::new_err(error.to_string()))?;
+        let build = py.import("paneproof._errors")?.getattr("error_for")?;
         let screen = if let Error::OnScreen(_, screen) = error {
             Some(String::from_utf8_lossy(screen))
         } else {
@@ -35,7 +25,7 @@ pub fn exception(py: Python<'_>, error: &Error, proof: Option<Bound<'_, PyAny>>)
             proof = proof,
             screen = screen
         );
-        build.bind(py).call((), Some(&fields))
+        build.call((), Some(&fields))
     };
     build().map_or_else(|failure| failure, PyErr::from_value)
 }

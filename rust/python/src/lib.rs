@@ -25,10 +25,10 @@ mod _native {
     use std::os::unix::ffi::OsStrExt;
 
     use paneproof_core::identity::{Founder, Pin};
-    use paneproof_core::limits;
     use paneproof_core::os::{self, Process, Stored};
     use paneproof_core::reap::Reach;
-    use paneproof_core::tmux::{Address, quote};
+    use paneproof_core::tmux::{Address, Settings, quote};
+    use paneproof_core::{actions, limits, proof};
     use pyo3::prelude::*;
 
     use crate::arguments::{PinArgument, stored};
@@ -38,11 +38,9 @@ mod _native {
     use crate::client::Client;
     use crate::error::{Raise, detached};
     #[pymodule_export]
-    use crate::failure::on_failure;
-    #[pymodule_export]
     use crate::follow::{Aliases, Inventory};
     #[pymodule_export]
-    use crate::hub::Hub;
+    use crate::hub::{FileWatch, Hub};
     #[pymodule_export]
     use crate::observer::{Bell, Observer};
     #[pymodule_export]
@@ -57,6 +55,8 @@ mod _native {
     const VERSION: &str = paneproof_core::VERSION;
     #[pymodule_export]
     const MOST_WITNESSES: usize = limits::WITNESSES;
+    #[pymodule_export]
+    const KEY_VARIABLE: &str = "PANEPROOF_KEY";
     #[pymodule_export]
     const MOST_EARLIER: usize = limits::EARLIER_OCCUPANTS;
 
@@ -110,6 +110,22 @@ mod _native {
     #[pyo3(signature = (*, reap, daemons))]
     fn check_reach(py: Python<'_>, reap: bool, daemons: bool) -> PyResult<()> {
         Reach::new(reap, daemons).map(drop).raise(py)
+    }
+
+    #[pyfunction]
+    fn key_of(pin: PinArgument) -> String {
+        actions::key_of(&pin.0, KEY_VARIABLE)
+    }
+
+    /// For a hook, which has no time to load the API's values.
+    #[pyfunction]
+    fn own_key(py: Python<'_>, timeout: f64) -> Option<String> {
+        py.detach(|| {
+            let settings =
+                Settings::new(Address::find(None, None).ok()?, os::seconds("", timeout).ok()?);
+            let client = actions::nearest(&proof::Client::new(settings).ok()?).ok()?;
+            Some(actions::key_of(&actions::whoami(&client).ok()??.pin().ok()?, KEY_VARIABLE))
+        })
     }
 
     #[pyfunction]

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use super::kill::family_of;
 use crate::fault::Why;
 use crate::identity::program::{STARTING, exported};
 use crate::identity::{Pane, Pin, Snapshot, descends_from, tag};
 use crate::limits;
 use crate::os::{self, Deadline, Entry, Process, lineage};
 use crate::proof::{self, Client, Error, Refusal, Result};
+use crate::reap::{Census, Reach, Role, spare_shared};
 use crate::tmux::rows::Scope;
 use crate::tmux::{Address, Settings, quote};
 
@@ -103,7 +105,7 @@ pub(super) fn carrier(
     Err(Error::refused(Refusal::Ambiguous, &found[0].0, &why))
 }
 
-/// The caller's pane on this server, by ancestry alone.
+/// The caller's pane on this server, by ancestry alone. Refuses to guess below a shared process.
 pub fn whoami(client: &Client) -> Result<Option<Pane>> {
     let snapshot = match client.snapshot(&[]) {
         Err(error) if error.is(Why::NoServer) => return Ok(None),
@@ -117,10 +119,36 @@ pub fn whoami(client: &Client) -> Result<Option<Pane>> {
     let lineage = lineage(0)?;
     for pane in snapshot.panes().iter().filter(|pane| descends_from(&lineage, pane.row.pid)) {
         if pane.process()?.is_some() {
+            refuse_if_shared(pane, &lineage)?;
             return Ok(Some(pane.clone()));
         }
     }
     Ok(None)
+}
+
+/// A daemon that serves several panes runs their hooks with the ancestry of the one that started it.
+fn refuse_if_shared(pane: &Pane, lineage: &[Entry]) -> Result<()> {
+    let may_serve = |entry: &&Entry| !os::sockets(entry.pid).is_ok_and(|it| it.clients.is_empty());
+    let mut detached = lineage.iter().take_while(|entry| entry.session != pane.row.pid);
+    if detached.find(may_serve).is_none() {
+        return Ok(());
+    }
+    let pin = pane.pin()?;
+    let Some(mut family) = family_of(&pin, Vec::new(), &[], Reach::Family) else { return Ok(()) };
+    family.gather(&Census::take()?.without_callers())?;
+    spare_shared(&mut [&mut family]);
+    let own = family.members.iter().find(|member| member.process.pid == std::process::id());
+    if own.is_some_and(|own| matches!(own.role, Role::Shared | Role::Opaque)) {
+        let why =
+            "the caller runs below a daemon that others use, and may be acting for any of them";
+        return Err(Error::refused(Refusal::Ambiguous, &pin, why));
+    }
+    Ok(())
+}
+
+/// The key of an occupant's statuses: what it exports in `variable`, or else its pin's text.
+pub fn key_of(pin: &Pin, variable: &str) -> String {
+    pin.process().and_then(|own| exported(own, variable)?).unwrap_or_else(|| pin.to_string())
 }
 
 /// A client for the server that the caller descends from, where an ancestor's `TMUX` names it.

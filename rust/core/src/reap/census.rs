@@ -19,6 +19,11 @@ impl Census {
         Ok(Self { tree: Tree::read()?, callers: os::lineage(0)?, marked: OnceCell::new() })
     }
 
+    /// For a look that signals nothing, and so need not set the caller apart.
+    pub fn without_callers(self) -> Self {
+        Self { callers: Vec::new(), ..self }
+    }
+
     pub(super) fn is_caller(&self, pid: u32) -> bool {
         self.callers.iter().any(|caller| caller.pid == pid)
     }

@@ -3,6 +3,7 @@
 mod activity;
 mod bell;
 mod diff;
+mod file;
 mod hub;
 mod look;
 mod mark;
@@ -14,6 +15,7 @@ mod watcher;
 
 pub use bell::Bell;
 pub use diff::{Kind, Step, diff};
+pub use file::FileWatch;
 pub use hub::Hub;
 pub use look::{Reading, read};
 pub use mark::Mark;

@@ -1,0 +1,1 @@
+"""Turning agents' lifecycle events into statuses, and installing the hook that does."""

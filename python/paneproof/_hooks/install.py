@@ -1,0 +1,142 @@
+"""Adding our hook to an agent's settings file, and taking it out again."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from contextlib import suppress
+from typing import Any
+
+from paneproof._errors import Refused
+from paneproof._hooks.agents import AGENTS
+from paneproof._stores import files
+
+_PROGRAM, _MODULE = "paneproof-hook", "paneproof._hooks.hook"
+_SECONDS = 2
+"""The agent's own limit on the hook, which gives up sooner."""
+
+
+def settings_file(agent: str) -> str:
+    """Where the agent keeps its user's hooks."""
+    known = AGENTS[agent]
+    folder = os.environ.get(known.variable or "") or os.path.expanduser(known.folder)
+    return os.path.join(folder, known.file)
+
+
+def install(agent: str, path: str, follower: str) -> bool:
+    """Make the file run our hook once for each event. True if that took a write."""
+    beside = shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
+    program = [beside] if beside else [sys.executable, "-m", _MODULE]
+    command = shlex.join([*program, "--follower", os.path.abspath(follower)])
+    entry = {"type": "command", "command": command, "timeout": _SECONDS * AGENTS[agent].second}
+    return files.edit(path, lambda content: _edited(content, path, AGENTS[agent].events, entry))
+
+
+def remove(path: str) -> bool:
+    """Take our entries out, and no others. True if there were any."""
+    return os.path.exists(path) and files.edit(path, lambda content: _edited(content, path, [], {}))
+
+
+def followers(path: str) -> set[str]:
+    """The stores that the hooks in a file post to."""
+    with files.reporting(path), suppress(FileNotFoundError), open(path, "rb") as file:
+        groups = [
+            group
+            for each in _parse(file.read(), path).get("hooks", {}).values()
+            if isinstance(each, list)
+            for group in each
+        ]
+        return {
+            follower
+            for group in groups
+            for entry in _entries(group)
+            if (follower := _follower(entry))
+        }
+    return set()
+
+
+def _entries(group: Any) -> list[Any]:
+    entries = group.get("hooks") if isinstance(group, dict) else None
+    return entries if isinstance(entries, list) else []
+
+
+def _follower(entry: Any) -> str | None:
+    """The store of an entry, if that is one that `install` could have written."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        match shlex.split(entry["command"]):
+            case [program, "--follower", follower] if os.path.basename(program) == _PROGRAM:
+                return follower
+            case [_, "-m", module, "--follower", follower] if module == _MODULE:
+                return follower
+    return None
+
+
+def _parse(content: bytes, path: str) -> dict[str, Any]:
+    def refusal(why: str) -> Refused:
+        return Refused(f"{path!r} {why}; it was left as it is", "ambiguous")
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise refusal("has a key twice in one object; remove one")
+        return found
+
+    try:
+        settings = json.loads(
+            content.decode("utf-8-sig").strip() or "{}", object_pairs_hook=without_repeats
+        )
+    except UnicodeDecodeError as error:
+        raise refusal("is not UTF-8; save it as UTF-8") from error
+    except json.JSONDecodeError as error:
+        if error.doc.startswith(("//", "/*", "#"), error.pos):
+            raise refusal(
+                f"has a comment in line {error.lineno}, which an edit would lose"
+            ) from error
+        raise refusal(f"is not JSON, in line {error.lineno}: {error.msg}") from error
+    if not (isinstance(settings, dict) and isinstance(settings.get("hooks", {}), dict)):
+        raise refusal('is not a JSON object whose "hooks" is an object')
+    return settings
+
+
+def _edited(content: bytes, path: str, events: list[str], entry: dict[str, Any]) -> bytes:
+    settings = _parse(content, path)
+    hooks = settings.setdefault("hooks", {})
+    for event in dict.fromkeys([*hooks, *events]):
+        groups = hooks.setdefault(event, [])
+        if not isinstance(groups, list):
+            if event in events:
+                raise Refused(
+                    f"{path!r} has no list under {event!r}; it was left as it is", "ambiguous"
+                )
+            continue
+        ours = [(group, old) for group in groups for old in _entries(group) if _follower(old)]
+        # An entry keeps its place, by which an agent may remember that it is trusted.
+        if event in events and ours:
+            ours.pop(0)[1].update(entry)
+        elif event in events:
+            groups.append({"hooks": [entry]})
+        for group, old in ours:
+            group["hooks"].remove(old)
+            if not group["hooks"]:
+                groups.remove(group)
+        if ours and not groups:
+            del hooks[event]
+    before = _parse(content, path)
+    if not hooks and before.get("hooks") != {}:
+        del settings["hooks"]
+    return content if settings == before else _in_style_of(content, settings)
+
+
+def _in_style_of(content: bytes, settings: dict[str, Any]) -> bytes:
+    """With the same byte order mark, indent and line ends."""
+    indent = re.search(rb'\n([ \t]+)"', content)
+    text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False)
+    text += "" if content.endswith(b"}") else "\n"
+    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    return mark + text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode(
+        "utf-8", "backslashreplace"
+    )

@@ -1,0 +1,129 @@
+"""The follower's file as a hook sees it: its schema, ordered posts, and whose a session's are."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+
+# `hashlib` would load OpenSSL, which takes longer than the rest of a hook.
+from _blake2 import blake2b
+
+from paneproof._stores.store import Store
+
+MOST_UNCLAIMED = 10_000
+"""Statuses kept under keys that no terminal claims."""
+UNCLAIMED_SECONDS = 7 * 24 * 3600
+PRUNE_EVERY = 64
+DELIVERY_SECONDS = 120
+"""How long a prompt that no hook has reported may still bind a session."""
+
+_UNCLAIMED = """NOT EXISTS (
+    SELECT 1 FROM terminals WHERE source = posts.key OR target = posts.key OR shown = posts.key
+)"""
+
+_VERSION_1 = """
+        CREATE TABLE terminals (
+            id TEXT PRIMARY KEY, exported TEXT, shown TEXT, connected INTEGER NOT NULL,
+            source TEXT, target TEXT, places_left TEXT NOT NULL
+        );
+        CREATE INDEX terminals_by_source ON terminals (source);
+        CREATE INDEX terminals_by_target ON terminals (target);
+        CREATE INDEX terminals_by_shown ON terminals (shown);
+        CREATE TABLE posts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, origin TEXT NOT NULL,
+            data TEXT NOT NULL, posted_at REAL NOT NULL, UNIQUE (key, origin)
+        );
+        CREATE TABLE generation (number INTEGER NOT NULL);
+        INSERT INTO generation VALUES (0)
+    """
+_TO_VERSION_2 = """
+    CREATE TABLE times (
+        key TEXT NOT NULL, origin TEXT NOT NULL, at REAL NOT NULL, PRIMARY KEY (key, origin)
+    );
+    CREATE INDEX posts_by_age ON posts (posted_at, key);
+    CREATE TABLE sessions (id TEXT PRIMARY KEY, key TEXT, seen_at REAL NOT NULL);
+    CREATE TABLE deliveries (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL, key TEXT NOT NULL,
+        expires_at REAL NOT NULL, is_reported INTEGER NOT NULL DEFAULT 0
+    )
+"""
+
+
+class Posts(Store):
+    """A follower's store, without the API's values."""
+
+    _KIND = "follower store"
+    _APPLICATION_ID = int.from_bytes(b"ppFW")
+    _SYNCHRONOUS = "NORMAL"
+    _SCHEMA = f"{_VERSION_1}; {_TO_VERSION_2}"
+    _MIGRATIONS = (_TO_VERSION_2,)
+
+
+def digest(prompt: str) -> bytes:
+    """What is kept of a prompt. Agents trim one, and change its line ends and tabs."""
+    return blake2b(" ".join(prompt.split()).encode("utf-8", "replace"), digest_size=16).digest()
+
+
+def write(db: sqlite3.Connection, key: str, origin: str, text: str, at: float | None) -> int:
+    """Store a post, unless one from later is there. Returns its number, or 0."""
+    query = "SELECT at FROM times JOIN posts USING (key, origin) WHERE key = ? AND origin = ?"
+    now, (latest,) = time.time(), db.execute(query, (key, origin)).fetchone() or (None,)
+    if at is not None and latest is not None and at < latest:
+        return 0
+    db.execute("REPLACE INTO times VALUES (?, ?, ?)", (key, origin, now if at is None else at))
+    statement = "REPLACE INTO posts (key, origin, data, posted_at) VALUES (?, ?, ?, ?)"
+    return db.execute(statement, (key, origin, text, now)).lastrowid or 0
+
+
+def prune(db: sqlite3.Connection, most: int, seconds: float) -> None:
+    """Drop old posts that no terminal claims. It reads only indexes, and never a post's data."""
+    oldest = time.time() - seconds
+    unclaimed = f"SELECT id FROM posts INDEXED BY posts_by_age WHERE {_UNCLAIMED}"
+    db.execute(f"DELETE FROM posts WHERE id IN ({unclaimed} AND posted_at < ?)", (oldest,))
+    db.execute(
+        f"DELETE FROM posts WHERE id IN ({unclaimed} ORDER BY id DESC LIMIT -1 OFFSET ?)", (most,)
+    )
+    db.execute("DELETE FROM times WHERE key NOT IN (SELECT key FROM posts)")
+    db.execute("DELETE FROM sessions WHERE seen_at < ?", (oldest,))
+
+
+def expect(db: sqlite3.Connection, prompt: str, key: str, seconds: float) -> int:
+    """Note that a prompt is on its way to the pane of `key`, for at most so long."""
+    now = time.time()
+    db.execute("DELETE FROM deliveries WHERE expires_at < ?", (now,))
+    statement = "INSERT INTO deliveries (digest, key, expires_at) VALUES (?, ?, ?)"
+    terms = digest(prompt), key, now + min(seconds, UNCLAIMED_SECONDS) + DELIVERY_SECONDS
+    return db.execute(statement, terms).lastrowid or 0
+
+
+def attribute(
+    db: sqlite3.Connection, session: str, sure_key: str | None, prompt: str | None, is_start: bool
+) -> str:
+    """The key under which a session posts now: its pane's, or else its own id.
+
+    `sure_key` is that of the hook's pane, if its ancestry leaves no doubt. That can still mislead
+    for a session whose own client has left a daemon, so it changes what is known of a session only
+    when that starts or takes a prompt.
+    """
+    known = db.execute("SELECT key FROM sessions WHERE id = ?", (session,)).fetchone()
+    # A session that starts again may have been resumed in another pane.
+    before = key = None if known is None or is_start else known["key"]
+    if sure_key is not None and (known is None or is_start or prompt is not None):
+        key = sure_key
+    if prompt is not None:
+        query = (
+            "SELECT id, key FROM deliveries WHERE digest = ? AND NOT is_reported AND expires_at > ?"
+        )
+        deliveries = db.execute(query, (digest(prompt), time.time())).fetchall()
+        keys = {delivery["key"] for delivery in deliveries}
+        key = keys.pop() if key is None and len(keys) == 1 else key
+        own = [(delivery["id"],) for delivery in deliveries if delivery["key"] == key]
+        db.executemany("UPDATE deliveries SET is_reported = 1 WHERE id = ?", own[:1])
+    db.execute("REPLACE INTO sessions VALUES (?, ?, ?)", (session, key, time.time()))
+
+    if key is not None and before is None:
+        query = "SELECT data, at FROM posts JOIN times USING (key, origin) WHERE key = ? AND origin = 'hook'"
+        for earlier in db.execute(query, (session,)).fetchall():
+            db.execute("DELETE FROM posts WHERE key = ? AND origin = 'hook'", (session,))
+            write(db, key, "hook", earlier["data"], earlier["at"])
+    return session if key is None else key

@@ -1,0 +1,209 @@
+"""The hook, attribution by session, waiting for a status, and the installer."""
+
+import contextlib
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import paneproof as pp
+import rig
+from paneproof._hooks import install
+
+HOOK = [sys.executable, "-m", "paneproof._hooks.hook", "--follower"]
+
+
+@pytest.fixture
+def follower(tmp_path):
+    return pp.Follower(tmp_path / "follower")
+
+
+@pytest.fixture
+def report(follower):
+    """Runs the hook outside tmux, where only a key in its environment says whose it is."""
+
+    def report(event, key=None, session="s1", **facts):
+        text = json.dumps({"hook_event_name": event, "session_id": session, **facts})
+        env = os.environ | ({"PANEPROOF_KEY": key} if key else {})
+        assert rig.output([*HOOK, follower.path], input=text, env=env) == ""
+
+    return report
+
+
+def test_each_event_gives_its_state_and_unknown_ones_change_nothing(follower, report):
+    for event, facts, state in [
+        ("SessionStart", {}, "idle"),
+        ("BeforeAgent", {"prompt": "a secret"}, "working"),
+        ("SessionStart", {"source": "compact"}, "working"),
+        ("Notification", {"notification_type": "auth_success"}, "working"),
+        ("Notification", {"notification_type": "ToolPermission"}, "needs_input"),
+        ("Unheard", {}, "needs_input"),
+        ("SessionEnd", {}, "ended"),
+    ]:
+        report(event, "k", **facts)
+        assert follower.status("k").data["state"] == state
+    assert set(follower.status("k").data) == {"state", "event", "session_id", "message"}
+    assert b"a secret" not in rig.Path(follower.path).read_bytes()
+
+
+def test_a_hook_never_harms_its_agent(follower):
+    for text in ("", "[1]", "{", '{"hook_event_name": "Stop", "session_id": 5}'):
+        assert rig.output([*HOOK, follower.path], input=text) == ""
+    with contextlib.closing(sqlite3.connect(follower.path, isolation_level=None)) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        event = '{"hook_event_name": "Stop", "session_id": "s"}'
+        assert (
+            subprocess.run([*HOOK, follower.path], input=event.encode(), timeout=20).returncode == 0
+        )
+        with pytest.raises(pp.StoreError, match="locked"):
+            follower.post("k", 1, timeout=0.01)
+    with subprocess.Popen([*HOOK, follower.path], stdin=subprocess.PIPE) as never_fed:
+        assert never_fed.wait(20) == 0
+
+
+def test_a_hook_loads_nothing_slow():
+    slow = "{'attrs', 'click', 'logging', 'hashlib'}"
+    code = f"import sys, paneproof._hooks.hook; print({slow} & set(sys.modules))"
+    assert rig.output([sys.executable, "-c", code]) == "set()\n"
+    assert all(getattr(pp, name) for name in pp.__all__)
+    assert set(pp.__all__) <= set(dir(pp))
+
+
+def test_a_session_is_bound_by_a_prompt_that_goes_to_one_pane_only(follower, report):
+    report("SessionStart")
+    deliveries = [
+        follower._expect(*terms, 30) for terms in [("both", "a"), ("both", "b"), ("one\n", "b")]
+    ]
+    report("UserPromptSubmit", prompt="both")
+    assert [follower.status(key) is None for key in ("a", "b", "s1")] == [True, True, False]
+    report("UserPromptSubmit", prompt="one")
+    # Once its client has left, a daemon seems to belong to the pane that started it.
+    report("Stop", "a")
+    assert (follower.status("a"), follower.status("s1")) == (None, None)
+    assert follower.status("b").data["state"] == "idle"
+    assert [follower._is_reported(each, 0) for each in deliveries] == [False, False, True]
+
+
+@pytest.mark.parametrize("key", [None, "own key"])
+def test_a_hook_in_a_pane_proves_a_prompt(server, follower, key):
+    tmux = pp.Tmux(server.socket)
+    code = """
+        import json, readline, subprocess
+        event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": input("> ")}
+        subprocess.run(sys.argv[1:], input=json.dumps(event).encode())
+        input("> ")
+    """
+    pin = tmux.spawn(rig.script(code, *HOOK, follower.path), env={"PANEPROOF_KEY": key})
+    assert tmux.submit(pin, "hello", follower=follower).evidence == "hook"
+    assert follower.status(key or str(pin)).data["state"] == "working"
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_whoami_does_not_guess_below_a_shared_daemon(server, is_shared):
+    code = """
+        import os, socket, subprocess, rig
+        os.setsid()
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(sys.argv[1]); listener.listen(); print("listening")
+        kept = listener.accept()
+        subprocess.run(rig.script("print('found', pp.whoami() is not None)"))
+    """
+    tmux, path = pp.Tmux(server.socket), server.folder / "daemon"
+    pin = tmux.spawn(["sh", "-c", '"$@" & read line', "sh", *rig.script(code, path)])
+    tmux.wait_for(pin, "listening")
+    os.kill(daemon := tmux.processes(pin)[1].pid, rig.signal.SIGSTOP)
+    with rig.socket.socket(rig.socket.AF_UNIX) as client:
+        client.connect(str(path))
+        if not is_shared:
+            client.close()
+        os.kill(daemon, rig.signal.SIGCONT)
+        assert tmux.wait_for(pin, "found False", "found True").index == (not is_shared)
+
+
+def test_a_late_post_does_not_replace_a_later_one(follower):
+    follower.post("k", "idle", at=20)
+    follower.post("k", "working", at=10)
+    assert follower.status("k").data == "idle"
+    follower.post("k", "now")
+    assert follower.status("k").data == "now"
+
+
+def test_wait_sleeps_until_the_status_is_right(follower):
+    follower.post("k", "working")
+    with pytest.raises(pp.WaitTimeout, match="working"):
+        follower.wait("k", lambda status: status.data == "idle", timeout=0.05)
+    (timer := threading.Timer(0.1, follower.post, ["k", "idle"])).start()
+    assert follower.wait("k", until=lambda status: status.data == "idle").data == "idle"
+    timer.join()
+
+
+def test_an_unchanged_sync_does_not_wait_for_a_poster(follower):
+    inventory = [pp.Terminal("t", "a", "b")]
+    follower.sync(inventory), follower.sync(inventory)
+    with contextlib.closing(sqlite3.connect(follower.path, isolation_level=None)) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        follower._read_at = float("inf")
+        assert follower.sync(inventory) == ()
+
+
+@pytest.mark.parametrize("agent", ["codex", "claude", "gemini"])
+@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_the_installer_changes_only_its_own_entries(tmp_path, agent, mark, end):
+    theirs = {"é": 1, "hooks": {"SessionStart": [{"hooks": [{"command": "paneproof-hook; x"}]}]}}
+    content = (
+        (mark + json.dumps(theirs, indent="\t", ensure_ascii=False) + "\n")
+        .replace("\n", end)
+        .encode()
+    )
+    (real := tmp_path / "real").write_bytes(content)
+    (link := tmp_path / "link").symlink_to(real)
+    assert [install.install(agent, str(link), f) for f in ("/a", "/b c", "/b c")] == [
+        True,
+        True,
+        False,
+    ]
+    assert (install.followers(str(link)), link.is_symlink()) == ({"/b c"}, True)
+    assert [install.remove(str(link)) for _ in range(2)] == [True, False]
+    assert real.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"{\n// note\n}", "comment in line 2"),
+        (b'{"a": 1,}', "not JSON"),
+        (b"[]", "object"),
+        ("{}".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_settings_that_cannot_be_edited_are_left_as_they_are(tmp_path, content, cause):
+    (file := tmp_path / "settings.json").write_bytes(content)
+    with pytest.raises(pp.Refused, match=cause):
+        install.install("claude", str(file), "/f")
+    assert file.read_bytes() == content
+
+
+def test_doctor_says_whether_hooks_are_installed_and_post(follower, report, monkeypatch):
+    def run(*words):
+        return rig.output([sys.executable, "-m", "paneproof", *words])
+
+    monkeypatch.delenv("CODEX_HOME", raising=False)
+    assert "not installed" in run("doctor")
+    run("hooks", "install", "codex", "--follower", follower.path)
+    assert "codex, none has posted" in run("doctor")
+    report("Stop")
+    assert "codex, last posted" in run("doctor")
+
+
+def test_a_block_needs_comments_and_ignores_quoted_markers(tmp_path):
+    with pytest.raises(pp.Refused, match="no comments"):
+        pp.install_block(tmp_path / "a.json", "x", marker="m")
+    quoted = "```\n<!-- BEGIN m (paneproof v1) -->\nold\n<!-- END m (paneproof v1) -->\n```\n"
+    quoted += "`<!-- END m (paneproof v1) -->`\n"
+    (file := tmp_path / "a.md").write_text(quoted)
+    assert [pp.install_block(file, "```\nnew", marker="m") for _ in range(2)] == [True, False]
+    assert file.read_text().startswith(quoted)
