@@ -67,7 +67,9 @@ def growth(scale):
 
 
 def importing(name):
-    code = f"from time import perf_counter as now; start = now(); from {name} import *; print(now() - start)"
+    code = (
+        f"from time import perf_counter as now; t = now(); from {name} import *; print(now() - t)"
+    )
     # An installed package has its bytecode cached, whatever this environment says.
     return lambda: float(rig.output([sys.executable, "-E", "-c", code]))
 

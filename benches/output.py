@@ -87,7 +87,7 @@ def following(seconds):
 
 
 def waiting(stage, panes, seconds, measure):
-    """What `measure` gives while a thread waits on each of `panes`. All but the first are answered."""
+    """What `measure` gives while a thread waits on each pane. All but the first are answered."""
 
     def wait(pane):
         with suppress(pp.NotLive):

@@ -12,7 +12,7 @@ import paneproof as pp
 from report import Report
 
 ROOT = Path(__file__).parent.parent
-PARTS = "reads", "actions", "loops", "output", "hooks", "footprint"
+PARTS = "reads", "actions", "loops", "output", "hooks", "links", "footprint"
 
 
 def machine():

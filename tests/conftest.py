@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -40,17 +41,29 @@ def server():
         yield server
 
 
-@pytest.fixture(params=["socket", "binary"])
-def transport(request):
-    return request.param
+def pytest_addoption(parser):
+    parser.addoption("--transports", default="socket,binary", help="of socket, binary and link")
+
+
+def pytest_generate_tests(metafunc):
+    if "way" in metafunc.fixturenames:
+        metafunc.parametrize("way", metafunc.config.getoption("transports").split(","))
 
 
 @pytest.fixture
-def connect(transport):
-    def connect(server, timeout=30):
-        return pp.Tmux(server.socket, transport=transport, timeout=timeout, config_file=os.devnull)
+def transport(way):
+    return "socket" if way == "link" else way
 
-    return connect
+
+@pytest.fixture
+def connect(way, transport):
+    def connect(server, timeout=30):
+        options = {"transport": transport, "timeout": timeout, "config_file": os.devnull}
+        link = {"via": [], "remote_command": rig.PANEPROOF} if way == "link" else {}
+        return made.enter_context(pp.Tmux(server.socket, **options, **link))
+
+    with contextlib.ExitStack() as made:
+        yield connect
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""daemon.py SOCKET: leaves the session, starts a child, and echoes to each client. Prints both pids."""
+"""daemon.py SOCKET: leaves the session, forks, writes both pids down, and echoes to clients."""
 
 import os
 import select

@@ -21,6 +21,7 @@ SLEEP = ["sleep", "600"]
 IGNORES_HUP = ["sh", "-c", "trap '' HUP; exec sleep 600"]
 STUBBORN = """{} "trap '' HUP TERM; exec sleep 600" &"""
 """For `Server.family`: a child that only KILL ends."""
+PANEPROOF = [sys.executable, "-m", "paneproof"]
 ROOT = Path(__file__).parent.parent
 
 

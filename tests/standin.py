@@ -1,8 +1,8 @@
 """standin.py LOG HABIT...: a small agent. It logs each prompt that it is given, as a line of JSON.
 
 Habits: `deaf` ignores its first Enters, `newline` takes an Enter soon after a paste for one,
-`hidden` hides the cursor, `spinner` keeps redrawing, `folds` shows a long paste as a note, and `menu`
-only ever asks a question, and logs its answer.
+`hidden` hides the cursor, `spinner` keeps redrawing, `folds` shows a long paste as a note, and
+`menu` only ever asks a question, and logs its answer.
 """
 
 import json

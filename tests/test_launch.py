@@ -1,4 +1,4 @@
-"""A spawned program cannot tell that it was not started by `subprocess`, and people are left alone."""
+"""A spawned program starts as it would under `subprocess`, and people are left alone."""
 
 import ast
 import contextlib

@@ -119,8 +119,8 @@ def test_a_stored_mark_works_in_a_new_process(tmux, speak):
     say("old\n")
     stored = f"\ufeff{tmux.read(pin).mark}\r\n"
     say("new\n")
-    code = "pin = pp.Pin.parse(sys.argv[1]); print(pp.Tmux(pin.socket_path).read(pin, sys.argv[2]).text)"
-    assert rig.output(rig.script(code, pin, stored)) == "new\n\n"
+    code = "print(pp.Tmux(sys.argv[1]).read(*sys.argv[2:]).text)"
+    assert rig.output(rig.script(code, pin.socket_path, pin, stored)) == "new\n\n"
 
 
 def test_a_damaged_or_foreign_mark_is_refused(server, tmux):

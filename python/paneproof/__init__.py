@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         StoreError,
         WaitTimeout,
     )
+    from paneproof._fleet import FleetWatcher, watch
     from paneproof._outcome import Outcome, Process, Report
     from paneproof._output import Found, Reading, Receipt
     from paneproof._pin import Pane, Pin, PinLike
@@ -63,6 +64,8 @@ __all__ = [  # noqa: RUF022 (by subject)
     "Found",
     # Sync loops and key following
     "Watcher",
+    "watch",
+    "FleetWatcher",
     "Event",
     "Follower",
     "Terminal",
@@ -87,6 +90,7 @@ __all__ = [  # noqa: RUF022 (by subject)
 ]
 
 _HOMES = {
+    "_fleet": "FleetWatcher watch",
     "_errors": "CommandFailed Error IdentityChanged InvalidInput NotLive OutcomeUnknown"
     " OwnerChanged ProofUnavailable Refused StoreError WaitTimeout",
     "_outcome": "Outcome Process Report",

@@ -11,10 +11,14 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from paneproof import _native
+from paneproof._errors import Error
 from paneproof._waits import Wait
+
+if TYPE_CHECKING:
+    from paneproof._link.far import FarClient
 
 _T = TypeVar("_T")
 _LOOKS_AT_ONCE = 4
@@ -96,3 +100,32 @@ async def run(wait: Wait[_T], client: _native.Client) -> _T:
 
 def _finite(seconds: float) -> float | None:
     return None if seconds == math.inf else seconds
+
+
+async def run_far(wait: Wait[_T], client: FarClient) -> _T:
+    """Carry a wait out over a link. It holds a thread only while it sends."""
+    from paneproof._link import far, link
+
+    loop = asyncio.get_running_loop()
+    while True:
+        replies: asyncio.Queue[Any] = asyncio.Queue()
+
+        def deliver(message: object, replies: asyncio.Queue[Any] = replies) -> None:
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(replies.put_nowait, message)
+
+        try:
+            starter = _lookers(f"link {id(client)}")
+            stream, number = await loop.run_in_executor(
+                starter, client.link.start, "wait", *wait.as_call(), deliver
+            )
+            try:
+                if (reply := await replies.get()) is None:
+                    raise link.unavailable(stream.cause)
+            finally:
+                starter.submit(stream.cancel, number)
+            result: _T = link.result_of(reply)
+            return result
+        except Error as error:
+            wait.outlast(error)
+        await asyncio.sleep(min(far.RETRY, wait.left()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from paneproof._errors import Refused
+from paneproof._errors import InvalidInput, Refused
 from paneproof._outcome import Outcome
 from paneproof._pin import Pane, Pin, PinLike, as_pin
 from paneproof._proof import Proof
@@ -55,6 +55,8 @@ def whoami(tmux: Tmux | None = None) -> Pin | None:
     `ProofUnavailable` if there is a server and it cannot tell. Below a daemon that other panes use
     it gives `None`, and logs why.
     """
+    if tmux is not None and tmux._far is not None:
+        raise InvalidInput("the caller's ancestry cannot be followed over a link")
     try:
         return (tmux or Tmux())._client.whoami(nearest=tmux is None)
     except Refused:

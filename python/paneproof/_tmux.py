@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast
 
 import attrs
 
@@ -23,10 +24,12 @@ from paneproof._watch import Watcher
 
 # A caller that uses no store does not wait for SQLite to load.
 if TYPE_CHECKING:
+    from paneproof._link.far import FarClient
     from paneproof._stores.follower import Follower
     from paneproof._stores.ledger import Ledger
     from paneproof._stores.names import Names
 
+_T = TypeVar("_T")
 Env = Mapping[str, Path | None]
 Witnesses = Iterable[PinLike]
 Commands = str | Iterable[str] | None
@@ -80,12 +83,15 @@ class Tmux:
     With no path or name, the socket is found as tmux itself finds it. `timeout` is the seconds
     that tmux has for each step of a call. `config_file` is for a server that `spawn` starts.
 
+    `via` is a command such as `["ssh", "host"]` that reaches another host or a container, where
+    `remote_command` runs paneproof. Paths are then the far side's, and stores stay here.
+
     Every action takes `witnesses`, pins on the same server that must be live for it to happen.
     One whose pin is not live raises `NotLive`, `IdentityChanged`, `OwnerChanged` or
     `ProofUnavailable`, and does nothing.
     """
 
-    __slots__ = ("_client", "_settings")
+    __slots__ = ("_client", "_far", "_route", "_settings")
 
     def __init__(
         self,
@@ -96,8 +102,13 @@ class Tmux:
         transport: Literal["auto", "socket", "binary"] = "auto",
         binary: Path = "tmux",
         config_file: Path | None = None,
+        via: Sequence[Path] | None = None,
+        remote_command: Path | Sequence[Path] = "paneproof",
     ) -> None:
         self._settings = timeout, transport, binary, config_file
+        self._far: FarClient | None = None
+        self._route: dict[str, Any] = {}
+        # Over a link this only checks the settings.
         self._client = _native.Client(
             path=socket_path,
             name=socket_name,
@@ -106,22 +117,69 @@ class Tmux:
             binary=binary,
             config_file=config_file,
         )
+        if via is not None:
+            from paneproof._link.far import FarClient
+
+            if isinstance(via, str | bytes):
+                raise TypeError("via is a list that no shell interprets, such as ['ssh', 'host']")
+            paths = {"socket_path": socket_path, "binary": binary, "config_file": config_file}
+            far: dict[str, Any] = {name: path and os.fspath(path) for name, path in paths.items()}
+            far |= {"socket_name": socket_name, "timeout": timeout, "transport": transport}
+            program = (
+                [remote_command]
+                if isinstance(remote_command, str | os.PathLike)
+                else remote_command
+            )
+            self._far = FarClient([os.fspath(word) for word in (*via, *program, "serve")], far)
+            self._route = far | {"via": list(via), "remote_command": remote_command}
+            self._client = cast(_native.Client, self._far)
 
     @property
     def socket_path(self) -> str:
-        """The absolute path of the server's socket."""
+        """The absolute path of the server's socket, on the far side of a link."""
         return self._client.socket_path
 
+    def close(self) -> None:
+        """End the link, if there is one. The next call opens another."""
+        if self._far is not None:
+            self._far.link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def __repr__(self) -> str:
-        return f"Tmux({self.socket_path!r})"
+        return f"Tmux(via={self._route['via']!r})" if self._route else f"Tmux({self.socket_path!r})"
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self.socket_path, self._settings
+    def __getstate__(self) -> tuple[Any, ...] | dict[str, Any]:
+        return self._route or (self.socket_path, self._settings)
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        path, (timeout, transport, binary, config_file) = state
-        Tmux.__init__(
-            self, path, timeout=timeout, transport=transport, binary=binary, config_file=config_file
+    def __setstate__(self, state: tuple[Any, ...] | dict[str, Any]) -> None:
+        if not isinstance(state, dict):
+            names = "socket_path", "timeout", "transport", "binary", "config_file"
+            state = dict(zip(names, (state[0], *state[1]), strict=True))
+        Tmux.__init__(self, **state)
+
+    def _wait(self, wait: _waits.Wait[_T]) -> _T:
+        return (
+            _waits.run(wait, self._client) if self._far is None else cast(_T, self._far.wait(wait))
+        )
+
+    def _submit(
+        self,
+        pin: Pin,
+        text: str,
+        typing: _native._Typing,
+        ready: re.Pattern[str] | None,
+        timeout: float,
+    ) -> Receipt:
+        if self._far is not None:
+            return cast(Receipt, self._far.submit(pin, text, typing, ready, timeout))
+        is_ready = None if ready is None else ready.search
+        return self._client.submit(
+            _waits.hub(), pin, text, typing, is_ready=is_ready, timeout=timeout
         )
 
     def pin(self, pane: PinLike, pid: int | None = None, owner: str | None = None) -> Pin:
@@ -172,6 +230,10 @@ class Tmux:
     def attach_argv(self, pin: PinLike) -> list[str]:
         """The command that shows a person this live or dead pane, from a terminal outside tmux."""
         pane, (_, _, binary, _) = self._client.freeze(as_pin(pin)).pane_id, self._settings
+        if self._far is not None:
+            raise InvalidInput(
+                "attaching needs a terminal, which a link does not carry; attach on the far side"
+            )
         return [os.fspath(binary), "-S", self.socket_path, "attach-session", "-t", pane]
 
     def watch(
@@ -240,6 +302,10 @@ class Tmux:
         """
         pins, witnesses = as_pins(pins), as_pins(witnesses)
         if ledger is not None:
+            if self._far is not None and any(pin._seal is None for pin in pins):
+                raise InvalidInput(
+                    "a debt on another host needs a full pin, which names its server"
+                )
             return Report(
                 ledger._teardown(
                     self._client, pins, witnesses, reap=reap, daemons=daemons, grace=grace
@@ -276,9 +342,10 @@ class Tmux:
 
         It creates the session (`"paneproof"` unless named) and the server if need be, and never
         takes the user's focus. The pane gets the caller's `PATH` and folder. `env` reaches it
-        alone, and `None` unsets a variable; with `clear_env` it gets none of the server's. With a ledger no pane leaks, whenever the caller
-        crashes. `log` gets every byte of its output, from the first. A missing executable or folder,
-        or a log that cannot be opened, is `CommandFailed`.
+        alone, and `None` unsets a variable; with `clear_env` it gets none of the server's. With a
+        ledger no pane leaks, whenever the caller crashes. `log` gets every byte of its output, from
+        the first. A missing executable or folder, or a log that cannot be opened, is
+        `CommandFailed`.
         """
         options: _native._Spawn = {
             "program": _program(argv, env, clear_env, cwd, log),
@@ -414,18 +481,14 @@ class Tmux:
         """
         pin = as_pin(pin)
         typing, timeout = _typing(expect_command, witnesses), _waits.seconds("timeout", timeout)
-        is_ready = None if ready is None else _waits.compiled([ready])[0].search
-
-        def submit(left: float) -> Receipt:
-            return self._client.submit(
-                _waits.hub(), pin, text, typing, is_ready=is_ready, timeout=left
-            )
-
+        pattern = None if ready is None else _waits.compiled([ready])[0]
         if follower is None:
-            receipt = submit(timeout)
+            receipt = self._submit(pin, text, typing, pattern, timeout)
         else:
             pin = self._client.freeze(pin)
-            receipt = _delivery.reported(follower, _native.key_of(pin), text, timeout, submit)
+            key = _native.key_of(pin) if self._far is None else self._far.key_of(pin)
+            submit = functools.partial(self._submit, pin, text, typing, pattern)
+            receipt = _delivery.reported(follower, key, text, timeout, submit)
         log.info("submit %s: %d characters, %d Enters", pin.pane_id, len(text), receipt.enters)
         return receipt
 
@@ -510,23 +573,21 @@ class Tmux:
         quiet: float = 0.0,
         timeout: float | None = 30.0,
     ) -> Found:
-        """Wait until one of the patterns shows: a string, which stands for itself, or a compiled one.
+        """Wait until a pattern shows: a string, which stands for itself, or a compiled one.
 
         It searches the screen, or all that came after the mark `since`. With `quiet`, the screen
         must then also have been still for that many seconds. Raises `IdentityChanged` on a
         respawn, `NotLive` on an exit, and `WaitTimeout` at the deadline. An outage is waited out.
         """
-        return _waits.run(
-            _waits.ForText(as_pin(pin), patterns, since, quiet, timeout), self._client
-        )
+        return self._wait(_waits.ForText(as_pin(pin), patterns, since, quiet, timeout))
 
     def wait_idle(self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0) -> str:
         """The screen, once it has not changed for `quiet` seconds. Raises as `wait_for` does."""
-        return _waits.run(_waits.ForIdle(as_pin(pin), timeout, quiet), self._client)
+        return self._wait(_waits.ForIdle(as_pin(pin), timeout, quiet))
 
     def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Gone:
         """The proof that the occupant is gone, once it is. A respawn raises `IdentityChanged`."""
-        return _waits.run(_waits.ForExit(as_pin(pin), timeout), self._client)
+        return self._wait(_waits.ForExit(as_pin(pin), timeout))
 
     def command(self, pin: PinLike, *words: str, witnesses: Witnesses = ()) -> str:
         """Run one tmux command with the pane as its target, and return what it printed.

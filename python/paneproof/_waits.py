@@ -12,11 +12,12 @@ import os
 import re
 import threading
 import time
-from collections.abc import Sequence
-from typing import Generic, Literal, TypeAlias, TypeVar
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from paneproof import _native
-from paneproof._errors import InvalidInput, WaitTimeout
+from paneproof._errors import Error, InvalidInput, WaitTimeout
 from paneproof._output import Found
 from paneproof._pin import Pin
 from paneproof._proof import Gone
@@ -25,6 +26,7 @@ Pattern: TypeAlias = str | re.Pattern[str]
 _T = TypeVar("_T")
 _SLICE = 0.05
 """Seconds between the main thread's checks for Ctrl-C."""
+_CANCEL_SLICE = 0.25
 
 
 @functools.cache
@@ -109,6 +111,20 @@ class Wait(Generic[_T]):
             raise self.timed_out()
         return None
 
+    def as_call(self) -> tuple[list[Any], dict[str, Any]]:
+        """Its subject and the arguments of its `Tmux` method, for the far side of a link."""
+        options: dict[str, Any] = {"timeout": self.left()}
+        options |= {} if self._SUBJECT == "exit" else {"quiet": self._quiet}
+        return [self._SUBJECT, self._pin], options
+
+    def outlast(self, error: Error) -> None:
+        """Raise `error`, unless it is a link's outage and there is time to wait that out."""
+        if error.proof is None or error.proof.reason != "link_down":
+            raise error
+        self._outage = str(error)
+        if not self.left():
+            raise self.timed_out()
+
     def timed_out(self) -> WaitTimeout:
         """The error for a deadline that has passed."""
         message = f"waited {self._timeout:g} s in vain for {self._goal} in {self._pin.pane_id}"
@@ -137,6 +153,11 @@ class ForText(Wait[Found]):
         self._goal = " or ".join(
             repr((each if isinstance(each, str) else each.pattern)[:200]) for each in patterns
         )
+
+    def as_call(self) -> tuple[list[Any], dict[str, Any]]:
+        """With its patterns and its mark."""
+        arguments, options = super().as_call()
+        return [*arguments, *self._patterns], options | {"since": self._since}
 
     def _decide(self, observer: _native.Observer, is_still: bool) -> Found | None:
         text = observer.text()
@@ -169,15 +190,33 @@ class ForExit(Wait[Gone]):
         return observer.end()
 
 
+_thread = threading.local()
+
+
+@contextmanager
+def cancellable(cancelled: threading.Event) -> Iterator[None]:
+    """Make this thread's waits end soon after `cancelled` is set."""
+    _thread.cancelled = cancelled
+    try:
+        yield
+    finally:
+        del _thread.cancelled
+
+
 def run(wait: Wait[_T], client: _native.Client) -> _T:
     """Carry a wait out on this thread."""
     observer = wait.observer(client, None)
     # Only the main thread runs signal handlers, so only it needs to wake for them.
     longest = _SLICE if threading.current_thread() is threading.main_thread() else math.inf
+    cancelled = getattr(_thread, "cancelled", None)
+    longest = longest if cancelled is None else _CANCEL_SLICE
     try:
         while (result := wait.look(observer)) is None:
-            while (left := wait.patience()) > 0 and not observer.sleep(min(left, longest)):
-                pass
+            is_due = False
+            while not is_due:
+                if cancelled is not None and cancelled.is_set():
+                    raise Error("the wait was cancelled", "cancelled")
+                is_due = (left := wait.patience()) <= 0 or observer.sleep(min(left, longest))
         return result
     finally:
         # A traceback keeps frames alive, and with them the observer's place in the hub.

@@ -6,23 +6,28 @@ import math
 import os
 import weakref
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import attrs
 
 from paneproof import _native
+from paneproof._pickling import GainsFields
 from paneproof._pin import Pane
 from paneproof._proof import Unavailable
 from paneproof._snapshot import Inventories, Snapshot
 
+if TYPE_CHECKING:
+    from paneproof._tmux import Tmux
+
 
 @_native.register
-@attrs.frozen
-class Event:
+@attrs.frozen(getstate_setstate=False)
+class Event(GainsFields):
     """One thing that a sync found.
 
     `pane` is the pane as it is, or as it was last seen, and `before` as it was at the sync before.
-    Both are `None` for `restored`, and for `unavailable`, which has a `cause`.
+    Both are `None` for `restored`, and for `unavailable`, which has a `cause`. `tmux` is its
+    server, in a watcher of many.
     """
 
     kind: Literal[
@@ -31,6 +36,7 @@ class Event:
     pane: Pane | None = None
     before: Pane | None = None
     cause: Unavailable | None = None
+    tmux: Tmux | None = attrs.field(default=None, repr=False)
 
 
 class Watcher:
@@ -63,7 +69,7 @@ class Watcher:
 
     @property
     def _native(self) -> _native.Watcher:
-        """A forked child gets descriptors of its own, so that it takes none of its parent's notices."""
+        """A forked child gets its own descriptors, and takes none of its parent's notices."""
         if self._pid != os.getpid():
             self._adopt(self._own.after_fork())
         return self._own

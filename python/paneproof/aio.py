@@ -1,4 +1,4 @@
-"""The same API for asyncio. Each call runs the blocking one on a worker thread, but a wait holds none.
+"""The same API for asyncio. Each call but a wait runs the blocking one on a thread.
 
 Cancelling a call stops the waiting, not the call: an action that has started runs to its end or
 its deadline, so treat it as `OutcomeUnknown` and prove the pane. Give `spawn` a ledger, so that a
@@ -95,17 +95,31 @@ class Tmux:
     ) -> Found:
         """`paneproof.Tmux.wait_for`."""
         wait = _waits.ForText(as_pin(pin), patterns, since, quiet, timeout)
-        return await _loop.run(wait, self.blocking._client)
+        return await self._wait(wait)
 
     async def wait_idle(
         self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0
     ) -> str:
         """`paneproof.Tmux.wait_idle`."""
-        return await _loop.run(_waits.ForIdle(as_pin(pin), timeout, quiet), self.blocking._client)
+        return await self._wait(_waits.ForIdle(as_pin(pin), timeout, quiet))
 
     async def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Gone:
         """`paneproof.Tmux.wait_exit`."""
-        return await _loop.run(_waits.ForExit(as_pin(pin), timeout), self.blocking._client)
+        return await self._wait(_waits.ForExit(as_pin(pin), timeout))
+
+    async def _wait(self, wait: _waits.Wait[_T]) -> _T:
+        far = self.blocking._far
+        return await (
+            _loop.run(wait, self.blocking._client) if far is None else _loop.run_far(wait, far)
+        )
+
+    close = _awaitable(_tmux.Tmux.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
 
     def watch(
         self, refresh: float = 0.25, fields: Mapping[str, str] | None = None, output: bool = False

@@ -6,7 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -20,6 +20,11 @@ from paneproof._stores import debts
 from paneproof._stores.debts import Debt, Entry, Terms
 from paneproof._stores.store import Store
 
+if TYPE_CHECKING:
+    from paneproof._tmux import Tmux
+
+_Server = tuple[str, str]
+"""A socket, and where several hosts may have that path, which server."""
 _HURRIED = 0.2
 """Seconds to wait for the file when a kill is under way, or has been interrupted."""
 
@@ -70,25 +75,25 @@ class Ledger(Store):
         log.info("record %r: debt %d", pin.pane_id, debt.id)
         return debt
 
-    def adopt(self, pin: PinLike) -> Debt:
+    def adopt(self, pin: PinLike, *, through: Tmux | None = None) -> Debt:
         """Take on a live pane, as after a restart: its debt falls due when this process ends.
 
         A debt that it has keeps its terms, and one is made if it has none. Refuses, as
         `not_ready`, a pane that is being killed.
         """
-        live = self._unmarked(as_pin(pin))
+        live = self._unmarked(as_pin(pin), through)
         with self._transaction(write=True) as db:
             debt = debts.hold(db, live, debts.unchallenged(db, live)).debt
         log.info("adopt %s: debt %d", live.pane_id, debt.id)
         return debt
 
-    def finalize(self, pin: PinLike) -> None:
+    def finalize(self, pin: PinLike, *, through: Tmux | None = None) -> None:
         """Keep the pane and drop its debt, now that the caller has stored the pin elsewhere.
 
         Raises, and keeps the debt, unless the very occupant that was recorded is still live and
         nobody is killing it.
         """
-        live = self._unmarked(as_pin(pin))
+        live = self._unmarked(as_pin(pin), through)
         with self._transaction(write=True) as db:
             if not (entries := debts.unchallenged(db, live)):
                 raise IdentityChanged(
@@ -105,25 +110,31 @@ class Ledger(Store):
             return debts.release(db, debt_id)
 
     def replay(
-        self, *, grace: float = 2.0, progress: Callable[[int, int], object] | None = None
+        self,
+        *,
+        grace: float = 2.0,
+        progress: Callable[[int, int], object] | None = None,
+        through: Iterable[Tmux] = (),
     ) -> Report:
         """Try each debt that is due, on its own server, and remove those that are settled.
 
         The servers share one grace. `progress` gets the number tried and the number due, at the
-        start and after each server.
+        start and after each server. A debt on another host is reached only `through` a `Tmux`
+        that leads there, and otherwise stays.
         """
         self._check()
+        ways = [tmux._client for tmux in through]
         outcomes: dict[int, Outcome] = {}
         servers = defaultdict(list)
         for entry in self._entries():
             if isinstance(entry, Debt):
                 outcomes[entry.id] = Outcome(None, "refused", entry.reason)
             elif entry.debt.due:
-                servers[entry.socket].append(entry)
+                servers[entry.socket, _server_of(entry.pin) if ways else ""].append(entry)
 
-        def collect(socket: str) -> dict[int, Outcome]:
-            client = self._client(socket)
-            entries = [self._with_heir(client, entry) for entry in servers[socket]]
+        def collect(server: _Server) -> dict[int, Outcome]:
+            client = self._way_to(servers[server][0], ways)
+            entries = [self._with_heir(client, entry) for entry in servers[server]]
             found = self._collect(client, entries, grace, is_replay=True)
             return {entry.debt.id: each for entry, each in zip(entries, found, strict=True)}
 
@@ -151,8 +162,27 @@ class Ledger(Store):
             config_file=None,
         )
 
-    def _unmarked(self, pin: Pin) -> Pin:
-        return self._client(pin.socket_path).require_unmarked(pin)
+    def _way_to(self, entry: Entry, ways: list[_native.Client]) -> _native.Client:
+        """The first that can prove the pin. A partial one could mean a pane on any host."""
+        if entry.pin._seal is not None and ways:
+            from concurrent.futures import ThreadPoolExecutor, as_completed
+
+            local, pool = self._client(entry.socket), ThreadPoolExecutor(len(ways) + 1)
+            proofs = {pool.submit(way.prove, entry.pin): way for way in (local, *ways)}
+            pool.shutdown(wait=False)
+            for proof in as_completed(proofs):
+                # Through a mounted socket a server is hidden, so a link is the better way.
+                if proof.result().status != "unavailable" and proofs[proof] is not local:
+                    return proofs[proof]
+            lost = (way for it, way in proofs.items() if it.result().reason == "link_down")
+            return (
+                next(lost, local) if next(iter(proofs)).result().status == "unavailable" else local
+            )
+        return self._client(entry.socket)
+
+    def _unmarked(self, pin: Pin, through: Tmux | None) -> Pin:
+        client = self._client(pin.socket_path) if through is None else through._client
+        return client.require_unmarked(pin)
 
     def _check(self) -> None:
         """Look for damage, in the file itself and not in pages that a connection has cached."""
@@ -282,8 +312,13 @@ class _Journal:
                 debts.add_words(db, self._entries[job["index"]].debt.id, "members", job["members"])
 
 
+def _server_of(pin: Pin) -> str:
+    """The seal without its last part, which is the occupant's."""
+    return (pin._seal or "").rpartition(".")[0]
+
+
 def _at_once(
-    collect: Callable[[str], dict[int, Outcome]], servers: list[str]
+    collect: Callable[[_Server], dict[int, Outcome]], servers: list[_Server]
 ) -> Iterator[dict[int, Outcome]]:
     """What `collect` gives for each server, as each finishes."""
     if len(servers) <= 1:

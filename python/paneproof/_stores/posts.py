@@ -122,7 +122,8 @@ def attribute(
     db.execute("REPLACE INTO sessions VALUES (?, ?, ?)", (session, key, time.time()))
 
     if key is not None and before is None:
-        query = "SELECT data, at FROM posts JOIN times USING (key, origin) WHERE key = ? AND origin = 'hook'"
+        query = "SELECT data, at FROM posts JOIN times USING (key, origin)"
+        query += " WHERE key = ? AND origin = 'hook'"
         for earlier in db.execute(query, (session,)).fetchall():
             db.execute("DELETE FROM posts WHERE key = ? AND origin = 'hook'", (session,))
             write(db, key, "hook", earlier["data"], earlier["at"])

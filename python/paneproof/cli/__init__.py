@@ -15,6 +15,7 @@ _COMMANDS = {
     "loop": "submit press read wait ps",
     "stores": "debt name status",
     "hooks": "hooks",
+    "serve": "serve",
     "doctor": "doctor",
     "demo": "demo",
 }
@@ -52,6 +53,8 @@ class _Main(click.Group):
 @click.option("-L", "name", metavar="NAME", help="The name of the server's socket.")
 @click.option("--timeout", default=5.0, show_default=True, help="Seconds that tmux has to answer.")
 @click.option("--transport", type=click.Choice(["auto", "socket", "binary"]), default="auto")
+@click.option("--via", metavar="COMMAND", help="What reaches another host, such as 'ssh build-1'.")
+@click.option("--remote-command", default="paneproof", help="What runs paneproof there.")
 @click.version_option(pp.__version__, prog_name="paneproof")
 @click.pass_context
 def main(ctx: click.Context, /, **settings: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
@@ -44,6 +45,8 @@ class Server:
     name: str | None
     timeout: float
     transport: Literal["auto", "socket", "binary"]
+    via: str | None
+    remote_command: str
 
     @property
     def is_named(self) -> bool:
@@ -54,7 +57,18 @@ class Server:
         """The server that was named, else that of the first pin with one, else the default."""
         own = next((pin.socket_path for pin in pins if pin and pin.socket_path), None)
         path = self.path if self.is_named else own
-        return pp.Tmux(path, socket_name=self.name, timeout=self.timeout, transport=self.transport)
+        try:
+            via = None if self.via is None else shlex.split(self.via)
+        except ValueError as error:
+            raise click.UsageError(f"--via cannot be split into words: {error}") from error
+        return pp.Tmux(
+            path,
+            socket_name=self.name,
+            timeout=self.timeout,
+            transport=self.transport,
+            via=via,
+            remote_command=self.remote_command,
+        )
 
     def ledger(self, path: str) -> pp.Ledger:
         """The ledger at `path`, with these settings."""

@@ -54,7 +54,9 @@ def doctor(server: Server, as_json: bool) -> None:
     """Say what this machine supports. Starts no server."""
     tmux = server.tmux()
     facts = tmux._client.diagnose()
-    found: dict[str, str | bool | None] = {"binary": _binary_version(server.timeout)}
+    found: dict[str, str | bool | None] = {}
+    if server.via is None:
+        found["binary"] = _binary_version(server.timeout)
     if facts.version is None:
         found["server"] = None
     else:
@@ -64,7 +66,8 @@ def doctor(server: Server, as_json: bool) -> None:
     found["process handles"] = facts.handles and "supported"
     found["unique process ids"] = facts.unique_ids and "supported"
     found["kernel notices"] = facts.notices and "they arrive"
-    found["hooks"] = _hooks()
+    if server.via is None:
+        found["hooks"] = _hooks()
 
     rows = [("paneproof", True, pp.__version__)]
     for check, value in found.items():

@@ -8,11 +8,9 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import attrs
-
-import paneproof as pp
+from paneproof._json import plain
 
 # rich is imported where it is used, so that a shell hook does not wait for it.
 if TYPE_CHECKING:
@@ -40,26 +38,9 @@ def emit_text(text: str, end: str = "\n") -> None:
     emit(printable(text, keep="\n\t") if sys.stdout.isatty() else text, end)
 
 
-def _plain(value: object) -> Any:
-    """A value of the API as JSON, under the API's own field names."""
-    if isinstance(value, pp.Pin):
-        return str(value)
-    if isinstance(value, re.Match):
-        return {"span": value.span(), "groups": [value[0], *value.groups()]}
-    kind = type(value)
-    if not attrs.has(kind):
-        raise TypeError(f"{value!r} has no JSON form")
-    names = [field.name for field in attrs.fields(kind) if not field.name.startswith("_")]
-    if isinstance(value, pp.Pane):
-        names.append("pin")
-    elif isinstance(value, pp.Live | pp.Gone | pp.Changed | pp.Unavailable):
-        names[:0] = ["status", "reason"]
-    return {name: getattr(value, name) for name in names}
-
-
 def emit_json(value: object) -> None:
     """Print one line of JSON, in ASCII."""
-    emit(json.dumps(value, default=_plain))
+    emit(json.dumps(value, default=plain))
 
 
 def _cell(value: object) -> str:

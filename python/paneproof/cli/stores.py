@@ -68,6 +68,7 @@ def add(
 @click.pass_obj
 def replay(server: Server, ledger: str, grace: float, as_json: bool) -> None:
     """Try every debt that is due."""
+    through = [] if server.via is None else [server.tmux()]
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
@@ -76,10 +77,12 @@ def replay(server: Server, ledger: str, grace: float, as_json: bool) -> None:
         with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("", total=None)
             report = server.ledger(ledger).replay(
-                grace=grace, progress=lambda done, due: bar.update(task, completed=done, total=due)
+                grace=grace,
+                through=through,
+                progress=lambda done, due: bar.update(task, completed=done, total=due),
             )
     else:
-        report = server.ledger(ledger).replay(grace=grace)
+        report = server.ledger(ledger).replay(grace=grace, through=through)
     common.finish(report, report if as_json else None)
 
 

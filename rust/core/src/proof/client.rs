@@ -8,7 +8,7 @@ use crate::fault::Why;
 use crate::identity::{Origin, Server, Snapshot};
 use crate::os::{self, Deadline, Notices};
 use crate::tmux::rows::{Query, Row, Scope};
-use crate::tmux::{Channel, Command, Nonce, Reply, Request, Settings, Transport, quote};
+use crate::tmux::{Channel, Command, Nonce, Request, Settings, Transport, quote};
 
 /// How long a server that is shutting down may take from its last answer to its end.
 pub(crate) const SHUTDOWN: Duration = Duration::from_millis(500);
@@ -24,8 +24,8 @@ pub(crate) struct Listing {
     pub origin: Arc<Origin>,
     pub version: String,
     pub rows: Vec<Row>,
-    /// All that tmux printed, for a caller that sent commands of its own.
-    pub reply: Reply,
+    /// What each of the caller's own reads printed.
+    pub printed: Vec<Vec<u8>>,
 }
 
 /// What this machine and server support.
@@ -93,10 +93,13 @@ impl Client {
         }
     }
 
-    /// Puts the question after `reads`, commands that change nothing, in the same request.
+    /// Puts the question after `reads`, which change nothing, in the same request.
+    ///
+    /// One goes before each of the question's two commands, whose frames tell them apart. A frame
+    /// of their own would cost tmux 3.3 memory that it never frees.
     pub(crate) fn ask_after(
         &self,
-        reads: &[Command],
+        reads: &[Vec<Command>],
         scope: Scope,
         fields: &[String],
         deadline: Deadline,
@@ -104,7 +107,11 @@ impl Client {
         let query = Query { nonce: Nonce::fresh()?, scope, fields };
         let end = query.end();
         let is_answered = |output: &[u8]| output.ends_with(end.as_bytes());
-        let argv = Command::argv(&[reads, &query.commands()].concat())?;
+        let mut commands = Vec::new();
+        for (index, own) in query.commands().into_iter().enumerate() {
+            commands.extend(reads.get(index).into_iter().flatten().cloned().chain([own]));
+        }
+        let argv = Command::argv(&commands)?;
         let request = Request { argv, input: &[], is_answered: &is_answered };
         let once = || -> Result<Listing> {
             let (reply, peer) =
@@ -116,7 +123,11 @@ impl Client {
                 taken: os::now(),
                 birth: None,
             });
-            Ok(Listing { origin, version: answer.version, rows: answer.rows, reply })
+            let (mut frames, mut parts) = (query.nonce.frames(&reply.output), Vec::new());
+            // Each frame is followed by the end of its line.
+            let before = |index: usize| Some(frames.next(&mut parts)?.get(index.min(1)..)?.into());
+            let printed = (0..reads.len()).map(before).map(Option::unwrap_or_default).collect();
+            Ok(Listing { origin, version: answer.version, rows: answer.rows, printed })
         };
         // A server that is shutting down accepts and hangs up. A moment later the truth is plain.
         let hung_up = |result: &Result<_>| {

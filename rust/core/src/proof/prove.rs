@@ -9,7 +9,7 @@ use crate::fault::Why;
 use crate::identity::{Pane, Pin, Server, Snapshot};
 use crate::os::{Deadline, Process};
 use crate::tmux::rows::Scope;
-use crate::tmux::{Command, Nonce, PaneId};
+use crate::tmux::{Command, PaneId};
 
 /// What is true of `pin` now. Fails only if the host interrupts.
 pub fn prove(client: &Client, pin: &Pin) -> Result<Proof> {
@@ -25,26 +25,26 @@ pub(crate) fn prove_by(
     Ok(prove_after(client, &[], pin, fields, deadline)?.0)
 }
 
-/// Runs `reads` and then proves `pin`, in one request. Also gives all that tmux printed.
+/// Runs `reads` and then proves `pin`, in one request. Also gives what each printed.
 ///
 /// A read needs no guard: an occupant that is still there afterwards was there throughout.
 fn prove_after(
     client: &Client,
-    reads: &[Command],
+    reads: &[Vec<Command>],
     pin: &Pin,
     fields: &[String],
     deadline: Deadline,
-) -> Result<(Proof, Vec<u8>)> {
+) -> Result<(Proof, Vec<Vec<u8>>)> {
     let attempt = || -> Result<_> {
         let (id, mut ended) = (address(client, pin)?, None);
         loop {
-            let Listing { origin, mut rows, reply, .. } =
+            let Listing { origin, mut rows, printed, .. } =
                 client.ask_after(reads, Scope::One(id), fields, deadline)?;
             let server = origin.server;
             let pane = rows.pop().map(|row| Pane { row, origin });
             let pid = pane.as_ref().map(|pane| pane.row.pid);
             if let Some(proof) = judge(pin, &server, pane, pid.is_some() && pid == ended)? {
-                return Ok((proof, reply.output));
+                return Ok((proof, printed));
             }
             ended = pid;
         }
@@ -73,19 +73,10 @@ pub(crate) fn read_pane(
     fields: &[String],
     deadline: Deadline,
 ) -> Result<(Pane, Vec<Vec<u8>>)> {
-    let nonce = Nonce::fresh()?;
-    let commands: Vec<_> =
-        reads.iter().flat_map(|read| read.iter().cloned().chain([nonce.print("")])).collect();
-    let (pane, output) = match prove_after(client, &commands, pin, fields, deadline)? {
-        (Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)), output) => (pane, output),
-        (proof, _) => return Err(Error::unproven(pin, proof)),
-    };
-    let (mut frames, mut parts) = (nonce.frames(&output), Vec::new());
-    // Each frame is followed by the end of its line.
-    let printed =
-        (0..reads.len()).map(|index| Some(frames.next(&mut parts)?.get(index.min(1)..)?.into()));
-    let cut = || Why::MalformedSnapshot.because("the capture is cut short");
-    Ok((pane, printed.collect::<Option<_>>().ok_or_else(cut)?))
+    match prove_after(client, reads, pin, fields, deadline)? {
+        (Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)), printed) => Ok((pane, printed)),
+        (proof, _) => Err(Error::unproven(pin, proof)),
+    }
 }
 
 /// The proof as of `snapshot`; a fresh one wherever the process table disagrees with it.

@@ -63,11 +63,11 @@ pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline)
     let above = |rows: u32| format!("-{}", rows.min(Depth::ALL.rows));
     let capture =
         |flags, rows| Command::new("capture-pane").arg(flags).target(id).arg("-S").arg(above(rows));
-    let mut reads = vec![vec![capture("-pN", depth.rows)], vec![capture("-pJ", depth.rows)]];
+    let mut reads = [vec![capture("-pJ", depth.rows)], vec![capture("-pN", depth.rows)]];
     if let Some(limit) = depth.probed {
         let sample = |end: u32| capture("-p", end + SAMPLE).arg("-E").arg(above(end + 1));
         let oldest = capture("-p", u32::MAX).arg("-E").arg(above(u32::MAX));
-        reads.push([oldest].into_iter().chain((0..10).map(|n| sample(n * (limit / 10)))).collect());
+        reads[1].extend([oldest].into_iter().chain((0..10).map(|n| sample(n * (limit / 10)))));
     }
     let fields = [pulse::FORMAT, pulse::GRID].map(String::from);
     let (mut pane, mut printed) = read_pane(client, &reads, pin, &fields, deadline)?;
@@ -77,10 +77,12 @@ pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline)
     let (shape, pulse) =
         parsed.ok_or_else(|| Why::MalformedSnapshot.because("the reply holds a malformed grid"))?;
     let whose = format!("{}:{}:{}", pane.origin.server.name(), pane.row.id, pane.row.pid);
-    let joined = std::mem::take(&mut printed[1]);
+    let joined = std::mem::take(&mut printed[0]);
     let mut screen =
-        Screen::new(digest(&[whose.as_bytes()]), shape, depth.rows, &printed[0], joined);
-    screen.probe = printed.get(2).and_then(|samples| probe(samples));
+        Screen::new(digest(&[whose.as_bytes()]), shape, depth.rows, &printed[1], joined);
+    let samples =
+        printed[1].splitn((screen.end() - screen.first) as usize + 1, |&byte| byte == b'\n');
+    screen.probe = samples.last().filter(|_| depth.probed.is_some()).and_then(probe);
     Ok(Look { pane, pulse, screen })
 }
 

@@ -101,7 +101,7 @@ impl Maker<'_> {
         let Place { session, new_session, .. } = self.place;
         let name = session.as_deref().or((*new_session != Some(true)).then_some(DEFAULT_SESSION));
         let fields = proof::fields(&["#{session_name}", "#{session_windows} #{window_panes}"])?;
-        let sizing = [Command::new("show-options").args(["-gwq", "window-size"])];
+        let sizing = [vec![Command::new("show-options").args(["-gwq", "window-size"])]];
         let listing =
             match self.client.ask_after(&sizing, Scope::Sessions, &fields, self.prover.deadline) {
                 Err(error) if error.is(Why::NoServer) && *new_session != Some(false) => None,
@@ -109,7 +109,7 @@ impl Maker<'_> {
             };
         let host = listing.as_ref().map(|listing| Host {
             server: listing.origin.server,
-            is_manual: listing.reply.output.starts_with(b"window-size manual\n"),
+            is_manual: listing.printed[0].starts_with(b"window-size manual\n"),
             panes: match &listing.rows[..] {
                 [] => Panes::None,
                 [only] if only.fields[1] == b"1 1" => Panes::One,

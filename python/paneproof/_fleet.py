@@ -1,0 +1,121 @@
+"""One watcher over many servers, near and far."""
+
+from __future__ import annotations
+
+import select
+import socket
+import threading
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Self
+
+import attrs
+
+from paneproof._errors import ProofUnavailable
+from paneproof._inbox import Inbox
+from paneproof._snapshot import Snapshot
+from paneproof._tmux import Tmux
+from paneproof._watch import Event
+
+
+class FleetWatcher:
+    """From `paneproof.watch`. Each server has a thread, so that one's outage delays no other.
+
+    Each event's `tmux` says where it happened.
+    """
+
+    def __init__(
+        self,
+        servers: Iterable[Tmux],
+        refresh: float,
+        fields: Mapping[str, str] | None,
+        output: bool,
+    ) -> None:
+        self._watchers = {
+            tmux: tmux.watch(refresh, fields, output) for tmux in dict.fromkeys(servers)
+        }
+        self._turns = {tmux: threading.Lock() for tmux in self._watchers}
+        self._inbox, (self._stopped, self._stop) = Inbox(), socket.socketpair()
+        self._pending: list[Event] = []
+        self._error: Exception | None = None
+        self._threads = [
+            threading.Thread(target=self._follow, args=[tmux], daemon=True)
+            for tmux in self._watchers
+        ]
+        self._has_synced = False
+        for thread in self._threads:
+            thread.start()
+
+    def sync(self, fresh: bool = False) -> tuple[Event, ...]:
+        """What has happened since the last sync. The first, and a `fresh` one, ask every server."""
+        if fresh or not self._has_synced:
+            with ThreadPoolExecutor(len(self._watchers) or 1) as pool:
+                list(pool.map(lambda tmux: self._sync(tmux, fresh), self._watchers))
+            self._has_synced = True
+        if self._error is not None:
+            raise self._error
+        if self._inbox.events or self._inbox.is_closed:
+            self._inbox.move(self._pending)
+        events = (*self._pending,)
+        del self._pending[:]
+        return events
+
+    @property
+    def snapshots(self) -> dict[Tmux, Snapshot]:
+        """The panes as last known, of each server that has answered."""
+        found = {}
+        for tmux, watcher in self._watchers.items():
+            with suppress(ProofUnavailable):
+                found[tmux] = watcher.snapshot
+        return found
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until there are events. False if `timeout` seconds pass first."""
+        return bool(self._pending) or self._inbox.wait(timeout)
+
+    def fileno(self) -> int:
+        """A descriptor that is readable while there are events. Do not read or close it."""
+        return self._inbox.fileno()
+
+    def close(self) -> None:
+        """Stop watching. The servers' links stay open."""
+        self._stop.close()
+        for thread in self._threads:
+            thread.join()
+        for watcher in self._watchers.values():
+            watcher.close()
+        self._inbox.close()
+        self._stopped.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _sync(self, tmux: Tmux, fresh: bool) -> None:
+        with self._turns[tmux]:
+            self._inbox.put(
+                [attrs.evolve(it, tmux=tmux) for it in self._watchers[tmux].sync(fresh)]
+            )
+
+    def _follow(self, tmux: Tmux) -> None:
+        due = select.poll()
+        due.register(self._watchers[tmux], select.POLLIN)
+        due.register(self._stopped, select.POLLIN)
+        try:
+            while self._stopped.fileno() not in dict(due.poll()):
+                self._sync(tmux, False)
+        except Exception as error:
+            self._error = error
+
+
+def watch(
+    servers: Iterable[Tmux],
+    refresh: float = 0.25,
+    fields: Mapping[str, str] | None = None,
+    output: bool = False,
+) -> FleetWatcher:
+    """One watcher over any mix of local and far servers. The options are those of `Tmux.watch`."""
+    return FleetWatcher(servers, refresh, fields, output)

@@ -1,0 +1,21 @@
+"""The API for other hosts and other languages."""
+
+import click
+
+from paneproof._link import methods, server
+from paneproof.cli import output
+from paneproof.cli.common import Server
+
+
+@click.command()
+@click.option("--schema", is_flag=True, help="Print the methods as OpenRPC, and serve nothing.")
+@click.pass_obj
+def serve(settings: Server, schema: bool) -> None:
+    """Answer JSON-RPC 2.0 on standard input and output, one message a line."""
+    if schema:
+        output.emit_json(methods.schema())
+    else:
+        server.serve(settings.tmux())
+
+
+COMMANDS = (serve,)
