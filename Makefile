@@ -4,7 +4,7 @@ VERSIONS ?= 3.2a 3.3a 3.4 3.5a 3.6a
 MACOS := aarch64-apple-darwin
 FUZZ_TARGETS ?= wire rows stat pin
 FUZZ_SECONDS ?= 300
-PYTEST := $(BIN)/python -m pytest -q -n auto
+PYTEST := $(BIN)/python -m pytest -q -n 4
 
 export PIP_QUIET := 1
 export VIRTUAL_ENV := $(CURDIR)/.venv

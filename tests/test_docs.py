@@ -52,7 +52,7 @@ def test_the_reattach_example_moves_the_status_and_renames_the_pane():
 
 
 def test_every_public_name_is_in_the_manual():
-    manual = (rig.ROOT / "docs/api.md").read_text("utf-8")
+    manual = "".join(page.read_text("utf-8") for page in PAGES[1:])
     methods = [name for name in vars(pp.Tmux) if not name.startswith("_")]
     assert [name for name in (*pp.__all__, *methods) if not re.search(rf"\b{name}\b", manual)] == []
 
@@ -62,3 +62,13 @@ def test_every_page_that_is_linked_exists():
         (page, to) for page in PAGES for to in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
     ]
     assert [to for page, to in links if not os.path.exists(page.parent / to)] == []
+
+
+def test_the_manual_lists_what_command_allows():
+    source = (rig.ROOT / "rust/core/src/actions/command.rs").read_text()
+    manual = (rig.ROOT / "docs/commands.md").read_text()
+    rows = re.findall(r'allow\("(.*?)", ".*?", "(.*?)"\)', source)
+    assert [name for name, flags in rows if f"| `{name}` | {flags or 'none'} |" not in manual] == []
+    options = re.search(r'OPTIONS: &str = "(.*?)"', source, re.DOTALL)[1].replace("\\", "").split()
+    assert rows
+    assert [name for name in options if f"`{name}`" not in manual] == []

@@ -1,7 +1,7 @@
 //! The escape hatch: one tmux command, in tmux's own syntax, on the pinned pane.
 //!
 //! Commands, flags and options are all allowed by list, because each release of tmux adds some.
-//! `docs/reference.md` has the same lists, with the reason for what is left out.
+//! `docs/commands.md` has the same lists, with the reason for what is left out.
 
 use crate::identity::Pin;
 use crate::proof::{Client, Demand, Error, Prover, Refusal, Result};
