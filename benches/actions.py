@@ -124,18 +124,22 @@ def replay(stage, count):
 
 def run(report, is_short):
     with Stage(9) as stage:
-        found = report.others["kill, 10 panes"] = kills(stage, 2 if is_short else 40)
+        found = report.timings["kill, 10 panes"] = kills(stage, 2 if is_short else 40)
         speed = ratio(found, "the usual recipe", "kill(reap=False)")
-        report.targets.append(Target("`kill(reap=False)` against the usual recipe", speed, 8))
+        report.lesser_targets.append(
+            Target("`kill(reap=False)` against the usual recipe", speed, 8)
+        )
         reads, seconds = min(teardown(stage) for _ in range(TRIES))
         check(reads <= 3, f"a teardown read the process table {reads} times")
         report.facts["Teardown of 50 panes with stubborn children"] = (
             f"{seconds:.2f} s with a grace of {GRACE} s; {reads} readings of the process table"
         )
         made = counts(stage).items()
-        report.facts["Requests a call, none with a fork"] = ", ".join(f"{k} {v}" for k, v in made)
+        report.lesser_facts["Requests a call, none with a fork"] = ", ".join(
+            f"{k} {v}" for k, v in made
+        )
         few, many = replay(stage, 1000), replay(stage, 10_000)
-        report.facts["Replay of 1,000 and of 10,000 debts"] = (
+        report.lesser_facts["Replay of 1,000 and of 10,000 debts"] = (
             f"{few[0] * 1e3:.0f} and {many[0] * 1e3:.0f} ms; "
             f"{few[1] / 1e6:.1f} and {many[1] / 1e6:.1f} MB of Python objects at the peak"
         )

@@ -76,16 +76,16 @@ def importing(name):
 
 def run(report, is_short):
     few, many = bytes_a_pane(100), bytes_a_pane(1000)
-    report.facts["Bytes a watched pane, of 100 and of 1,000"] = f"{few:,.0f} and {many:,.0f}"
+    report.lesser_facts["Bytes a watched pane, of 100 and of 1,000"] = f"{few:,.0f} and {many:,.0f}"
     scale = 0.02 if is_short else 1
     work = f"{1e6 * scale:,.0f} quiet syncs, {1e5 * scale:,.0f} proofs and {5e3 * scale:,.0f} panes"
-    report.facts[f"Growth over {work}"] = (
+    report.lesser_facts[f"Growth over {work}"] = (
         "{:+,} bytes from malloc, {:+,} Python blocks, {:+} descriptors".format(*growth(scale))
     )
-    found = report.others["import"] = race(
+    found = report.timings["import"] = race(
         {name: importing(name) for name in ("paneproof", "attrs")}, 1 if is_short else 8
     )
-    report.targets += [
+    report.lesser_targets += [
         Target("kB a watched pane", max(few, many) / 1000, 2, True),
         Target(
             "Importing all of paneproof over `import attrs`",

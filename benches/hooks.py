@@ -79,8 +79,8 @@ def run(report, is_short):
         pin = stage.tmux.spawn(rig.script(IN_PANE, *words))
         stage.tmux.wait_exit(pin)
         check(follower.status(str(pin)), "the hook did not post under its pane")
-        found = report.others["a whole process"] = json.loads(file.read_text())
-        report.others["unchanged sync of 100"] = crowd(follower, 60)
+        found = report.timings["a whole process"] = json.loads(file.read_text())
+        report.timings["unchanged sync of 100"] = crowd(follower, 60)
     report.targets.append(
         Target(
             "A hook over importing json and sqlite3",

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import statistics
-import subprocess
 import time
 
 import paneproof as pp
@@ -22,24 +21,21 @@ while data := os.read(0, 1 << 16):
 
 def over_ssh(stage, rounds):
     (private := stage.folder / "far").mkdir()
-    with sshd.serving(stage.folder, private) as ssh:
-        shared = [*ssh[:-1], f"-oControlPath={stage.folder}/master", ssh[-1]]
-        far = pp.Tmux(
+    with (
+        sshd.serving(stage.folder, private) as ssh,
+        sshd.shared(ssh, stage.folder) as shared,
+        pp.Tmux(
             private / "socket", via=ssh, remote_command=rig.PANEPROOF, config_file=os.devnull
-        )
-        with far, subprocess.Popen([*shared[:-1], "-MN", ssh[-1]]) as master:
-            pin, local = [far.spawn(SLEEP) for _ in range(10)][5], stage.tmux.pin("%5")
-            rig.until((stage.folder / "master").exists)
-            listing = [*shared, f"tmux -S {private}/socket list-panes -a"]
-            contenders = {
-                "far prove": timed(lambda: far.prove(pin).status, "live"),
-                "local prove": timed(lambda: stage.tmux.prove(local).status, "live"),
-                "ssh with ControlMaster": timed(lambda: rig.output(listing).count("\n"), 10),
-            }
-            try:
-                return race(contenders, rounds)
-            finally:
-                master.kill()
+        ) as far,
+    ):
+        pin, local = [far.spawn(SLEEP) for _ in range(10)][5], stage.tmux.pin("%5")
+        listing = [*shared, f"tmux -S {private}/socket list-panes -a"]
+        contenders = {
+            "far prove": timed(lambda: far.prove(pin).status, "live"),
+            "local prove": timed(lambda: stage.tmux.prove(local).status, "live"),
+            "ssh with ControlMaster": timed(lambda: rig.output(listing).count("\n"), 10),
+        }
+        return race(contenders, rounds)
 
 
 def round_trips(stage):
@@ -71,8 +67,7 @@ def fleet(hosts, panes):
         watcher, delays = stack.enter_context(pp.watch(links)), []
         check(len(watcher.sync()) == hosts * panes, "the watcher missed panes")
         for stage in stages:
-            pin = stage.tmux.pin("%3")
-            stage.tmux.kill(pin, reap=False)
+            stage.tmux.kill(stage.tmux.pin("%3"), reap=False)
             start = time.perf_counter()
             watcher.wait()
             check([event.kind for event in watcher.sync()] == ["exited"], "a change was missed")
@@ -83,7 +78,7 @@ def fleet(hosts, panes):
 def run(report, is_short):
     with Stage(10) as stage:
         if sshd.is_possible():
-            found = report.others["10 panes"] = over_ssh(stage, 1 if is_short else 10)
+            found = report.timings["10 panes"] = over_ssh(stage, 1 if is_short else 10)
             report.targets += [
                 Target(
                     "A far `prove` against ssh",
@@ -97,7 +92,8 @@ def run(report, is_short):
                     True,
                 ),
             ]
-        report.facts["Round trips"] = ", ".join(f"{k} {v}" for k, v in round_trips(stage).items())
+        trips = round_trips(stage).items()
+        report.facts["Round trips over a link"] = ", ".join(f"{k} {v}" for k, v in trips)
     hosts = 2 if is_short else 20
     report.targets.append(
         Target(

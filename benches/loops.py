@@ -91,9 +91,12 @@ def sync_loops(seconds):
                 follower.sync(watcher.snapshot.terminals(exported="APP_KEY", shown="key"))
                 return follower.resolve
 
+            def idle():
+                return lambda key: "%50"
+
             keys = map("new{}".format, range(10**6))
             rounds = [
-                [loop(stage, tick, seconds, keys) for tick in (ours, usual)] for _ in range(2)
+                [loop(stage, tick, seconds, keys) for tick in (ours, usual, idle)] for _ in range(2)
             ]
     return [sum(costs) / len(costs) for costs in zip(*rounds, strict=True)]
 
@@ -101,16 +104,18 @@ def sync_loops(seconds):
 def run(report, is_short):
     with tempfile.TemporaryDirectory() as folder:
         contenders = following(folder, 1000) | following(folder, 10_000)
-        found = report.others["unchanged `Follower.sync`"] = race(contenders, 2 if is_short else 20)
-    ours, usual = sync_loops(1 if is_short else 5)
+        found = report.timings["unchanged `Follower.sync`"] = race(
+            contenders, 2 if is_short else 20
+        )
+    ours, usual, idle = sync_loops(1 if is_short else 5)
     report.facts["CPU a tick of the 100 Hz loop"] = (
-        f"{ours * 1e6:,.0f} µs, against {usual * 1e6:,.0f} µs"
+        f"{ours * 1e6:,.0f} µs, against {usual * 1e6:,.0f}; {idle * 1e6:,.0f} with an empty tick"
     )
     for kind in ("same objects", "new objects"):
         speed = ratio(found, "plain Python, 1,000", f"{kind}, 1,000")
         growth = ratio(found, f"{kind}, 10,000", f"{kind}, 1,000")
-        report.targets += [
+        report.lesser_targets += [
             Target(f"`Follower.sync` of {kind} against plain Python", speed, 3),
             Target(f"`Follower.sync` of {kind}, 10,000 over 1,000", growth, 12, True),
         ]
-    report.targets.append(Target("CPU of the 100 Hz loop against the usual one", usual / ours, 30))
+    report.targets.append(Target("CPU of the 100 Hz loop against the usual one", usual / ours, 100))

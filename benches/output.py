@@ -176,8 +176,8 @@ def run(report, is_short):
     seconds, facts, targets = 1 if is_short else 5, report.facts, report.targets
     with Stage(1) as stage:
         ours, usual = delays(stage, 5 if is_short else 40)
-        read = report.others["read of ten lines"] = history_costs(stage, 1 if is_short else 10)
-        sent = report.others["a prompt to bash"] = prompts(stage, 1 if is_short else 3)
+        read = report.timings["read of ten lines"] = history_costs(stage, 1 if is_short else 10)
+        sent = report.timings["a prompt to bash"] = prompts(stage, 1 if is_short else 3)
     facts["From a write to its notice"] = f"{ours * 1e3:.2f} ms, against {usual * 1e3:.0f} ms"
     targets.append(Target("`wait_for`'s delay against polling every 50 ms", usual / ours, 25))
     for name in ("50,000 lines", "50,000 lines, full"):

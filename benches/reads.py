@@ -1,5 +1,7 @@
 """Proofs, snapshots and quiet syncs."""
 
+import contextlib
+import itertools
 import os
 import select
 
@@ -10,7 +12,7 @@ from paneproof import _native
 from stage import Stage
 from timing import Target, race, ratio, timed
 
-PROVE = {10: 10, 100: 5, 1000: 3}
+PROVE = {10: 12, 100: 8, 1000: 4}
 QUIET = {10: 2_000, 100: 8_000, 1000: 60_000}
 CHATTY = ["sh", "-c", "while :; do echo 'some output from an agent'; done"]
 
@@ -63,43 +65,53 @@ def process_table(stage, rounds):
     return race(contenders, rounds)
 
 
+def sharded(rounds):
+    """A proof among 1,000 panes that are spread over ten servers."""
+    with contextlib.ExitStack() as stack:
+        stages = [stack.enter_context(Stage(100)) for _ in range(10)]
+        turns = itertools.cycle([(it.tmux, it.tmux.pin("%50")) for it in stages])
+        prove = timed(lambda it: it[0].prove(it[1]).status, "live", before=lambda: next(turns))
+        return race({"prove": prove}, rounds)["prove"]["median_us"]
+
+
 def run(report, is_short):
     for panes in PROVE:
+        size = f"{panes:,} panes"
         with Stage(panes) as stage:
-            rounds = {10: 100, 100: 40, 1000: 20}[panes] // (20 if is_short else 1)
-            found = report.reads[f"{panes:,} panes"] = contest(stage, rounds, stage.settle)
+            rounds = {10: 60, 100: 40, 1000: 20}[panes] // (20 if is_short else 1)
+            busy = report.reads[size] = contest(stage, rounds, lambda: None)
+            idle = report.timings[f"{size}, from idle"] = contest(stage, rounds, stage.settle)
             if panes == 100:
-                table = report.others["process table"] = process_table(stage, rounds)
-        report.targets += [
-            Target(f"{name}, {panes:,} panes", ratio(found, slow, fast), goal, "floor" in name)
-            for name, slow, fast, goal in [
-                ("`prove` against the fork", "fork", "prove", PROVE[panes]),
-                ("`snapshot` against libtmux", "libtmux", "snapshot", 20),
-                ("`snapshot` against fork and psutil", "fork and psutil", "snapshot", 5),
-                (
-                    "Quiet `sync` against fork and psutil",
-                    "fork and psutil",
-                    "quiet sync",
-                    QUIET[panes],
-                ),
-                ("`prove` over its floor", "prove", "floor of prove", 1.2),
-                ("`snapshot` over its floor", "snapshot", "floor of snapshot", 1.2),
-            ]
+                table = report.timings["process table"] = process_table(stage, rounds)
+
+        def worse(name, slow, fast, goal, both=(busy, idle), size=size):
+            return Target(f"{name}, {size}", min(ratio(it, slow, fast) for it in both), goal)
+
+        report.targets.append(worse("`prove` against the fork", "fork", "prove", PROVE[panes]))
+        (report.lesser_targets if panes == 10 else report.targets).append(
+            worse("`snapshot` against libtmux", "libtmux", "snapshot", 20 if panes == 10 else 25)
+        )
+        report.lesser_targets += [
+            worse("`snapshot` against fork and psutil", "fork and psutil", "snapshot", 5),
+            worse("Quiet `sync` against that", "fork and psutil", "quiet sync", QUIET[panes]),
         ]
+        for call in ("prove", "snapshot"):
+            over = ratio(idle, call, f"floor of {call}")
+            report.lesser_targets.append(
+                Target(f"`{call}` over its floor, {size}", over, 1.2, True)
+            )
     quiet = {size: results["quiet sync"] for size, results in report.reads.items()}
-    report.targets += [
-        Target(
-            "Quiet `sync`, 1,000 panes over 10", ratio(quiet, "1,000 panes", "10 panes"), 1.5, True
-        ),
-        Target(
-            "Quiet `sync` over `epoll.poll(0)`",
-            ratio(found, "quiet sync", "epoll.poll(0)"),
-            3,
-            True,
-        ),
+    growth = ratio(quiet, "1,000 panes", "10 panes")
+    report.lesser_targets += [
+        Target("Quiet `sync`, 1,000 panes over 10", growth, 1.5, True),
+        Target("Quiet `sync` over `epoll`", ratio(idle, "quiet sync", "epoll.poll(0)"), 3, True),
         Target("Whole process table against psutil", ratio(table, "psutil", "whole"), 10),
     ]
+    report.facts["`prove` among 1,000 panes as ten servers of 100"] = (
+        f"{sharded(2 if is_short else 40):,.0f} µs, against {busy['prove']['median_us']:,.0f} as one"
+    )
     with Stage(10, CHATTY) as stage:
-        report.reads["10 printing"] = contest(
-            stage, 1 if is_short else 10, lambda: None, is_idle=False
-        )
+        found = contest(stage, 1 if is_short else 10, lambda: None, is_idle=False)
+    report.reads["10, nine flooding"] = found
+    speed = ratio(found, "fork", "prove")
+    report.targets.append(Target("`prove` against the fork while nine panes flood", speed, 3))

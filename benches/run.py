@@ -12,7 +12,7 @@ import paneproof as pp
 from report import Report
 
 ROOT = Path(__file__).parent.parent
-PARTS = "reads", "actions", "loops", "output", "hooks", "links", "footprint"
+PARTS = "team", "reads", "actions", "loops", "output", "hooks", "links", "footprint"
 
 
 def machine():
@@ -44,13 +44,11 @@ def main():
     report = Report(machine())
     for part in [given.only] if given.only else PARTS:
         importlib.import_module(part).run(report, given.short)
-    print(report.markdown())
+    print(report.everything())
     (ROOT / "build").mkdir(exist_ok=True)
     (ROOT / "build/bench.json").write_text(report.json())
     if given.write:
-        pp.install_block(
-            ROOT / "docs/performance.md", f"\n{report.markdown()}\n\n", marker="figures"
-        )
+        pp.install_block(ROOT / "docs/performance.md", f"\n{report.page()}\n\n", marker="figures")
         (ROOT / "docs/performance.svg").write_text(report.chart(), "utf-8")
 
 

@@ -60,7 +60,10 @@ def connect(way, transport):
     def connect(server, timeout=30):
         options = {"transport": transport, "timeout": timeout, "config_file": os.devnull}
         link = {"via": [], "remote_command": rig.PANEPROOF} if way == "link" else {}
-        return made.enter_context(pp.Tmux(server.socket, **options, **link))
+        tmux = made.enter_context(pp.Tmux(server.socket, **options, **link))
+        # This opens a link, which would otherwise delay the test's first call.
+        assert tmux.socket_path == server.socket
+        return tmux
 
     with contextlib.ExitStack() as made:
         yield connect

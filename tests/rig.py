@@ -181,7 +181,7 @@ class Server:
         return self.track(self.pid_of(pane))
 
     def panes(self):
-        lines = self("list-panes", "-aF#D #{pane_pid}", check=False).splitlines()
+        lines = self("list-panes", "-aF#D #{?pane_pid,#{pane_pid},0}", check=False).splitlines()
         return {line.split()[0]: int(line.split()[1]) for line in lines if line.startswith("%")}
 
     def pid_of(self, pane):

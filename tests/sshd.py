@@ -25,7 +25,7 @@ def serving(folder, private):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     settings = f"ListenAddress=127.0.0.1:{port} AuthorizedKeysFile={folder}/user.pub"
-    settings += " StrictModes=no PidFile=none UsePAM=no"
+    settings += " StrictModes=no PidFile=none UsePAM=no MaxSessions=100"
     mounts = f'mount -t tmpfs none {private}; mount -t tmpfs none /run; mkdir /run/sshd; "$@"; exit'
     command = [
         "unshare",
@@ -71,3 +71,16 @@ def serving(folder, private):
             ]
         finally:
             server.kill()
+
+
+@contextlib.contextmanager
+def shared(ssh, folder):
+    """The same command, through one connection that ControlMaster keeps open."""
+    *options, host = ssh
+    options.append(f"-oControlPath={folder}/master")
+    with subprocess.Popen([*options, "-MN", host]) as master:
+        try:
+            rig.until((folder / "master").exists)
+            yield [*options, host]
+        finally:
+            master.kill()

@@ -108,8 +108,8 @@ def test_another_users_server_is_denied(server, mode):
         os.chmod(path, bits)
     code = """
         import os
-        os.setuid(65534)
         tmux = pp.Tmux(sys.argv[1])
+        os.setuid(65534)
         print(tmux.prove(sys.argv[2]).reason, tmux.prove("%7").reason)
     """
     pin = pp.Tmux(server.socket).pin("%0")
@@ -213,6 +213,7 @@ def test_input_past_each_limit_is_refused_under_a_memory_cap(server, idle):
     assert list(server.panes()) == ["%0"]
 
 
+@pytest.mark.local
 def test_running_out_of_descriptors_is_never_gone(server, tmux):
     pin = tmux.pin("%0")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -323,6 +323,7 @@ def test_what_was_read_before_the_program_started_is_not_remembered(server, tmux
     until(lambda: terminals(tmux)[1].exported == "A")
 
 
+@pytest.mark.local
 def test_a_snapshot_learns_the_key_of_a_pane_that_was_still_at_its_gate(server, tmux):
     go = server.folder / "go"
     wait = f"until [ -e {go} ]; do sleep 0.01; done; exec sleep 600"

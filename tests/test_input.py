@@ -227,6 +227,7 @@ def test_an_agent_behind_a_wrapper_is_expected_until_it_stops_or_exits(server, t
     pid = int(tmux.wait_for(pin, re.compile(r"pid (\d+)\.")).match[1])
     for names in ("agent", ["codex", "agent"]):
         tmux.send(pin, "this\n", expect_command=names)
+    tmux.wait_for(pin, re.compile(r"(?s)got this.*got this"))
     os.kill(pid, signal.SIGSTOP)
     until(lambda: rig.psutil.Process(pid).status() == rig.psutil.STATUS_STOPPED)
     with pytest.raises(pp.Refused, match="stopped"):

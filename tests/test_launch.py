@@ -151,6 +151,7 @@ def size_of(server, pin):
     return tuple(map(int, server.show(pin.pane_id, "#{window_width} #{window_height}").split()))
 
 
+@pytest.mark.local
 def test_a_size_holds_until_a_person_looks(server, tmux):
     first = tmux.spawn(SLEEP, session="job", size=(150, 50))
     assert size_of(server, tmux.spawn(SLEEP, session="job")) == size_of(server, first) == (150, 50)
@@ -163,6 +164,7 @@ def test_a_size_holds_until_a_person_looks(server, tmux):
 
 
 @pytest.mark.parametrize("session", ["main", "other"])
+@pytest.mark.local
 def test_somebodys_tiny_terminal_makes_no_tiny_pane(server, tmux, session):
     with person(tmux, "%0", (3, 2)):
         assert size_of(server, tmux.spawn(SLEEP, session=session)) == (80, 24)

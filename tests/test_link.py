@@ -20,7 +20,7 @@ import paneproof as pp
 import rig
 import sshd
 from paneproof import aio
-from paneproof._link import methods
+from paneproof._link import methods, protocol
 from rig import SLEEP, runs, until
 
 
@@ -167,7 +167,7 @@ def test_bad_messages_get_errors_and_later_ones_work(server):
             (ask(line=b"not json"), -32700),
             (ask(line=b"[" * 100_000), -32700),
             (ask(line=b"[]"), -32600),
-            (ask(line=b"x" * (methods.LONGEST_LINE + 5)), -32600),
+            (ask(line=b"x" * (protocol.LONGEST_LINE + 5)), -32600),
             (ask("__init__"), -32601),
             (ask("core.__class__"), -32601),
             (ask("hello", via=["touch", "x"]), -32602),

@@ -113,6 +113,7 @@ def test_whoami_is_not_misled_by_the_environment(server, tmux, environment):
     assert until(lambda: rig.read(said)).decode() == str(pin)
 
 
+@pytest.mark.local
 def test_whoami_outside_a_pane_is_none(server, tmux, idle, connect, monkeypatch):
     monkeypatch.setenv("TMUX_PANE", "%0")
     assert pp.whoami(tmux) is pp.whoami(connect(idle)) is None

@@ -1,6 +1,7 @@
 """wait_for, wait_idle and wait_exit."""
 
 import asyncio
+import itertools
 import os
 import pickle
 import re
@@ -210,3 +211,21 @@ def test_a_forked_child_waits_and_watches_on_its_own(server):
         print([event.kind for event in rig.until(watcher.sync)], flush=True)
     """
     assert rig.output(rig.script(code, server.socket)) == "['appeared']\n" * 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "answer"),
+    [("Done", "Done\n"), (re.compile(r"Do.e"), "Done\n"), (re.compile(r"begun\n.*\nend"), "end\n")],
+)
+def test_an_answer_is_found_while_a_spinner_goes_on(server, tmux, pattern, answer):
+    pane, say = server.speaker()
+    say("Done\n")
+    mark = tmux.wait_for(pane, "Done").mark
+    say("begun\n")
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(tmux.wait_for, pane, pattern, since=mark)
+        for tick in itertools.takewhile(lambda _: not waiting.done(), itertools.count()):
+            say(f"\r{tick}" + f"\n{answer}" * (tick == 10))
+            time.sleep(0.02)
+    assert answer.strip() in waiting.result().match[0]
+    assert waiting.result().text.startswith("begun\n10\n")

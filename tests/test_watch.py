@@ -24,6 +24,7 @@ def watcher(tmux):
         yield watcher
 
 
+@pytest.mark.local
 def test_opening_respawning_and_closing_show_at_the_very_next_sync(server, watcher):
     pane = server.started(*rig.IGNORES_HUP)
     (appeared,) = watcher.sync()
@@ -57,6 +58,7 @@ def test_moves_tags_and_fields_show_within_the_refresh(server, tmux):
         assert watcher.snapshot[pane].fields == {"note": "hi"}
 
 
+@pytest.mark.local
 def test_a_dead_pane_exits_once_and_an_empty_one_when_it_is_closed(server, watcher):
     pane, finish = server.dead(7)
     empty = server("split-window", "-dPF#D", "-t", "%0", "")
@@ -91,6 +93,7 @@ def test_the_descriptor_is_readable_when_the_kernel_reports(server, watcher):
     assert watcher.wait()
 
 
+@pytest.mark.local
 def test_the_descriptor_is_readable_at_first_and_at_each_refresh(tmux):
     with tmux.watch(refresh=0.01) as watcher:
         for _ in range(3):
@@ -98,6 +101,7 @@ def test_the_descriptor_is_readable_at_first_and_at_each_refresh(tmux):
             watcher.sync()
 
 
+@pytest.mark.local
 def test_a_stall_is_one_outage_and_no_exit(server, connect):
     with connect(server, timeout=1).watch(refresh=0) as watcher:
         until(lambda: ("appeared", "%0") in said(watcher.sync()))
@@ -109,6 +113,7 @@ def test_a_stall_is_one_outage_and_no_exit(server, connect):
     assert events[0].cause.reason == "timeout"
 
 
+@pytest.mark.local
 def test_a_watcher_outlasts_a_late_start_an_exit_and_a_restart(idle, connect):
     with connect(idle).watch(refresh=NEVER) as watcher:
         assert said([*watcher.sync(), *watcher.sync()]) == [("unavailable", None)]

@@ -38,6 +38,7 @@ __all__ = [
     "pin_text",
     "process_table",
     "register",
+    "set_interrupt",
     "socket_path",
     "stamp",
     "this_process",
@@ -151,6 +152,9 @@ def check_reach(*, reap: bool, daemons: bool) -> None:
 
 def token(text: bytes) -> str:
     """Write all but letters, digits and `_./%@-` as `+XX`."""
+
+def set_interrupt(check: Callable[[], None] | None) -> None:
+    """Have the core's waits on this thread call `check`, which may raise as Ctrl-C does."""
 
 def this_process() -> str:
     """The caller, as a stored process."""
@@ -321,6 +325,9 @@ class Observer:
     def has_changed(self) -> bool: ...
     @property
     def outage(self) -> str | None: ...
+    def sift_with(self, searches: Sequence[Callable[[str], object]]) -> None:
+        """While its pane keeps printing, look mostly when one of these finds something new."""
+
     def due_in(self) -> float: ...
     def sleep(self, most: float) -> bool:
         """Sleep until a look is due. False if `most` seconds pass first."""

@@ -12,7 +12,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -149,21 +149,30 @@ class ForText(Wait[Found]):
         timeout: float | None,
     ) -> None:
         super().__init__(pin, timeout, quiet)
-        self._patterns, self._since = compiled(patterns), since
+        self._given, self._patterns, self._since = patterns, compiled(patterns), since
         self._goal = " or ".join(
             repr((each if isinstance(each, str) else each.pattern)[:200]) for each in patterns
         )
 
+    def observer(self, client: _native.Client, bell: _native.Bell | None) -> _native.Observer:
+        """One that knows the patterns, and so need not look at each turn of a spinner."""
+        observer = super().observer(client, bell)
+        observer.sift_with([pattern.search for pattern in self._patterns])
+        return observer
+
     def as_call(self) -> tuple[list[Any], dict[str, Any]]:
         """With its patterns and its mark."""
         arguments, options = super().as_call()
-        return [*arguments, *self._patterns], options | {"since": self._since}
+        return [*arguments, *self._given], options | {"since": self._since}
 
     def _decide(self, observer: _native.Observer, is_still: bool) -> Found | None:
         text = observer.text()
         found = first_match(self._patterns, text)
         if found is None:
             self._still_at = math.inf
+        else:
+            # From here on every change matters, since it ends the stillness.
+            observer.sift_with([])
         if found is None or not (is_still or observer.end() is not None):
             return None
         line = text.count("\n", 0, max(found[1].end() - 1, 0))
@@ -194,13 +203,15 @@ _thread = threading.local()
 
 
 @contextmanager
-def cancellable(cancelled: threading.Event) -> Iterator[None]:
-    """Make this thread's waits end soon after `cancelled` is set."""
-    _thread.cancelled = cancelled
+def interrupted_by(check: Callable[[], None]) -> Iterator[None]:
+    """Make this thread's calls ask `check` from time to time, which may raise as Ctrl-C does."""
+    _thread.check = check
+    _native.set_interrupt(check)
     try:
         yield
     finally:
-        del _thread.cancelled
+        _native.set_interrupt(None)
+        del _thread.check
 
 
 def run(wait: Wait[_T], client: _native.Client) -> _T:
@@ -208,14 +219,14 @@ def run(wait: Wait[_T], client: _native.Client) -> _T:
     observer = wait.observer(client, None)
     # Only the main thread runs signal handlers, so only it needs to wake for them.
     longest = _SLICE if threading.current_thread() is threading.main_thread() else math.inf
-    cancelled = getattr(_thread, "cancelled", None)
-    longest = longest if cancelled is None else _CANCEL_SLICE
+    check = getattr(_thread, "check", None)
+    longest = longest if check is None else _CANCEL_SLICE
     try:
         while (result := wait.look(observer)) is None:
             is_due = False
             while not is_due:
-                if cancelled is not None and cancelled.is_set():
-                    raise Error("the wait was cancelled", "cancelled")
+                if check is not None:
+                    check()
                 is_due = (left := wait.patience()) <= 0 or observer.sleep(min(left, longest))
         return result
     finally:

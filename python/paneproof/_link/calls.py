@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Protocol
 
-from paneproof import _native, _waits
+from paneproof import _native
 from paneproof._errors import ProofUnavailable
 from paneproof._link import methods
 from paneproof._link.tagged import decode, encode
@@ -55,8 +55,7 @@ def run_api(call: Call, name: str, params: dict[str, Any]) -> Any:
             if not isinstance(words, list):
                 raise TypeError(f"{key} is a list")
             arguments += [options.pop("pin", None), *words]
-    with _waits.cancellable(call.cancelled):
-        result = method.function(*arguments, **options)
+    result = method.function(*arguments, **options)
     if isinstance(result, Watcher):
         with result:
             for _ in _whenever_due(call, result):
@@ -139,8 +138,7 @@ class Core:
     def _wait(self, call: Call, kind: str, *arguments: Any, **options: Any) -> Any:
         waits: dict[str, Callable[..., Any]]
         waits = {"text": Tmux.wait_for, "screen": Tmux.wait_idle, "exit": Tmux.wait_exit}
-        with _waits.cancellable(call.cancelled):
-            return waits[kind](call.tmux, *arguments, **options)
+        return waits[kind](call.tmux, *arguments, **options)
 
     def _watch(self, call: Call, number: int, **options: Any) -> None:
         """Sends each sync that has events, with the panes if they have changed, until cancelled."""

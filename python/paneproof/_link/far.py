@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from paneproof._errors import Error, OutcomeUnknown
-from paneproof._link import methods
+from paneproof._link import protocol
 from paneproof._link.link import Link, is_down
 from paneproof._link.watcher import FarWatcher
 from paneproof._outcome import Outcome
@@ -30,7 +30,7 @@ class FarClient:
         self.link = Link(command, settings)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in methods.CORE_READS and name not in methods.CORE_ACTIONS:
+        if name not in protocol.CORE_READS and name not in protocol.CORE_ACTIONS:
             raise AttributeError(name)
         return functools.partial(self.link.call, name)
 

@@ -12,10 +12,13 @@ from contextlib import suppress
 from typing import Any
 
 from paneproof._errors import Error, OutcomeUnknown, error_for
-from paneproof._link import methods
+from paneproof._link import protocol
 from paneproof._link.stream import Deliver, LinkDown, Message, Stream
 from paneproof._link.tagged import decode, encode
 from paneproof._proof import Unavailable
+
+_HURRY = 2.0
+"""Seconds for which an interrupted caller waits for its action to end."""
 
 
 def unavailable(cause: object) -> Error:
@@ -93,7 +96,7 @@ class Link:
             if reply is None:
                 raise LinkDown(f"{stream.cause}; {advice}")
             hello = reply.get("result") or result_of(reply)
-            if hello["protocol"] != methods.VERSION:
+            if hello["protocol"] != protocol.VERSION:
                 raise LinkDown(
                     f"the far side has paneproof {hello['paneproof']}; install ours there"
                 )
@@ -117,7 +120,7 @@ class Link:
             "options": encode(options),
             "callbacks": callbacks,
         }
-        if (size := sum(map(_size, arguments))) > methods.LONGEST_LINE // 7:
+        if (size := sum(map(_size, arguments))) > protocol.LONGEST_LINE // 7:
             raise error_for(
                 "invalid_input", f"the request is {size} characters, past the limit of a link"
             )
@@ -140,32 +143,43 @@ class Link:
             )
         inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         stream, number = self.start(name, arguments, options, inbox.put, named)
-        raised = None
         try:
-            while (message := inbox.get()) is not None and "method" in message:
-                answer: Message = {"error": {"code": -32000, "message": "the callback failed"}}
-                try:
-                    answer = {
-                        "result": encode(
-                            callbacks[message["method"]](decode(message["params"]["value"]))
-                        )
-                    }
-                except BaseException as error:
-                    raised = error
-                with suppress(LinkDown):
-                    stream.send({"id": message["id"]} | answer)
+            message = _converse(stream, inbox, callbacks, None)
+        except BaseException:
+            # As here, an interrupt makes an action hurry, and it is over when the caller goes on.
+            if name in protocol.CORE_ACTIONS and stream.is_awaited(number):
+                with suppress(LinkDown, queue.Empty):
+                    stream.send({"method": "cancel", "params": {"id": number}})
+                    _converse(stream, inbox, {}, _HURRY)
+            raise
         finally:
             stream.cancel(number)
-        if raised is not None:
-            raise raised
         if message is not None:
             return result_of(message)
-        if name in methods.CORE_READS:
+        if name in protocol.CORE_READS:
             raise unavailable(stream.cause)
         raise OutcomeUnknown(
             f"the link was lost during the {name} ({stream.cause}); it may have happened or may "
             "yet, so prove the pane before trying again"
         )
+
+
+def _converse(
+    stream: Stream,
+    inbox: queue.SimpleQueue[Message | None],
+    callbacks: dict[str, Callable[[Any], Any]],
+    patience: float | None,
+) -> Message | None:
+    """Answer the far side's questions until its reply comes, or `None` if the stream is lost."""
+    while (message := inbox.get(timeout=patience)) is not None and "method" in message:
+        answer: Message = {"error": {"code": -32000, "message": "the callback failed"}}
+        try:
+            if (callback := callbacks.get(message["method"])) is not None:
+                answer = {"result": encode(callback(decode(message["params"]["value"])))}
+        finally:
+            with suppress(LinkDown):
+                stream.send({"id": message["id"]} | answer)
+    return message
 
 
 def _size(value: Any) -> int:

@@ -8,14 +8,10 @@ from typing import Any
 
 import attrs
 
+from paneproof._link.protocol import VERSION
 from paneproof._stores.follower import Follower
 from paneproof._stores.ledger import Ledger
 from paneproof._tmux import Tmux
-
-VERSION = 1
-LONGEST_LINE = 32 << 20
-"""Bytes in one request."""
-MOST_IN_FLIGHT = 1024
 
 
 @attrs.frozen
@@ -88,33 +84,6 @@ API = {
     "follower.status": Method(Follower.status, "Status", "follower"),
     "follower.wait": Method(_status_with, "Status", "follower"),
 }
-
-CORE_READS = {
-    *(
-        "prove",
-        "require_live",
-        "require_unmarked",
-        "freeze",
-        "snapshot",
-        "terminals",
-        "find",
-        "key_of",
-    ),
-    *("processes", "members", "exempt", "capture", "read", "wait", "watch", "refresh", "diagnose"),
-}
-CORE_ACTIONS = {
-    "adopt",
-    "kill",
-    "teardown",
-    "spawn",
-    "respawn",
-    "claim",
-    "send",
-    "press",
-    "submit",
-    "command",
-}
-"""With `CORE_READS`, the steps that `Tmux(via=)` asks for as `core.NAME`."""
 
 
 def schema() -> dict[str, Any]:

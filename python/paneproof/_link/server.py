@@ -15,24 +15,33 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from paneproof import _native
-from paneproof._errors import Error, Refused
+from paneproof import _native, _waits
+from paneproof._errors import Error, OutcomeUnknown, Refused
 from paneproof._json import plain
-from paneproof._link import calls, methods
+from paneproof._link import calls, methods, protocol
 from paneproof._link.tagged import encode
 from paneproof._tmux import Tmux
 
 NOT_JSON, BAD_REQUEST, NO_METHOD, BAD_PARAMETERS, INTERNAL = -32700, -32600, -32601, -32602, -32603
 API_ERROR, BUSY, CANCELLED = -32000, -32001, -32800
-_CORE = {f"core.{name}" for name in methods.CORE_READS | methods.CORE_ACTIONS}
+_CORE = {f"core.{name}" for name in protocol.CORE_READS | protocol.CORE_ACTIONS}
 _SETTINGS = {"socket_path", "socket_name", "timeout", "transport", "binary", "config_file"}
 _NO_ID = object()
 
 
 class _Call:
-    def __init__(self, server: Server, number: Any) -> None:
+    def __init__(self, server: Server, number: Any, name: str) -> None:
         self._server, self.number = server, number
         self.tmux, self.cancelled = server.tmux, threading.Event()
+        self.is_watch = name.endswith("watch")
+        self.is_wait = self.is_watch or "wait" in name
+
+    def check(self) -> None:
+        """Raise if it has been cancelled. For a committed kill that cuts the grace short."""
+        if self.cancelled.is_set() and self.is_wait:
+            raise Error("the wait was cancelled", "cancelled")
+        if self.cancelled.is_set():
+            raise OutcomeUnknown("the request was cancelled, and may have had its effect")
 
     def ask(self, method: str, params: Any) -> Any:
         answer = self._server.ask(method, params | {"request": self.number})
@@ -49,18 +58,19 @@ class Server:
 
     def __init__(self, tmux: Tmux, output: int) -> None:
         self.tmux, self._output, self._writing = tmux, output, threading.Lock()
-        self._core, self._workers = calls.Core(), ThreadPoolExecutor(methods.MOST_IN_FLIGHT)
+        self._core, self._workers = calls.Core(), ThreadPoolExecutor(protocol.MOST_IN_FLIGHT)
         self._calls: set[_Call] = set()
         self._questions: dict[str, queue.SimpleQueue[dict[str, Any] | None]] = {}
         self._numbers, self._has_input = itertools.count(), True
-        self._watches: set[_Call] = set()
 
     def serve(self, source: BinaryIO) -> None:
         """Answer until the input ends, and then finish what was begun."""
-        while line := source.readline(methods.LONGEST_LINE + 1):
-            if len(line) > methods.LONGEST_LINE:
+        while line := source.readline(protocol.LONGEST_LINE + 1):
+            if len(line) > protocol.LONGEST_LINE:
                 self._fail(
-                    None, BAD_REQUEST, f"the line is past the limit of {methods.LONGEST_LINE} bytes"
+                    None,
+                    BAD_REQUEST,
+                    f"the line is past the limit of {protocol.LONGEST_LINE} bytes",
                 )
                 while line and not line.endswith(b"\n"):
                     line = source.readline(1 << 20)
@@ -72,10 +82,11 @@ class Server:
         # Waits go on for as long as somebody reads their answers.
         reader = select.poll()
         reader.register(self._output, 0)
-        while self._calls - self._watches and not reader.poll(20):
+        while not all(call.is_watch for call in list(self._calls)) and not reader.poll(20):
             pass
         for call in list(self._calls):
-            call.cancelled.set()
+            if call.is_wait:
+                call.cancelled.set()
         self._workers.shutdown()
 
     def send(self, message: dict[str, Any]) -> None:
@@ -129,28 +140,27 @@ class Server:
         return self._start(number, name, params)
 
     def _start(self, number: Any, name: str, params: dict[str, Any]) -> None:
-        call = _Call(self, number)
+        call = _Call(self, number, name)
         if name in ("hello", "cancel"):
             self._answer(
                 call, lambda: self._hello(params) if name == "hello" else self._cancel(params["id"])
             )
         elif name not in methods.API and name not in _CORE:
             self._fail(number, NO_METHOD, f"there is no method {name[:100]!r}")
-        elif len(self._calls) >= methods.MOST_IN_FLIGHT:
+        elif len(self._calls) >= protocol.MOST_IN_FLIGHT:
             self._fail(
-                number, BUSY, f"{methods.MOST_IN_FLIGHT} requests are in flight; nothing was done"
+                number, BUSY, f"{protocol.MOST_IN_FLIGHT} requests are in flight; nothing was done"
             )
         else:
             self._calls.add(call)
-            if name.endswith("watch"):
-                self._watches.add(call)
             core = name.removeprefix("core.")
             run = calls.run_api if name in methods.API else self._core.run
             self._workers.submit(self._answer, call, lambda: run(call, core, params), name in _CORE)
 
     def _answer(self, call: _Call, work: Callable[[], Any], is_core: bool = False) -> None:
         try:
-            result = work()
+            with _waits.interrupted_by(call.check):
+                result = work()
             if call.number is not _NO_ID:
                 self.send({"id": call.number, "result": result})
         except Error as error:
@@ -172,7 +182,6 @@ class Server:
             self._fail(call.number, INTERNAL, repr(error)[:1000])
         finally:
             self._calls.discard(call)
-            self._watches.discard(call)
 
     def _hello(self, settings: dict[str, Any]) -> dict[str, Any]:
         if settings.keys() - _SETTINGS:
@@ -180,7 +189,7 @@ class Server:
         if settings:
             self.tmux = Tmux(**settings)
         return {
-            "protocol": methods.VERSION,
+            "protocol": protocol.VERSION,
             "paneproof": _native.VERSION,
             "socket_path": self.tmux.socket_path,
         }

@@ -66,8 +66,12 @@ class Stream:
             raise
         return number
 
+    def is_awaited(self, number: int) -> bool:
+        """Whether a request has had no reply yet."""
+        return number in self._requests
+
     def cancel(self, number: int) -> None:
-        """Hear no more of a request, and ask that it end if it is a wait."""
+        """Hear no more of a request, and ask that it end."""
         if self._requests.pop(number, None) is not None:
             with suppress(LinkDown):
                 self.send({"method": "cancel", "params": {"id": number}})

@@ -60,9 +60,9 @@ class FarWatcher:
     def snapshot(self) -> Any:
         """The panes as last known."""
         if self._panes is None:
-            raise ProofUnavailable(
-                "the watcher has had no answer yet; call sync first", proof=self._outage
-            )
+            cause = self._outage or Unavailable("query_failed", "call sync first")
+            message = f"tmux pane proof unavailable: {cause.reason}: {cause.detail}"
+            raise ProofUnavailable(message, proof=cause)
         return self._as_snapshot(self._panes)
 
     def wait(self, timeout: float) -> bool:

@@ -25,7 +25,7 @@ typedef enum paneproof_status {
   PANEPROOF_REFUSED = 6,
   // The action may or may not have happened.
   PANEPROOF_OUTCOME_UNKNOWN = 7,
-  // The pane is gone, but some of its processes run on.
+  // The pane is gone, but some of its processes run on, or cannot be seen from here.
   PANEPROOF_SURVIVORS = 8,
 } paneproof_status;
 

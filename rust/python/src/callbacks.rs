@@ -1,8 +1,11 @@
 //! Python's callables as the core's.
 
+use std::sync::Arc;
+
 use paneproof_core::actions::{self, Begun};
 use paneproof_core::identity::{Pane, Pin};
 use paneproof_core::proof::Result;
+use paneproof_core::watch::Matcher;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -25,6 +28,17 @@ pub fn authorize(authorize: Py<PyAny>) -> impl FnMut(&Pane) -> Result<bool> {
 
 pub fn readiness(is_ready: Py<PyAny>) -> impl FnMut(&[u8]) -> Result<bool> {
     move |screen| attached(|py| is_ready.bind(py).call1((values::text(py, screen)?,))?.is_truthy())
+}
+
+/// If a search fails, or the interpreter has ended, the wait is woken to find that out itself.
+pub fn matcher(searches: Vec<Py<PyAny>>) -> Matcher {
+    Arc::new(move |rows| {
+        let finds = |py: Python<'_>| {
+            let Ok(rows) = values::text(py, rows) else { return true };
+            searches.iter().any(|it| !it.call1(py, (&rows,)).is_ok_and(|found| found.is_none(py)))
+        };
+        Python::try_attach(finds).unwrap_or(true)
+    })
 }
 
 pub struct Journal(pub Py<PyAny>);

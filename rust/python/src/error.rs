@@ -1,5 +1,6 @@
 //! The one place where errors cross between Rust and Python.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use paneproof_core::fault::{self, Fault};
@@ -32,8 +33,17 @@ pub fn attached<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
     Python::attach(call).map_err(|raised| Error::Host(Arc::new(raised)))
 }
 
+thread_local! {
+    /// What stands in for Ctrl-C on a thread that serves somebody else's request.
+    pub static INTERRUPT: RefCell<Option<Py<PyAny>>> = const { RefCell::new(None) };
+}
+
 pub fn check_signals() -> fault::Result<()> {
+    let check = |py: Python<'_>| {
+        let own = INTERRUPT.with_borrow(|own| own.as_ref().map(|own| own.clone_ref(py)));
+        own.map_or_else(|| py.check_signals(), |own| own.call0(py).map(drop))
+    };
     // A daemon thread may still be waiting when the interpreter shuts down.
-    let checked = Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()));
+    let checked = Python::try_attach(check).unwrap_or(Ok(()));
     checked.map_err(|raised| Fault::Host(Arc::new(raised)))
 }

@@ -36,7 +36,7 @@ mod _native {
     use crate::classes::register;
     #[pymodule_export]
     use crate::client::Client;
-    use crate::error::{Raise, detached};
+    use crate::error::{INTERRUPT, Raise, detached};
     #[pymodule_export]
     use crate::follow::{Aliases, Inventory};
     #[pymodule_export]
@@ -94,6 +94,11 @@ mod _native {
     #[pyfunction]
     fn stamp(py: Python<'_>, path: &[u8]) -> Option<(u64, i64, i64)> {
         py.detach(|| os::stamp(OsStr::from_bytes(path).as_ref()))
+    }
+
+    #[pyfunction]
+    fn set_interrupt(check: Option<Py<PyAny>>) {
+        INTERRUPT.set(check);
     }
 
     #[pyfunction]

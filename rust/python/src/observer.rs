@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::arguments::PinArgument;
+use crate::callbacks;
 use crate::client::Client;
 use crate::error::{Raise, detached};
 use crate::hub::Hub;
@@ -71,6 +72,10 @@ impl Observer {
     #[getter]
     fn id(&self) -> u64 {
         self.inner.id()
+    }
+
+    fn sift_with(&mut self, searches: Vec<Py<PyAny>>) {
+        self.inner.sift_with((!searches.is_empty()).then(|| callbacks::matcher(searches)));
     }
 
     fn due_in(&self) -> f64 {

@@ -1,89 +1,65 @@
 //! The hub that wakes all of a process's waits.
 //!
-//! One thread listens for the kernel's notices. One more for each server makes the slow check, a
-//! single listing for all its panes, so that a stalled server delays no other. Both end when nobody
-//! waits. They only ever say "look again": each wait proves its own pin.
+//! One thread listens for the kernel's notices. One more for each server asks about all its panes
+//! at once, so that a stalled server delays no other: it glances at those that keep printing, and
+//! makes the slow check. Both end when nobody waits. They only ever say "look again": each wait
+//! proves its own pin.
 
 use std::path::Path;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use rustix::event::{PollFd, PollFlags};
 
-use super::bell::Bell;
-use super::pulse::{self, Pulse};
+use super::pulse;
+use super::sieve::{Finding, glance};
+use super::waiter::{Alarm, Seen, Waiter, lock};
 use crate::fault::Why;
-use crate::identity::Pane;
-use crate::os::{Deadline, Notice, WatchId, Writes};
+use crate::identity::Server;
+use crate::os::{Deadline, WatchId, Writes};
 use crate::proof::{Client, Result};
 use crate::tmux::Settings;
-use crate::tmux::rows::Row;
 
 /// The least time between slow checks, and that time in multiples of what the last one took.
 const CHECK_WITH_NOTICES: (Duration, u32) = (Duration::from_millis(250), 200);
 const CHECK_WITHOUT: (Duration, u32) = (Duration::from_millis(40), 20);
 /// A slow server does not stretch the time between checks beyond this.
 const SLOWEST_CHECK: Duration = Duration::from_secs(1);
+/// The same for glances, and the longest time between them.
+const GLANCE: (Duration, u32) = (Duration::from_millis(10), 25);
+const SLOWEST_GLANCE: Duration = Duration::from_millis(80);
+/// A pane whose screen has not changed for this long has stopped printing.
+const LULL: Duration = Duration::from_millis(250);
 const LINGER: Duration = Duration::from_millis(250);
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Shared by the waits of one process. A forked child needs its own.
 pub struct Hub {
     pid: u32,
     writes: OnceLock<Option<Writes>>,
     state: Mutex<State>,
+    /// Notified when a wait is owed a glance, and none was before.
+    glance_wanted: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    waits: HashMap<u64, Wait>,
+    waits: HashMap<u64, Waiter>,
     last_id: u64,
     is_listening: bool,
     /// The sockets of the servers that have a thread.
     checked: HashSet<Arc<Path>>,
 }
 
-/// What one wait saw last.
-struct Wait {
-    socket: Arc<Path>,
-    row: Row,
-    pulse: Pulse,
-    wants_output: bool,
-    /// The kernel can report its terminal.
-    has_notices: bool,
-    watch: Option<WatchId>,
-    alarm: Arc<Alarm>,
-    /// Until when earlier looks at this pane have used up its share. All its waits have the same.
-    spent_until: Instant,
-}
-
-/// Wakes one wait.
-#[derive(Default)]
-pub(super) struct Alarm {
-    pub is_rung: Mutex<bool>,
-    pub ringing: Condvar,
-    pub bell: Option<Arc<Bell>>,
-}
-
-impl Alarm {
-    fn ring(&self, id: u64) {
-        let mut is_rung = lock(&self.is_rung);
-        if !*is_rung {
-            *is_rung = self.bell.as_ref().is_none_or(|bell| bell.ring(id));
-            drop(is_rung);
-            self.ringing.notify_all();
-        }
-    }
-}
-
 impl Hub {
     /// It opens nothing until the first wait.
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { pid: std::process::id(), writes: OnceLock::new(), state: Mutex::default() })
+        Arc::new(Self {
+            pid: std::process::id(),
+            writes: OnceLock::new(),
+            state: Mutex::default(),
+            glance_wanted: Condvar::new(),
+        })
     }
 
     fn writes(&self) -> Option<&Writes> {
@@ -98,29 +74,40 @@ impl Hub {
 
     /// Asks for a notice of the pane's next write. Call this before each look.
     pub(super) fn arm(&self, id: u64) {
-        let mut state = lock(&self.state);
-        if let Some(wait) = state.waits.get_mut(&id).filter(|it| it.has_notices && it.wants_output)
+        lock(&self.state).waits.get_mut(&id).into_iter().for_each(|wait| self.watch_once(wait));
+    }
+
+    fn watch_once(&self, wait: &mut Waiter) {
+        if let Some(writes) = self.writes().filter(|_| wait.has_notices && wait.seen.wants_output) {
+            wait.watch = writes.watch_once(&wait.seen.pulse.terminal);
+        }
+    }
+
+    /// Wakes a wait for every write from now on, and once for what may have been kept from it.
+    pub(super) fn stop_sifting(&self, id: u64) {
+        if let Some(wait) = lock(&self.state).waits.get_mut(&id)
+            && wait.seen.sieve.take().is_some()
         {
-            wait.watch = self.writes().and_then(|writes| writes.watch_once(&wait.pulse.terminal));
+            wait.alarm.ring();
         }
     }
 
     /// Keeps what a wait has just seen at `cost`. Returns until when its pane's share is used up.
     pub(super) fn note(
         self: &Arc<Self>,
-        (id, alarm): (u64, &Arc<Alarm>),
+        alarm: &Arc<Alarm>,
         client: &Client,
-        (pane, pulse): (&Pane, Pulse),
-        wants_output: bool,
+        server: &Server,
+        seen: Seen,
         cost: Duration,
     ) -> Result<Instant> {
-        let (socket, now) = (client.settings.address.path.clone(), Instant::now());
+        let (socket, now) = (client.settings.address.path.clone(), seen.at);
         let mut state = lock(&self.state);
-        let (has_notices, watch) = match state.waits.get(&id) {
-            Some(wait) => (wait.has_notices, wait.watch),
-            None => (pane.origin.server.shares_terminals() && self.writes().is_some(), None),
+        let (has_notices, watch, glances) = match state.waits.get(&alarm.id) {
+            Some(wait) => (wait.has_notices, wait.watch, wait.glances),
+            None => (server.shares_terminals() && self.writes().is_some(), None, 0),
         };
-        let is_same = |wait: &&mut Wait| wait.row.id == pane.row.id && wait.socket == socket;
+        let is_same = |wait: &&mut Waiter| wait.seen.row.id == seen.row.id && wait.socket == socket;
         let mut fellows: Vec<_> = state.waits.values_mut().filter(is_same).collect();
         let spent_until = fellows.iter().fold(now, |latest, it| latest.max(it.spent_until)) + cost;
         fellows.iter_mut().for_each(|wait| wait.spent_until = spent_until);
@@ -137,13 +124,18 @@ impl Hub {
             let (hub, client) = (self.clone(), Client::new(quiet)?);
             std::thread::Builder::new()
                 .name("paneproof-check".into())
-                .spawn(move || hub.check(&client))?;
+                .spawn(move || hub.serve(&client))?;
             state.checked.insert(socket.clone());
         }
-        let (row, alarm) = (pane.row.clone(), alarm.clone());
+        // A burst may still be on its way to tmux, so a look is followed by a glance.
+        let glances = glances.max(seen.sieve.is_some().into());
+        let (id, alarm, sifted_at) = (alarm.id, alarm.clone(), None);
         let wait =
-            Wait { socket, row, pulse, wants_output, has_notices, watch, alarm, spent_until };
+            Waiter { socket, alarm, seen, has_notices, watch, spent_until, glances, sifted_at };
         state.waits.insert(id, wait);
+        if glances > 0 {
+            self.glance_wanted.notify_all();
+        }
         Ok(spent_until)
     }
 
@@ -169,59 +161,110 @@ impl Hub {
                 state.is_listening = false;
                 return;
             }
-            for (id, wait) in &mut state.waits {
-                let is_meant = |notice: &Notice| match notice {
-                    Notice::Wrote(watch) => wait.watch == Some(*watch),
-                    Notice::Closed(terminal) => {
-                        wait.has_notices && wait.pulse.terminal == *terminal
-                    }
-                    Notice::Overflow => true,
-                };
-                if notices.iter().any(is_meant) {
-                    wait.alarm.ring(*id);
-                }
+            let was_owed: HashSet<_> = state
+                .waits
+                .values()
+                .filter(|it| it.glances > 0)
+                .map(|it| it.socket.clone())
+                .collect();
+            let mut is_newly_owed = false;
+            for wait in state.waits.values_mut() {
+                notices.iter().for_each(|notice| wait.hear(notice));
+                is_newly_owed |= wait.glances > 0 && !was_owed.contains(&wait.socket);
+            }
+            if is_newly_owed {
+                self.glance_wanted.notify_all();
             }
         }
     }
 
-    fn check(&self, client: &Client) {
-        let (socket, mut cost) = (&client.settings.address.path, Duration::ZERO);
+    /// The thread of one server.
+    fn serve(&self, client: &Client) {
+        let socket = &client.settings.address.path;
+        let (mut checked, mut glanced) = (Chore::done_now(), Chore::done_now());
+        let mut state = lock(&self.state);
         loop {
-            let is_blind = |wait: &Wait| wait.socket == *socket && !wait.has_notices;
-            let is_blind = lock(&self.state).waits.values().any(is_blind);
-            let (least, times) = if is_blind { CHECK_WITHOUT } else { CHECK_WITH_NOTICES };
-            std::thread::sleep((cost * times).clamp(least, SLOWEST_CHECK));
-            {
-                let mut state = lock(&self.state);
-                if state.waits.values().all(|wait| wait.socket != *socket) {
-                    state.checked.remove(socket);
-                    return;
-                }
+            let waits = || state.waits.values().filter(|wait| wait.socket == *socket);
+            let pace =
+                if waits().all(|it| it.has_notices) { CHECK_WITH_NOTICES } else { CHECK_WITHOUT };
+            let check_in = checked.due_in(pace, SLOWEST_CHECK);
+            let is_owed = waits().any(|wait| wait.glances > 0);
+            let glance_in = if is_owed { glanced.due_in(GLANCE, SLOWEST_GLANCE) } else { check_in };
+            if check_in.is_zero() && waits().next().is_none() {
+                state.checked.remove(socket);
+                return;
             }
-            let start = Instant::now();
-            let listing = client.list(&[pulse::FORMAT.into()], client.deadline());
-            cost = start.elapsed();
-            for (id, wait) in lock(&self.state).waits.iter().filter(|it| it.1.socket == *socket) {
-                let is_due = match &listing {
-                    Ok(snapshot) => {
-                        snapshot.get(wait.row.id).is_none_or(|it| wait.differs_from(&it.row))
-                    }
-                    Err(error) => !error.is(Why::Timeout),
-                };
-                if is_due {
-                    wait.alarm.ring(*id);
-                }
+            if !check_in.min(glance_in).is_zero() {
+                let woken = self.glance_wanted.wait_timeout(state, check_in.min(glance_in));
+                state = woken.unwrap_or_else(PoisonError::into_inner).0;
+                continue;
+            }
+            drop(state);
+            if check_in.is_zero() {
+                checked = Chore::of(|| self.check(client));
+            } else {
+                glanced = Chore::of(|| self.glance(client));
+            }
+            state = lock(&self.state);
+        }
+    }
+
+    fn check(&self, client: &Client) {
+        let socket = &client.settings.address.path;
+        let listing = client.list(&[pulse::FORMAT.into()], client.deadline());
+        for wait in lock(&self.state).waits.values_mut().filter(|it| it.socket == *socket) {
+            match listing.as_ref().map(|snapshot| snapshot.get(wait.seen.row.id)) {
+                Ok(Some(pane)) => wait.check(&pane.row, LULL),
+                Err(error) if error.is(Why::Timeout) => {}
+                Ok(None) | Err(_) => wait.alarm.ring(),
+            }
+        }
+    }
+
+    /// A matcher may need the host's own lock, so it runs without ours.
+    fn glance(&self, client: &Client) {
+        let (socket, mut owed) = (&client.settings.address.path, Vec::new());
+        for wait in lock(&self.state).waits.values_mut().filter(|it| it.socket == *socket) {
+            let glances = std::mem::take(&mut wait.glances);
+            if let Some(sieve) = wait.seen.sieve.clone().filter(|_| glances > 0) {
+                self.watch_once(wait);
+                owed.push((wait.alarm.id, wait.seen.at, wait.seen.row.id, sieve, glances - 1));
+            }
+        }
+        let screens = glance(client, &owed.iter().map(|it| (it.2, it.3.height())).collect());
+        for (id, seen_at, pane, mut sieve, glances_left) in owed {
+            let finding = screens.get(&pane).map_or(Finding::WorthALook, |it| sieve.sift(it));
+            let mut state = lock(&self.state);
+            let Some(wait) = state.waits.get_mut(&id) else { continue };
+            wait.take_finding(finding);
+            if finding == Finding::Unchanged {
+                wait.glances = wait.glances.max(glances_left);
+            }
+            if wait.seen.at == seen_at && wait.seen.sieve.is_some() {
+                wait.seen.sieve = Some(sieve);
             }
         }
     }
 }
 
-impl Wait {
-    fn differs_from(&self, row: &Row) -> bool {
-        let may_have_output = |pulse: Pulse| {
-            pulse.may_differ_from(&self.pulse) || (pulse.is_fresh && !self.has_notices)
-        };
-        (row.pid, row.state, &row.owner) != (self.row.pid, self.row.state, &self.row.owner)
-            || (self.wants_output && Pulse::parse(&row.fields[0]).is_none_or(may_have_output))
+/// Work that is repeated, and kept to a small share of the time.
+struct Chore {
+    ended: Instant,
+    cost: Duration,
+}
+
+impl Chore {
+    fn done_now() -> Self {
+        Self::of(|| {})
+    }
+
+    fn of(work: impl FnOnce()) -> Self {
+        let start = Instant::now();
+        work();
+        Self { ended: Instant::now(), cost: start.elapsed() }
+    }
+
+    fn due_in(&self, (least, times): (Duration, u32), most: Duration) -> Duration {
+        (self.cost * times).clamp(least, most).saturating_sub(self.ended.elapsed())
     }
 }

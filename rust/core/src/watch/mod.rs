@@ -11,6 +11,8 @@ mod matching;
 mod observer;
 mod pulse;
 mod screen;
+mod sieve;
+mod waiter;
 mod watcher;
 
 pub use bell::Bell;
@@ -21,4 +23,5 @@ pub use look::{Reading, read};
 pub use mark::Mark;
 pub(crate) use matching::{Cut, mark_at, searchable};
 pub use observer::{Observer, Sight, Subject};
+pub use sieve::Matcher;
 pub use watcher::{Alarm, Event, Watcher};

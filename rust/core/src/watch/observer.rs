@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::bell::Bell;
-use super::hub::{Alarm, Hub, lock};
+use super::hub::Hub;
 use super::look::{Depth, Look, look, look_for};
 use super::mark::Mark;
 use super::matching::{Cut, Place, Unseen, mark_at, rebased, unseen_since};
 use super::pulse::Pulse;
 use super::screen::Screen;
+use super::sieve::{Matcher, Sieve};
+use super::waiter::{Alarm, Seen, lock};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin};
 use crate::os::Deadline;
@@ -61,7 +63,7 @@ pub struct Observer {
     pin: Pin,
     subject: Subject,
     hub: Arc<Hub>,
-    id: u64,
+    matcher: Option<Matcher>,
     alarm: Arc<Alarm>,
     depth: Depth,
     screen: Screen,
@@ -92,8 +94,8 @@ impl Observer {
             pin,
             subject,
             hub: hub.clone(),
-            id: hub.next_id(),
-            alarm: Arc::new(Alarm { bell, ..Alarm::default() }),
+            matcher: None,
+            alarm: Arc::new(Alarm { id: hub.next_id(), bell, ..Alarm::default() }),
             depth,
             screen: Screen::default(),
             terminal: None,
@@ -104,9 +106,17 @@ impl Observer {
         }
     }
 
+    /// While its pane keeps printing, it looks only when `matcher` accepts some new rows, after a
+    /// lull, and now and then. With `None` it looks after every write again.
+    pub fn sift_with(&mut self, matcher: Option<Matcher>) {
+        if std::mem::replace(&mut self.matcher, matcher).is_some() {
+            self.hub.stop_sifting(self.alarm.id);
+        }
+    }
+
     /// What its bell gives when it is rung.
     pub fn id(&self) -> u64 {
-        self.id
+        self.alarm.id
     }
 
     /// The time until the next look is due; `None` until the kernel or the slow check says so.
@@ -138,8 +148,9 @@ impl Observer {
         if std::mem::take(&mut *lock(&self.alarm.is_rung)) {
             self.follow_up.1 = 0;
         }
-        self.hub.arm(self.id);
+        self.hub.arm(self.alarm.id);
         let (before, is_first) = (self.screen.appearance(), self.screen.shape.height == 0);
+        let has_mark = matches!(self.subject, Subject::Text(Some(_)));
         let (pane, pulse) = match self.observe(self.client.deadline().at_most(left.max(LEAST_LOOK)))
         {
             Ok(seen) => seen,
@@ -165,15 +176,16 @@ impl Observer {
         }
         let (now, wants_output) = (Instant::now(), !matches!(self.subject, Subject::Exit));
         let cost = LOOK + ROW * (self.screen.end() - self.screen.first);
-        let spent_until = self.hub.note(
-            (self.id, &self.alarm),
-            &self.client,
-            (&pane, pulse),
-            wants_output,
-            cost,
-        )?;
-        self.not_before = spent_until.checked_sub(BURST).unwrap_or(now);
         let has_changed = self.screen.appearance() != before;
+        let is_printing =
+            if is_first { has_mark && !self.unseen.text.is_empty() } else { has_changed };
+        let matcher = self.matcher.clone().filter(|_| is_printing);
+        let sieve = matcher.map(|matcher| Sieve::new(matcher, &self.screen.visible()));
+        let is_sifted = sieve.is_some();
+        let seen = Seen { at: now, row: pane.row.clone(), pulse, wants_output, sieve };
+        let spent_until =
+            self.hub.note(&self.alarm, &self.client, &pane.origin.server, seen, cost)?;
+        self.not_before = spent_until.checked_sub(BURST).unwrap_or(now);
         // No notice was asked for before the first look, so the second comes at once.
         let step = if has_changed && wants_output && !is_first {
             FOLLOW_UPS.len() - 1
@@ -181,7 +193,8 @@ impl Observer {
             self.follow_up.1
         };
         let step_after = if is_first { FOLLOW_UPS.len() } else { step + 1 };
-        self.follow_up = (FOLLOW_UPS.get(step).map(|pause| now + *pause), step_after);
+        self.follow_up =
+            (FOLLOW_UPS.get(step).filter(|_| !is_sifted).map(|pause| now + *pause), step_after);
 
         let mut end = Gone::of(pane);
         if end.is_some() && wants_output && !self.screen.shape.is_closed {
@@ -219,7 +232,7 @@ impl Observer {
 
     /// Stops being woken. Dropping it does the same.
     pub fn leave(&self) {
-        self.hub.leave(self.id);
+        self.hub.leave(self.alarm.id);
     }
 
     /// The error for an occupant that is `gone` before the wait is over.

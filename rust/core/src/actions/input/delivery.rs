@@ -17,7 +17,7 @@ const TAIL: usize = 16;
 /// How long an Enter that was read may take to show.
 const EFFECT: Duration = Duration::from_millis(250);
 /// How long a program may take to draw one frame.
-const FRAME: Duration = Duration::from_millis(12);
+pub(super) const FRAME: Duration = Duration::from_millis(12);
 
 /// Text without what an editor adds when it wraps and frames it.
 fn essence(text: &str) -> String {

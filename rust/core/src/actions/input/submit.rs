@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::delivery::{Delivery, Step, View, Whereabouts};
+use super::delivery::{Delivery, FRAME, Step, View, Whereabouts};
 use super::paste::Brackets;
 use super::send::Typing;
 use super::turn::Turn;
@@ -147,14 +147,15 @@ impl Courier<'_> {
     fn next_step(&mut self, delivery: &mut Delivery) -> Result<Step> {
         let (mut pause, mut step) = (FIRST_PAUSE, Step::Wait);
         while step == Step::Wait && !self.deadline.has_passed() {
-            self.sleep(&mut pause)?;
+            if delivery.whereabouts == Whereabouts::Left {
+                self.deadline.at_most(FRAME).sleep()?;
+            } else {
+                self.sleep(&mut pause)?;
+            }
             // The terminal comes first: what it says of the input must be no newer than the screen.
             let state = self.terminal();
             if self.look()?.is_none() {
                 step = delivery.next(&self.view_with(state), self.start.elapsed());
-            }
-            if delivery.whereabouts == Whereabouts::Left {
-                pause = FIRST_PAUSE * 8;
             }
         }
         Ok(step)

@@ -79,7 +79,10 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     }
     setup.extend(key.iter().map(|(key, variable)| tag::set(tag::KEY, id, &[key, variable])));
     // Last, because each guard expects the pane to have no owner yet.
-    setup.extend(owner.iter().map(|owner| tag::set(OWNER, id, &[owner])));
+    // tmux 3.8 forgets the pid of a dead pane, and the tag keeps it.
+    if owner.is_some() || spawn.remain_on_exit {
+        setup.push(tag::set(OWNER, id, owner.as_deref().as_slice()));
+    }
     start(client, &prover, &made, &setup, owner.clone(), gate, store)
 }
 
