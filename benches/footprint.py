@@ -67,9 +67,8 @@ def growth(scale):
 
 
 def importing(name):
-    code = (
-        f"from time import perf_counter as now; t = now(); from {name} import *; print(now() - t)"
-    )
+    statement = "from paneproof import *" if name == "paneproof" else f"import {name}"
+    code = f"from time import perf_counter as now; t = now(); {statement}; print(now() - t)"
     # An installed package has its bytecode cached, whatever this environment says.
     return lambda: float(rig.output([sys.executable, "-E", "-c", code]))
 

@@ -108,7 +108,7 @@ def run(report, is_short):
         Target("Whole process table against psutil", ratio(table, "psutil", "whole"), 10),
     ]
     report.facts["`prove` among 1,000 panes as ten servers of 100"] = (
-        f"{sharded(2 if is_short else 40):,.0f} µs, against {busy['prove']['median_us']:,.0f} as one"
+        f"{sharded(2 if is_short else 40):,.0f} µs; {busy['prove']['median_us']:,.0f} as one"
     )
     with Stage(10, CHATTY) as stage:
         found = contest(stage, 1 if is_short else 10, lambda: None, is_idle=False)

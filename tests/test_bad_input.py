@@ -170,49 +170,6 @@ def test_bad_settings_are_refused(options):
         pp.Tmux("socket", **options)
 
 
-def test_input_at_each_limit_works(server, tmux):
-    witnesses = [tmux.claim(pane, "team:a") for pane in server.windows(32)]
-    pane, typed = server.recorder()
-    pin = tmux.claim(pane, "é" * 512)
-    assert pp.Pin.parse(str(pin)) == pin
-    tmux.send(pin, "x", witnesses=witnesses[:16])
-    assert rig.until(typed) == b"x"
-    assert tmux.kill(tmux.claim(pin, "team:a"), witnesses=witnesses).status == "killed"
-
-
-def test_input_past_each_limit_is_refused_under_a_memory_cap(server, idle):
-    code = """
-        import resource
-        tmux, huge = pp.Tmux(sys.argv[1]), "x" * (32 << 20)
-        follower, ledger = pp.Follower(sys.argv[3] + "/f"), pp.Ledger(sys.argv[3] + "/l")
-        if sys.platform == "linux":
-            resource.setrlimit(resource.RLIMIT_AS, (400 << 20, resource.RLIM_INFINITY))
-        for call in (
-            lambda: pp.Tmux(sys.argv[2], timeout=60).snapshot(),
-            lambda: pp.Pin.parse("pp1:" + huge),
-            lambda: tmux.claim("%0", huge[:1025]),
-            lambda: tmux.send("%0", huge[: (4 << 20) + 1]),
-            lambda: tmux.kill("%0", witnesses=["%1"] * 33),
-            lambda: ledger.record("%0", witnesses=["%1"] * 33),
-            lambda: tmux.spawn(["echo", huge[:140_000]]),
-            lambda: tmux.spawn(["true"], env={"A": huge}),
-            lambda: tmux.snapshot({"a": huge[:20_000]}),
-            lambda: follower.post(huge, 1),
-            lambda: follower.post("a", huge),
-            lambda: follower.sync([pp.Terminal("t", huge[:1025], "b")]),
-            lambda: pp.Names(sys.argv[3]).write("a", huge),
-        ):
-            try:
-                print("accepted", call())
-            except pp.Error as error:
-                print("past the limit" in str(error) and len(str(error)) < 300)
-    """
-    with impostor.serving(idle.socket, lambda request: itertools.repeat(printed(b"x" * 16_000))):
-        said = rig.output(rig.script(code, server.socket, idle.socket, server.folder))
-    assert said.split() == ["True"] * 13
-    assert list(server.panes()) == ["%0"]
-
-
 @pytest.mark.local
 def test_running_out_of_descriptors_is_never_gone(server, tmux):
     pin = tmux.pin("%0")

@@ -90,6 +90,7 @@ def test_a_program_may_have_any_name(server, tmux, name):
     assert psutil.Process(pin.pid).cmdline() == argv
 
 
+@pytest.mark.local
 def test_a_callers_environment_does_not_bring_its_pane(server, tmux, monkeypatch):
     server("set-environment", "-g", "SSH_AUTH_SOCK", "stale")
     server("set-environment", "-g", "DISPLAY", "stale")

@@ -213,6 +213,7 @@ def test_find_takes_exact_names(server, tmux):
     assert (pane,) == tmux.snapshot().owned_by("team:a")
 
 
+@pytest.mark.local
 def test_a_stalled_server_times_out_and_is_live_again(server, connect):
     pin = connect(server).pin("%0")
     before = rig.descriptors()

@@ -102,6 +102,7 @@ def test_a_sessions_own_history_limit_is_restored_even_after_a_failure(server, t
     assert server("show-options", "-v", "-t", "main", "history-limit") == "555"
 
 
+@pytest.mark.local
 def test_a_pane_gets_the_callers_path_and_folder(server, tmux, monkeypatch):
     program = server.folder / "my agent;$x=1"
     program.write_text("#!/bin/sh\nexec sleep 600\n")

@@ -229,3 +229,11 @@ def test_an_answer_is_found_while_a_spinner_goes_on(server, tmux, pattern, answe
             time.sleep(0.02)
     assert answer.strip() in waiting.result().match[0]
     assert waiting.result().text.startswith("begun\n10\n")
+
+
+def test_a_dead_panes_only_line_is_found(server, tmux):
+    pin = tmux.spawn(["sh", "-c", "echo only; read line"], remain_on_exit=True)
+    tmux.wait_for(pin, "only")
+    tmux.press(pin, "C-d")
+    rig.until(lambda: "Pane is dead" in tmux.capture(pin) or os.kill(server.pid, signal.SIGCHLD))
+    assert tmux.wait_for(pin, "only").text == "only\n"

@@ -24,7 +24,7 @@ function call(method, params) {
   });
 }
 
-const pin = await call("spawn", { argv: ["bash", "--norc"], owner: "example" });
+const { pin } = await call("spawn", { argv: ["bash", "--norc"], owner: "example" });
 try {
   const { mark } = await call("submit", { pin, text: "echo answer $((6 * 7))" });
   const found = await call("wait_for", { pin, patterns: [{ regex: "answer (\\d+)" }], since: mark });

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import select
 import socket
 import threading
+import weakref
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -35,28 +37,44 @@ class FleetWatcher:
         self._watchers = {
             tmux: tmux.watch(refresh, fields, output) for tmux in dict.fromkeys(servers)
         }
-        self._turns = {tmux: threading.Lock() for tmux in self._watchers}
-        self._inbox, (self._stopped, self._stop) = Inbox(), socket.socketpair()
         self._pending: list[Event] = []
+        self._has_synced = False
+        self._start()
+        _FLEETS.add(self)
+
+    def _start(self) -> None:
+        self._turns = {tmux: threading.Lock() for tmux in self._watchers}
+        self._own_inbox, (self._stopped, self._stop) = Inbox(), socket.socketpair()
         self._error: Exception | None = None
         self._threads = [
             threading.Thread(target=self._follow, args=[tmux], daemon=True)
             for tmux in self._watchers
         ]
-        self._has_synced = False
+        self._is_inherited = False
         for thread in self._threads:
             thread.start()
 
+    @property
+    def _inbox(self) -> Inbox:
+        """A forked child has none of the threads, so it starts its own."""
+        if self._is_inherited and not self._own_inbox.is_closed:
+            self._pending += self._own_inbox.events
+            self._stop.close()
+            self._stopped.close()
+            self._start()
+        return self._own_inbox
+
     def sync(self, fresh: bool = False) -> tuple[Event, ...]:
         """What has happened since the last sync. The first, and a `fresh` one, ask every server."""
+        inbox = self._inbox
         if fresh or not self._has_synced:
             with ThreadPoolExecutor(len(self._watchers) or 1) as pool:
                 list(pool.map(lambda tmux: self._sync(tmux, fresh), self._watchers))
             self._has_synced = True
         if self._error is not None:
             raise self._error
-        if self._inbox.events or self._inbox.is_closed:
-            self._inbox.move(self._pending)
+        if inbox.events or inbox.is_closed:
+            inbox.move(self._pending)
         events = (*self._pending,)
         del self._pending[:]
         return events
@@ -80,12 +98,18 @@ class FleetWatcher:
 
     def close(self) -> None:
         """Stop watching. The servers' links stay open."""
+        if not self._is_inherited:
+            # Closing would tell the threads nothing while a forked child holds a copy.
+            with suppress(OSError):
+                self._stop.shutdown(socket.SHUT_RDWR)
         self._stop.close()
         for thread in self._threads:
             thread.join()
         for watcher in self._watchers.values():
             watcher.close()
-        self._inbox.close()
+        if not self._is_inherited:
+            self._own_inbox.close()
+        self._own_inbox.is_closed = True
         self._stopped.close()
 
     def __enter__(self) -> Self:
@@ -95,10 +119,14 @@ class FleetWatcher:
         self.close()
 
     def _sync(self, tmux: Tmux, fresh: bool) -> None:
-        with self._turns[tmux]:
-            self._inbox.put(
-                [attrs.evolve(it, tmux=tmux) for it in self._watchers[tmux].sync(fresh)]
-            )
+        # Whoever keeps the turn for a whole timeout reports what there is.
+        turn, (timeout, *_) = self._turns[tmux], tmux._settings
+        if turn.acquire(timeout=min(timeout, threading.TIMEOUT_MAX)):
+            try:
+                events = self._watchers[tmux].sync(fresh)
+                self._own_inbox.put([attrs.evolve(event, tmux=tmux) for event in events])
+            finally:
+                turn.release()
 
     def _follow(self, tmux: Tmux) -> None:
         due = select.poll()
@@ -109,6 +137,17 @@ class FleetWatcher:
                 self._sync(tmux, False)
         except Exception as error:
             self._error = error
+
+
+_FLEETS: weakref.WeakSet[FleetWatcher] = weakref.WeakSet()
+
+
+def _mark_inherited() -> None:
+    for fleet in _FLEETS:
+        fleet._is_inherited = True
+
+
+os.register_at_fork(after_in_child=_mark_inherited)
 
 
 def watch(

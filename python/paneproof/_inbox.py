@@ -6,7 +6,6 @@ import select
 import socket
 import threading
 from collections.abc import Iterable
-from contextlib import suppress
 
 from paneproof._errors import InvalidInput
 from paneproof._waits import seconds
@@ -34,10 +33,13 @@ class Inbox:
         """Take every event out."""
         self.fileno()
         with self._lock:
-            with suppress(BlockingIOError):
+            try:
                 self._reader.recv(64)
-            into += self.events
-            del self.events[:]
+            except BlockingIOError:
+                pass
+            finally:
+                into += self.events
+                del self.events[:]
 
     def wait(self, timeout: float | None) -> bool:
         """Block until there are events. False if `timeout` seconds pass first."""

@@ -28,3 +28,8 @@ def plain(value: object) -> Any:
     elif isinstance(value, Live | Gone | Changed | Unavailable):
         names[:0] = ["status", "reason"]
     return {name: getattr(value, name) for name in names}
+
+
+def pin_object(pin: Pin) -> dict[str, Any]:
+    """A pin that is a call's whole result: its fields, and its text as `pin`."""
+    return {**attrs.asdict(pin, filter=lambda field, _: field.name != "_seal"), "pin": str(pin)}

@@ -20,6 +20,7 @@ __all__ = [
     "Bell",
     "Client",
     "FileWatch",
+    "Finally",
     "Hub",
     "Inventory",
     "Observer",
@@ -31,7 +32,6 @@ __all__ = [
     "check_reach",
     "founder",
     "has_ended",
-    "key_of",
     "own_key",
     "parse_pin",
     "pin_place",
@@ -130,11 +130,8 @@ KEY_VARIABLE: str
 def register(cls: type[_T]) -> type[_T]:
     """A decorator for each class whose instances the core builds."""
 
-def key_of(pin: Pin) -> str:
-    """The key of an occupant's statuses."""
-
 def own_key(timeout: float) -> str | None:
-    """The same for the caller's pane, if there is no doubt which that is."""
+    """The key of the caller's pane, if there is no doubt which that is."""
 
 def pin_text(pin: Pin) -> str: ...
 def pin_place(pin: Pin, default_socket: str) -> str:
@@ -211,9 +208,12 @@ class Client:
     ) -> list[Pane]: ...
     def whoami(self, *, nearest: bool) -> Pin | None: ...
     def adopt(
-        self, *, key: str, variable: str, owner: str | None, witnesses: _Pins
+        self, *, key: str, variable: str, owner: str | None, program: str | None, witnesses: _Pins
     ) -> Pin | None: ...
     def processes(self, pin: Pin) -> list[Process]: ...
+    def key_of(self, pin: Pin) -> str:
+        """The key of an occupant's statuses."""
+
     def members(self, pin: Pin) -> list[str]:
         """The family as stored processes; none on a hidden server."""
 
@@ -345,3 +345,9 @@ class FileWatch:
     def __new__(cls, path: _Path) -> Self: ...
     def sleep(self, most: float) -> None:
         """Sleep until the file may have changed since the last call."""
+
+class Finally:
+    """A context manager that calls `_finish(error)` and then `_release()`, which may run twice."""
+
+    def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
+    def __exit__(self, kind: object, error: BaseException | None, trace: object, /) -> None: ...

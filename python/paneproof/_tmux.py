@@ -362,8 +362,16 @@ class Tmux:
             "length": None if length is None else str(length),
             "witnesses": as_pins(witnesses),
         }
-        store = None if ledger is None else ledger._hold
-        return _done("spawn", self._client.spawn(options, store=store))
+        if ledger is not None:
+            return _done("spawn", self._client.spawn(options, store=ledger._hold))
+        made: list[Pin] = []
+        try:
+            return _done("spawn", self._client.spawn(options, store=made.append))
+        except BaseException as error:
+            # After an interrupt nobody would have the pin.
+            if made and not isinstance(error, Error):
+                self.teardown(made, grace=0)
+            raise
 
     def respawn(
         self,
@@ -416,9 +424,14 @@ class Tmux:
         exported = names._exported(name)
         inspect.signature(self.spawn).bind(**spawn_options)
         witnesses = spawn_options["witnesses"] = as_pins(spawn_options.get("witnesses", ()))
-        with names._locked():
+        # Callers that queue behind a stalled server find that out for themselves.
+        with names._locked(meanwhile=lambda: self.find(no_server_ok=True)):
             found = self._client.adopt(
-                key=key, variable=key_env, owner=spawn_options.get("owner"), witnesses=witnesses
+                key=key,
+                variable=key_env,
+                owner=spawn_options.get("owner"),
+                program=os.fsdecode(argv[0]) if argv else None,
+                witnesses=witnesses,
             )
             names.write(key, name)
             if found is not None:
@@ -486,7 +499,7 @@ class Tmux:
             receipt = self._submit(pin, text, typing, pattern, timeout)
         else:
             pin = self._client.freeze(pin)
-            key = _native.key_of(pin) if self._far is None else self._far.key_of(pin)
+            key = self._client.key_of(pin)
             submit = functools.partial(self._submit, pin, text, typing, pattern)
             receipt = _delivery.reported(follower, key, text, timeout, submit)
         log.info("submit %s: %d characters, %d Enters", pin.pane_id, len(text), receipt.enters)

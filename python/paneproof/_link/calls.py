@@ -12,14 +12,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Protocol
 
-from paneproof import _native
 from paneproof._errors import ProofUnavailable
+from paneproof._json import pin_object
 from paneproof._link import methods
 from paneproof._link.tagged import decode, encode
+from paneproof._pin import Pin
 from paneproof._snapshot import Snapshot
 from paneproof._stores.follower import Follower
 from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
+from paneproof._terminal import Terminal
 from paneproof._tmux import Tmux
 from paneproof._watch import Watcher
 
@@ -62,6 +64,8 @@ def run_api(call: Call, name: str, params: dict[str, Any]) -> Any:
                 for event in result.sync():
                     call.notify("event", {"event": event})
         return None
+    if isinstance(result, Pin):
+        return pin_object(result)
     return list(result) if isinstance(result, Snapshot) else result
 
 
@@ -73,6 +77,9 @@ def _parameters(name: str) -> dict[str, inspect.Parameter]:
 def _argument(call: Call, name: str, value: Any) -> Any:
     def pattern(given: Any) -> Any:
         return re.compile(given["regex"]) if isinstance(given, dict) else given
+
+    def pin(given: Any) -> Any:
+        return given["pin"] if isinstance(given, dict) else given
 
     timeout, transport, binary, _ = call.tmux._settings
     if value is None:
@@ -88,6 +95,12 @@ def _argument(call: Call, name: str, value: Any) -> Any:
             return (lambda pane: call.ask("authorize", {"pane": pane}) is True) if value else None
         case "patterns" if isinstance(value, list):
             return [*map(pattern, value)]
+        case "terminals":
+            return [Terminal(**each) for each in value]
+        case "pin" | "pane" | "split":
+            return pin(value)
+        case "pins" | "witnesses" if isinstance(value, list):
+            return [*map(pin, value)]
         case "ready":
             return pattern(value)
     return value
@@ -128,9 +141,6 @@ class Core:
 
     def _terminals(self, call: Call, fields: dict[str, str], exported: str, shown: str) -> Any:
         return call.tmux.snapshot(fields).terminals(exported, shown)
-
-    def _key_of(self, call: Call, pin: Any) -> str:
-        return _native.key_of(pin)
 
     def _submit(self, call: Call, *arguments: Any, **options: Any) -> Any:
         return call.tmux._submit(*arguments, **options)

@@ -9,8 +9,9 @@ from typing import Any
 import attrs
 
 from paneproof._link.protocol import VERSION
-from paneproof._stores.follower import Follower
+from paneproof._stores.follower import Follower, in_state
 from paneproof._stores.ledger import Ledger
+from paneproof._stores.names import Names
 from paneproof._tmux import Tmux
 
 
@@ -38,11 +39,7 @@ def _status_with(
     follower: Follower, key: str, state: str | None = None, timeout: float | None = 30.0
 ) -> Any:
     """The status under `key`, once there is one, and it has this `state` if one is given."""
-    return follower.wait(
-        key,
-        lambda it: state is None or (isinstance(it.data, dict) and it.data.get("state") == state),
-        timeout,
-    )
+    return follower.wait(key, in_state([] if state is None else [state]), timeout)
 
 
 def _debts(ledger: Ledger) -> Any:
@@ -82,6 +79,14 @@ API = {
     "ledger.replay": Method(Ledger.replay, "Outcome[]", "ledger"),
     "follower.post": Method(Follower.post, "null", "follower"),
     "follower.status": Method(Follower.status, "Status", "follower"),
+    "follower.clear": Method(Follower.clear, "null", "follower"),
+    "follower.resolve": Method(Follower.resolve, "string", "follower"),
+    "follower.sync": Method(Follower.sync, "Move[]", "follower"),
+    "follower.transfer": Method(Follower.transfer, "Move", "follower"),
+    "follower.explain": Method(Follower.explain, "string", "follower"),
+    "names.write": Method(Names.write, "null", "names"),
+    "names.read": Method(Names.read, "string", "names"),
+    "names.remove": Method(Names.remove, "null", "names"),
     "follower.wait": Method(_status_with, "Status", "follower"),
 }
 

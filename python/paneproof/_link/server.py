@@ -81,7 +81,7 @@ class Server:
             answers.put(None)
         # Waits go on for as long as somebody reads their answers.
         reader = select.poll()
-        reader.register(self._output, 0)
+        reader.register(self._output, select.POLLHUP)
         while not all(call.is_watch for call in list(self._calls)) and not reader.poll(20):
             pass
         for call in list(self._calls):

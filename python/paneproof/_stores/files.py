@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import errno
 import fcntl
+import math
 import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from paneproof._errors import StoreError
+from paneproof._native import Finally
 from paneproof._stores.store import PATIENCE
+
+_ASKING = 0.25
+"""Seconds between the calls that a caller makes while it waits for a lock."""
 
 
 @contextmanager
@@ -23,21 +28,41 @@ def reporting(path: str) -> Iterator[None]:
         raise StoreError(f"cannot use {path!r}: {error.strerror or error}") from error
 
 
-@contextmanager
-def locked(folder: str) -> Iterator[None]:
-    """Hold an `flock` on the folder itself, which leaves no file behind."""
-    with ExitStack() as stack:
-        with reporting(folder):
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-            stack.callback(os.close, descriptor)
-            deadline = time.monotonic() + PATIENCE
-            while not _try_lock(descriptor):
-                if time.monotonic() > deadline:
-                    raise TimeoutError("another process keeps it locked")
-                time.sleep(0.002)
-        # Closing would not release it while a forked child holds a copy.
-        stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
-        yield
+class Lock(Finally):
+    """An `flock` on a folder itself, which leaves no file behind.
+
+    `meanwhile` is called now and then while others hold it, and may raise to give up.
+    """
+
+    def __init__(self, folder: str, meanwhile: Callable[[], object] = lambda: None) -> None:
+        self._folder, self._meanwhile = folder, meanwhile
+        self._descriptor: int | None = None
+
+    def __enter__(self) -> None:
+        start, asked_at = time.monotonic(), -math.inf
+        try:
+            with reporting(self._folder):
+                self._descriptor = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
+                while not _try_lock(self._descriptor):
+                    if time.monotonic() > start + PATIENCE:
+                        raise TimeoutError("another process keeps it locked")
+                    if time.monotonic() > asked_at + _ASKING:
+                        self._meanwhile()
+                        asked_at = time.monotonic()
+                    time.sleep(0.002)
+        except BaseException:
+            self._release()
+            raise
+
+    def _finish(self, error: BaseException | None) -> None:
+        pass
+
+    def _release(self) -> None:
+        if self._descriptor is not None:
+            # Closing would not release it while a forked child holds a copy.
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+            descriptor, self._descriptor = self._descriptor, None
+            os.close(descriptor)
 
 
 def _try_lock(descriptor: int) -> bool:
@@ -72,7 +97,7 @@ def edit(given: str, change: Callable[[bytes], bytes]) -> bool:
     target = os.path.realpath(given)
     with reporting(given):
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        with locked(os.path.dirname(target)):
+        with Lock(os.path.dirname(target)):
             before, content = os.stat(target) if os.path.lexists(target) else None, b""
             if before is not None:
                 if not stat.S_ISREG(before.st_mode):

@@ -10,7 +10,7 @@ import math
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -64,6 +64,11 @@ class Status:
     data: Any
     origin: Literal["hook", "osc"]
     posted_at: float
+
+
+def in_state(states: Sequence[str]) -> Callable[[Status], bool]:
+    """Accepts a hook's status with one of `states`, or with none any status."""
+    return lambda it: not states or (isinstance(it.data, dict) and it.data.get("state") in states)
 
 
 class Follower(posts.Posts):

@@ -266,24 +266,25 @@ class Ledger(Store):
         journal = _Journal(self, entries, is_replay)
         jobs = [entry.job(is_replay=is_replay) for entry in entries]
         try:
-            outcomes = [
-                logged(each) for each in client.teardown(jobs, grace=grace, journal=journal)
-            ]
+            found = client.teardown(jobs, grace=grace, journal=journal)
+            outcomes = [logged(outcome) for outcome in found]
+            self._settle(entries, outcomes, journal.killer)
         except BaseException:
             with suppress(StoreError), self._transaction(write=True, patience=_HURRIED) as db:
                 debts.end(db, journal.killer)
             raise
+        return outcomes
+
+    def _settle(self, entries: list[Entry], outcomes: list[Outcome], killer: str) -> None:
         try:
             with self._transaction(write=True) as db:
-                debts.end(db, journal.killer)
+                debts.end(db, killer)
                 for entry, outcome in zip(entries, outcomes, strict=True):
                     if outcome.reason != "withdrawn":
                         debts.settle(db, entry, outcome)
         except StoreError as error:
-            raise StoreError(
-                f"the kills were carried out, and their debts stay: {error}"
-            ) from error
-        return outcomes
+            message = f"the kills were carried out, and their debts stay: {error}"
+            raise StoreError(message) from error
 
 
 class _Journal:

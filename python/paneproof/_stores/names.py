@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import pathlib
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from paneproof import _native
 from paneproof._errors import InvalidInput
@@ -87,6 +88,6 @@ class Names:
         with files.reporting(str(self.directory)):
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def _locked(self) -> AbstractContextManager[None]:
+    def _locked(self, meanwhile: Callable[[], object]) -> files.Lock:
         self._make()
-        return files.locked(str(self.directory))
+        return files.Lock(str(self.directory), meanwhile)

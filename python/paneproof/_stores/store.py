@@ -12,6 +12,7 @@ import time
 from _thread import RLock, _local
 
 from paneproof._errors import StoreError
+from paneproof._native import Finally
 
 # A hook imports this module, and has no time to load `typing` or `threading`.
 TYPE_CHECKING = False
@@ -45,7 +46,7 @@ class _Connection(sqlite3.Connection):
             self.close()
 
 
-class _Transaction:
+class _Transaction(Finally):
     """Waits for the file's lock without holding up a fork, and answers Ctrl-C meanwhile."""
 
     def __init__(self, store: Store, write: bool, patience: float) -> None:
@@ -63,32 +64,36 @@ class _Transaction:
                 self._store._version(self._db)
                 return self._db
             except BaseException as error:
-                is_busy = getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY"
-                self._end(None if is_busy else error)
-                if not is_busy:
+                try:
+                    self._release()
+                finally:
+                    self._release()
+                if getattr(error, "sqlite_errorname", None) != "SQLITE_BUSY":
+                    self._translate(error)
                     raise
                 if time.monotonic() >= self._deadline:
                     raise Locked(self._store._complaint(error)) from error
             time.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+    def _finish(self, error: BaseException | None) -> None:
         try:
             if error is None and self._db is not None:
                 self._db.execute("COMMIT")
         except sqlite3.Error as failure:
             error = failure
-        finally:
-            self._end(error)
+        self._translate(error)
 
-    def _end(self, error: BaseException | None) -> None:
-        db, self._db = self._db, None
+    def _release(self) -> None:
         try:
-            if db is not None:
-                db.rollback()
+            if self._db is not None:
+                self._db.rollback()
+                self._db = None
         finally:
             if _NO_FORK._is_owned():  # type: ignore[attr-defined]
                 _NO_FORK.release()
+
+    def _translate(self, error: BaseException | None) -> None:
         if isinstance(error, sqlite3.Error | OSError):
             raise self._store._error(error) from error
 

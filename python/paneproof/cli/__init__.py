@@ -1,6 +1,8 @@
 """The command line. Only this package imports click and rich."""
 
 import importlib
+import os
+import sys
 from typing import Any
 
 import click
@@ -10,14 +12,19 @@ from paneproof.cli.common import Server, exit_status
 from paneproof.cli.output import printable
 
 _COMMANDS = {
-    "looking": "ls pin prove capture whoami watch",
-    "actions": "kill teardown spawn claim send",
-    "loop": "submit press read wait ps",
-    "stores": "debt name status",
+    "looking": "ls pin prove ps whoami watch attach",
+    "launching": "spawn respawn ensure",
+    "actions": "kill teardown claim command",
+    "typing": "submit send press",
+    "reading": "capture read wait",
+    "debts": "debt",
+    "statuses": "status",
+    "files": "name block",
     "hooks": "hooks",
     "serve": "serve",
     "doctor": "doctor",
     "demo": "demo",
+    "completion": "completion",
 }
 """Each module's commands. Only the one that is run is loaded."""
 
@@ -35,15 +42,24 @@ class _Main(click.Group):
         )
         return next((command for command in commands if command.name == cmd_name), None)
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if sys.stdout is None:
+            # Every write to this fails, and a command that prints nothing still works.
+            sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+        try:
+            return super().main(*args, **kwargs)
+        except OSError as error:
+            click.echo(f"paneproof: {printable(error.strerror or str(error))}", err=True)
+            # The interpreter would try once more to write what is left.
+            os._exit(1)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (pp.Error, UnicodeError, OverflowError) as error:
-            click.echo(f"paneproof: {printable(str(error))}", err=True)
+            has_screen = getattr(error, "screen", None) is not None
+            click.echo(f"paneproof: {printable(str(error), keep=chr(10) * has_screen)}", err=True)
             ctx.exit(exit_status(error))
-        except OSError as error:
-            click.echo(f"paneproof: {printable(error.strerror or str(error))}", err=True)
-            ctx.exit(1)
         except KeyboardInterrupt:
             ctx.exit(130)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable
@@ -11,6 +12,7 @@ import attrs
 import click
 
 import paneproof as pp
+from paneproof._json import pin_object
 from paneproof._pin import as_pin
 from paneproof.cli.output import emit, emit_json, line
 
@@ -92,7 +94,7 @@ class _PairType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return name, text
 
 
-PIN, PAIR = _PinType(), _PairType()
+PIN, PAIR, FILE = _PinType(), _PairType(), click.Path(readable=False)
 
 pin_argument = click.argument("pin", type=PIN)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -112,14 +114,14 @@ def store_option(kind: str, *, required: bool = True) -> Callable[[_F], _F]:
     """`--KIND PATH`, or the variable `PANEPROOF_KIND`."""
     variable = f"PANEPROOF_{kind.upper()}"
     return click.option(
-        f"--{kind}", metavar="PATH", envvar=variable, show_envvar=True, required=required
+        f"--{kind}", type=FILE, envvar=variable, show_envvar=True, required=required
     )
 
 
 def show_pin(pin: pp.Pin, as_json: bool) -> None:
     """Print just a pin's text, or its fields as JSON."""
     if as_json:
-        emit_json({**attrs.asdict(pin, filter=lambda f, _: f.name != "_seal"), "pin": str(pin)})
+        emit_json(pin_object(pin))
     else:
         emit(str(pin))
 
@@ -148,6 +150,14 @@ def read_input() -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise pp.InvalidInput(f"the input is not UTF-8 at byte {error.start}") from error
+
+
+def pattern(text: str, is_regex: bool) -> str | re.Pattern[str]:
+    """A pattern as the API takes it. In a regular expression, `^` and `$` match at each line."""
+    try:
+        return re.compile(text, re.MULTILINE) if is_regex else text
+    except re.error as error:
+        raise click.UsageError(f"{text!r} is no regular expression: {error}") from error
 
 
 def with_pid(pin: pp.Pin, pid: int | None) -> pp.Pin:

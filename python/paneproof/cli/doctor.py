@@ -23,6 +23,18 @@ _CHECKS = {
     "kernel notices": "missing: every sync asks tmux",
     "hooks": "not installed: no agent posts its status; see `paneproof hooks install`",
 }
+# What it means when one does.
+_PURPOSES = {
+    "paneproof": "the version of this library",
+    "binary": "the tmux that starts a server",
+    "server": "the one that commands act on",
+    "transport": "no request forks",
+    "server processes": "a kill can end a pane's processes",
+    "process handles": "no signal reaches a reused pid",
+    "unique process ids": "a reused pid is always told apart",
+    "kernel notices": "waits and syncs need not poll",
+    "hooks": "agents report their status",
+}
 
 
 def _binary_version(timeout: float) -> str | None:
@@ -76,10 +88,11 @@ def doctor(server: Server, as_json: bool) -> None:
     if as_json:
         output.emit_json([{"check": check, "ok": ok, "detail": text} for check, ok, text in rows])
     else:
-        headings = "CHECK", "OK", "DETAIL"
-        output.emit_rows(
-            headings, [(check, "yes" if ok else "no", text) for check, ok, text in rows]
-        )
+        explained = [
+            (check, "yes", f"{text}: {_PURPOSES[check]}") if ok else (check, "no", text)
+            for check, ok, text in rows
+        ]
+        output.emit_rows(("CHECK", "OK", "DETAIL"), explained)
 
 
 COMMANDS = (doctor,)

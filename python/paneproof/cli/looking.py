@@ -1,6 +1,9 @@
-"""The commands that change nothing."""
+"""The commands that say which panes there are, and what runs in them."""
 
-import select
+from __future__ import annotations
+
+import os
+import shlex
 import sys
 import time
 from collections import deque
@@ -28,13 +31,17 @@ def _rows(panes: Iterable[pp.Pane]) -> Iterator[tuple[object, ...]]:
 
 @click.command()
 @click.option("--owner", help="Only this owner's panes.")
+@click.option("--session", help="Only the session with exactly this name.")
+@click.option("--window", help="Only the windows with exactly this name.")
+@click.option("--no-server-ok", is_flag=True, help="With no server, list nothing.")
 @common.field_option
 @common.json_option
 @click.pass_obj
-def ls(server: Server, owner: str | None, fields: Pairs, as_json: bool) -> None:
+def ls(server: Server, /, fields: Pairs, as_json: bool, **options: Any) -> None:
     """List the panes."""
-    snapshot = server.tmux().snapshot(dict(fields))
-    panes = tuple(snapshot) if owner is None else snapshot.owned_by(owner)
+    if options["owner"] == "":
+        raise pp.InvalidInput("the owner is empty")
+    panes = server.tmux().find(fields=dict(fields), **options)
     if as_json:
         output.emit_json(panes)
     else:
@@ -68,26 +75,6 @@ def prove(server: Server, pin: pp.Pin, pid: int | None, as_json: bool) -> None:
 
 
 @click.command()
-@common.pin_argument
-@click.option("--history", default=0, help="Lines of history to include.")
-@click.option("--all", "everything", is_flag=True, help="Include all history.")
-@click.option("--join", is_flag=True, help="Unwrap long lines.")
-@click.option("--escapes", is_flag=True, help="Keep colours; spelled out on a terminal.")
-@common.json_option
-@click.pass_obj
-def capture(
-    server: Server, /, pin: pp.Pin, history: int, everything: bool, as_json: bool, **options: Any
-) -> None:
-    """Print a pane's screen."""
-    lines = None if everything else history
-    text = server.tmux(pin).capture(pin, history=lines, **options)
-    if as_json:
-        output.emit_json(text)
-    else:
-        output.emit_text(text, end="")
-
-
-@click.command()
 @common.json_option
 @click.pass_obj
 def whoami(server: Server, as_json: bool) -> None:
@@ -107,9 +94,7 @@ def _describe(event: pp.Event) -> str:
 
 def _batches(watcher: pp.Watcher) -> Iterator[tuple[pp.Event, ...]]:
     """The events of each sync, until nobody reads the output any more."""
-    reader = select.poll()
-    reader.register(sys.stdout, 0)
-    while not reader.poll(0):
+    while output.is_read():
         yield watcher.sync()
         watcher.wait(0.5)
 
@@ -132,12 +117,16 @@ def _show_live(watcher: pp.Watcher, headings: tuple[str, ...]) -> None:
 
 @click.command()
 @click.option("--refresh", default=0.25, show_default=True, help="Seconds between listings.")
+@click.option("--output", "has_output", is_flag=True, help="Also say when a pane is written to.")
 @common.field_option
 @common.json_option
 @click.pass_obj
-def watch(server: Server, refresh: float, fields: Pairs, as_json: bool) -> None:
+def watch(server: Server, refresh: float, has_output: bool, fields: Pairs, as_json: bool) -> None:
     """Follow the panes: a live view, or a line an event."""
-    with server.tmux().watch(refresh, dict(fields)) as watcher, suppress(KeyboardInterrupt):
+    with (
+        server.tmux().watch(refresh, dict(fields), has_output) as watcher,
+        suppress(KeyboardInterrupt),
+    ):
         if sys.stdout.isatty() and not as_json:
             _show_live(watcher, (*_HEADINGS, *dict(fields)))
             return
@@ -149,4 +138,40 @@ def watch(server: Server, refresh: float, fields: Pairs, as_json: bool) -> None:
                     output.emit(_describe(event))
 
 
-COMMANDS = ls, pin_, prove, capture, whoami, watch
+@click.command()
+@common.pin_argument
+@common.json_option
+@click.pass_obj
+def ps(server: Server, pin: pp.Pin, as_json: bool) -> None:
+    """List the processes that a kill of the pane would find."""
+    family = server.tmux(pin).processes(pin)
+    if as_json:
+        output.emit_json(family)
+        return
+    flags = "foreground", "stopped", "shared"
+    rows = [
+        (
+            it.pid,
+            it.parent,
+            ",".join(flag for flag in flags if getattr(it, flag)) or None,
+            " ".join(it.argv),
+        )
+        for it in family
+    ]
+    output.emit_rows(("PID", "PARENT", "STATE", "COMMAND"), rows)
+
+
+@click.command()
+@common.pin_argument
+@click.option("--print", "only_print", is_flag=True, help="Print the command, and run nothing.")
+@common.json_option
+@click.pass_obj
+def attach(server: Server, pin: pp.Pin, only_print: bool, as_json: bool) -> None:
+    """Show a pane in this terminal."""
+    argv = server.tmux(pin).attach_argv(pin)
+    if not (only_print or as_json):
+        os.execvp(argv[0], argv)
+    output.emit_result(f"{shlex.join(argv)}\n", as_json, argv)
+
+
+COMMANDS = ls, pin_, prove, ps, whoami, watch, attach

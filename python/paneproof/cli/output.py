@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import select
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -75,3 +76,18 @@ def emit_rows(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         Console().print(table(headings, rows))
     else:
         emit("".join("\t".join(map(_cell, row)) + "\n" for row in rows), end="")
+
+
+def emit_result(text: str, as_json: bool, value: object = None) -> None:
+    """Print users' text, or as JSON that text or the `value` that it comes from."""
+    if as_json:
+        emit_json(text if value is None else value)
+    else:
+        emit_text(text, end="")
+
+
+def is_read() -> bool:
+    """False once the reader of a pipe has gone."""
+    reader = select.poll()
+    reader.register(sys.stdout, select.POLLHUP)
+    return not reader.poll(0)

@@ -131,17 +131,20 @@ impl Client {
         found.map(|pin| values::pin(py, &pin)).transpose()
     }
 
-    #[pyo3(signature = (*, key, variable, owner, witnesses))]
+    #[pyo3(signature = (*, key, variable, owner, program, witnesses))]
     fn adopt<'py>(
         &self,
         py: Python<'py>,
         key: &str,
         variable: &str,
         owner: Option<&str>,
+        program: Option<OsString>,
         witnesses: Vec<PinArgument>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let found =
-            detached(py, || actions::adopt(&self.core, key, variable, owner, &pins(witnesses)))?;
+        let program = program.as_ref().and_then(|program| program.to_str());
+        let found = detached(py, || {
+            actions::adopt(&self.core, key, variable, owner, program, &pins(witnesses))
+        })?;
         found.map(|pin| values::pin(py, &pin)).transpose()
     }
 
@@ -152,6 +155,10 @@ impl Client {
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let family = detached(py, || actions::processes(&self.core, &pin.0))?;
         family.iter().map(|relative| values::process(py, relative)).collect()
+    }
+
+    fn key_of(&self, py: Python<'_>, pin: PinArgument) -> PyResult<String> {
+        detached(py, || actions::key_of(&self.core, &pin.0))
     }
 
     fn members(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Vec<String>> {

@@ -8,6 +8,7 @@ mod classes;
 mod client;
 mod error;
 mod failure;
+mod finally;
 mod follow;
 mod hub;
 mod observer;
@@ -38,6 +39,8 @@ mod _native {
     use crate::client::Client;
     use crate::error::{INTERRUPT, Raise, detached};
     #[pymodule_export]
+    use crate::finally::Finally;
+    #[pymodule_export]
     use crate::follow::{Aliases, Inventory};
     #[pymodule_export]
     use crate::hub::{FileWatch, Hub};
@@ -56,7 +59,7 @@ mod _native {
     #[pymodule_export]
     const MOST_WITNESSES: usize = limits::WITNESSES;
     #[pymodule_export]
-    const KEY_VARIABLE: &str = "PANEPROOF_KEY";
+    const KEY_VARIABLE: &str = paneproof_core::identity::KEY_VARIABLE;
     #[pymodule_export]
     const MOST_EARLIER: usize = limits::EARLIER_OCCUPANTS;
 
@@ -117,11 +120,6 @@ mod _native {
         Reach::new(reap, daemons).map(drop).raise(py)
     }
 
-    #[pyfunction]
-    fn key_of(pin: PinArgument) -> String {
-        actions::key_of(&pin.0, KEY_VARIABLE)
-    }
-
     /// For a hook, which has no time to load the API's values.
     #[pyfunction]
     fn own_key(py: Python<'_>, timeout: f64) -> Option<String> {
@@ -129,7 +127,7 @@ mod _native {
             let settings =
                 Settings::new(Address::find(None, None).ok()?, os::seconds("", timeout).ok()?);
             let client = actions::nearest(&proof::Client::new(settings).ok()?).ok()?;
-            Some(actions::key_of(&actions::whoami(&client).ok()??.pin().ok()?, KEY_VARIABLE))
+            actions::key_of(&client, &actions::whoami(&client).ok()??.pin().ok()?).ok()
         })
     }
 

@@ -7,6 +7,7 @@ use paneproof_core::actions::{Outcome, Relative};
 use paneproof_core::fault::Unavailable;
 use paneproof_core::identity::{self, Pane, Pin};
 use paneproof_core::proof::Proof;
+use paneproof_core::watch::Event;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -159,7 +160,27 @@ fn id(py: Python<'_>, sigil: u8, number: u32) -> PyResult<Bound<'_, PyString>> {
 }
 
 pub fn unavailable<'py>(py: Python<'py>, cause: &Unavailable) -> Value<'py> {
-    Ok(build!(py, Unavailable(reason = cause.why.code(), detail = &cause.detail)))
+    static SLOTS: PyOnceLock<Slots> = PyOnceLock::new();
+    let slots = SLOTS
+        .get_or_try_init(py, || Slots::of(class(py, "Unavailable")?, &["reason", "detail"]))?;
+    slots.build(py, &[cause.why.code(), &cause.detail].map(|it| PyString::new(py, it).into_any()))
+}
+
+/// No Python code runs here, so no interrupt can come between a sync and its events.
+pub fn event<'py>(panes: &mut Panes<'_, 'py>, event: &Event) -> Value<'py> {
+    static SLOTS: PyOnceLock<Slots> = PyOnceLock::new();
+    const NAMES: [&str; 5] = ["kind", "pane", "before", "cause", "tmux"];
+    let py = panes.py;
+    let mut built = |pane: &Option<Pane>| pane.as_ref().map(|pane| panes.build(pane)).transpose();
+    let values: [_; NAMES.len()] = [
+        Some(PyString::new(py, event.kind.code()).into_any()),
+        built(&event.pane)?,
+        built(&event.before)?,
+        event.cause.as_ref().map(|cause| unavailable(py, cause)).transpose()?,
+        None,
+    ];
+    let slots = SLOTS.get_or_try_init(py, || Slots::of(class(py, "Event")?, &NAMES))?;
+    slots.build(py, &values.map(|value| value.unwrap_or_else(|| py.None().into_bound(py))))
 }
 
 pub fn proof<'py>(py: Python<'py>, proof: &Proof, names: &[Py<PyString>]) -> Value<'py> {

@@ -1,17 +1,16 @@
 //! The watcher.
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
 
-use paneproof_core::identity::{self, Pane};
+use paneproof_core::identity;
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{Error, Result};
 use paneproof_core::watch::{self, Alarm};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::classes::build;
 use crate::error::{Raise, detached};
 use crate::snapshot::{Snapshot, Source};
 use crate::values::{self, Panes};
@@ -47,13 +46,27 @@ impl Watcher {
         let inner = watch::Watcher::new(&source.client, refresh, &source.fields.formats)?;
         let inner = if has_output { inner.with_output() } else { inner }.resuming(view);
         Ok(Self {
-            alarm: Mutex::new(Some((inner.alarm()?.into(), inner.as_fd().as_raw_fd()))),
+            alarm: Mutex::new(Some((inner.alarm().into(), inner.as_fd().as_raw_fd()))),
             view: Mutex::new(inner.snapshot().cloned()),
             inner: Mutex::new(Some(inner)),
             source,
             refresh,
             has_output,
         })
+    }
+
+    /// `None` if the syncs of other threads take a whole timeout. They report what there is.
+    fn turn(&self) -> Result<Option<MutexGuard<'_, Option<watch::Watcher>>>> {
+        let (settings, start) = (self.source.client.settings(), Instant::now());
+        while start.elapsed() < settings.timeout {
+            match self.inner.try_lock() {
+                Ok(inner) => return Ok(Some(inner)),
+                Err(TryLockError::Poisoned(inner)) => return Ok(Some(inner.into_inner())),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+            }
+            (settings.interrupt)()?;
+        }
+        Ok(None)
     }
 
     fn alarm(&self, py: Python<'_>) -> PyResult<(Arc<Alarm>, RawFd)> {
@@ -74,20 +87,14 @@ impl Watcher {
     fn sync(&self, fresh: bool, into: &Bound<'_, PyList>) -> PyResult<()> {
         let py = into.py();
         let mut panes = Panes::new(py, &self.source.fields.names);
-        let mut built = |pane: Option<Pane>| pane.map(|pane| panes.build(&pane)).transpose();
         let events = detached(py, || {
-            let mut inner = lock(&self.inner);
+            let Some(mut inner) = self.turn()? else { return Ok(Vec::new()) };
             let watcher = inner.as_mut().ok_or_else(closed)?;
             let events = watcher.sync(fresh)?;
             *lock(&self.view) = watcher.snapshot().cloned();
             Ok(events)
         });
-        events?.into_iter().try_for_each(|event| {
-            let cause = event.cause.map(|cause| values::unavailable(py, &cause)).transpose()?;
-            let (kind, pane, before) =
-                (event.kind.code(), built(event.pane)?, built(event.before)?);
-            into.append(build!(py, Event(kind = kind, pane = pane, before = before, cause = cause)))
-        })
+        events?.iter().try_for_each(|event| into.append(values::event(&mut panes, event)?))
     }
 
     /// Takes no lock that a thread of the parent may have held.

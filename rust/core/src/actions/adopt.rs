@@ -8,14 +8,18 @@ use crate::proof::{Client, Demand, Prover, Result};
 /// The live pane that carries `key`, as a tag or in `variable`, if there is one.
 ///
 /// It is tagged with the key, so that a respawn keeps it, and claimed if it has no owner.
+/// `program` is what the caller would start otherwise.
 pub fn adopt(
     client: &Client,
     key: &str,
     variable: &str,
     owner: Option<&str>,
+    program: Option<&str>,
     witnesses: &[Pin],
 ) -> Result<Option<Pin>> {
-    let Some((pin, is_tagged)) = carrier(client, key, variable, owner)? else { return Ok(None) };
+    let Some((pin, is_tagged)) = carrier(client, key, variable, owner, program)? else {
+        return Ok(None);
+    };
     let prover = Prover::new(client, 1);
     let bound = prover.bind(&pin, witnesses, Demand::LIVE)?;
     let tagging = (!is_tagged).then(|| tag::set(tag::KEY, bound.target.id, &[key, variable]));

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::kill::family_of;
 use crate::fault::Why;
-use crate::identity::program::{STARTING, exported};
+use crate::identity::program::{KEY_VARIABLE, STARTING, behind_gate, exported, hides_variables};
 use crate::identity::{Pane, Pin, Snapshot, descends_from, tag};
 use crate::limits;
 use crate::os::{self, Deadline, Entry, Process, lineage};
-use crate::proof::{self, Client, Error, Refusal, Result};
+use crate::proof::{self, Client, Demand, Error, Proof, Prover, Refusal, Result};
 use crate::reap::{Census, Reach, Role, spare_shared};
 use crate::tmux::rows::Scope;
 use crate::tmux::{Address, Settings, quote};
@@ -69,27 +69,47 @@ pub fn find(
 }
 
 /// The live pane that carries `key`, and whether as a tag rather than only in `variable`.
-/// Several, or one with an owner other than `owner`, are refused.
+/// Several, or one with an owner other than `owner`, are refused. So is none, if a pane that runs
+/// `program` may be hiding the key.
 pub(super) fn carrier(
     client: &Client,
     key: &str,
     variable: &str,
     owner: Option<&str>,
+    program: Option<&str>,
 ) -> Result<Option<(Pin, bool)>> {
     limits::name("key", key)?;
     let snapshot = match client.snapshot(&[tag::format(tag::KEY)]) {
         Err(error) if error.is(Why::NoServer) => return Ok(None),
         snapshot => snapshot?,
     };
-    let (deadline, mut found) = (client.deadline(), Vec::new());
+    let (deadline, mut found, mut unreadable) = (client.deadline(), Vec::new(), Vec::new());
     for pane in snapshot.panes().iter().filter(|pane| !pane.is_dead()) {
         let tagged = tag::key(&pane.row.fields[0], pane.row.id, pane.row.pid);
         let carries = match &tagged {
             Some((tagged, _)) => tagged == key && outlives_gate(pane, variable, deadline)?,
-            None => exports(pane, variable, deadline)?.as_deref() == Some(key),
+            None => match exports(pane, variable, deadline)? {
+                None if pane.process()?.is_some_and(hides_variables) => {
+                    let given =
+                        tag::given(&pane.row.fields[0], pane.row.id, pane.row.pid, variable);
+                    unreadable.extend(given.is_none().then_some(pane));
+                    given.as_deref() == Some(key)
+                }
+                exported => exported.as_deref() == Some(key),
+            },
         };
         if carries {
             found.push((pane.pin()?, tagged.is_some()));
+        }
+    }
+    for pane in unreadable.into_iter().filter(|_| found.is_empty()) {
+        let pin = pane.pin()?;
+        if may_hide_key(client, &pin, variable, program)? {
+            let why = format!(
+                "it runs the same program and hides its variables, so it may carry the key {key:?}; \
+                 close it, or start it through ensure"
+            );
+            return Err(Error::refused(Refusal::Ambiguous, &pin, &why));
         }
     }
     let why = match &found[..] {
@@ -103,6 +123,30 @@ pub(super) fn carrier(
         _ => return Ok(found.pop()),
     };
     Err(Error::refused(Refusal::Ambiguous, &found[0].0, &why))
+}
+
+/// Whether an untagged pane was started as `program`, in a way that could have set `variable`.
+fn may_hide_key(client: &Client, pin: &Pin, variable: &str, program: Option<&str>) -> Result<bool> {
+    let command = quote::arguments(&fact(client, pin, "#{pane_start_command}")?);
+    let gated = behind_gate(&command);
+    // `spawn` would have tagged the usual variable.
+    let is_known_to_have_none = gated.is_some() && variable == KEY_VARIABLE;
+    // A command of one word is a line for the shell.
+    let first = gated.unwrap_or(&command).first().and_then(|it| it.split(|&b| b == b' ').next());
+    let name = |path: &[u8]| path.rsplit(|&byte| byte == b'/').next().map(Vec::from);
+    let is_same = first.and_then(name) == program.and_then(|it| name(it.as_bytes()));
+    Ok(is_same && program.is_some() && !is_known_to_have_none)
+}
+
+/// The value of `format`; nothing if the occupant has left.
+fn fact(client: &Client, pin: &Pin, format: &str) -> Result<Vec<u8>> {
+    match Prover::new(client, 1).facts(pin, &[], [format], Demand::LIVE_OR_DEAD) {
+        Ok((_, [value])) => Ok(value),
+        Err(error) if matches!(error.proof(), Some(Proof::Gone(_) | Proof::Changed(..))) => {
+            Ok(Vec::new())
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// The caller's pane on this server, by ancestry alone. Refuses to guess below a shared process.
@@ -146,9 +190,16 @@ fn refuse_if_shared(pane: &Pane, lineage: &[Entry]) -> Result<()> {
     Ok(())
 }
 
-/// The key of an occupant's statuses: what it exports in `variable`, or else its pin's text.
-pub fn key_of(pin: &Pin, variable: &str) -> String {
-    pin.process().and_then(|own| exported(own, variable)?).unwrap_or_else(|| pin.to_string())
+/// The key of an occupant's statuses: its `PANEPROOF_KEY`, or else its pin's text.
+pub fn key_of(client: &Client, pin: &Pin) -> Result<String> {
+    let key = match (pin.process(), pin.target()) {
+        (Some(own), _) if !hides_variables(own) => exported(own, KEY_VARIABLE).flatten(),
+        (_, id) => {
+            let tag = fact(client, pin, &tag::format(tag::KEY))?;
+            tag::given(&tag, id?, pin.kernel_pid().unwrap_or(0), KEY_VARIABLE)
+        }
+    };
+    Ok(key.unwrap_or_else(|| pin.to_string()))
 }
 
 /// A client for the server that the caller descends from, where an ancestor's `TMUX` names it.

@@ -15,5 +15,6 @@ pub(crate) use founder::Marker;
 pub(crate) use pane::Occupant;
 pub use pane::{Origin, Pane};
 pub use pin::{Pin, Seal};
+pub use program::KEY_VARIABLE;
 pub(crate) use server::{Server, Sight, Visible};
 pub use snapshot::Snapshot;

@@ -12,6 +12,9 @@ pub(crate) const CARRIER: &str = "PANEPROOF_GO";
 /// And then through this command, which changes nothing and runs its arguments.
 pub(crate) const PLAIN_EXEC: [&str; 4] = ["/usr/bin/nice", "-n", "0", "--"];
 
+/// The variable that holds a pane's key, unless its application has one of its own.
+pub const KEY_VARIABLE: &str = "PANEPROOF_KEY";
+
 /// For this long a process may be a shell or an `env` on the way to its program.
 pub(crate) const STARTING: Duration = Duration::from_millis(100);
 
@@ -60,6 +63,11 @@ pub(crate) fn exported(process: Process, variable: &str) -> Read {
     let environment = started_with(process.pid)?;
     // It was the same process throughout only if it still is.
     Some(value(&environment, variable).filter(|_| process.surely_runs()))
+}
+
+/// Whether the system keeps the variables of `process` from the caller. It may have any key.
+pub(crate) fn hides_variables(process: Process) -> bool {
+    os::environment(process.pid).is_err_and(|it| it.kind() == std::io::ErrorKind::PermissionDenied)
 }
 
 pub(crate) fn value(environment: &[u8], variable: &str) -> Option<String> {

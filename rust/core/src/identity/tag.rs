@@ -1,10 +1,12 @@
 //! Tags: the pane options in which paneproof keeps what it knows of an occupant.
 
+use super::program::KEY_VARIABLE;
 use crate::os::{Process, Stored};
 use crate::tmux::option::{self, value};
 use crate::tmux::{Command, PaneId};
 
-/// Its parts are the key, and the variable that exports it.
+/// Its parts are the key, and the variable that exports it. With the key alone, it only repeats
+/// the `PANEPROOF_KEY` of a program that may hide its variables, and a respawn does not keep it.
 pub(crate) const KEY: &str = "@paneproof-key";
 /// Its parts are the founders that `respawn` replaced, whose families may live on.
 pub(crate) const EARLIER: &str = "@paneproof-earlier";
@@ -30,6 +32,12 @@ pub(crate) fn set(name: &str, id: PaneId, parts: &[&str]) -> Command {
 pub(crate) fn key(value: &[u8], id: PaneId, pid: u32) -> Option<(String, String)> {
     let [key, variable] = option::parts(value, id, pid)?.try_into().ok()?;
     Some((key, variable))
+}
+
+/// What the [`KEY`] tag says that the occupant was given in `variable`.
+pub(crate) fn given(value: &[u8], id: PaneId, pid: u32, variable: &str) -> Option<String> {
+    let mut parts = option::parts(value, id, pid)?.into_iter();
+    parts.next().filter(|_| parts.next().as_deref().unwrap_or(KEY_VARIABLE) == variable)
 }
 
 /// A format, and what it expands to exactly when the occupant's owner is `owner`.

@@ -52,7 +52,7 @@ pub struct Entry {
     pub parent: u32,
     /// Its POSIX session.
     pub session: u32,
-    /// Its start time, as in [`Birth`].
+    /// Its start time, as in [`Birth`]; 0 if that is hidden, as another user's is on macOS.
     pub ticks: u64,
     /// It is a zombie.
     pub ended: bool,
@@ -70,6 +70,13 @@ pub struct Entry {
     pub has_exec: bool,
     /// What SIGTERM does to it.
     pub on_term: OnTerm,
+}
+
+impl Entry {
+    /// False if its start time is hidden.
+    pub(crate) fn surely_started_before(&self, ticks: u64) -> bool {
+        self.ticks != 0 && self.ticks < ticks
+    }
 }
 
 /// How a process ended.

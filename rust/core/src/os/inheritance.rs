@@ -30,13 +30,6 @@ pub(crate) fn inherit_nothing(command: &mut Command) {
     unsafe { command.current_dir("/").pre_exec(reset) };
 }
 
-/// The mask of the files that this process creates, where it can be read without being changed.
-pub(crate) fn umask() -> Option<u32> {
-    let status = std::fs::read("/proc/self/status").ok()?;
-    let line = status.split(|&byte| byte == b'\n').find_map(|it| it.strip_prefix(b"Umask:"))?;
-    u32::from_str_radix(str::from_utf8(line).ok()?.trim(), 8).ok()
-}
-
 /// The bytes of arguments and variables that `execve` takes in all.
 pub(crate) fn exec_limit() -> usize {
     // SAFETY: sysconf has no preconditions.

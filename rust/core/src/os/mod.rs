@@ -1,6 +1,7 @@
 //! Processes, handles, terminals and the kernel's notices. `linux` and `macos` fill one interface.
 
 mod claims;
+pub mod darwin;
 mod deadline;
 mod entry;
 mod inheritance;
@@ -21,14 +22,14 @@ pub(crate) use claims::Claims;
 pub(crate) use deadline::{Deadline, HeldInterrupt};
 pub use deadline::{Interrupt, seconds};
 pub use entry::{Birth, Entry, Exit, OnTerm};
-pub(crate) use inheritance::{ClosedOnFork, exec_limit, inherit_nothing, umask};
+pub(crate) use inheritance::{ClosedOnFork, exec_limit, inherit_nothing};
 pub(crate) use notice::{Notice, WatchId};
 pub use pid::has_session;
 pub(crate) use pid::session;
 pub use platform::table;
 pub(crate) use platform::{
-    Notices, Writes, arguments, environment, has_handles, inspect, listens_on, now, peer_pid,
-    shares_namespace, shares_terminals, sockets,
+    Notices, Writes, arguments, environment, has_full_queue, has_handles, inspect, listens_on, now,
+    peer_pid, shares_namespace, shares_terminals, sockets, umask,
 };
 pub use process::{Process, Stored};
 pub(crate) use process::{Signal, argv, variable};

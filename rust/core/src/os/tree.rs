@@ -19,7 +19,7 @@ pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
             _ => break,
         };
         line.push(entry);
-        next = if entry.ticks < since { 0 } else { entry.parent };
+        next = if entry.surely_started_before(since) { 0 } else { entry.parent };
     }
     Ok(line)
 }
@@ -67,7 +67,11 @@ impl Tree {
 
     /// The table is not read in one instant, so a child older than `ticks` had another parent.
     pub fn children(&self, parent: u32, ticks: u64) -> impl Iterator<Item = &Entry> {
-        self.children.get(&parent).into_iter().flatten().filter(move |child| child.ticks >= ticks)
+        self.children
+            .get(&parent)
+            .into_iter()
+            .flatten()
+            .filter(move |child| !child.surely_started_before(ticks))
     }
 
     pub fn session(&self, id: u32) -> &[Entry] {

@@ -176,7 +176,7 @@ impl Family {
         }
         self.note_sessions();
         let mut doubtful = Vec::new();
-        for entry in session.iter().filter(|entry| entry.ticks >= born) {
+        for entry in session.iter().filter(|entry| !entry.surely_started_before(born)) {
             if !self.was_held(index, entry) {
                 match marker_of(entry) {
                     Some(found) if self.lines[index].is_marked_by(&found) => {
@@ -196,7 +196,7 @@ impl Family {
     }
 
     fn was_held(&self, line: usize, entry: &Entry) -> bool {
-        self.lines[line].held_until.is_some_and(|tick| entry.ticks <= tick)
+        self.lines[line].held_until.is_some_and(|tick| entry.surely_started_before(tick + 1))
     }
 
     fn gather_descendants(&mut self, census: &Census) -> io::Result<()> {

@@ -23,14 +23,14 @@ mod tests {
     use crate::os::stat;
 
     #[test]
-    fn a_child_that_is_older_than_its_parent_had_another() {
+    fn only_a_child_that_is_known_to_be_older_than_its_parent_had_another() {
         let entry = |(pid, parent, ticks): (u32, u32, u64)| {
             let zeros = |count| "0 ".repeat(count);
             let line = format!("{pid} (x) S {parent} {}{ticks} {}", zeros(17), zeros(30));
             stat::parse(line.as_bytes()).unwrap()
         };
-        let table = [(2, 1, 5), (3, 2, 5), (4, 3, 6), (5, 2, 4), (6, 5, 9), (7, 1, 9)];
+        let table = [(2, 1, 5), (3, 2, 5), (4, 3, 6), (5, 2, 4), (6, 5, 9), (7, 1, 9), (8, 4, 0)];
         let found = descendants(&Tree::of(table.map(entry).into()), &[(2, 5)]);
-        assert_eq!(found.iter().map(|entry| entry.pid).collect::<Vec<_>>(), [3, 4]);
+        assert_eq!(found.iter().map(|entry| entry.pid).collect::<Vec<_>>(), [3, 4, 8]);
     }
 }

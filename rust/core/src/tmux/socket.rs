@@ -14,7 +14,7 @@ use super::request::{Reply, Request};
 use super::wire::{Conversation, State};
 use crate::fault::{Fault, Result, Unavailable, Why};
 use crate::limits;
-use crate::os::Deadline;
+use crate::os::{self, Deadline};
 
 pub(super) struct Connection(Socket);
 
@@ -37,6 +37,11 @@ impl Connection {
                 Ok(()) => Ok(true),
                 // The backlog of a stalled server is full.
                 Err(error) if is_transient(&error) => Ok(false),
+                Err(error)
+                    if error.kind() == ErrorKind::ConnectionRefused && os::has_full_queue(path) =>
+                {
+                    Ok(false)
+                }
                 Err(error) => Err(Fault::from(failed(error))),
             })?;
         if connected { Ok(Self(socket)) } else { Err(Why::timed_out().into()) }

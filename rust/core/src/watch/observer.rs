@@ -210,9 +210,13 @@ impl Observer {
             Subject::Screen | Subject::Exit => look(client, pin, *depth, deadline)?,
             Subject::Text(since @ None) => {
                 let seen = look(client, pin, *depth, deadline)?;
-                let mark = since.insert(mark_at(&seen.screen, Cut::Top));
-                self.unseen =
-                    unseen_since(mark, Place::Sure(seen.screen.shape.history), &seen.screen);
+                let Screen { shape, .. } = &seen.screen;
+                // tmux's own last line pushes one of the program's off the screen.
+                let pushed =
+                    shape.history.checked_sub(1).filter(|_| shape.is_closed && !shape.is_alternate);
+                let mark =
+                    since.insert(mark_at(&seen.screen, pushed.map_or(Cut::Top, Cut::Before)));
+                self.unseen = unseen_since(mark, Place::Sure(mark.base), &seen.screen);
                 *depth = Depth::for_mark(mark);
                 seen
             }

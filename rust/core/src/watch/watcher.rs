@@ -1,6 +1,6 @@
 //! A view of a server that asks tmux only when the kernel says that something may have changed.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -61,7 +61,7 @@ pub struct Watcher {
 }
 
 /// Waits for a watcher without borrowing it.
-pub struct Alarm(OwnedFd, Interrupt);
+pub struct Alarm(Arc<dyn AsFd + Send + Sync>, Interrupt);
 
 impl Alarm {
     /// Blocks until a sync is due; false if `timeout` passes first.
@@ -112,8 +112,8 @@ impl Watcher {
     }
 
     /// A second handle on the descriptor, for a thread that only waits.
-    pub fn alarm(&self) -> Result<Alarm> {
-        Ok(Alarm(self.as_fd().try_clone_to_owned()?, self.client.settings.interrupt))
+    pub fn alarm(&self) -> Alarm {
+        Alarm(self.notices.share(), self.client.settings.interrupt)
     }
 
     /// What has happened since the last sync. With `fresh`, tmux is asked whatever the kernel says.

@@ -5,8 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::environment::Environment;
+use crate::identity::{KEY_VARIABLE, tag};
 use crate::proof::{Error, Result};
 use crate::tmux::without_nul;
+use crate::tmux::{Command, PaneId};
 use crate::{limits, os};
 
 /// Room for the server's own variables, and the gate's.
@@ -85,4 +87,16 @@ fn check_executable(name: &OsStr, path: Option<&OsStr>, cwd: Option<&Path>) -> R
     Err(Error::CommandFailed(format!(
         "cannot run {name:?}: no such executable; check its name and PATH"
     )))
+}
+
+impl Program {
+    /// The command that tags `id` with `key` and its variable, or else with the key in `env`.
+    pub(super) fn key_tag(&self, id: PaneId, key: Option<&(String, String)>) -> Option<Command> {
+        if let Some((key, variable)) = key {
+            return Some(tag::set(tag::KEY, id, &[key, variable]));
+        }
+        let given =
+            self.env.iter().rfind(|(name, _)| name == KEY_VARIABLE)?.1.as_ref()?.to_str()?;
+        limits::name("key", given).is_ok().then(|| tag::set(tag::KEY, id, &[given]))
+    }
 }

@@ -51,7 +51,7 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
     let earlier: Vec<_> = earlier.map(|founder| founder.to_string()).collect();
     let mut setup =
         vec![tag::set(tag::EARLIER, *id, &Vec::from_iter(earlier.iter().map(|it| &**it)))];
-    setup.extend(key.iter().map(|(key, variable)| tag::set(tag::KEY, *id, &[key, variable])));
+    setup.extend(program.key_tag(*id, key.as_ref()));
     setup.extend(log.map(|log| log.command(*id)));
 
     let Some(grace) = respawn.reap else { return replace(&prover, &bound, gate, &setup, store) };

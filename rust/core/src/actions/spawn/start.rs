@@ -77,7 +77,7 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     if spawn.remain_on_exit {
         setup.push(Command::new("set-option").arg("-p").target(id).args(["remain-on-exit", "on"]));
     }
-    setup.extend(key.iter().map(|(key, variable)| tag::set(tag::KEY, id, &[key, variable])));
+    setup.extend(program.key_tag(id, key.as_ref()));
     // Last, because each guard expects the pane to have no owner yet.
     // tmux 3.8 forgets the pid of a dead pane, and the tag keeps it.
     if owner.is_some() || spawn.remain_on_exit {

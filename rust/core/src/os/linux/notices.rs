@@ -4,6 +4,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::event::epoll;
@@ -21,7 +22,7 @@ const CHANGE: u64 = 0;
 const OUTPUT: u64 = 1;
 
 pub(crate) struct Notices {
-    queue: OwnedFd,
+    queue: Arc<OwnedFd>,
     timer: OwnedFd,
     terminals: Option<OwnedFd>,
     server: Option<OwnedFd>,
@@ -35,7 +36,12 @@ impl Notices {
         for source in terminals.iter().chain([&timer]) {
             subscribe(&queue, source)?;
         }
-        Ok(Self { queue, timer, terminals, server: None })
+        Ok(Self { queue: queue.into(), timer, terminals, server: None })
+    }
+
+    /// The same descriptor, for another thread to wait on.
+    pub fn share(&self) -> Arc<dyn AsFd + Send + Sync> {
+        self.queue.clone()
     }
 
     /// Whether the kernel reports terminals here at all.

@@ -91,3 +91,8 @@ pub(crate) fn peer_pid(socket: BorrowedFd<'_>) -> io::Result<u32> {
         _ => Err(io::Error::last_os_error()),
     }
 }
+
+/// Never the reason for a refused connection here: a full queue makes the caller wait.
+pub(crate) fn has_full_queue(_socket: &std::path::Path) -> bool {
+    false
+}

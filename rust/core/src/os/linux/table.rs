@@ -205,3 +205,10 @@ pub(crate) fn children(pid: u32) -> Option<Vec<u32>> {
     }
     Some(children)
 }
+
+/// The mask of the files that this process creates.
+pub(crate) fn umask() -> Option<u32> {
+    let status = std::fs::read("/proc/self/status").ok()?;
+    let line = status.split(|&byte| byte == b'\n').find_map(|it| it.strip_prefix(b"Umask:"))?;
+    u32::from_str_radix(str::from_utf8(line).ok()?.trim(), 8).ok()
+}

@@ -4,8 +4,10 @@
 //! waiting caller early but never excuse a sync from asking.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::{null, null_mut};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::table::checked;
@@ -15,17 +17,44 @@ const NO_EVENT: libc::kevent =
     libc::kevent { ident: 0, filter: 0, flags: 0, fflags: 0, data: 0, udata: null_mut() };
 
 pub(crate) struct Notices {
-    queue: OwnedFd,
+    queue: Arc<Queue>,
+}
+
+/// A forked child has no copy of a kqueue, so there its number may be another file's.
+struct Queue {
+    descriptor: ManuallyDrop<OwnedFd>,
+    pid: u32,
+}
+
+impl AsFd for Queue {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if self.pid == std::process::id() {
+            // SAFETY: it is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.descriptor) };
+        }
+    }
 }
 
 impl Notices {
     pub fn new() -> io::Result<Self> {
         // SAFETY: a kqueue that was just made has no other owner.
-        match unsafe { libc::kqueue() } {
-            ..0 => Err(io::Error::last_os_error()),
+        let descriptor = match unsafe { libc::kqueue() } {
+            ..0 => return Err(io::Error::last_os_error()),
             // SAFETY: as above.
-            fd => Ok(Self { queue: unsafe { OwnedFd::from_raw_fd(fd) } }),
-        }
+            number => ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(number) }),
+        };
+        Ok(Self { queue: Arc::new(Queue { descriptor, pid: std::process::id() }) })
+    }
+
+    /// The same descriptor, for another thread to wait on.
+    pub fn share(&self) -> Arc<dyn AsFd + Send + Sync> {
+        self.queue.clone()
     }
 
     pub fn arrive(&self) -> bool {
@@ -47,7 +76,7 @@ impl Notices {
         let (mut events, at_once) = ([NO_EVENT; 8], libc::timespec { tv_sec: 0, tv_nsec: 0 });
         // SAFETY: `events` has room for the eight that are asked for.
         unsafe {
-            libc::kevent(self.queue.as_raw_fd(), null(), 0, events.as_mut_ptr(), 8, &at_once)
+            libc::kevent(self.as_fd().as_raw_fd(), null(), 0, events.as_mut_ptr(), 8, &at_once)
         };
         self.ring_in(refresh)
     }
@@ -78,7 +107,9 @@ impl Notices {
 
     fn add(&self, change: libc::kevent) -> io::Result<()> {
         // SAFETY: one change is read, and no event is written.
-        checked(unsafe { libc::kevent(self.queue.as_raw_fd(), &change, 1, null_mut(), 0, null()) })
+        checked(unsafe {
+            libc::kevent(self.as_fd().as_raw_fd(), &change, 1, null_mut(), 0, null())
+        })
     }
 }
 

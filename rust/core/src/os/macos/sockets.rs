@@ -1,10 +1,13 @@
 //! Who holds which Unix socket, from libproc.
 
-use std::ffi::c_int;
+use std::ffi::{OsStr, c_int};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
-use super::table::checked;
+use super::table::{checked, table};
 use crate::os::socket::Sockets;
 
 const FLAVOR_SOCKET: c_int = 3;
@@ -17,7 +20,11 @@ struct Description {
     socket: u64,
     control_block: u64,
     socket_type: i32,
-    protocol_to_buffers: [u32; 19],
+    protocol_and_family: [i32; 2],
+    options: i16,
+    linger_and_state: [i16; 2],
+    queued: i16,
+    limits_and_buffers: [u32; 15],
     kind: u32,
     reserved: u32,
     peer: u64,
@@ -26,6 +33,8 @@ struct Description {
     name: [u8; 255],
     rest: [u8; 257],
 }
+
+const _: () = assert!(size_of::<Description>() == 792);
 
 fn describe(pid: u32, descriptor: i32) -> Option<Description> {
     // SAFETY: the structure holds only integers, and `out` points to `size` writable bytes.
@@ -37,8 +46,8 @@ fn describe(pid: u32, descriptor: i32) -> Option<Description> {
     }
 }
 
-/// The sockets of `pid`. Fails for another user's process.
-pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
+/// The Unix sockets of `pid`. Fails for another user's process.
+fn descriptions(pid: u32) -> io::Result<Vec<Description>> {
     let list = |room: &mut [[i32; 2]]| {
         let out = if room.is_empty() { std::ptr::null_mut() } else { room.as_mut_ptr().cast() };
         let size = size_of_val(room) as c_int;
@@ -50,10 +59,30 @@ pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
     };
     let mut descriptors = vec![[0; 2]; list(&mut [])?];
     let count = list(&mut descriptors)?;
+    let sockets = descriptors[..count].iter().filter(|it| it[1] == libc::PROX_FDTYPE_SOCKET);
+    Ok(sockets.filter_map(|it| describe(pid, it[0])).collect())
+}
+
+/// Whether a connection to `socket` was refused although tmux listens on it.
+///
+/// A full queue, as of a stalled server, gives the same error as a server that has exited.
+pub(crate) fn has_full_queue(socket: &Path) -> bool {
+    let file = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let Some(wanted) = file(socket) else { return false };
+    let listens = |it: &Description| {
+        let name = it.name[2..].split(|&byte| byte == 0).next().unwrap_or_default();
+        i32::from(it.options) & libc::SO_ACCEPTCONN != 0
+            && it.queued > 0
+            && file(OsStr::from_bytes(name).as_ref()) == Some(wanted)
+    };
+    let servers = table(|_| true).unwrap_or_default().into_iter().filter(|entry| entry.is_tmux);
+    servers.filter_map(|server| descriptions(server.pid).ok()).flatten().any(|it| listens(&it))
+}
+
+/// The sockets of `pid`. Fails for another user's process.
+pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
     let mut sockets = Sockets::default();
-    for &[descriptor, kind] in &descriptors[..count] {
-        let found = (kind == libc::PROX_FDTYPE_SOCKET).then(|| describe(pid, descriptor));
-        let Some(found) = found.flatten() else { continue };
+    for found in descriptions(pid)? {
         sockets.held.push(found.socket);
         // A connected socket that has a name got it from the listener that accepted it.
         if found.socket_type == libc::SOCK_STREAM && found.peer != 0 && found.name[2] != 0 {

@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::ptr::null_mut;
 
 use rustix::process::Signal;
 
 use crate::os::entry::{Birth, Entry, Exit, OnTerm};
-use crate::os::pid;
+use crate::os::{darwin, pid};
 use crate::text::digest;
 
 pub(crate) const TICKS_PER_SECOND: u64 = 1_000_000_000;
@@ -28,7 +29,8 @@ struct Short {
     status: u32,
     name: [u8; 16],
     flags: u32,
-    credentials: [u32; 7],
+    user: u32,
+    other_credentials: [u32; 6],
 }
 
 /// `struct proc_uniqidentifierinfo`
@@ -58,16 +60,20 @@ pub(super) fn checked(status: c_int) -> io::Result<()> {
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-fn nanoseconds(mach_time: u64) -> u64 {
+fn timebase() -> darwin::Timebase {
     let mut base = Timebase::default();
     mach_timebase_info(&mut base);
-    (u128::from(mach_time) * u128::from(base.numerator) / u128::from(base.denominator.max(1)))
-        as u64
+    (base.numerator, base.denominator)
 }
 
 /// The present, on the clock of [`Birth::ticks`].
 pub(crate) fn now() -> u64 {
-    nanoseconds(mach_absolute_time())
+    darwin::nanoseconds(mach_absolute_time(), timebase())
+}
+
+fn is_translated() -> bool {
+    cfg!(target_arch = "x86_64")
+        && setting(c"sysctl.proc_translated").is_some_and(|flag| flag == 1i32.to_ne_bytes())
 }
 
 fn setting(name: &CStr) -> Option<Vec<u8>> {
@@ -112,7 +118,7 @@ fn started(pid: u32) -> u64 {
     unsafe {
         let mut usage: libc::rusage_info_v0 = std::mem::zeroed();
         libc::proc_pid_rusage(pid as c_int, libc::RUSAGE_INFO_V0, (&raw mut usage).cast());
-        nanoseconds(usage.ri_proc_start_abstime)
+        darwin::start_nanoseconds(usage.ri_proc_start_abstime, timebase(), is_translated())
     }
 }
 
@@ -209,33 +215,45 @@ pub(crate) fn signal_by_handle(pid: u32, birth: Birth, signal: Signal) -> io::Re
     }
 }
 
-/// A program's arguments and variables, each ended by NUL.
-fn strings(pid: u32) -> io::Result<(Vec<u8>, Vec<u8>)> {
+/// `None` in the middle of an `exec`.
+fn strings(pid: u32) -> io::Result<Option<darwin::Strings>> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
     // SAFETY: sysconf has no preconditions.
     let mut size = unsafe { libc::sysconf(libc::_SC_ARG_MAX) }.unsigned_abs() as usize;
     let mut area = vec![0u8; size];
     let out = area.as_mut_ptr().cast();
     // SAFETY: `name` has three parts, `out` points to `size` writable bytes, and nothing is set.
-    checked(unsafe { libc::sysctl(name.as_mut_ptr(), 3, out, &mut size, null_mut(), 0) })?;
-
-    // The count of arguments, the executable's path, padding, the arguments, the variables.
-    let (count, rest) = area[..size].split_first_chunk().ok_or(io::ErrorKind::InvalidData)?;
-    let strings = rest.split_inclusive(|&byte| byte == 0);
-    let mut strings = strings.skip(1).skip_while(|string| *string == b"\0");
-    let arguments = strings.by_ref().take(u32::from_ne_bytes(*count) as usize);
-    let arguments = arguments.flatten().copied().collect();
-    Ok((arguments, strings.take_while(|string| *string != b"\0").flatten().copied().collect()))
+    if checked(unsafe { libc::sysctl(name.as_mut_ptr(), 3, out, &mut size, null_mut(), 0) }).is_ok()
+    {
+        return Ok(Some(darwin::strings(&area[..size]).ok_or(io::ErrorKind::InvalidData)?));
+    }
+    // The kernel says `EINVAL` for an `exec`, for an ended process and for another user's alike.
+    let caller = rustix::process::geteuid();
+    match info::<Short>(pid, FLAVOR_SHORT)?.filter(|it| it.status != libc::SZOMB) {
+        None => Err(io::ErrorKind::NotFound.into()),
+        Some(found) if found.user == caller.as_raw() || caller.is_root() => Ok(None),
+        Some(_) => Err(io::ErrorKind::PermissionDenied.into()),
+    }
 }
 
-/// The arguments of `pid`, each ended by NUL.
+/// The arguments of `pid`, each ended by NUL. Empty in the middle of an `exec`.
 pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
-    Ok(strings(pid)?.0)
+    Ok(strings(pid)?.unwrap_or_default().arguments)
 }
 
 /// The variables that the program of `pid` was started with, each ended by NUL.
+///
+/// `None` in the middle of an `exec`. Those of the system's own programs are denied.
 pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
-    Ok(Some(strings(pid)?.1))
+    let shown = |it: darwin::Strings| it.variables.ok_or(io::ErrorKind::PermissionDenied.into());
+    strings(pid)?.map(shown).transpose()
+}
+
+/// The mask of the files that this process creates. Asking would change it, so a file is made.
+pub(crate) fn umask() -> Option<u32> {
+    let all = std::fs::Permissions::from_mode(0o777);
+    let probe = tempfile::Builder::new().permissions(all).tempfile().ok()?;
+    Some(!probe.as_file().metadata().ok()?.permissions().mode() & 0o777)
 }
 
 /// There is no quicker way than the table.

@@ -1,8 +1,9 @@
-"""The commands over stored state: debts, names and statuses."""
+"""The commands over a ledger."""
 
-import json
+from __future__ import annotations
+
 import sys
-from typing import Any, Literal
+from typing import Any
 
 import attrs
 import click
@@ -49,6 +50,7 @@ def list_debts(server: Server, ledger: str, as_json: bool) -> None:
 @click.option("--command", help="Words that its start command must hold.")
 @common.witness_option
 @common.reap_option
+@common.daemons_option
 @common.json_option
 @click.pass_obj
 def add(
@@ -96,56 +98,13 @@ def forget(server: Server, debt_id: int, ledger: str) -> None:
         raise click.ClickException(f"there is no debt {debt_id}; see `debt list`")
 
 
-@click.group()
-def name() -> None:
-    """Names that survive a reattach."""
+@debt.command()
+@common.pin_argument
+@common.store_option("ledger")
+@click.pass_obj
+def finalize(server: Server, pin: pp.Pin, ledger: str) -> None:
+    """Keep a live pane, and drop its debt."""
+    server.ledger(ledger).finalize(pin, through=server.tmux(pin))
 
 
-@name.command("get")
-@click.argument("key", envvar="PANEPROOF_KEY")
-@common.store_option("names")
-@common.json_option
-def get_name(key: str, names: str, as_json: bool) -> None:
-    """Print the name of KEY, which is $PANEPROOF_KEY unless given."""
-    (output.emit_json if as_json else output.emit_text)(pp.Names(names).read(key))
-
-
-@name.command("set")
-@click.argument("key")
-@click.argument("text", metavar="NAME")
-@common.store_option("names")
-def set_name(key: str, text: str, names: str) -> None:
-    """Set the name of KEY."""
-    pp.Names(names).write(key, text)
-
-
-@click.group()
-def status() -> None:
-    """Statuses that follow their terminals."""
-
-
-@status.command("get")
-@click.argument("key")
-@common.store_option("follower")
-@common.json_option
-def get_status(key: str, follower: str, as_json: bool) -> None:
-    """Print the data that shows under KEY, or null."""
-    found = pp.Follower(follower).status(key)
-    output.emit_json(found if as_json or found is None else found.data)
-
-
-@status.command()
-@click.argument("key")
-@click.argument("data", required=False)
-@common.store_option("follower")
-@click.option("--origin", type=click.Choice(["hook", "osc"]), default="hook", show_default=True)
-def post(key: str, data: str | None, follower: str, origin: Literal["hook", "osc"]) -> None:
-    """Post DATA, or standard input, under KEY. Either is JSON."""
-    try:
-        value = json.loads(common.read_input() if data in (None, "-") else data)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise pp.InvalidInput(f"the status is not JSON: {error}") from error
-    pp.Follower(follower).post(key, value, origin=origin)
-
-
-COMMANDS = debt, name, status
+COMMANDS = (debt,)

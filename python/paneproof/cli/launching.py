@@ -1,0 +1,108 @@
+"""The commands that start a program in a pane."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+import paneproof as pp
+from paneproof.cli import common
+from paneproof.cli.common import Server
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_launcher = click.command(context_settings={"allow_interspersed_args": False})
+
+
+def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    match = re.fullmatch(r"([0-9]{1,9})x([0-9]{1,9})", text or "")
+    if text is not None and match is None:
+        raise click.BadParameter("give columns and rows, such as 120x40")
+    return None if match is None else (int(match[1]), int(match[2]))
+
+
+def _all(*options: Callable[[_F], _F]) -> Callable[[_F], _F]:
+    def decorate(command: _F) -> _F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+_program_options = _all(
+    click.argument("argv", nargs=-1),
+    click.option("--env", type=common.PAIR, multiple=True, help="A variable for this pane alone."),
+    click.option(
+        "--unset", multiple=True, metavar="NAME", help="A variable that it must not have."
+    ),
+    click.option("--clear-env", is_flag=True, help="Give it none of the server's variables."),
+    click.option("--log", type=common.FILE, help="A file to append all its output to."),
+    click.option("--cwd", type=common.FILE, help="Its folder."),
+    common.witness_option,
+    common.json_option,
+)
+_SIDES = click.Choice(["below", "above", "left", "right"])
+_pane_options = _all(
+    click.option("--owner", help="Its owner."),
+    click.option("--remain-on-exit", is_flag=True, help="Keep it on screen when its program ends."),
+    click.option("--history-limit", type=int, help="Lines of history to keep."),
+    click.option("--session", help="The exact name of its session."),
+    click.option(
+        "--new-session/--no-new-session", default=None, help="Demand or forbid a new one."
+    ),
+    click.option("--window-name", help="The name of its window."),
+    click.option("--size", callback=_size, metavar="COLUMNSxROWS", help="The size of its window."),
+    click.option("--split", type=common.PIN, help="Split this pane, and make no window."),
+    click.option("--direction", type=_SIDES, default="below", help="Where the split goes."),
+    click.option("--length", help="Cells of the split, or a percentage."),
+    click.option("--ledger", type=common.FILE, help="Record a debt, due once this command ends."),
+)
+
+
+def _translated(server: Server, options: dict[str, Any]) -> dict[str, Any]:
+    """The options as the API takes them."""
+    env = dict(options["env"]) | dict.fromkeys(options.pop("unset"))
+    ledger = server.ledger(options["ledger"]) if options["ledger"] else None
+    return options | {"argv": options["argv"] or None, "env": env, "ledger": ledger}
+
+
+@_launcher
+@_program_options
+@_pane_options
+@click.pass_obj
+def spawn(server: Server, /, as_json: bool, **options: Any) -> None:
+    """Start ARGV, or a shell, in a new pane, and print its pin."""
+    tmux = server.tmux(options["split"], *options["witnesses"])
+    common.show_pin(tmux.spawn(**_translated(server, options)), as_json)
+
+
+@click.command()
+@common.pin_argument
+@_program_options
+@click.option("--reap", is_flag=True, help="End the old occupant's processes first.")
+@common.grace_option
+@common.store_option("ledger", required=False)
+@click.pass_obj
+def respawn(server: Server, /, pin: pp.Pin, as_json: bool, **options: Any) -> None:
+    """Replace a pane's occupant, and print the new pin. Put -- before an ARGV with options."""
+    common.show_pin(server.tmux(pin).respawn(pin, **_translated(server, options)), as_json)
+
+
+@click.command()
+@click.argument("key")
+@_program_options
+@click.option("--name", required=True, help="The name to write for KEY.")
+@common.store_option("names")
+@click.option("--key-env", default="PANEPROOF_KEY", show_default=True, help="KEY's variable.")
+@_pane_options
+@click.pass_obj
+def ensure(server: Server, /, names: str, as_json: bool, **options: Any) -> None:
+    """Print the pin of the pane with KEY, or start one. Put -- before an ARGV with options."""
+    tmux = server.tmux(options["split"], *options["witnesses"])
+    common.show_pin(tmux.ensure(names=pp.Names(names), **_translated(server, options)), as_json)
+
+
+COMMANDS = spawn, respawn, ensure
