@@ -25,7 +25,7 @@ PANEPROOF = [sys.executable, "-m", "paneproof"]
 ROOT = Path(__file__).parent.parent
 
 
-def until(condition, timeout=int(os.environ.get("UT",30))):
+def until(condition, timeout=30):
     """The first true value of `condition`."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):

@@ -119,3 +119,11 @@ def test_variables_that_cannot_be_read_are_not_taken_for_no_key(server, tmp_path
     weaken = ["setpriv", "--bounding-set=-all"] if os.getuid() == 0 else []
     said = rig.output([*weaken, *rig.script(code, server.socket, tmp_path, *HIDDEN)])
     assert said.split() == ["a", "True", "%3", "ambiguous"]
+
+
+def test_a_closed_store_keeps_no_descriptor_until_a_collection(tmp_path):
+    before = rig.descriptors()
+    with pp.Ledger(tmp_path / "ledger") as ledger:
+        for _ in range(5):
+            ledger.replay()
+    assert rig.psutil.Process().num_fds() == before

@@ -18,7 +18,7 @@ from paneproof._errors import ProofUnavailable
 from paneproof._inbox import Inbox
 from paneproof._snapshot import Snapshot
 from paneproof._tmux import Tmux
-from paneproof._watch import Event
+from paneproof._watch import Event, turn_at
 
 
 class FleetWatcher:
@@ -119,14 +119,9 @@ class FleetWatcher:
         self.close()
 
     def _sync(self, tmux: Tmux, fresh: bool) -> None:
-        # Whoever keeps the turn for a whole timeout reports what there is.
-        turn, (timeout, *_) = self._turns[tmux], tmux._settings
-        if turn.acquire(timeout=min(timeout, threading.TIMEOUT_MAX)):
-            try:
-                events = self._watchers[tmux].sync(fresh)
-                self._own_inbox.put([attrs.evolve(event, tmux=tmux) for event in events])
-            finally:
-                turn.release()
+        with turn_at(self._turns[tmux], tmux._settings[0]) as has_turn:
+            events = self._watchers[tmux].sync(fresh) if has_turn else ()
+            self._own_inbox.put([attrs.evolve(event, tmux=tmux) for event in events])
 
     def _follow(self, tmux: Tmux) -> None:
         due = select.poll()

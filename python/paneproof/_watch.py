@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, Self
 
 import attrs
@@ -117,6 +119,17 @@ class Watcher:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+@contextmanager
+def turn_at(lock: threading.Lock, timeout: float) -> Iterator[bool]:
+    """Hold a watcher's lock; false if others keep it for `timeout`, who report what there is."""
+    has_turn = lock.acquire(timeout=min(timeout, threading.TIMEOUT_MAX))
+    try:
+        yield has_turn
+    finally:
+        if has_turn:
+            lock.release()
 
 
 _WATCHERS: weakref.WeakSet[Watcher] = weakref.WeakSet()

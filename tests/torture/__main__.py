@@ -12,11 +12,13 @@ import sqlite3
 import sys
 from time import monotonic, sleep
 
+import psutil
+
 import paneproof as pp
 import races
 import rig
 from torture import clients, oracle, saboteurs, vandal
-from torture.arena import CLIENTS, FORK, KEEPERS, SLACK, TIMEOUT, Arena
+from torture.arena import CLIENTS, FORK, HISTORY, KEEPERS, LINKED, SLACK, TALKERS, TIMEOUT, Arena
 
 LOGS = rig.ROOT / "build/torture"
 
@@ -36,8 +38,11 @@ class Run:
         self.server.start()
         # One request, or a client could spawn between the two and take a keeper's id.
         new = "new-session", "-dPF#D", "-s"
-        made = self.server(*new, "spawned", *rig.SLEEP, ";", *new, "side", *rig.SLEEP)
-        assert ("%0", *made.split()) == KEEPERS
+        words = [*new, "spawned", *rig.SLEEP, ";", *new, "side", *rig.SLEEP, ";"]
+        words += ["set-option", "-g", "history-limit", HISTORY, ";"]
+        words += [*new, "talk", *self.arena.talker(), ";"]
+        words += ["new-window", "-dPF#D", "-ttalk:", *self.arena.talker(), ";"] * (len(TALKERS) - 1)
+        assert ("%0", *self.server(*words).split()) == KEEPERS + TALKERS
         for keeper in KEEPERS:
             self.server("respawn-pane", "-k", "-t", keeper, "cat")
 
@@ -62,6 +67,29 @@ class Run:
         with self.server.stalled():
             sleep(self.dice.uniform(0, 2 * TIMEOUT))
         self.arena.note("stall", monotonic())
+
+    def far_sides(self):
+        """The processes at the other end of the linked client's link."""
+        with contextlib.suppress(psutil.Error):
+            children = psutil.Process(self.clients[LINKED].pid).children()
+            return [child for child in children if "serve" in child.cmdline()]
+        return []
+
+    def cut_link(self):
+        for far in self.far_sides():
+            self.arena.note("link cut", monotonic(), client=self.clients[LINKED].pid)
+            with contextlib.suppress(psutil.NoSuchProcess):
+                far.kill()
+
+    def freeze_link(self):
+        for far in self.far_sides():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                far.suspend()
+                try:
+                    sleep(self.dice.uniform(0, 2 * TIMEOUT))
+                finally:
+                    far.resume()
+                self.arena.note("link frozen", monotonic())
 
     def delete_socket(self):
         os.unlink(self.server.socket)
@@ -125,7 +153,9 @@ class Run:
     def play(self, operations, contested, seconds):
         arena = self.arena
         weather = [self.restart, *[self.stall, self.delete_socket] * 2, *[self.replace_client] * 10]
-        weather += [self.audit] * 25 + [self.share_a_daemon] * 10
+        weather += (
+            [self.audit] * 25 + [self.share_a_daemon] * 10 + [self.cut_link, self.freeze_link]
+        )
         end = monotonic() + seconds
         while sum(arena.operations) < operations or sum(arena.contested) < contested:
             for event in self.dice.sample(weather, len(weather)):
@@ -204,6 +234,8 @@ def main():
     rows = {name: name for name in ("operations", "contested kills", "deaths by clients")}
     rows |= {name: name for name in ("reaping kills", "interrupted kills")}
     rows |= {"signals judged": "signal", "claims": "claimed", "adoptions": "adopted"}
+    rows |= {"prompts submitted": "submitted", "waits": "wait", "reads": "read"}
+    rows |= {"links cut": "link cut", "links frozen": "link frozen"}
     rows |= {"shared daemons": "daemon kept"}
     rows |= {"verdicts judged": "proof", "panes spawned": "spawned", "debts recorded": "recorded"}
     rows |= {"stalls": "stall", "servers": "stop", "sockets deleted": "socket deleted"}

@@ -9,6 +9,11 @@ FORK = multiprocessing.get_context("fork")
 CLIENTS = 4
 KEEPERS = "%0", "%1", "%2"
 """The first panes of the sessions `main`, `spawned` and `side`. Nobody aims at them."""
+TALKERS = "%3", "%4", "%5", "%6"
+"""The panes of the session `talk`, which take prompts. The vandal only respawns these."""
+HISTORY, PATIENCE = 100, 3.0
+LINKED = 1
+"""The client that works over a link."""
 TIMEOUT, GRACE, SLACK = 0.25, 0.05, 1.0
 
 # Each process ignores the hang-up and lingers, so that only the guard can tell that it was
@@ -18,6 +23,15 @@ _START = f"{_NOTE}; trap '' HUP; trap 'note; exit' TERM; exec 3<&0"
 _HELPER = "(trap 'note; exit' TERM; read line <&3; exec sleep 0.1) &"
 _STUBBORN = "(trap note TERM; read line <&3 || read line <&3; exec sleep 0.1) &"
 _END = "read line; exec sleep 0.1"
+# It logs each line that it is given, and prints numbered lines: more than the history for a `!`.
+_TALK = r"""
+while read -er -p '> ' line; do
+    echo "{\"kind\": \"heard\", \"at\": [\"$TMUX_PANE\", $$], \"text\": \"$line\"}" >> "$0"
+    [[ $line = *!* ]] && count=150 || count=5
+    while ((count--)); do echo "o$$n$((++number))."; done
+    echo "done $line"
+done
+"""
 
 
 class Arena:
@@ -30,6 +44,7 @@ class Arena:
         self.epoch = FORK.RawValue("i", 0)
         self.is_over = FORK.RawValue("i", 0)
         self.vandals_turn = FORK.Lock()
+        self.talked_to = FORK.RawValue("i", 0)
         # By client, and without locks, since a client may be killed at any instant.
         self.aims, self.hits, self.operations, self.contested = (
             FORK.RawArray("i", CLIENTS) for _ in range(4)
@@ -39,6 +54,9 @@ class Arena:
         """The command of a pane: alone, with a helper, or with one that only KILL ends."""
         helper = helper or dice.choice(["", _HELPER, _HELPER, _STUBBORN])
         return ["sh", "-c", f"{_START}; {helper} {_END}", self.log_path]
+
+    def talker(self):
+        return ["env", "INPUTRC=/dev/null", "bash", "--norc", "-c", _TALK, self.log_path]
 
     def note(self, kind, start, **facts):
         """Log something that happened between `start` and now."""

@@ -3,12 +3,13 @@
 import contextlib
 import os
 import random
+import re
 import signal
 from time import monotonic, sleep
 
 import paneproof as pp
 import rig
-from torture.arena import GRACE, KEEPERS, TIMEOUT
+from torture.arena import GRACE, KEEPERS, LINKED, PATIENCE, TALKERS, TIMEOUT
 
 
 class Interrupted(BaseException):
@@ -78,7 +79,9 @@ class Paneproof(Client):
     def __init__(self, arena, slot, life):
         super().__init__(arena, slot, life)
         transport = "binary" if slot == 0 else "socket"
-        self.tmux = pp.Tmux(arena.server.socket, timeout=TIMEOUT, transport=transport)
+        link = {"via": [], "remote_command": rig.PANEPROOF} if slot == LINKED else {}
+        self.tmux = pp.Tmux(arena.server.socket, timeout=TIMEOUT, transport=transport, **link)
+        self.places = {}
         self.ledger = pp.Ledger(arena.ledger, timeout=TIMEOUT, transport=transport)
         self.watcher, self.watched = self.tmux.watch(refresh=0.05), {}
         self.pins, self.spawned, self.is_killing = [], [], False
@@ -91,18 +94,20 @@ class Paneproof(Client):
     def step(self):
         steps = {self.prove: 40, self.kill: 30, self.claim: 15, self.sync: 10, self.spawn: 2}
         steps |= {self.record: 1, self.adopt: 1, self.replay: 1}
+        steps |= {self.prompt: 2, self.read: 8}
         (step,) = self.dice.choices(list(steps), list(steps.values()))
         with contextlib.suppress(pp.ProofUnavailable):
             step()
 
     @contextlib.contextmanager
-    def timed(self, steps, graces=0):
-        """A call that may spend the timeout on each of `steps` steps."""
+    def timed(self, steps, more=0):
+        """A call that may spend the timeout on each of `steps` steps, and ten seconds on a link."""
+        allowed = steps * TIMEOUT + more + 10 * (self.slot == LINKED)
         start = monotonic()
         try:
             yield start
         finally:
-            self.arena.note("call", start, allowed=steps * TIMEOUT + graces * GRACE)
+            self.arena.note("call", start, allowed=allowed)
 
     def pick(self, among=()):
         """A fresh pin, as the facts to log and the pin itself."""
@@ -135,10 +140,10 @@ class Paneproof(Client):
             self.dice.choice(self.pins) if self.pins and self.dice.random() < 0.05 else self.pick()
         )
         witnesses = KEEPERS[: self.dice.choice([0, 0, 0, 1])]
-        with self.aiming(pin.pane_id), self.timed(6, 1) as start:
+        with self.aiming(pin.pane_id), self.timed(6, GRACE) as start:
             self.arena.note("aim", start, reap=reap, **facts)
             pids, said = family(pin.pid), {"status": "unknown", "reason": "interrupted"}
-            if self.dice.random() < 0.1:
+            if self.dice.random() < 0.1 and self.slot != LINKED:
                 signal.setitimer(signal.ITIMER_REAL, self.dice.uniform(1e-4, GRACE))
             with contextlib.suppress(Interrupted):
                 try:
@@ -200,6 +205,54 @@ class Paneproof(Client):
             facts, pin = self.spawned.pop(0)
             self.arena.note("aim", monotonic(), reap=True, **facts)
             self.tmux.teardown([pin], ledger=self.ledger, grace=GRACE)
+
+    def talker(self):
+        with contextlib.suppress(pp.NotLive):
+            for pin in (found := self.look(lambda: [self.tmux.pin(self.dice.choice(TALKERS))]))[0]:
+                return self.about(found[1], pin)
+        raise pp.ProofUnavailable("nobody to talk to")
+
+    def prompt(self):
+        facts, pin = self.talker()
+        word = f"p{self.dice.getrandbits(60):x}{'!' * (self.dice.random() < 0.05)}"
+        self.arena.note("prompting", start := monotonic(), word=word, **facts)
+        self.arena.talked_to.value, mark = int(pin.pane_id[1:]), None
+        try:
+            with self.timed(4, PATIENCE):
+                mark, status = self.submit(pin, f"{word} ").mark, "submitted"
+        except pp.OutcomeUnknown:
+            status = "unknown"
+        except pp.Error:
+            status = "refused"
+        self.arena.note("prompt", start, word=word, status=status, **facts)
+        if mark is not None:
+            with self.timed(2, PATIENCE) as start:
+                try:
+                    status = self.wait(pin, re.compile(f"done.*{word}"), mark) and "found"
+                except pp.Error as error:
+                    status = error.code
+            self.arena.note("wait", start, word=word, status=status, **facts)
+
+    def submit(self, pin, text):
+        return self.tmux.submit(pin, text, timeout=PATIENCE)
+
+    def wait(self, pin, pattern, mark):
+        return self.tmux.wait_for(pin, pattern, since=mark, timeout=PATIENCE)
+
+    def read(self):
+        facts, pin = self.talker()
+        mark, after = self.places.get(pin, (None, None))
+        with contextlib.suppress(pp.NotLive, pp.IdentityChanged), self.timed(1) as start:
+            reading = self.reading(pin, mark)
+            lines = [[*map(int, it)] for it in re.findall(r"o(\d+)n(\d+)\.", reading.text)]
+            self.arena.note("read", start, after=after, lines=lines, lost=reading.lost, **facts)
+            # A respawn keeps the history, so a first reading may hold an earlier occupant's lines.
+            own = [number for pid, number in lines if pid == pin.pid]
+            after = own[-1] if own else None if reading.lost else after
+            self.places[pin] = reading.mark, after
+
+    def reading(self, pin, mark):
+        return self.tmux.read(pin, mark)
 
     def record(self):
         facts, pin = self.pick()

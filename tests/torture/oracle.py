@@ -9,6 +9,7 @@ Each record has the times between which it happened, and doubt goes to the accus
 import math
 from collections import Counter, defaultdict
 
+from torture import talk_oracle
 from torture.arena import KEEPERS, SLACK
 
 FAULTS = (
@@ -23,6 +24,7 @@ FAULTS = (
     "leaked panes",
     "late calls",
     "server crashes",
+    *talk_oracle.FAULTS,
 )
 
 
@@ -124,7 +126,7 @@ def judge(records):
                 fault("shared daemons lost", record)
             case "recorded":
                 occupant.recorded = min(occupant.recorded, record["end"])
-            case "client killed":
+            case "client killed" | "link cut":
                 client_ends[record["client"]].append(record["start"])
                 any_death.append(record["start"])
             case "audit":
@@ -137,6 +139,10 @@ def judge(records):
                 fault("server crashes", record)
             case "leak":
                 fault("leaked panes", record)
+
+    for found in talk_oracle.judge(records, stops):
+        fault(*found)
+    counts["submitted"] = sum(it.get("status") == "submitted" for it in records)
 
     last_audits = {audit["epoch"]: audit for audit in audits}
     for audit in audits:

@@ -5,6 +5,7 @@ import os
 import signal
 from time import monotonic, sleep
 
+import attrs
 import psutil
 
 import paneproof as pp
@@ -83,6 +84,33 @@ class CrashesTheServer(Paneproof):
             os.kill(self.arena.server.pid, signal.SIGKILL)
 
 
+class ForgetsThePrompt(Paneproof):
+    def submit(self, pin, text):
+        return pp.Receipt("screen", 1, None)
+
+
+class SubmitsTwice(Paneproof):
+    def submit(self, pin, text):
+        super().submit(pin, text)
+        return super().submit(pin, text)
+
+
+class AimsByIdAlone(Paneproof):
+    def submit(self, pin, text):
+        sleep(0.1)
+        return super().submit(pin.pane_id, text)
+
+
+class WaitsForTheWrongThing(Paneproof):
+    def wait(self, pin, pattern, mark):
+        return self.tmux.wait_for(pin, "never", timeout=0.05)
+
+
+class NeverAdmitsALoss(Paneproof):
+    def reading(self, pin, mark):
+        return attrs.evolve(super().reading(pin, mark), lost=False)
+
+
 BY_FAULT = {
     "wrong signals": SignalsBeforeItsGuard,
     "shared daemons lost": EndsDaemons,
@@ -94,4 +122,9 @@ BY_FAULT = {
     "leaked panes": ForgetsItsLedger,
     "late calls": Dawdles,
     "server crashes": CrashesTheServer,
+    "prompts lost in silence": ForgetsThePrompt,
+    "prompts doubled": SubmitsTwice,
+    "prompts to a stranger": AimsByIdAlone,
+    "false or missed answers": WaitsForTheWrongThing,
+    "lines skipped in silence": NeverAdmitsALoss,
 }

@@ -4,7 +4,7 @@ import itertools
 import random
 import time
 
-from torture.arena import CLIENTS, KEEPERS
+from torture.arena import CLIENTS, KEEPERS, TALKERS
 
 FEWEST_PANES = 16
 
@@ -54,6 +54,10 @@ def run(arena):
                 *arena.occupant(dice),
                 ";",
             ]
+        talker, arena.talked_to.value = f"%{arena.talked_to.value}", 0
+        if talker in TALKERS and dice.random() < 0.15:
+            respawn = ["respawn-pane", "-k", "-t", talker, *arena.talker(), ";"]
+            words += [*show("silenced", talker), *respawn]
         if panes:
             pane = f"%{aim}" if f"%{aim}" in panes else dice.choice(panes)
             words += deed(arena, dice, pane, dice.choice(panes), f"team{turn}")
@@ -68,6 +72,6 @@ def run(arena):
                 if word != "listed":
                     arena.note(word, start, who=[epoch, pane, int(pid)], owner=f"team{turn}")
         if lines:
-            panes = [*{pane: 0 for word, pane, _ in lines if pane not in KEEPERS}]
+            panes = [*{pane: 0 for word, pane, _ in lines if pane not in KEEPERS + TALKERS}]
         if any(word in ("ended", "tagged") and pane == f"%{aim}" for word, pane, _ in lines):
             arena.hits[client] = aim

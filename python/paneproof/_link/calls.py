@@ -23,7 +23,7 @@ from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
 from paneproof._terminal import Terminal
 from paneproof._tmux import Tmux
-from paneproof._watch import Watcher
+from paneproof._watch import Watcher, turn_at
 
 _LONGEST_SLEEP = 0.25
 """Seconds for which a watch may outlast its cancellation."""
@@ -152,10 +152,12 @@ class Core:
 
     def _watch(self, call: Call, number: int, **options: Any) -> None:
         """Sends each sync that has events, with the panes if they have changed, until cancelled."""
-        turn = threading.Lock()
+        lock = threading.Lock()
 
         def sync(fresh: bool) -> None:
-            with turn:
+            with turn_at(lock, call.tmux._settings[0]) as has_turn:
+                if not has_turn:
+                    return
                 events, panes = watcher.sync(fresh), None
                 if fresh or any(event.kind != "output" for event in events):
                     with suppress(ProofUnavailable):

@@ -89,7 +89,7 @@ class Link:
         advice = "install paneproof 0.2 or later on the far side, or set remote_command"
         try:
             try:
-                stream.request("hello", self._settings, replies.put)
+                stream.request(stream.new_number(), "hello", self._settings, replies.put)
                 reply = replies.get()
             except LinkDown:
                 reply = None
@@ -107,28 +107,12 @@ class Link:
         return stream
 
     def start(
-        self,
-        name: str,
-        arguments: Sequence[Any],
-        options: Message,
-        deliver: Deliver,
-        callbacks: Sequence[str] = (),
+        self, name: str, arguments: Sequence[Any], options: Message, deliver: Deliver
     ) -> tuple[Stream, int]:
         """Send a core method. Its messages go to `deliver`."""
-        params = {
-            "arguments": encode(list(arguments)),
-            "options": encode(options),
-            "callbacks": callbacks,
-        }
-        if (size := sum(map(_size, arguments))) > protocol.LONGEST_LINE // 7:
-            raise error_for(
-                "invalid_input", f"the request is {size} characters, past the limit of a link"
-            )
-        stream = self.stream()
-        try:
-            return stream, stream.request(f"core.{name}", params, deliver)
-        except LinkDown as error:
-            raise unavailable(error) from None
+        params, stream = _params(arguments, options, []), self.stream()
+        _request(stream, number := stream.new_number(), name, params, deliver)
+        return stream, number
 
     def call(self, name: str, /, *arguments: Any, **options: Any) -> Any:
         """Carry a core method out, and run its callbacks on this thread."""
@@ -142,8 +126,10 @@ class Link:
                 else {which: given}
             )
         inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-        stream, number = self.start(name, arguments, options, inbox.put, named)
+        params, stream = _params(arguments, options, named), self.stream()
+        number = stream.new_number()
         try:
+            _request(stream, number, name, params, inbox.put)
             message = _converse(stream, inbox, callbacks, None)
         except BaseException:
             # As here, an interrupt makes an action hurry, and it is over when the caller goes on.
@@ -162,6 +148,20 @@ class Link:
             f"the link was lost during the {name} ({stream.cause}); it may have happened or may "
             "yet, so prove the pane before trying again"
         )
+
+
+def _params(arguments: Sequence[Any], options: Message, callbacks: list[str]) -> Message:
+    if (size := sum(map(_size, arguments))) > protocol.LONGEST_LINE // 7:
+        message = f"the request is {size} characters, past the limit of a link"
+        raise error_for("invalid_input", message)
+    return {"arguments": encode([*arguments]), "options": encode(options), "callbacks": callbacks}
+
+
+def _request(stream: Stream, number: int, name: str, params: Message, deliver: Deliver) -> None:
+    try:
+        stream.request(number, f"core.{name}", params, deliver)
+    except LinkDown as error:
+        raise unavailable(error) from None
 
 
 def _converse(

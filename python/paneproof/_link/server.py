@@ -44,7 +44,7 @@ class _Call:
             raise OutcomeUnknown("the request was cancelled, and may have had its effect")
 
     def ask(self, method: str, params: Any) -> Any:
-        answer = self._server.ask(method, params | {"request": self.number})
+        answer = self._server.ask(method, params | {"request": self.number}, self.cancelled)
         if answer is None or "result" not in answer or self.cancelled.is_set():
             raise Refused(f"the client did not agree to {method}", "not_authorized")
         return answer["result"]
@@ -60,7 +60,7 @@ class Server:
         self.tmux, self._output, self._writing = tmux, output, threading.Lock()
         self._core, self._workers = calls.Core(), ThreadPoolExecutor(protocol.MOST_IN_FLIGHT)
         self._calls: set[_Call] = set()
-        self._questions: dict[str, queue.SimpleQueue[dict[str, Any] | None]] = {}
+        self._questions: dict[str, queue.SimpleQueue[dict[str, Any]]] = {}
         self._numbers, self._has_input = itertools.count(), True
 
     def serve(self, source: BinaryIO) -> None:
@@ -77,8 +77,6 @@ class Server:
             elif line.strip():
                 self._receive(line)
         self._has_input = False
-        for answers in list(self._questions.values()):
-            answers.put(None)
         # Waits go on for as long as somebody reads their answers.
         reader = select.poll()
         reader.register(self._output, select.POLLHUP)
@@ -96,13 +94,18 @@ class Server:
             while rest:
                 rest = rest[os.write(self._output, rest) :]
 
-    def ask(self, method: str, params: dict[str, Any]) -> dict[str, Any] | None:
-        """The client's reply, or `None` if its input has ended."""
+    def ask(
+        self, method: str, params: dict[str, Any], cancelled: threading.Event
+    ) -> dict[str, Any] | None:
+        """The client's reply, or `None` if its input has ended or it has cancelled the request."""
         number = f"question-{next(self._numbers)}"
         answers = self._questions[number] = queue.SimpleQueue()
         self.send({"id": number, "method": method, "params": params})
         try:
-            return answers.get() if self._has_input else None
+            while self._has_input and not cancelled.is_set():
+                with suppress(queue.Empty):
+                    return answers.get(timeout=0.1)
+            return None if answers.empty() else answers.get()
         finally:
             del self._questions[number]
 

@@ -54,17 +54,20 @@ class Stream:
         self._reader = threading.Thread(target=self._read, name="paneproof-link", daemon=True)
         self._reader.start()
 
-    def request(self, method: str, params: Message, deliver: Deliver) -> int:
-        """Send a request, and return its id."""
+    def new_number(self) -> int:
+        """The id for a request."""
+        return next(self._numbers)
+
+    def request(self, number: int, method: str, params: Message, deliver: Deliver) -> None:
+        """Send a request."""
         if not self._requests:
             self._heard_at = max(self._heard_at, time.monotonic())
-        self._requests[number := next(self._numbers)] = deliver
+        self._requests[number] = deliver
         try:
             self.send({"id": number, "method": method, "params": params})
-        except BaseException:
+        except LinkDown:
             self._requests.pop(number, None)
             raise
-        return number
 
     def is_awaited(self, number: int) -> bool:
         """Whether a request has had no reply yet."""
@@ -80,17 +83,20 @@ class Stream:
         """Write one message. One that is cut short ends the stream, and so can never be read."""
         rest = memoryview(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
         with self._writing:
+            # A short one is written whole or not at all, so an interrupt cannot cut it.
+            may_be_cut = len(rest) > select.PIPE_BUF
             try:
                 while rest and not self.cause:
                     rest = rest[self._input.write(rest) or 0 :]
                     if rest and not self._is_ready(self._input, select.POLLOUT, self._timeout):
-                        break
+                        self._lose("it takes no more input")
             except (OSError, ValueError):
                 # Its reader is about to learn why.
                 self._reader.join(0.5)
+                self._lose("it takes no more input")
             finally:
-                if rest:
-                    self._lose("it takes no more input")
+                if rest and may_be_cut:
+                    self._lose("a message was cut short")
         if rest:
             raise LinkDown(self.cause)
 

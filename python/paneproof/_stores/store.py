@@ -43,6 +43,11 @@ class _Connection(sqlite3.Connection):
 
     def __del__(self) -> None:
         if self.pid:
+            self.release()
+
+    def release(self) -> None:
+        with _NO_FORK:
+            self.pid = 0
             self.close()
 
 
@@ -86,7 +91,7 @@ class _Transaction(Finally):
 
     def _release(self) -> None:
         try:
-            if self._db is not None:
+            if self._db is not None and self._db.pid:
                 self._db.rollback()
                 self._db = None
         finally:
@@ -119,6 +124,9 @@ class Store:
 
     def close(self) -> None:
         """Release this thread's connection. The next call opens another."""
+        # Its cache of statements refers to it, so dropping it would leave it to the collector.
+        if (db := self._threads.__dict__.pop("db", None)) is not None:
+            db.release()
         self._threads.__dict__.clear()
 
     def __enter__(self) -> Self:

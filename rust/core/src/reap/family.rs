@@ -166,12 +166,10 @@ impl Family {
     fn gather_session(&mut self, index: usize, census: &Census) -> io::Result<Vec<Entry>> {
         let (id, born) = (self.lines[index].session(), self.lines[index].born);
         let session = census.tree.session(id);
-        // The id is a stranger's if the stranger that leads the session is there.
-        let is_ours = |leader: &Entry| {
-            let mut members = self.members.iter().map(|member| member.process);
-            members.any(|it| (it.pid, it.birth.ticks) == (id, leader.ticks) && it.surely_runs())
-        };
-        if session.iter().any(|entry| entry.pid == id && !is_ours(entry)) {
+        // The id is a stranger's if the stranger that leads the session is there. A leader that has
+        // ended since the census may have been ours.
+        let leader = session.iter().find(|entry| entry.pid == id).map(identify).transpose()?;
+        if leader.flatten().is_some_and(|(_, leader)| !self.known.contains(&leader)) {
             return Ok(Vec::new());
         }
         self.note_sessions();
@@ -264,5 +262,44 @@ impl Family {
             list.extend(member.runs().then_some(member.process.pid));
         }
         remains
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::os::unix::process::CommandExt;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+    use crate::os::Realm;
+
+    #[test]
+    #[allow(unsafe_code, reason = "the standard library cannot start a session")]
+    fn a_leader_that_ends_after_the_census_is_not_taken_for_a_stranger() {
+        let mut command = Command::new("sh");
+        command.args(["-c", "exec 3<&0; read line <&3 & echo $!; wait"]);
+        // SAFETY: setsid is safe after a fork.
+        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        let mut leader = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (_input, output) = (leader.stdin.take(), leader.stdout.take().unwrap());
+        let helper: u32 = BufReader::new(output).lines().next().unwrap().unwrap().parse().unwrap();
+
+        let (own, birth) = (Process::current().unwrap(), Process::at(leader.id()).unwrap());
+        let server = Server {
+            realm: Realm::here(),
+            pid: own.pid,
+            started: 0,
+            socket: 0,
+            birth: Some(own.birth),
+        };
+        let founders = [Founder { pid: leader.id(), birth: birth.map(|it| it.birth) }];
+        let stored = std::iter::empty();
+        let mut family =
+            Family::new((&server, Visible { own }), PaneId(1), &founders, stored, Reach::Family);
+        let census = Census::take().unwrap();
+        leader.kill().and_then(|()| leader.wait()).unwrap();
+        family.gather(&census).unwrap();
+        assert_eq!(family.remains().survivors, [helper]);
     }
 }
