@@ -89,11 +89,14 @@ def judge(records):
         counts[kind] += 1
         evidence.append((kind, *details))
 
-    by_pid, any_death = {tuple(r["who"][1:]): tuple(r["who"]) for r in records if "who" in r}, []
+    by_pid, any_death = {}, []
     for line, record in enumerate(records):
         record["line"] = line
         kind = record["kind"]
         occupant = occupants[tuple(record["who"])] if "who" in record else None
+        if occupant is not None:
+            # In a long run, a pane id and a pid come round again on a later server.
+            by_pid[tuple(record["who"][1:])] = tuple(record["who"])
         counts[kind] += 1
         match kind:
             case "born":

@@ -40,7 +40,12 @@ def run(arena):
     for turn in itertools.count():
         if arena.is_over.value:
             return
-        client = dice.choice([each for each in range(CLIENTS) if arena.aims[each]] or [0])
+        aiming = [it for it in range(CLIENTS) if arena.aims[it] not in (0, arena.hits[it])]
+        # Most of its deeds go to kills that it has not contested yet.
+        if not aiming and dice.random() < 0.95:
+            time.sleep(0.001)
+            continue
+        client = dice.choice(aiming or range(CLIENTS))
         aim = arena.aims[client]
         if panes and epoch != arena.epoch.value:
             panes = []
