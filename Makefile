@@ -4,16 +4,19 @@ VERSIONS ?= 3.2a 3.3a 3.4 3.5a 3.6a
 MACOS := aarch64-apple-darwin
 FUZZ_TARGETS ?= wire rows stat pin
 FUZZ_SECONDS ?= 300
+SOAK_SECONDS ?= 1800
 PYTEST := $(BIN)/python -m pytest -q -n 4
 
 export PIP_QUIET := 1
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test test-agents build lint header bench bench-rust torture test-matrix fuzz check-macos \
-	check-workflow check-packages
+.PHONY: demo test test-agents build lint docs header bench bench-rust torture soak test-matrix fuzz \
+	check-macos check-workflow check-packages
 
-demo: build
+demo:
+	@.ci/need-tmux
+	@.ci/quietly 'Building paneproof, which takes a few minutes the first time' $(MAKE) build
 	@$(BIN)/paneproof demo
 
 test: build
@@ -41,6 +44,11 @@ lint: build
 	cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
 	cd rust/fuzz && cargo fmt --check && cargo clippy --quiet --locked -- -D warnings
 
+# Renews the reference from the docstrings, and builds the manual in build/site.
+docs: build
+	$(BIN)/python docs/reference.py > docs/api.md
+	$(BIN)/mkdocs build
+
 header:
 	UPDATE_HEADER=1 cargo test --quiet -p paneproof-capi --test header
 
@@ -58,6 +66,9 @@ test-agents: build
 
 torture: build
 	cd tests && $(BIN)/python -m torture $(ARGS)
+
+soak: build
+	$(BIN)/python tests/soak.py $(SOAK_SECONDS)
 
 test-matrix: build
 	.ci/matrix $(VERSIONS)

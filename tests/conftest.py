@@ -47,7 +47,9 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "way" in metafunc.fixturenames:
-        metafunc.parametrize("way", metafunc.config.getoption("transports").split(","))
+        ways = metafunc.config.getoption("transports").split(",")
+        is_slow = metafunc.definition.get_closest_marker("one_transport")
+        metafunc.parametrize("way", ways[:1] if is_slow else ways)
 
 
 @pytest.fixture

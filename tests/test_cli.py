@@ -160,8 +160,79 @@ def test_names_statuses_and_whoami_serve_a_hook(server, tmp_path, monkeypatch):
 
 
 def test_the_demo_tells_what_happened():
-    first, second, third = run("demo").split("\n\n")[1:4]
+    first, second, third, loop = run("demo").split("\n\n")[1:5]
+    assert "read:     the answer is 42" in loop
     assert first.endswith("has lost its pane")
     assert "identity_changed" in second
     assert second.endswith("still has its pane")
     assert "killed" in third
+
+
+def test_the_whole_loop_runs_from_a_shell(server, tmp_path):
+    names, ledger = ("--names", tmp_path / "names"), ("--ledger", tmp_path / "ledger")
+    ensure = "-S", server.socket, "ensure", "k", "--name", "n", *names, "--", "bash", "--norc"
+    pin = run(*ensure)
+    assert (
+        json.loads(run(*ensure[:4], "--json", *ensure[4:]))["pin"],
+        run("name", "get", "k", *names),
+    ) == (pin, "n")
+    assert run("ps", pin).endswith("bash --norc")
+    assert run("attach", pin, "--print").endswith("attach-session -t %1")
+    assert run("command", pin, "display-message", "-p", "#D") == "%1"
+    mark = run("submit", pin, "echo is $((6 * 7))", "--expect-command=x", "--expect-command=bash")
+    assert run("wait", pin, "--regex", r"is \d+$", "--since", mark) == "is 42"
+    assert "\nis 42" in run("wait", pin, "never", "--timeout=0.1", status=6)
+    run("debt", "add", pin, *ledger)
+    newcomer = run("claim", run("respawn", pin, "--reap", *ledger, "cat"), "team", *ledger)
+    assert [debt["pin"] for debt in json.loads(run("debt", "list", "--json", *ledger))] == [
+        newcomer
+    ]
+    run("debt", "finalize", newcomer, *ledger)
+    run("press", newcomer, "C-d")
+    assert (run("wait", newcomer, "--exit"), run("debt", "list", *ledger)) in [
+        ("absent", ""),
+        ("dead", ""),
+    ]
+
+
+def test_read_follows_a_pane_until_it_ends(server):
+    pane, say = server.speaker()
+    say("one\n")
+    command = [*MAIN, "-S", server.socket, "read", "--follow", pane]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as reader:
+        assert reader.stdout.readline() == "one\n"
+        say("two\n")
+        assert reader.stdout.readline() == "two\n"
+        server("kill-pane", "-t", pane)
+        assert (reader.stdout.read(), reader.wait()) == ("", 0)
+
+
+def test_attach_shows_the_pane_in_a_terminal(server):
+    pane, say = server.speaker()
+    say("hello\n")
+    with rig.Server() as outer:
+        viewer = outer.window("env", "-u", "TMUX", *MAIN, "-S", server.socket, "attach", pane)
+        until(lambda: "hello" in outer("capture-pane", "-p", "-t", viewer))
+
+
+def test_statuses_and_blocks(tmp_path):
+    store, file = ("--follower", tmp_path / "follower"), tmp_path / "notes.md"
+    run("status", "post", "A", '{"state": "idle"}', *store)
+    moves = run("status", "sync", *store, stdin='[{"id": "t", "exported": "A", "shown": "B"}]')
+    assert (json.loads(moves)[0]["target"], run("status", "resolve", "A", *store)) == ("B", "B")
+    assert json.loads(run("status", "transfer", "t", "C", *store))["target"] == "C"
+    assert run("status", "wait", "C", "--state=idle", *store) == '{"state": "idle"}'
+    run("status", "clear", "C", *store)
+    run("status", "wait", "C", "--timeout=0", *store, status=6)
+    run("status", "sync", "[1]", *store, status=2)
+    said = [run("block", file, "--marker", "m", stdin="text").split()[0] for _ in range(2)]
+    assert (said, file.read_text().splitlines()[1]) == (["installed", "unchanged"], "text")
+
+
+def test_a_shell_completes_commands_and_options(monkeypatch):
+    assert "_PANEPROOF_COMPLETE=bash_complete" in run("completion", "bash")
+    monkeypatch.setenv("_PANEPROOF_COMPLETE", "bash_complete")
+    for words, completed in (("paneproof resp", "respawn"), ("paneproof read --fol", "--follow")):
+        monkeypatch.setenv("COMP_WORDS", words)
+        monkeypatch.setenv("COMP_CWORD", str(words.count(" ")))
+        assert run() == f"plain,{completed}"

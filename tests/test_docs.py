@@ -11,6 +11,7 @@ import rig
 
 PAGES = [rig.ROOT / "README.md", *sorted(rig.ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```(python|sh)\n((?:(?!```).)*)```\n(?:```text\n(.*?)```)?", re.DOTALL)
+FUNCTIONS = 'python() { "$0" "$@"; }; paneproof() { python -m paneproof "$@"; }'
 EXAMPLES = [
     pytest.param(*match.groups(), id=f"{page.name}-{number}")
     for page in PAGES
@@ -21,7 +22,7 @@ EXAMPLES = [
 
 @pytest.mark.parametrize(("language", "code", "printed"), EXAMPLES)
 def test_an_example_prints_what_follows_it(tmp_path, language, code, printed):
-    shell = ["sh", "-ec", f'paneproof() {{ "$0" -m paneproof "$@"; }}\n{code}', sys.executable]
+    shell = ["sh", "-ec", f"{FUNCTIONS}\n{code}", sys.executable]
     command = [sys.executable, "-c", code] if language == "python" else shell
     assert rig.output(command, cwd=tmp_path) == printed
 

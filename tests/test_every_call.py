@@ -23,6 +23,8 @@ INSTANTS = int(os.environ.get("INSTANTS", 3))
 PACKAGE = os.path.dirname(pp.__file__)
 PARTS = 4
 
+pytestmark = pytest.mark.one_transport
+
 
 class Interrupted(BaseException):
     """As Ctrl-C."""

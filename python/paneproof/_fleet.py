@@ -65,7 +65,14 @@ class FleetWatcher:
         return self._own_inbox
 
     def sync(self, fresh: bool = False) -> tuple[Event, ...]:
-        """What has happened since the last sync. The first, and a `fresh` one, ask every server."""
+        """What has happened since the last sync. The first, and a `fresh` one, ask every server.
+
+        Refuses once the watcher is closed.
+
+        >>> with pp.watch([tmux]) as watcher:
+        ...     [event.kind for event in watcher.sync()]
+        ['appeared']
+        """
         inbox = self._inbox
         if fresh or not self._has_synced:
             with ThreadPoolExecutor(len(self._watchers) or 1) as pool:
@@ -89,15 +96,34 @@ class FleetWatcher:
         return found
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Block until there are events. False if `timeout` seconds pass first."""
+        """Block until there are events. False if `timeout` seconds pass first.
+
+        Refuses once the watcher is closed.
+
+        >>> with pp.watch([tmux]) as watcher:
+        ...     watcher.wait(30)
+        True
+        """
         return bool(self._pending) or self._inbox.wait(timeout)
 
     def fileno(self) -> int:
-        """A descriptor that is readable while there are events. Do not read or close it."""
+        """A descriptor that is readable while there are events. Do not read or close it.
+
+        Refuses once the watcher is closed.
+
+        >>> with pp.watch([tmux]) as watcher:
+        ...     select.select([watcher.fileno()], [], [], 30)[0] != []
+        True
+        """
         return self._inbox.fileno()
 
     def close(self) -> None:
-        """Stop watching. The servers' links stay open."""
+        """Stop watching. The servers' links stay open.
+
+        It refuses nothing, and leaving a `with` block does the same.
+
+        >>> pp.watch([tmux]).close()
+        """
         if not self._is_inherited:
             # Closing would tell the threads nothing while a forked child holds a copy.
             with suppress(OSError):
@@ -151,5 +177,12 @@ def watch(
     fields: Mapping[str, str] | None = None,
     output: bool = False,
 ) -> FleetWatcher:
-    """One watcher over any mix of local and far servers. The options are those of `Tmux.watch`."""
+    """One watcher over any mix of local and far servers. The options are those of `Tmux.watch`.
+
+    It refuses what that does. Each server is a blocking `Tmux`.
+
+    >>> with pp.watch([tmux]) as watcher:
+    ...     [event.tmux is tmux for event in watcher.sync()]
+    [True]
+    """
     return FleetWatcher(servers, refresh, fields, output)

@@ -49,7 +49,13 @@ class Pin:
 
     @classmethod
     def parse(cls, text: str) -> Pin:
-        """Read a pin's text. Raises `InvalidInput` if it is damaged or of a newer format."""
+        """Read a pin's text. Raises `InvalidInput` if it is damaged or of a newer format.
+
+        It refuses a bare pane id too.
+
+        >>> pp.Pin.parse(str(pin)) == pin
+        True
+        """
         pin = _native.parse_pin(text, or_id=False)
         return pin if cls is Pin else cls(*attrs.astuple(pin))
 

@@ -12,13 +12,25 @@ from paneproof._tmux import Tmux, Witnesses
 
 
 def prove(pin: PinLike) -> Proof:
-    """`Tmux.prove`, on the pin's own server."""
+    """`Tmux.prove`, on the pin's own server.
+
+    It refuses what that does.
+
+    >>> pp.prove(str(pin)).status
+    'live'
+    """
     pin = as_pin(pin)
     return Tmux(pin.socket_path).prove(pin)
 
 
 def require_live(pin: PinLike, pid: int | None = None) -> Pane:
-    """`Tmux.require_live`, on the pin's own server."""
+    """`Tmux.require_live`, on the pin's own server.
+
+    It refuses what that does.
+
+    >>> pp.require_live(str(pin)).dead
+    False
+    """
     pin = as_pin(pin)
     return Tmux(pin.socket_path).require_live(pin, pid)
 
@@ -34,7 +46,13 @@ def kill(
     allow_self: bool = False,
     witnesses: Witnesses = (),
 ) -> Outcome:
-    """`Tmux.kill`, on the pin's own server."""
+    """`Tmux.kill`, on the pin's own server.
+
+    It refuses what that does.
+
+    >>> pp.kill(str(pin)).ok
+    True
+    """
     pin = as_pin(pin)
     return Tmux(pin.socket_path).kill(
         pin,
@@ -51,9 +69,14 @@ def kill(
 def whoami(tmux: Tmux | None = None) -> Pin | None:
     """The caller's pane, by process ancestry, or `None` outside one. `TMUX_PANE` plays no part.
 
-    Without `tmux`, it looks on the server that the caller descends from. Raises
-    `ProofUnavailable` if there is a server and it cannot tell. Below a daemon that other panes use
-    it gives `None`, and logs why.
+    Without `tmux`, it looks on the server that the caller descends from. Raises `ProofUnavailable`
+    if there is a server and it cannot tell. Below a daemon that other panes use it gives `None`,
+    and logs why.
+
+    Refuses a `tmux` that is over a link.
+
+    >>> print(pp.whoami(tmux))
+    None
     """
     if tmux is not None and tmux._far is not None:
         raise InvalidInput("the caller's ancestry cannot be followed over a link")

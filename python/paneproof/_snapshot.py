@@ -50,19 +50,37 @@ class Snapshot:
         return f"<Snapshot of {len(self)} panes>"
 
     def prove(self, pin: PinLike) -> Proof:
-        """The proof as of this snapshot. Asks tmux again only if the process table disagrees."""
+        """The proof as of this snapshot. Asks tmux again only if the process table disagrees.
+
+        It refuses nothing but damaged pin text.
+
+        >>> tmux.snapshot().prove(pin).status
+        'live'
+        """
         return self._native.prove(as_pin(pin))
 
     def owned_by(self, owner: str) -> tuple[Pane, ...]:
-        """The panes, dead ones too, whose occupant has exactly this owner."""
+        """The panes, dead ones too, whose occupant has exactly this owner.
+
+        Refuses an owner that is empty or too long.
+
+        >>> [pane.id for pane in tmux.snapshot().owned_by("team:a")]
+        ['%0']
+        """
         _native.check_name("owner", owner)
         return tuple(pane for pane in self if pane.owner == owner)
 
     def terminals(self, exported: str, shown: str) -> tuple[Terminal, ...]:
         """The panes as an inventory for `Follower.sync`.
 
-        `exported` is a variable in each pane's real environment, and `shown` one of the
-        snapshot's fields. A dead pane is not connected.
+        `exported` is a variable in each pane's real environment, and `shown` one of the snapshot's
+        fields. A dead pane is not connected.
+
+        Refuses a `shown` that is not among the fields.
+
+        >>> snapshot = tmux.snapshot(fields={"key": "#{pane_id}"})
+        >>> [terminal.shown for terminal in snapshot.terminals(exported="APP_KEY", shown="key")]
+        ['%0']
         """
         key = exported, shown
         if key in self._terminals:

@@ -80,15 +80,22 @@ def _done(action: str, pin: Pin) -> Pin:
 class Tmux:
     """A way to one server. It holds no connection, so threads and forked children may share it.
 
-    With no path or name, the socket is found as tmux itself finds it. `timeout` is the seconds
-    that tmux has for each step of a call. `config_file` is for a server that `spawn` starts.
+    With no path or name, the socket is found as tmux itself finds it. `timeout` is the seconds that
+    tmux has for each step of a call. `config_file` is for a server that `spawn` starts.
 
     `via` is a command such as `["ssh", "host"]` that reaches another host or a container, where
     `remote_command` runs paneproof. Paths are then the far side's, and stores stay here.
 
-    Every action takes `witnesses`, pins on the same server that must be live for it to happen.
-    One whose pin is not live raises `NotLive`, `IdentityChanged`, `OwnerChanged` or
-    `ProofUnavailable`, and does nothing.
+    Every action takes `witnesses`, pins on the same server that must be live for it to happen. One
+    whose pin is not live raises `NotLive`, `IdentityChanged`, `OwnerChanged` or `ProofUnavailable`,
+    and does nothing.
+
+    The `socket` transport speaks tmux's own protocol and never forks, `binary` runs tmux, and
+    `auto` uses the binary only for a server whose protocol it does not know. Refuses a path
+    together with a name, and a timeout that is not above zero.
+
+    >>> pp.Tmux(socket_name="agents").find(no_server_ok=True)
+    ()
     """
 
     __slots__ = ("_client", "_far", "_route", "_settings")
@@ -140,7 +147,14 @@ class Tmux:
         return self._client.socket_path
 
     def close(self) -> None:
-        """End the link, if there is one. The next call opens another."""
+        """End the link, if there is one. The next call opens another.
+
+        It refuses nothing.
+
+        >>> tmux.close()
+        >>> tmux.prove(pin).status
+        'live'
+        """
         if self._far is not None:
             self._far.link.close()
 
@@ -183,15 +197,34 @@ class Tmux:
         )
 
     def pin(self, pane: PinLike, pid: int | None = None, owner: str | None = None) -> Pin:
-        """Freeze a live pane. `pid` and `owner`, if given, must match."""
+        """Freeze a live pane. `pid` and `owner`, if given, must match.
+
+        Refuses a pane that is not live, or that has another pid or owner.
+
+        >>> tmux.pin(pin.pane_id, owner="team:a") == pin
+        True
+        """
         return self._client.require_live(as_pin(pane), pid=pid, owner=owner).pin
 
     def prove(self, pin: PinLike) -> Proof:
-        """What is true of `pin` now. Always fresh; never raises for what tmux did."""
+        """What is true of `pin` now. Always fresh; never raises for what tmux did.
+
+        It refuses nothing but damaged pin text. Even a malformed pane id gives a proof, which is
+        `Unavailable`.
+
+        >>> tmux.prove(pin).status, tmux.prove("%99").reason
+        ('live', 'absent')
+        """
         return self._client.prove(as_pin(pin))
 
     def require_live(self, pin: PinLike, pid: int | None = None) -> Pane:
-        """The pin's pane, if it is live and has `pid`. Raises otherwise."""
+        """The pin's pane, if it is live and has `pid`. Raises otherwise.
+
+        Refuses a pin that is not live.
+
+        >>> tmux.require_live(pin).owner
+        'team:a'
+        """
         return self._client.require_live(as_pin(pin), pid=pid)
 
     def snapshot(
@@ -201,6 +234,12 @@ class Tmux:
 
         Raises `ProofUnavailable`, and never gives a shorter list, if the answer is not whole. With
         `no_server_ok`, no server means no panes.
+
+        Refuses a format that lacks a closing brace.
+
+        >>> snapshot = tmux.snapshot(fields={"command": "#{pane_current_command}"})
+        >>> snapshot[pin.pane_id].fields
+        {'command': 'bash'}
         """
         try:
             return Snapshot(self._client.snapshot(dict(fields or {})), {})
@@ -217,7 +256,13 @@ class Tmux:
         no_server_ok: bool = False,
         fields: Mapping[str, str] | None = None,
     ) -> tuple[Pane, ...]:
-        """The panes with exactly these names. `no_server_ok` and `fields` are as for `snapshot`."""
+        """The panes with exactly these names. `no_server_ok` and `fields` are as for `snapshot`.
+
+        Refuses, as `snapshot` does, to give a list that may not be whole.
+
+        >>> [pane.pin for pane in tmux.find(owner="team:a")] == [pin]
+        True
+        """
         found = self._client.find(
             session=session,
             window=window,
@@ -228,7 +273,13 @@ class Tmux:
         return tuple(found)
 
     def attach_argv(self, pin: PinLike) -> list[str]:
-        """The command that shows a person this live or dead pane, from a terminal outside tmux."""
+        """The command that shows a person this live or dead pane, from a terminal outside tmux.
+
+        Refuses a pin whose pane is gone or changed, and any pin over a link.
+
+        >>> tmux.attach_argv(pin)[3:]
+        ['attach-session', '-t', '%0']
+        """
         pane, (_, _, binary, _) = self._client.freeze(as_pin(pin)).pane_id, self._settings
         if self._far is not None:
             raise InvalidInput(
@@ -242,6 +293,12 @@ class Tmux:
         """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds.
 
         With `output` it also says which panes have been written to.
+
+        Refuses a negative `refresh`. Nothing is sent before the first sync.
+
+        >>> with tmux.watch() as watcher:
+        ...     [event.kind for event in watcher.sync()]
+        ['appeared']
         """
         return Watcher(
             self._client.watch(refresh=refresh, fields=dict(fields or {}), output=output)
@@ -267,6 +324,11 @@ class Tmux:
         that `spawn` started. The caller's own pane is refused unless `allow_self`.
 
         Once the kill is committed nobody can claim the pane, and Ctrl-C only cuts the grace short.
+
+        Refuses a pin that is changed or unavailable. A matching dead pane is removed.
+
+        >>> tmux.kill(pin).status, tmux.kill(pin).status
+        ('killed', 'already_gone')
         """
         job: _native._Job = {
             "pin": as_pin(pin),
@@ -282,6 +344,11 @@ class Tmux:
         """The family of a live or dead occupant, its own process first: what a kill would find.
 
         Raises `ProofUnavailable` where the server's processes cannot be seen.
+
+        Refuses a pin whose pane is gone or changed.
+
+        >>> [process.argv for process in tmux.processes(pin)]
+        [('bash', '--norc')]
         """
         return tuple(self._client.processes(as_pin(pin)))
 
@@ -297,8 +364,12 @@ class Tmux:
     ) -> Report:
         """Kill many panes within one grace. One refusal does not stop the rest.
 
-        Witnesses, the caller's own pane and pins without a pid are refused. With a ledger, each
-        pin is recorded first, and stays there unless it is settled.
+        Witnesses, the caller's own pane and pins without a pid are refused. With a ledger, each pin
+        is recorded first, and stays there unless it is settled.
+
+        >>> worker = tmux.spawn(["sleep", "600"])
+        >>> [outcome.status for outcome in tmux.teardown([pin, worker], witnesses=[pin])]
+        ['refused', 'killed']
         """
         pins, witnesses = as_pins(pins), as_pins(witnesses)
         if ledger is not None:
@@ -346,6 +417,14 @@ class Tmux:
         ledger no pane leaks, whenever the caller crashes. `log` gets every byte of its output, from
         the first. A missing executable or folder, or a log that cannot be opened, is
         `CommandFailed`.
+
+        `new_session` demands or forbids a new session. `size` is columns and rows, and `length` is
+        cells or a share such as `"30%"`. It returns once the program has started. Refuses what
+        `execve` would not take, before anything is done.
+
+        >>> worker = tmux.spawn(["sh", "-c", "echo $ROLE; read line"], env={"ROLE": "tester"})
+        >>> tmux.wait_for(worker, "tester").match[0]
+        'tester'
         """
         options: _native._Spawn = {
             "program": _program(argv, env, clear_env, cwd, log),
@@ -391,6 +470,12 @@ class Tmux:
 
         With `reap` the old family is ended first, as by `kill`. Without, the old process is only
         hung up on, and the next kill of this pane reaps what it has left.
+
+        Refuses a pin whose pane is gone or changed, and `reap` on a hidden server.
+
+        >>> newcomer = tmux.respawn(pin, ["sleep", "600"], reap=True)
+        >>> newcomer.owner, tmux.prove(pin).reason
+        ('team:a', 'identity_changed')
         """
         pin, store = as_pin(pin), None
         options: _native._Respawn = {
@@ -420,6 +505,15 @@ class Tmux:
 
         Either way the key's name file is rewritten. Several matches, or one with an owner other
         than `owner=`, are refused as `ambiguous`. Racing calls with one `names` make one pane.
+
+        A match that has no owner is claimed, and with a `ledger` one that has a debt is adopted. A
+        pane that has yet to start its program is waited for, until it is five seconds old. If no
+        pane matches, but one that hides its variables was started with the same program, that is
+        refused too.
+
+        >>> first = tmux.ensure("tab-1", ["sleep", "600"], name="builder", names=names)
+        >>> tmux.ensure("tab-1", ["sleep", "600"], name="tester", names=names) == first
+        True
         """
         exported = names._exported(name)
         inspect.signature(self.spawn).bind(**spawn_options)
@@ -453,6 +547,9 @@ class Tmux:
 
         A bare id must be untagged. Refuses, as `not_ready`, a pane that is being killed. Its debt
         in `ledger` follows it, even if the caller crashes. Returns the pin to use from now on.
+
+        >>> tmux.claim(pin, "team:b").owner, tmux.prove(pin).reason
+        ('team:b', 'owner_changed')
         """
         pin = as_pin(pin)
         claim = functools.partial(self._client.claim, owner=owner, witnesses=as_pins(witnesses))
@@ -491,6 +588,9 @@ class Tmux:
 
         With `follower`, the store of the agent's hooks, it waits up to five seconds for one to
         report the prompt. That is proof, and binds the agent's session to this pane.
+
+        >>> tmux.submit(pin, "echo hello", ready="$ ").evidence
+        'screen'
         """
         pin = as_pin(pin)
         typing, timeout = _typing(expect_command, witnesses), _waits.seconds("timeout", timeout)
@@ -523,6 +623,12 @@ class Tmux:
         Refuses as `not_ready` a pane with input off, a stopped program, a line that the terminal
         would cut, and a foreground without one of the names in `expect_command`. Text that arrived
         without its Enter is `OutcomeUnknown`. For an agent, use `submit`.
+
+        `bracketed="always"` marks the paste even if the program has not asked.
+
+        >>> tmux.send(pin, "echo $((6 * 7))", enter=True)
+        >>> tmux.wait_for(pin, "42").match[0]
+        '42'
         """
         if bracketed not in (True, False, "always") or controls not in ("refuse", "strip"):
             raise InvalidInput(
@@ -547,6 +653,10 @@ class Tmux:
 
         Refuses unknown names, and a key such as `"S-Enter"` unless the program is known to have
         asked for an encoding that tells it from the plain one.
+
+        >>> tmux.press(pin, "C-d")
+        >>> tmux.wait_exit(pin).status
+        'gone'
         """
         pin, typing = as_pin(pin), _typing(expect_command, witnesses)
         typing["pause"] = gap or None
@@ -565,6 +675,11 @@ class Tmux:
         """The screen of a live or dead pane, after `history` lines above it (`None`: all).
 
         `join` unwraps long lines, and `escapes` keeps colours.
+
+        Refuses a pin whose pane is gone or changed.
+
+        >>> tmux.capture(pin).split()
+        ['$']
         """
         lines = None if history is None else _count("history", min(history, 2**31 - 1))
         return self._client.capture(
@@ -572,9 +687,14 @@ class Tmux:
         )
 
     def read(self, pin: PinLike, since: str | None = None) -> Reading:
-        """The lines that a live or dead pane has finished after the mark `since`, each once.
+        r"""The lines that a live or dead pane has finished after the mark `since`, each once.
 
         With no mark, all that tmux holds. Refuses a mark that is damaged, or another occupant's.
+
+        >>> mark = tmux.submit(pin, "seq 3").mark
+        >>> _ = tmux.wait_for(pin, "2\n3\n", since=mark)
+        >>> tmux.read(pin, since=mark).text.splitlines()[-3:]
+        ['1', '2', '3']
         """
         return self._client.read(as_pin(pin), since=since)
 
@@ -586,27 +706,51 @@ class Tmux:
         quiet: float = 0.0,
         timeout: float | None = 30.0,
     ) -> Found:
-        """Wait until a pattern shows: a string, which stands for itself, or a compiled one.
+        r"""Wait until a pattern shows: a string, which stands for itself, or a compiled one.
 
         It searches the screen, or all that came after the mark `since`. With `quiet`, the screen
-        must then also have been still for that many seconds. Raises `IdentityChanged` on a
-        respawn, `NotLive` on an exit, and `WaitTimeout` at the deadline. An outage is waited out.
+        must then also have been still for that many seconds. Raises `IdentityChanged` on a respawn,
+        `NotLive` on an exit, and `WaitTimeout` at the deadline. An outage is waited out.
+
+        Refuses an empty pattern, and a mark as `read` does.
+
+        >>> mark = tmux.submit(pin, "echo exit $((1 + 2))").mark
+        >>> found = tmux.wait_for(pin, "Error", re.compile(r"exit (\d+)"), since=mark)
+        >>> found.index, found.match[1]
+        (1, '3')
         """
         return self._wait(_waits.ForText(as_pin(pin), patterns, since, quiet, timeout))
 
     def wait_idle(self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0) -> str:
-        """The screen, once it has not changed for `quiet` seconds. Raises as `wait_for` does."""
+        """The screen, once it has not changed for `quiet` seconds. Raises as `wait_for` does.
+
+        Refuses a negative time.
+
+        >>> tmux.wait_idle(pin, quiet=0.1).split()
+        ['$']
+        """
         return self._wait(_waits.ForIdle(as_pin(pin), timeout, quiet))
 
     def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Gone:
-        """The proof that the occupant is gone, once it is. A respawn raises `IdentityChanged`."""
+        """The proof that the occupant is gone, once it is. A respawn raises `IdentityChanged`.
+
+        Refuses a negative time. The proof has the pane, and so its exit status, only if tmux keeps
+        dead panes.
+
+        >>> job = tmux.spawn(["sh", "-c", "exit 3"], remain_on_exit=True)
+        >>> tmux.wait_exit(job).reason
+        'dead'
+        """
         return self._wait(_waits.ForExit(as_pin(pin), timeout))
 
     def command(self, pin: PinLike, *words: str, witnesses: Witnesses = ()) -> str:
-        """Run one tmux command with the pane as its target, and return what it printed.
+        r"""Run one tmux command with the pane as its target, and return what it printed.
 
-        The words are tmux's own syntax, so do not pass untrusted text. Refuses another target,
-        and any command, flag or option that the manual does not list.
+        The words are tmux's own syntax, so do not pass untrusted text. Refuses another target, and
+        any command, flag or option that the manual does not list.
+
+        >>> tmux.command(pin, "display-message", "-p", "#{pane_width}")
+        '80\n'
         """
         pin = as_pin(pin)
         printed = self._client.command(pin, words, witnesses=as_pins(witnesses))

@@ -79,8 +79,14 @@ class Watcher:
     def sync(self, fresh: bool = False) -> tuple[Event, ...]:
         """What has happened since the last sync.
 
-        One system call if the kernel reports no change and no refresh is due. With `fresh`, tmux
-        is asked regardless. An outage is an event, not an exception.
+        One system call if the kernel reports no change and no refresh is due. With `fresh`, tmux is
+        asked regardless. An outage is an event, not an exception.
+
+        Refuses once the watcher is closed.
+
+        >>> with tmux.watch() as watcher:
+        ...     [event.kind for event in watcher.sync()]
+        ['appeared']
         """
         if not (fresh or self._pending) and self._is_quiet():
             return ()
@@ -101,15 +107,34 @@ class Watcher:
         return self._snapshot
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Block until a sync is due. False if `timeout` seconds pass first."""
+        """Block until a sync is due. False if `timeout` seconds pass first.
+
+        Refuses once the watcher is closed.
+
+        >>> with tmux.watch() as watcher:
+        ...     watcher.wait(30)
+        True
+        """
         return bool(self._pending) or self._native.wait(math.inf if timeout is None else timeout)
 
     def fileno(self) -> int:
-        """A descriptor that is readable when a sync is due. Do not read or close it."""
+        """A descriptor that is readable when a sync is due. Do not read or close it.
+
+        Refuses once the watcher is closed.
+
+        >>> with tmux.watch() as watcher:
+        ...     select.select([watcher.fileno()], [], [], 30)[0] != []
+        True
+        """
         return self._native.fileno()
 
     def close(self) -> None:
-        """Release the descriptors."""
+        """Release the descriptors.
+
+        It refuses nothing, and leaving a `with` block does the same.
+
+        >>> tmux.watch().close()
+        """
         _WATCHERS.discard(self)
         if self._pid == os.getpid():
             self._own.close()

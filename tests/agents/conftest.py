@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 import paneproof as pp
+import rig
 from agents.model import Model
 
 CONFIGURATION = """
@@ -42,6 +43,23 @@ class Codex:
             [*self.argv, *flags], env=env, cwd=self.folder, size=(120, 40), **options
         )
 
+    def spawn_and_trust(self, follower, **options):
+        """Install the hooks, and answer the menu that they bring up."""
+        words = "hooks", "install", "codex", "--file", self.home / "hooks.json"
+        rig.output([*rig.PANEPROOF, *words, "--follower", follower.path])
+        pin = self.spawn(**options)
+        self.tmux.wait_for(pin, "Trust all", quiet=1, timeout=120)
+        self.tmux.press(pin, "Down", "Enter", gap=0.3)
+        rig.until(lambda: "trusted_hash" in (self.home / "config.toml").read_text())
+        return pin
+
+    def processes(self):
+        """Its daemons are this test's own, and carry its home."""
+        found = psutil.process_iter(["environ"])
+        return [
+            it for it in found if (it.info["environ"] or {}).get("CODEX_HOME") == str(self.home)
+        ]
+
 
 @pytest.fixture
 def codex(server):
@@ -51,8 +69,6 @@ def codex(server):
     with Model() as model:
         codex = Codex(server, model)
         yield codex
-        # Its daemons are this test's own, and carry its home.
-        for process in psutil.process_iter():
+        for process in codex.processes():
             with contextlib.suppress(psutil.Error):
-                if process.environ().get("CODEX_HOME") == str(codex.home):
-                    process.kill()
+                process.kill()

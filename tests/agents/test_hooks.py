@@ -1,4 +1,3 @@
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import paneproof as pp
@@ -12,20 +11,7 @@ RESTARTED = """
 
 def test_three_panes_behind_one_daemon_each_show_their_own_status(codex, tmp_path):
     follower, tmux, sessions = pp.Follower(tmp_path / "follower"), codex.tmux, {}
-    words = (
-        "hooks",
-        "install",
-        "codex",
-        "--file",
-        codex.home / "hooks.json",
-        "--follower",
-        follower.path,
-    )
-    rig.output([sys.executable, "-m", "paneproof", *words])
-    pins = {"a": codex.spawn(env={"PANEPROOF_KEY": "a"})}
-    tmux.wait_for(pins["a"], "Trust all", quiet=1, timeout=120)
-    tmux.press(pins["a"], "Down", "Enter", gap=0.3)
-    rig.until(lambda: "trusted_hash" in (codex.home / "config.toml").read_text())
+    pins = {"a": codex.spawn_and_trust(follower, env={"PANEPROOF_KEY": "a"})}
     pins |= {key: codex.spawn(env={"PANEPROOF_KEY": key}) for key in "bc"}
 
     def ask(key, turn):

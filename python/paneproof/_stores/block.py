@@ -131,6 +131,9 @@ def install_block(
 
     Raises `Refused`, naming the line, if the file's markers do not pair up, or if `text` holds one;
     and for a file such as JSON, which has no comments.
+
+    >>> [pp.install_block("AGENTS.md", "Run the tests.", marker="team") for _ in range(2)]
+    [True, False]
     """
     given = os.fspath(path)
     markers = _Markers(marker, comment or _comment_style(given))

@@ -72,7 +72,13 @@ def in_state(states: Sequence[str]) -> Callable[[Status], bool]:
 
 
 class Follower(posts.Posts):
-    """Aliases and statuses, in a SQLite file that one host shares with its hooks."""
+    """Aliases and statuses, in a SQLite file that one host shares with its hooks.
+
+    Refuses, with `StoreError`, a file that is damaged, of a newer schema or another program's.
+
+    >>> print(pp.Follower("other.db").status("A"))
+    None
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -87,6 +93,11 @@ class Follower(posts.Posts):
         """Take the whole inventory, and apply every move that follows from it at once.
 
         A terminal that is missing has exited. Writes nothing when nothing has changed.
+
+        Refuses an id that comes twice, and an id or key that is too long.
+
+        >>> follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+        (Move(kind='transfer', terminal='pty1', source='A', target='B'),)
         """
         terminals, settled = tuple(terminals), self._settled
         if settled and settled[1].equals(terminals) and settled[0] == self._generation():
@@ -119,6 +130,14 @@ class Follower(posts.Posts):
 
         `at` is when it became true, by `time.time()`, and it never replaces a post from later.
         Raises `StoreError` if others keep the file locked for `timeout` seconds, by default 30.
+
+        A `hook` post belongs to the terminal that exports the key, and an `osc` post to the one
+        that is shown under it. Refuses data that is not JSON or is too large.
+
+        >>> follower.post("A", "idle", at=20)
+        >>> follower.post("A", "working", at=10)
+        >>> follower.status("A").data
+        'idle'
         """
         if at is not None and not math.isfinite(at):
             raise InvalidInput(f"at must be a time in seconds, not {at}")
@@ -138,7 +157,15 @@ class Follower(posts.Posts):
                 posts.prune(db, MOST_UNCLAIMED, UNCLAIMED_SECONDS)
 
     def status(self, key: str) -> Status | None:
-        """The status that shows under `key` now. A hook's outranks an osc's."""
+        """The status that shows under `key` now. A hook's outranks an osc's.
+
+        It refuses nothing.
+
+        >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+        >>> follower.post("A", "idle")
+        >>> follower.status("B").data, follower.status("A")
+        ('idle', None)
+        """
         return self._status(key, None)
 
     def _status(self, key: str, patience: float | None) -> Status | None:
@@ -156,6 +183,12 @@ class Follower(posts.Posts):
 
         Only the latest post is kept, so a state that passes quickly may never be seen. Raises
         `WaitTimeout` at the deadline.
+
+        Refuses a negative `timeout`.
+
+        >>> follower.post("A", {"state": "idle"})
+        >>> follower.wait("A", lambda status: status.data["state"] == "idle").origin
+        'hook'
         """
         status = None
         for left in self._changes(seconds("timeout", timeout)):
@@ -203,12 +236,27 @@ class Follower(posts.Posts):
         return None if when is None else float(when)
 
     def clear(self, key: str) -> None:
-        """Delete every post that shows under `key`. Aliases stay."""
+        """Delete every post that shows under `key`. Aliases stay.
+
+        It refuses nothing.
+
+        >>> follower.post("A", "idle")
+        >>> follower.clear("A")
+        >>> print(follower.status("A"))
+        None
+        """
         with self._transaction(write=True) as db:
             db.execute(f"DELETE FROM posts WHERE id IN (SELECT id FROM ({_SHOWING}))", {"key": key})
 
     def resolve(self, key: str) -> str:
-        """Where posts to `key` show: one hop, or `key` itself."""
+        """Where posts to `key` show: one hop, or `key` itself.
+
+        It refuses nothing.
+
+        >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+        >>> follower.resolve("A")
+        'B'
+        """
         with self._transaction(write=False) as db:
             query = "SELECT coalesce(max(target), :key) FROM terminals WHERE source = :key"
             return str(db.execute(query, {"key": key}).fetchone()[0])
@@ -216,15 +264,26 @@ class Follower(posts.Posts):
     def transfer(self, terminal: str, key: str) -> Move | None:
         """Show a terminal's status under `key` now, ahead of the inventories.
 
-        It holds while they still show the place that the terminal left. Refused if the terminal
-        is unknown, or another exports either key. `None` if it was there already.
+        It holds while they still show the place that the terminal left. Refused if the terminal is
+        unknown, or another exports either key. `None` if it was there already.
+
+        >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+        >>> follower.transfer("pty1", "C").target
+        'C'
         """
         with self._transaction(write=True) as db:
             moves = _apply(db, self._aliases(db)[1].transfer(terminal, key))
         return moves[0] if moves else None
 
     def explain(self, terminal: str) -> str:
-        """Why a terminal did or did not move at the last sync, in one sentence."""
+        """Why a terminal did or did not move at the last sync, in one sentence.
+
+        It refuses nothing.
+
+        >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+        >>> "B" in follower.explain("pty1")
+        True
+        """
         with self._transaction(write=False) as db:
             return self._aliases(db)[1].explain(terminal)
 

@@ -35,6 +35,11 @@ class Ledger(Store):
     Raises `StoreError` for a file that is damaged, unwritable or of a newer schema, and then kills
     nothing and leaves the file as it is. The keyword arguments are those of `Tmux`, and apply to
     `replay`, `adopt` and `finalize`.
+
+    It refuses another program's database too.
+
+    >>> list(pp.Ledger("other.db"))
+    []
     """
 
     _KIND = "ledger"
@@ -66,6 +71,11 @@ class Ledger(Store):
 
         `command` is words that the pane's start command must hold. Recording an occupant again
         replaces the terms of its debt.
+
+        Refuses an empty `command`, and `daemons` without `reap`.
+
+        >>> ledger.record(pin).due
+        True
         """
         if command is not None and not command.strip():
             raise InvalidInput("the command is empty; give None to match any")
@@ -78,8 +88,11 @@ class Ledger(Store):
     def adopt(self, pin: PinLike, *, through: Tmux | None = None) -> Debt:
         """Take on a live pane, as after a restart: its debt falls due when this process ends.
 
-        A debt that it has keeps its terms, and one is made if it has none. Refuses, as
-        `not_ready`, a pane that is being killed.
+        A debt that it has keeps its terms, and one is made if it has none. Refuses, as `not_ready`,
+        a pane that is being killed.
+
+        >>> ledger.adopt(pin).due
+        False
         """
         live = self._unmarked(as_pin(pin), through)
         with self._transaction(write=True) as db:
@@ -92,6 +105,13 @@ class Ledger(Store):
 
         Raises, and keeps the debt, unless the very occupant that was recorded is still live and
         nobody is killing it.
+
+        So it refuses a pane that has no debt.
+
+        >>> _ = ledger.adopt(pin)
+        >>> ledger.finalize(pin)
+        >>> list(ledger)
+        []
         """
         live = self._unmarked(as_pin(pin), through)
         with self._transaction(write=True) as db:
@@ -105,7 +125,13 @@ class Ledger(Store):
         log.info("finalize %s", live.pane_id)
 
     def forget(self, debt_id: int) -> bool:
-        """Drop a debt and touch nothing. False if there was none with that id."""
+        """Drop a debt and touch nothing. False if there was none with that id.
+
+        It refuses nothing.
+
+        >>> ledger.forget(ledger.record(pin).id), tmux.prove(pin).status
+        (True, 'live')
+        """
         with self._transaction(write=True) as db:
             return debts.release(db, debt_id)
 
@@ -119,8 +145,14 @@ class Ledger(Store):
         """Try each debt that is due, on its own server, and remove those that are settled.
 
         The servers share one grace. `progress` gets the number tried and the number due, at the
-        start and after each server. A debt on another host is reached only `through` a `Tmux`
-        that leads there, and otherwise stays.
+        start and after each server. A debt on another host is reached only `through` a `Tmux` that
+        leads there, and otherwise stays.
+
+        A debt whose terms do not hold is refused, and stays with its `reason`.
+
+        >>> _ = ledger.record(pin)
+        >>> [outcome.status for outcome in ledger.replay()]
+        ['killed']
         """
         self._check()
         ways = [tmux._client for tmux in through]

@@ -39,7 +39,13 @@ def _bare(text: str) -> str:
 
 
 class Names:
-    """A folder of names that a shell can `cat`. Each file is replaced in one step."""
+    """A folder of names that a shell can `cat`. Each file is replaced in one step.
+
+    It refuses nothing, and makes the folder at the first write.
+
+    >>> pp.Names("other").read("tab-1")
+    'unknown'
+    """
 
     def __init__(self, directory: Path) -> None:
         self.directory = pathlib.Path(directory).absolute()
@@ -48,7 +54,13 @@ class Names:
         return f"Names({str(self.directory)!r})"
 
     def path(self, key: str) -> pathlib.Path:
-        """The key's file, always inside the folder. A key in `[A-Za-z0-9_%-]+` is its own name."""
+        """The key's file, always inside the folder. A key in `[A-Za-z0-9_%-]+` is its own name.
+
+        Refuses a key that is empty or too long.
+
+        >>> names.path("tab-1").name
+        'tab-1'
+        """
         _native.check_name("key", key)
         name = _native.token(key.encode()).translate(_ALSO_ESCAPED)
         if len(name) > _LONGEST_FILE_NAME:
@@ -58,14 +70,25 @@ class Names:
         return self.directory / name
 
     def write(self, key: str, name: str) -> None:
-        """Set the key's name. Refuses one that is empty or ends in a line break."""
+        """Set the key's name. Refuses one that is empty or ends in a line break.
+
+        >>> names.write("tab-1", "builder")
+        >>> names.path("tab-1").read_text()
+        'builder'
+        """
         path, content = str(self.path(key)), checked(name)
         self._make()
         with files.reporting(path):
             files.replace(path, content)
 
     def read(self, key: str, env: str | None = NAME_VARIABLE) -> str:
-        """The name in the key's file, else in the variable `env`, else `"unknown"`."""
+        """The name in the key's file, else in the variable `env`, else `"unknown"`.
+
+        Refuses a file that is not UTF-8 text.
+
+        >>> names.read("tab-1")
+        'unknown'
+        """
         path, name = self.path(key), ""
         with files.reporting(str(path)), suppress(FileNotFoundError):
             name = _bare(path.read_bytes().decode("utf-8", "surrogateescape"))
@@ -74,7 +97,15 @@ class Names:
         return name or (env and os.environ.get(env)) or "unknown"
 
     def remove(self, key: str) -> None:
-        """Delete the key's file, if it has one."""
+        """Delete the key's file, if it has one.
+
+        Refuses a key that is empty or too long.
+
+        >>> names.write("tab-1", "builder")
+        >>> names.remove("tab-1")
+        >>> names.read("tab-1")
+        'unknown'
+        """
         path = self.path(key)
         with files.reporting(str(path)):
             path.unlink(missing_ok=True)

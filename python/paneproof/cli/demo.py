@@ -1,6 +1,7 @@
 """A short, true story on a private tmux server."""
 
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -85,7 +86,17 @@ def _play(stage: _Stage) -> None:
     proof = tmux.prove(pin)
     emit(f"   prove: {proof.status} ({proof.reason})")
 
-    emit(f"\n4. What asking costs (median of {_ROUNDS})")
+    emit("\n4. An agent's loop, with a shell as the agent")
+    pin = tmux.spawn(["bash", "--norc"], env={"HISTFILE": os.devnull})
+    emit(f"   spawn:    bash runs in {pin.pane_id}")
+    receipt = tmux.submit(pin, prompt := "sleep 0.3; echo the answer is $((6 * 7))")
+    emit(f"   submit:   {prompt}")
+    found = tmux.wait_for(pin, re.compile(r"answer is (\d+)\n"), since=receipt.mark)
+    emit(f"   wait_for: {found.match[1]}, without polling")
+    emit(f"   read:     {tmux.read(pin, since=receipt.mark).text.splitlines()[-1]}")
+    emit(f"   kill:     {tmux.kill(pin).status}")
+
+    emit(f"\n5. What asking costs (median of {_ROUNDS})")
     forked, proven = _median(stage.listed), _median(lambda: tmux.prove(keeper))
     emit(f"   forked tmux list-panes {forked:7,.0f} µs")
     emit(f"   paneproof prove        {proven:7,.0f} µs, {forked / proven:.0f} times faster")
@@ -93,7 +104,7 @@ def _play(stage: _Stage) -> None:
 
 @click.command()
 def demo() -> None:
-    """Show a wrong kill, a refused one and a right one."""
+    """Show a wrong kill, a refused one, a right one and an agent's loop."""
     if shutil.which("tmux") is None:
         raise click.ClickException("the demo needs tmux 3.2 or later on PATH")
     # Not TMPDIR, which can be too long for a socket's path.
