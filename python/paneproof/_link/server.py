@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 from paneproof import _native, _waits
 from paneproof._errors import Error, OutcomeUnknown, Refused
 from paneproof._json import plain
-from paneproof._link import calls, methods, protocol
+from paneproof._link import calls, methods, protocol, steps
 from paneproof._link.tagged import encode
 from paneproof._tmux import Tmux
 
@@ -58,7 +58,7 @@ class Server:
 
     def __init__(self, tmux: Tmux, output: int) -> None:
         self.tmux, self._output, self._writing = tmux, output, threading.Lock()
-        self._core, self._workers = calls.Core(), ThreadPoolExecutor(protocol.MOST_IN_FLIGHT)
+        self._core, self._workers = steps.Core(), ThreadPoolExecutor(protocol.MOST_IN_FLIGHT)
         self._calls: set[_Call] = set()
         self._questions: dict[str, queue.SimpleQueue[dict[str, Any]]] = {}
         self._numbers, self._has_input = itertools.count(), True

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,7 @@ from paneproof._pin import Path, Pin, PinLike, as_pin, as_pins
 from paneproof._proof import Gone, Live
 from paneproof._stores import debts
 from paneproof._stores.debts import Debt, Entry, Terms
+from paneproof._stores.journal import HURRIED, Journal
 from paneproof._stores.store import Store
 
 if TYPE_CHECKING:
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 _Server = tuple[str, str]
 """A socket, and where several hosts may have that path, which server."""
-_HURRIED = 0.2
-"""Seconds to wait for the file when a kill is under way, or has been interrupted."""
 
 
 class Ledger(Store):
@@ -295,14 +293,14 @@ class Ledger(Store):
         self, client: _native.Client, entries: list[Entry], grace: float, *, is_replay: bool
     ) -> list[Outcome]:
         """Kill the panes of `entries`, and bring their rows up to date."""
-        journal = _Journal(self, entries, is_replay)
+        journal = Journal(self, entries, is_replay)
         jobs = [entry.job(is_replay=is_replay) for entry in entries]
         try:
             found = client.teardown(jobs, grace=grace, journal=journal)
             outcomes = [logged(outcome) for outcome in found]
             self._settle(entries, outcomes, journal.killer)
         except BaseException:
-            with suppress(StoreError), self._transaction(write=True, patience=_HURRIED) as db:
+            with suppress(StoreError), self._transaction(write=True, patience=HURRIED) as db:
                 debts.end(db, journal.killer)
             raise
         return outcomes
@@ -317,32 +315,6 @@ class Ledger(Store):
         except StoreError as error:
             message = f"the kills were carried out, and their debts stay: {error}"
             raise StoreError(message) from error
-
-
-class _Journal:
-    """What the core tells the ledger during a teardown."""
-
-    def __init__(self, ledger: Ledger, entries: Sequence[Entry], is_replay: bool) -> None:
-        self._ledger, self._entries, self._is_replay = ledger, entries, is_replay
-        self.killer = f"{_native.this_process()}#{os.urandom(4).hex()}"
-
-    def begin(self, jobs: list[_native._Begun]) -> list[int]:
-        """Store the members, and withdraw each replayed debt that has changed since it was read."""
-        withdrawn = []
-        with self._ledger._transaction(write=True) as db:
-            for job in jobs:
-                entry = self._entries[job["index"]]
-                if debts.begin(db, entry, self.killer):
-                    debts.add_words(db, entry.debt.id, "members", job["members"])
-                elif self._is_replay:
-                    withdrawn.append(job["index"])
-        return withdrawn
-
-    def extend(self, jobs: list[_native._Begun]) -> None:
-        """Store more members, if the file is free. The kill goes on either way."""
-        with suppress(StoreError), self._ledger._transaction(write=True, patience=_HURRIED) as db:
-            for job in jobs:
-                debts.add_words(db, self._entries[job["index"]].debt.id, "members", job["members"])
 
 
 def _server_of(pin: Pin) -> str:

@@ -1,7 +1,7 @@
 //! Taking up a pane that already carries a key.
 
 use super::claim::{claim, unless_killed};
-use super::locate::carrier;
+use super::key::carrier;
 use crate::identity::{Pin, tag};
 use crate::proof::{Client, Demand, Prover, Result};
 

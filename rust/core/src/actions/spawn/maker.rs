@@ -1,37 +1,18 @@
 //! Making the pane itself: as a split, a window, a session or a whole server.
 
-use std::os::unix::ffi::OsStrExt;
-
-use super::gate::{self, Gate};
+use super::configuration::{around_configuration, keep_unattached};
+use super::gate::Gate;
+use super::newcomer::{Newcomer, announce, discard, hold_new};
 use super::place::Place;
 use super::program::{Launch, Program};
-use crate::actions::locate::is_named;
+use crate::actions::find::is_named;
 use crate::fault::Why;
-use crate::identity::{Pin, Server, tag};
-use crate::proof::{
-    self, Client, Demand, Error, Fate, Guard, Prover, Refusal, Result, Script, passing_host,
-    read_pane,
-};
-use crate::text::number;
+use crate::identity::{Pin, Server};
+use crate::proof::{self, Client, Demand, Error, Fate, Guard, Prover, Refusal, Result, Script};
 use crate::tmux::rows::{Scope, release};
-use crate::tmux::{Command, Nonce, PaneId, option, quote};
+use crate::tmux::{Command, quote};
 
 const DEFAULT_SESSION: &str = "paneproof";
-/// Set for the instant in which a new server's `window-size` is not the user's.
-const WAS_MANUAL: &str = "@paneproof-was-manual";
-
-/// A new occupant at its gate.
-pub(super) struct Newcomer {
-    pub pin: Pin,
-    pub id: PaneId,
-    pub session: u32,
-    pub version: Vec<u8>,
-    /// Its window's columns and rows.
-    pub size: (u32, u32),
-    /// The patterns of its session's `update-environment`.
-    pub updated: Vec<Vec<u8>>,
-    pub in_new_session: bool,
-}
 
 /// Makes one pane.
 pub(super) struct Maker<'a> {
@@ -190,7 +171,8 @@ impl Maker<'_> {
         let guard = server.iter().fold(Guard::default(), |guard, server| guard.server(server));
         let guard = witnesses.iter().fold(guard, |guard, witness| witness.testify(guard));
 
-        let (mut script, (before, after)) = (Script::new()?, around_configuration(host)?);
+        let (mut script, (before, after)) =
+            (Script::new()?, around_configuration(host.map(|host| host.is_manual))?);
         before.into_iter().for_each(|command| script.unguarded(command));
         self.add_creation(&mut script, home, &guard, command, gate)?;
         if home.is_none() {
@@ -278,82 +260,4 @@ impl Maker<'_> {
         }
         Ok(())
     }
-}
-
-/// The commands before and after a new window, for settings that would crash or end the server.
-fn around_configuration(host: Option<Host>) -> Result<(Vec<Command>, Vec<Command>)> {
-    let set = |words: &[&str]| Command::new("set-option").args(words.iter().copied());
-    let [latest, manual] = ["latest", "manual"].map(|sizing| set(&["-gw", "window-size", sizing]));
-    Ok(match host {
-        Some(host) if host.is_manual => (vec![latest], vec![manual]),
-        Some(_) => Default::default(),
-        // Only the server knows what its configuration has said.
-        None => {
-            let when = |format: &str, value, action: &[Command]| {
-                Guard::default().anywhere().require(format, value).around(action, &[])
-            };
-            let before = [
-                when("#{exit-unattached}", "1", &[set(&["-s", "exit-unattached", "off"])])?,
-                when("#{window-size}", "manual", &[latest, set(&["-s", WAS_MANUAL, "1"])])?,
-            ];
-            let after = when(&tag::format(WAS_MANUAL), "1", &[manual, set(&["-su", WAS_MANUAL])])?;
-            (before.into(), vec![after])
-        }
-    })
-}
-
-/// Keeps `destroy-unattached` from the session that has just been made, and from no other.
-fn keep_unattached(gate: &Gate<'_>) -> Result<Command> {
-    let guard = Guard::default()
-        .anywhere()
-        .require(&tag::format(gate::VARIABLE), gate.path.as_os_str().as_bytes())
-        .require("#{m/r:^(0|off)$,#{destroy-unattached}}", "0");
-    Ok(guard.around(&[Command::new("set-option").args(["destroy-unattached", "off"])], &[])?)
-}
-
-/// The format by which a new pane gives its id and pid: a tag that names no owner.
-fn announce(nonce: &Nonce) -> String {
-    nonce.frame(&[&tag::value_here(&[])])
-}
-
-/// Pins the new occupant that `tag` names.
-pub(super) fn hold_new(
-    prover: &Prover<'_>,
-    tag: &[u8],
-    server: Option<&Server>,
-) -> Result<Newcomer> {
-    let garbled = || Error::from(Why::MalformedSnapshot.because("the new pane was not named"));
-    let hold = || {
-        let option::Value { id, pid, .. } = option::split(tag).ok_or_else(garbled)?;
-        let pin = Pin { pane_id: id.to_string(), pid: Some(pid.into()), ..Pin::default() };
-        let updated = Command::new("show-options").arg("-Aq").target(id).arg("update-environment");
-        let fields = ["#{window_width}", "#{window_height}", "#{version}"].map(String::from);
-        let (pane, printed) =
-            read_pane(prover.client, &[vec![updated]], &pin, &fields, prover.deadline)?;
-        if server.is_some_and(|server| !server.is(&pane.origin.server)) {
-            return Err(Why::other_server().into());
-        }
-        let lines = printed[0].split(|&byte| byte == b'\n');
-        let values = lines.filter(|line| line.starts_with(b"update-environment["));
-        let updated = values.filter_map(|line| line.splitn(2, |&byte| byte == b' ').nth(1));
-        let [columns, rows, version] = &pane.row.fields[..] else { return Err(garbled()) };
-        Ok(Newcomer {
-            pin: pane.pin()?,
-            id,
-            session: pane.row.session,
-            version: version.clone(),
-            size: number(columns).zip(number(rows)).ok_or_else(garbled)?,
-            updated: updated.map(Vec::from).collect(),
-            in_new_session: false,
-        })
-    };
-    hold().map_err(|error: Error| error.after("a pane was made, but its program was not started"))
-}
-
-/// Tries to remove a pane that is still at its gate.
-pub(super) fn discard(prover: &Prover<'_>, pin: &Pin) -> Result<()> {
-    let removed = prover.bind(pin, &[], Demand::LIVE).and_then(|bound| {
-        prover.act_once(&bound, &[Command::new("kill-pane").target(bound.target.id)])
-    });
-    passing_host(removed).map(drop)
 }

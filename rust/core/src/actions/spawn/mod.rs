@@ -1,9 +1,11 @@
 //! Starting programs in panes.
 
+mod configuration;
 mod environment;
 mod gate;
 mod log;
 mod maker;
+mod newcomer;
 mod place;
 mod program;
 mod respawn;

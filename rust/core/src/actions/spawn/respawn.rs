@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::gate::Gate;
 use super::log::Log;
-use super::maker::hold_new;
+use super::newcomer::hold_new;
 use super::program::{Launch, Program};
 use super::start::{Store, start};
 use crate::actions::kill::{Job, earlier_founders, vacate};

@@ -2,7 +2,8 @@
 
 use super::gate::{self, Gate};
 use super::log::Log;
-use super::maker::{Maker, Newcomer, discard};
+use super::maker::Maker;
+use super::newcomer::{Newcomer, discard};
 use super::place::Place;
 use super::program::{Launch, Program};
 use crate::identity::{Pin, tag};

@@ -1,25 +1,17 @@
-//! Finding panes: by name, by key, and by the caller's own ancestry.
+//! Which pane carries a key, and which key a pane carries.
 
 use std::time::Duration;
 
-use super::kill::family_of;
 use crate::fault::Why;
 use crate::identity::program::{KEY_VARIABLE, STARTING, behind_gate, exported, hides_variables};
-use crate::identity::{Pane, Pin, Snapshot, descends_from, tag};
+use crate::identity::{Pane, Pin, tag};
 use crate::limits;
-use crate::os::{self, Deadline, Entry, Process, lineage};
-use crate::proof::{self, Client, Demand, Error, Proof, Prover, Refusal, Result};
-use crate::reap::{Census, Reach, Role, spare_shared};
-use crate::tmux::rows::Scope;
-use crate::tmux::{Address, Settings, quote};
+use crate::os::{self, Deadline, Process};
+use crate::proof::{Client, Demand, Error, Proof, Prover, Refusal, Result};
+use crate::tmux::quote;
 
 /// A busy machine may take this long to start a pane's program.
 const SLOWEST_START: Duration = Duration::from_secs(5);
-
-/// tmux stores most names with backslash escapes, and some as they were given.
-pub(super) fn is_named(stored: &[u8], name: &str) -> bool {
-    stored == name.as_bytes() || quote::unescape(stored) == name.as_bytes()
-}
 
 /// What the program of `pane` has in `variable`.
 fn exports(pane: &Pane, variable: &str, deadline: Deadline) -> Result<Option<String>> {
@@ -45,27 +37,6 @@ fn once_started(process: Process, variable: &str, deadline: Deadline) -> Result<
         read.is_some()
     })?;
     Ok(read.flatten())
-}
-
-/// The panes with exactly these session, window and owner names, each once, with `fields`.
-pub fn find(
-    client: &Client,
-    session: Option<&str>,
-    window: Option<&str>,
-    owner: Option<&str>,
-    fields: &[String],
-) -> Result<Snapshot> {
-    let wanted = [("#{session_name}", session), ("#{window_name}", window)];
-    let (formats, names): (Vec<_>, Vec<_>) =
-        wanted.into_iter().filter_map(|(format, name)| Some((format, name?))).unzip();
-    let asked = [proof::fields(fields)?, proof::fields(&formats)?].concat();
-    let mut listing = client.ask(Scope::All, &asked, client.deadline())?;
-    listing.rows.retain_mut(|row| {
-        let stored = row.fields.split_off(fields.len());
-        stored.iter().zip(&names).all(|(stored, name)| is_named(stored, name))
-            && owner.is_none_or(|owner| row.owner.as_deref() == Some(owner))
-    });
-    Ok(Snapshot::new(listing.origin, listing.rows)?)
 }
 
 /// The live pane that carries `key`, and whether as a tag rather than only in `variable`.
@@ -149,47 +120,6 @@ fn fact(client: &Client, pin: &Pin, format: &str) -> Result<Vec<u8>> {
     }
 }
 
-/// The caller's pane on this server, by ancestry alone. Refuses to guess below a shared process.
-pub fn whoami(client: &Client) -> Result<Option<Pane>> {
-    let snapshot = match client.snapshot(&[]) {
-        Err(error) if error.is(Why::NoServer) => return Ok(None),
-        snapshot => snapshot?,
-    };
-    if snapshot.origin.server.visible().is_none() {
-        return Err(Why::QueryFailed
-            .because("the server's processes cannot be seen from here")
-            .into());
-    }
-    let lineage = lineage(0)?;
-    for pane in snapshot.panes().iter().filter(|pane| descends_from(&lineage, pane.row.pid)) {
-        if pane.process()?.is_some() {
-            refuse_if_shared(pane, &lineage)?;
-            return Ok(Some(pane.clone()));
-        }
-    }
-    Ok(None)
-}
-
-/// A daemon that serves several panes runs their hooks with the ancestry of the one that started it.
-fn refuse_if_shared(pane: &Pane, lineage: &[Entry]) -> Result<()> {
-    let may_serve = |entry: &&Entry| !os::sockets(entry.pid).is_ok_and(|it| it.clients.is_empty());
-    let mut detached = lineage.iter().take_while(|entry| entry.session != pane.row.pid);
-    if detached.find(may_serve).is_none() {
-        return Ok(());
-    }
-    let pin = pane.pin()?;
-    let Some(mut family) = family_of(&pin, Vec::new(), &[], Reach::Family) else { return Ok(()) };
-    family.gather(&Census::take()?.without_callers())?;
-    spare_shared(&mut [&mut family]);
-    let own = family.members.iter().find(|member| member.process.pid == std::process::id());
-    if own.is_some_and(|own| matches!(own.role, Role::Shared | Role::Opaque)) {
-        let why =
-            "the caller runs below a daemon that others use, and may be acting for any of them";
-        return Err(Error::refused(Refusal::Ambiguous, &pin, why));
-    }
-    Ok(())
-}
-
 /// The key of an occupant's statuses: its `PANEPROOF_KEY`, or else its pin's text.
 pub fn key_of(client: &Client, pin: &Pin) -> Result<String> {
     let key = match (pin.process(), pin.target()) {
@@ -200,19 +130,4 @@ pub fn key_of(client: &Client, pin: &Pin) -> Result<String> {
         }
     };
     Ok(key.unwrap_or_else(|| pin.to_string()))
-}
-
-/// A client for the server that the caller descends from, where an ancestor's `TMUX` names it.
-pub fn nearest(client: &Client) -> Result<Client> {
-    let lineage = lineage(0)?;
-    let names_its_parent = |entry: &Entry| {
-        let environment = os::environment(entry.pid).ok()??;
-        let (address, server) = Address::inherited(os::variable(&environment, "TMUX")?)?;
-        (server == entry.parent).then_some(address)
-    };
-    let leader = lineage.first().and_then(|caller| os::inspect(caller.session).ok()?);
-    match lineage.iter().chain(leader.as_ref().map(|(entry, _)| entry)).find_map(names_its_parent) {
-        Some(address) => Client::new(Settings { address, ..(*client.settings).clone() }),
-        None => Ok(client.clone()),
-    }
 }

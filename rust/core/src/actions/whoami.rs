@@ -1,0 +1,65 @@
+//! Finding the caller's own pane and server, by its ancestry.
+
+use super::kill::family_of;
+use crate::fault::Why;
+use crate::identity::{Pane, descends_from};
+use crate::os::{self, Entry, lineage};
+use crate::proof::{Client, Error, Refusal, Result};
+use crate::reap::{Census, Reach, Role, spare_shared};
+use crate::tmux::{Address, Settings};
+
+/// The caller's pane on this server, by ancestry alone. Refuses to guess below a shared process.
+pub fn whoami(client: &Client) -> Result<Option<Pane>> {
+    let snapshot = match client.snapshot(&[]) {
+        Err(error) if error.is(Why::NoServer) => return Ok(None),
+        snapshot => snapshot?,
+    };
+    if snapshot.origin.server.visible().is_none() {
+        return Err(Why::QueryFailed
+            .because("the server's processes cannot be seen from here")
+            .into());
+    }
+    let lineage = lineage(0)?;
+    for pane in snapshot.panes().iter().filter(|pane| descends_from(&lineage, pane.row.pid)) {
+        if pane.process()?.is_some() {
+            refuse_if_shared(pane, &lineage)?;
+            return Ok(Some(pane.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// A daemon that serves several panes runs their hooks with the ancestry of the one that started it.
+fn refuse_if_shared(pane: &Pane, lineage: &[Entry]) -> Result<()> {
+    let may_serve = |entry: &&Entry| !os::sockets(entry.pid).is_ok_and(|it| it.clients.is_empty());
+    let mut detached = lineage.iter().take_while(|entry| entry.session != pane.row.pid);
+    if detached.find(may_serve).is_none() {
+        return Ok(());
+    }
+    let pin = pane.pin()?;
+    let Some(mut family) = family_of(&pin, Vec::new(), &[], Reach::Family) else { return Ok(()) };
+    family.gather(&Census::take()?.without_callers())?;
+    spare_shared(&mut [&mut family]);
+    let own = family.members.iter().find(|member| member.process.pid == std::process::id());
+    if own.is_some_and(|own| matches!(own.role, Role::Shared | Role::Opaque)) {
+        let why =
+            "the caller runs below a daemon that others use, and may be acting for any of them";
+        return Err(Error::refused(Refusal::Ambiguous, &pin, why));
+    }
+    Ok(())
+}
+
+/// A client for the server that the caller descends from, where an ancestor's `TMUX` names it.
+pub fn nearest(client: &Client) -> Result<Client> {
+    let lineage = lineage(0)?;
+    let names_its_parent = |entry: &Entry| {
+        let environment = os::environment(entry.pid).ok()??;
+        let (address, server) = Address::inherited(os::variable(&environment, "TMUX")?)?;
+        (server == entry.parent).then_some(address)
+    };
+    let leader = lineage.first().and_then(|caller| os::inspect(caller.session).ok()?);
+    match lineage.iter().chain(leader.as_ref().map(|(entry, _)| entry)).find_map(names_its_parent) {
+        Some(address) => Client::new(Settings { address, ..(*client.settings).clone() }),
+        None => Ok(client.clone()),
+    }
+}
