@@ -127,8 +127,12 @@ impl Hub {
                 .spawn(move || hub.serve(&client))?;
             state.checked.insert(socket.clone());
         }
-        // A burst may still be on its way to tmux, so a look is followed by a glance.
-        let glances = glances.max(seen.sieve.is_some().into());
+        // A burst may still be on its way to tmux, so a look is followed by a glance. With no sieve,
+        // a write that came during the look gets another look.
+        if seen.sieve.is_none() && glances > 0 {
+            alarm.ring();
+        }
+        let glances = if seen.sieve.is_some() { glances.max(1) } else { 0 };
         let (id, alarm, sifted_at) = (alarm.id, alarm.clone(), None);
         let wait =
             Waiter { socket, alarm, seen, has_notices, watch, spent_until, glances, sifted_at };
