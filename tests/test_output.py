@@ -206,11 +206,16 @@ def test_a_watcher_says_which_pane_wrote(server, tmux, through):
         assert watcher.sync(fresh=True) == ()
 
 
-def test_a_watcher_reports_a_new_panes_first_words_and_then_is_quiet(server, tmux, notices):
-    with tmux.watch(output=True, refresh=3600) as watcher:
-        watcher.sync()
-        pin = tmux.spawn(["sh", "-c", "echo hello; exec sleep 600"])
-        until(lambda: outputs(watcher) == [pin.pane_id])
-        until(lambda: not watcher.sync() and not watcher.wait(0.1))
-        with server.stalled():
-            assert watcher.sync() == ()
+def test_a_watcher_reports_a_new_panes_first_words_and_then_is_quiet(server, connect, notices):
+    with connect(server, timeout=1).watch(output=True, refresh=3600) as watcher:
+        until(lambda: "appeared" in [event.kind for event in watcher.sync()])
+        pane = server.window("sh", "-c", "echo hello; exec sleep 600")
+        until(lambda: outputs(watcher) == [pane])
+
+        # Other tests' terminals are notices too, so wait for a moment without any.
+        def is_quiet_while_stalled():
+            until(lambda: watcher.sync() == () and not watcher.wait(0))
+            with server.stalled():
+                return watcher.sync() == ()
+
+        until(is_quiet_while_stalled, timeout=120)
