@@ -42,6 +42,8 @@ def main(seconds):
         pp.Tmux(server.socket, timeout=30, via=[], remote_command=rig.PANEPROOF) as far,
         pp.watch([here, far], output=True) as watcher,
     ):
+        # The rig's first pane would end after ten minutes, and the server with it.
+        server.respawn("%0", "cat")
         stores = pp.Ledger(server.folder / "ledger"), pp.Follower(server.folder / "follower")
         watcher.sync()
         processes = [psutil.Process(), *psutil.Process().children(), psutil.Process(server.pid)]
