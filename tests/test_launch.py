@@ -201,8 +201,9 @@ def test_a_users_configuration_ends_nothing(idle, transport, line):
     assert name == "exit-unattached" or idle("show-options", f"{flag}v", name) == value
 
 
-def test_a_server_that_dies_during_a_spawn_is_reported(server, tmux):
-    server("set-hook", "-g", "after-new-window", f"run-shell 'kill -9 {server.pid}'")
+@pytest.mark.parametrize("first", ["", "run-shell true ;"], ids=["at once", "within its reply"])
+def test_a_server_that_dies_during_a_spawn_is_reported(server, tmux, first):
+    server("set-hook", "-g", "after-new-window", f"{first} run-shell 'kill -9 {server.pid}'")
     with pytest.raises(pp.CommandFailed, match="server ended"):
         tmux.spawn(SLEEP, session="main")
     assert (runs(server.pid), server.panes()) == (False, {})

@@ -136,10 +136,8 @@ impl Script<'_> {
             failure if failure.why == Why::Denied && self.actions == 1 => Err(failure.into()),
             // Either every command was reached, or tmux could not parse one and so ran no more.
             _ if reply.output.ends_with(end.as_bytes()) => Ok(Fate::Failed(reply.complaint())),
-            failure if failure.why == Why::HungUp || reply.errors.is_empty() => {
-                Err(Error::from(failure).unconfirmed())
-            }
-            _ => Ok(Fate::Failed(reply.complaint())),
+            _ if reply.has_complaint() => Ok(Fate::Failed(reply.complaint())),
+            failure => Err(Error::from(failure).unconfirmed()),
         };
         self.fates(&reply.output).into_iter().map(|fate| fate.map_or_else(failed, Ok)).collect()
     }

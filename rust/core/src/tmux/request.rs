@@ -9,6 +9,8 @@ use super::quote;
 use crate::fault::{Fault, Result, Unavailable, Why};
 use crate::limits;
 
+const SERVER_LOST: &str = "server exited";
+
 /// A word that nothing in the server can know beforehand.
 #[derive(Clone, Debug)]
 pub struct Nonce(pub String);
@@ -168,9 +170,18 @@ impl Reply {
         format!("{:?}", String::from_utf8_lossy(&errors[..errors.len().min(400)]))
     }
 
+    /// Whether a command complained. The binary's word that it lost its server is no such thing.
+    pub(crate) fn has_complaint(&self) -> bool {
+        !self.errors.is_empty() && !self.says(SERVER_LOST)
+    }
+
+    fn says(&self, text: &str) -> bool {
+        memmem::find(&self.errors, text.as_bytes()).is_some()
+    }
+
     /// Why a reply holds no answer at all.
     pub(crate) fn failure(&self) -> Unavailable {
-        let says = |text: &str| memmem::find(&self.errors, text.as_bytes()).is_some();
+        let says = |text| self.says(text);
         let why = if says("access not allowed")
             || says("client is read-only")
             || says("Permission denied")
@@ -182,7 +193,7 @@ impl Reply {
             Why::NoServer
         } else if says("no current target") {
             Why::NoSession
-        } else if says("server exited") && self.output.is_empty() {
+        } else if says(SERVER_LOST) && self.output.is_empty() {
             return Why::hung_up();
         } else if self.output.is_empty() {
             Why::QueryFailed
