@@ -24,10 +24,14 @@ test: build
 	$(PYTEST)
 
 # A release build, installed in .venv, and the standalone C library in target/release.
-build: .venv/ready
+build: target/built
 	@.ci/need-tmux
+
+# Each of the two commands outdates a crate of the other's, so cargo alone would always rebuild.
+target/built: .venv/ready Cargo.toml Cargo.lock $(shell find rust/core rust/python rust/capi -type f)
 	$(BIN)/maturin develop --release --quiet
 	cargo build --release --quiet --locked -p paneproof-capi
+	@touch $@
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
