@@ -68,11 +68,14 @@ def test_repeated_lines_are_counted_or_lost(tmux, speak, limit, period):
         mark = reading.mark
 
 
-def test_lines_are_unwrapped_and_wait_until_they_are_finished(tmux, speak):
+def test_lines_are_unwrapped_and_wait_until_they_are_finished(server, tmux, speak):
     pin, say = speak()
     lines = ["x" * 200, "x" * 80, "", "a" + "한" * 100, "a" + " " * 170 + "b", "y" * 5000]
     say("".join(f"{line}\n" for line in lines) + "z" * 3000)
     first = tmux.read(pin)
+    if server.release < (3, 3):
+        # It gives the cell that a wide character could not use as a space.
+        lines[3] = "a" + "한" * 39 + " " + "한" * 61
     assert (first.text.split("\n"), first.lost) == ([*lines, ""], False)
     assert tmux.read(pin, first.mark).text == ""
     say("end\n")
