@@ -47,6 +47,8 @@ def serving(folder, private):
         folder / "host",
         *(f"-o{it}" for it in settings.split()),
     ]
+    # With the real home, each login would run the user's own start-up files.
+    command.append(f"-oSetEnv=HOME={folder} ZDOTDIR={folder}")
     options = (
         f"BatchMode=yes StrictHostKeyChecking=no UserKnownHostsFile={os.devnull} LogLevel=error"
     )

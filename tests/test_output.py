@@ -178,10 +178,11 @@ def test_reads_use_no_guard_and_a_stall_is_only_unavailable(server, connect):
 
 def test_a_log_gets_every_byte_from_the_first(server, tmux):
     log = server.folder / "a %d #{pid} $(x) 'log'\n"
-    pin = tmux.spawn(["printf", "first"], log=log, remain_on_exit=True)
+    pin = tmux.spawn(["sh", "-c", "printf first; exec cat"], log=log, remain_on_exit=True)
     assert until(lambda: rig.read(log)) == b"first"
+    tmux.press(pin, "C-d")
     tmux.wait_exit(pin)
-    tmux.respawn(pin, ["printf", "second"], log=log)
+    tmux.respawn(pin, ["sh", "-c", "printf second; exec cat"], log=log)
     until(lambda: rig.read(log) == b"firstsecond")
     with pytest.raises(pp.CommandFailed, match="log"):
         tmux.spawn(rig.SLEEP, log=server.folder / "missing" / "log")

@@ -4,11 +4,11 @@
 //! |---|---|---|
 //! | Pasted | The text's end, or a placeholder for it, and all input is read | Enter |
 //! | Pasted | Anything else | Wait |
-//! | Pressed | Another program has the terminal, or the line editor has let go of it | Done |
+//! | Pressed | Another program has the terminal | Done |
 //! | Pressed | The text where it stood, some time after the Enter was read | Enter |
 //! | Pressed | The same, with the cursor on a new and empty line of the input | Enter, twice at most |
 //! | Pressed | No sign of the text or the cursor, as under a menu | Wait |
-//! | Pressed | Anything else, for long enough to be no half-drawn frame | Done |
+//! | Pressed | Anything else, or no line editor, for longer than a frame takes to draw | Done |
 
 use std::time::Duration;
 
@@ -173,11 +173,13 @@ impl Delivery {
             self.pressed_at = now;
             return Step::Wait;
         }
-        if !view.is_editing || view.is_own_foreground != self.before.is_own_foreground {
+        if view.is_own_foreground != self.before.is_own_foreground {
             self.whereabouts = Whereabouts::Left;
             return Step::Done;
         }
-        self.whereabouts = self.locate(shown, view);
+        // A shell lets go of its terminal for an instant even between the lines of one command.
+        self.whereabouts =
+            if view.is_editing { self.locate(shown, view) } else { Whereabouts::Left };
         let left_at = self.left_at.take().unwrap_or(now);
         let step = match self.whereabouts {
             Whereabouts::Left => {
@@ -296,14 +298,15 @@ impl Delivery {
 mod tests {
     use super::{Step::*, *};
 
-    /// Rows between slashes. `_` is the cursor, and a first `!` is input that has not been read.
+    /// Rows between slashes. `_` is the cursor, a first `!` is input that has not been read,
+    /// and a first `~` a terminal that no line editor has.
     fn view(picture: &str) -> View {
-        let rows: Vec<_> = picture.trim_start_matches('!').split('/').collect();
+        let rows: Vec<_> = picture.trim_start_matches(['!', '~']).split('/').collect();
         let cursor =
             rows.iter().enumerate().find_map(|(row, it)| Some((it.find('_')? as u32, row)));
         let rows: Vec<_> = rows.iter().map(|row| row.replace('_', "")).collect();
         let view = View::new(rows.iter().map(|row| row.as_bytes()), cursor);
-        View { has_unread: picture.starts_with('!'), ..view }
+        View { has_unread: picture.starts_with('!'), is_editing: !picture.starts_with('~'), ..view }
     }
 
     /// Each story is the screen before the paste, and then one every 300 ms with its step.
@@ -320,6 +323,9 @@ mod tests {
             // It takes the first Enter for a new line.
             ("go", "> _", &[("> go_", Enter), ("> go/  _", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
             ("'", "$ _", &[("$ '_", Enter), ("$ '/> _", Enter), ("$ '/>/> _", Enter), ("$ '/>/>/> _", GiveUp)]),
+            // It lets go of the terminal, for good or between two lines.
+            ("go", "$ _", &[("$ go_", Enter), ("~$ go/_", Wait), ("~$ go/_", Done)]),
+            ("'", "$ _", &[("$ '_", Enter), ("~$ '/_", Wait), ("$ '/> _", Enter)]),
             // It hides the cursor, and has a spinner.
             ("go", "a/>/help", &[("b/>/help", Wait), ("c/> go/help", Enter), ("d/> go/help", Enter), ("> go/e/>/help", Wait), ("> go/f/>/help", Done)]),
             // A half-drawn frame is not the end.
