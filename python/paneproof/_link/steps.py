@@ -12,6 +12,7 @@ from typing import Any
 from paneproof._errors import ProofUnavailable
 from paneproof._link.calls import Call, whenever_due
 from paneproof._link.tagged import decode, encode
+from paneproof._pin import Pane
 from paneproof._tmux import Tmux
 from paneproof._watch import turn_at
 
@@ -53,8 +54,11 @@ class Core:
         return waits[kind](call.tmux, *arguments, **options)
 
     def _watch(self, call: Call, number: int, **options: Any) -> None:
-        """Sends each sync that has events, with the panes if they have changed, until cancelled."""
-        lock = threading.Lock()
+        """Sends each sync that has events, until cancelled.
+
+        The panes go with it if they have changed. One that is as it was last sent goes as its id.
+        """
+        lock, sent = threading.Lock(), set[Pane]()
 
         def sync(fresh: bool) -> None:
             with turn_at(lock, call.tmux._settings[0]) as has_turn:
@@ -63,7 +67,10 @@ class Core:
                 events, panes = watcher.sync(fresh), None
                 if fresh or any(event.kind != "output" for event in events):
                     with suppress(ProofUnavailable):
-                        panes = list(watcher.snapshot)
+                        sent.difference_update(event.pane for event in events)
+                        panes = [pane.id if pane in sent else pane for pane in watcher.snapshot]
+                        sent.clear()
+                        sent.update(watcher.snapshot)
                 if events or fresh:
                     call.notify("sync", {"events": encode(list(events)), "panes": encode(panes)})
 

@@ -108,6 +108,10 @@ class FarWatcher:
                 self._messages.get(timeout=_RETRY)
 
     def _follow(self) -> None:
+        # What an earlier subscription has left unread must not pass for this one's.
+        self._messages = queue.SimpleQueue()
+        if self._inbox.is_closed:
+            return None
         stream, number = self._link.start(
             "watch", [self._number], self._options, self._messages.put
         )
@@ -123,6 +127,9 @@ class FarWatcher:
                     decode(message["params"]["events"]),
                     decode(message["params"]["panes"]),
                 )
+                if panes is not None:
+                    known = {pane.id: pane for pane in self._panes or ()}
+                    panes = [known[it] if isinstance(it, str) else it for it in panes]
                 if not has_caught_up:
                     events, has_caught_up = self._caught_up(events, panes), panes is not None
                 for event in events:

@@ -12,6 +12,16 @@ pub fn argument(text: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
+/// Ends the last command among the arguments of a request, if there is one.
+pub fn end_command(argv: &mut Vec<Vec<u8>>) {
+    // tmux 3.3 never frees a `;` that is an argument of its own.
+    match argv.last_mut() {
+        Some(last) if !matches!(last.last(), None | Some(b'\\' | b';')) => last.push(b';'),
+        Some(_) => argv.push(b";".into()),
+        None => {}
+    }
+}
+
 /// Appends one word of a command that tmux will parse, such as a branch of `if-shell`.
 pub fn word(text: &[u8], out: &mut Vec<u8>) {
     // Single quotes nest for free, which keeps a chain of witnesses short.
@@ -168,6 +178,15 @@ mod tests {
         let command = br#"a "b c" '' '"' \; "x\"\$y\n" \~z"#;
         let expected: [&[u8]; 7] = [b"a", b"b c", b"", b"\"", b";", b"x\"$y\n", b"~z"];
         assert_eq!(arguments(command), expected);
+    }
+
+    #[test]
+    fn a_separator_joins_a_word_only_where_tmux_would_split_it_off_again() {
+        for (word, expected) in [("a", "a;"), ("", " ;"), ("a\\", "a\\ ;"), ("a;", "a\\; ;")] {
+            let mut argv = vec![argument(word.as_bytes()).into_owned()];
+            end_command(&mut argv);
+            assert_eq!(argv.join(&b' '), expected.as_bytes());
+        }
     }
 
     #[test]

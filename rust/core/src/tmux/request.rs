@@ -113,7 +113,7 @@ impl Command {
         limits::within("the size in bytes of the request to tmux", size, limits::ARGUMENTS)?;
         let mut argv = Vec::new();
         for command in commands {
-            argv.extend((!argv.is_empty()).then(|| b";".to_vec()));
+            quote::end_command(&mut argv);
             for word in &command.0 {
                 argv.push(quote::argument(without_nul(word)?).into_owned());
             }
