@@ -36,7 +36,8 @@ def until(condition, timeout=30):
 
 def runs(pid):
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        # A zombie shows as dead for the instant in which its parent collects it.
+        return psutil.Process(pid).status() not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
     except psutil.NoSuchProcess:
         return False
 

@@ -92,7 +92,7 @@ class Paneproof(Client):
             raise Interrupted
 
     def step(self):
-        steps = {self.prove: 40, self.kill: 30, self.claim: 15, self.sync: 10, self.spawn: 2}
+        steps = {self.prove: 75, self.kill: 30, self.claim: 15, self.sync: 10, self.spawn: 2}
         steps |= {self.record: 1, self.adopt: 1, self.replay: 1}
         steps |= {self.prompt: 2, self.read: 8}
         (step,) = self.dice.choices(list(steps), list(steps.values()))
