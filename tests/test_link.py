@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import hypothesis
 import pytest
@@ -82,6 +83,19 @@ def test_a_banner_is_skipped_and_a_missing_paneproof_is_named(server):
         assert pickle.loads(pickle.dumps(tmux)).prove("%0").status == "live"
     proof = pp.Tmux(via=["env"], remote_command="no-paneproof").prove("%0")
     assert (proof.reason, "install paneproof" in proof.detail) == ("link_down", True)
+
+
+def test_threads_that_start_a_far_watcher_at_once_share_one_subscription(server):
+    def followers():
+        return [thread for thread in threading.enumerate() if thread.name == "paneproof-watch"]
+
+    with linked(server, timeout=30) as far, ThreadPoolExecutor(8) as pool:
+        for _ in range(20):
+            before, together = followers(), threading.Barrier(8)
+            with far.watch() as watcher:
+                list(pool.map(lambda it: (it[0].wait(), it[1].fileno()), [(together, watcher)] * 8))
+                assert [event.kind for event in watcher.sync(fresh=True)] == ["appeared"]
+                until(lambda before=before: len({*followers()} - {*before}) == 1)
 
 
 def test_a_frozen_link_is_an_outage_and_delays_no_other_server(server):

@@ -36,7 +36,8 @@ class FarWatcher:
         self._outage: Unavailable | None = None
         self._error: Exception | None = None
         self._is_subscribed = False
-        self._thread = threading.Thread(target=self._run, name="paneproof-watch", daemon=True)
+        # Callers may start several threads at once. The one that takes this stays.
+        self._post = threading.Lock()
 
     def is_quiet(self) -> bool:
         """Whether a sync would find nothing."""
@@ -73,8 +74,8 @@ class FarWatcher:
     def fileno(self) -> int:
         """Readable while there are events. Nothing is sent before this is first asked for."""
         descriptor = self._inbox.fileno()
-        with suppress(RuntimeError):
-            self._thread.start()
+        if not self._post.locked():
+            threading.Thread(target=self._run, name="paneproof-watch", daemon=True).start()
         return descriptor
 
     def after_fork(self) -> FarWatcher:
@@ -89,6 +90,8 @@ class FarWatcher:
         self._messages.put(None)
 
     def _run(self) -> None:
+        if not self._post.acquire(blocking=False):
+            return
         while not self._inbox.is_closed:
             try:
                 self._follow()
