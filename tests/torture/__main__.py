@@ -156,6 +156,9 @@ class Run:
         weather += (
             [self.audit] * 25 + [self.share_a_daemon] * 10 + [self.cut_link, self.freeze_link]
         )
+        if self.kind is saboteurs.CrashesTheServer:
+            # Every event needs the server, which may now end in the middle of one.
+            weather = [lambda: None]
         end = monotonic() + seconds
         while sum(arena.operations) < operations or sum(arena.contested) < contested:
             for event in self.dice.sample(weather, len(weather)):

@@ -147,7 +147,8 @@ def judge(records):
         fault(*found)
     counts["submitted"] = sum(it.get("status") == "submitted" for it in records)
 
-    last_audits = {audit["epoch"]: audit for audit in audits}
+    # A server that crashed may have had none.
+    last_audits = {audit["epoch"]: audit["start"] for audit in audits}
     for audit in audits:
         for pane, (pid, is_spawned) in audit["panes"].items():
             occupant = occupants[audit["epoch"], pane, pid]
@@ -174,7 +175,7 @@ def judge(records):
                 fault("false ok", kill)
             if it.was_abandoned_by(kill):
                 fault("abandoned kills", kill)
-        stop, last = stops[who[0]], last_audits[who[0]]
+        stop, last_audit = stops[who[0]], last_audits.get(who[0], -math.inf)
         aims = [aim for aim in it.aims if it.is_rightly_ended_by(aim)]
         causes = [aim["start"] for aim in aims if aim["reap"]]
         if it.made["kind"] == "spawned":  # Its debt falls due when its spawner is killed.
@@ -183,7 +184,7 @@ def judge(records):
             causes.append(it.ended["start"])
         else:
             causes += [max(aim["start"], it.seen) for aim in aims]
-            has_died = it.seen < last["start"] and it.made["end"] < last["start"]
+            has_died = it.seen < last_audit and it.made["end"] < last_audit
             counts["deaths by clients"] += has_died
             if has_died and not causes:
                 fault("wrong kills", who, it.aims)
