@@ -79,9 +79,10 @@ class Dawdles(Paneproof):
 
 
 class CrashesTheServer(Paneproof):
-    def sync(self):
-        with contextlib.suppress(ProcessLookupError):
+    def run(self):
+        if self.slot == 0:
             os.kill(self.arena.server.pid, signal.SIGKILL)
+        signal.pause()
 
 
 class ForgetsThePrompt(Paneproof):
