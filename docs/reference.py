@@ -34,11 +34,16 @@ def entries() -> Iterator[tuple[str, Any]]:
                 yield f"{name}.{member}", found
 
 
+def is_call(value: Any) -> bool:
+    """Whether users call it: a function, a method, or a class that they construct."""
+    return inspect.isroutine(value) or value in (pp.Tmux, pp.Ledger, pp.Follower, pp.Names)
+
+
 def signature(name: str, value: Any) -> str | None:
     """How it is called, or which fields it has."""
     if inspect.isclass(value) and attrs.has(value):
         return f"{name}({', '.join(it.name for it in attrs.fields(value) if it.name[0] != '_')})"
-    if not (inspect.isroutine(value) or value in (pp.Tmux, pp.Ledger, pp.Follower, pp.Names)):
+    if not is_call(value):
         return None
     whole = inspect.signature(value)
     shown = [it for it in whole.parameters.values() if it.name != "self" and it.name[0] != "_"]

@@ -13,11 +13,7 @@ import paneproof as pp
 import rig
 
 REFERENCE = runpy.run_path(str(rig.ROOT / "docs/reference.py"))
-CALLS = {
-    name: value
-    for name, value in REFERENCE["entries"]()
-    if inspect.isroutine(value) or value in (pp.Tmux, pp.Ledger, pp.Follower, pp.Names)
-}
+CALLS = {name: value for name, value in REFERENCE["entries"]() if REFERENCE["is_call"](value)}
 
 
 def test_the_page_is_current():
