@@ -61,16 +61,17 @@ class Core:
         lock, sent = threading.Lock(), set[Pane]()
 
         def sync(fresh: bool) -> None:
+            nonlocal sent
             with turn_at(lock, call.tmux._settings[0]) as has_turn:
                 if not has_turn:
                     return
                 events, panes = watcher.sync(fresh), None
                 if fresh or any(event.kind != "output" for event in events):
                     with suppress(ProofUnavailable):
-                        sent.difference_update(event.pane for event in events)
-                        panes = [pane.id if pane in sent else pane for pane in watcher.snapshot]
-                        sent.clear()
-                        sent.update(watcher.snapshot)
+                        unchanged = sent - {event.pane for event in events}
+                        current = list(watcher.snapshot)
+                        panes = [pane.id if pane in unchanged else pane for pane in current]
+                        sent = set(current)
                 if events or fresh:
                     call.notify("sync", {"events": encode(list(events)), "panes": encode(panes)})
 
