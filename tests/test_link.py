@@ -45,6 +45,7 @@ def serving(server):
                 process.stdin.flush()
             return json.loads(process.stdout.readline())
 
+        ask.end_input = process.stdin.close
         yield ask
 
 
@@ -213,6 +214,18 @@ def test_requests_run_at_once_can_be_cancelled_and_can_ask(server):
         question = ask("kill", pin=server.window(), authorize=True)
         answer = {"jsonrpc": "2.0", "id": question["id"], "result": True}
         assert ask(line=json.dumps(answer).encode())["result"]["status"] == "killed"
+
+
+def test_a_question_that_will_never_be_answered_refuses_its_kill(server):
+    cancel = {"jsonrpc": "2.0", "method": "cancel", "params": {"id": 1}}
+    with serving(server) as ask:
+        assert ask("kill", pin="%0", authorize=True)["method"] == "authorize"
+        cancelled = ask(line=json.dumps(cancel).encode())
+        assert ask("kill", pin="%0", authorize=True)["method"] == "authorize"
+        ask.end_input()
+        abandoned = ask()
+    assert [it["error"]["data"]["code"] for it in (cancelled, abandoned)] == ["not_authorized"] * 2
+    assert pp.Tmux(server.socket).prove("%0").status == "live"
 
 
 def test_no_parameters_stop_the_server_from_answering(server):

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from paneproof import _native, _waits
 from paneproof._errors import Error, OutcomeUnknown, Refused
@@ -44,13 +44,20 @@ class _Call:
             raise OutcomeUnknown("the request was cancelled, and may have had its effect")
 
     def ask(self, method: str, params: Any) -> Any:
-        answer = self._server.ask(method, params | {"request": self.number}, self.cancelled)
+        answer = self._server.ask(self, method, params | {"request": self.number})
         if answer is None or "result" not in answer or self.cancelled.is_set():
             raise Refused(f"the client did not agree to {method}", "not_authorized")
         return answer["result"]
 
     def notify(self, method: str, params: dict[str, Any]) -> None:
         self._server.send({"method": method, "params": params | {"request": self.number}})
+
+
+class _Question(NamedTuple):
+    """What a call has asked its client. `None` among the answers says that none will come."""
+
+    call: _Call
+    answers: queue.SimpleQueue[dict[str, Any] | None]
 
 
 class Server:
@@ -60,7 +67,7 @@ class Server:
         self.tmux, self._output, self._writing = tmux, output, threading.Lock()
         self._core, self._workers = steps.Core(), ThreadPoolExecutor(protocol.MOST_IN_FLIGHT)
         self._calls: set[_Call] = set()
-        self._questions: dict[str, queue.SimpleQueue[dict[str, Any]]] = {}
+        self._questions: dict[str, _Question] = {}
         self._numbers, self._has_input = itertools.count(), True
 
     def serve(self, source: BinaryIO) -> None:
@@ -77,6 +84,7 @@ class Server:
             elif line.strip():
                 self._receive(line)
         self._has_input = False
+        self._give_up_questions()
         # Waits go on for as long as somebody reads their answers.
         reader = select.poll()
         reader.register(self._output, select.POLLHUP)
@@ -94,20 +102,23 @@ class Server:
             while rest:
                 rest = rest[os.write(self._output, rest) :]
 
-    def ask(
-        self, method: str, params: dict[str, Any], cancelled: threading.Event
-    ) -> dict[str, Any] | None:
+    def ask(self, call: _Call, method: str, params: dict[str, Any]) -> dict[str, Any] | None:
         """The client's reply, or `None` if its input has ended or it has cancelled the request."""
         number = f"question-{next(self._numbers)}"
-        answers = self._questions[number] = queue.SimpleQueue()
+        question = self._questions[number] = _Question(call, queue.SimpleQueue())
         self.send({"id": number, "method": method, "params": params})
         try:
-            while self._has_input and not cancelled.is_set():
-                with suppress(queue.Empty):
-                    return answers.get(timeout=0.1)
-            return None if answers.empty() else answers.get()
+            # The end of the input, or the cancellation, may have come before the question.
+            self._give_up_questions()
+            return question.answers.get()
         finally:
             del self._questions[number]
+
+    def _give_up_questions(self) -> None:
+        """Wake each call that waits for an answer which can no longer come, or count."""
+        for question in list(self._questions.values()):
+            if question.call.cancelled.is_set() or not self._has_input:
+                question.answers.put(None)
 
     def _fail(self, number: Any, code: int, message: str, /, **data: Any) -> None:
         if number is not _NO_ID:
@@ -132,8 +143,8 @@ class Server:
                 None, BAD_REQUEST, "a message is one object, with a string or a number as its id"
             )
         number, name = message.get("id", _NO_ID), message.get("method")
-        if name is None and (answers := self._questions.get(number)):
-            return answers.put(message)
+        if name is None and (question := self._questions.get(number)):
+            return question.answers.put(message)
         if message.get("jsonrpc") != "2.0" or not isinstance(name, str):
             return self._fail(
                 message.get("id"), BAD_REQUEST, 'a request has "jsonrpc": "2.0" and a "method"'
@@ -201,6 +212,7 @@ class Server:
         for call in list(self._calls):
             if call.number == number:
                 call.cancelled.set()
+        self._give_up_questions()
 
 
 def serve(tmux: Tmux) -> None:
