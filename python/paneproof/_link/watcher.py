@@ -37,7 +37,7 @@ class FarWatcher:
         self._error: Exception | None = None
         self._is_subscribed = False
         # Callers may start several threads at once. The one that takes this stays.
-        self._post = threading.Lock()
+        self._taken_by_thread = threading.Lock()
 
     def is_quiet(self) -> bool:
         """Whether a sync would find nothing."""
@@ -74,7 +74,7 @@ class FarWatcher:
     def fileno(self) -> int:
         """Readable while there are events. Nothing is sent before this is first asked for."""
         descriptor = self._inbox.fileno()
-        if not self._post.locked():
+        if not self._taken_by_thread.locked():
             threading.Thread(target=self._run, name="paneproof-watch", daemon=True).start()
         return descriptor
 
@@ -90,7 +90,7 @@ class FarWatcher:
         self._messages.put(None)
 
     def _run(self) -> None:
-        if not self._post.acquire(blocking=False):
+        if not self._taken_by_thread.acquire(blocking=False):
             return
         while not self._inbox.is_closed:
             try:
