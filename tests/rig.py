@@ -203,6 +203,12 @@ class Server:
         finally:
             self.resume()
 
+    def is_quiet_while_stalled(self, watcher):
+        """Whether a sync needs no server. Other tests' terminals are notices too, so try again."""
+        until(lambda: watcher.sync() == () and not watcher.wait(0))
+        with self.stalled():
+            return watcher.sync() == ()
+
     def close(self):
         doomed = list(self.tracked)
         for process in self.tracked:

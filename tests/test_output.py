@@ -215,11 +215,4 @@ def test_a_watcher_reports_a_new_panes_first_words_and_then_is_quiet(server, con
         until(lambda: "appeared" in [event.kind for event in watcher.sync()])
         pane = server.window("sh", "-c", "echo hello; exec sleep 600")
         until(lambda: outputs(watcher) == [pane])
-
-        # Other tests' terminals are notices too, so wait for a moment without any.
-        def is_quiet_while_stalled():
-            until(lambda: watcher.sync() == () and not watcher.wait(0))
-            with server.stalled():
-                return watcher.sync() == ()
-
-        until(is_quiet_while_stalled, timeout=120)
+        until(lambda: server.is_quiet_while_stalled(watcher), timeout=120)

@@ -75,15 +75,9 @@ def test_a_dead_pane_exits_once_and_an_empty_one_when_it_is_closed(server, watch
 @pytest.mark.usefixtures("notices")
 def test_a_quiet_sync_does_not_touch_tmux(server, connect):
     with connect(server, timeout=0.2).watch(refresh=NEVER) as watcher:
-        # Other tests' terminals are notices too, so wait for a moment without any.
-        def is_quiet_while_stalled():
-            until(lambda: watcher.sync() == () and not watcher.wait(0))
-            with server.stalled():
-                return watcher.sync() == () and said(watcher.sync(fresh=True)) == [
-                    ("unavailable", None)
-                ]
-
-        until(is_quiet_while_stalled, timeout=120)
+        until(lambda: server.is_quiet_while_stalled(watcher), timeout=120)
+        with server.stalled():
+            assert said(watcher.sync(fresh=True)) == [("unavailable", None)]
 
 
 @pytest.mark.usefixtures("notices")
