@@ -26,7 +26,12 @@ def serving(folder, private):
         port = free.getsockname()[1]
     settings = f"ListenAddress=127.0.0.1:{port} AuthorizedKeysFile={folder}/user.pub"
     settings += " StrictModes=no PidFile=none UsePAM=no MaxSessions=100"
-    mounts = f'mount -t tmpfs none {private}; mount -t tmpfs none /run; mkdir /run/sshd; "$@"; exit'
+    # sshd demands a user of its own, which this host may lack.
+    mounts = f"""
+        mount -t tmpfs none {private}; mount -t tmpfs none /run; mkdir /run/sshd
+        echo sshd:x:65534:65534::/:/bin/false | cat /etc/passwd - >/run/passwd
+        mount --bind /run/passwd /etc/passwd
+        "$@"; exit"""
     command = [
         "unshare",
         "--pid",
