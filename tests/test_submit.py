@@ -66,13 +66,45 @@ def test_each_habit_gets_each_prompt_once(tmux, agent, habits):
     assert prompts() == texts
 
 
-@pytest.mark.parametrize("text", ["1", "Yes", "do it\nnow", "long " * 100])
+@pytest.mark.parametrize("text", ["1", "Yes", "do it\nnow", "\n \r\ndo it\n", "long " * 100])
 def test_a_menu_is_never_answered(tmux, agent, text):
     pin, prompts = agent("menu")
     tmux.wait_for(pin, "2. No")
     with pytest.raises(pp.OutcomeUnknown, match=r"(?s)no Enter.*Trust this folder") as raised:
         tmux.submit(pin, text, timeout=0.5)
     assert ("1. Yes" in raised.value.screen, prompts()) == (True, [])
+
+
+@pytest.mark.parametrize("ready", [None, ">>> "])
+@pytest.mark.parametrize("ending", ["\n", "\r\n \r\n"])
+def test_a_files_last_line_end_answers_no_question(tmux, ready, ending):
+    pin = tmux.spawn([sys.executable, "-q"], env={"PYTHON_BASIC_REPL": "1"})
+    receipt = tmux.submit(pin, "print([input('Sure' + '? ')])" + ending, ready=ready)
+    tmux.wait_for(pin, "Sure? ", since=receipt.mark)
+    tmux.send(pin, "no", enter=True, enter_delay=0)
+    assert tmux.wait_for(pin, re.compile(r"\['(\w*)'\]"), since=receipt.mark).match[1] == "no"
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_a_block_is_not_left_open_in_a_repl(tmux, ending):
+    pin = tmux.spawn([sys.executable, "-q"], env={"PYTHON_BASIC_REPL": "1"})
+    mark = tmux.submit(pin, "for n in (6, 7):\n    print(n * 7)" + ending).mark
+    assert tmux.wait_for(pin, "42\n49\n", since=mark, timeout=10)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_prompt_is_the_same_however_its_lines_end(tmux, agent, end):
+    pin, prompts = agent()
+    tmux.submit(pin, "\n  one \n\ntwo \n \n".replace("\n", end))
+    assert prompts() == ["  one \n\ntwo "]
+
+
+def test_a_first_line_that_cannot_be_seen_needs_ready(tmux, agent):
+    (pin, prompts), text = agent(), "────\ntitle"
+    with pytest.raises(pp.InvalidInput, match="ready"):
+        tmux.submit(pin, text)
+    tmux.submit(pin, text, ready="> ")
+    assert prompts() == [text]
 
 
 def test_a_password_prompt_gets_nothing(tmux):

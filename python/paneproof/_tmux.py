@@ -584,7 +584,8 @@ class Tmux:
         It waits until the editor has the terminal and `ready`, a pattern as in `wait_for`, is on
         the screen. It pastes the text, sees it shown, and presses Enter until it has left the
         input. Text that was not shown gets no Enter. A failure before the paste is `Refused`, as
-        `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`.
+        `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`. Blank lines at
+        the text's start and end are left out, and each line ends in LF.
 
         With `follower`, the store of the agent's hooks, it waits up to five seconds for one to
         report the prompt. That is proof, and binds the agent's session to this pane.

@@ -120,6 +120,7 @@ pub(super) struct Delivery {
     /// The view of the empty input.
     vacant: View,
     needle: String,
+    has_lines: bool,
     may_be_folded: bool,
     shown: Option<Shown>,
     pub whereabouts: Whereabouts,
@@ -142,6 +143,7 @@ impl Delivery {
             vacant: before.clone(),
             before,
             needle: tail(&last_line.unwrap_or_default()),
+            has_lines: text.contains('\n'),
             may_be_folded: text.len() >= 64 || text.contains('\n'),
             shown: None,
             whereabouts: Whereabouts::NeverShown,
@@ -255,7 +257,10 @@ impl Delivery {
 
     /// Whether `row` can be an empty line within the input: blank, or a mark that is no new prompt.
     fn is_filler(&self, row: &str, text_row: &str) -> bool {
-        let is_prompt = text_row.starts_with(row) || self.vacant.rows.iter().any(|it| it == row);
+        // A later line of the text can have a mark of its own, such as `...`, which is no prompt.
+        let first_row = self.vacant.cursor_row().filter(|it| self.has_lines && !it.is_empty());
+        let is_prompt = first_row.unwrap_or(text_row).starts_with(row)
+            || self.vacant.rows.iter().any(|it| it == row);
         row.is_empty() || !(is_prompt || row.contains(char::is_alphanumeric))
     }
 
@@ -323,6 +328,9 @@ mod tests {
             // It takes the first Enter for a new line.
             ("go", "> _", &[("> go_", Enter), ("> go/  _", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
             ("'", "$ _", &[("$ '_", Enter), ("$ '/> _", Enter), ("$ '/>/> _", Enter), ("$ '/>/>/> _", GiveUp)]),
+            // It takes each line as it comes, and needs an empty one to close a block.
+            ("if a:\n b", ">>> _", &[(">>> if a:/...  b_", Enter), (">>> if a:/...  b/... _", Enter), (">>> if a:/...  b/.../>>> _", Wait), (">>> if a:/...  b/.../>>> _", Done)]),
+            ("a\nb", ">>> _", &[(">>> a/>>> b_", Enter), (">>> a/>>> b/>>> _", Wait), (">>> a/>>> b/>>> _", Done)]),
             // It lets go of the terminal, for good or between two lines.
             ("go", "$ _", &[("$ go_", Enter), ("~$ go/_", Wait), ("~$ go/_", Done)]),
             ("'", "$ _", &[("$ '_", Enter), ("~$ '/_", Wait), ("$ '/> _", Enter)]),

@@ -4,6 +4,7 @@ mod delivery;
 mod foreground;
 mod keys;
 mod paste;
+mod portions;
 mod send;
 mod submit;
 mod turn;

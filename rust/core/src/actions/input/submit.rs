@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::delivery::{Delivery, FRAME, Step, View, Whereabouts};
 use super::paste::Brackets;
+use super::portions::Portions;
 use super::send::Typing;
 use super::turn::Turn;
 use crate::identity::Pin;
@@ -49,13 +50,11 @@ pub fn submit(
     mut prompt: Prompt<'_>,
 ) -> Result<Receipt> {
     prompt.typing.vet(prompt.text)?;
-    if !Delivery::can_show(prompt.text) {
-        return Err(Error::Invalid("the prompt is blank; use press for a bare Enter".into()));
-    }
+    let portions = Portions::of(prompt.text, prompt.is_ready.is_some())?;
     let observer = Observer::new(hub, client, pin.clone(), Subject::Screen, None);
     let deadline = client.deadline_after(prompt.timeout);
     let mut courier = Courier { client, observer, deadline, start: Instant::now(), enters: 0 };
-    let receipt = courier.deliver(&mut prompt);
+    let receipt = courier.deliver(&mut prompt, &portions);
     receipt.map_err(|error| match error {
         Error::Host(_) => error,
         _ => Error::OnScreen(error.into(), courier.observer.screen()),
@@ -71,14 +70,10 @@ struct Courier<'a> {
 }
 
 impl Courier<'_> {
-    fn deliver(&mut self, prompt: &mut Prompt<'_>) -> Result<Receipt> {
+    fn deliver(&mut self, prompt: &mut Prompt<'_>, portions: &Portions) -> Result<Receipt> {
         let (_turn, before) = self.wait_until_ready(prompt)?;
         let (mark, typing) = (mark_at(self.observer.rows(), Cut::AfterAll), &prompt.typing);
-        // Unless the program asked for brackets, which tmux does not say, a line's end answers a
-        // menu as Enter does. So the first line must show before the rest follows.
-        let first_end = prompt.text.find(['\r', '\n']).filter(|_| prompt.is_ready.is_none());
-        let split = first_end.filter(|end| Delivery::can_show(&prompt.text[..*end]));
-        let (first, rest) = prompt.text.split_at(split.unwrap_or(prompt.text.len()));
+        let Portions { first, rest } = portions;
 
         self.paste(typing, first, Brackets::IfAsked)?;
         let mut delivery = Delivery::new(before, first);
