@@ -48,6 +48,12 @@ def test_a_real_editor_runs_each_prompt_once_from_its_first_instant(tmux, argv, 
     assert re.findall(r"(?m)^4\d+$", tmux.capture(pin)) == ["4101", "4101", "4201"]
 
 
+def test_a_line_gets_one_enter_wherever_it_wraps(tmux):
+    pin = tmux.spawn(["bash", "--norc"], env={"PS1": "$ "})
+    enters = {n: tmux.submit(pin, "echo " + "x" * n).enters for n in range(70, 170)}
+    assert {n: count for n, count in enters.items() if count != 1} == {}
+
+
 def test_a_command_that_runs_on_gets_one_enter(tmux):
     pin = tmux.spawn(["bash", "--norc"])
     assert tmux.submit(pin, "echo one\nsleep 600").enters == 1

@@ -51,14 +51,14 @@ impl View {
         self.rows.iter().all(String::is_empty)
     }
 
-    /// The rows in which `needle` ends, once for each time.
+    /// The rows in which `needle` ends, once for each time, even if it overlaps the last.
     fn ends(&self, needle: &str) -> Vec<usize> {
         let (mut text, mut ends) = (String::new(), Vec::new());
         for (number, row) in self.rows.iter().enumerate() {
-            let before = text.matches(needle).count();
-            text.push_str(row);
-            ends.extend(std::iter::repeat_n(number, text.matches(needle).count() - before));
-            text = tail(&text);
+            for character in row.chars() {
+                text.push(character);
+                ends.extend(text.ends_with(needle).then_some(number));
+            }
         }
         ends
     }
@@ -255,13 +255,13 @@ impl Delivery {
         view.rows.iter().rfind(is_note).filter(|_| self.may_be_folded).map(|row| tail(row))
     }
 
-    /// Whether `row` can be an empty line within the input: blank, or a mark that is no new prompt.
+    /// Whether `row` can be an empty line within the input: blank, or a mark that asks for nothing.
     fn is_filler(&self, row: &str, text_row: &str) -> bool {
         // A later line of the text can have a mark of its own, such as `...`, which is no prompt.
         let first_row = self.vacant.cursor_row().filter(|it| self.has_lines && !it.is_empty());
         let is_prompt = first_row.unwrap_or(text_row).starts_with(row)
             || self.vacant.rows.iter().any(|it| it == row);
-        row.is_empty() || !(is_prompt || row.contains(char::is_alphanumeric))
+        row.is_empty() || !(is_prompt || row.contains(|it: char| it.is_alphanumeric() || it == '?'))
     }
 
     fn rows_below(&self, view: &View, row: usize, text_row: &str) -> usize {
@@ -317,7 +317,7 @@ mod tests {
     /// Each story is the screen before the paste, and then one every 300 ms with its step.
     #[test]
     fn each_habit_of_an_editor_gets_the_right_steps() {
-        let long = "word ".repeat(40);
+        let (long, same) = ("word ".repeat(40), "x".repeat(18));
         type Story<'a> = (&'a str, &'a str, &'a [(&'a str, Step)]);
         #[rustfmt::skip]
         let stories: &[Story<'_>] = &[
@@ -340,7 +340,10 @@ mod tests {
             ("go", "> _", &[("> go_", Enter), ("_", Wait), ("> go_", Enter)]),
             (&long, "> _", &[("> [Pasted 200 chars]_", Enter), ("> _", Wait), ("> _", Done)]),
             (&long, "> _", &[("| > word word word |/| word word_ |", Enter)]),
+            // The text repeats itself, so its end overlaps what comes before.
+            (&same, "$ _", &[("$ xxxxxxxxxxxxxxxx/xx_", Enter), ("$ xxxxxxxxxxxxxxxx/xx/$ _", Wait), ("$ xxxxxxxxxxxxxxxx/xx/$ _", Done)]),
             // Menus and passwords.
+            ("go", "$ _", &[("$ go_", Enter), ("$ go/? _", Wait), ("$ go/? _", Done)]),
             ("1", "1. Yes/2. No", &[("1. Yes/2. No", Wait)]),
             ("1", "0 s/Sure? _", &[("1 s/Sure? _", Wait)]),
             (&long, "Password: _", &[("Password: ****_", Wait)]),
