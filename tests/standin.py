@@ -1,8 +1,9 @@
 """standin.py LOG HABIT...: a small agent. It logs each prompt that it is given, as a line of JSON.
 
 Habits: `deaf` ignores its first Enters, `newline` takes an Enter soon after a paste for one,
-`hidden` hides the cursor, `spinner` keeps redrawing, `folds` shows a long paste as a note, and
-`menu` only ever asks a question, and logs its answer.
+`hidden` hides the cursor, `spinner` keeps redrawing, `folds` shows a long paste as a note,
+`menu` only ever asks a question, and logs its answer, and `ponders` takes a prompt in silence,
+reads nothing until it has been sent a key that is then taken back, and shows that menu.
 """
 
 import json
@@ -36,12 +37,25 @@ def draw():
     write(f"\033[H\033[J{''.join(transcript[-4:])}{spinner}> {shown}{footer}")
 
 
-if "menu" in habits:
+def ask():
     write("Trust this folder?\n> 1. Yes\n  2. No\n")
     while not {*os.read(0, 100)} & {*b"\r\n"}:
         pass
     note("answered")
     sys.exit()
+
+
+def ponder():
+    select.select([0], [], [])
+    end = time.monotonic() + 5
+    while select.select([0], [], [], 0)[0] and time.monotonic() < end:
+        time.sleep(0.01)
+    write("\n")
+    ask()
+
+
+if "menu" in habits:
+    ask()
 
 write("\033[?2004h" + "\033[?25l" * ("hidden" in habits))
 while True:
@@ -65,5 +79,7 @@ while True:
             typed += "\n"
         else:
             note(typed.rstrip("\n"))
+            if "ponders" in habits:
+                ponder()
             transcript += [f"> {typed.rstrip()[-60:]}\n", f"answer {len(transcript) // 2}\n"]
             typed = ""

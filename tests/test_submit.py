@@ -113,6 +113,21 @@ def test_a_first_line_that_cannot_be_seen_needs_ready(tmux, agent):
     assert prompts() == [text]
 
 
+def test_a_second_enter_does_not_lie_in_wait_for_a_menu(tmux, agent):
+    pin, prompts = agent("ponders")
+    mark = tmux.submit(pin, "go").mark
+    tmux.wait_for(pin, "2. No", since=mark)
+    assert prompts() == ["go"]
+
+
+@pytest.mark.parametrize("habits", ["", "hidden"])
+def test_a_prompt_that_looks_like_the_screen_around_it_gets_one_enter(tmux, agent, habits):
+    pin, prompts = agent(*habits.split())
+    texts = ["help", "help", "?", ">", "quote\n>", "x" * 200 + "\n" + "x" * 200]
+    assert [tmux.submit(pin, text, timeout=10).enters for text in texts] == [1] * len(texts)
+    assert prompts() == texts
+
+
 def test_a_password_prompt_gets_nothing(tmux):
     pin = tmux.spawn(["sh", "-c", "stty -echo; printf Password:; read line"])
     tmux.wait_for(pin, "Password:")

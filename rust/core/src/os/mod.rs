@@ -37,5 +37,5 @@ pub(crate) use realm::Distance;
 pub use realm::Realm;
 pub(crate) use socket::Sockets;
 pub use stamp::stamp;
-pub(crate) use terminal::{LONGEST_LINE, TerminalState};
+pub(crate) use terminal::{LONGEST_LINE, Terminal, TerminalState};
 pub(crate) use tree::{Tree, foreground, lineage};

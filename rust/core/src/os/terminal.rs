@@ -4,10 +4,28 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags, open};
-use rustix::termios::{LocalModes, tcgetattr};
+use rustix::termios::{LocalModes, QueueSelector, tcflush, tcgetattr};
 
 /// The bytes of one line that a terminal in canonical mode keeps, without its end.
 pub(crate) const LONGEST_LINE: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
+
+/// A pane's terminal. Keep it only for an instant, since tmux notices an exit by its last close.
+pub(crate) struct Terminal(OwnedFd);
+
+impl Terminal {
+    pub fn open(path: &Path) -> Option<Self> {
+        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        open(path, flags, Mode::empty()).ok().map(Self)
+    }
+
+    /// Discards the unread input if it is one byte. More would include what somebody else typed.
+    pub fn drop_lone_key(self) {
+        if rustix::io::ioctl_fionread(&self.0) == Ok(1) {
+            // It fails only for a terminal that has been hung up, which has no input left.
+            let _ = tcflush(&self.0, QueueSelector::IFlush);
+        }
+    }
+}
 
 /// A terminal's state at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,10 +39,8 @@ pub(crate) struct TerminalState {
 }
 
 impl TerminalState {
-    /// The terminal is open only for an instant, since tmux notices an exit by its last close.
     pub fn of(path: &Path) -> Option<Self> {
-        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let terminal: OwnedFd = open(path, flags, Mode::empty()).ok()?;
+        let Terminal(terminal) = Terminal::open(path)?;
         let modes = tcgetattr(&terminal).ok()?.local_modes;
         Some(Self {
             is_canonical: modes.contains(LocalModes::ICANON),

@@ -7,79 +7,30 @@
 //! | Pressed | Another program has the terminal | Done |
 //! | Pressed | The text where it stood, some time after the Enter was read | Enter |
 //! | Pressed | The same, with the cursor on a new and empty line of the input | Enter, twice at most |
+//! | Pressed again | That Enter lies unread, so the program is busy and might ask a question next | Withdraw |
 //! | Pressed | No sign of the text or the cursor, as under a menu | Wait |
 //! | Pressed | Anything else, or no line editor, for longer than a frame takes to draw | Done |
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-/// The characters at a text's end by which it is recognised.
-const TAIL: usize = 16;
+use super::view::{View, essence, tail};
+
 /// How long an Enter that was read may take to show.
 const EFFECT: Duration = Duration::from_millis(250);
+/// How long a repeated Enter may lie unread, and how long after that the next is tried.
+const OFFER: Duration = Duration::from_millis(50);
+const BUSY: Duration = Duration::from_secs(2);
 /// How long a program may take to draw one frame.
 pub(super) const FRAME: Duration = Duration::from_millis(12);
-
-/// Text without what an editor adds when it wraps and frames it.
-fn essence(text: &str) -> String {
-    text.replace(|it: char| it.is_whitespace() || matches!(it, '|' | '\u{2500}'..='\u{259f}'), "")
-}
-
-fn tail(text: &str) -> String {
-    text.chars().skip(text.chars().count().saturating_sub(TAIL)).collect()
-}
-
-/// One look at the pane and its terminal.
-#[derive(Clone, Debug, Default)]
-pub(super) struct View {
-    rows: Vec<String>,
-    /// Its column and row, unless it is hidden.
-    cursor: Option<(u32, usize)>,
-    /// A line editor has the terminal, as far as can be seen.
-    pub is_editing: bool,
-    pub has_unread: bool,
-    /// The pane's own process is in the foreground. A shell's is not while it runs a command.
-    pub is_own_foreground: bool,
-}
-
-impl View {
-    pub fn new<'a>(rows: impl Iterator<Item = &'a [u8]>, cursor: Option<(u32, usize)>) -> Self {
-        let rows = rows.map(|row| essence(&String::from_utf8_lossy(row))).collect();
-        Self { rows, cursor, is_editing: true, ..Self::default() }
-    }
-
-    pub fn is_blank(&self) -> bool {
-        self.rows.iter().all(String::is_empty)
-    }
-
-    /// The rows in which `needle` ends, once for each time, even if it overlaps the last.
-    fn ends(&self, needle: &str) -> Vec<usize> {
-        let (mut text, mut ends) = (String::new(), Vec::new());
-        for (number, row) in self.rows.iter().enumerate() {
-            for character in row.chars() {
-                text.push(character);
-                ends.extend(text.ends_with(needle).then_some(number));
-            }
-        }
-        ends
-    }
-
-    /// The row in which `needle` ends, if only rows that are `filler` lie between it and the cursor.
-    fn at_cursor(&self, needle: &str, filler: impl Fn(&str) -> bool) -> Option<usize> {
-        let (_, cursor) = self.cursor?;
-        let row = self.ends(needle).into_iter().rfind(|row| *row <= cursor)?;
-        self.rows[row + 1..=cursor].iter().all(|it| filler(it)).then_some(row)
-    }
-
-    fn cursor_row(&self) -> Option<&str> {
-        Some(self.rows.get(self.cursor?.1)?)
-    }
-}
 
 /// What to do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     Wait,
     Enter,
+    /// Take the last Enter back.
+    Withdraw,
     Done,
     /// Enter only ever adds a line.
     GiveUp,
@@ -121,12 +72,17 @@ pub(super) struct Delivery {
     vacant: View,
     needle: String,
     has_lines: bool,
+    /// It follows a first line that was pasted on its own.
+    is_rest: bool,
     may_be_folded: bool,
     shown: Option<Shown>,
     pub whereabouts: Whereabouts,
     /// When the last Enter was pressed, or last seen unread.
     pressed_at: Duration,
+    /// When Enter was pressed again, until that one is read or withdrawn.
+    offered_at: Option<Duration>,
     left_at: Option<Duration>,
+    /// Those that were read.
     enters_on_new_lines: usize,
 }
 
@@ -144,10 +100,12 @@ impl Delivery {
             before,
             needle: tail(&last_line.unwrap_or_default()),
             has_lines: text.contains('\n'),
+            is_rest: false,
             may_be_folded: text.len() >= 64 || text.contains('\n'),
             shown: None,
             whereabouts: Whereabouts::NeverShown,
             pressed_at: Duration::ZERO,
+            offered_at: None,
             left_at: None,
             enters_on_new_lines: 0,
         }
@@ -156,7 +114,7 @@ impl Delivery {
     /// The delivery of `rest`, which is pasted after this text has been shown in `view`.
     pub fn continued(self, view: View, rest: &str) -> Self {
         match Self::can_show(rest) {
-            true => Self { vacant: self.vacant, ..Self::new(view, rest) },
+            true => Self { vacant: self.vacant, is_rest: true, ..Self::new(view, rest) },
             false => Self { shown: None, whereabouts: Whereabouts::NeverShown, ..self },
         }
     }
@@ -172,8 +130,15 @@ impl Delivery {
             return Step::Enter;
         };
         if view.has_unread {
-            self.pressed_at = now;
-            return Step::Wait;
+            self.pressed_at = self.pressed_at.max(now);
+            if self.offered_at.take_if(|at| now >= *at + OFFER).is_none() {
+                return Step::Wait;
+            }
+            self.pressed_at = now + BUSY;
+            return Step::Withdraw;
+        }
+        if self.offered_at.take_if(|at| now >= *at + OFFER).is_some() {
+            self.enters_on_new_lines += usize::from(self.whereabouts == Whereabouts::AboveNewLines);
         }
         if view.is_own_foreground != self.before.is_own_foreground {
             self.whereabouts = Whereabouts::Left;
@@ -190,16 +155,12 @@ impl Delivery {
             }
             Whereabouts::Covered | Whereabouts::NeverShown => Step::Wait,
             _ if now < self.pressed_at + EFFECT => Step::Wait,
-            Whereabouts::InInput => Step::Enter,
             // A program that echoes the end of the line and then works in silence looks the same.
             Whereabouts::AboveNewLines if self.enters_on_new_lines == 2 => Step::GiveUp,
-            Whereabouts::AboveNewLines => {
-                self.enters_on_new_lines += 1;
-                Step::Enter
-            }
+            Whereabouts::InInput | Whereabouts::AboveNewLines => Step::Enter,
         };
         if step == Step::Enter {
-            self.pressed_at = now;
+            (self.pressed_at, self.offered_at) = (now, Some(now));
         }
         step
     }
@@ -213,7 +174,7 @@ impl Delivery {
                 (row, Anchor::Cursor { column, gap: cursor - row })
             }
             _ => {
-                let row = *view.ends(&needle).last()?;
+                let row = self.last_new_end(view, &needle)?;
                 (row, Anchor::Bottom { rows: self.rows_below(view, row, &view.rows[row]) })
             }
         };
@@ -223,16 +184,24 @@ impl Delivery {
     fn is_new(&self, view: &View, needle: &str) -> bool {
         let at_cursor =
             |view: &View| view.at_cursor(needle, str::is_empty).map(|it| view.rows[it].clone());
+        let is_more_often = view.ends(needle).len() > self.before.ends(needle).len();
         if let Some(row) = at_cursor(view) {
-            return at_cursor(&self.before) != Some(row);
+            // The rest of a text can end as its first line did, which has then been shown already.
+            return at_cursor(&self.before) != Some(row)
+                || (self.is_rest && view.rows != self.before.rows);
         }
         // Away from a visible cursor, a clock or a counter could be taken for a short text.
         let is_distinct = view.cursor.is_none() || needle.chars().count() >= 4;
-        let below =
-            |view: &View| view.ends(needle).last().map(|row| self.rows_below(view, *row, ""));
-        is_distinct
-            && (view.ends(needle).len() > self.before.ends(needle).len()
-                || below(view).zip(below(&self.before)).is_some_and(|(now, was)| now < was))
+        let height = |view: &View| view.ends(needle).last().map(|row| view.place(*row).1);
+        let is_lower = height(view).zip(height(&self.before)).is_some_and(|(now, was)| now < was);
+        is_distinct && (is_more_often || is_lower)
+    }
+
+    /// The last row in which `needle` ends, but for those, such as a footer, that were there before.
+    fn last_new_end(&self, view: &View, needle: &str) -> Option<usize> {
+        let old: HashSet<_> =
+            self.vacant.ends(needle).into_iter().map(|row| self.vacant.place(row)).collect();
+        view.ends(needle).into_iter().rfind(|row| !old.contains(&view.place(*row)))
     }
 
     /// Editors fold a long paste into a note, such as `[Pasted 20 lines]`.
@@ -270,8 +239,12 @@ impl Delivery {
 
     fn locate(&self, shown: &Shown, view: &View) -> Whereabouts {
         let last = view.ends(&shown.needle).last().copied();
+        let input = |view: &View| Some((view.cursor_row()?.to_owned(), view.cursor?.0));
+        let is_vacant =
+            input(view).is_some_and(|it| !it.0.is_empty() && input(&self.vacant) == Some(it));
         match (shown.anchor, view.cursor) {
             _ if view.is_blank() && view.cursor.is_none() => Whereabouts::Covered,
+            (Anchor::Cursor { .. }, _) if is_vacant => Whereabouts::Left,
             (Anchor::Cursor { column, gap }, Some((now, cursor))) => {
                 match view.at_cursor(&shown.needle, |row| self.is_filler(row, &shown.row)) {
                     Some(row) if cursor - row > gap => Whereabouts::AboveNewLines,
@@ -287,7 +260,7 @@ impl Delivery {
                 Some(row) if self.has_new_input_below(view, row) => Whereabouts::Left,
                 _ => Whereabouts::Covered,
             },
-            (Anchor::Bottom { rows }, _) => match last {
+            (Anchor::Bottom { rows }, _) => match self.last_new_end(view, &shown.needle) {
                 Some(row) if self.rows_below(view, row, &shown.row) <= rows => Whereabouts::InInput,
                 _ => Whereabouts::Left,
             },
@@ -325,6 +298,8 @@ mod tests {
             ("ls", "$ ls/$ _", &[("$ ls/$ _", Wait), ("$ ls/$ ls_", Enter), ("$ ls/$ ls/$ _", Wait), ("$ ls/$ ls/$ _", Done)]),
             // It ignores Enter for a while, and its layout shifts.
             ("go", "/> _", &[("/> go_", Enter), ("!/> go_", Wait), ("> go_/busy", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
+            // It is busy, and shows nothing of the Enter that it has read.
+            ("go", "> _", &[("> go_", Enter), ("> go_", Enter), ("!> go_", Withdraw), ("> go_", Wait), ("> go/Sure? _", Wait), ("> go/Sure? _", Done)]),
             // It takes the first Enter for a new line.
             ("go", "> _", &[("> go_", Enter), ("> go/  _", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
             ("'", "$ _", &[("$ '_", Enter), ("$ '/> _", Enter), ("$ '/>/> _", Enter), ("$ '/>/>/> _", GiveUp)]),

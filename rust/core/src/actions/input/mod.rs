@@ -8,6 +8,7 @@ mod portions;
 mod send;
 mod submit;
 mod turn;
+mod view;
 
 pub use paste::Brackets;
 pub use send::{Typing, press, send};

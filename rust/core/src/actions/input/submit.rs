@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::delivery::{Delivery, FRAME, Step, View, Whereabouts};
+use super::delivery::{Delivery, FRAME, Step, Whereabouts};
 use super::paste::Brackets;
 use super::portions::Portions;
 use super::send::Typing;
 use super::turn::Turn;
+use super::view::View;
 use crate::identity::Pin;
-use crate::os::{self, Deadline, TerminalState};
+use crate::os::{self, Deadline, Terminal, TerminalState};
 use crate::proof::{Client, Demand, Error, Prover, Refusal, Result};
 use crate::watch::{Cut, Hub, Mark, Observer, Sight, Subject, mark_at, searchable};
 
@@ -87,6 +88,9 @@ impl Courier<'_> {
         loop {
             result = match result {
                 Ok(Step::Enter) => self.press_enter(typing, &mut delivery),
+                Ok(Step::Withdraw) => {
+                    self.withdraw_enter().and_then(|()| self.next_step(&mut delivery))
+                }
                 Ok(Step::Done) => return Ok(Receipt { enters: self.enters, mark }),
                 Ok(Step::GiveUp | Step::Wait) => return Err(self.unknown(&delivery, None)),
                 Err(error) => return Err(self.unknown(&delivery, Some(error))),
@@ -160,6 +164,16 @@ impl Courier<'_> {
         self.paste(typing, "\r", Brackets::Never)?;
         self.enters += 1;
         self.next_step(delivery)
+    }
+
+    /// A terminal that was opened before a proof of the pin is that occupant's, and nobody's after it.
+    fn withdraw_enter(&mut self) -> Result<()> {
+        if let Some(terminal) = self.observer.terminal().and_then(Terminal::open)
+            && self.look()?.is_none()
+        {
+            terminal.drop_lone_key();
+        }
+        Ok(())
     }
 
     fn paste(&self, typing: &Typing, text: &str, brackets: Brackets) -> Result<()> {
