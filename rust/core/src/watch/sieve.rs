@@ -47,23 +47,28 @@ impl Sieve {
         if old == self.rows {
             return Finding::Unchanged;
         }
-        let (mut new, mut count) = (Vec::new(), 0);
+        let mut new = Vec::new();
         for (row, digest) in rows(screen).zip(&self.rows) {
-            if let Some(at) = old.iter().position(|it| it == digest) {
-                old.swap_remove(at);
-                continue;
+            match old.iter().position(|it| it == digest) {
+                Some(at) => drop(old.swap_remove(at)),
+                None => new.push(row),
             }
-            // A wait sees spaces at a row's end only before the cursor, as after a prompt.
-            let text = row.trim_ascii_end();
-            new.extend([text, b"\n", row, b"\n"].concat());
-            count += 1;
         }
-        let may_have_scrolled_past = 2 * count > self.rows.len();
-        match may_have_scrolled_past || (self.matcher)(&new) {
+        let may_have_scrolled_past = 2 * new.len() > self.rows.len();
+        match may_have_scrolled_past || (self.matcher)(&readings(&new)) {
             true => Finding::WorthALook,
             false => Finding::NothingWanted,
         }
     }
+}
+
+/// The ways in which a wait might see `rows`: as lines; with the spaces at their ends, which it sees
+/// before the cursor, as after a prompt; and each as the wrapped start of the next.
+fn readings(rows: &[&[u8]]) -> Vec<u8> {
+    let trimmed = rows.iter().flat_map(|row| [row.trim_ascii_end(), b"\n"]);
+    let whole = rows.iter().flat_map(|row| [row, &b"\n"[..]]);
+    let wrapped = rows.windows(2).flat_map(|pair| [pair[0], pair[1].trim_ascii_end(), b"\n"]);
+    trimmed.chain(whole).chain(wrapped).collect::<Vec<_>>().concat()
 }
 
 fn rows(screen: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -111,6 +116,10 @@ mod tests {
             ("Done", "Done\n|\n\n\n", "Done\nDone\n\n\n", WorthALook),
             ("Done\n", "a\n|\n\n\n", "a\nDone  \n\n\n", WorthALook),
             ("> ", "> task\n|\n\n\n", "> task\n> \n\n\n", WorthALook),
+            ("Done\n", "a\n|\n\n\n", "a\nxxDo\nne  \n\n", WorthALook),
+            ("a b", "a\n|\n\n\n", "a\nxxa \nb\n\n", WorthALook),
+            ("a\nb\nc", "|\n\n\n\n\n\n", "a \nb\nc\n\n\n\n", WorthALook),
+            ("Done", "a\n|\n\n\n", "a\nxxDo\n\n\n", NothingWanted),
             ("Done", "a\nb\nc\nd\n", "d\ne\nf\ng\n", WorthALook),
         ] {
             let matcher = Arc::new(move |new: &[u8]| str::from_utf8(new).unwrap().contains(wanted));
