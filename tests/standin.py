@@ -1,14 +1,20 @@
 """standin.py LOG HABIT...: a small agent. It logs each prompt that it is given, as a line of JSON.
 
-Habits: `deaf` ignores its first Enters, `newline` takes an Enter soon after a paste for one,
-`hidden` hides the cursor, `spinner` keeps redrawing, `folds` shows a long paste as a note,
-`menu` only ever asks a question, and logs its answer, and `ponders` takes a prompt in silence,
-reads nothing until it has been sent a key that is then taken back, and shows that menu.
+| Habit | The agent |
+|---|---|
+| `deaf`, `numb` | Ignores its first Enters, or all of them |
+| `newline` | Takes an Enter soon after a paste for one |
+| `hidden`, `spinner` | Hides the cursor; keeps redrawing |
+| `folds` | Shows a long paste as a note |
+| `menu` | Only ever asks a question, and logs its answer |
+| `ponders` | Takes a prompt in silence, and shows that menu once a key was sent and taken back |
+| `quits`, `stalls` | Takes a prompt, and at once exits, or stops its tmux server |
 """
 
 import json
 import os
 import select
+import signal
 import sys
 import time
 import tty
@@ -73,7 +79,7 @@ while True:
         key, pending = pending[:1].decode(), pending[1:]
         if key != "\r":
             typed += key
-        elif ignored:
+        elif ignored or "numb" in habits:
             ignored -= 1
         elif "newline" in habits and time.monotonic() < pasted_at + 0.2:
             typed += "\n"
@@ -81,5 +87,9 @@ while True:
             note(typed.rstrip("\n"))
             if "ponders" in habits:
                 ponder()
+            if "quits" in habits:
+                sys.exit()
+            if "stalls" in habits:
+                os.kill(os.getppid(), signal.SIGSTOP)
             transcript += [f"> {typed.rstrip()[-60:]}\n", f"answer {len(transcript) // 2}\n"]
             typed = ""

@@ -1,8 +1,10 @@
 """submit, on real line editors and on a stand-in with an agent's habits."""
 
 import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -147,8 +149,34 @@ def test_a_draft_is_left_alone_where_ready_expects_an_empty_input(tmux, agent):
 
 
 def test_a_text_that_never_leaves_the_input_says_so(tmux):
-    with pytest.raises(pp.OutcomeUnknown, match="still in the input"):
+    with pytest.raises(pp.OutcomeUnknown, match="Enters, and it is still in the input"):
         tmux.submit(tmux.spawn(["bash", "--norc"]), "echo 'unclosed")
+
+
+def failure(tmux, pin):
+    """The error of a prompt that gets three seconds, or nothing if it is delivered."""
+    tmux.wait_for(pin, ">")
+    try:
+        tmux.submit(pin, "go", timeout=3)
+    except pp.OutcomeUnknown as error:
+        return str(error)
+    return ""
+
+
+def test_a_text_whose_every_enter_is_ignored_is_said_to_be_in_the_input(tmux, agent):
+    # On a busy machine an Enter can lie unread, and then nothing is known.
+    until(lambda: "and it is still in the input" in failure(tmux, agent("numb")[0]), timeout=60)
+
+
+@pytest.mark.parametrize("habit", ["quits", "stalls"])
+def test_a_prompt_that_was_taken_is_never_said_to_be_in_the_input(server, tmux, agent, habit):
+    pin, prompts = agent(habit)
+    try:
+        said = failure(tmux, pin)
+    finally:
+        os.kill(server.pid, signal.SIGCONT)
+    assert prompts() == ["go"]
+    assert not said or "it is not known whether" in said
 
 
 def test_threads_and_processes_take_turns(server, tmux, agent):

@@ -127,7 +127,8 @@ class Wait(Generic[_T]):
 
     def timed_out(self) -> WaitTimeout:
         """The error for a deadline that has passed."""
-        message = f"waited {self._timeout:g} s in vain for {self._goal} in {self._pin.pane_id}"
+        waited = round(self._timeout, 3)
+        message = f"waited {waited:g} s in vain for {self._goal} in {self._pin.pane_id}"
         outage = f" ({self._outage})" if self._outage else ""
         return WaitTimeout._showing(message + outage, self._screen)
 

@@ -7,6 +7,7 @@
 //! | Pressed | Another program has the terminal | Done |
 //! | Pressed | The text where it stood, some time after the Enter was read | Enter |
 //! | Pressed | The same, with the cursor on a new and empty line of the input | Enter, twice at most |
+//! | Pressed | Either of those, with no time left to see what another Enter does | Give up if a repeated one was read, or else wait |
 //! | Pressed again | That Enter lies unread, so the program is busy and might ask a question next | Withdraw |
 //! | Pressed | No sign of the text or the cursor, as under a menu | Wait |
 //! | Pressed | Anything else, or no line editor, for longer than a frame takes to draw | Done |
@@ -32,7 +33,7 @@ pub(super) enum Step {
     /// Take the last Enter back.
     Withdraw,
     Done,
-    /// Enter only ever adds a line.
+    /// The text is still in the input, though each Enter has had the time to show.
     GiveUp,
 }
 
@@ -77,10 +78,14 @@ pub(super) struct Delivery {
     may_be_folded: bool,
     shown: Option<Shown>,
     pub whereabouts: Whereabouts,
+    /// When the caller stops looking.
+    ends_at: Duration,
     /// When the last Enter was pressed, or last seen unread.
     pressed_at: Duration,
     /// When Enter was pressed again, until that one is read or withdrawn.
     offered_at: Option<Duration>,
+    /// The last repeated Enter was read, so the program is not just busy with the text.
+    is_reading: bool,
     left_at: Option<Duration>,
     /// Those that were read.
     enters_on_new_lines: usize,
@@ -93,7 +98,7 @@ impl Delivery {
     }
 
     /// `before` is the view from just before `text` was pasted.
-    pub fn new(before: View, text: &str) -> Self {
+    pub fn new(before: View, text: &str, ends_at: Duration) -> Self {
         let last_line = text.lines().map(essence).rfind(|line| !line.is_empty());
         Self {
             vacant: before.clone(),
@@ -104,8 +109,10 @@ impl Delivery {
             may_be_folded: text.len() >= 64 || text.contains('\n'),
             shown: None,
             whereabouts: Whereabouts::NeverShown,
+            ends_at,
             pressed_at: Duration::ZERO,
             offered_at: None,
+            is_reading: false,
             left_at: None,
             enters_on_new_lines: 0,
         }
@@ -114,7 +121,9 @@ impl Delivery {
     /// The delivery of `rest`, which is pasted after this text has been shown in `view`.
     pub fn continued(self, view: View, rest: &str) -> Self {
         match Self::can_show(rest) {
-            true => Self { vacant: self.vacant, is_rest: true, ..Self::new(view, rest) },
+            true => {
+                Self { vacant: self.vacant, is_rest: true, ..Self::new(view, rest, self.ends_at) }
+            }
             false => Self { shown: None, whereabouts: Whereabouts::NeverShown, ..self },
         }
     }
@@ -134,10 +143,11 @@ impl Delivery {
             if self.offered_at.take_if(|at| now >= *at + OFFER).is_none() {
                 return Step::Wait;
             }
-            self.pressed_at = now + BUSY;
+            (self.pressed_at, self.is_reading) = (now + BUSY, false);
             return Step::Withdraw;
         }
         if self.offered_at.take_if(|at| now >= *at + OFFER).is_some() {
+            self.is_reading = true;
             self.enters_on_new_lines += usize::from(self.whereabouts == Whereabouts::AboveNewLines);
         }
         if view.is_own_foreground != self.before.is_own_foreground {
@@ -148,6 +158,7 @@ impl Delivery {
         self.whereabouts =
             if view.is_editing { self.locate(shown, view) } else { Whereabouts::Left };
         let left_at = self.left_at.take().unwrap_or(now);
+        let is_too_late = now + 2 * EFFECT > self.ends_at;
         let step = match self.whereabouts {
             Whereabouts::Left => {
                 self.left_at = Some(left_at);
@@ -157,6 +168,8 @@ impl Delivery {
             _ if now < self.pressed_at + EFFECT => Step::Wait,
             // A program that echoes the end of the line and then works in silence looks the same.
             Whereabouts::AboveNewLines if self.enters_on_new_lines == 2 => Step::GiveUp,
+            _ if is_too_late && self.is_reading => Step::GiveUp,
+            _ if is_too_late => Step::Wait,
             Whereabouts::InInput | Whereabouts::AboveNewLines => Step::Enter,
         };
         if step == Step::Enter {
@@ -288,6 +301,7 @@ mod tests {
     }
 
     /// Each story is the screen before the paste, and then one every 300 ms with its step.
+    /// The caller stops looking after 2.4 s.
     #[test]
     fn each_habit_of_an_editor_gets_the_right_steps() {
         let (long, same) = ("word ".repeat(40), "x".repeat(18));
@@ -298,6 +312,8 @@ mod tests {
             ("ls", "$ ls/$ _", &[("$ ls/$ _", Wait), ("$ ls/$ ls_", Enter), ("$ ls/$ ls/$ _", Wait), ("$ ls/$ ls/$ _", Done)]),
             // It ignores Enter for a while, and its layout shifts.
             ("go", "/> _", &[("/> go_", Enter), ("!/> go_", Wait), ("> go_/busy", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
+            ("go", "> _", &[("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> go_", Enter), ("> go_", Enter), ("> go_", GiveUp)]),
+            ("go", "> _", &[("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> go_", Enter), ("> go_", Wait)]),
             // It is busy, and shows nothing of the Enter that it has read.
             ("go", "> _", &[("> go_", Enter), ("> go_", Enter), ("!> go_", Withdraw), ("> go_", Wait), ("> go/Sure? _", Wait), ("> go/Sure? _", Done)]),
             // It takes the first Enter for a new line.
@@ -327,7 +343,7 @@ mod tests {
             ("go", "> _", &[("> go_", Enter), ("> go/Trust?/1. Yes", Wait), ("> go/Trust?/1. Yes", Wait)]),
         ];
         for (text, before, steps) in stories {
-            let mut delivery = Delivery::new(view(before), text);
+            let mut delivery = Delivery::new(view(before), text, Duration::from_millis(2400));
             for (index, (picture, step)) in steps.iter().enumerate() {
                 let now = Duration::from_millis(300) * index as u32;
                 assert_eq!(delivery.next(&view(picture), now), *step, "{before}, then {picture}");

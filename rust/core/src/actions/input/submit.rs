@@ -77,7 +77,7 @@ impl Courier<'_> {
         let Portions { first, rest } = portions;
 
         self.paste(typing, first, Brackets::IfAsked)?;
-        let mut delivery = Delivery::new(before, first);
+        let mut delivery = Delivery::new(before, first, prompt.timeout);
         let mut result = self.next_step(&mut delivery);
         if matches!(result, Ok(Step::Enter)) && !rest.is_empty() {
             delivery = delivery.continued(self.view(), rest);
@@ -92,8 +92,11 @@ impl Courier<'_> {
                     self.withdraw_enter().and_then(|()| self.next_step(&mut delivery))
                 }
                 Ok(Step::Done) => return Ok(Receipt { enters: self.enters, mark }),
-                Ok(Step::GiveUp | Step::Wait) => return Err(self.unknown(&delivery, None)),
-                Err(error) => return Err(self.unknown(&delivery, Some(error))),
+                Ok(Step::GiveUp) => {
+                    return Err(Error::OutcomeUnknown(self.account("it is still in the input")));
+                }
+                Ok(Step::Wait) => return Err(Error::OutcomeUnknown(self.unfinished(&delivery))),
+                Err(error) => return Err(error.after(&self.unfinished(&delivery))),
             };
         }
     }
@@ -182,18 +185,24 @@ impl Courier<'_> {
         typing.paste(text, brackets).deliver(&prover, &bound)
     }
 
-    /// The error for a text that was pasted, and not seen to leave the input.
-    fn unknown(&self, delivery: &Delivery, error: Option<Error>) -> Error {
-        let fate = match delivery.whereabouts {
-            Whereabouts::NeverShown => "it was not seen in the input, and got no Enter",
-            Whereabouts::InInput | Whereabouts::AboveNewLines => "it is still in the input",
-            Whereabouts::Covered | Whereabouts::Left => {
-                "it is not known whether it is still in the input"
-            }
+    /// The account of a delivery that was cut short. Where the text was last seen says nothing of
+    /// where it is, since an Enter may have taken it after that.
+    fn unfinished(&self, delivery: &Delivery) -> String {
+        self.account(match delivery.whereabouts {
+            Whereabouts::NeverShown => "it was not seen in the input",
+            _ => "it is not known whether it is still in the input",
+        })
+    }
+
+    /// What was done to the text, and its `fate`.
+    fn account(&self, fate: &str) -> String {
+        let enters = match self.enters {
+            0 => "no Enter".into(),
+            1 => "one Enter".into(),
+            more => format!("{more} Enters"),
         };
-        let (pane, enters) = (self.observer.pin().label(), self.enters);
-        let done = format!("the prompt was pasted into {pane}, but after {enters} Enters {fate}");
-        error.map_or_else(|| Error::OutcomeUnknown(done.clone()), |error| error.after(&done))
+        let pane = self.observer.pin().label();
+        format!("the prompt was pasted into {pane} and got {enters}, and {fate}")
     }
 
     /// Gives the error of an outage, which may pass. Any other is final.
