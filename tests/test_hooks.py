@@ -98,7 +98,7 @@ def test_a_hook_in_a_pane_proves_a_prompt(server, follower, key):
         input("> ")
     """
     pin = tmux.spawn(rig.script(code, *HOOK, follower.path), env={"PANEPROOF_KEY": key})
-    assert tmux.submit(pin, "hello", follower=follower).evidence == "hook"
+    assert tmux.submit(pin, "\ufeffhello\r\n", follower=follower).evidence == "hook"
     assert follower.status(key or str(pin)).data["state"] == "working"
 
 

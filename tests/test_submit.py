@@ -56,6 +56,25 @@ def test_a_line_gets_one_enter_wherever_it_wraps(tmux):
     assert {n: count for n, count in enters.items() if count != 1} == {}
 
 
+@pytest.mark.parametrize("argv", [["bash", "--norc"], ["zsh", "-f"]], ids=["bash", "zsh"])
+def test_a_prompt_may_end_in_characters_that_are_not_drawn(server, tmux, argv):
+    if shutil.which(argv[0]) is None:
+        pytest.skip(f"needs {argv[0]}")
+    family = "\u200d".join("👨👩👧👦")  # It is longer than tmux's cell.
+    unassigned = "\U0001faff"
+    ends = [family, unassigned, f"a{unassigned}b", "❤\ufe0f ok", "e\u0301t\u200be", "🎉" * 30]
+    pin = tmux.spawn(argv, cwd=server.folder, env={"LC_ALL": "C.UTF-8"})
+    enters = [tmux.submit(pin, f"echo >>said {end}", timeout=10).enters for end in ends]
+    assert enters == [1] * len(ends)
+    until(lambda: (server.folder / "said").read_text("utf-8").splitlines() == ends)
+
+
+def test_a_prompt_may_be_one_symbol(tmux, agent):
+    pin, prompts = agent()
+    assert [tmux.submit(pin, "👍", ready="> ").enters for _ in range(2)] == [1, 1]
+    assert prompts() == ["👍", "👍"]
+
+
 def test_a_command_that_runs_on_gets_one_enter(tmux):
     pin = tmux.spawn(["bash", "--norc"])
     assert tmux.submit(pin, "echo one\nsleep 600").enters == 1
@@ -101,9 +120,10 @@ def test_a_block_is_not_left_open_in_a_repl(tmux, ending):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_a_prompt_is_the_same_however_its_lines_end(tmux, agent, end):
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_a_prompt_is_the_same_however_its_file_was_saved(tmux, agent, start, end):
     pin, prompts = agent()
-    tmux.submit(pin, "\n  one \n\ntwo \n \n".replace("\n", end))
+    tmux.submit(pin, start + "\n  one \n\ntwo \n \n".replace("\n", end))
     assert prompts() == ["  one \n\ntwo "]
 
 

@@ -61,7 +61,8 @@ class Posts(Store):
 
 def digest(prompt: str) -> bytes:
     """What is kept of a prompt. Agents trim one, and change its line ends and tabs."""
-    return blake2b(" ".join(prompt.split()).encode("utf-8", "replace"), digest_size=16).digest()
+    words = " ".join(prompt.removeprefix("\ufeff").split())
+    return blake2b(words.encode("utf-8", "replace"), digest_size=16).digest()
 
 
 def write(db: sqlite3.Connection, key: str, origin: str, text: str, at: float | None) -> int:

@@ -15,7 +15,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::view::{View, essence, tail};
+use super::view::{View, essence, is_sure_to_show, tail};
 
 /// How long an Enter that was read may take to show.
 const EFFECT: Duration = Duration::from_millis(250);
@@ -204,7 +204,8 @@ impl Delivery {
                 || (self.is_rest && view.rows != self.before.rows);
         }
         // Away from a visible cursor, a clock or a counter could be taken for a short text.
-        let is_distinct = view.cursor.is_none() || needle.chars().count() >= 4;
+        let is_distinct =
+            view.cursor.is_none() || needle.chars().filter(is_sure_to_show).count() >= 4;
         let height = |view: &View| view.ends(needle).last().map(|row| view.place(*row).1);
         let is_lower = height(view).zip(height(&self.before)).is_some_and(|(now, was)| now < was);
         is_distinct && (is_more_often || is_lower)
@@ -333,7 +334,12 @@ mod tests {
             (&long, "> _", &[("| > word word word |/| word word_ |", Enter)]),
             // The text repeats itself, so its end overlaps what comes before.
             (&same, "$ _", &[("$ xxxxxxxxxxxxxxxx/xx_", Enter), ("$ xxxxxxxxxxxxxxxx/xx/$ _", Wait), ("$ xxxxxxxxxxxxxxxx/xx/$ _", Done)]),
+            // A symbol is not drawn, or is drawn as its code.
+            ("go🎉!🎉", "> _", &[("> go_", Wait), ("> go!_", Enter), ("> go!/> _", Wait), ("> go!/> _", Done)]),
+            ("a\u{200d}b", "> _", &[("> a<200c>b_", Wait), ("> a<200d>b_", Enter)]),
             // Menus and passwords.
+            ("🎉", "Sure? _", &[("Sure? _/1 s", Wait)]),
+            ("1🎉🎉🎉", "0 s/Sure? _", &[("1 s/Sure? _", Wait)]),
             ("go", "$ _", &[("$ go_", Enter), ("$ go/? _", Wait), ("$ go/? _", Done)]),
             ("1", "1. Yes/2. No", &[("1. Yes/2. No", Wait)]),
             ("1", "0 s/Sure? _", &[("1 s/Sure? _", Wait)]),

@@ -7,7 +7,7 @@
 use super::delivery::Delivery;
 use crate::proof::{Error, Result};
 
-/// A prompt with no blank line at either end, and with newline for each line end.
+/// A prompt with no byte order mark, no blank line at either end, and with newline for each line end.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Portions {
     /// This must show before the rest follows.
@@ -18,6 +18,7 @@ pub(super) struct Portions {
 impl Portions {
     /// Where the caller has no way to know that the input is ready, the first line finds that out.
     pub fn of(text: &str, is_known_ready: bool) -> Result<Self> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let is_blank = |line: &&str| line.trim().is_empty();
         let mut lines: Vec<_> = text.split('\n').skip_while(is_blank).collect();

@@ -1,15 +1,42 @@
 //! A screen as `submit` sees it, and the places in which a text shows there. Pure.
 
-/// The characters at a text's end by which it is recognised.
+/// A text is recognised by its end: this many characters that are sure to show, among at most that many.
 const TAIL: usize = 16;
+const LONGEST_TAIL: usize = 64;
 
 /// Text without what an editor adds when it wraps and frames it.
 pub(super) fn essence(text: &str) -> String {
     text.replace(|it: char| it.is_whitespace() || matches!(it, '|' | '\u{2500}'..='\u{259f}'), "")
 }
 
+/// tmux drops a character that its C library does not know, such as a recent emoji, and the joiners
+/// and accents that overflow a cell.
+pub(super) fn is_sure_to_show(character: &char) -> bool {
+    character.is_ascii() || (character.is_alphanumeric() && *character <= '\u{ffff}')
+}
+
 pub(super) fn tail(text: &str) -> String {
-    text.chars().skip(text.chars().count().saturating_sub(TAIL)).collect()
+    let end = text.char_indices().rev().take(LONGEST_TAIL);
+    let start = end.clone().filter(|(_, it)| is_sure_to_show(it)).nth(TAIL - 1).or(end.last());
+    text[start.map_or(0, |(at, _)| at)..].into()
+}
+
+/// Whether `shown` ends with `needle`, or with as much of it as may have been drawn.
+fn ends_with(shown: &str, needle: &str) -> bool {
+    let rest =
+        needle.chars().try_rfold(shown, |rest, character| match rest.strip_suffix(character) {
+            None if !is_sure_to_show(&character) => {
+                Some(without_code(rest, character).unwrap_or(rest))
+            }
+            stripped => stripped,
+        });
+    rest.is_some_and(|rest| rest.len() < shown.len())
+}
+
+/// zsh draws a character that has no width as its code, such as `<200d>`.
+fn without_code(shown: &str, character: char) -> Option<&str> {
+    let (rest, code) = shown.strip_suffix('>')?.rsplit_once('<')?;
+    (u32::from_str_radix(code, 16) == Ok(character.into())).then_some(rest)
 }
 
 /// One look at the pane and its terminal.
@@ -42,7 +69,7 @@ impl View {
         for (number, row) in self.rows.iter().enumerate() {
             for character in row.chars() {
                 text.push(character);
-                ends.extend(text.ends_with(needle).then_some(number));
+                ends.extend(ends_with(&text, needle).then_some(number));
             }
         }
         ends
