@@ -57,6 +57,17 @@ def test_the_last_answer_does_not_satisfy_the_next_wait(server, tmux, later, mod
     assert tmux.wait_for(pane, "Done", since=mark).text.count("Done") == 1
 
 
+@pytest.mark.parametrize(
+    "drawn",
+    ["\u276f ", "\u276f\033[C", "日本\u276f\033[C", "x" * 78 + "\u276f  \r"],
+    ids=["written", "skipped", "wide", "at the edge, as readline draws it"],
+)
+def test_a_prompt_has_its_space_however_that_was_drawn(server, tmux, drawn):
+    pane, say = server.speaker()
+    say(drawn)
+    assert tmux.wait_for(pane, re.compile("\u276f $"), timeout=10).text.endswith("\u276f ")
+
+
 def test_a_resize_neither_hides_an_answer_nor_revives_the_last(server, tmux, later):
     pane, say = server.speaker()
     say(f"{'x' * 100} Done\n")

@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::text::digest;
 
 /// What tmux says of a pane's grid.
@@ -138,13 +140,21 @@ impl Screen {
         lines
     }
 
-    /// The spaces between the text of the cursor's row and the cursor, as after a prompt.
+    /// The spaces between the text of the cursor's line and the cursor, as after a prompt. A program
+    /// may write them, or move the cursor over them.
     pub fn spaces_before_cursor(&self) -> usize {
-        let row = self.row_text(self.cursor_row());
-        let text = row.trim_ascii_end();
+        let written =
+            |row: u32| self.row_text(row).iter().rev().take_while(|it| **it == b' ').count();
+        let cursor = self.cursor_row();
+        let text = String::from_utf8_lossy(self.row_text(cursor).trim_ascii_end());
+        let in_row = (self.shape.cursor_x as usize).saturating_sub(text.width());
         match text.is_ascii() {
-            true => (self.shape.cursor_x as usize).saturating_sub(text.len()),
-            false => row.len() - text.len(),
+            true if text.is_empty() && self.line_start(cursor) < cursor => {
+                written(cursor - 1) + in_row
+            }
+            true => in_row,
+            // tmux can take a symbol for narrower than Unicode does.
+            false => in_row.max(written(cursor)),
         }
     }
 

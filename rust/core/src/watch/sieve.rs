@@ -62,13 +62,14 @@ impl Sieve {
     }
 }
 
-/// The ways in which a wait might see `rows`: as lines; with the spaces at their ends, which it sees
-/// before the cursor, as after a prompt; and each as the wrapped start of the next.
+/// The ways in which a wait might see `rows`: as lines; with the spaces at their ends, or one, which
+/// it sees before the cursor, as after a prompt; and each as the wrapped start of the next.
 fn readings(rows: &[&[u8]]) -> Vec<u8> {
     let trimmed = rows.iter().flat_map(|row| [row.trim_ascii_end(), b"\n"]);
     let whole = rows.iter().flat_map(|row| [row, &b"\n"[..]]);
+    let spaced = rows.iter().flat_map(|row| [row.trim_ascii_end(), b" \n"]);
     let wrapped = rows.windows(2).flat_map(|pair| [pair[0], pair[1].trim_ascii_end(), b"\n"]);
-    trimmed.chain(whole).chain(wrapped).collect::<Vec<_>>().concat()
+    trimmed.chain(whole).chain(spaced).chain(wrapped).collect::<Vec<_>>().concat()
 }
 
 fn rows(screen: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -117,6 +118,7 @@ mod tests {
             ("Done\n", "a\n|\n\n\n", "a\nDone  \n\n\n", WorthALook),
             ("> ", "> task\n|\n\n\n", "> task\n> \n\n\n", WorthALook),
             ("Done\n", "a\n|\n\n\n", "a\nxxDo\nne  \n\n", WorthALook),
+            ("> ", "a\n|\n\n\n", "a\n>\n\n\n", WorthALook),
             ("a b", "a\n|\n\n\n", "a\nxxa \nb\n\n", WorthALook),
             ("a\nb\nc", "|\n\n\n\n\n\n", "a \nb\nc\n\n\n\n", WorthALook),
             ("Done", "a\n|\n\n\n", "a\nxxDo\n\n\n", NothingWanted),
