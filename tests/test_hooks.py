@@ -175,7 +175,10 @@ def test_the_installer_changes_only_its_own_entries(tmp_path, agent, mark, end):
     ("content", "cause"),
     [
         (b"{\n// note\n}", "comment in line 2"),
+        (b"\n\n{\n// note\n}", "comment in line 4"),
         (b'{"a": 1,}', "not JSON"),
+        (b'{"a": 1e400}', "number"),
+        pytest.param(b"[" * 100_000, "nested", id="nested"),
         (b"[]", "object"),
         ("{}".encode("utf-16"), "UTF-8"),
     ],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import math
 import os
 import re
 import shlex
@@ -85,10 +86,16 @@ def _parse(content: bytes, path: str) -> dict[str, Any]:
             raise refusal("has a key twice in one object; remove one")
         return found
 
+    def finite(text: str) -> float:
+        if math.isinf(number := float(text)):
+            raise refusal(f"has the number {text}, which is too large to write back")
+        return number
+
     try:
-        settings = json.loads(
-            content.decode("utf-8-sig").strip() or "{}", object_pairs_hook=without_repeats
-        )
+        text = content.decode("utf-8-sig").rstrip() or "{}"
+        settings = json.loads(text, object_pairs_hook=without_repeats, parse_float=finite)
+    except RecursionError as error:
+        raise refusal("is nested too deeply") from error
     except UnicodeDecodeError as error:
         raise refusal("is not UTF-8; save it as UTF-8") from error
     except json.JSONDecodeError as error:
