@@ -182,8 +182,10 @@ def test_a_log_gets_every_byte_from_the_first(server, tmux):
     assert until(lambda: rig.read(log)) == b"first"
     tmux.press(pin, "C-d")
     tmux.wait_exit(pin)
-    tmux.respawn(pin, ["sh", "-c", "printf second; exec cat"], log=log)
+    pin = tmux.respawn(pin, ["sh", "-c", "printf second; exec cat"], log=log)
     until(lambda: rig.read(log) == b"firstsecond")
+    tmux.respawn(pin, ["sh", "-c", "printf third; exec cat"])
+    until(lambda: rig.read(log) == b"firstsecondthird")
     with pytest.raises(pp.CommandFailed, match="log"):
         tmux.spawn(rig.SLEEP, log=server.folder / "missing" / "log")
     assert len(server.panes()) == 2
