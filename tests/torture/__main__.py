@@ -53,10 +53,10 @@ class Run:
         return client
 
     def kill_client(self, slot):
-        client = self.clients[slot]
-        self.arena.note("client killed", monotonic(), client=client.pid)
+        client, start = self.clients[slot], monotonic()
         client.kill()
         client.join()
+        self.arena.note("client killed", start, client=client.pid)
         assert client.exitcode == -signal.SIGKILL, "a client failed"
 
     def replace_client(self):
@@ -77,9 +77,10 @@ class Run:
 
     def cut_link(self):
         for far in self.far_sides():
-            self.arena.note("link cut", monotonic(), client=self.clients[LINKED].pid)
+            start = monotonic()
             with contextlib.suppress(psutil.NoSuchProcess):
                 far.kill()
+            self.arena.note("link cut", start, client=self.clients[LINKED].pid)
 
     def freeze_link(self):
         for far in self.far_sides():

@@ -54,7 +54,10 @@ class Occupant:
         return any(
             claim["kind"] == "claimed"
             and claim["was"] == aim["owner"]
-            and not any(aim["start"] < time < claim["end"] for time in aim["deaths"])
+            and not any(
+                aim["start"] < death["end"] and death["start"] < claim["end"]
+                for death in aim["deaths"]
+            )
             for claim in self.claims.values()
         )
 
@@ -130,8 +133,8 @@ def judge(records):
             case "recorded":
                 occupant.recorded = min(occupant.recorded, record["end"])
             case "client killed" | "link cut":
-                client_ends[record["client"]].append(record["start"])
-                any_death.append(record["start"])
+                client_ends[record["client"]].append(record)
+                any_death.append(record)
             case "audit":
                 audits.append(record)
             case "stop":
@@ -179,7 +182,11 @@ def judge(records):
         aims = [aim for aim in it.aims if it.is_rightly_ended_by(aim)]
         causes = [aim["start"] for aim in aims if aim["reap"]]
         if it.made["kind"] == "spawned":  # Its debt falls due when its spawner is killed.
-            causes += [time for time in client_ends[it.made["client"]] if time > it.made["start"]]
+            causes += [
+                death["start"]
+                for death in client_ends[it.made["client"]]
+                if death["kind"] == "client killed" and death["end"] > it.made["start"]
+            ]
         if it.ended:
             causes.append(it.ended["start"])
         else:

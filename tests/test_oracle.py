@@ -1,0 +1,28 @@
+"""The torture run's oracle, on logs whose timing a short run would hardly ever produce."""
+
+import pytest
+
+from torture import oracle
+
+
+def record(kind, start, end=None, **facts):
+    return {"kind": kind, "start": start, "end": end or start, **facts}
+
+
+@pytest.mark.parametrize(
+    ("death", "wrong_kills"),
+    [
+        (record("client killed", 3, client=7), 0),
+        (record("client killed", 1, 3, client=7), 0),
+        (record("client killed", 1, 1.5, client=7), 1),
+        (record("client killed", 3, client=8), 1),
+        (record("link cut", 3, client=7), 1),
+    ],
+    ids=["after", "during", "an earlier holder of the pid", "another client", "only its link"],
+)
+def test_a_spawned_pane_may_be_collected_only_once_its_spawner_has_died(death, wrong_kills):
+    keepers = dict.fromkeys(oracle.KEEPERS, (1, False))
+    spawned = record("spawned", 2, who=[0, "%9", 90], owner="ours", client=7)
+    audit = record("audit", 5, epoch=0, panes=keepers, debts=[])
+    counts, _ = oracle.judge([spawned, death, audit, record("stop", 6, epoch=0)])
+    assert counts["wrong kills"] == wrong_kills
