@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::text::digest;
 
@@ -143,19 +143,14 @@ impl Screen {
     /// The spaces between the text of the cursor's line and the cursor, as after a prompt. A program
     /// may write them, or move the cursor over them.
     pub fn spaces_before_cursor(&self) -> usize {
-        let written =
-            |row: u32| self.row_text(row).iter().rev().take_while(|it| **it == b' ').count();
         let cursor = self.cursor_row();
         let text = String::from_utf8_lossy(self.row_text(cursor).trim_ascii_end());
-        let in_row = (self.shape.cursor_x as usize).saturating_sub(text.width());
-        match text.is_ascii() {
-            true if text.is_empty() && self.line_start(cursor) < cursor => {
-                written(cursor - 1) + in_row
-            }
-            true => in_row,
-            // tmux can take a symbol for narrower than Unicode does.
-            false => in_row.max(written(cursor)),
-        }
+        // Versions of tmux differ on whether a variation selector widens a symbol.
+        let width = text.width().min(text.chars().filter_map(|it| it.width()).sum());
+        let has_wrapped = text.is_empty() && self.line_start(cursor) < cursor;
+        let above = if has_wrapped { self.row_text(cursor - 1) } else { &[] };
+        (self.shape.cursor_x as usize).saturating_sub(width) + above.len()
+            - above.trim_ascii_end().len()
     }
 
     /// The row at which unfinished text starts. A closed terminal has only tmux's own last line.
