@@ -201,5 +201,5 @@ def run(report, is_short):
     targets.append(Target("Cores that 20 waits use while one pane floods", flood, 0.1, True))
 
     count = 1000 if is_short else 20_000
-    grown = ", ".join(f"{name} {size:,.0f}" for name, size in growth(count).items())
+    grown = ", ".join(f"{name} {size:z,.0f}" for name, size in growth(count).items())
     facts[f"Bytes that the server grows by a call, over {count:,}"] = grown
