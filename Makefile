@@ -10,6 +10,8 @@ PYTEST := $(BIN)/python -m pytest -q -n 4
 export PIP_QUIET := 1
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
+# The tests start many interpreters, each of which would otherwise compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-agents build lint docs header bench bench-rust torture soak test-matrix fuzz \
 	check-macos check-workflow check-packages

@@ -265,6 +265,7 @@ class Model:
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.long
 def test_the_follower_agrees_with_a_simple_model(follower, seed):
     dice, model, keys, terminals = random.Random(seed), Model(), "ABCDEFG", {}
     for step in range(120):

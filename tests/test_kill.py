@@ -57,6 +57,7 @@ def test_authorize_decides(server, tmux):
     assert [pane.pin for pane in seen] == [pin]
 
 
+@pytest.mark.long
 def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transport):
     """tmux itself logs the occupant that each closed pane had: its last respawn's."""
     log, target, stop = [], [None], threading.Event()

@@ -144,6 +144,7 @@ def test_a_spawned_panes_debt_falls_due_when_its_spawner_ends(server, tmux, ledg
     assert ledger.replay() == (pp.Outcome(pin, "killed"),)
 
 
+@pytest.mark.long
 def test_a_spawner_killed_at_any_instant_leaks_no_pane(server, ledger, transport):
     server("set-option", "-g", "remain-on-exit", "on")
     before = server.panes()

@@ -3,12 +3,15 @@
 import itertools
 
 import impostor
+import pytest
+
 import paneproof as pp
 import rig
 from impostor import printed
 from rig import SLEEP, until
 
 
+@pytest.mark.long
 def test_every_action_takes_32_witnesses_with_the_longest_owners(server, tmux, ledger, tmp_path):
     owner = "é" * 512
     terms = {"witnesses": [tmux.claim(pane, owner) for pane in server.windows(32)]}

@@ -50,6 +50,7 @@ def test_a_real_editor_runs_each_prompt_once_from_its_first_instant(tmux, argv, 
     assert re.findall(r"(?m)^4\d+$", tmux.capture(pin)) == ["4101", "4101", "4201"]
 
 
+@pytest.mark.long
 def test_a_line_gets_one_enter_wherever_it_wraps(tmux):
     pin = tmux.spawn(["bash", "--norc"], env={"PS1": "$ "})
     enters = {n: tmux.submit(pin, "echo " + "x" * n).enters for n in range(70, 170)}

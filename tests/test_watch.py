@@ -154,6 +154,7 @@ def test_closing_releases_every_descriptor(tmux):
             call()
 
 
+@pytest.mark.long
 def test_a_thousand_panes_need_few_descriptors(server):
     if sys.platform != "linux" or resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 1024:
         pytest.skip("this server cannot open 1,000 terminals")
@@ -170,6 +171,7 @@ def test_a_thousand_panes_need_few_descriptors(server):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.long
 def test_replayed_events_equal_a_fresh_listing(server, tmux, watcher, seed):
     dice, model = random.Random(seed), {"%0": watcher.snapshot["%0"]}
     for step in range(40):
