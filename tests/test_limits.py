@@ -2,9 +2,9 @@
 
 import itertools
 
-import impostor
 import pytest
 
+import impostor
 import paneproof as pp
 import rig
 from impostor import printed
