@@ -13,7 +13,7 @@ export PYO3_PYTHON := $(BIN)/python
 # The tests start many interpreters, each of which would otherwise compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents build lint docs header bench bench-rust torture soak test-matrix fuzz \
+.PHONY: demo test test-agents test-more-agents build lint docs header bench bench-rust torture soak test-matrix fuzz \
 	check-macos check-workflow check-packages
 
 demo:
@@ -66,9 +66,13 @@ bench: build
 bench-rust:
 	cargo bench --locked -p paneproof-core --bench core -- $(ARGS)
 
-# The real Codex, from PyPI, against a mock model. Linux only.
+# The real Claude Code and Codex, from PyPI, against a mock model. Linux only.
 test-agents: build
-	.ci/agents $(BIN)/python -m pytest -q tests/agents $(ARGS)
+	.ci/agents $(BIN)/python -m pytest -q -n 2 tests/agents $(ARGS)
+
+# aider, Mistral Vibe, gptme, shells and REPLs, directly and behind ssh.
+test-more-agents: build
+	PATH="$$PATH:$$(.ci/programs)" MORE=1 .ci/agents $(BIN)/python -m pytest -qrP tests/agents/test_others.py $(ARGS)
 
 torture: build
 	cd tests && $(BIN)/python -m torture $(ARGS)

@@ -22,6 +22,7 @@ IGNORES_HUP = ["sh", "-c", "trap '' HUP; exec sleep 600"]
 STUBBORN = """{} "trap '' HUP TERM; exec sleep 600" &"""
 """For `Server.family`: a child that only KILL ends."""
 PANEPROOF = [sys.executable, "-m", "paneproof"]
+HOOK = [sys.executable, "-m", "paneproof._hooks.hook", "--follower"]
 ROOT = Path(__file__).parent.parent
 
 

@@ -93,3 +93,23 @@ def test_pickles(v1, monkeypatch):
     ]
     assert (tmux.prove("%0").reason, len(list(ledger))) == ("no_server", 2)
     assert (follower.resolve("A"), names.read("tab-1")) == ("B", "Builder")
+
+
+@pytest.fixture
+def v2(tmp_path):
+    return shutil.copytree(rig.ROOT / "tests/formats/v2", tmp_path / "v2")
+
+
+def test_a_follower_store_is_migrated_with_its_deliveries(v2):
+    follower = pp.Follower(v2 / "follower.db")
+    assert (follower.status("B").data, follower._is_reported(1, 0)) == ({"state": "idle"}, False)
+    event = '{"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "hello"}'
+    with contextlib.closing(sqlite3.connect(follower.path)) as db, db:
+        db.execute("UPDATE deliveries SET expires_at = 1e99")
+    rig.output([*rig.HOOK, follower.path], input=event)
+    assert (follower._is_reported(1, 0), follower.status("B").data["state"]) == (True, "working")
+
+
+def test_pickles_of_the_second_release(v2):
+    receipt, reading = pickle.loads((v2 / "values.pickle").read_bytes())
+    assert (receipt, reading) == (pp.Receipt("screen", 1, "m"), pp.Reading("a\n", "m", False))

@@ -13,8 +13,7 @@ import pytest
 import paneproof as pp
 import rig
 from paneproof._hooks import install
-
-HOOK = [sys.executable, "-m", "paneproof._hooks.hook", "--follower"]
+from rig import HOOK
 
 
 @pytest.fixture
@@ -210,3 +209,32 @@ def test_a_block_needs_comments_and_ignores_quoted_markers(tmp_path):
     (file := tmp_path / "a.md").write_text(quoted)
     assert [pp.install_block(file, "```\nnew", marker="m") for _ in range(2)] == [True, False]
     assert file.read_text().startswith(quoted)
+
+
+HOOKED = """
+    import json, readline, subprocess
+    while True:
+        text = sys.argv[1].format(input("> "))
+        event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": text}
+        subprocess.run(sys.argv[2:], input=json.dumps(event).encode())
+"""
+
+
+def test_a_hook_that_reports_another_text_is_an_error(server, follower):
+    tmux = pp.Tmux(server.socket)
+    pin = tmux.spawn(rig.script(HOOKED, "not {}", *HOOK, follower.path))
+    with pytest.raises(pp.OutcomeUnknown, match="reported 'not hello'"):
+        tmux.submit(pin, "hello", follower=follower)
+
+
+def test_a_hook_may_report_a_paste_in_tags(server, follower):
+    tmux, tagged = pp.Tmux(server.socket), '<pasted_content id="1">\n{}\n</pasted_content id="1">'
+    pin = tmux.spawn(rig.script(HOOKED, tagged, *HOOK, follower.path))
+    assert tmux.submit(pin, "hello", follower=follower).evidence == "hook"
+
+
+def test_an_agent_elsewhere_proves_no_prompt_by_saying_the_same(server, follower, report):
+    pin = pp.Tmux(server.socket).spawn(rig.SLEEP)
+    delivery = follower._expect("continue", "k", 30, str(pin))
+    report("UserPromptSubmit", prompt="continue")
+    assert (follower._is_reported(delivery, 0), follower.status("k")) == (False, None)

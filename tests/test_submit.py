@@ -1,6 +1,7 @@
 """submit, on real line editors and on a stand-in with an agent's habits."""
 
-import json
+import asyncio
+import contextlib
 import os
 import re
 import shutil
@@ -11,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import editors
 import paneproof as pp
 import rig
+from paneproof import aio
 from rig import until
 
 TOOLKIT = "import prompt_toolkit\nwhile True: print(eval(prompt_toolkit.prompt('>>> ')))"
@@ -22,8 +25,8 @@ TOOLKIT = "import prompt_toolkit\nwhile True: print(eval(prompt_toolkit.prompt('
 def agent(server, tmux):
     def start(*habits):
         log = server.folder / "prompts"
-        pin = tmux.spawn([sys.executable, "-IS", rig.ROOT / "tests/standin.py", log, *habits])
-        return pin, lambda: [json.loads(line) for line in rig.read(log).splitlines()]
+        pin = tmux.spawn(editors.command(log, *habits))
+        return pin, lambda: editors.logged(log, "heard") + editors.logged(log, "answered")
 
     return start
 
@@ -84,7 +87,8 @@ def test_a_command_that_runs_on_gets_one_enter(tmux):
 
 
 @pytest.mark.parametrize(
-    "habits", ["", "deaf", "newline", "hidden", "spinner", "folds", "deaf hidden spinner folds"]
+    "habits",
+    ["", "deaf", "hasty", "hidden", "parked", "gutter", "folds", "deaf parked spinner folds"],
 )
 def test_each_habit_gets_each_prompt_once(tmux, agent, habits):
     pin, prompts = agent(*habits.split())
@@ -98,7 +102,7 @@ def test_each_habit_gets_each_prompt_once(tmux, agent, habits):
 def test_a_menu_is_never_answered(tmux, agent, text):
     pin, prompts = agent("menu")
     tmux.wait_for(pin, "2. No")
-    with pytest.raises(pp.OutcomeUnknown, match=r"(?s)no Enter.*Trust this folder") as raised:
+    with pytest.raises(pp.Refused, match=r"(?s)nothing was typed.*Trust this folder") as raised:
         tmux.submit(pin, text, timeout=0.5)
     assert ("1. Yes" in raised.value.screen, prompts()) == (True, [])
 
@@ -113,13 +117,6 @@ def test_a_files_last_line_end_answers_no_question(tmux, ready, ending):
     assert tmux.wait_for(pin, re.compile(r"\['(\w*)'\]"), since=receipt.mark).match[1] == "no"
 
 
-@pytest.mark.parametrize("ending", ["", "\n"])
-def test_a_block_is_not_left_open_in_a_repl(tmux, ending):
-    pin = tmux.spawn([sys.executable, "-q"], env={"PYTHON_BASIC_REPL": "1"})
-    mark = tmux.submit(pin, "for n in (6, 7):\n    print(n * 7)" + ending).mark
-    assert tmux.wait_for(pin, "42\n49\n", since=mark, timeout=10)
-
-
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("start", ["", "\ufeff"])
 def test_a_prompt_is_the_same_however_its_file_was_saved(tmux, agent, start, end):
@@ -128,22 +125,21 @@ def test_a_prompt_is_the_same_however_its_file_was_saved(tmux, agent, start, end
     assert prompts() == ["  one \n\ntwo "]
 
 
-def test_a_first_line_that_cannot_be_seen_needs_ready(tmux, agent):
-    (pin, prompts), text = agent(), "────\ntitle"
-    with pytest.raises(pp.InvalidInput, match="ready"):
-        tmux.submit(pin, text)
-    tmux.submit(pin, text, ready="> ")
-    assert prompts() == [text]
+def test_a_first_line_may_look_like_a_frame(tmux, agent):
+    pin, prompts = agent()
+    tmux.submit(pin, "────\ntitle")
+    assert prompts() == ["────\ntitle"]
 
 
-def test_a_second_enter_does_not_lie_in_wait_for_a_menu(tmux, agent):
-    pin, prompts = agent("ponders")
-    mark = tmux.submit(pin, "go").mark
-    tmux.wait_for(pin, "2. No", since=mark)
-    assert prompts() == ["go"]
+@pytest.mark.parametrize("habits", ["ponders", "ponders relay"])
+def test_a_second_enter_does_not_lie_in_wait_for_a_menu(tmux, agent, habits):
+    pin, prompts = agent(*habits.split())
+    receipt = tmux.submit(pin, "go")
+    tmux.wait_for(pin, "2. No", since=receipt.mark)
+    assert (receipt.enters, prompts()) == (1, ["go"])
 
 
-@pytest.mark.parametrize("habits", ["", "hidden"])
+@pytest.mark.parametrize("habits", ["", "hidden", "parked"])
 def test_a_prompt_that_looks_like_the_screen_around_it_gets_one_enter(tmux, agent, habits):
     pin, prompts = agent(*habits.split())
     texts = ["help", "help", "?", ">", "quote\n>", "x" * 200 + "\n" + "x" * 200]
@@ -169,11 +165,6 @@ def test_a_draft_is_left_alone_where_ready_expects_an_empty_input(tmux, agent):
     assert prompts() == ["first"]
 
 
-def test_a_text_that_never_leaves_the_input_says_so(tmux):
-    with pytest.raises(pp.OutcomeUnknown, match="Enters, and it is still in the input"):
-        tmux.submit(tmux.spawn(["bash", "--norc"]), "echo 'unclosed")
-
-
 def failure(tmux, pin):
     """The error of a prompt that gets three seconds, or nothing if it is delivered."""
     tmux.wait_for(pin, ">")
@@ -185,7 +176,6 @@ def failure(tmux, pin):
 
 
 def test_a_text_whose_every_enter_is_ignored_is_said_to_be_in_the_input(tmux, agent):
-    # On a busy machine an Enter can lie unread, and then nothing is known.
     until(lambda: "and it is still in the input" in failure(tmux, agent("numb")[0]), timeout=60)
 
 
@@ -197,7 +187,7 @@ def test_a_prompt_that_was_taken_is_never_said_to_be_in_the_input(server, tmux, 
     finally:
         os.kill(server.pid, signal.SIGCONT)
     assert prompts() == ["go"]
-    assert not said or "it is not known whether" in said
+    assert said == "" if habit == "quits" else "it is not known whether" in said
 
 
 def test_threads_and_processes_take_turns(server, tmux, agent):
@@ -229,3 +219,141 @@ def test_panes_do_not_wait_for_each_other(server, tmux, connect):
 def test_a_prompt_that_cannot_be_shown_is_refused(tmux, text):
     with pytest.raises(pp.InvalidInput):
         tmux.submit("%0", text)
+
+
+RELAY = ["script", "-qfc", "bash --norc", os.devnull]
+
+
+def test_a_question_behind_a_relay_is_not_answered(tmux):
+    pin = tmux.spawn(RELAY)
+    receipt = tmux.submit(pin, "sleep 1; read -p 'Delete? [Y/n] ' reply; echo got=$reply.")
+    with pytest.raises(pp.Refused, match="asks a question"):
+        tmux.submit(pin, "y", timeout=0.2)
+    tmux.send(pin, "no", enter=True, enter_delay=0)
+    assert (receipt.enters, tmux.wait_for(pin, re.compile(r"got=(\w*)\.")).match[1]) == (1, "no")
+
+
+def test_a_busy_shell_behind_a_relay_is_not_typed_into(tmux):
+    pin = tmux.spawn(RELAY)
+    tmux.submit(pin, "echo started; sleep 600")
+    with pytest.raises(pp.Refused, match="no prompt"):
+        tmux.submit(pin, "next", timeout=0.2, ready="sleep")
+
+
+@pytest.mark.parametrize("command", ["seq 500", "clear", "cd /; PS1='new# '", "exit"])
+def test_what_a_command_does_to_the_screen_behind_a_relay_is_evidence(tmux, command):
+    pin = tmux.spawn(RELAY, env={"PS1": "old# "})
+    assert tmux.submit(pin, command, timeout=10).enters == 1
+
+
+@pytest.mark.parametrize(
+    ("argv", "text"),
+    [
+        ([sys.executable, "-q"], "def f():"),
+        (["bash", "--norc"], "cat <<EOF"),
+        (["node"], "await new Promise(done => setTimeout(done, 1000))"),
+    ],
+    ids=["python", "bash", "node"],
+)
+def test_a_line_that_is_continued_or_awaited_gets_one_enter(tmux, argv, text):
+    if shutil.which(argv[0]) is None:
+        pytest.skip(f"needs {argv[0]}")
+    assert tmux.submit(tmux.spawn(argv, env={"PYTHON_BASIC_REPL": "1"}), text).enters == 1
+
+
+@pytest.mark.parametrize(
+    ("habits", "text"),
+    [("framed", "end\\"), ("newline", "go"), ("newline folds gutter hidden", "long " * 100)],
+)
+def test_an_enter_that_edits_the_text_gives_no_receipt(tmux, agent, habits, text):
+    pin, prompts = agent(*habits.split())
+    tmux.wait_for(pin, ">")
+    with contextlib.suppress(pp.OutcomeUnknown):
+        tmux.submit(pin, text, timeout=1.5)
+        # On a busy machine the Enter may come late enough to be taken.
+        assert prompts() == [text]
+    assert prompts() in ([], [text])
+
+
+def test_a_text_is_submitted_wherever_it_wraps_behind_a_gutter(tmux, agent):
+    pin, prompts = agent("gutter")
+    texts = ["x" * length + "end" for length in range(70, 90)]
+    assert ({tmux.submit(pin, text).enters for text in texts}, prompts()) == ({1}, texts)
+
+
+def cut_off(server, tmux, pin, text):
+    """Ends a sender between its paste and its Enter."""
+    tmux.wait_for(pin, ">")
+    code = "input(); pp.Tmux(sys.argv[1]).submit(*sys.argv[2:])"
+    with subprocess.Popen(rig.script(code, server.socket, pin, text), stdin=-1) as sender:
+        server("set-hook", "-g", "after-set-option", f"run-shell 'kill -KILL {sender.pid}'")
+        sender.communicate(b"\n")
+    server("set-hook", "-gu", "after-set-option")
+    assert sender.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("habits", ["", "hidden", "parked"])
+def test_a_retry_finishes_a_delivery_that_was_cut_off(server, tmux, agent, habits):
+    pin, prompts = agent(*habits.split())
+    cut_off(server, tmux, pin, "add tests ")
+    with pytest.raises(pp.Refused, match="draft|earlier prompt"):
+        tmux.submit(pin, "something else", timeout=0.3)
+    assert (tmux.submit(pin, "add tests ").enters, prompts()) == (1, ["add tests "])
+    assert server.show(pin.pane_id, "#{@paneproof-prompt}") == ""
+
+
+def test_a_text_whose_enter_was_not_seen_through_is_refused_once(tmux, agent):
+    pin, prompts = agent("numb")
+    failure(tmux, pin)
+    tmux.press(pin, "C-u")
+    with pytest.raises(pp.Refused, match="pressed Enter on the same text"):
+        tmux.submit(pin, "go")
+    assert ("still in the input" in failure(tmux, pin), prompts()) == (True, [])
+
+
+def test_a_cancelled_prompt_types_nothing(server, tmux):
+    pin = tmux.spawn(["bash", "--norc"], cwd=server.folder)
+    tmux.submit(pin, "until [ -e go ]; do sleep 0.01; done")
+    client = aio.Tmux(server.socket)
+    client.blocking = tmux
+
+    async def give_up():
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(client.submit(pin, "touch late"), 0.2)
+
+    asyncio.run(give_up())
+    (server.folder / "go").touch()
+    for _ in range(3):
+        tmux.wait_for(pin, "42", since=tmux.submit(pin, "sleep 0.1; echo $((6 * 7))").mark)
+    assert "late" not in tmux.capture(pin)
+
+
+def test_a_reader_of_the_scrollback_is_waited_for(server, tmux, agent):
+    pin, prompts = agent()
+    tmux.wait_for(pin, ">")
+    server("copy-mode", "-t", pin.pane_id)
+    with pytest.raises(pp.Refused, match="copy mode"):
+        tmux.submit(pin, "go", timeout=0.2)
+    assert server.show(pin.pane_id, "#{pane_in_mode}") == "1"
+    server("copy-mode", "-q", "-t", pin.pane_id)
+    assert (tmux.submit(pin, "go").enters, prompts()) == (1, ["go"])
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_prompt_that_ends_its_program_gets_a_receipt(tmux, is_kept):
+    pin = tmux.spawn(["bash", "--norc"], remain_on_exit=is_kept)
+    assert tmux.submit(pin, "exit 3").enters == 1
+
+
+def test_a_wait_from_after_cannot_match_the_prompt(server, tmux, agent):
+    pin = tmux.spawn(["bash", "--norc"], cwd=server.folder)
+    after = tmux.submit(pin, "until [ -e go ]; do sleep 0.01; done; echo FINISHED").after
+    with pytest.raises(pp.WaitTimeout):
+        tmux.wait_for(pin, "FINISHED", since=after, timeout=0.1)
+    (server.folder / "go").touch()
+    assert tmux.wait_for(pin, "FINISHED", since=after).text.split()[0] == "FINISHED"
+
+    pin, _ = agent("hidden", "folds")
+    for text in "the answer", "long " * 40 + "answer":
+        found = tmux.wait_for(pin, re.compile("answer.*"), since=tmux.submit(pin, text).after)
+        assert re.fullmatch(r"answer \d+", found.match[0])

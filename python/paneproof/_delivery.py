@@ -10,6 +10,7 @@ import attrs
 
 from paneproof._errors import Error, OutcomeUnknown
 from paneproof._output import Receipt
+from paneproof._pin import Pin
 
 if TYPE_CHECKING:
     from paneproof._stores.follower import Follower
@@ -19,7 +20,12 @@ _HOOK_SECONDS = 5.0
 
 
 def reported(
-    follower: Follower, key: str, text: str, timeout: float, submit: Callable[[float], Receipt]
+    follower: Follower,
+    pin: Pin,
+    key: str,
+    text: str,
+    timeout: float,
+    submit: Callable[[float], Receipt],
 ) -> Receipt:
     """Call `submit` with the seconds left, and add the evidence of a hook if one reports `text`."""
     deadline = time.monotonic() + timeout
@@ -27,7 +33,7 @@ def reported(
     def left() -> float:
         return max(0.0, deadline - time.monotonic())
 
-    delivery = follower._expect(text, key, timeout)
+    delivery = follower._expect(text, key, timeout, str(pin))
     try:
         receipt = submit(left())
     except Error as error:
@@ -35,5 +41,9 @@ def reported(
         if not isinstance(error, OutcomeUnknown):
             follower._withdraw(delivery)
         raise
-    is_reported = follower._is_reported(delivery, min(left(), _HOOK_SECONDS))
-    return attrs.evolve(receipt, evidence="hook") if is_reported else receipt
+    if follower._is_reported(delivery, min(left(), _HOOK_SECONDS)):
+        return attrs.evolve(receipt, evidence="hook")
+    if (other := follower._reported_instead(delivery)) is not None:
+        follower._withdraw(delivery)
+        raise OutcomeUnknown(f"{pin.pane_id} took a prompt, but its hook reported {other!r}")
+    return receipt

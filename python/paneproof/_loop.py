@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from paneproof import _native
 from paneproof._errors import Error
-from paneproof._waits import Wait
+from paneproof._waits import Wait, interrupted_by
 
 if TYPE_CHECKING:
     from paneproof._link.far import FarClient
@@ -47,6 +47,20 @@ async def in_thread(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -
     """As `asyncio.to_thread`, but with no limit on the calls that run at once."""
     call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
     return await asyncio.get_running_loop().run_in_executor(_callers(), call)
+
+
+async def until_cancelled(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
+    """As `in_thread`, but cancelling the caller interrupts the call, as Ctrl-C would."""
+    is_wanted = True
+
+    def check() -> None:
+        if not is_wanted:
+            raise asyncio.CancelledError
+
+    try:
+        return await in_thread(interrupted_by(check)(function), *args, **kwargs)
+    finally:
+        is_wanted = False
 
 
 class _Ringer:

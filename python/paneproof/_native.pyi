@@ -159,6 +159,7 @@ def this_process() -> str:
 def founder(pin: Pin) -> str | None:
     """The occupant of a full pin, as the list of those that were replaced holds it."""
 
+def serves(pin: str) -> bool: ...
 def has_ended(process: str) -> bool:
     """Whether a stored process is proven to have ended."""
 

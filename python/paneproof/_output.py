@@ -6,6 +6,7 @@ from typing import Literal
 import attrs
 
 from paneproof import _native
+from paneproof._pickling import GainsFields
 
 
 @_native.register
@@ -36,14 +37,16 @@ class Found:
 
 
 @_native.register
-@attrs.frozen
-class Receipt:
+@attrs.frozen(getstate_setstate=False)
+class Receipt(GainsFields):
     """The evidence that a prompt was submitted. Only `"hook"` is proof.
 
-    `"screen"` means that the text was seen in the input, and then seen to leave it. `enters` is how
-    often Enter was pressed, and `mark` is from just before the paste.
+    `"screen"` means that the text was seen in the input, and then seen to be taken. `enters` is how
+    often Enter was pressed. `mark` is from just before the paste, and `after` from behind the
+    prompt's own echo, so that a wait from there cannot match the prompt.
     """
 
     evidence: Literal["screen", "hook"]
     enters: int
     mark: str = attrs.field(repr=False)
+    after: str = attrs.field(default="", repr=False)

@@ -581,14 +581,15 @@ class Tmux:
     ) -> Receipt:
         """Give a prompt to a program with a line editor, such as an agent, a shell or a REPL.
 
-        It waits until the editor has the terminal and `ready`, a pattern as in `wait_for`, is on
-        the screen. It pastes the text, sees it shown, and presses Enter until it has left the
-        input. Text that was not shown gets no Enter. A failure before the paste is `Refused`, as
-        `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`. Blank lines at
-        the text's start and end are left out, and each line ends in LF.
+        It waits for an empty input, and for `ready`, a pattern as in `wait_for`. A menu, a
+        question, a draft and copy mode all make it wait. It pastes the text, sees it in the input,
+        presses Enter, and sees the text taken. A failure before the paste is `Refused`, as
+        `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`, and a retry never
+        doubles the text. Blank lines at its start and end are left out, and each line ends in LF.
 
         With `follower`, the store of the agent's hooks, it waits up to five seconds for one to
-        report the prompt. That is proof, and binds the agent's session to this pane.
+        report the prompt. That is proof, and binds the agent's session to this pane. A report of
+        another text is `OutcomeUnknown`.
 
         >>> tmux.submit(pin, "echo hello", ready="$ ").evidence
         'screen'
@@ -602,7 +603,7 @@ class Tmux:
             pin = self._client.freeze(pin)
             key = self._client.key_of(pin)
             submit = functools.partial(self._submit, pin, text, typing, pattern)
-            receipt = _delivery.reported(follower, key, text, timeout, submit)
+            receipt = _delivery.reported(follower, pin, key, text, timeout, submit)
         log.info("submit %s: %d characters, %d Enters", pin.pane_id, len(text), receipt.enters)
         return receipt
 

@@ -1,7 +1,7 @@
 """The same API for asyncio. Each call but a wait runs the blocking one on a thread.
 
-Cancelling a call stops the waiting, not the call: an action that has started runs to its end or
-its deadline, so treat it as `OutcomeUnknown` and prove the pane. Give `spawn` a ledger, so that a
+A cancelled `submit`, `send` or `press` types nothing more. Any other action that has started runs
+to its end or its deadline, so treat it as `OutcomeUnknown` and prove the pane. Give `spawn` a ledger, so that a
 pane whose pin was never returned is still cleaned up. Cancelling a sync loses no event.
 """
 
@@ -29,12 +29,14 @@ _T = TypeVar("_T")
 
 def _awaitable(
     method: Callable[Concatenate[_tmux.Tmux, _P], _T],
+    run: Callable[..., Awaitable[Any]] = _loop.in_thread,
 ) -> Callable[Concatenate[Tmux, _P], Coroutine[Any, Any, _T]]:
     @functools.wraps(method)
     async def call(self: Tmux, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         if callable(authorize := kwargs.get("authorize")):
             kwargs["authorize"] = _on_the_loop(authorize)
-        return await _loop.in_thread(method, self.blocking, *args, **kwargs)
+        result: _T = await run(method, self.blocking, *args, **kwargs)
+        return result
 
     return call
 
@@ -78,9 +80,9 @@ class Tmux:
     ensure = _awaitable(_tmux.Tmux.ensure)
     claim = _awaitable(_tmux.Tmux.claim)
     attach_argv = _awaitable(_tmux.Tmux.attach_argv)
-    submit = _awaitable(_tmux.Tmux.submit)
-    send = _awaitable(_tmux.Tmux.send)
-    press = _awaitable(_tmux.Tmux.press)
+    submit = _awaitable(_tmux.Tmux.submit, _loop.until_cancelled)
+    send = _awaitable(_tmux.Tmux.send, _loop.until_cancelled)
+    press = _awaitable(_tmux.Tmux.press, _loop.until_cancelled)
     capture = _awaitable(_tmux.Tmux.capture)
     read = _awaitable(_tmux.Tmux.read)
     command = _awaitable(_tmux.Tmux.command)

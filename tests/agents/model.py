@@ -1,9 +1,17 @@
-"""A stand-in for the model behind Codex. It answers each prompt, and keeps what it was sent."""
+"""A mock of the models behind the agents, which speaks three providers' streaming APIs.
 
+It keeps each prompt that it was sent. A test says in `plans` what it does about one; any other gets
+a short answer.
+"""
+
+import contextlib
 import hashlib
+import itertools
 import json
+import re
 import threading
 from collections import Counter
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -11,40 +19,181 @@ def answer_to(prompt):
     return "answer-" + hashlib.sha256(prompt.encode()).hexdigest()[:12]
 
 
+@dataclass
+class Say:
+    text: str
+
+
+@dataclass
+class Shell:
+    """A command, for which the agent must ask unless it was started with every permission."""
+
+    command: str
+    escalates: bool = True
+
+
+@dataclass
+class Call:
+    tool: str
+    input: dict
+
+
+@dataclass
+class Fail:
+    message: str
+
+
+@dataclass
+class Hold:
+    """Nothing is sent until the agent hangs up, or the model is closed."""
+
+
 class Model(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.prompts = Counter()
-        self.thread = threading.Thread(target=self.serve_forever, args=[0.05])
-        self.thread.start()
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.heard = []
+        """Each prompt, in the order of arrival."""
+        self.plans = {}
+        """For a prompt, the steps that are left of its turn."""
+        self.numbers, self.is_closed = itertools.count(), threading.Event()
+        self.last_request, self.places = None, set()
+        threading.Thread(target=self.serve_forever, args=[0.05]).start()
 
     def __exit__(self, *exception):
+        self.is_closed.set()
         self.shutdown()
         self.server_close()
+
+    @property
+    def prompts(self):
+        return Counter(self.heard)
+
+    def step_for(self, session, conversation):
+        """`conversation` has the text of each prompt, and `None` for what the agent's side said."""
+        fresh = [*itertools.takewhile(lambda it: it is not None, reversed(conversation))][::-1]
+        said = [it for it in conversation if it is not None]
+        # A request may be sent again, with a prompt that was queued meanwhile.
+        for count in range(len(said) - len(fresh) + 1, len(said) + 1):
+            if (place := hash((session, *said[:count]))) not in self.places:
+                self.places.add(place)
+                self.heard.append(said[count - 1])
+        prompt = next((it for it in reversed(conversation) if it is not None), "")
+        steps = self.plans.get(prompt)
+        return steps.pop(0) if steps else Say(answer_to(prompt))
+
+
+def own_words(text):
+    """Agents add messages in tags. Claude Code puts a long paste in one, with words of its own."""
+    if whole := re.fullmatch(
+        r"(?s)\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*", text
+    ):
+        return [whole[1]]
+    return [] if re.match(r"\s*<[a-z_-]{8,}|\[Request interrupted", text) else [text]
+
+
+def conversation(messages):
+    found = []
+    for message in messages:
+        content = message.get("content")
+        if message.get("role") in ("system", "developer"):
+            continue
+        if message.get("role") != "user":
+            found.append(None)
+        elif isinstance(content, str):
+            found += own_words(content)
+        else:
+            found += [it for part in content if "text" in part for it in own_words(part["text"])]
+    return found
+
+
+def responses(step, number):
+    if isinstance(step, Shell):
+        rights = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
+        step = Call("exec_command", {"cmd": step.command, **(rights if step.escalates else {})})
+    if isinstance(step, Call):
+        item = {"type": "function_call", "call_id": f"call_{number}", "name": step.tool}
+        item["arguments"] = json.dumps(step.input)
+    else:
+        content = [{"type": "output_text", "text": step.text}]
+        item = {"type": "message", "role": "assistant", "content": content}
+    yield "response.created", {"response": {"id": f"r{number}"}}
+    yield "response.output_item.done", {"item": item}
+    yield "response.completed", {"response": {"id": f"r{number}"}}
+
+
+def messages(step, number):
+    if isinstance(step, Shell):
+        step = Call("Bash", {"command": step.command, "description": "Run it"})
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "mock"}
+    yield "message_start", {"message": {**message, "content": [], "usage": usage}}
+    if isinstance(step, Call):
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": step.tool, "input": {}}
+        deltas = [{"type": "input_json_delta", "partial_json": json.dumps(step.input)}]
+    else:
+        block = {"type": "text", "text": ""}
+        deltas = [{"type": "text_delta", "text": it} for it in step.text.splitlines(True)]
+    yield "content_block_start", {"index": 0, "content_block": block}
+    for delta in deltas:
+        yield "content_block_delta", {"index": 0, "delta": delta}
+    yield "content_block_stop", {"index": 0}
+    reason = "tool_use" if isinstance(step, Call) else "end_turn"
+    yield "message_delta", {"delta": {"stop_reason": reason}, "usage": usage}
+    yield "message_stop", {}
+
+
+def completions(step, number):
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    for delta, reason in ({"role": "assistant", "content": step.text}, None), ({}, "stop"):
+        choice = {"index": 0, "delta": delta, "finish_reason": reason}
+        chunk = {"id": f"c{number}", "object": "chat.completion.chunk", "model": "mock"}
+        yield None, {**chunk, "created": 1, "choices": [choice], "usage": usage}
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        said = [item for item in request["input"] if item.get("role") == "user"]
-        texts = [part["text"] for item in said for part in item["content"]]
-        # Each request holds the whole conversation. Codex adds messages of its own in angle
-        # brackets, and asks for a title in a fixed format.
-        if not (request.get("text") or {}).get("format"):
-            self.server.prompts |= Counter(text for text in texts if not text.startswith("<"))
-        content = [{"type": "output_text", "text": answer_to(texts[-1] if texts else "")}]
-        item = {"type": "message", "role": "assistant", "content": content}
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.end_headers()
-        for kind, facts in (
-            ("response.created", {"response": {"id": "r"}}),
-            ("response.output_item.done", {"item": item}),
-            ("response.completed", {"response": {"id": "r"}}),
-        ):
-            self.wfile.write(
-                f"event: {kind}\ndata: {json.dumps({'type': kind, **facts})}\n\n".encode()
+        model, request = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        request, api = json.loads(request), self.path.partition("?")[0].rpartition("/")[2]
+        # Agents also ask for titles and the like.
+        first = request.get("messages", [""])[0]
+        is_aside = {
+            "responses": (request.get("text") or {}).get("format"),
+            "messages": not request.get("tools"),
+            "completions": not request.get("stream") or "title" in str(first)[:400],
+        }.get(api, True)
+        step = Say("aside")
+        if not is_aside:
+            model.last_request = request
+            session = request.get("prompt_cache_key") or str(request.get("metadata"))
+            step = model.step_for(
+                session, conversation(request.get("input") or request["messages"])
             )
+        if isinstance(step, Hold):
+            model.is_closed.wait()
+        elif isinstance(step, Fail):
+            error = {"type": "invalid_request_error", "message": step.message}
+            self.reply(400, "application/json", [json.dumps({"type": "error", "error": error})])
+        elif not request.get("stream"):
+            self.reply(404, "application/json", ["{}"])
+        else:
+            speak = {"responses": responses, "messages": messages, "completions": completions}[api]
+            events = [
+                f"event: {kind}\ndata: {json.dumps({'type': kind, **facts})}\n\n"
+                if kind
+                else f"data: {json.dumps(facts)}\n\n"
+                for kind, facts in speak(step, next(model.numbers))
+            ]
+            ending = ["data: [DONE]\n\n"] * (api == "completions")
+            self.reply(200, "text/event-stream", events + ending)
+
+    def reply(self, status, kind, parts):
+        with contextlib.suppress(OSError):
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            for part in parts:
+                self.wfile.write(part.encode())
 
     def log_message(self, *_):
         pass

@@ -40,8 +40,9 @@ class Run:
         new = "new-session", "-dPF#D", "-s"
         words = [*new, "spawned", *rig.SLEEP, ";", *new, "side", *rig.SLEEP, ";"]
         words += ["set-option", "-g", "history-limit", HISTORY, ";"]
-        words += [*new, "talk", *self.arena.talker(), ";"]
-        words += ["new-window", "-dPF#D", "-ttalk:", *self.arena.talker(), ";"] * (len(TALKERS) - 1)
+        words += [*new, "talk", *self.arena.talker(self.dice, TALKERS[0]), ";"]
+        for pane in TALKERS[1:]:
+            words += ["new-window", "-dPF#D", "-ttalk:", *self.arena.talker(self.dice, pane), ";"]
         assert ("%0", *self.server(*words).split()) == KEEPERS + TALKERS
         for keeper in KEEPERS:
             self.server("respawn-pane", "-k", "-t", keeper, "cat")

@@ -5,11 +5,14 @@ import multiprocessing
 import os
 from time import monotonic
 
+import editors
+
 FORK = multiprocessing.get_context("fork")
 CLIENTS = 4
 KEEPERS = "%0", "%1", "%2"
 """The first panes of the sessions `main`, `spawned` and `side`. Nobody aims at them."""
-TALKERS = "%3", "%4", "%5", "%6"
+SHELLS, EDITORS = ("%3", "%4", "%5", "%6"), ("%7", "%8", "%9")
+TALKERS = SHELLS + EDITORS
 """The panes of the session `talk`, which take prompts. The vandal only respawns these."""
 HISTORY, PATIENCE = 100, 3.0
 LINKED = 1
@@ -55,7 +58,9 @@ class Arena:
         helper = helper or dice.choice(["", _HELPER, _HELPER, _STUBBORN])
         return ["sh", "-c", f"{_START}; {helper} {_END}", self.log_path]
 
-    def talker(self):
+    def talker(self, dice, pane):
+        if pane in EDITORS:
+            return editors.command(self.log_path, *editors.habits(dice))
         return ["env", "INPUTRC=/dev/null", "bash", "--norc", "-c", _TALK, self.log_path]
 
     def note(self, kind, start, **facts):

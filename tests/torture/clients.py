@@ -7,9 +7,10 @@ import re
 import signal
 from time import monotonic, sleep
 
+import editors
 import paneproof as pp
 import rig
-from torture.arena import GRACE, KEEPERS, LINKED, PATIENCE, TALKERS, TIMEOUT
+from torture.arena import GRACE, KEEPERS, LINKED, PATIENCE, SHELLS, TALKERS, TIMEOUT
 
 
 class Interrupted(BaseException):
@@ -206,26 +207,32 @@ class Paneproof(Client):
             self.arena.note("aim", monotonic(), reap=True, **facts)
             self.tmux.teardown([pin], ledger=self.ledger, grace=GRACE)
 
-    def talker(self):
+    def talker(self, among=SHELLS):
         with contextlib.suppress(pp.NotLive):
-            for pin in (found := self.look(lambda: [self.tmux.pin(self.dice.choice(TALKERS))]))[0]:
+            for pin in (found := self.look(lambda: [self.tmux.pin(self.dice.choice(among))]))[0]:
                 return self.about(found[1], pin)
         raise pp.ProofUnavailable("nobody to talk to")
 
     def prompt(self):
-        facts, pin = self.talker()
+        facts, pin = self.talker(TALKERS)
+        is_shell = pin.pane_id in SHELLS
         word = f"p{self.dice.getrandbits(60):x}{'!' * (self.dice.random() < 0.05)}"
+        text = f"{word} " if is_shell else editors.prompt(self.dice, f"{word} ")
         self.arena.note("prompting", start := monotonic(), word=word, **facts)
         self.arena.talked_to.value, mark = int(pin.pane_id[1:]), None
         try:
             with self.timed(4, PATIENCE):
-                mark, status = self.submit(pin, f"{word} ").mark, "submitted"
+                mark, status = self.submit(pin, text).mark, "submitted"
         except pp.OutcomeUnknown:
             status = "unknown"
         except pp.Error:
             status = "refused"
         self.arena.note("prompt", start, word=word, status=status, **facts)
-        if mark is not None:
+        if status != "submitted" and self.dice.random() < 0.5:
+            # As a person would, lest a draft keep all later prompts out.
+            with contextlib.suppress(pp.Error):
+                self.tmux.press(pin, "C-u")
+        if mark is not None and is_shell:
             with self.timed(2, PATIENCE) as start:
                 try:
                     status = self.wait(pin, re.compile(f"done.*{word}"), mark) and "found"

@@ -96,6 +96,14 @@ class SubmitsTwice(Paneproof):
         return super().submit(pin, text)
 
 
+class PressesUntilItIsSure(Paneproof):
+    def submit(self, pin, text):
+        try:
+            return super().submit(pin, text)
+        finally:
+            self.tmux.press(pin, *["Enter"] * 4, gap=0.05)
+
+
 class AimsByIdAlone(Paneproof):
     def submit(self, pin, text):
         sleep(0.1)
@@ -125,6 +133,7 @@ BY_FAULT = {
     "server crashes": CrashesTheServer,
     "prompts lost in silence": ForgetsThePrompt,
     "prompts doubled": SubmitsTwice,
+    "questions answered": PressesUntilItIsSure,
     "prompts to a stranger": AimsByIdAlone,
     "false or missed answers": WaitsForTheWrongThing,
     "lines skipped in silence": NeverAdmitsALoss,

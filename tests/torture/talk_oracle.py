@@ -7,6 +7,7 @@ from torture.arena import SLACK
 FAULTS = (
     "prompts lost in silence",
     "prompts doubled",
+    "questions answered",
     "prompts to a stranger",
     "false or missed answers",
     "lines skipped in silence",
@@ -21,6 +22,8 @@ def judge(records, stops):
             for word in record["text"].split():
                 hearers[word].append(record)
             floods[tuple(record["at"])] += [record["line"]] * ("!" in record["text"])
+        elif record["kind"] == "answered":
+            yield "questions answered", record
         elif record["kind"] == "silenced":
             silenced[tuple(record["who"])] = record
 

@@ -61,7 +61,7 @@ def run(arena):
             ]
         talker, arena.talked_to.value = f"%{arena.talked_to.value}", 0
         if talker in TALKERS and dice.random() < 0.15:
-            respawn = ["respawn-pane", "-k", "-t", talker, *arena.talker(), ";"]
+            respawn = ["respawn-pane", "-k", "-t", talker, *arena.talker(dice, talker), ";"]
             words += [*show("silenced", talker), *respawn]
         if panes:
             pane = f"%{aim}" if f"%{aim}" in panes else dice.choice(panes)

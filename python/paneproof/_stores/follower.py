@@ -213,9 +213,9 @@ class Follower(posts.Posts):
             watch.sleep(left)
             yield max(0.0, deadline - time.monotonic())
 
-    def _expect(self, prompt: str, key: str, timeout: float) -> int:
+    def _expect(self, prompt: str, key: str, timeout: float, pin: str | None = None) -> int:
         with self._transaction(write=True, patience=timeout) as db:
-            return posts.expect(db, prompt, key, timeout)
+            return posts.expect(db, prompt, key, timeout, pin)
 
     def _withdraw(self, delivery: int) -> None:
         with suppress(StoreError), self._transaction(write=True, patience=1.0) as db:
@@ -229,6 +229,13 @@ class Follower(posts.Posts):
                 if db.execute(query, (delivery,)).fetchone():
                     return True
         return False
+
+    def _reported_instead(self, delivery: int) -> str | None:
+        """The text that the pane's hook gave while this prompt was awaited, if it gave one."""
+        with suppress(StoreError), self._transaction(write=False, patience=1.0) as db:
+            for (other,) in db.execute("SELECT other FROM deliveries WHERE id = ?", (delivery,)):
+                return None if other is None else str(other)
+        return None
 
     def _last_hook(self) -> float | None:
         with self._transaction(write=False) as db:

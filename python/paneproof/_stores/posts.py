@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 import time
 
 # `hashlib` would load OpenSSL, which takes longer than the rest of a hook.
 from _blake2 import blake2b
 
+from paneproof import _native
 from paneproof._stores.store import Store
 
 MOST_UNCLAIMED = 10_000
@@ -47,6 +49,11 @@ _TO_VERSION_2 = """
         expires_at REAL NOT NULL, is_reported INTEGER NOT NULL DEFAULT 0
     )
 """
+_TO_VERSION_3 = """
+    ALTER TABLE deliveries ADD COLUMN pin TEXT;
+    ALTER TABLE deliveries ADD COLUMN other TEXT
+"""
+_MOST_SHOWN = 2000
 
 
 class Posts(Store):
@@ -55,12 +62,13 @@ class Posts(Store):
     _KIND = "follower store"
     _APPLICATION_ID = int.from_bytes(b"ppFW")
     _SYNCHRONOUS = "NORMAL"
-    _SCHEMA = f"{_VERSION_1}; {_TO_VERSION_2}"
-    _MIGRATIONS = (_TO_VERSION_2,)
+    _SCHEMA = f"{_VERSION_1}; {_TO_VERSION_2}; {_TO_VERSION_3}"
+    _MIGRATIONS = _TO_VERSION_2, _TO_VERSION_3
 
 
 def digest(prompt: str) -> bytes:
-    """What is kept of a prompt. Agents trim one, and change its line ends and tabs."""
+    """What is kept of a prompt. Agents trim one, change its spaces, and tag a long paste."""
+    prompt = re.sub("</?pasted_content[^>]*>", "", prompt)
     words = " ".join(prompt.removeprefix("\ufeff").split())
     return blake2b(words.encode("utf-8", "replace"), digest_size=16).digest()
 
@@ -88,12 +96,12 @@ def prune(db: sqlite3.Connection, most: int, seconds: float) -> None:
     db.execute("DELETE FROM sessions WHERE seen_at < ?", (oldest,))
 
 
-def expect(db: sqlite3.Connection, prompt: str, key: str, seconds: float) -> int:
+def expect(db: sqlite3.Connection, prompt: str, key: str, seconds: float, pin: str | None) -> int:
     """Note that a prompt is on its way to the pane of `key`, for at most so long."""
     now = time.time()
     db.execute("DELETE FROM deliveries WHERE expires_at < ?", (now,))
-    statement = "INSERT INTO deliveries (digest, key, expires_at) VALUES (?, ?, ?)"
-    terms = digest(prompt), key, now + min(seconds, UNCLAIMED_SECONDS) + DELIVERY_SECONDS
+    statement = "INSERT INTO deliveries (digest, key, expires_at, pin) VALUES (?, ?, ?, ?)"
+    terms = digest(prompt), key, now + min(seconds, UNCLAIMED_SECONDS) + DELIVERY_SECONDS, pin
     return db.execute(statement, terms).lastrowid or 0
 
 
@@ -112,14 +120,7 @@ def attribute(
     if sure_key is not None and (known is None or is_start or prompt is not None):
         key = sure_key
     if prompt is not None:
-        query = (
-            "SELECT id, key FROM deliveries WHERE digest = ? AND NOT is_reported AND expires_at > ?"
-        )
-        deliveries = db.execute(query, (digest(prompt), time.time())).fetchall()
-        keys = {delivery["key"] for delivery in deliveries}
-        key = keys.pop() if key is None and len(keys) == 1 else key
-        own = [(delivery["id"],) for delivery in deliveries if delivery["key"] == key]
-        db.executemany("UPDATE deliveries SET is_reported = 1 WHERE id = ?", own[:1])
+        key = _report(db, prompt, key)
     db.execute("REPLACE INTO sessions VALUES (?, ?, ?)", (session, key, time.time()))
 
     if key is not None and before is None:
@@ -129,3 +130,24 @@ def attribute(
             db.execute("DELETE FROM posts WHERE key = ? AND origin = 'hook'", (session,))
             write(db, key, "hook", earlier["data"], earlier["at"])
     return session if key is None else key
+
+
+def _report(db: sqlite3.Connection, prompt: str, key: str | None) -> str | None:
+    """Tell the senders of a prompt that a session took it, and return that session's key.
+
+    A session with no key gets that of the one pane which was sent this text and is a client of the
+    process that runs the hook. An agent elsewhere may well be given the same words.
+    """
+    query = "SELECT * FROM deliveries WHERE digest = ? AND NOT is_reported AND expires_at > ?"
+    deliveries = db.execute(query, (digest(prompt), time.time())).fetchall()
+    if key is None:
+        keys = {it["key"] for it in deliveries if it["pin"] is None or _native.serves(it["pin"])}
+        key = keys.pop() if len(keys) == 1 else None
+    if own := [delivery["id"] for delivery in deliveries if delivery["key"] == key]:
+        db.execute("UPDATE deliveries SET is_reported = 1 WHERE id = ?", own[:1])
+    else:
+        other = prompt[:_MOST_SHOWN].encode("utf-8", "replace").decode()
+        db.execute(
+            "UPDATE deliveries SET other = ? WHERE key = ? AND NOT is_reported", (other, key)
+        )
+    return key

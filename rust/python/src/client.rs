@@ -294,7 +294,12 @@ impl Client {
         })?;
         Ok(build!(
             py,
-            Receipt(evidence = "screen", enters = receipt.enters, mark = receipt.mark.to_string())
+            Receipt(
+                evidence = "screen",
+                enters = receipt.enters,
+                mark = receipt.mark.to_string(),
+                after = receipt.after.to_string()
+            )
         ))
     }
 

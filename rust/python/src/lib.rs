@@ -132,6 +132,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn serves(py: Python<'_>, pin: &str) -> bool {
+        py.detach(|| pin.parse().is_ok_and(|pin| actions::serves(&pin).unwrap_or(false)))
+    }
+
+    #[pyfunction]
     fn has_ended(py: Python<'_>, process: &str) -> PyResult<bool> {
         stored(process).map(Stored::has_ended).raise(py)
     }

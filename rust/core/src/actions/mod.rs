@@ -22,4 +22,4 @@ pub use key::key_of;
 pub use kill::{Authorize, Begun, Debt, Ending, Job, Journal, Outcome, is_exempt, kill, teardown};
 pub use processes::{Relative, processes};
 pub use spawn::{Place, Program, Respawn, Spawn, Store, respawn, spawn};
-pub use whoami::{nearest, whoami};
+pub use whoami::{nearest, serves, whoami};

@@ -2,7 +2,7 @@
 
 use super::kill::family_of;
 use crate::fault::Why;
-use crate::identity::{Pane, descends_from};
+use crate::identity::{Pane, Pin, descends_from};
 use crate::os::{self, Entry, lineage};
 use crate::proof::{Client, Error, Refusal, Result};
 use crate::reap::{Census, Reach, Role, spare_shared};
@@ -62,4 +62,16 @@ pub fn nearest(client: &Client) -> Result<Client> {
         Some(address) => Client::new(Settings { address, ..(*client.settings).clone() }),
         None => Ok(client.clone()),
     }
+}
+
+/// Whether the caller runs below a process that the foreground of `pin` is a client of, as the hooks
+/// of a shared daemon do.
+pub fn serves(pin: &Pin) -> Result<bool> {
+    let Some(own) = pin.process().filter(|own| own.surely_runs()) else { return Ok(false) };
+    let sockets = |entry: &Entry| os::sockets(entry.pid).ok();
+    let held: Vec<_> =
+        os::foreground(own.pid)?.iter().filter_map(sockets).flat_map(|it| it.held).collect();
+    let mut clients =
+        lineage(0)?.into_iter().filter_map(|it| sockets(&it)).flat_map(|it| it.clients);
+    Ok(clients.any(|client| client.is_some_and(|it| held.contains(&it))))
 }

@@ -2,9 +2,6 @@
 
 use crate::os::{self, Entry, OnTerm, Process};
 
-const SHELLS: [&str; 11] =
-    ["sh", "ash", "dash", "bash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu"];
-
 /// Only the first two are ever signalled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -47,7 +44,7 @@ impl Member {
     pub(super) fn first_role(entry: &Entry) -> Role {
         if !os::shares_namespace(entry.pid) {
             Role::Foreign
-        } else if entry.on_term != OnTerm::Ends && is_interactive_shell(entry.pid) {
+        } else if entry.on_term != OnTerm::Ends && os::is_interactive_shell(entry.pid) {
             Role::IdleShell
         } else {
             Role::Ordinary
@@ -64,22 +61,4 @@ impl Member {
     pub(super) fn ran(&self) -> bool {
         !self.has_ended
     }
-}
-
-/// A shell that was given flags alone, and so no command and no script.
-fn is_interactive_shell(pid: u32) -> bool {
-    let arguments = os::arguments(pid).unwrap_or_default();
-    let arguments = String::from_utf8_lossy(&arguments);
-    let mut words = arguments.split_terminator('\0');
-    let name = words.next().and_then(|path| path.rsplit(['/', '-']).next());
-    let (mut is_asked_to_be, mut has_operand) = (false, false);
-    for word in words {
-        match word.strip_prefix('-') {
-            Some(flags) if flags.starts_with('-') => {}
-            Some(flags) if flags.contains('c') => return false,
-            Some(flags) => is_asked_to_be |= flags.contains('i'),
-            None => has_operand = true,
-        }
-    }
-    name.is_some_and(|name| SHELLS.contains(&name)) && (is_asked_to_be || !has_operand)
 }

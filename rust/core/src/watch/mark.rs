@@ -6,11 +6,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::echo::Echo;
 use crate::fault::Fault;
 use crate::limits;
 use crate::text::{checked, unchecked, unwrapped};
-
-const FORMAT: &str = "ppm1";
 
 /// A place in one occupant's output.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,6 +36,15 @@ pub struct Mark {
     pub(super) finished: Vec<u32>,
     /// The same for the lines that were on the screen below it.
     pub(super) below: Vec<u32>,
+    /// A wait searches only behind this.
+    pub(super) echo: Echo,
+}
+
+impl Mark {
+    /// This place, or the end of `prompt` once that has been drawn after it.
+    pub(crate) fn behind(self, prompt: &str) -> Self {
+        Self { echo: Echo::of(prompt), ..self }
+    }
 }
 
 impl fmt::Display for Mark {
@@ -46,9 +54,13 @@ impl fmt::Display for Mark {
         let [finished, below] = [&self.finished, &self.below]
             .map(|lines| lines.iter().map(|line| format!("{line:08x}")).collect::<String>());
         let alternate = u8::from(*is_alternate);
+        let (version, echo) = match self.echo {
+            Echo { length: 0, .. } => (1, String::new()),
+            Echo { length, digest } => (2, format!(":{length:x}.{digest:x}")),
+        };
         f.write_str(&checked(&format!(
-            "{FORMAT}:{occupant:x}.{width:x}.{alternate}.{history:x}.{limit:x}.{base:x}.{anchor:x}.\
-             {span:x}.{signature:x}.{oldest:x}.{length:x}.{begun:x}:{finished}:{below}"
+            "ppm{version}:{occupant:x}.{width:x}.{alternate}.{history:x}.{limit:x}.{base:x}.{anchor:x}.\
+             {span:x}.{signature:x}.{oldest:x}.{length:x}.{begun:x}:{finished}:{below}{echo}"
         )))
     }
 }
@@ -62,9 +74,9 @@ impl FromStr for Mark {
         let version = text.split(':').next().and_then(|it| it.strip_prefix("ppm")?.parse().ok());
         unchecked(text).and_then(parse).ok_or_else(|| {
             let why = match version {
-                Some(1u32) => "it is cut short or altered",
-                Some(2..) => "it is in a newer format; upgrade paneproof",
-                _ => "a mark starts with ppm1:",
+                Some(1u32 | 2) => "it is cut short or altered",
+                Some(3..) => "it is in a newer format; upgrade paneproof",
+                _ => "a mark starts with ppm1: or ppm2:",
             };
             let start: String = text.chars().take(40).collect();
             Fault::Invalid(format!("cannot read the mark {start:?}: {why}"))
@@ -73,8 +85,12 @@ impl FromStr for Mark {
 }
 
 fn parse(body: &str) -> Option<Mark> {
-    let [FORMAT, numbers, finished, below] = *body.split(':').collect::<Vec<_>>() else {
-        return None;
+    let (numbers, finished, below, echo) = match *body.split(':').collect::<Vec<_>>() {
+        ["ppm1", numbers, finished, below] => (numbers, finished, below, ("0", "0")),
+        ["ppm2", numbers, finished, below, echo] => {
+            (numbers, finished, below, echo.split_once('.')?)
+        }
+        _ => return None,
     };
     let numbers = numbers.split('.').map(|number| u64::from_str_radix(number, 16).ok());
     let [
@@ -114,5 +130,9 @@ fn parse(body: &str) -> Option<Mark> {
         begun: (small(length)?, begun.try_into().ok()?),
         finished: lines(finished)?,
         below: lines(below)?,
+        echo: Echo {
+            length: u32::from_str_radix(echo.0, 16).ok()?,
+            digest: u64::from_str_radix(echo.1, 16).ok()?,
+        },
     })
 }

@@ -135,6 +135,7 @@ pub(crate) fn mark_at(screen: &Screen, cut: Cut) -> Mark {
             .filter(|it| !it.text.is_empty())
             .map(Line::digest)
             .collect(),
+        echo: Default::default(),
     }
 }
 
@@ -223,6 +224,7 @@ pub(super) fn unseen_since(mark: &Mark, place: Place, screen: &Screen) -> Unseen
         may_be_old &= is_old || place != Place::Dropped || mark.below.len() > 1;
         !is_old
     });
+    lines.drain(..mark.echo.lines_in(lines.iter().map(|line| line.text)));
 
     let (cursor, unfinished) = (screen.cursor_row(), screen.unfinished());
     while lines
@@ -254,7 +256,11 @@ pub(super) fn rebased(mark: &Mark, screen: &Screen) -> Mark {
     // A wider screen may show rows again that were in the history. They come before all of these.
     let lines = screen.lines(screen.shape.history);
     let first = lines.iter().find(|it| !it.text.is_empty() && below.contains(&it.digest()));
-    Mark { below, ..mark_at(screen, first.map_or(Cut::Top, |it| Cut::Before(it.rows.start))) }
+    Mark {
+        below,
+        echo: mark.echo,
+        ..mark_at(screen, first.map_or(Cut::Top, |it| Cut::Before(it.rows.start)))
+    }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod activity;
 mod bell;
 mod diff;
+mod echo;
 mod file;
 mod hub;
 mod look;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::bell::Bell;
@@ -251,6 +252,11 @@ impl Observer {
 
     pub(crate) fn rows(&self) -> &Screen {
         &self.screen
+    }
+
+    /// It grows when the kernel reports that the pane's program has written.
+    pub(crate) fn writes(&self) -> u64 {
+        self.alarm.writes.load(Relaxed)
     }
 
     pub(crate) fn terminal(&self) -> Option<&Path> {

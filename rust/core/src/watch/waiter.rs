@@ -1,6 +1,7 @@
 //! What the hub knows of one wait, and when that wait is woken.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,8 @@ pub(super) struct Alarm {
     pub is_rung: Mutex<bool>,
     pub ringing: Condvar,
     pub bell: Option<Arc<Bell>>,
+    /// How many notices of a write to its pane there have been.
+    pub writes: AtomicU64,
 }
 
 impl Alarm {
@@ -67,8 +70,10 @@ pub(super) struct Waiter {
 impl Waiter {
     /// Takes a notice, which may be about another terminal.
     pub fn hear(&mut self, notice: &Notice) {
+        let is_own_write = matches!(notice, Notice::Wrote(watch) if self.watch == Some(*watch));
+        self.alarm.writes.fetch_add(is_own_write.into(), Relaxed);
         match notice {
-            Notice::Wrote(watch) if self.watch != Some(*watch) => {}
+            Notice::Wrote(_) if !is_own_write => {}
             Notice::Wrote(_) if self.seen.sieve.is_some() => self.glances = GLANCES,
             Notice::Closed(terminal)
                 if !self.has_notices || self.seen.pulse.terminal != *terminal => {}

@@ -1,359 +1,243 @@
 //! The decisions of a `submit` after its paste, as a state machine over screens. Pure.
 //!
-//! | State | The screen shows | Step |
-//! |---|---|---|
-//! | Pasted | The text's end, or a placeholder for it, and all input is read | Enter |
-//! | Pasted | Anything else | Wait |
-//! | Pressed | Another program has the terminal | Done |
-//! | Pressed | The text where it stood, some time after the Enter was read | Enter |
-//! | Pressed | The same, with the cursor on a new and empty line of the input | Enter, twice at most |
-//! | Pressed | Either of those, with no time left to see what another Enter does | Give up if a repeated one was read, or else wait |
-//! | Pressed again | That Enter lies unread, so the program is busy and might ask a question next | Withdraw |
-//! | Pressed | No sign of the text or the cursor, as under a menu | Wait |
-//! | Pressed | Anything else, or no line editor, for longer than a frame takes to draw | Done |
+//! The first Enter is pressed once the text has stood still where the empty input was.
+//! A paste that a program has read and dropped, as some do while they start, is made again.
+//! Another is pressed only if the program has redrawn since, and left the text, the cursor and all
+//! below them as they were.
+//! The text counts as taken when the program lets go of the terminal, when the input is empty again,
+//! or when output or a new prompt follows the text.
+//! Any other screen is doubt, and doubt only waits.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use super::view::{View, essence, is_sure_to_show, tail};
+use super::editor::{Input, Layout, Standing, is_below_its_like};
+use super::question;
+use super::view::{Span, View, essence};
 
-/// How long an Enter that was read may take to show.
-const EFFECT: Duration = Duration::from_millis(250);
-/// How long a repeated Enter may lie unread, and how long after that the next is tried.
-const OFFER: Duration = Duration::from_millis(50);
-const BUSY: Duration = Duration::from_secs(2);
-/// How long a program may take to draw one frame.
-pub(super) const FRAME: Duration = Duration::from_millis(12);
+/// Some editors take an Enter that comes within some tens of milliseconds of a paste for a part of it.
+pub(super) const SETTLING: Duration = Duration::from_millis(60);
+/// How long an Enter may take to show. It is doubled each time, and longer for a slow program.
+const EFFECT: Duration = Duration::from_millis(400);
+/// How long a program that keeps drawing may take to show a paste. It is doubled each time.
+const SHOWING: Duration = Duration::from_secs(3);
+/// How long a program may take to draw one frame, in the middle of which its input may look empty.
+const FRAME: Duration = Duration::from_millis(12);
 
 /// What to do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
-    Wait,
+    /// Look again when the screen changes, and at this time if one is given.
+    Wait(Option<Duration>),
     Enter,
-    /// Take the last Enter back.
-    Withdraw,
+    /// Paste the text again, since the program has dropped it.
+    Paste,
     Done,
-    /// The text is still in the input, though each Enter has had the time to show.
-    GiveUp,
 }
 
-/// How the text stood when it was first seen.
+/// The text in the input, on one screen.
 #[derive(Clone, Debug)]
-struct Shown {
-    needle: String,
-    /// The row in which it ended.
-    row: String,
-    anchor: Anchor,
+struct Sighting {
+    standing: Standing,
+    view: View,
+    at: Duration,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Anchor {
-    /// The cursor was in this column, this many rows below the text's end.
-    Cursor { column: u32, gap: usize },
-    /// The cursor was hidden or elsewhere, and this many rows below the text had anything to say.
-    Bottom { rows: usize },
+impl Sighting {
+    /// Its rows, the cursor and the words below. Their place on the screen and a clock may change.
+    fn surroundings(&self) -> (&[String], usize, usize, String) {
+        let (view, Span { first, last, .. }) = (&self.view, &self.standing.span);
+        let mut below = view.rows[last + 1..].join("\n");
+        below.retain(|it| it.is_alphabetic() || it == '\n');
+        (
+            &view.rows[*first..=*last],
+            view.column,
+            view.row.wrapping_sub(*last),
+            below.trim_end().into(),
+        )
+    }
 }
 
-/// Where the text is after an Enter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Whereabouts {
-    NeverShown,
-    InInput,
-    /// In the input, which has more lines now.
-    AboveNewLines,
-    Covered,
-    Left,
-}
-
-/// One text on its way in.
-pub(super) struct Delivery {
-    /// The view before the last paste.
-    before: View,
-    /// The view of the empty input.
-    vacant: View,
-    needle: String,
-    has_lines: bool,
-    /// It follows a first line that was pasted on its own.
-    is_rest: bool,
-    may_be_folded: bool,
-    shown: Option<Shown>,
-    pub whereabouts: Whereabouts,
+/// One text on its way in. Times count from its paste.
+pub(super) struct Delivery<'a> {
+    text: &'a str,
+    input: &'a Input,
+    /// The screen just before the paste.
+    before: &'a View,
+    settling: Duration,
     /// When the caller stops looking.
     ends_at: Duration,
-    /// When the last Enter was pressed, or last seen unread.
-    pressed_at: Duration,
-    /// When Enter was pressed again, until that one is read or withdrawn.
-    offered_at: Option<Duration>,
-    /// The last repeated Enter was read, so the program is not just busy with the text.
-    is_reading: bool,
-    left_at: Option<Duration>,
-    /// Those that were read.
-    enters_on_new_lines: usize,
+    /// What the last screen showed of the text, with the time since which it has been there.
+    seen: Option<Sighting>,
+    /// The screen on which the last Enter was pressed.
+    pressed: Option<Sighting>,
+    effect: Duration,
+    emptied_at: Option<Duration>,
+    /// When the paste counts as dropped, unless the input has held anything by then.
+    dropped_at: Option<Duration>,
 }
 
-impl Delivery {
-    /// Whether `text` has anything that a screen could show.
-    pub fn can_show(text: &str) -> bool {
-        !essence(text).is_empty()
-    }
-
-    /// `before` is the view from just before `text` was pasted.
-    pub fn new(before: View, text: &str, ends_at: Duration) -> Self {
-        let last_line = text.lines().map(essence).rfind(|line| !line.is_empty());
+impl<'a> Delivery<'a> {
+    pub fn new(
+        text: &'a str,
+        (input, before): (&'a Input, &'a View),
+        settling: Duration,
+        ends_at: Duration,
+    ) -> Self {
+        let (seen, pressed, emptied_at) = (None, None, None);
         Self {
-            vacant: before.clone(),
+            text,
+            input,
             before,
-            needle: tail(&last_line.unwrap_or_default()),
-            has_lines: text.contains('\n'),
-            is_rest: false,
-            may_be_folded: text.len() >= 64 || text.contains('\n'),
-            shown: None,
-            whereabouts: Whereabouts::NeverShown,
+            settling,
             ends_at,
-            pressed_at: Duration::ZERO,
-            offered_at: None,
-            is_reading: false,
-            left_at: None,
-            enters_on_new_lines: 0,
+            seen,
+            pressed,
+            effect: EFFECT,
+            emptied_at,
+            dropped_at: Some(SHOWING),
         }
     }
 
-    /// The delivery of `rest`, which is pasted after this text has been shown in `view`.
-    pub fn continued(self, view: View, rest: &str) -> Self {
-        match Self::can_show(rest) {
-            true => {
-                Self { vacant: self.vacant, is_rest: true, ..Self::new(view, rest, self.ends_at) }
-            }
-            false => Self { shown: None, whereabouts: Whereabouts::NeverShown, ..self },
-        }
+    pub fn is_in_input(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| !seen.view.has_unread)
     }
 
-    /// The step to take on seeing `view`, at the time `now`.
-    pub fn next(&mut self, view: &View, now: Duration) -> Step {
-        let Some(shown) = &self.shown else {
-            self.shown = self.find(view).filter(|_| view.is_editing && !view.has_unread);
-            if self.shown.is_none() {
-                return Step::Wait;
-            }
-            (self.whereabouts, self.pressed_at) = (Whereabouts::InInput, now);
-            return Step::Enter;
+    /// Call this when the Enter of the last step has gone.
+    pub fn note_enter(&mut self, now: Duration) {
+        let Some(seen) = self.seen.take() else { return };
+        let slowest = if self.pressed.is_some() { 2 * self.effect } else { 4 * seen.at };
+        (self.effect, self.pressed) =
+            (self.effect.max(slowest), Some(Sighting { at: now, ..seen }));
+    }
+
+    /// The step to take on seeing `view`.
+    pub fn next(&mut self, view: View, now: Duration) -> Step {
+        let standing = self.input.holding(&view, self.text).filter(|_| view.is_editing);
+        let since = self
+            .seen
+            .take()
+            .filter(|it| Some(&it.standing.text) == standing.as_ref().map(|it| &it.text));
+        let at = since.map_or(now, |it| it.at);
+        self.seen = standing.map(|standing| Sighting { standing, view: view.clone(), at });
+        self.dropped_at.take_if(|_| self.seen.is_some());
+        let due = |at: Duration| if now >= at { Step::Enter } else { Step::Wait(Some(at)) };
+
+        let Some(pressed) = &self.pressed else {
+            return if self.is_in_input() {
+                due(at + self.settling)
+            } else {
+                self.unseen(&view, now)
+            };
         };
         if view.has_unread {
-            self.pressed_at = self.pressed_at.max(now);
-            if self.offered_at.take_if(|at| now >= *at + OFFER).is_none() {
-                return Step::Wait;
-            }
-            (self.pressed_at, self.is_reading) = (now + BUSY, false);
-            return Step::Withdraw;
+            return Step::Wait(None);
         }
-        if self.offered_at.take_if(|at| now >= *at + OFFER).is_some() {
-            self.is_reading = true;
-            self.enters_on_new_lines += usize::from(self.whereabouts == Whereabouts::AboveNewLines);
-        }
-        if view.is_own_foreground != self.before.is_own_foreground {
-            self.whereabouts = Whereabouts::Left;
+        if self.has_let_go(&pressed.view, &view) {
             return Step::Done;
         }
-        // A shell lets go of its terminal for an instant even between the lines of one command.
-        self.whereabouts =
-            if view.is_editing { self.locate(shown, view) } else { Whereabouts::Left };
-        let left_at = self.left_at.take().unwrap_or(now);
-        let is_too_late = now + 2 * EFFECT > self.ends_at;
-        let step = match self.whereabouts {
-            Whereabouts::Left => {
-                self.left_at = Some(left_at);
-                if now >= left_at + FRAME { Step::Done } else { Step::Wait }
-            }
-            Whereabouts::Covered | Whereabouts::NeverShown => Step::Wait,
-            _ if now < self.pressed_at + EFFECT => Step::Wait,
-            // A program that echoes the end of the line and then works in silence looks the same.
-            Whereabouts::AboveNewLines if self.enters_on_new_lines == 2 => Step::GiveUp,
-            _ if is_too_late && self.is_reading => Step::GiveUp,
-            _ if is_too_late => Step::Wait,
-            Whereabouts::InInput | Whereabouts::AboveNewLines => Step::Enter,
-        };
-        if step == Step::Enter {
-            (self.pressed_at, self.offered_at) = (now, Some(now));
+        let emptied_at = self.emptied_at.take();
+        if self.seen.as_ref().is_some_and(|seen| seen.surroundings() == pressed.surroundings()) {
+            let has_redrawn = view.writes > pressed.view.writes || view.rows != pressed.view.rows;
+            let is_ignored = has_redrawn && now + EFFECT < self.ends_at;
+            return if is_ignored { due(at + self.effect) } else { Step::Wait(None) };
         }
-        step
-    }
-
-    /// How the text shows, if it does and did not before.
-    fn find(&self, view: &View) -> Option<Shown> {
-        let needle = self.is_new(view, &self.needle).then(|| self.needle.clone());
-        let needle = needle.or_else(|| self.placeholder(view))?;
-        let (row, anchor) = match (view.at_cursor(&needle, str::is_empty), view.cursor) {
-            (Some(row), Some((column, cursor))) => {
-                (row, Anchor::Cursor { column, gap: cursor - row })
-            }
-            _ => {
-                let row = self.last_new_end(view, &needle)?;
-                (row, Anchor::Bottom { rows: self.rows_below(view, row, &view.rows[row]) })
+        let is_followed = match self.input.layout {
+            Layout::Plain => self.is_followed_by_output(pressed, &view),
+            _ => self.seen.is_none() && self.is_followed_by_question(pressed, &view),
+        };
+        if is_followed {
+            return Step::Done;
+        }
+        self.emptied_at = match self.is_emptied(pressed, &view) {
+            true => emptied_at.or(Some(now)),
+            false => {
+                emptied_at.filter(|_| self.seen.is_none() && question::is_shown_from(&view, 0))
             }
         };
-        Some(Shown { needle, row: view.rows[row].clone(), anchor })
-    }
-
-    fn is_new(&self, view: &View, needle: &str) -> bool {
-        let at_cursor =
-            |view: &View| view.at_cursor(needle, str::is_empty).map(|it| view.rows[it].clone());
-        let is_more_often = view.ends(needle).len() > self.before.ends(needle).len();
-        if let Some(row) = at_cursor(view) {
-            // The rest of a text can end as its first line did, which has then been shown already.
-            return at_cursor(&self.before) != Some(row)
-                || (self.is_rest && view.rows != self.before.rows);
+        match self.emptied_at.map(|at| at + FRAME) {
+            Some(end) if now >= end => Step::Done,
+            end => Step::Wait(end),
         }
-        // Away from a visible cursor, a clock or a counter could be taken for a short text.
-        let is_distinct =
-            view.cursor.is_none() || needle.chars().filter(is_sure_to_show).count() >= 4;
-        let height = |view: &View| view.ends(needle).last().map(|row| view.place(*row).1);
-        let is_lower = height(view).zip(height(&self.before)).is_some_and(|(now, was)| now < was);
-        is_distinct && (is_more_often || is_lower)
     }
 
-    /// The last row in which `needle` ends, but for those, such as a footer, that were there before.
-    fn last_new_end(&self, view: &View, needle: &str) -> Option<usize> {
-        let old: HashSet<_> =
-            self.vacant.ends(needle).into_iter().map(|row| self.vacant.place(row)).collect();
-        view.ends(needle).into_iter().rfind(|row| !old.contains(&view.place(*row)))
+    fn unseen(&mut self, view: &View, now: Duration) -> Step {
+        let is_idle = view.is_editing && !view.has_unread && view.rows != self.before.rows;
+        let is_empty = Input::empty_in(view, false).as_ref() == Ok(self.input);
+        if !(is_idle && is_empty && self.dropped_at.is_some_and(|at| now >= at)) {
+            return Step::Wait(None);
+        }
+        // If the first paste was only late, the second must have shown too before any Enter.
+        (self.dropped_at, self.settling) = (Some(2 * now), 2 * EFFECT);
+        Step::Paste
     }
 
-    /// Editors fold a long paste into a note, such as `[Pasted 20 lines]`.
-    fn placeholder(&self, view: &View) -> Option<String> {
-        let count = |view: &View, row: &str| view.rows.iter().filter(|it| *it == row).count();
-        let is_note = |row: &&String| {
-            let is_at_cursor = view.cursor_row() == Some(row);
-            let extends_prompt =
-                self.before.cursor_row().is_some_and(|it| !it.is_empty() && row.starts_with(it));
-            let says_paste = row.to_lowercase().contains("paste");
-            let gives_size =
-                row.ends_with([']', '>', ')']) && row.contains(|it: char| it.is_ascii_digit());
-            (count(view, row) > count(&self.before, row)
-                || (is_at_cursor && self.before.cursor_row() != Some(row)))
-                && match view.cursor {
-                    Some(_) => is_at_cursor && (says_paste || (gives_size && extends_prompt)),
-                    None => says_paste,
-                }
+    fn has_let_go(&self, was: &View, view: &View) -> bool {
+        !view.is_editing
+            || view.is_own_foreground != was.is_own_foreground
+            || (self.input.layout == Layout::Plain && view.is_alternate)
+    }
+
+    /// The lowest place in which the text stands at the end of a row, above `row`.
+    fn echo(&self, view: &View, text: &str, row: usize) -> Option<Span> {
+        let mut rows = (0..row).rev().filter(|row| !view.is_blank(*row));
+        rows.find_map(|row| view.trace(text, &self.input.prompt, row, &view.rows[row]))
+    }
+
+    /// Whether `row` may be a later line of the input, in which the text stood as in `span`.
+    fn continues(&self, span: &Span, view: &View, row: usize) -> bool {
+        let (start, text) = question::indented(&view.rows[row]);
+        let is_gutter = |gutter: &String| !gutter.is_empty() && essence(text).starts_with(gutter);
+        text.is_empty()
+            || (start > 0 && start == self.before.column)
+            || span.gutter.iter().any(is_gutter)
+    }
+
+    fn is_emptied(&self, pressed: &Sighting, view: &View) -> bool {
+        let Standing { text, span } = &pressed.standing;
+        let row = self.input.row_in(view);
+        // An input that has grown by a line can look empty from there on.
+        let is_next_line =
+            |echo: Span| (echo.last + 1..=row).all(|row| self.continues(span, view, row));
+        self.input.is_empty_in(view, text)
+            && !is_below_its_like(view, row, &self.input.prompt)
+            && !self.echo(view, text, row).is_some_and(is_next_line)
+    }
+
+    /// A footer changes by itself, so on a screen that is redrawn only a question counts, below an
+    /// echo that is new and has lost the input's frame.
+    fn is_followed_by_question(&self, pressed: &Sighting, view: &View) -> bool {
+        let place = |view: &View| {
+            let echo = self.echo(view, &essence(self.text), view.rows.len())?;
+            let above = view.rows[..echo.first].iter().rfind(|it| !essence(it).is_empty());
+            Some((echo.last + 1, above.cloned()))
         };
-        view.rows.iter().rfind(is_note).filter(|_| self.may_be_folded).map(|row| tail(row))
+        let frame =
+            pressed.view.rows.get(pressed.standing.span.last + 1).filter(|it| !it.is_empty());
+        place(view).is_some_and(|(next, above)| {
+            place(self.before).is_none_or(|(_, old)| old != above)
+                && view.rows.get(next).is_some_and(|row| Some(row) != frame)
+                && question::is_shown_from(view, next)
+        })
     }
 
-    /// Whether `row` can be an empty line within the input: blank, or a mark that asks for nothing.
-    fn is_filler(&self, row: &str, text_row: &str) -> bool {
-        // A later line of the text can have a mark of its own, such as `...`, which is no prompt.
-        let first_row = self.vacant.cursor_row().filter(|it| self.has_lines && !it.is_empty());
-        let is_prompt = first_row.unwrap_or(text_row).starts_with(row)
-            || self.vacant.rows.iter().any(|it| it == row);
-        row.is_empty() || !(is_prompt || row.contains(|it: char| it.is_alphanumeric() || it == '?'))
-    }
-
-    fn rows_below(&self, view: &View, row: usize, text_row: &str) -> usize {
-        view.rows[row + 1..].iter().filter(|it| !self.is_filler(it, text_row)).count()
-    }
-
-    fn locate(&self, shown: &Shown, view: &View) -> Whereabouts {
-        let last = view.ends(&shown.needle).last().copied();
-        let input = |view: &View| Some((view.cursor_row()?.to_owned(), view.cursor?.0));
-        let is_vacant =
-            input(view).is_some_and(|it| !it.0.is_empty() && input(&self.vacant) == Some(it));
-        match (shown.anchor, view.cursor) {
-            _ if view.is_blank() && view.cursor.is_none() => Whereabouts::Covered,
-            (Anchor::Cursor { .. }, _) if is_vacant => Whereabouts::Left,
-            (Anchor::Cursor { column, gap }, Some((now, cursor))) => {
-                match view.at_cursor(&shown.needle, |row| self.is_filler(row, &shown.row)) {
-                    Some(row) if cursor - row > gap => Whereabouts::AboveNewLines,
-                    Some(row) if now == column || view.rows[row] == shown.row => {
-                        Whereabouts::InInput
-                    }
-                    _ => Whereabouts::Left,
-                }
-            }
-            // A submitted text shows again in the transcript, above a new input.
-            (Anchor::Cursor { .. }, None) => match last.or(view.ends(&self.needle).last().copied())
-            {
-                Some(row) if self.has_new_input_below(view, row) => Whereabouts::Left,
-                _ => Whereabouts::Covered,
-            },
-            (Anchor::Bottom { rows }, _) => match self.last_new_end(view, &shown.needle) {
-                Some(row) if self.rows_below(view, row, &shown.row) <= rows => Whereabouts::InInput,
-                _ => Whereabouts::Left,
-            },
-        }
-    }
-
-    fn has_new_input_below(&self, view: &View, row: usize) -> bool {
-        view.rows[row + 1..].iter().any(|it| !it.is_empty() && self.vacant.cursor_row() == Some(it))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Step::*, *};
-
-    /// Rows between slashes. `_` is the cursor, a first `!` is input that has not been read,
-    /// and a first `~` a terminal that no line editor has.
-    fn view(picture: &str) -> View {
-        let rows: Vec<_> = picture.trim_start_matches(['!', '~']).split('/').collect();
-        let cursor =
-            rows.iter().enumerate().find_map(|(row, it)| Some((it.find('_')? as u32, row)));
-        let rows: Vec<_> = rows.iter().map(|row| row.replace('_', "")).collect();
-        let view = View::new(rows.iter().map(|row| row.as_bytes()), cursor);
-        View { has_unread: picture.starts_with('!'), is_editing: !picture.starts_with('~'), ..view }
-    }
-
-    /// Each story is the screen before the paste, and then one every 300 ms with its step.
-    /// The caller stops looking after 2.4 s.
-    #[test]
-    fn each_habit_of_an_editor_gets_the_right_steps() {
-        let (long, same) = ("word ".repeat(40), "x".repeat(18));
-        type Story<'a> = (&'a str, &'a str, &'a [(&'a str, Step)]);
-        #[rustfmt::skip]
-        let stories: &[Story<'_>] = &[
-            ("ls", "$ _", &[("$ _", Wait), ("!$ ls_", Wait), ("$ ls_", Enter), ("$ ls/a/$ _", Wait), ("$ ls/a/$ _", Done)]),
-            ("ls", "$ ls/$ _", &[("$ ls/$ _", Wait), ("$ ls/$ ls_", Enter), ("$ ls/$ ls/$ _", Wait), ("$ ls/$ ls/$ _", Done)]),
-            // It ignores Enter for a while, and its layout shifts.
-            ("go", "/> _", &[("/> go_", Enter), ("!/> go_", Wait), ("> go_/busy", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
-            ("go", "> _", &[("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> go_", Enter), ("> go_", Enter), ("> go_", GiveUp)]),
-            ("go", "> _", &[("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> _", Wait), ("> go_", Enter), ("> go_", Wait)]),
-            // It is busy, and shows nothing of the Enter that it has read.
-            ("go", "> _", &[("> go_", Enter), ("> go_", Enter), ("!> go_", Withdraw), ("> go_", Wait), ("> go/Sure? _", Wait), ("> go/Sure? _", Done)]),
-            // It takes the first Enter for a new line.
-            ("go", "> _", &[("> go_", Enter), ("> go/  _", Enter), ("> go/> _", Wait), ("> go/> _", Done)]),
-            ("'", "$ _", &[("$ '_", Enter), ("$ '/> _", Enter), ("$ '/>/> _", Enter), ("$ '/>/>/> _", GiveUp)]),
-            // It takes each line as it comes, and needs an empty one to close a block.
-            ("if a:\n b", ">>> _", &[(">>> if a:/...  b_", Enter), (">>> if a:/...  b/... _", Enter), (">>> if a:/...  b/.../>>> _", Wait), (">>> if a:/...  b/.../>>> _", Done)]),
-            ("a\nb", ">>> _", &[(">>> a/>>> b_", Enter), (">>> a/>>> b/>>> _", Wait), (">>> a/>>> b/>>> _", Done)]),
-            // It lets go of the terminal, for good or between two lines.
-            ("go", "$ _", &[("$ go_", Enter), ("~$ go/_", Wait), ("~$ go/_", Done)]),
-            ("'", "$ _", &[("$ '_", Enter), ("~$ '/_", Wait), ("$ '/> _", Enter)]),
-            // It hides the cursor, and has a spinner.
-            ("go", "a/>/help", &[("b/>/help", Wait), ("c/> go/help", Enter), ("d/> go/help", Enter), ("> go/e/>/help", Wait), ("> go/f/>/help", Done)]),
-            // A half-drawn frame is not the end.
-            ("go", "> _", &[("> go_", Enter), ("_", Wait), ("> go_", Enter)]),
-            (&long, "> _", &[("> [Pasted 200 chars]_", Enter), ("> _", Wait), ("> _", Done)]),
-            (&long, "> _", &[("| > word word word |/| word word_ |", Enter)]),
-            // The text repeats itself, so its end overlaps what comes before.
-            (&same, "$ _", &[("$ xxxxxxxxxxxxxxxx/xx_", Enter), ("$ xxxxxxxxxxxxxxxx/xx/$ _", Wait), ("$ xxxxxxxxxxxxxxxx/xx/$ _", Done)]),
-            // A symbol is not drawn, or is drawn as its code.
-            ("go🎉!🎉", "> _", &[("> go_", Wait), ("> go!_", Enter), ("> go!/> _", Wait), ("> go!/> _", Done)]),
-            ("a\u{200d}b", "> _", &[("> a<200c>b_", Wait), ("> a<200d>b_", Enter)]),
-            // Menus and passwords.
-            ("🎉", "Sure? _", &[("Sure? _/1 s", Wait)]),
-            ("1🎉🎉🎉", "0 s/Sure? _", &[("1 s/Sure? _", Wait)]),
-            ("go", "$ _", &[("$ go_", Enter), ("$ go/? _", Wait), ("$ go/? _", Done)]),
-            ("1", "1. Yes/2. No", &[("1. Yes/2. No", Wait)]),
-            ("1", "0 s/Sure? _", &[("1 s/Sure? _", Wait)]),
-            (&long, "Password: _", &[("Password: ****_", Wait)]),
-            (&long, "_", &[("Choose [1-3]_", Wait)]),
-            ("go", "> _", &[("> go_", Enter), ("Trust?/1. Yes", Wait), ("Trust?/1. Yes", Wait), ("> go_", Enter)]),
-            ("go", "> _", &[("> go_", Enter), ("> go/Trust?/1. Yes", Wait), ("> go/Trust?/1. Yes", Wait)]),
-        ];
-        for (text, before, steps) in stories {
-            let mut delivery = Delivery::new(view(before), text, Duration::from_millis(2400));
-            for (index, (picture, step)) in steps.iter().enumerate() {
-                let now = Duration::from_millis(300) * index as u32;
-                assert_eq!(delivery.next(&view(picture), now), *step, "{before}, then {picture}");
-            }
-        }
+    fn is_followed_by_output(&self, pressed: &Sighting, view: &View) -> bool {
+        let (Standing { text, span }, was) = (&pressed.standing, &pressed.view);
+        let is_edited = |row: usize| {
+            let text = essence(&view.rows[row]);
+            text.strip_prefix(&self.input.prompt).is_some_and(|rest| !rest.is_empty())
+        };
+        let Some(echo) = self.echo(view, text, view.row) else {
+            // Output has pushed it off the screen.
+            let has_scrolled =
+                view.history > was.history + span.last && view.row + 1 == view.rows.len();
+            return has_scrolled
+                && !(0..=view.row).any(is_edited)
+                && was.rows[..span.first] != view.rows[..span.first];
+        };
+        let mut below = echo.last + 1..=view.row;
+        let is_ours = view.history + echo.last == was.history + span.last
+            || (was.rows[..span.first].ends_with(&view.rows[..echo.first])
+                && !below.clone().any(is_edited));
+        is_ours && below.any(|row| !self.continues(span, view, row))
     }
 }

@@ -20,6 +20,11 @@ impl Foreground {
         self.0.iter().find(|entry| entry.stopped).map(|entry| entry.pid)
     }
 
+    /// Whether an interactive shell has it, and so is not waiting for a command to end.
+    pub fn is_idle_shell(&self) -> bool {
+        matches!(self.0[..], [only] if os::is_interactive_shell(only.pid))
+    }
+
     /// Whether one of them is a program or a script with one of these names.
     pub fn runs_one_of(&self, names: &[String]) -> bool {
         let is_named = |entry: &Entry| {

@@ -1,10 +1,12 @@
 //! Typing into one pane. Text and keys both go by `paste-buffer`, which nothing diverts.
 
 mod delivery;
+mod editor;
 mod foreground;
 mod keys;
+mod note;
 mod paste;
-mod portions;
+mod question;
 mod send;
 mod submit;
 mod turn;

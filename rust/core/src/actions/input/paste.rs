@@ -27,6 +27,15 @@ pub(super) struct Paste<'a> {
     pub brackets: Brackets,
     /// One of these must be in the foreground, unless there are none.
     pub expected: &'a [String],
+    pub errand: Option<&'a Errand>,
+}
+
+/// What goes with a paste that was decided on from a screen. Such a paste never ends a mode.
+pub(super) struct Errand {
+    /// The cursor must still be in this column and row, and be shown or not.
+    pub cursor: (usize, usize, bool),
+    /// This runs in the same step.
+    pub afterwards: Command,
 }
 
 /// What the guard of a paste demands, and what it must know.
@@ -37,8 +46,17 @@ struct Terms<'a> {
 }
 
 impl Paste<'_> {
-    /// Plain text takes one request. tmux is asked first only where its answer matters.
     pub fn deliver(self, prover: &Prover<'_>, bound: &Bound) -> Result<()> {
+        match self.offer(prover, bound)? {
+            true => Ok(()),
+            false => Err(prover.explain(bound, Refusal::NotReady)),
+        }
+    }
+
+    /// False if the pane changed at the last moment, and so nothing was typed.
+    ///
+    /// Plain text takes one request. tmux is asked first only where its answer matters.
+    pub fn offer(self, prover: &Prover<'_>, bound: &Bound) -> Result<bool> {
         let foreground = Foreground::of(&bound.target.pin)?;
         let is_plain = self.bytes.iter().all(|it| !it.is_ascii_control() || b"\t\r\n".contains(it));
         if is_plain
@@ -48,15 +66,14 @@ impl Paste<'_> {
             && foreground.stopped().is_none()
         {
             let command = self.expected.first().map(|name| name.as_bytes());
-            match self.attempt(prover, bound, &Terms { command, escapes_controls: false }) {
-                Err(Error::Refused(Refusal::NotReady, ..)) => {}
-                result => return result,
+            if self.attempt(prover, bound, &Terms { command, escapes_controls: false })? {
+                return Ok(true);
             }
         }
-        self.deliver_after_asking(prover, bound)
+        self.offer_after_asking(prover, bound)
     }
 
-    fn deliver_after_asking(self, prover: &Prover<'_>, bound: &Bound) -> Result<()> {
+    fn offer_after_asking(self, prover: &Prover<'_>, bound: &Bound) -> Result<bool> {
         let formats = [
             "#{pane_dead}#{pane_input_off}",
             "#{pane_in_mode}",
@@ -92,7 +109,7 @@ impl Paste<'_> {
                 let command = (!self.expected.is_empty()).then_some(&command[..]);
                 let terms = Terms { command, escapes_controls: release(&version)? >= (3, 7) };
                 // A mode has a screen of its own, which hides whether the program wants brackets.
-                if modes != b"0" && self.brackets == Brackets::IfAsked {
+                if modes != b"0" && self.brackets == Brackets::IfAsked && self.errand.is_none() {
                     let mut script = Script::new()?;
                     let leave = Command::new("copy-mode").arg("-q").target(bound.target.id);
                     script.guarded(&terms.guard(&bound), &[leave], &[])?;
@@ -110,14 +127,22 @@ impl Paste<'_> {
         lines.map(<[u8]>::len).max().unwrap_or(0)
     }
 
-    fn attempt(self, prover: &Prover<'_>, bound: &Bound, terms: &Terms<'_>) -> Result<()> {
+    fn attempt(self, prover: &Prover<'_>, bound: &Bound, terms: &Terms<'_>) -> Result<bool> {
+        let was_done = |result| match result {
+            Err(Error::Refused(Refusal::NotReady, ..)) => Ok(false),
+            result => result.and(Ok(true)),
+        };
         let (mut script, mut guard) = (Script::new()?, terms.guard(bound));
         if self.bytes.is_empty() {
             script.guarded(&guard, &[], &[])?;
-            return prover.act(bound, script).map(drop);
+            return was_done(prover.act(bound, script));
         }
         if self.brackets == Brackets::IfAsked {
             guard = guard.require("#{pane_in_mode}", "0");
+        }
+        if let Some(Errand { cursor: (column, row, is_shown), .. }) = self.errand {
+            let cursor = format!("{column}/{row}/{}", u8::from(*is_shown));
+            guard = guard.require("#{cursor_x}/#{cursor_y}/#{cursor_flag}", cursor);
         }
         // A named buffer never becomes the user's top one, and never pushes theirs out.
         let name = format!("paneproof-{}", &script.nonce.0[..12]);
@@ -126,11 +151,13 @@ impl Paste<'_> {
             .args(["-dr", "-b", &name])
             .args((self.brackets == Brackets::IfAsked).then_some("-p"))
             .args(terms.escapes_controls.then_some("-S"));
-        script.guarded(&guard, &[paste], &[Command::new("delete-buffer").args(["-b", &name])])?;
+        let action =
+            Vec::from_iter([paste].into_iter().chain(self.errand.map(|it| it.afterwards.clone())));
+        script.guarded(&guard, &action, &[Command::new("delete-buffer").args(["-b", &name])])?;
         let bracketed = (self.brackets == Brackets::Always)
             .then(|| [b"\x1b[200~", self.bytes, b"\x1b[201~"].concat());
         script.buffer = Some((name, bracketed.as_deref().unwrap_or(self.bytes)));
-        prover.act(bound, script).map(drop)
+        was_done(prover.act(bound, script))
     }
 }
 

@@ -43,7 +43,7 @@ impl Typing {
     }
 
     pub(super) fn paste<'a>(&'a self, text: &'a str, brackets: Brackets) -> Paste<'a> {
-        Paste { bytes: text.as_bytes(), brackets, expected: &self.expected }
+        Paste { bytes: text.as_bytes(), brackets, expected: &self.expected, errand: None }
     }
 }
 

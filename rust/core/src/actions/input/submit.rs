@@ -1,26 +1,28 @@
-//! Submitting a prompt to a line editor, on the evidence of its screen and its terminal.
+//! Submitting a prompt to a line editor: the looks, pastes and waits that `delivery` asks for.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::delivery::{Delivery, FRAME, Step, Whereabouts};
-use super::paste::Brackets;
-use super::portions::Portions;
+use super::delivery::{Delivery, SETTLING, Step};
+use super::editor::{Input, Layout};
+use super::foreground::Foreground;
+use super::note::{self, Note};
+use super::paste::{Brackets, Errand, Paste};
 use super::send::Typing;
 use super::turn::Turn;
-use super::view::View;
-use crate::identity::Pin;
-use crate::os::{self, Deadline, Terminal, TerminalState};
-use crate::proof::{Client, Demand, Error, Prover, Refusal, Result};
+use super::view::{View, essence};
+use crate::identity::{Pin, tag};
+use crate::os::{self, Deadline, TerminalState};
+use crate::proof::{Client, Demand, Error, Gone, Proof, Prover, Refusal, Result};
 use crate::watch::{Cut, Hub, Mark, Observer, Sight, Subject, mark_at, searchable};
 
 /// The kernel gives no notice of a terminal's mode, or of input being read, so these are polled.
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
-/// How long a raw terminal may stay blank before that is taken for an editor with no prompt.
-const FIRST_FRAME: Duration = Duration::from_millis(500);
+/// How long a program may take to draw its first prompt, or a paste that is on its way to show.
+const SLOW_DRAWING: Duration = Duration::from_secs(1);
 
-/// Given the text of a screen.
+/// Given the text of a screen, or of one row.
 pub type Readiness<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
 
 /// A prompt, and the terms of its delivery.
@@ -35,212 +37,315 @@ pub struct Prompt<'a> {
     pub typing: Typing,
 }
 
-/// The evidence that a prompt left the input.
+/// The evidence that a prompt was taken.
 pub struct Receipt {
     /// How often Enter was pressed.
     pub enters: u32,
     /// The place in the pane's output just before the paste.
     pub mark: Mark,
+    /// The place just behind the prompt's own echo.
+    pub after: Mark,
 }
 
-/// Waits until the pane is ready, pastes the text, and presses Enter until it has left the input.
-pub fn submit(
-    client: &Client,
-    hub: &Arc<Hub>,
-    pin: &Pin,
-    mut prompt: Prompt<'_>,
-) -> Result<Receipt> {
+/// Waits for an empty input, pastes the text, presses Enter, and sees the text taken.
+pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) -> Result<Receipt> {
     prompt.typing.vet(prompt.text)?;
-    let portions = Portions::of(prompt.text, prompt.is_ready.is_some())?;
-    let observer = Observer::new(hub, client, pin.clone(), Subject::Screen, None);
-    let deadline = client.deadline_after(prompt.timeout);
-    let mut courier = Courier { client, observer, deadline, start: Instant::now(), enters: 0 };
-    let receipt = courier.deliver(&mut prompt, &portions);
-    receipt.map_err(|error| match error {
+    let text = &tidied(prompt.text)?;
+    let mut courier = Courier {
+        client,
+        text,
+        observer: Observer::new(hub, client, pin.clone(), Subject::Screen, None),
+        deadline: client.deadline_after(prompt.timeout),
+        start: Instant::now(),
+        enters: 0,
+        is_ready: prompt.is_ready,
+        typing: prompt.typing,
+    };
+    courier.deliver().map_err(|error| match error {
         Error::Host(_) => error,
         _ => Error::OnScreen(error.into(), courier.observer.screen()),
     })
 }
 
-struct Courier<'a> {
+/// `text` with no byte order mark, newline for each line end, and no blank line at either end.
+///
+/// A program that has not asked for bracketed pastes would take such a line for a bare Enter.
+fn tidied(text: &str) -> Result<String> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let is_blank = |line: &&str| line.trim().is_empty();
+    let mut lines: Vec<_> = text.split('\n').skip_while(is_blank).collect();
+    while lines.pop_if(|line| is_blank(line)).is_some() {}
+    match lines.join("\n") {
+        text if essence(&text).is_empty() => {
+            Err(Error::Invalid("the prompt is blank; use press for a bare Enter".into()))
+        }
+        text => Ok(text),
+    }
+}
+
+/// What a screen allows, before the paste.
+enum Opening {
+    Empty(Input),
+    /// An earlier call has pasted this very text, and pressed no Enter.
+    Pasted(Note),
+    Closed(&'static str),
+}
+
+struct Courier<'a, 'b> {
     client: &'a Client,
+    text: &'a str,
+    is_ready: Option<Readiness<'b>>,
+    typing: Typing,
     observer: Observer,
     deadline: Deadline,
     start: Instant,
     enters: u32,
 }
 
-impl Courier<'_> {
-    fn deliver(&mut self, prompt: &mut Prompt<'_>, portions: &Portions) -> Result<Receipt> {
-        let (_turn, before) = self.wait_until_ready(prompt)?;
-        let (mark, typing) = (mark_at(self.observer.rows(), Cut::AfterAll), &prompt.typing);
-        let Portions { first, rest } = portions;
+impl Courier<'_, '_> {
+    fn deliver(&mut self) -> Result<Receipt> {
+        let (_turn, note, before) = self.paste_when_ready()?;
+        let mark = mark_at(self.observer.rows(), Cut::AfterAll);
+        // A shell never times a paste.
+        let is_shell = Foreground::of(self.observer.pin()).is_ok_and(|it| it.is_idle_shell());
+        let settling = if is_shell { Duration::ZERO } else { SETTLING };
+        let mut delivery =
+            Delivery::new(self.text, (&note.input, &before), settling, self.deadline.left());
 
-        self.paste(typing, first, Brackets::IfAsked)?;
-        let mut delivery = Delivery::new(before, first, prompt.timeout);
-        let mut result = self.next_step(&mut delivery);
-        if matches!(result, Ok(Step::Enter)) && !rest.is_empty() {
-            delivery = delivery.continued(self.view(), rest);
-            result = self
-                .paste(typing, rest, Brackets::IfAsked)
-                .and_then(|()| self.next_step(&mut delivery));
-        }
-        loop {
-            result = match result {
-                Ok(Step::Enter) => self.press_enter(typing, &mut delivery),
-                Ok(Step::Withdraw) => {
-                    self.withdraw_enter().and_then(|()| self.next_step(&mut delivery))
-                }
-                Ok(Step::Done) => return Ok(Receipt { enters: self.enters, mark }),
-                Ok(Step::GiveUp) => {
-                    return Err(Error::OutcomeUnknown(self.account("it is still in the input")));
-                }
-                Ok(Step::Wait) => return Err(Error::OutcomeUnknown(self.unfinished(&delivery))),
-                Err(error) => return Err(error.after(&self.unfinished(&delivery))),
-            };
+        match self.see_through(&mut delivery, &note) {
+            Ok(Some(entered)) => {
+                // The prompt is taken. A note that stays only has the same text refused once.
+                _ = self.remove_note();
+                let is_echoed = note.input.layout == Layout::Plain;
+                let after = if is_echoed { entered } else { mark.clone().behind(self.text) };
+                Ok(Receipt { enters: self.enters, mark, after })
+            }
+            Ok(None) => Err(Error::OutcomeUnknown(self.account(delivery.is_in_input()))),
+            Err(error) => Err(error.after(&self.account(false))),
         }
     }
 
     /// Waits without the turn, so that somebody can still answer a menu or press Ctrl-C.
-    fn wait_until_ready(&mut self, prompt: &mut Prompt<'_>) -> Result<(Turn, View)> {
-        let mut turn = Some(Turn::take(self.client, self.observer.pin(), self.deadline)?);
-        let (mut pause, mut is_due) = (FIRST_PAUSE, true);
+    fn paste_when_ready(&mut self) -> Result<(Turn, Note, View)> {
+        let (mut pause, mut turn) = (FIRST_PAUSE, Some(self.take_turn()?));
         loop {
-            let obstacle = match if is_due { self.look() } else { Ok(None) }? {
-                Some(outage) if self.deadline.has_passed() => return Err(outage),
-                Some(_) => Some("tmux does not answer"),
-                None => self.obstacle(prompt)?,
+            let opening = match self.look()? {
+                Ok(view) => (self.opening(&view, turn.is_some())?, view),
+                Err(outage) if self.deadline.has_passed() => return Err(outage),
+                Err(_) => (Opening::Closed("tmux does not answer"), View::default()),
             };
-            match (obstacle, turn.take()) {
-                (None, Some(turn)) => return Ok((turn, self.view())),
-                (None, None) => {
-                    turn = Some(Turn::take(self.client, self.observer.pin(), self.deadline)?);
-                    is_due = true;
+            let why = match (opening, turn.take()) {
+                ((Opening::Closed(why), _), _) => why,
+                (_, None) => {
+                    turn = Some(self.take_turn()?);
+                    continue;
                 }
-                (Some(why), _) if self.deadline.has_passed() => {
-                    let why = format!("nothing was typed: {why}");
-                    return Err(Error::refused(Refusal::NotReady, self.observer.pin(), &why));
+                ((Opening::Pasted(note), view), Some(turn)) => return Ok((turn, note, view)),
+                ((Opening::Empty(input), view), Some(turn)) => {
+                    let note = Note::new(self.text, input);
+                    if self.offer(self.text, Brackets::IfAsked, &view, &note)? {
+                        return Ok((turn, note, view));
+                    }
+                    "its screen keeps changing"
                 }
-                (Some(_), turn) => {
-                    drop(turn);
-                    is_due = self.sleep(&mut pause)?;
-                }
+            };
+            if self.deadline.has_passed() {
+                return Err(self.refusal(why));
             }
+            self.sleep(&mut pause, None)?;
         }
     }
 
-    fn obstacle(&self, prompt: &mut Prompt<'_>) -> Result<Option<&'static str>> {
-        let view = self.view();
-        let is_shown = prompt.is_ready.as_mut().map(|it| it(&searchable(self.observer.rows())));
-        Ok(match is_shown.transpose()? {
-            _ if !view.is_editing => {
-                Some("no line editor has its terminal; use send for such programs")
-            }
-            _ if view.has_unread => Some("its program is not reading its input"),
-            Some(false) => Some("the pattern in ready is not on its screen"),
-            None if view.is_blank() && self.start.elapsed() < FIRST_FRAME => {
-                Some("it has drawn nothing")
-            }
-            _ => None,
-        })
-    }
-
-    /// Looks until the next step is something other than to wait, or the deadline has passed.
-    fn next_step(&mut self, delivery: &mut Delivery) -> Result<Step> {
-        let (mut pause, mut step) = (FIRST_PAUSE, Step::Wait);
-        while step == Step::Wait && !self.deadline.has_passed() {
-            if delivery.whereabouts == Whereabouts::Left {
-                self.deadline.at_most(FRAME).sleep()?;
-            } else {
-                self.sleep(&mut pause)?;
-            }
-            // The terminal comes first: what it says of the input must be no newer than the screen.
-            let state = self.terminal();
-            if self.look()?.is_none() {
-                step = delivery.next(&self.view_with(state), self.start.elapsed());
-            }
+    fn opening(&mut self, view: &View, has_turn: bool) -> Result<Opening> {
+        if !view.is_editing {
+            return Ok(Opening::Closed(
+                "no line editor has its terminal; use send for such programs",
+            ));
         }
-        Ok(step)
-    }
-
-    fn press_enter(&mut self, typing: &Typing, delivery: &mut Delivery) -> Result<Step> {
-        self.paste(typing, "\r", Brackets::Never)?;
-        self.enters += 1;
-        self.next_step(delivery)
-    }
-
-    /// A terminal that was opened before a proof of the pin is that occupant's, and nobody's after it.
-    fn withdraw_enter(&mut self) -> Result<()> {
-        if let Some(terminal) = self.observer.terminal().and_then(Terminal::open)
-            && self.look()?.is_none()
+        if view.has_unread {
+            return Ok(Opening::Closed("its program is not reading its input"));
+        }
+        let (pin, formats) = (self.observer.pin(), ["#{pane_in_mode}", &tag::format(note::TAG)]);
+        let (_, [modes, note]) =
+            Prover::new(self.client, 1).facts(pin, &[], formats, Demand::LIVE)?;
+        let note = Note::parse(&note, pin);
+        let own = note.as_ref().filter(|note| note.is_about(self.text));
+        if let Some(own) =
+            own.filter(|it| !it.has_enter && it.input.holding(view, self.text).is_some())
         {
-            terminal.drop_lone_key();
+            return Ok(Opening::Pasted(own.clone()));
         }
-        Ok(())
+        let is_early = self.start.elapsed() < SLOW_DRAWING;
+        Ok(Opening::Closed(match (self.empty_input(view, is_early)?, &note) {
+            _ if modes != b"0" => {
+                "it is in a mode such as copy mode, in which somebody may be reading"
+            }
+            (Err(why), _) => why,
+            (Ok(input), Some(note)) if !input.may_follow(&note.input) => {
+                "an earlier prompt was cut off, and may be in its input; clear that first"
+            }
+            (_, Some(note)) if !note.has_enter && is_early => "an earlier prompt may yet show",
+            (Ok(_), Some(_)) if has_turn && own.is_some_and(|it| it.has_enter) => {
+                self.remove_note()?;
+                return Err(self.refusal(
+                    "an earlier call pressed Enter on the same text, and did not see it taken; \
+                     the next call will give it again",
+                ));
+            }
+            (Ok(input), _) => return Ok(Opening::Empty(input)),
+        }))
     }
 
-    fn paste(&self, typing: &Typing, text: &str, brackets: Brackets) -> Result<()> {
+    fn empty_input(
+        &mut self,
+        view: &View,
+        is_early: bool,
+    ) -> Result<std::result::Result<Input, &'static str>> {
+        let screen = searchable(self.observer.rows());
+        let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
+        let is_vouched = match &mut self.is_ready {
+            Some(is_ready) => match is_ready(&screen)? {
+                true if essence(&view.at_cursor().0).is_empty() => is_blank || view.is_alternate,
+                true => is_ready(view.at_cursor().0.as_bytes())?,
+                false => return Ok(Err("the pattern in ready is not on its screen")),
+            },
+            None if is_blank && is_early => return Ok(Err("it has drawn nothing")),
+            None => false,
+        };
+        Ok(Input::empty_in(view, is_vouched).and_then(|input| {
+            match input.prompt.is_empty() && self.is_ready.is_none() && self.text.contains('\n') {
+                true => {
+                    Err("it shows no prompt, and might take a line's end for Enter; give ready")
+                }
+                false => Ok(input),
+            }
+        }))
+    }
+
+    /// Looks and presses until the text is taken. Gives the place at which Enter was last pressed.
+    fn see_through(&mut self, delivery: &mut Delivery<'_>, note: &Note) -> Result<Option<Mark>> {
+        let (pasted, mut pause, mut due, mut entered) = (Instant::now(), FIRST_PAUSE, None, None);
+        while !self.deadline.has_passed() {
+            self.sleep(
+                &mut pause,
+                due.take().map(|at: Duration| at.saturating_sub(pasted.elapsed())),
+            )?;
+            let view = match self.look() {
+                Ok(Ok(view)) => view,
+                Ok(Err(_outage)) => continue,
+                Err(error) if entered.is_some() && has_exited(&error) => return Ok(entered),
+                Err(error) => return Err(error),
+            };
+            match delivery.next(view.clone(), pasted.elapsed()) {
+                Step::Done => return Ok(entered),
+                Step::Wait(until) => due = until,
+                Step::Enter if self.offer("\r", Brackets::Never, &view, &note.with_enter())? => {
+                    delivery.note_enter(pasted.elapsed());
+                    entered = Some(mark_at(self.observer.rows(), Cut::AfterAll));
+                    (self.enters, pause) = (self.enters + 1, FIRST_PAUSE);
+                }
+                Step::Enter => {}
+                Step::Paste => _ = self.offer(self.text, Brackets::IfAsked, &view, note)?,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Pastes `text` and leaves `note`, unless the cursor has moved since `view`.
+    fn offer(&self, text: &str, brackets: Brackets, view: &View, note: &Note) -> Result<bool> {
         let prover = Prover::new(self.client, 1);
-        let bound = prover.bind(self.observer.pin(), &typing.witnesses, Demand::LIVE)?;
-        typing.paste(text, brackets).deliver(&prover, &bound)
+        let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
+        let errand = Errand {
+            cursor: (view.column, view.row, view.shows_cursor),
+            afterwards: note.command(bound.target.id),
+        };
+        (self.client.settings.interrupt)()?;
+        Paste { errand: Some(&errand), ..self.typing.paste(text, brackets) }.offer(&prover, &bound)
     }
 
-    /// The account of a delivery that was cut short. Where the text was last seen says nothing of
-    /// where it is, since an Enter may have taken it after that.
-    fn unfinished(&self, delivery: &Delivery) -> String {
-        self.account(match delivery.whereabouts {
-            Whereabouts::NeverShown => "it was not seen in the input",
-            _ => "it is not known whether it is still in the input",
-        })
+    fn remove_note(&self) -> Result<()> {
+        let prover = Prover::new(self.client, 1);
+        let bound = prover.bind(self.observer.pin(), &[], Demand::LIVE)?;
+        prover.act_once(&bound, &[Note::removal(bound.target.id)]).map(drop)
     }
 
-    /// What was done to the text, and its `fate`.
-    fn account(&self, fate: &str) -> String {
-        let enters = match self.enters {
-            0 => "no Enter".into(),
-            1 => "one Enter".into(),
-            more => format!("{more} Enters"),
+    fn take_turn(&self) -> Result<Turn> {
+        Turn::take(self.client, self.observer.pin(), self.deadline)
+    }
+
+    fn refusal(&self, why: &str) -> Error {
+        Error::refused(Refusal::NotReady, self.observer.pin(), &format!("nothing was typed: {why}"))
+    }
+
+    /// What was done to a text that was not seen to be taken.
+    fn account(&self, is_in_input: bool) -> String {
+        let (enters, fate) = match (self.enters, is_in_input) {
+            (0, false) => ("no Enter".into(), "it was not seen alone in the input"),
+            (enters, _) => (
+                match enters {
+                    0 => "no Enter".into(),
+                    1 => "one Enter".into(),
+                    more => format!("{more} Enters"),
+                },
+                match is_in_input {
+                    true => "it is still in the input",
+                    false => "it is not known whether it was taken",
+                },
+            ),
         };
         let pane = self.observer.pin().label();
         format!("the prompt was pasted into {pane} and got {enters}, and {fate}")
     }
 
-    /// Gives the error of an outage, which may pass. Any other is final.
-    fn look(&mut self) -> Result<Option<Error>> {
+    /// The inner error is that of an outage, which may pass. Any other is final.
+    fn look(&mut self) -> Result<Result<View>> {
+        // The terminal comes first: what it says of the input must be no newer than the screen.
+        let (terminal, writes) = (self.terminal(), self.observer.writes());
         match self.observer.look(self.deadline.left())? {
             Sight::Seen { end: Some(gone), .. } => Err(self.observer.not_live(gone)),
-            Sight::Seen { .. } => Ok(None),
-            Sight::Outage(error) => Ok(Some(error)),
+            Sight::Seen { .. } => Ok(Ok(self.view(terminal.or_else(|| self.terminal()), writes))),
+            Sight::Outage(error) => Ok(Err(error)),
         }
     }
 
-    /// True if the screen may have changed.
-    fn sleep(&self, pause: &mut Duration) -> Result<bool> {
-        let is_due = self.observer.sleep((*pause).min(self.deadline.left()));
+    fn sleep(&self, pause: &mut Duration, most: Option<Duration>) -> Result<()> {
+        self.observer.sleep(most.unwrap_or(*pause).min(LONGEST_PAUSE).min(self.deadline.left()));
         *pause = (*pause * 3 / 2).min(LONGEST_PAUSE);
-        (self.client.settings.interrupt)()?;
-        Ok(is_due)
+        Ok((self.client.settings.interrupt)()?)
     }
 
     fn terminal(&self) -> Option<TerminalState> {
         self.observer.terminal().and_then(TerminalState::of)
     }
 
-    fn view(&self) -> View {
-        self.view_with(self.terminal())
-    }
-
-    /// A terminal that cannot be seen is taken to be an editor's, with nothing unread.
-    fn view_with(&self, state: Option<TerminalState>) -> View {
-        let screen = self.observer.rows();
-        let cursor = (screen.shape.cursor_x, screen.shape.cursor_y as usize);
-        let rows = (screen.shape.history..screen.end().max(screen.cursor_row() + 1))
-            .map(|row| screen.row_text(row));
-        let mut view = View::new(rows, screen.shape.shows_cursor.then_some(cursor));
+    /// A terminal that cannot be seen is taken for a relay's, with nothing unread.
+    fn view(&self, terminal: Option<TerminalState>, writes: u64) -> View {
+        let (screen, shape) = (self.observer.rows(), self.observer.rows().shape);
+        let rows = shape.history..screen.end().max(screen.cursor_row() + 1);
+        let row = |row| String::from_utf8_lossy(screen.row_text(row)).trim_end().into();
         let own = self.observer.pin().process().and_then(|own| os::inspect(own.pid).ok()?);
-        view.is_editing = state.is_none_or(|state| !(state.is_canonical || state.echoes));
-        view.has_unread = state.is_some_and(|state| state.has_unread);
-        view.is_own_foreground = own.is_some_and(|(entry, _)| entry.foreground);
-        view
+        View {
+            rows: rows.map(row).collect(),
+            width: shape.width as usize,
+            history: shape.history as usize,
+            column: shape.cursor_x as usize,
+            row: shape.cursor_y as usize,
+            shows_cursor: shape.shows_cursor,
+            is_alternate: shape.is_alternate,
+            is_editing: terminal.is_none_or(|it| !(it.is_canonical || it.echoes)),
+            has_unread: terminal.is_some_and(|it| it.has_unread),
+            may_be_relayed: terminal.is_none_or(|it| !it.makes_signals),
+            is_own_foreground: own.is_some_and(|(entry, _)| entry.foreground),
+            writes,
+        }
+    }
+}
+
+/// Whether the occupant has ended, and no signal is known to have ended it.
+fn has_exited(error: &Error) -> bool {
+    match error.proof() {
+        Some(Proof::Gone(Gone::Dead(pane))) => pane.exit_signal().is_none(),
+        proof => matches!(proof, Some(Proof::Gone(_))),
     }
 }

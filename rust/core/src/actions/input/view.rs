@@ -1,36 +1,43 @@
-//! A screen as `submit` sees it, and the places in which a text shows there. Pure.
+//! A screen as `submit` sees it, and where a text stands on it. Pure.
 
-/// A text is recognised by its end: this many characters that are sure to show, among at most that many.
-const TAIL: usize = 16;
-const LONGEST_TAIL: usize = 64;
+use unicode_width::UnicodeWidthChar;
 
-/// Text without what an editor adds when it wraps and frames it.
+/// A text whose start has scrolled away is recognised by at least this many bytes of its end.
+const DISTINCT: usize = 16;
+/// A gutter that is not the prompt again, such as `...`, has at most this many characters.
+const WIDEST_GUTTER: usize = 4;
+
+/// Text without what an editor adds when it wraps and frames it. Some draw a tab as `^I`.
 pub(super) fn essence(text: &str) -> String {
-    text.replace(|it: char| it.is_whitespace() || matches!(it, '|' | '\u{2500}'..='\u{259f}'), "")
+    text.replace("^I", "").replace(|it: char| it.is_whitespace() || is_frame(it), "")
+}
+
+pub(super) fn is_frame(character: char) -> bool {
+    matches!(character, '|' | '\u{2500}'..='\u{259f}')
+}
+
+/// Prompts count commands and tell the time, so digits do not tell two apart.
+pub(super) fn is_same_prompt(one: &str, other: &str) -> bool {
+    one.replace(char::is_numeric, "") == other.replace(char::is_numeric, "")
 }
 
 /// tmux drops a character that its C library does not know, such as a recent emoji, and the joiners
 /// and accents that overflow a cell.
-pub(super) fn is_sure_to_show(character: &char) -> bool {
-    character.is_ascii() || (character.is_alphanumeric() && *character <= '\u{ffff}')
+fn is_sure_to_show(character: char) -> bool {
+    character.is_ascii() || (character.is_alphanumeric() && character <= '\u{ffff}')
 }
 
-pub(super) fn tail(text: &str) -> String {
-    let end = text.char_indices().rev().take(LONGEST_TAIL);
-    let start = end.clone().filter(|(_, it)| is_sure_to_show(it)).nth(TAIL - 1).or(end.last());
-    text[start.map_or(0, |(at, _)| at)..].into()
-}
-
-/// Whether `shown` ends with `needle`, or with as much of it as may have been drawn.
-fn ends_with(shown: &str, needle: &str) -> bool {
-    let rest =
-        needle.chars().try_rfold(shown, |rest, character| match rest.strip_suffix(character) {
-            None if !is_sure_to_show(&character) => {
-                Some(without_code(rest, character).unwrap_or(rest))
-            }
-            stripped => stripped,
-        });
-    rest.is_some_and(|rest| rest.len() < shown.len())
+/// Takes the end that `text` and `shown` have in common off both.
+fn without_common_end<'a, 'b>(mut text: &'a str, mut shown: &'b str) -> (&'a str, &'b str) {
+    while let Some(last) = text.chars().next_back() {
+        shown = match shown.strip_suffix(last) {
+            Some(rest) => rest,
+            None if is_sure_to_show(last) || shown.is_empty() => break,
+            None => without_code(shown, last).unwrap_or(shown),
+        };
+        text = &text[..text.len() - last.len_utf8()];
+    }
+    (text, shown)
 }
 
 /// zsh draws a character that has no width as its code, such as `<200d>`.
@@ -39,55 +46,111 @@ fn without_code(shown: &str, character: char) -> Option<&str> {
     (u32::from_str_radix(code, 16) == Ok(character.into())).then_some(rest)
 }
 
+/// The rows in which a text stands behind a prompt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Span {
+    pub first: usize,
+    pub last: usize,
+    /// What the editor draws before the later rows, if there are any.
+    pub gutter: Option<String>,
+}
+
 /// One look at the pane and its terminal.
 #[derive(Clone, Debug, Default)]
 pub(super) struct View {
-    /// The essence of each.
     pub rows: Vec<String>,
-    /// Its column and row, unless it is hidden.
-    pub cursor: Option<(u32, usize)>,
+    pub width: usize,
+    /// The rows that have scrolled off.
+    pub history: usize,
+    pub column: usize,
+    pub row: usize,
+    pub shows_cursor: bool,
+    pub is_alternate: bool,
     /// A line editor has the terminal, as far as can be seen.
     pub is_editing: bool,
     pub has_unread: bool,
+    /// The terminal is set as a relay such as ssh sets it, so its mode says nothing of the program.
+    pub may_be_relayed: bool,
     /// The pane's own process is in the foreground. A shell's is not while it runs a command.
     pub is_own_foreground: bool,
+    /// How often the kernel has said that the program wrote.
+    pub writes: u64,
 }
 
 impl View {
-    pub fn new<'a>(rows: impl Iterator<Item = &'a [u8]>, cursor: Option<(u32, usize)>) -> Self {
-        let rows = rows.map(|row| essence(&String::from_utf8_lossy(row))).collect();
-        Self { rows, cursor, is_editing: true, ..Self::default() }
-    }
-
-    pub fn is_blank(&self) -> bool {
-        self.rows.iter().all(String::is_empty)
-    }
-
-    /// The rows in which `needle` ends, once for each time, even if it overlaps the last.
-    pub fn ends(&self, needle: &str) -> Vec<usize> {
-        let (mut text, mut ends) = (String::new(), Vec::new());
-        for (number, row) in self.rows.iter().enumerate() {
-            for character in row.chars() {
-                text.push(character);
-                ends.extend(ends_with(&text, needle).then_some(number));
+    /// A row's text before `column`, with the spaces that the cursor has moved over, and from there on.
+    pub fn split(&self, row: usize, column: usize) -> (String, &str) {
+        let (text, mut width) = (&self.rows[row], 0);
+        for (index, character) in text.char_indices() {
+            let cells = match character {
+                '\t' => 8 - width % 8,
+                _ => character.width().unwrap_or(0),
+            };
+            if width >= column && cells > 0 {
+                return (text[..index].into(), &text[index..]);
             }
+            width += cells;
         }
-        ends
+        (format!("{text}{}", " ".repeat(column.saturating_sub(width))), "")
     }
 
-    /// The row in which `needle` ends, if only rows that are `filler` lie between it and the cursor.
-    pub fn at_cursor(&self, needle: &str, filler: impl Fn(&str) -> bool) -> Option<usize> {
-        let (_, cursor) = self.cursor?;
-        let row = self.ends(needle).into_iter().rfind(|row| *row <= cursor)?;
-        self.rows[row + 1..=cursor].iter().all(|it| filler(it)).then_some(row)
+    pub fn at_cursor(&self) -> (String, &str) {
+        self.split(self.row, self.column)
     }
 
-    /// A row's text, and how many rows below it have any.
-    pub fn place(&self, row: usize) -> (&str, usize) {
-        (&self.rows[row], self.rows[row + 1..].iter().filter(|it| !it.is_empty()).count())
+    pub fn is_blank(&self, row: usize) -> bool {
+        essence(&self.rows[row]).is_empty()
     }
 
-    pub fn cursor_row(&self) -> Option<&str> {
-        Some(self.rows.get(self.cursor?.1)?)
+    /// Follows the essence `text` back from the row `last`, of which `shown` counts, to `prompt`.
+    pub fn trace(&self, text: &str, prompt: &str, last: usize, shown: &str) -> Option<Span> {
+        let (mut rests, mut gutter) = (vec![text], None);
+        for row in (0..=last).rev() {
+            let shown = essence(if row == last { shown } else { &self.rows[row] });
+            let span = Span { first: row, last, gutter: gutter.clone() };
+            let mut further = Vec::new();
+            for &rest in &rests {
+                let (left, lead) = without_common_end(rest, &shown);
+                if !left.contains(is_sure_to_show) && (rest != text || lead != shown) {
+                    // A first character such as `!` may switch the editor's mode, and replace its prompt.
+                    let is_mode = lead.is_empty() && !text.starts_with(char::is_alphanumeric);
+                    if is_same_prompt(lead, prompt)
+                        || (is_mode && text.len() > 1 && shown != prompt)
+                    {
+                        return Some(span);
+                    }
+                }
+                for (margin, body) in gutters(&shown, prompt) {
+                    if let (left, "") = without_common_end(rest, body)
+                        && (row < last || !body.is_empty())
+                    {
+                        gutter.get_or_insert_with(|| margin.to_owned());
+                        further.push(left);
+                    }
+                }
+            }
+            further.sort_unstable_by_key(|rest| rest.len());
+            further.dedup_by_key(|rest| rest.len());
+            if further.is_empty() {
+                // Something else stands before the text's very start, or else that has scrolled away.
+                let has_start = |rest: &&str| without_common_end(rest, &shown).0.is_empty();
+                let is_seen =
+                    text.len() - rests[0].len() >= DISTINCT && !rests.iter().any(has_start);
+                return is_seen.then_some(Span { first: row + 1, ..span });
+            }
+            rests = further;
+        }
+        (text.len() - rests[0].len() >= DISTINCT).then_some(Span { first: 0, last, gutter })
     }
+}
+
+/// Each way in which `row` can be a gutter and some text.
+fn gutters<'a>(row: &'a str, prompt: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let marks = row.chars().take(WIDEST_GUTTER).take_while(|it| !it.is_alphanumeric());
+    let ends = marks.scan(0, |end, mark| {
+        *end += mark.len_utf8();
+        Some(*end)
+    });
+    let again = row.starts_with(prompt).then_some(prompt.len());
+    [0].into_iter().chain(again).chain(ends).map(|end| row.split_at(end))
 }

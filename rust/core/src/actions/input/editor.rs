@@ -1,0 +1,186 @@
+//! An editor's input: recognising an empty one, and seeing what it holds later. Pure.
+
+use super::question::{self, MARKERS, indented};
+use super::view::{Span, View, essence, is_frame, is_same_prompt};
+
+/// What prompts end in, besides the markers of menus.
+const SIGNS: [char; 3] = ['$', '%', '#'];
+/// A row that ends within this many columns of the edge may have sent the cursor to the next.
+const MARGIN: usize = 8;
+
+fn ends_in_sign(text: &str) -> bool {
+    text.ends_with(SIGNS) || text.ends_with(MARKERS)
+}
+
+/// How an editor draws itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Layout {
+    /// The cursor is in the input, and nothing is below it, as in a shell.
+    Plain,
+    /// The cursor is in the input, on a screen that the editor redraws.
+    Framed,
+    /// The cursor is hidden elsewhere, so the input is the lowest row that starts with a marker.
+    Parked,
+}
+
+/// An input, as it looked when it was empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Input {
+    pub layout: Layout,
+    /// The essence of what comes before the text, and of what stands in its place while there is none.
+    pub prompt: String,
+    pub placeholder: String,
+}
+
+/// A text in an input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Standing {
+    /// The essence of what shows of it, which may be a note such as `[Pasted 20 lines]`.
+    pub text: String,
+    pub span: Span,
+}
+
+fn lowest_marked_row(view: &View) -> Option<usize> {
+    view.rows.iter().rposition(|row| indented(row).1.starts_with(MARKERS))
+}
+
+/// Whether `row` may be a later one of an input that repeats `prompt` on each.
+pub(super) fn is_below_its_like(view: &View, row: usize, prompt: &str) -> bool {
+    !prompt.is_empty() && view.rows[..row].last().is_some_and(|it| essence(it).starts_with(prompt))
+}
+
+impl Input {
+    /// The empty input on a screen, or else why typing there is not known to be harmless.
+    ///
+    /// With `is_vouched`, the caller knows the cursor's row for that of an input, whatever it says.
+    pub fn empty_in(view: &View, is_vouched: bool) -> Result<Self, &'static str> {
+        let (before, after) = view.at_cursor();
+        let (prompt, is_in_frame) = (essence(&before), before.contains(is_frame));
+        let is_placed = view.shows_cursor
+            || (prompt.is_empty() && is_in_frame)
+            || (prompt.chars().count() <= 2 && ends_in_sign(&prompt));
+        let is_last = (view.row + 1..view.rows.len()).all(|row| view.rows[row].trim().is_empty());
+        let (layout, row, prompt, placeholder) = match lowest_marked_row(view) {
+            _ if view.shows_cursor && is_last && !view.is_alternate => {
+                (Layout::Plain, view.row, prompt, essence(after))
+            }
+            Some(row) if !is_placed => {
+                let mut text = essence(&view.rows[row]);
+                let placeholder = text.split_off(text.chars().next().map_or(0, char::len_utf8));
+                (Layout::Parked, row, text, placeholder)
+            }
+            _ => (Layout::Framed, view.row, prompt, essence(after)),
+        };
+
+        let above = view.rows[..row].last().filter(|_| prompt.chars().count() <= 1);
+        let is_menu = (question::is_menu_item(view, row) && !placeholder.is_empty())
+            || question::is_shown_from(view, row + 1);
+        let mut words = before.split_whitespace();
+        let is_sign_last = words.next_back().is_some_and(ends_in_sign) || prompt.is_empty();
+        let doubt = match layout {
+            _ if is_menu => return Err("it shows a menu or a question"),
+            _ if above.is_some_and(|it| question::ends_in_choices(it)) => "it asks a question",
+            Layout::Framed | Layout::Parked if is_below_its_like(view, row, &prompt) => {
+                return Err("its input holds a draft");
+            }
+            Layout::Parked => return Ok(Self { layout, prompt, placeholder }),
+            _ if question::is_asked_by(&before) => "it asks a question; use send to answer",
+            // A busy shell behind a relay looks like this, and would keep the Enter for its command.
+            Layout::Plain if prompt.is_empty() && view.may_be_relayed => {
+                "it shows no prompt; a program that has none needs ready"
+            }
+            Layout::Framed if prompt.is_empty() && !is_in_frame => "it shows no input",
+            _ if is_sign_last => return Ok(Self { layout, prompt, placeholder }),
+            _ if words.any(ends_in_sign) => return Err("its input holds a draft"),
+            _ if !before.ends_with(char::is_whitespace) => "its input may hold a draft",
+            _ => return Ok(Self { layout, prompt, placeholder }),
+        };
+        if is_vouched { Ok(Self { layout, prompt, placeholder }) } else { Err(doubt) }
+    }
+
+    /// The row at which this input ends in `view`, if it is there.
+    pub fn row_in(&self, view: &View) -> usize {
+        lowest_marked_row(view).filter(|_| self.layout == Layout::Parked).unwrap_or(view.row)
+    }
+
+    /// Whether this can be the input that was `earlier`, with nothing left in it.
+    pub fn may_follow(&self, earlier: &Self) -> bool {
+        self.prompt.chars().last() == earlier.prompt.chars().last()
+            && (self.layout != Layout::Parked
+                || [&earlier.placeholder[..], ""].contains(&&*self.placeholder))
+    }
+
+    /// Whether this input is empty in `view`, though perhaps only as far as the cursor's row shows.
+    pub fn is_empty_in(&self, view: &View, text: &str) -> bool {
+        if self.layout == Layout::Parked {
+            let row = lowest_marked_row(view).map(|row| essence(&view.rows[row]));
+            let rest = row.as_deref().and_then(|row| row.strip_prefix(&self.prompt));
+            return rest.is_some_and(|rest| rest.is_empty() || rest == self.placeholder);
+        }
+        let (before, after) = view.at_cursor();
+        let (prompt, after) = (essence(&before), essence(after));
+        // After `cd` a shell's prompt is another, with the same end.
+        let is_changed_prompt = self.layout == Layout::Plain
+            && ends_in_sign(&prompt)
+            && prompt.chars().last() == self.prompt.chars().last()
+            && !prompt.starts_with(&self.prompt)
+            && !question::is_asked_by(&before);
+        (is_same_prompt(&prompt, &self.prompt) || is_changed_prompt)
+            && (after.is_empty() || after == self.placeholder || !text.starts_with(&after))
+            && (after.is_empty() || !question::is_menu_item(view, view.row))
+    }
+
+    /// How `text` stands in this input, if it is all that the input holds.
+    pub fn holding(&self, view: &View, text: &str) -> Option<Standing> {
+        let (whole, is_foldable) = (essence(text), text.len() >= 64 || text.contains('\n'));
+        // An editor that takes no pastes has run all lines but the last.
+        let last_line = text.rsplit_once('\n').filter(|_| self.layout == Layout::Plain);
+        let last_line = last_line.map(|(_, line)| essence(line)).filter(|it| !it.is_empty());
+        let ending_at = |(row, shown): (usize, String)| {
+            let note = essence(&shown).strip_prefix(&self.prompt).map(String::from);
+            let note = note.filter(|it| is_foldable && is_note(it) && *it != self.placeholder);
+            [Some(whole.clone()), note, last_line.clone()].into_iter().flatten().find_map(|text| {
+                let span = view.trace(&text, &self.prompt, row, &shown)?;
+                Some(Standing { text, span })
+            })
+        };
+        self.ends(view, text).into_iter().find_map(ending_at)
+    }
+
+    /// Each row in which a text in this input could end, and the part of it that counts.
+    fn ends(&self, view: &View, text: &str) -> Vec<(usize, String)> {
+        let whole = |row: usize| (row, view.rows[row].clone());
+        if self.layout == Layout::Parked {
+            let rows = (lowest_marked_row(view).unwrap_or(0)..view.rows.len()).rev();
+            let is_placeholder = essence(text) == self.placeholder;
+            return rows.filter(|row| !view.is_blank(*row) && !is_placeholder).map(whole).collect();
+        }
+        let before = view.at_cursor().0;
+        let is_bare = [&self.prompt[..], ""].contains(&&essence(&before)[..]);
+        let mut ends = Vec::new();
+        if !essence(&before).is_empty() {
+            ends.push((view.row, before));
+        }
+        // tmux may differ from us on the width of a character, and so on where the cursor is.
+        ends.extend((!is_bare && !text.is_ascii()).then(|| whole(view.row)));
+        let spaces = text.len() - text.trim_end().len();
+        let edge = view.width.saturating_sub(MARGIN + spaces);
+        let full =
+            view.row.checked_sub(1).filter(|row| !view.split(*row, edge).1.trim().is_empty());
+        // A last line such as a rule has no essence.
+        let has_bare_end = text.rsplit_once('\n').is_some_and(|(_, line)| essence(line).is_empty());
+        let written = (0..view.row).rfind(|row| has_bare_end && !view.is_blank(*row));
+        ends.extend(full.or(written).filter(|_| is_bare).map(whole));
+        ends
+    }
+}
+
+/// Editors fold a long paste into a note in brackets, which gives its size.
+fn is_note(text: &str) -> bool {
+    let inside = ["[]", "<>", "()"].iter().find_map(|pair| {
+        text.strip_prefix(&pair[..1])?
+            .strip_suffix(&pair[1..])
+            .filter(|it| !it.contains(&pair[1..]))
+    });
+    inside.is_some_and(|it| it.contains(char::is_numeric))
+}
