@@ -4,6 +4,7 @@ VERSIONS ?= 3.2a 3.3a 3.4 3.5a 3.6a
 MACOS := aarch64-apple-darwin
 FUZZ_TARGETS ?= wire rows stat pin
 FUZZ_SECONDS ?= 300
+KILLS ?= 10000000
 SOAK_SECONDS ?= 1800
 PYTEST := $(BIN)/python -m pytest -q -n 4
 
@@ -13,7 +14,7 @@ export PYO3_PYTHON := $(BIN)/python
 # The tests start many interpreters, each of which would otherwise compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents test-more-agents build lint docs header bench bench-rust torture soak test-matrix fuzz \
+.PHONY: demo test test-agents test-more-agents build lint docs header bench bench-rust torture simulate soak test-matrix fuzz \
 	check-macos check-workflow check-packages
 
 demo:
@@ -76,6 +77,10 @@ test-more-agents: build
 
 torture: build
 	cd tests && $(BIN)/python -m torture $(ARGS)
+
+# Kills of a modelled pane by the real state machine.
+simulate:
+	KILLS=$(KILLS) cargo test --release --quiet --locked -p paneproof-core --lib simulation -- --nocapture
 
 soak: build
 	$(BIN)/python tests/soak.py $(SOAK_SECONDS)

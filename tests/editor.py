@@ -1,15 +1,15 @@
-"""editor.py LOG HABIT...: a line editor with the habits of agents, and the judge of what it is sent.
+"""editor.py LOG HABIT...: a line editor with agents' habits, and the judge of what it is sent.
 
 It logs, as lines of JSON, each prompt that it `heard` and each question that was `answered`.
 
 | Habit | The editor |
 |---|---|
 | `framed`, `hidden`, `parked` | Has a box and a footer; hides the cursor too; leaves it elsewhere |
-| `gutter`, `spinner`, `footer` | Repeats its prompt on each row; keeps redrawing; changes its footer |
+| `gutter`, `spinner`, `footer` | Repeats its prompt; keeps redrawing; changes its footer |
 | `folds` | Shows a long paste as a note |
 | `deaf`, `numb` | Ignores its first two Enters, or all of them |
 | `hasty`, `newline` | Takes an Enter within 30 or 200 ms of a paste for a new line |
-| `continues` | Asks for more after a line that ends in a colon, and logs an Enter there as an answer |
+| `continues` | Asks for more after a final colon, and logs an Enter there as an answer |
 | `slow`, `lags` | Is raw long before it listens; draws late |
 | `person` | Has somebody type a key soon after a paste |
 | `asks`, `restless` | Asks a question after each prompt; at any instant |

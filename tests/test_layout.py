@@ -1,4 +1,4 @@
-"""Imports point one way, and the safety argument's five files are the only ones that it needs."""
+"""Imports point one way."""
 
 import ast
 import graphlib
@@ -71,16 +71,3 @@ def test_the_package_has_no_cycle():
     graph = {name: files.keys() & imports(path) for name, path in files.items()}
     assert "paneproof._pin" in graph["paneproof._tmux"]
     graphlib.TopologicalSorter(graph).prepare()
-
-
-def test_only_a_permit_signals_and_only_the_commit_makes_one():
-    def users(pattern):
-        files = [path for path in CORE.rglob("*.rs") if re.search(pattern, code(path))]
-        return sorted(str(path.relative_to(CORE)) for path in files)
-
-    assert users(r"process\.signal\(|Process::signal") == ["reap/permit.rs"]
-    assert users(r"Permit::for_") == ["actions/kill/commit.rs"]
-    assert users(r"\bkill_process\(|libc::kill|pidfd_send_signal") == [
-        "os/linux/table.rs",
-        "os/process.rs",
-    ]

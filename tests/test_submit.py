@@ -296,7 +296,7 @@ def cut_off(server, tmux, pin, text):
 def test_a_retry_finishes_a_delivery_that_was_cut_off(server, tmux, agent, habits):
     pin, prompts = agent(*habits.split())
     cut_off(server, tmux, pin, "add tests ")
-    with pytest.raises(pp.Refused, match="draft|earlier prompt"):
+    with pytest.raises(pp.Refused, match=r"draft|earlier prompt"):
         tmux.submit(pin, "something else", timeout=0.3)
     assert (tmux.submit(pin, "add tests ").enters, prompts()) == (1, ["add tests "])
     assert server.show(pin.pane_id, "#{@paneproof-prompt}") == ""

@@ -32,12 +32,14 @@ __all__ = [
     "check_reach",
     "founder",
     "has_ended",
+    "is_ok",
     "own_key",
     "parse_pin",
     "pin_place",
     "pin_text",
     "process_table",
     "register",
+    "serves",
     "set_interrupt",
     "socket_path",
     "stamp",
@@ -93,6 +95,7 @@ class _Job(TypedDict):
     allow_self: NotRequired[bool]
     members: NotRequired[Sequence[str]]
     earlier: NotRequired[Sequence[str]]
+    is_disowned: NotRequired[bool]
     is_replay: NotRequired[bool]
     command: NotRequired[str | None]
 
@@ -159,6 +162,7 @@ def this_process() -> str:
 def founder(pin: Pin) -> str | None:
     """The occupant of a full pin, as the list of those that were replaced holds it."""
 
+def is_ok(status: str, reason: str | None, has_survivors: bool) -> bool: ...
 def serves(pin: str) -> bool: ...
 def has_ended(process: str) -> bool:
     """Whether a stored process is proven to have ended."""

@@ -18,8 +18,9 @@ class Outcome(GainsFields):
     """What became of one pin.
 
     `survivors` are the pids of processes that should have ended, or that may be the occupant's.
-    `spared` are those of shared daemons, which other processes need. `pin` is `None` only for a
-    debt that cannot be read.
+    `spared` are those that are left running on purpose: shared daemons, which other processes need,
+    and full daemons that carry the occupant's marker. `pin` is `None` only for a debt that cannot be
+    read.
     """
 
     pin: Pin | None
@@ -31,8 +32,7 @@ class Outcome(GainsFields):
     @property
     def ok(self) -> bool:
         """Whether the pane is gone, and all that was to end with it is known to have ended."""
-        is_gone = self.status in ("killed", "already_gone")
-        return is_gone and not self.survivors and self.reason != "processes_hidden"
+        return _native.is_ok(self.status, self.reason, bool(self.survivors))
 
 
 class Report(tuple[Outcome, ...]):

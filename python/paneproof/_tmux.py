@@ -245,6 +245,7 @@ class Tmux:
             return Snapshot(self._client.snapshot(dict(fields or {})), {})
         except ProofUnavailable as error:
             if no_server_ok and error.proof is not None and error.proof.reason == "no_server":
+                self.find(no_server_ok=True)
                 return Snapshot(NoPanes(self.prove), {})
             raise
 
@@ -582,7 +583,7 @@ class Tmux:
         """Give a prompt to a program with a line editor, such as an agent, a shell or a REPL.
 
         It waits for an empty input, and for `ready`, a pattern as in `wait_for`. A menu, a
-        question, a draft and copy mode all make it wait. It pastes the text, sees it in the input,
+        question, an agent's draft and copy mode all make it wait. It pastes the text, sees it in the input,
         presses Enter, and sees the text taken. A failure before the paste is `Refused`, as
         `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`, and a retry never
         doubles the text. Blank lines at its start and end are left out, and each line ends in LF.

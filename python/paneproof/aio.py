@@ -1,8 +1,9 @@
 """The same API for asyncio. Each call but a wait runs the blocking one on a thread.
 
 A cancelled `submit`, `send` or `press` types nothing more. Any other action that has started runs
-to its end or its deadline, so treat it as `OutcomeUnknown` and prove the pane. Give `spawn` a ledger, so that a
-pane whose pin was never returned is still cleaned up. Cancelling a sync loses no event.
+to its end or its deadline, so treat it as `OutcomeUnknown` and prove the pane. Give `spawn` a
+ledger, so that a pane whose pin was never returned is still cleaned up. Cancelling a sync loses no
+event.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""How each real agent is started: with a cleared environment, folders of its own and a made-up key."""
+"""Starting real agents, each with a cleared environment, its own folders and a made-up key."""
 
 import contextlib
 import json
@@ -49,6 +49,7 @@ class Program:
 
 class Codex(Program):
     name = "codex"
+    UNASKED, ALONE = ("--dangerously-bypass-approvals-and-sandbox",), ("--no-daemon",)
 
     def configure(self):
         self.env["CODEX_HOME"] = str(self.home)
@@ -77,6 +78,7 @@ class Codex(Program):
 
 class Claude(Program):
     name = "claude"
+    UNASKED, ALONE = ("--allowedTools", "Bash"), ()
 
     def configure(self):
         self.argv += ["--permission-mode", "default"]
@@ -133,7 +135,7 @@ class Gptme(Program):
 
     def configure(self):
         self.env |= {"OPENAI_BASE_URL": f"{self.model.url}/v1", "OPENAI_API_KEY": KEY}
-        self.argv += ["--model", "local/mock", "--name", "test", "--tools", "none"]
+        self.argv += ["--model", "local/mock", "--tools", "none"]
 
 
 PROGRAMS = {it.name: it for it in (Claude, Codex, Aider, Vibe, Gptme)}

@@ -4,6 +4,7 @@ A spy between the terminal and each program would change what `submit` sees, so 
 the program did with each prompt, and tmux's count of the pastes.
 """
 
+import functools
 import os
 import random
 import shlex
@@ -18,7 +19,7 @@ import rig
 import sshd
 from agents.model import answer_to
 
-PROMPTS = int(os.environ.get("OTHER_PROMPTS", 100))
+PROMPTS, EACH_START = int(os.environ.get("OTHER_PROMPTS", 100)), 20
 pytestmark = pytest.mark.skipif("MORE" not in os.environ, reason="`make test-more-agents` runs it")
 
 PYTHON = "_ = open('heard', 'a').write({!r} + chr(10))"
@@ -49,15 +50,17 @@ def spawn(request, server, tmp_path):
         yield spawn
 
 
-def converse(server, pin, template, heard, wait):
+def converse(server, start, template, heard, wait):
     """No prompt gets a second Enter or a false receipt. Prints how many ended in which way."""
     tmux, dice, ends, taken = pp.Tmux(server.socket), random.Random(1), Counter(), []
     server("set-hook", "-g", "after-paste-buffer", "set-option -ga @pastes x")
     for number in range(PROMPTS):
+        if number % EACH_START == 0:
+            pin = start()
         word = dice.choice(["n", "y", f"word {number}", "w" * dice.randrange(20, 170)])
         server("set-option", "-g", "@pastes", "")
         try:
-            tmux.submit(pin, template.format(word), timeout=120 if number == 0 else 20)
+            tmux.submit(pin, template.format(word), timeout=60)
             taken.append(word)
             ends["receipt"] += 1
         except pp.Error as error:
@@ -66,7 +69,9 @@ def converse(server, pin, template, heard, wait):
             break
         rig.until(lambda: len(heard()) >= len(taken), 60)
         assert (heard(), server("show-options", "-gv", "@pastes")) == (taken, "xx")
-        wait(word)
+        wait(pin)
+        if (number + 1) % EACH_START == 0:
+            tmux.kill(pin)
     print(dict(ends))
     assert ends == {"receipt": PROMPTS}
 
@@ -75,20 +80,26 @@ def converse(server, pin, template, heard, wait):
 def test_a_shell_or_repl_takes_each_prompt_once(server, spawn, name):
     (program, *flags), template = EDITORS[name]
     env = {"HOME": str(server.folder), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
-    pin, file = spawn([shutil.which(program), *flags], env, server.folder), server.folder / "heard"
-    converse(server, pin, template, lambda: rig.read(file).decode().splitlines(), str)
+    start = functools.partial(spawn, [shutil.which(program), *flags], env, server.folder)
+    file = server.folder / "heard"
+    converse(server, start, template, lambda: rig.read(file).decode().splitlines(), str)
 
 
 @pytest.mark.parametrize("name", ["aider", "vibe", "gptme"])
 def test_an_agent_takes_each_prompt_once(server, start, spawn, name):
     program = start(name)
-    pin = spawn(program.argv, program.env, program.folder)
+
+    def begin():
+        program.model.places.clear()
+        # gptme would offer to resume its last conversation.
+        fresh = ["--name", f"from-{len(program.model.heard)}"] * (name == "gptme")
+        return spawn(program.argv + fresh, program.env, program.folder)
 
     def heard():
         # aider adds a reminder of its own.
         return [text.partition("\n")[0] for text in program.model.heard]
 
-    def wait(_):
+    def wait(pin):
         program.tmux.wait_for(pin, answer_to(program.model.heard[-1]), quiet=0.1, timeout=60)
 
-    converse(server, pin, "{}", heard, wait)
+    converse(server, begin, "{}", heard, wait)

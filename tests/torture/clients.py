@@ -7,6 +7,8 @@ import re
 import signal
 from time import monotonic, sleep
 
+import psutil
+
 import editors
 import paneproof as pp
 import rig
@@ -22,6 +24,15 @@ def family(pid):
     with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{pid}/children") as file:
         return [each for each in (pid, *map(int, file.read().split())) if os.getsid(each) == pid]
     return [pid]
+
+
+def scattered(pid, since):
+    """Whether a child that the pane's process started in a new session since then still runs."""
+    for other in psutil.pids():
+        with contextlib.suppress(OSError, psutil.Error), open(f"/proc/{other}/cmdline") as file:
+            if file.read() == f"sleep\0002.{pid}\0" and other not in since and rig.runs(other):
+                return True
+    return False
 
 
 class Client:
@@ -143,6 +154,7 @@ class Paneproof(Client):
         witnesses = KEEPERS[: self.dice.choice([0, 0, 0, 1])]
         with self.aiming(pin.pane_id), self.timed(6, GRACE) as start:
             self.arena.note("aim", start, reap=reap, **facts)
+            before = set(psutil.pids())
             pids, said = family(pin.pid), {"status": "unknown", "reason": "interrupted"}
             if self.dice.random() < 0.1 and self.slot != LINKED:
                 signal.setitimer(signal.ITIMER_REAL, self.dice.uniform(1e-4, GRACE))
@@ -154,6 +166,9 @@ class Paneproof(Client):
                     self.is_killing = False
                 said = {"status": outcome.status, "reason": outcome.reason, "ok": outcome.ok}
             left = reap and any(map(rig.runs, pids))
+            # What a crashed or contested occupant scatters has no marker, and cannot be known.
+            if reap and said.get("ok") and (said["status"], said["reason"]) == ("killed", None):
+                said["scattered"] = scattered(pin.pid, before)
             self.arena.note("kill", start, since=since, reap=reap, left=left, **said, **facts)
 
     def end(self, pin, **options):

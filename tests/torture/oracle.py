@@ -176,6 +176,9 @@ def judge(records):
             counts["reaping kills"] += kill["reap"]
             if kill.get("ok") and kill["left"]:
                 fault("false ok", kill)
+            # Its first children may be full daemons by the time of a second kill.
+            if kill.get("scattered") and len(it.aims) == 1 and not it.ended:
+                fault("false ok", kill)
             if it.was_abandoned_by(kill):
                 fault("abandoned kills", kill)
         stop, last_audit = stops[who[0]], last_audits.get(who[0], -math.inf)

@@ -3,9 +3,10 @@
 | Change | Allowed | Effect |
 |---|---|---|
 | `record` | Always | Its terms are replaced |
+| `record_teardown` | Always | As `record`, but beside a debt on another pin, until it is refused |
 | `hold`, `release` | While no living process is killing it | Due when a process ends; dropped |
-| `begin` | If its pin and holder are as they were read | It names a killer and the members |
-| `settle` | After `begin`, or a refusal | Dropped if the outcome is `ok`, or given a reason |
+| `begin` | If it is as it was read | It names a killer and the members |
+| `settle` | If it is as it was read | Dropped if the outcome is `ok`, or given a reason |
 | `expect_owner`, `follow` | Around a claim or a respawn | It goes to the new pin |
 """
 
@@ -13,7 +14,8 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import attrs
 
@@ -49,6 +51,10 @@ TO_VERSION_2 = f"""
     INSERT INTO debts ({_KEPT}) SELECT {_KEPT} FROM old;
     DROP TABLE old
 """
+_BESIDE = "#"
+"""In a `place`, it comes before the pin of a debt that stands beside another."""
+_TERMS = "pin", "holder", "witnesses", "command", "reap", "daemons"
+_AS_READ = " AND ".join(f"{column} IS :{column}" for column in ("id", *_TERMS))
 
 
 @attrs.frozen(getstate_setstate=False)
@@ -94,6 +100,19 @@ class Entry:
     heir: Pin | None = None
     """The pin that it has if a claim that was never confirmed took effect."""
     is_being_killed: bool = False
+    row: Mapping[str, Any] = attrs.field(factory=dict, eq=False)
+    """As it was read."""
+    replaced: Mapping[str, Any] | None = attrs.field(default=None, eq=False)
+    """The row that a teardown wrote this over."""
+
+    @property
+    def is_beside(self) -> bool:
+        """Whether a teardown put it beside a debt on another pin of the same pane and pid."""
+        return _BESIDE in self.row.get("place", "")
+
+    def is_new_to(self, earlier: Entry | None) -> bool:
+        """Whether this is the debt that was `earlier`, on other terms."""
+        return earlier is not None and any(self.row[it] != earlier.row[it] for it in _TERMS)
 
     def job(self, *, is_replay: bool) -> _native._Job:
         """The kill that collects this debt."""
@@ -105,6 +124,7 @@ class Entry:
             "members": self.members,
             "earlier": self.earlier,
             "is_replay": is_replay,
+            "is_disowned": self.debt.reason == "owner_changed",
             "command": self.debt.command,
         }
 
@@ -125,6 +145,7 @@ def _read(row: sqlite3.Row) -> Entry | Debt:
             earlier=row["earlier"].split(),
             heir=None if row["heir"] is None else Pin.parse(row["heir"]),
             is_being_killed=not all(map(_native.has_ended, killers)),
+            row=dict(row),
         )
     except (InvalidInput, TypeError, AttributeError):
         return Debt(number, None, (), None, reap, "unreadable", True)
@@ -139,12 +160,20 @@ def owed_for(db: sqlite3.Connection, pin: Pin) -> list[Entry]:
     """Each debt, full or partial, on the pane and pid of a full pin."""
     partial = Pin(pin.pane_id, pin.pid, None, pin.socket_path)
     places = [_native.pin_place(each, "") for each in (pin, partial)]
-    rows = db.execute("SELECT * FROM debts WHERE place IN (?, ?) ORDER BY id", places).fetchall()
+    query = (
+        "SELECT * FROM debts WHERE place BETWEEN ?1 AND ?1 || '$' OR place BETWEEN ?2 AND ?2 || '$'"
+    )
+    rows = db.execute(f"{query} ORDER BY id", places).fetchall()
     return [entry for entry in map(_read, rows) if isinstance(entry, Entry)]
 
 
 def record(
-    db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms, holder: str | None = None
+    db: sqlite3.Connection,
+    pin: Pin,
+    socket: str,
+    terms: Terms,
+    holder: str | None = None,
+    suffix: str = "",
 ) -> Entry:
     """Store a debt on `pin`, whose server is on `socket` unless it names its own."""
     _native.check_reach(reap=terms.reap, daemons=terms.daemons)
@@ -156,15 +185,30 @@ def record(
     values = attrs.asdict(terms, recurse=False) | {"witnesses": " ".join(witnesses)}
     values |= {"pin": text, "socket": os.fsencode(socket), "holder": holder}
     columns, names = ", ".join(values), ", ".join(f":{column}" for column in values)
-    values["place"] = _native.pin_place(pin, socket)
+    values["place"] = _native.pin_place(pin, socket) + suffix
     db.execute(
         f"INSERT INTO debts (place, {columns}) VALUES (:place, {names})"
-        f" ON CONFLICT (place) DO UPDATE SET ({columns}) = ({names})",
+        f" ON CONFLICT (place) DO UPDATE SET ({columns}) = ({names}),"
+        " reason = CASE WHEN pin = :pin THEN reason END",
         values,
     )
     entry = _read(db.execute("SELECT * FROM debts WHERE place = :place", values).fetchone())
     if isinstance(entry, Debt):
         raise sqlite3.DataError(f"debt {entry.id} is for the same pane, and cannot be read")
+    return entry
+
+
+def record_teardown(db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms) -> Entry:
+    """Store the debt of a teardown, which may yet be refused and must then have changed nothing."""
+    query, place = "SELECT * FROM debts WHERE place = ?", _native.pin_place(pin, socket)
+    old = db.execute(query, (place,)).fetchone()
+    if old is None or old["pin"] == str(pin):
+        return attrs.evolve(record(db, pin, socket, terms), replaced=old and dict(old))
+    entry = record(db, pin, socket, terms, suffix=f"{_BESIDE}{pin}")
+    if isinstance(other := _read(old), Entry) and other.pin._seal in (None, pin._seal):
+        add_words(db, entry.debt.id, "members", other.members)
+        add_words(db, entry.debt.id, "earlier", other.earlier)
+        return attrs.evolve(entry, members=other.members, earlier=other.earlier)
     return entry
 
 
@@ -199,11 +243,9 @@ def add_words(db: sqlite3.Connection, number: int, column: str, words: Iterable[
 
 
 def begin(db: sqlite3.Connection, entry: Entry, killer: str) -> bool:
-    """Name a killer. False if the debt was dropped, adopted or moved since it was read."""
-    statement = (
-        "UPDATE debts SET killers = killers || ' ' || ? WHERE id = ? AND pin = ? AND holder IS ?"
-    )
-    return db.execute(statement, (killer, entry.debt.id, str(entry.pin), entry.holder)).rowcount > 0
+    """Name a killer. False if the debt was dropped or changed since it was read."""
+    statement = f"UPDATE debts SET killers = killers || ' ' || :killer WHERE {_AS_READ}"
+    return bool(entry.row) and db.execute(statement, {**entry.row, "killer": killer}).rowcount > 0
 
 
 def end(db: sqlite3.Connection, killer: str) -> None:
@@ -213,15 +255,28 @@ def end(db: sqlite3.Connection, killer: str) -> None:
 
 
 def settle(db: sqlite3.Connection, entry: Entry, outcome: Outcome) -> None:
-    """Drop a debt whose outcome is `ok`, and give any other its reason."""
-    # A respawn gives a row another pin, and then it is no longer this debt.
-    row = entry.debt.id, str(entry.pin)
-    if outcome.ok:
-        db.execute("DELETE FROM debts WHERE id = ? AND pin = ?", row)
+    """Drop a debt whose outcome is `ok`, undo a refused teardown's, and give any other a reason."""
+    if not entry.row:
+        return
+    is_refused = outcome.status == "refused"
+    if outcome.ok or (is_refused and entry.is_beside):
+        db.execute(f"DELETE FROM debts WHERE {_AS_READ}", entry.row)
+    elif is_refused and entry.replaced is not None:
+        columns = *_TERMS, "members"
+        changes = ", ".join(f"{column} = :old_{column}" for column in columns)
+        old = {f"old_{column}": entry.replaced[column] for column in columns}
+        db.execute(f"UPDATE debts SET {changes} WHERE {_AS_READ}", {**entry.row, **old})
     else:
         has_survivors = outcome.survivors and outcome.status in ("killed", "already_gone")
         reason = "survivors" if has_survivors else outcome.reason
-        db.execute("UPDATE debts SET reason = ? WHERE id = ? AND pin = ?", (reason, *row))
+        # An outage says nothing of the owner, and a replay must remember that it was another.
+        if not (entry.debt.reason == "owner_changed" and outcome.status == "unknown"):
+            statement = f"UPDATE debts SET reason = :why WHERE {_AS_READ}"
+            db.execute(statement, {**entry.row, "why": reason})
+    if outcome.ok and entry.is_beside:
+        for other in owed_for(db, entry.pin):
+            if other.pin._seal in (None, entry.pin._seal) and not other.is_being_killed:
+                release(db, other.debt.id)
 
 
 def expect_owner(db: sqlite3.Connection, numbers: Iterable[int], heir: Pin | None) -> None:
@@ -233,6 +288,6 @@ def expect_owner(db: sqlite3.Connection, numbers: Iterable[int], heir: Pin | Non
 def follow(db: sqlite3.Connection, numbers: Iterable[int], pin: Pin) -> None:
     """Move debts to a full pin."""
     db.executemany(
-        "UPDATE OR REPLACE debts SET place = ?, pin = ?, heir = NULL WHERE id = ?",
+        "UPDATE OR REPLACE debts SET place = ?, pin = ?, heir = NULL, reason = NULL WHERE id = ?",
         [(_native.pin_place(pin, ""), str(pin), number) for number in numbers],
     )

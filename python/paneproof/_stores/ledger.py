@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-import attrs
-
 from paneproof import _native
 from paneproof._errors import IdentityChanged, InvalidInput, StoreError
 from paneproof._log import log
@@ -164,9 +162,16 @@ class Ledger(Store):
 
         def collect(server: _Server) -> dict[int, Outcome]:
             client = self._way_to(servers[server][0], ways)
-            entries = [self._with_heir(client, entry) for entry in servers[server]]
-            found = self._collect(client, entries, grace, is_replay=True)
-            return {entry.debt.id: each for entry, each in zip(entries, found, strict=True)}
+            found: dict[int, Outcome] = {}
+            entries = servers[server]
+            while entries := [self._with_heir(client, entry) for entry in entries]:
+                tried = self._collect(client, entries, grace, is_replay=True)
+                found |= {it.debt.id: each for it, each in zip(entries, tried, strict=True)}
+                # A debt that was changed meanwhile is tried again, on its new terms.
+                left = {it.debt.id: it for it in entries if not found[it.debt.id].ok}
+                now = (it for it in (self._entries() if left else ()) if isinstance(it, Entry))
+                entries = [it for it in now if it.debt.due and it.is_new_to(left.get(it.debt.id))]
+            return found
 
         done, due = 0, sum(map(len, servers.values()))
         if progress:
@@ -229,7 +234,9 @@ class Ledger(Store):
         if entry.heir is None or not isinstance(client.prove(entry.heir), Live | Gone):
             return entry
         self._follow([entry.debt.id], entry.heir)
-        return attrs.evolve(entry, pin=entry.heir)
+        with self._transaction(write=False) as db:
+            moved = (it for it in debts.owed_for(db, entry.heir) if it.debt.id == entry.debt.id)
+            return next((it for it in moved if it.debt.due), entry)
 
     # What follows is for `Tmux`.
 
@@ -286,7 +293,7 @@ class Ledger(Store):
                     debt = Debt(0, pin, tuple(terms.witnesses), None, terms.reap, None, True)
                     entries.append(Entry(debt, pin, client.socket_path))
                 else:
-                    entries.append(debts.record(db, pin, client.socket_path, terms))
+                    entries.append(debts.record_teardown(db, pin, client.socket_path, terms))
         return self._collect(client, entries, grace, is_replay=False)
 
     def _collect(

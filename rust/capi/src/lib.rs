@@ -153,8 +153,10 @@ pub unsafe extern "C" fn paneproof_kill(
         let job = Job { pin: given(pin)?.0.clone(), witnesses, reach, ..Job::default() };
         let outcome = actions::kill(&given(tmux)?.0, job, None, seconds("grace", grace)?, None)?;
         let doubt = match &outcome.remains.survivors[..] {
-            [] if outcome.are_processes_hidden => "its processes cannot be seen from here".into(),
-            [] => return Ok(Report(Status::PaneproofOk, outcome.status(), String::new())),
+            _ if outcome.is_ok() => {
+                return Ok(Report(Status::PaneproofOk, outcome.status(), String::new()));
+            }
+            [] => "its processes cannot all be seen from here".into(),
             pids => format!("{pids:?} run on"),
         };
         Ok(Report(Status::PaneproofSurvivors, outcome.status(), doubt))

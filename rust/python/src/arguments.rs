@@ -84,6 +84,8 @@ pub struct JobOptions {
     #[pyo3(default)]
     is_replay: bool,
     #[pyo3(default)]
+    is_disowned: bool,
+    #[pyo3(default)]
     command: Option<String>,
 }
 
@@ -99,7 +101,7 @@ impl TryFrom<JobOptions> for Job {
             witnesses: pins(given.witnesses),
             reach: Reach::new(given.reap, given.daemons)?,
             allow_self: given.allow_self,
-            asks_first: false,
+            is_disowned: given.is_disowned,
             members: given.members.iter().map(|member| stored(member)).collect::<Result<_>>()?,
             earlier: given.earlier.iter().map(founder).collect::<Result<_>>()?,
             debt: given.is_replay.then_some(Debt { command: given.command }),

@@ -92,7 +92,7 @@ impl Client {
     }
 
     fn require_unmarked<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
-        pinned(py, || actions::require_unmarked(&self.core, &pin.0))
+        pinned(py, || actions::require_uncondemned(&self.core, &pin.0))
     }
 
     fn freeze<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
@@ -114,12 +114,11 @@ impl Client {
         no_server_ok: bool,
         fields: Fields,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        match py.detach(|| actions::find(&self.core, session, window, owner, &fields.formats)) {
-            Err(Error::Unavailable(cause)) if no_server_ok && cause.why == Why::NoServer => {
-                Ok(Vec::new())
-            }
-            found => Panes::new(py, &fields.names).build_all(found.raise(py)?.panes()),
-        }
+        let found = detached(py, || {
+            let found = actions::find(&self.core, session, window, owner, &fields.formats);
+            if no_server_ok { self.core.unless_no_server(found) } else { found.map(Some) }
+        })?;
+        Panes::new(py, &fields.names).build_all(found.as_ref().map_or(&[], |it| it.panes()))
     }
 
     #[pyo3(signature = (*, nearest))]

@@ -132,6 +132,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn is_ok(status: &str, reason: Option<&str>, has_survivors: bool) -> bool {
+        actions::is_ok(status, reason, has_survivors)
+    }
+
+    #[pyfunction]
     fn serves(py: Python<'_>, pin: &str) -> bool {
         py.detach(|| pin.parse().is_ok_and(|pin| actions::serves(&pin).unwrap_or(false)))
     }

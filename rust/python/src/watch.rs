@@ -17,9 +17,9 @@ use crate::values::{self, Panes};
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Watcher {
-    /// Held for the length of a request, and so waited for only without the GIL.
+    /// Checked for the length of a request, and so waited for only without the GIL.
     inner: Mutex<Option<watch::Watcher>>,
-    /// Held only for an instant.
+    /// Checked only for an instant.
     alarm: Mutex<Option<(Arc<Alarm>, RawFd)>>,
     /// The result of the last sync, so that reading it never waits for the next.
     view: Mutex<Result<Arc<identity::Snapshot>>>,

@@ -1,10 +1,10 @@
 //! Setting a pane's owner, by compare and set, unless its kill has been committed.
 
-use crate::identity::{Pin, tag};
+use crate::identity::{ClaimRecord, Pin, tag};
 use crate::limits;
 use crate::proof::{Bound, Change, Client, Demand, Error, Proof, Prover, Refusal, Result, Script};
-use crate::tmux::Command;
 use crate::tmux::option::OWNER;
+use crate::tmux::{Command, Nonce};
 
 /// Gives the occupant to `owner`, or to nobody. A pin that names no owner must have none.
 pub fn claim(client: &Client, pin: &Pin, owner: Option<&str>, witnesses: &[Pin]) -> Result<Pin> {
@@ -14,17 +14,33 @@ pub fn claim(client: &Client, pin: &Pin, owner: Option<&str>, witnesses: &[Pin])
     if let Some(pane) = bound.target.pane.clone().filter(|pane| pane.row.owner != pin.owner) {
         return Err(Error::unproven(pin, Proof::Changed(Change::Owner, pane)));
     }
-    unless_killed(&prover, &bound, &[tag::set(OWNER, bound.target.id, owner.as_slice())])?;
+    set_owner(&prover, &bound, owner)?;
     Ok(Pin { owner: owner.map(String::from), ..bound.target.pin })
 }
 
+/// Tags the occupant, and keeps the record by which the owner outlasts the pane.
+fn set_owner(prover: &Prover<'_>, bound: &Bound, owner: Option<&str>) -> Result<()> {
+    let (nonce, pin) = (Nonce::fresh()?.0, &bound.target.pin);
+    let record = ClaimRecord::of(pin, prover.client.settings.address.folder())
+        .filter(|_| pin.owner.as_deref() != owner);
+    record.iter().for_each(|record| record.begin(&nonce, pin.owner.as_deref(), owner));
+    let action = [tag::set(OWNER, bound.target.id, owner.as_slice())];
+    let result = unless_killed(prover, bound, &action);
+    record.iter().for_each(|record| match result {
+        Ok(()) => record.finish(&nonce, true),
+        Err(Error::OutcomeUnknown(_) | Error::Host(_)) => {}
+        Err(_) => record.finish(&nonce, false),
+    });
+    result
+}
+
 /// The full pin of a live occupant that nobody is killing.
-pub fn require_unmarked(client: &Client, pin: &Pin) -> Result<Pin> {
+pub fn require_uncondemned(client: &Client, pin: &Pin) -> Result<Pin> {
     let (bound, _) = dead_killers(&Prover::new(client, 1), pin, &[])?;
     Ok(bound.target.pane.expect("tmux was asked").pin()?)
 }
 
-/// Runs `action` under a guard that also fails if a killer has marked the occupant and still runs.
+/// Runs `action` under a guard that also fails if a killer has condemned the occupant and still runs.
 pub(super) fn unless_killed(prover: &Prover<'_>, bound: &Bound, action: &[Command]) -> Result<()> {
     let (id, pin) = (bound.target.id, &bound.target.pin);
     let attempt = |format: &str, value: &[u8]| {
@@ -35,18 +51,19 @@ pub(super) fn unless_killed(prover: &Prover<'_>, bound: &Bound, action: &[Comman
     match attempt(&tag::was_committed(id, pin.kernel_pid().unwrap_or(0)), b"0") {
         Err(Error::Refused(Refusal::NotReady, ..)) => {
             // A killer that comes after this look changes the tag, and so fails the guard.
-            let (_, marks) = dead_killers(prover, pin, &bound.witness_pins())?;
-            attempt(&tag::format(tag::KILL), &marks)
+            let (_, killers) = dead_killers(prover, pin, &bound.witness_pins())?;
+            attempt(&tag::format(tag::KILL), &killers)
         }
         result => result,
     }
 }
 
-/// The occupant's marks, provided that all who made them have ended.
+/// The occupant's kill tag, provided that all who are in it have ended.
 fn dead_killers(prover: &Prover<'_>, pin: &Pin, witnesses: &[Pin]) -> Result<(Bound, Vec<u8>)> {
-    let (bound, [marks]) = prover.facts(pin, witnesses, [&tag::format(tag::KILL)], Demand::LIVE)?;
-    if tag::has_killer(&marks, bound.target.id, bound.target.pin.kernel_pid().unwrap_or(0)) {
+    let (bound, [killers]) =
+        prover.facts(pin, witnesses, [&tag::format(tag::KILL)], Demand::LIVE)?;
+    if tag::has_killer(&killers, bound.target.id, bound.target.pin.kernel_pid().unwrap_or(0)) {
         return Err(Error::refused(Refusal::NotReady, pin, "it is being killed; nothing was done"));
     }
-    Ok((bound, marks))
+    Ok((bound, killers))
 }

@@ -103,6 +103,13 @@ fn vet(words: &[Vec<u8>]) -> std::result::Result<(&'static str, Vec<Vec<u8>>), S
         "swap-pane" if !letters.contains(['D', 'U']) => {
             return Err("swap-pane would reach another pane; give -U or -D".into());
         }
+        // With `-l` or a direction, tmux gives the other flags to the pane that it finds.
+        "select-pane"
+            if letters.contains(['D', 'L', 'R', 'U', 'l'])
+                && letters.contains(['d', 'e', 'T', 'P', 'm']) =>
+        {
+            return Err("select-pane would change another pane; make a call for each flag".into());
+        }
         "set-option" | "set-window-option" => vet_option(&letters, operands)?,
         _ => {}
     }
@@ -190,6 +197,10 @@ mod tests {
             ("resize-pane 3 -t %1", false),
             ("swap-pane -s %1", false),
             ("swap-pane -d", false),
+            ("select-pane -D -d", false),
+            ("select-pane -le", false),
+            ("select-pane -U -T title", false),
+            ("select-pane -DZ", true),
             ("pipe-pane -oI cat", false),
             ("copy-mode -k", false),
             ("set destroy-unattached on", false),

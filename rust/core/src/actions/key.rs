@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use crate::fault::Why;
 use crate::identity::program::{KEY_VARIABLE, STARTING, behind_gate, exported, hides_variables};
 use crate::identity::{Pane, Pin, tag};
 use crate::limits;
@@ -50,9 +49,8 @@ pub(super) fn carrier(
     program: Option<&str>,
 ) -> Result<Option<(Pin, bool)>> {
     limits::name("key", key)?;
-    let snapshot = match client.snapshot(&[tag::format(tag::KEY)]) {
-        Err(error) if error.is(Why::NoServer) => return Ok(None),
-        snapshot => snapshot?,
+    let Some(snapshot) = client.unless_no_server(client.snapshot(&[tag::format(tag::KEY)]))? else {
+        return Ok(None);
     };
     let (deadline, mut found, mut unreadable) = (client.deadline(), Vec::new(), Vec::new());
     for pane in snapshot.panes().iter().filter(|pane| !pane.is_dead()) {

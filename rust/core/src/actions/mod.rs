@@ -14,12 +14,14 @@ mod whoami;
 
 pub use adopt::adopt;
 pub use capture::capture;
-pub use claim::{claim, require_unmarked};
+pub use claim::{claim, require_uncondemned};
 pub use command::command;
 pub use find::find;
 pub use input::{Brackets, Prompt, Readiness, Receipt, Typing, press, send, submit};
 pub use key::key_of;
-pub use kill::{Authorize, Begun, Debt, Ending, Job, Journal, Outcome, is_exempt, kill, teardown};
+pub use kill::{
+    Authorize, Begun, Debt, Ending, Job, Journal, Outcome, is_exempt, is_ok, kill, teardown,
+};
 pub use processes::{Relative, processes};
 pub use spawn::{Place, Program, Respawn, Spawn, Store, respawn, spawn};
 pub use whoami::{nearest, serves, whoami};

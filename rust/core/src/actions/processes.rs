@@ -5,7 +5,7 @@ use crate::fault::Why;
 use crate::identity::{Pin, tag};
 use crate::os::{self, Entry, Process};
 use crate::proof::{Client, Demand, Prover, Result};
-use crate::reap::{Census, Reach, Role, spare_shared};
+use crate::reap::{Family, Member, Reach, Reader, Role, Scope, System, update_all};
 
 /// One process of a family.
 #[derive(Clone, Debug)]
@@ -28,15 +28,29 @@ pub fn processes(client: &Client, pin: &Pin) -> Result<Vec<Relative>> {
     let pin = if bound.target.server.visible().is_some() { bound.target.pin } else { pane.pin()? };
     let mut family = family_of(&pin, earlier_founders(pane, 0), &[], Reach::Family)
         .ok_or_else(Why::processes_hidden)?;
-    family.gather(&Census::take()?)?;
-    spare_shared(&mut [&mut family]);
+    survey(&mut family, Reader::new(System))?;
 
-    let members = family.members.iter().filter(|member| member.role != Role::Unproven);
-    let relatives = members.map(|member| Relative {
-        process: member.process,
-        entry: member.entry,
-        argv: os::argv(member.process.pid),
-        is_shared: member.role == Role::Shared,
+    let mut members: Vec<_> = family.members().filter(|member| member.role.is_proven()).collect();
+    members.sort_by_key(|it| {
+        (
+            Some(it.row.process.pid) != family.leader(),
+            it.row.entry.ticks,
+            it.row.process.birth.unique,
+        )
+    });
+    let relatives = members.into_iter().map(|Member { row, role, .. }| Relative {
+        process: row.process,
+        entry: row.entry,
+        argv: os::argv(row.process.pid),
+        is_shared: *role == Role::Shared,
     });
     Ok(relatives.collect())
+}
+
+/// Brings `family` up to date with one table.
+pub(super) fn survey(family: &mut Family, mut reader: Reader<System>) -> Result<()> {
+    let mut scope = Scope::default();
+    family.widen(&mut scope);
+    update_all(&mut [family], &reader.read(&scope)?);
+    Ok(())
 }

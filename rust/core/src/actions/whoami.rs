@@ -1,11 +1,12 @@
 //! Finding the caller's own pane and server, by its ancestry.
 
 use super::kill::family_of;
+use super::processes::survey;
 use crate::fault::Why;
 use crate::identity::{Pane, Pin, descends_from};
 use crate::os::{self, Entry, lineage};
 use crate::proof::{Client, Error, Refusal, Result};
-use crate::reap::{Census, Reach, Role, spare_shared};
+use crate::reap::{Reach, Reader, Role, System};
 use crate::tmux::{Address, Settings};
 
 /// The caller's pane on this server, by ancestry alone. Refuses to guess below a shared process.
@@ -38,9 +39,8 @@ fn refuse_if_shared(pane: &Pane, lineage: &[Entry]) -> Result<()> {
     }
     let pin = pane.pin()?;
     let Some(mut family) = family_of(&pin, Vec::new(), &[], Reach::Family) else { return Ok(()) };
-    family.gather(&Census::take()?.without_callers())?;
-    spare_shared(&mut [&mut family]);
-    let own = family.members.iter().find(|member| member.process.pid == std::process::id());
+    survey(&mut family, Reader::new(System).without_callers())?;
+    let own = family.members().find(|member| member.row.process.pid == std::process::id());
     if own.is_some_and(|own| matches!(own.role, Role::Shared | Role::Opaque)) {
         let why =
             "the caller runs below a daemon that others use, and may be acting for any of them";
@@ -69,9 +69,9 @@ pub fn nearest(client: &Client) -> Result<Client> {
 pub fn serves(pin: &Pin) -> Result<bool> {
     let Some(own) = pin.process().filter(|own| own.surely_runs()) else { return Ok(false) };
     let sockets = |entry: &Entry| os::sockets(entry.pid).ok();
-    let held: Vec<_> =
-        os::foreground(own.pid)?.iter().filter_map(sockets).flat_map(|it| it.held).collect();
+    let open: Vec<_> =
+        os::foreground(own.pid)?.iter().filter_map(sockets).flat_map(|it| it.open).collect();
     let mut clients =
         lineage(0)?.into_iter().filter_map(|it| sockets(&it)).flat_map(|it| it.clients);
-    Ok(clients.any(|client| client.is_some_and(|it| held.contains(&it))))
+    Ok(clients.any(|client| client.is_some_and(|it| open.contains(&it))))
 }

@@ -16,7 +16,7 @@ const SLICE: Duration = Duration::from_millis(50);
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_WAIT: f64 = 1e9;
-/// What any one wait may still take while an interrupt is held back.
+/// What any one wait may still take while an interrupt is deferred.
 const HURRY: Duration = Duration::from_millis(500);
 
 /// A caller's number of seconds as a duration. Refuses negative numbers and NaN.
@@ -28,24 +28,24 @@ pub fn seconds(what: &str, value: f64) -> Result<Duration> {
 }
 
 thread_local! {
-    /// `Some` while a [`HeldInterrupt`] lives, with the interrupt once there is one.
-    static HELD: RefCell<Option<Result<()>>> = const { RefCell::new(None) };
+    /// `Some` while a [`DeferredInterrupt`] lives, with the interrupt once there is one.
+    static DEFERRED: RefCell<Option<Result<()>>> = const { RefCell::new(None) };
     static INTERRUPTED: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 /// While this lives, an interrupt shortens this thread's waits and ends none of them, so that work
 /// which must not be left half done is finished in a hurry.
-pub(crate) struct HeldInterrupt(());
+pub(crate) struct DeferredInterrupt(());
 
-impl HeldInterrupt {
+impl DeferredInterrupt {
     pub fn begin() -> Self {
-        HELD.set(Some(Ok(())));
+        DEFERRED.set(Some(Ok(())));
         Self(())
     }
 
-    /// Keeps `fault` for later if interrupts are being held, and otherwise returns it.
-    pub fn hold(fault: Fault) -> Result<()> {
-        HELD.with_borrow_mut(|held| match held {
+    /// Keeps `fault` for later if interrupts are being deferred, and otherwise returns it.
+    pub fn defer(fault: Fault) -> Result<()> {
+        DEFERRED.with_borrow_mut(|deferred| match deferred {
             None => Err(fault),
             Some(Err(_)) => Ok(()),
             Some(first) => {
@@ -62,13 +62,13 @@ impl HeldInterrupt {
 
     /// The interrupt, if one came.
     pub fn end(self) -> Result<()> {
-        HELD.take().unwrap_or(Ok(()))
+        DEFERRED.take().unwrap_or(Ok(()))
     }
 }
 
-impl Drop for HeldInterrupt {
+impl Drop for DeferredInterrupt {
     fn drop(&mut self) {
-        HELD.set(None);
+        DEFERRED.set(None);
         INTERRUPTED.set(None);
     }
 }
@@ -101,7 +101,7 @@ impl Deadline {
     }
 
     fn ask_host(self) -> Result<()> {
-        (self.interrupt)().or_else(HeldInterrupt::hold)
+        (self.interrupt)().or_else(DeferredInterrupt::defer)
     }
 
     /// Waits for any of `fds`; false if the deadline came first. Looks at least once.

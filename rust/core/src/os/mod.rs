@@ -20,24 +20,25 @@ mod terminal;
 mod tree;
 
 pub(crate) use claims::Claims;
-pub(crate) use deadline::{Deadline, HeldInterrupt};
+pub(crate) use deadline::{Deadline, DeferredInterrupt};
 pub use deadline::{Interrupt, seconds};
 pub use entry::{Birth, Entry, Exit, OnTerm};
 pub(crate) use inheritance::{ClosedOnFork, exec_limit, inherit_nothing};
 pub(crate) use notice::{Notice, WatchId};
 pub use pid::has_session;
 pub(crate) use pid::session;
+pub(crate) use platform::for_permits::*;
 pub use platform::table;
 pub(crate) use platform::{
-    Notices, Writes, arguments, environment, has_full_queue, has_handles, inspect, listens_on, now,
-    peer_pid, shares_namespace, shares_terminals, sockets, umask,
+    Notices, Writes, arguments, entry, environment, has_full_queue, has_handles, has_listener,
+    inspect, listens_on, now, peer_pid, pids, shares_namespace, shares_terminals, sockets, umask,
 };
 pub use process::{Process, Stored};
-pub(crate) use process::{Signal, argv, variable};
+pub(crate) use process::{argv, variable};
 pub(crate) use realm::Distance;
 pub use realm::Realm;
 pub(crate) use shell::is_interactive_shell;
 pub(crate) use socket::Sockets;
 pub use stamp::stamp;
 pub(crate) use terminal::{LONGEST_LINE, TerminalState};
-pub(crate) use tree::{Tree, foreground, lineage};
+pub(crate) use tree::{foreground, lineage};

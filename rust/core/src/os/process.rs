@@ -4,12 +4,10 @@ use std::io;
 use std::time::Duration;
 
 use super::entry::Birth;
-use super::pid;
 use super::platform::{self, inspect};
 use super::realm::{Distance, Realm};
-pub(crate) use rustix::process::Signal;
 
-/// One process of this realm, for ever. Nothing here signals a bare pid.
+/// One process of this realm, for ever.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Process {
     pub(crate) pid: u32,
@@ -44,25 +42,6 @@ impl Process {
     pub(crate) fn age(self, now: u64) -> Duration {
         let ticks = now.saturating_sub(self.birth.ticks);
         Duration::from_nanos(ticks * (1_000_000_000 / platform::TICKS_PER_SECOND))
-    }
-
-    /// Signals this very process. That it has ended is no error. Only a permit calls this.
-    pub(crate) fn signal(self, signal: Signal) -> io::Result<()> {
-        // Without handles, identity is checked just before the signal.
-        if platform::signal_by_handle(self.pid, self.birth, signal)? || !self.is_running()? {
-            return Ok(());
-        }
-        match rustix::process::kill_process(pid::checked(self.pid)?, signal) {
-            Ok(()) | Err(rustix::io::Errno::SRCH) => Ok(()),
-            Err(errno) => Err(errno.into()),
-        }
-    }
-
-    /// What it has in `variable`. Nothing, if its environment cannot be read.
-    pub(crate) fn variable(self, name: &str) -> Option<Vec<u8>> {
-        let value = variable(&platform::environment(self.pid).ok()??, name)?.to_vec();
-        // It was the same process throughout only if it still is.
-        self.surely_runs().then_some(value)
     }
 
     /// The stored form, which [`Stored::parse`] reads in any later process or boot.

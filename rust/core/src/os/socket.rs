@@ -4,7 +4,9 @@
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sockets {
     /// All of them.
-    pub held: Vec<u64>,
+    pub open: Vec<u64>,
+    /// Those on which it takes connections.
+    pub listening: Vec<u64>,
     /// For each connection that it has accepted, the client's socket if the kernel names it.
     pub clients: Vec<Option<u64>>,
 }

@@ -2,10 +2,8 @@
 
 use std::io;
 
-use foldhash::HashMap;
-
 use super::entry::Entry;
-use super::pid::{self, has_session};
+use super::pid;
 use super::platform::{children, inspect, table};
 
 /// The caller and its ancestors, nearest first, as far back as those that started at `since`.
@@ -39,42 +37,4 @@ pub(crate) fn foreground(pid: u32) -> io::Result<Vec<Entry>> {
     }
     session.retain(|entry| entry.foreground && !entry.ended);
     Ok(session)
-}
-
-/// One reading of the running processes that a pane could have started, indexed by parent and by session.
-pub(crate) struct Tree {
-    children: HashMap<u32, Vec<Entry>>,
-    sessions: HashMap<u32, Vec<Entry>>,
-}
-
-impl Tree {
-    pub fn read() -> io::Result<Self> {
-        table(has_session).map(Self::of)
-    }
-
-    pub fn of(entries: Vec<Entry>) -> Self {
-        let mut tree = Self { children: HashMap::default(), sessions: HashMap::default() };
-        for entry in entries.into_iter().filter(|entry| !entry.ended) {
-            tree.children.entry(entry.parent).or_default().push(entry);
-            tree.sessions.entry(entry.session).or_default().push(entry);
-        }
-        tree
-    }
-
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.sessions.values().flatten()
-    }
-
-    /// The table is not read in one instant, so a child older than `ticks` had another parent.
-    pub fn children(&self, parent: u32, ticks: u64) -> impl Iterator<Item = &Entry> {
-        self.children
-            .get(&parent)
-            .into_iter()
-            .flatten()
-            .filter(move |child| !child.surely_started_before(ticks))
-    }
-
-    pub fn session(&self, id: u32) -> &[Entry] {
-        self.sessions.get(&id).map_or(&[], Vec::as_slice)
-    }
 }

@@ -45,7 +45,7 @@ impl Demand {
 }
 
 /// A full pin whose identity has just been checked.
-pub(crate) struct Held {
+pub(crate) struct Checked {
     pub pin: Pin,
     pub id: PaneId,
     pub server: Server,
@@ -55,8 +55,8 @@ pub(crate) struct Held {
 
 /// A target and its witnesses, ready for a guard.
 pub(crate) struct Bound {
-    pub target: Held,
-    pub witnesses: Vec<Held>,
+    pub target: Checked,
+    pub witnesses: Vec<Checked>,
     demand: Demand,
 }
 
@@ -78,7 +78,7 @@ impl<'a> Prover<'a> {
         }
     }
 
-    pub fn hold(&self, pin: &Pin, demand: Demand) -> Result<Held> {
+    pub fn check(&self, pin: &Pin, demand: Demand) -> Result<Checked> {
         let runs = || pin.process().is_some_and(Process::surely_runs);
         let pane = if !demand.proven && pin.target().is_ok() && runs() {
             None
@@ -94,19 +94,19 @@ impl<'a> Prover<'a> {
             _ => pin.clone(),
         };
         let server = pin.seal.expect("a pane's pin is full").server;
-        Ok(Held { id: pin.target()?, server, pin, pane })
+        Ok(Checked { id: pin.target()?, server, pin, pane })
     }
 
-    /// Holds live witnesses, all on `server` if it is known.
+    /// Checks live witnesses, all on `server` if it is known.
     pub fn witnesses(
         &self,
         pins: &[Pin],
         server: Option<&Server>,
         proven: bool,
-    ) -> Result<Vec<Held>> {
+    ) -> Result<Vec<Checked>> {
         limits::within("the number of witnesses", pins.len(), limits::WITNESSES)?;
-        let hold = |pin: &Pin| match self.hold(pin, Demand { accepts_dead: false, proven }) {
-            Ok(held) if server.is_none_or(|server| held.server.is(server)) => Ok(held),
+        let check = |pin: &Pin| match self.check(pin, Demand { accepts_dead: false, proven }) {
+            Ok(checked) if server.is_none_or(|server| checked.server.is(server)) => Ok(checked),
             Ok(_) => Err(Error::witness_failed(pin, Proof::Unavailable(Why::other_server()))),
             Err(Error::Unproven(message, proof)) => match &*proof {
                 // An outage says nothing against the witness.
@@ -119,17 +119,17 @@ impl<'a> Prover<'a> {
             },
             Err(error) => Err(error),
         };
-        pins.iter().map(hold).collect()
+        pins.iter().map(check).collect()
     }
 
     pub fn bind(&self, pin: &Pin, witnesses: &[Pin], demand: Demand) -> Result<Bound> {
         limits::within("the number of witnesses", witnesses.len(), limits::WITNESSES)?;
-        let target = self.hold(pin, demand)?;
+        let target = self.check(pin, demand)?;
         match self.witnesses(witnesses, Some(&target.server), demand.proven) {
             Ok(witnesses) => Ok(Bound { target, witnesses, demand }),
             // What is wrong with the target comes first.
             Err(error @ Error::Refused(..)) if target.pane.is_none() => {
-                self.hold(pin, demand.proven()).and(Err(error))
+                self.check(pin, demand.proven()).and(Err(error))
             }
             Err(error) => Err(error),
         }
@@ -176,7 +176,7 @@ impl<'a> Prover<'a> {
 
     /// Runs `script`, all of whose actions must be done, and returns what the last one printed.
     pub fn act(&self, bound: &Bound, script: Script<'_>) -> Result<Vec<u8>> {
-        let Held { pin, server, .. } = &bound.target;
+        let Checked { pin, server, .. } = &bound.target;
         let fates = script
             .run(self.client, server, self.deadline)
             .map_err(|error| self.unsent(pin, error))?;
@@ -195,7 +195,7 @@ impl<'a> Prover<'a> {
     }
 }
 
-impl Held {
+impl Checked {
     /// Adds this to `guard` as a witness.
     pub fn testify(&self, guard: Guard) -> Guard {
         guard
@@ -214,7 +214,7 @@ impl Bound {
     pub fn guard(&self) -> Guard {
         let guard =
             self.witnesses.iter().fold(Guard::default(), |guard, witness| witness.testify(guard));
-        let Held { id, server, pin, .. } = &self.target;
+        let Checked { id, server, pin, .. } = &self.target;
         guard.pane(*id, server, pin, self.demand.accepts_dead).owner(*id, pin)
     }
 }

@@ -153,6 +153,20 @@ impl Client {
         self.list(&fields(formats)?, self.deadline())
     }
 
+    /// `None` where `result` says that there is no server, unless one is known to have lost its socket.
+    pub fn unless_no_server<T>(&self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error)
+                if error.is(Why::NoServer) && os::has_listener(self.settings.address.path()) =>
+            {
+                let why = "its socket was moved or deleted, but the server runs; send it SIGUSR1 for a new one";
+                Err(Why::NoServer.because(why).into())
+            }
+            Err(error) if error.is(Why::NoServer) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
     /// Finds out what this machine and server support.
     pub fn diagnose(&self) -> Diagnosis {
         let ask = |transport| {

@@ -24,6 +24,8 @@ pub enum Refusal {
     NotAuthorized,
     /// More than one reading is possible.
     Ambiguous,
+    /// The occupant has no pane any more, and had gone to another owner.
+    OwnerChanged,
     /// The pane cannot take this input now, or is being killed.
     NotReady,
 }
@@ -39,6 +41,7 @@ impl Refusal {
             Self::CommandChanged => "command_changed",
             Self::NotAuthorized => "not_authorized",
             Self::Ambiguous => "ambiguous",
+            Self::OwnerChanged => Change::Owner.code(),
             Self::NotReady => "not_ready",
         }
     }

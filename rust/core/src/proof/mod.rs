@@ -8,7 +8,7 @@ mod prove;
 mod script;
 mod verdict;
 
-pub(crate) use bound::{Bound, Demand, Held, Prover};
+pub(crate) use bound::{Bound, Checked, Demand, Prover};
 pub(crate) use client::fields;
 pub use client::{Client, Description, Diagnosis};
 pub(crate) use error::passing_host;

@@ -1,21 +1,21 @@
-//! Which processes are an occupant's. Each member has one of five proofs:
+//! Which processes are an occupant's, as a pure function of timed tables.
+//!
+//! Each member has one of four proofs:
 //!
 //! 1. It is a founder, or was stored as a member, by its pid and birth.
-//! 2. Its parent is a member that still ran after the table was read.
-//! 3. It was in a founder's session while a member was, since an id is not reused while it is held.
-//! 4. It is in a founder's session, and carries that founder's marker.
-//! 5. It carries a founder's marker, and the caller asked for daemons.
+//! 2. Its parent is a member, which was seen running after its birth.
+//! 3. It is in a founder's session. Either a member was seen there after its birth, since an id is
+//!    not reused while it is in use; or it has inherited from that founder.
+//! 4. It carries a founder's marker. Either the caller asked for daemons, or it has left the family
+//!    since the first signal.
 
-use std::io;
+use std::collections::BTreeMap;
+use std::time::Instant;
 
-use foldhash::HashSet;
-
-use super::census::{Census, identify, marker_of};
-use super::kin::descendants;
-use super::member::{Member, Role};
+use super::table::{Row, Scope, Table};
 use crate::fault::Fault;
-use crate::identity::{Founder, Marker, Server, Visible};
-use crate::os::{self, Entry, Process};
+use crate::identity::{Founder, Marker, Server};
+use crate::os::Process;
 use crate::tmux::PaneId;
 
 /// How much a kill ends.
@@ -47,259 +47,329 @@ impl Reach {
 pub struct Remains {
     /// These should have ended, or may be the occupant's.
     pub survivors: Vec<u32>,
-    /// Others need these.
+    /// These are left running on purpose.
     pub spared: Vec<u32>,
 }
 
-/// One founder's session.
-struct Line {
+/// Only the first two are ever signalled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Ordinary,
+    /// An interactive shell. It ignores TERM and ends on the hang-up, so it is not waited for.
+    IdleShell,
+    /// It is part of a daemon that serves a process outside the family. Spared.
+    Shared,
+    /// A full daemon with the marker, which the caller did not ask to end. Spared.
+    Daemon,
+    /// It has left the session and hides its sockets, so it may be shared. A survivor.
+    Opaque,
+    /// It is in a pid namespace below ours. A survivor.
+    Foreign,
+    /// Something speaks for it, but no proof. A survivor.
+    Unproven,
+    /// The caller or an ancestor, which is no survivor.
+    Caller,
+}
+
+impl Role {
+    pub fn may_be_signalled(self) -> bool {
+        matches!(self, Self::Ordinary | Self::IdleShell)
+    }
+
+    /// Whether it has one of the four proofs.
+    pub fn is_proven(self) -> bool {
+        !matches!(self, Self::Unproven | Self::Daemon)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    /// As it was last read.
+    pub row: Row,
+    pub role: Role,
+    /// A tick at which it was running.
+    seen_at: u64,
+    /// In how many tables in a row it has been shared.
+    pub(super) times_shared: u32,
+    /// It was found before the first signal, and so is no part of a handler's work.
+    pub is_early: bool,
+    pub has_term: bool,
+    /// It is past sparing, since nothing may stay stopped.
+    pub has_stop: bool,
+}
+
+/// One founder's POSIX session.
+struct Session {
     marker: Marker,
     /// No member is older.
     born: u64,
-    /// A member was in the session when it was last looked at.
-    is_held: bool,
-    /// The last tick at which the id cannot have been anyone else's.
-    held_until: Option<u64>,
+    /// A tick at which a member was in it, so that its id was nobody else's until then.
+    seen_at: Option<u64>,
 }
 
-impl Line {
-    fn session(&self) -> u32 {
+impl Session {
+    fn id(&self) -> u32 {
         self.marker.founder.pid
-    }
-
-    fn is_marked_by(&self, found: &Marker) -> bool {
-        self.marker.matches(found, |pid, birth| Process { pid, birth }.has_ended())
     }
 }
 
 /// The processes of one occupant, and of those that it replaced.
 pub(crate) struct Family {
     /// The occupant's own comes first.
-    lines: Vec<Line>,
+    sessions: Vec<Session>,
+    pane: (u32, PaneId),
     reach: Reach,
     /// Known by pid and birth, and not yet looked for.
     seeds: Vec<Process>,
-    pub members: Vec<Member>,
-    known: HashSet<Process>,
-    /// Every member had ended before a reading of the table that found no more.
-    is_complete: bool,
-    had_ended: bool,
+    /// All that ran in the last table, by pid.
+    pub(super) members: BTreeMap<u32, Member>,
+    /// Members that the system will not describe.
+    hidden: Vec<Process>,
+    /// When the last table was begun.
+    pub(super) read_at: Option<Instant>,
+    pub(super) is_signalled: bool,
+    /// Up to the first signal no heir was outside the family, so any that is now has just left it.
+    had_every_heir: bool,
 }
 
 impl Family {
-    /// Only a visible server's panes have families. Looks at nothing yet.
+    /// Looks at nothing. `server` is visible, since only then are its pids known here.
     pub fn new(
-        (server, visible): (&Server, Visible),
+        server: &Server,
         id: PaneId,
         founders: &[Founder],
-        stored: impl Iterator<Item = Process>,
+        stored: Vec<Process>,
         reach: Reach,
     ) -> Self {
-        let line = |&founder: &Founder| Line {
+        let session = |&founder: &Founder| Session {
             marker: Marker::new(server, id, founder),
-            born: founder.birth.unwrap_or(visible.own.birth).ticks,
-            is_held: false,
-            held_until: None,
+            born: founder.birth.or(server.birth).map_or(0, |birth| birth.ticks),
+            seen_at: None,
         };
-        let own = founders.iter().filter_map(|it| Some(visible.child(it.pid, it.birth?)));
+        let own = founders.iter().filter_map(|it| Some(Process { pid: it.pid, birth: it.birth? }));
         Self {
-            lines: founders.iter().map(line).collect(),
+            sessions: founders.iter().map(session).collect(),
+            pane: (server.pid, id),
             reach,
             seeds: own.chain(stored).collect(),
-            members: Vec::new(),
-            known: HashSet::default(),
-            is_complete: false,
-            had_ended: false,
+            members: BTreeMap::new(),
+            hidden: Vec::new(),
+            read_at: None,
+            is_signalled: false,
+            had_every_heir: false,
         }
+    }
+
+    /// Adds what the next table must describe.
+    pub fn widen(&self, scope: &mut Scope) {
+        let members = self.members().map(|member| &member.row.process);
+        scope.processes.extend(members.chain(&self.seeds).chain(&self.hidden));
+        scope.sessions.extend(self.sessions.iter().map(Session::id));
+        scope.panes.insert(self.pane);
+        scope.since = self.sessions.iter().map(|it| it.born).chain(scope.since).min();
+        scope.wants_every_heir |= self.reach == Reach::Daemons;
+    }
+
+    /// Takes a later table than the last. Sharing is decided afterwards, for all families at once.
+    pub(super) fn update(&mut self, table: &Table) {
+        let (before, seeds) = (std::mem::take(&mut self.members), std::mem::take(&mut self.seeds));
+        let sought = || {
+            before.values().filter(|it| it.role.is_proven()).map(|it| &it.row.process).chain(&seeds)
+        };
+        let hidden = std::mem::take(&mut self.hidden);
+        self.hidden = table
+            .hidden
+            .iter()
+            .filter(|it| sought().chain(&hidden).any(|own| own == *it))
+            .copied()
+            .collect();
+
+        // Each round can only add members or prove them, so this ends.
+        let mut has_grown = true;
+        while std::mem::take(&mut has_grown) {
+            for row in &table.rows {
+                let Process { pid, birth } = row.process;
+                let present = self.members.get(&pid).map(|member| member.role);
+                if present.is_some_and(Role::is_proven) {
+                    continue;
+                }
+                let old = before.get(&pid).filter(|old| old.row.process.birth.is(birth));
+                let is_seed =
+                    seeds.iter().chain(&hidden).any(|it| it.pid == pid && it.birth.is(birth));
+                let role = match old.map(|old| old.role) {
+                    role if is_seed || role.is_some_and(Role::is_proven) => Some(first_role(row)),
+                    role => self.judge(row, table, &before, role),
+                };
+                let Some(role) = role.filter(|role| present.is_none() || role.is_proven()) else {
+                    continue;
+                };
+                let (times_shared, has_term, has_stop) =
+                    old.map_or((0, false, false), |it| (it.times_shared, it.has_term, it.has_stop));
+                let is_early = old.map_or(!self.is_signalled, |it| it.is_early);
+                let member = Member {
+                    is_early,
+                    row: row.clone(),
+                    role,
+                    seen_at: table.tick,
+                    times_shared,
+                    has_term,
+                    has_stop,
+                };
+                self.members.insert(pid, member);
+                has_grown = true;
+            }
+        }
+        self.note(table);
+    }
+
+    fn note(&mut self, table: &Table) {
+        for session in &mut self.sessions {
+            let is_in = |it: &Member| {
+                it.role.is_proven() && it.row.entry.session == session.marker.founder.pid
+            };
+            if self.members.values().any(is_in) {
+                session.seen_at = Some(table.tick);
+            }
+        }
+        if !self.is_signalled {
+            let is_outside = |row: &&Row| {
+                !self.members.get(&row.process.pid).is_some_and(|it| it.role.is_proven())
+            };
+            let is_heir =
+                |row: &Row| row.heritage.pane == Some(self.pane) || self.is_marked(row, table);
+            self.had_every_heir =
+                table.is_whole && !table.rows.iter().filter(is_outside).any(is_heir);
+        }
+        self.read_at = Some(table.began);
+    }
+
+    /// The role of a process that was no member before, if anything speaks for it.
+    fn judge(
+        &self,
+        row: &Row,
+        table: &Table,
+        before: &BTreeMap<u32, Member>,
+        was: Option<Role>,
+    ) -> Option<Role> {
+        let is_marked = self.is_marked(row, table);
+        // What a spared daemon starts has not left the family.
+        let has_left = self.is_signalled
+            && self.had_every_heir
+            && before.values().all(|it| it.times_shared == 0);
+        let by_heritage = match row.heritage.marker {
+            _ if row.is_caller => None,
+            Some(_) if is_marked && (has_left || self.reach == Reach::Daemons) => Some(true),
+            None if has_left && row.heritage.pane == Some(self.pane) => Some(false),
+            _ => None,
+        };
+        let by_session =
+            self.sessions.iter().filter_map(|it| self.by_session(it, row, table)).max();
+        match [self.by_parent(row, table, before), by_session, by_heritage].into_iter().max()? {
+            Some(true) => Some(first_role(row)),
+            _ if row.is_caller => None,
+            Some(false) => Some(Role::Unproven),
+            None if was == Some(Role::Unproven) && !self.has_session(row.entry.session) => was,
+            None => is_marked.then_some(Role::Daemon),
+        }
+    }
+
+    /// True is a proof, and false a doubt.
+    fn by_parent(&self, row: &Row, table: &Table, before: &BTreeMap<u32, Member>) -> Option<bool> {
+        let pid = row.entry.parent;
+        let has_ended = |_: &&Member| table.rows.iter().all(|other| other.process.pid != pid);
+        let now = self.members.get(&pid);
+        let parent = now.or_else(|| before.get(&pid).filter(has_ended))?;
+        let is_older = row.entry.surely_started_before(parent.row.process.birth.ticks);
+        let has_run_since = (now.is_some() && parent.row.has_outlasted)
+            || row.entry.surely_started_before(parent.seen_at);
+        (!is_older && parent.role != Role::Daemon)
+            .then_some(has_run_since && parent.role.is_proven())
+    }
+
+    fn by_session(&self, session: &Session, row: &Row, table: &Table) -> Option<bool> {
+        let id = session.id();
+        if row.entry.session != id || row.entry.surely_started_before(session.born) {
+            return None;
+        }
+        let is_member = |pid| self.members.get(&pid).is_some_and(|it| it.role.is_proven());
+        if table.rows.iter().any(|leader| leader.process.pid == id && !is_member(id)) {
+            return None;
+        }
+        let is_there =
+            |it: &Member| it.role.is_proven() && it.row.entry.session == id && it.row.has_outlasted;
+        if self.members().any(is_there)
+            || session.seen_at.is_some_and(|at| row.entry.surely_started_before(at))
+        {
+            return Some(true);
+        }
+        match &row.heritage.marker {
+            Some(found) if names(&session.marker, found, table) => Some(true),
+            // A later occupant got the founder's pid.
+            Some(found) if found.founder.pid == id => None,
+            _ => Some(session.seen_at.is_some() && row.heritage.pane == Some(self.pane)),
+        }
+    }
+
+    fn is_marked(&self, row: &Row, table: &Table) -> bool {
+        let found = row.heritage.marker.as_ref();
+        found.is_some_and(|found| self.sessions.iter().any(|it| names(&it.marker, found, table)))
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Member> + Clone {
+        self.members.values()
+    }
+
+    pub fn parent_of(&self, member: &Member) -> Option<&Member> {
+        self.members.get(&member.row.entry.parent)
     }
 
     /// The pid of the pane's own process.
     pub fn leader(&self) -> Option<u32> {
-        self.lines.first().map(Line::session)
+        self.sessions.first().map(Session::id)
     }
 
-    pub(super) fn has_session(&self, id: u32) -> bool {
-        self.lines.iter().any(|line| line.session() == id)
-    }
-
-    /// Call this just before a census. False if that could find nobody new.
-    pub fn prepare_for_census(&mut self) -> bool {
-        self.note_sessions();
-        self.had_ended = self.seeds.is_empty() && !self.any_runs(|role| role != Role::Shared);
-        !self.is_complete
-    }
-
-    /// Adds the members that `census` shows; true if there were any.
-    pub fn gather(&mut self, census: &Census) -> io::Result<bool> {
-        self.members.retain(|member| member.role != Role::Unproven);
-        let before = self.members.len();
-        for seed in std::mem::take(&mut self.seeds) {
-            let found =
-                os::inspect(seed.pid)?.filter(|(it, born)| !it.ended && born.is(seed.birth));
-            if let Some((entry, birth)) = found {
-                self.add(entry, Process { birth, ..seed }, census);
-            }
-        }
-        let mut doubtful = Vec::new();
-        for index in 0..self.lines.len() {
-            doubtful.extend(self.gather_session(index, census)?);
-        }
-        if self.reach == Reach::Daemons {
-            for (entry, marker) in census.marked() {
-                if self.lines.iter().any(|line| line.is_marked_by(marker)) {
-                    self.admit(entry, census)?;
-                }
-            }
-        }
-        self.gather_descendants(census)?;
-
-        let has_found = self.members.len() > before;
-        for listed in doubtful.iter().filter(|entry| !census.is_caller(entry.pid)) {
-            let found = identify(listed)?.filter(|(_, process)| !self.known.contains(process));
-            self.members.extend(found.map(|(entry, it)| Member::new(entry, it, Role::Unproven)));
-        }
-        self.is_complete = self.had_ended && self.members.len() == before;
-        Ok(has_found)
-    }
-
-    /// Admits what is proven to be in one founder's session, and returns the rest of it.
-    fn gather_session(&mut self, index: usize, census: &Census) -> io::Result<Vec<Entry>> {
-        let (id, born) = (self.lines[index].session(), self.lines[index].born);
-        let session = census.tree.session(id);
-        // The id is a stranger's if the stranger that leads the session is there. A leader that has
-        // ended since the census may have been ours.
-        let leader = session.iter().find(|entry| entry.pid == id).map(identify).transpose()?;
-        if leader.flatten().is_some_and(|(_, leader)| !self.known.contains(&leader)) {
-            return Ok(Vec::new());
-        }
-        self.note_sessions();
-        let mut doubtful = Vec::new();
-        for entry in session.iter().filter(|entry| !entry.surely_started_before(born)) {
-            if !self.was_held(index, entry) {
-                match marker_of(entry) {
-                    Some(found) if self.lines[index].is_marked_by(&found) => {
-                        self.admit(entry, census)?;
-                        self.note_sessions();
-                    }
-                    Some(found) if found.founder.pid == id => continue,
-                    _ => {}
-                }
-            }
-            doubtful.push(*entry);
-        }
-        let (proven, doubtful): (Vec<_>, _) =
-            doubtful.into_iter().partition(|entry| self.was_held(index, entry));
-        proven.iter().try_for_each(|entry| self.admit(entry, census).map(drop))?;
-        Ok(doubtful)
-    }
-
-    fn was_held(&self, line: usize, entry: &Entry) -> bool {
-        self.lines[line].held_until.is_some_and(|tick| entry.surely_started_before(tick + 1))
-    }
-
-    fn gather_descendants(&mut self, census: &Census) -> io::Result<()> {
-        let mut roots = Vec::new();
-        for member in self.members.iter_mut().filter(|member| member.role != Role::Shared) {
-            let Process { pid, birth } = member.process;
-            if census.tree.children(pid, birth.ticks).next().is_some() && member.runs() {
-                roots.push((pid, birth.ticks));
-            }
-        }
-        let mut parents: HashSet<u32> = roots.iter().map(|root| root.0).collect();
-        for child in descendants(&census.tree, &roots) {
-            if parents.contains(&child.parent) && self.admit(&child, census)? {
-                parents.insert(child.pid);
-            }
-        }
-        Ok(())
-    }
-
-    /// False if it has ended since it was listed.
-    fn admit(&mut self, listed: &Entry, census: &Census) -> io::Result<bool> {
-        Ok(identify(listed)?.map(|(entry, process)| self.add(entry, process, census)).is_some())
-    }
-
-    fn add(&mut self, entry: Entry, process: Process, census: &Census) {
-        if self.known.insert(process) {
-            let is_caller = census.is_caller(entry.pid);
-            let role = if is_caller { Role::Caller } else { Member::first_role(&entry) };
-            self.members.push(Member::new(entry, process, role));
-        }
-    }
-
-    /// Notes the time while a member is in a session, and once more when the last has left it.
-    pub(super) fn note_sessions(&mut self) {
-        for line in &mut self.lines {
-            let id = line.session();
-            let is_held = self.members.iter_mut().any(|member| {
-                member.role != Role::Unproven
-                    && member.ran()
-                    && os::session(member.process.pid).is_none_or(|session| session == id)
-                    && member.runs()
-                    && member.entry.session == id
-            });
-            if std::mem::replace(&mut line.is_held, is_held) || is_held {
-                line.held_until = Some(os::now());
-            }
-        }
-    }
-
-    pub fn any_runs(&mut self, wanted: impl Fn(Role) -> bool) -> bool {
-        self.members.iter_mut().any(|member| wanted(member.role) && member.runs())
+    pub fn has_session(&self, id: u32) -> bool {
+        self.sessions.iter().any(|session| session.id() == id)
     }
 
     /// The members that a later reap may start from.
     pub fn proven(&self) -> Vec<Process> {
-        let is_kept = |role| !matches!(role, Role::Unproven | Role::Caller);
-        self.members.iter().filter(|it| is_kept(it.role)).map(|it| it.process).collect()
+        let kept = self.members().filter(|it| it.role.is_proven() && it.role != Role::Caller);
+        kept.map(|member| member.row.process).collect()
     }
 
-    pub fn remains(&mut self) -> Remains {
-        let mut remains = Remains::default();
-        for member in self.members.iter_mut().filter(|member| member.role != Role::Caller) {
-            let is_spared = member.role == Role::Shared;
-            let list = if is_spared { &mut remains.spared } else { &mut remains.survivors };
-            list.extend(member.runs().then_some(member.process.pid));
+    /// What ran in the last table, oldest first.
+    pub fn remains(&self) -> Remains {
+        let mut remains = Remains {
+            survivors: self.hidden.iter().map(|it| it.pid).collect(),
+            spared: Vec::new(),
+        };
+        let mut members: Vec<_> = self.members().collect();
+        members.sort_by_key(|it| (it.row.process.birth.ticks, it.row.process.birth.unique));
+        for Member { row, role, .. } in members {
+            match role {
+                Role::Caller => {}
+                Role::Shared | Role::Daemon => remains.spared.push(row.process.pid),
+                _ => remains.survivors.push(row.process.pid),
+            }
         }
         remains
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::io::{BufRead, BufReader};
-    use std::os::unix::process::CommandExt;
-    use std::process::{Command, Stdio};
+/// Whether `found` is the marker `own`.
+fn names(own: &Marker, found: &Marker, table: &Table) -> bool {
+    own.matches(found, |pid, birth| {
+        !table.rows.iter().any(|row| row.process.pid == pid && row.process.birth.is(birth))
+    })
+}
 
-    use super::*;
-    use crate::os::Realm;
-
-    #[test]
-    #[allow(unsafe_code, reason = "the standard library cannot start a session")]
-    fn a_leader_that_ends_after_the_census_is_not_taken_for_a_stranger() {
-        let mut command = Command::new("sh");
-        command.args(["-c", "exec 3<&0; read line <&3 & echo $!; wait"]);
-        // SAFETY: setsid is safe after a fork.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-        let mut leader = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (_input, output) = (leader.stdin.take(), leader.stdout.take().unwrap());
-        let helper: u32 = BufReader::new(output).lines().next().unwrap().unwrap().parse().unwrap();
-
-        let (own, birth) = (Process::current().unwrap(), Process::at(leader.id()).unwrap());
-        let server = Server {
-            realm: Realm::here(),
-            pid: own.pid,
-            started: 0,
-            socket: 0,
-            birth: Some(own.birth),
-        };
-        let founders = [Founder { pid: leader.id(), birth: birth.map(|it| it.birth) }];
-        let stored = std::iter::empty();
-        let mut family =
-            Family::new((&server, Visible { own }), PaneId(1), &founders, stored, Reach::Family);
-        let census = Census::take().unwrap();
-        leader.kill().and_then(|()| leader.wait()).unwrap();
-        family.gather(&census).unwrap();
-        assert_eq!(family.remains().survivors, [helper]);
+/// The role of a proven member, before anyone has looked at its sockets.
+fn first_role(row: &Row) -> Role {
+    match row {
+        Row { is_caller: true, .. } => Role::Caller,
+        Row { is_in_other_namespace: true, .. } => Role::Foreign,
+        Row { is_idle_shell: true, .. } => Role::IdleShell,
+        _ => Role::Ordinary,
     }
 }

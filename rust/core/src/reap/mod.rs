@@ -1,17 +1,21 @@
-//! Who is an occupant's family, which of them others need, and the signals that end the rest.
+//! Who is an occupant's family, which of them others need, and the right to signal the rest.
+//!
+//! Facts flow one way: `kernel` → `table` → `family` → `sharing` → `permit`. Only the first and the
+//! last touch the system.
 
-mod census;
 mod family;
-mod kin;
-mod member;
+mod kernel;
 mod permit;
-mod reaper;
+mod reader;
 mod sharing;
+mod table;
 
-pub(crate) use census::Census;
-pub(crate) use family::Family;
+pub(crate) use family::{Family, Member, Role};
 pub use family::{Reach, Remains};
-pub(crate) use member::Role;
-pub(crate) use permit::{Departure, Permit};
-pub(crate) use reaper::Reaper;
-pub(crate) use sharing::spare_shared;
+pub(crate) use kernel::System;
+#[cfg(test)]
+pub(crate) use kernel::{Heritage, Kernel};
+pub(crate) use permit::{Departure, Order, Permit};
+pub(crate) use reader::Reader;
+pub(crate) use sharing::update_all;
+pub(crate) use table::{Scope, Table};

@@ -162,7 +162,9 @@ impl<'a> Delivery<'a> {
 
     fn unseen(&mut self, view: &View, now: Duration) -> Step {
         let is_idle = view.is_editing && !view.has_unread && view.rows != self.before.rows;
-        let is_empty = Input::empty_in(view, false).as_ref() == Ok(self.input);
+        let is_empty = Input::empty_in(view, false).is_ok_and(|it| {
+            (&it.prompt, &it.placeholder) == (&self.input.prompt, &self.input.placeholder)
+        });
         if !(is_idle && is_empty && self.dropped_at.is_some_and(|at| now >= at)) {
             return Step::Wait(None);
         }

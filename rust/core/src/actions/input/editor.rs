@@ -91,6 +91,10 @@ impl Input {
             }
             Layout::Framed if prompt.is_empty() && !is_in_frame => "it shows no input",
             _ if is_sign_last => return Ok(Self { layout, prompt, placeholder }),
+            // A caller may type the start of a command with `send`, and submit the rest.
+            Layout::Plain if !view.may_be_relayed || words.any(ends_in_sign) => {
+                return Ok(Self { layout, prompt, placeholder });
+            }
             _ if words.any(ends_in_sign) => return Err("its input holds a draft"),
             _ if !before.ends_with(char::is_whitespace) => "its input may hold a draft",
             _ => return Ok(Self { layout, prompt, placeholder }),
@@ -106,6 +110,10 @@ impl Input {
     /// Whether this can be the input that was `earlier`, with nothing left in it.
     pub fn may_follow(&self, earlier: &Self) -> bool {
         self.prompt.chars().last() == earlier.prompt.chars().last()
+            && self
+                .prompt
+                .strip_prefix(&earlier.prompt)
+                .is_none_or(|rest| rest.is_empty() || earlier.prompt.is_empty())
             && (self.layout != Layout::Parked
                 || [&earlier.placeholder[..], ""].contains(&&*self.placeholder))
     }

@@ -1,73 +1,59 @@
 //! The commit point: the first effect of a kill, and the only source of permits.
 //!
-//! One guarded step in tmux checks the occupant, its owner and its witnesses, and marks it. `claim`
-//! is guarded by the absence of that mark, so tmux puts the two in order and only one succeeds.
+//! One guarded step in tmux checks the occupant, its owner and its witnesses, and condemns it with a
+//! tag. `claim` is guarded by the absence of that tag, so tmux puts the two in order and only one
+//! succeeds.
 
-use super::job::{Job, Purpose, Site, State, ZOOMED};
-use super::outcome::{Ending, Outcome};
-use crate::identity::{Pane, Server, is_own, tag};
+use super::job::{Job, Purpose, Target};
+use super::machine::Commit;
+use super::outcome::Ending;
+use super::removal::removed;
+use super::steps::{Step, run_all};
+use super::zoom::{self, Zooms};
+use crate::identity::{ClaimRecord, Pin, is_own, tag};
 use crate::os::Process;
-use crate::proof::{
-    Bound, Client, Confirmation, Error, Fate, Guard, Prover, Refusal, Result, Script,
-};
-use crate::reap::{Family, Permit};
+use crate::proof::{Bound, Client, Confirmation, Error, Fate, Prover, Refusal, Result};
+use crate::reap::{Departure, Permit};
 use crate::tmux::Command;
 
-/// One guarded action of a batch.
-pub(super) struct Step {
-    pub server: Server,
-    pub guard: Guard,
-    pub action: Vec<Command>,
-}
-
-/// Commits every job that is `Present`, in one request, and then those that are `Departed`.
-pub(super) fn commit(client: &Client, jobs: &[Job], states: &mut [State], purpose: Purpose) {
-    let prover = Prover::new(client, states.len());
-    let step = |state: &State| match state {
-        State::Present { bound, family } => Some(step(&prover, bound, family.is_some(), purpose)),
-        _ => None,
+/// Commits every job whose occupant has a pane, in one request, and then the others.
+pub(super) fn commit(
+    client: &Client,
+    jobs: &[(&Job, &Target)],
+    purpose: Purpose,
+    zooms: &mut Zooms,
+) -> Vec<Commit> {
+    let prover = Prover::new(client, jobs.len());
+    let step = |(_, target): &(&Job, &Target)| match target {
+        Target::Present { bound, reaps } => Some(step(&prover, bound, *reaps, purpose)),
+        Target::Unbound { .. } => None,
     };
-    let fates = run_all(client, states.iter().map(step).collect());
+    let fates = run_all(client, jobs.iter().filter_map(step).collect());
 
-    let declined = fates.iter().filter(|fate| matches!(fate, Some(Ok(Fate::Declined))));
-    let prover = Prover::new(client, declined.count());
-    for (state, fate) in states.iter_mut().zip(fates) {
-        state.advance(|state| match (state, fate) {
-            (State::Present { bound, family }, Some(fate)) => {
-                match (confirmation(&prover, &bound, fate), family) {
-                    (Ok(confirmed), Some(family)) => State::Reaping {
-                        permit: Permit::for_marked(confirmed, family),
-                        pane: Site::Marked(bound),
-                    },
-                    (Ok(_), None) => State::over(Ok(removed(&bound))),
-                    (Err(error), family) => State::unbound(error, family, purpose),
+    let declined = fates.iter().filter(|fate| matches!(fate, Ok(Fate::Declined)));
+    let (prover, mut fates) = (Prover::new(client, declined.count()), fates.into_iter());
+    let for_terms = Prover::new(client, jobs.len());
+    let commit = |&(job, target): &(&Job, &Target)| match target {
+        Target::Unbound { error, reaps } => {
+            unbound(&for_terms, (job, &job.pin), error.clone(), *reaps, purpose)
+        }
+        Target::Present { bound, reaps } => {
+            match confirmation(&prover, bound, fates.next().expect("each step has a fate")) {
+                Ok(confirmed) => {
+                    zooms.note(bound.target.server, &confirmed.printed);
+                    match reaps {
+                        true => Commit::Condemned(Permit::for_condemned(confirmed)),
+                        false => Commit::Over(Ok(removed(bound))),
+                    }
                 }
+                Err(error) => unbound(&for_terms, (job, &bound.target.pin), error, *reaps, purpose),
             }
-            (state, _) => state,
-        });
-    }
-
-    let prover = Prover::new(client, states.len());
-    for (state, job) in states.iter_mut().zip(jobs) {
-        state.advance(|state| match state {
-            State::Departed { departure, error, mut family } => {
-                let is_left = family.any_runs(|_| true);
-                if is_left && purpose != Purpose::DisputedKill && terms_hold(&prover, job) {
-                    let pane = Site::Settled(ending_of_departed(error, &mut family));
-                    return State::Reaping {
-                        permit: Permit::for_departed(departure, family),
-                        pane,
-                    };
-                }
-                let outcome = Outcome::of(Ending::from_error(error));
-                State::Over(Outcome { remains: family.remains(), ..outcome })
-            }
-            state => state,
-        });
-    }
+        }
+    };
+    jobs.iter().map(commit).collect()
 }
 
-/// A reap is committed by its mark. Without one, the guarded kill is the commit.
+/// A reap is committed by its tag. Without one, the guarded kill is the commit.
 fn step(prover: &Prover<'_>, bound: &Bound, reaps: bool, purpose: Purpose) -> Result<Step> {
     // The guard compares numbers, so the processes behind them are checked last thing.
     prover.rebind(bound, false)?;
@@ -79,35 +65,50 @@ fn step(prover: &Prover<'_>, bound: &Bound, reaps: bool, purpose: Purpose) -> Re
     if purpose == Purpose::Vacate {
         action.push(Command::new("set-option").arg("-p").target(id).args(["remain-on-exit", "on"]));
     }
-    // A zoom that the plan does not know of could not be given back.
-    let guard =
-        if bound.target.pane.is_some() { bound.guard() } else { bound.guard().require(ZOOMED, "") };
-    Ok(Step { server: bound.target.server, guard, action })
+    Ok(Step {
+        server: bound.target.server,
+        guard: bound.guard(),
+        action,
+        question: Some((id, zoom::FORMAT)),
+    })
 }
 
-/// What is left of a kill's terms when there is no pane for a guard to look at.
-fn terms_hold(prover: &Prover<'_>, job: &Job) -> bool {
-    job.debt.as_ref().is_none_or(|debt| debt.command.is_none() || !job.members.is_empty())
-        && (job.allow_self || matches!(is_own(&job.pin), Ok(false)))
-        && prover.witnesses(&job.witnesses, None, true).is_ok()
+/// The evidence in `error` that an occupant has left its pane, if a kill may go on from there.
+pub(super) fn departure(error: &Error, purpose: Purpose) -> Option<Departure> {
+    Departure::shown_by(error).filter(|_| match purpose {
+        Purpose::Teardown => true,
+        Purpose::Kill | Purpose::DisputedKill => Ending::from_error(error.clone()).is_ok(),
+        Purpose::Vacate => false,
+    })
 }
 
-/// A pane with a newcomer is no refusal once its old occupant's family gets signals.
-fn ending_of_departed(error: Error, family: &mut Family) -> Result<Ending> {
-    match Ending::from_error(error) {
-        Err(error) if family.any_runs(|role| role.may_be_signalled()) => {
-            Ok(Ending::Killed(Some(error.code())))
-        }
-        ending => ending,
+/// The ending of a job whose pin could not be bound, for the reason in `error`.
+pub(super) fn ending_of(error: Error, purpose: Purpose) -> Result<Ending> {
+    if purpose == Purpose::Vacate { Err(error) } else { Ending::from_error(error) }
+}
+
+/// With no pane for a guard to look at, what is left of a kill's terms is checked here.
+fn unbound(
+    prover: &Prover<'_>,
+    (job, pin): (&Job, &Pin),
+    error: Error,
+    reaps: bool,
+    purpose: Purpose,
+) -> Commit {
+    let (departure, ending) =
+        (departure(&error, purpose).filter(|_| reaps), ending_of(error, purpose));
+    let Some(departure) = departure else { return Commit::Over(ending) };
+    // A claim is in its record before tmux hears of it, and none can succeed after the departure.
+    let record = ClaimRecord::of(pin, prover.client.settings.address.folder());
+    if job.is_disowned || record.is_some_and(|it| it.has_replaced(pin.owner.as_deref())) {
+        let why = "it has gone, and what it left belongs to the owner who claimed it";
+        return Commit::Disowned(ending, Error::refused(Refusal::OwnerChanged, pin, why));
     }
-}
-
-/// The ending of a pane that `kill-pane` has removed.
-pub(super) fn removed(bound: &Bound) -> Ending {
-    match bound.target.pane.as_ref().is_some_and(Pane::is_dead) {
-        true => Ending::AlreadyGone("dead"),
-        false => Ending::Killed(None),
-    }
+    let terms_hold = purpose != Purpose::DisputedKill
+        && job.debt.as_ref().is_none_or(|debt| debt.command.is_none() || !job.members.is_empty())
+        && (job.allow_self || matches!(is_own(pin), Ok(false)))
+        && prover.witnesses(&job.witnesses, None, true).is_ok();
+    Commit::Departed(ending, terms_hold.then(|| Permit::for_departed(departure)))
 }
 
 /// tmux's confirmation, or the error that explains why there is none.
@@ -122,34 +123,4 @@ fn confirmation(prover: &Prover<'_>, bound: &Bound, fate: Result<Fate>) -> Resul
         }
         Err(error) => Err(prover.unsent(pin, error)),
     }
-}
-
-/// Sends the steps in one request a server. An error in the place of a step stays in its place.
-pub(super) fn run_all(
-    client: &Client,
-    steps: Vec<Option<Result<Step>>>,
-) -> Vec<Option<Result<Fate>>> {
-    let (mut fates, mut waiting) = (Vec::with_capacity(steps.len()), Vec::new());
-    for (index, step) in steps.into_iter().enumerate() {
-        fates.push(
-            step.and_then(|step| step.map(|step| waiting.push((index, step))).err()).map(Err),
-        );
-    }
-    while let Some(server) = waiting.first().map(|(_, step)| step.server) {
-        let (batch, later): (Vec<_>, _) =
-            waiting.into_iter().partition(|(_, step)| step.server == server);
-        waiting = later;
-        let sent = Script::new().and_then(|mut script| {
-            for (_, step) in &batch {
-                script.guarded(&step.guard, &step.action, &[])?;
-            }
-            script.run(client, &server, client.deadline())
-        });
-        let indices = batch.iter().map(|(index, _)| *index);
-        match sent {
-            Ok(sent) => indices.zip(sent).for_each(|(index, fate)| fates[index] = Some(Ok(fate))),
-            Err(error) => indices.for_each(|index| fates[index] = Some(Err(error.clone()))),
-        }
-    }
-    fates
 }

@@ -2,7 +2,7 @@
 
 use crate::identity::Pin;
 use crate::identity::program::behind_gate;
-use crate::proof::{Bound, Error, Held, Refusal, Result};
+use crate::proof::{Bound, Checked, Error, Refusal, Result};
 use crate::tmux::quote;
 
 /// The stored terms of a debt.
@@ -13,10 +13,10 @@ pub struct Debt {
 }
 
 impl Debt {
-    /// `bound` must be proven, with the start command as its third field if a command is asked for.
+    /// `bound` must be proven, with the start command as its second field if a command is asked for.
     pub(super) fn check(&self, pin: &Pin, witnesses: &[Pin], bound: &Bound) -> Result<()> {
         let row = &bound.target.pane.as_ref().expect("a debt is proven").row;
-        let vouches = |(stored, held): (&Pin, &Held)| {
+        let vouches = |(stored, held): (&Pin, &Checked)| {
             stored.owner.is_some()
                 && held.pane.as_ref().is_some_and(|pane| pane.row.window == row.window)
         };
@@ -25,7 +25,7 @@ impl Debt {
             return Err(Error::refused(Refusal::OwnerMissing, pin, why));
         }
         match &self.command {
-            Some(command) if !was_started_with(&row.fields[2], command) => Err(Error::refused(
+            Some(command) if !was_started_with(&row.fields[1], command) => Err(Error::refused(
                 Refusal::CommandChanged,
                 pin,
                 &format!("it was not started with {command:?}"),

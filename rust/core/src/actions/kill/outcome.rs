@@ -12,6 +12,8 @@ pub enum Ending {
     AlreadyGone(&'static str),
     /// A process that may be its own cannot be proven to have ended.
     PidRunning,
+    /// Processes kept starting and ending, so that no reading can show that none is left.
+    Unsettled,
     /// The journal took the job back before its commit, and nothing was done.
     Withdrawn,
 }
@@ -26,6 +28,13 @@ impl Ending {
     }
 }
 
+/// Whether the pane is gone, and all that was to end with it is known to have ended.
+pub fn is_ok(status: &str, reason: Option<&str>, has_survivors: bool) -> bool {
+    matches!(status, "killed" | "already_gone")
+        && !has_survivors
+        && reason != Some("processes_hidden")
+}
+
 /// What became of one job.
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -38,8 +47,9 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn of(result: Result<Ending>) -> Self {
-        Self { result, remains: Remains::default(), are_processes_hidden: false }
+    /// As [`is_ok`].
+    pub fn is_ok(&self) -> bool {
+        is_ok(self.status(), self.reason(), !self.remains.survivors.is_empty())
     }
 
     /// `killed`, `already_gone`, `refused` or `unknown`.
@@ -49,7 +59,7 @@ impl Outcome {
             Ok(Ending::AlreadyGone(_)) => "already_gone",
             Ok(Ending::Withdrawn) | Err(Error::Refused(..) | Error::Invalid(_)) => "refused",
             Err(error) if matches!(error.proof(), Some(Proof::Changed(..))) => "refused",
-            Ok(Ending::PidRunning) | Err(_) => "unknown",
+            Ok(Ending::PidRunning | Ending::Unsettled) | Err(_) => "unknown",
         }
     }
 
@@ -61,6 +71,7 @@ impl Outcome {
             Ok(Ending::Killed(reason)) => *reason,
             Ok(Ending::AlreadyGone(reason)) => Some(reason),
             Ok(Ending::PidRunning) => Some("pid_running"),
+            Ok(Ending::Unsettled) => Some("unsettled"),
             Err(error @ Error::Refused(..)) => Some(error.code()),
             Err(error) => error.proof().and_then(|proof| proof.reason()).or(Some(error.code())),
         }

@@ -1,12 +1,12 @@
-//! Before the commit: proving each pin, and finding its family. Nothing here has any effect.
+//! Before the commit: proving each pin, and naming its family. Nothing here has any effect.
 
-use foldhash::HashMap;
-
-use super::job::{Authorize, Job, Purpose, State, ZOOMED};
-use crate::identity::{Founder, Pane, Pin, Sight, is_own, tag};
+use super::commit::{departure, ending_of};
+use super::job::{Authorize, Job, Purpose, Target};
+use super::machine::Task;
+use crate::identity::{Founder, Pane, Pin, is_own, tag};
 use crate::os::Stored;
 use crate::proof::{self, Bound, Client, Demand, Error, Prover, Refusal, Result, passing_host};
-use crate::reap::{Census, Family, Reach};
+use crate::reap::{Family, Reach};
 use crate::tmux::option;
 
 /// Whether a teardown would refuse `pin` as a witness or the caller's own pane. Asks nobody.
@@ -18,34 +18,31 @@ fn is_witness(pin: &Pin, witnesses: &[Pin]) -> bool {
     witnesses.iter().any(|witness| witness.pane_id == pin.pane_id)
 }
 
-/// The first state of each job, from one listing and one census.
+/// The target and the task of each job, from one listing.
 pub(super) fn plan(
     client: &Client,
     jobs: &[Job],
     purpose: Purpose,
     mut authorize: Option<Authorize<'_>>,
-) -> Result<Vec<State>> {
-    let mut fields = vec![tag::format(tag::EARLIER), ZOOMED.into()];
+) -> Result<(Vec<Target>, Vec<Task>)> {
+    let mut fields = vec![tag::format(tag::EARLIER)];
     if jobs.iter().flat_map(|job| &job.debt).any(|debt| debt.command.is_some()) {
         fields.extend(proof::fields(&["#{pane_start_command}"])?);
     }
     let mut prover = Prover::new(client, jobs.len());
     prover.fields = &fields;
 
-    let (mut states, mut first_jobs) = (Vec::with_capacity(jobs.len()), HashMap::default());
-    for (index, job) in jobs.iter().enumerate() {
+    let planned = |job: &Job| {
         let bound = match passing_host(assess(&prover, job, purpose, authorize.is_some()))? {
             Ok(bound) => bound,
             Err(error) => {
-                states.push(State::unbound(error, family_for(job, &job.pin, Vec::new()), purpose));
-                continue;
+                let family =
+                    departure(&error, purpose).and_then(|_| family_for(job, &job.pin, Vec::new()));
+                let (reaps, ending) = (family.is_some(), ending_of(error.clone(), purpose));
+                let task = if reaps { Task::open(family) } else { Task::over(ending) };
+                return Ok((Target::Unbound { error, reaps }, task));
             }
         };
-        let first = *first_jobs.entry((bound.target.pin.to_string(), job.reach)).or_insert(index);
-        if first != index {
-            states.push(State::Repeats(first));
-            continue;
-        }
         let seen = bound.target.pane.as_ref();
         if let Some((authorize, pane)) = authorize.as_mut().zip(seen)
             && !authorize(pane)?
@@ -61,16 +58,9 @@ pub(super) fn plan(
             Some(pane) => family_for(job, &bound.target.pin, earlier_founders(pane, 0)),
             None => None,
         };
-        states.push(State::Present { bound: bound.into(), family });
-    }
-
-    let mut families: Vec<_> = states.iter_mut().filter_map(State::family).collect();
-    families.retain_mut(|family| family.prepare_for_census());
-    if !families.is_empty() {
-        let census = Census::take()?;
-        families.iter_mut().try_for_each(|family| family.gather(&census).map(drop))?;
-    }
-    Ok(states)
+        Ok((Target::Present { bound: bound.into(), reaps: family.is_some() }, Task::open(family)))
+    };
+    jobs.iter().map(planned).collect()
 }
 
 fn assess(prover: &Prover<'_>, job: &Job, purpose: Purpose, needs_pane: bool) -> Result<Bound> {
@@ -83,7 +73,7 @@ fn assess(prover: &Prover<'_>, job: &Job, purpose: Purpose, needs_pane: bool) ->
         let why = "it is a witness, and so never a target";
         return Err(Error::refused(Refusal::WitnessFailed, pin, why));
     }
-    let proven = needs_pane || job.asks_first || job.reach != Reach::Pane || job.debt.is_some();
+    let proven = needs_pane || job.reach != Reach::Pane || job.debt.is_some();
     let bound = prover.bind(pin, witnesses, Demand { accepts_dead: true, proven })?;
     if !job.allow_self && is_own(&bound.target.pin)? {
         prover.rebind(&bound, true)?;
@@ -114,11 +104,11 @@ pub(in crate::actions) fn family_of(
     reach: Reach,
 ) -> Option<Family> {
     let server = pin.seal.filter(|_| reach != Reach::Pane)?.server;
-    let Sight::Visible(visible) = server.sight() else { return None };
+    server.visible()?;
     let founders: Vec<_> = Founder::of(pin).into_iter().chain(earlier).collect();
     let stored = members.iter().filter_map(|member| match member {
         Stored::Here(process) => Some(*process),
         Stored::Ended | Stored::Elsewhere => None,
     });
-    Some(Family::new((&server, visible), pin.target().ok()?, &founders, stored, reach))
+    Some(Family::new(&server, pin.target().ok()?, &founders, stored.collect(), reach))
 }

@@ -2,7 +2,7 @@
 
 use super::configuration::{around_configuration, keep_unattached};
 use super::gate::Gate;
-use super::newcomer::{Newcomer, announce, discard, hold_new};
+use super::newcomer::{Newcomer, announce, check_new, discard};
 use super::place::Place;
 use super::program::{Launch, Program};
 use crate::actions::find::is_named;
@@ -75,7 +75,7 @@ impl Maker<'_> {
         let home = Home { server, session, version, is_new: false };
         let mut script = Script::new()?;
         self.add_creation(&mut script, Some(&home), &bound.guard(), split, gate)?;
-        hold_new(self.prover, &self.prover.act(&bound, script)?, Some(&server))
+        check_new(self.prover, &self.prover.act(&bound, script)?, Some(&server))
     }
 
     fn window(&self, gate: &Gate<'_>) -> Result<Option<Newcomer>> {
@@ -188,7 +188,7 @@ impl Maker<'_> {
             complaint.contains("duplicate session") || complaint.contains("can't find session")
         };
         match (fates.map(|mut fates| fates.remove(0)), host) {
-            (Ok(Fate::Done(done)), _) => hold_new(self.prover, &done.printed, server).map(Some),
+            (Ok(Fate::Done(done)), _) => check_new(self.prover, &done.printed, server).map(Some),
             (Ok(Fate::Failed(complaint)), _) if !lost_race(&complaint) => Err(
                 Error::CommandFailed(format!("tmux could not make the pane, and said {complaint}")),
             ),

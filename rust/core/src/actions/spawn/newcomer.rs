@@ -25,7 +25,7 @@ pub(super) fn announce(nonce: &Nonce) -> String {
 }
 
 /// Pins the new occupant that `tag` names.
-pub(super) fn hold_new(
+pub(super) fn check_new(
     prover: &Prover<'_>,
     tag: &[u8],
     server: Option<&Server>,

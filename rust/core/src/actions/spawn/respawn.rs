@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::gate::Gate;
 use super::log::Log;
-use super::newcomer::hold_new;
+use super::newcomer::check_new;
 use super::program::{Launch, Program};
 use super::start::{Store, start};
 use crate::actions::kill::{Job, earlier_founders, vacate};
 use crate::identity::{Founder, Pin, tag};
 use crate::limits;
-use crate::proof::{Bound, Client, Demand, Error, Held, Prover, Refusal, Result, Script};
+use crate::proof::{Bound, Checked, Client, Demand, Error, Prover, Refusal, Result, Script};
 use crate::reap::Reach;
 use crate::tmux::Command;
 use crate::tmux::option::OWNER;
@@ -32,7 +32,7 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
     let tags = [tag::KEY, tag::EARLIER].map(tag::format);
     let (bound, [key, _]) =
         prover.facts(pin, &respawn.witnesses, [&tags[0], &tags[1]], Demand::LIVE_OR_DEAD)?;
-    let Held { pin, id, pane, .. } = &bound.target;
+    let Checked { pin, id, pane, .. } = &bound.target;
     let key = tag::key(&key, *id, pin.kernel_pid().unwrap_or(0));
 
     let mut program = respawn.program.clone();
@@ -65,7 +65,7 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
 
 /// Ends the family and keeps the pane. Returns the command that restores its `remain-on-exit`.
 fn reap(prover: &Prover<'_>, bound: &Bound, grace: Duration) -> Result<Command> {
-    let Held { pin, id, server, .. } = &bound.target;
+    let Checked { pin, id, server, .. } = &bound.target;
     if server.visible().is_none() {
         let why = "its processes cannot be seen from here, so none can be reaped; leave out reap";
         return Err(Error::refused(Refusal::NotReady, pin, why));
@@ -74,8 +74,19 @@ fn reap(prover: &Prover<'_>, bound: &Bound, grace: Duration) -> Result<Command> 
     let shown = prover.act_once(bound, &[option("show-options", "-pq")])?;
     let own = shown.split(|&byte| byte == b'\n').find_map(|it| it.strip_prefix(b"remain-on-exit "));
     let (pin, witnesses) = (pin.clone(), bound.witness_pins());
-    vacate(prover.client, Job { pin, witnesses, reach: Reach::Family, ..Job::default() }, grace)?;
-    Ok(option("set-option", if own.is_some() { "-p" } else { "-pu" }).args(own))
+    let (label, job) =
+        (pin.label(), Job { pin, witnesses, reach: Reach::Family, ..Job::default() });
+    let outcome = vacate(prover.client, job, grace)?;
+    let restore = option("set-option", if own.is_some() { "-p" } else { "-pu" }).args(own);
+    if outcome.is_ok() {
+        return Ok(restore);
+    }
+    _ = Prover::new(prover.client, 1).act_once(bound, &[restore]);
+    Err(Error::OutcomeUnknown(format!(
+        "the family of {label} was signalled, but has the survivors {:?}, so no newcomer was \
+         started; end those, or respawn without reap",
+        outcome.remains.survivors
+    )))
 }
 
 fn replace(
@@ -85,7 +96,7 @@ fn replace(
     setup: &[Command],
     store: Store<'_>,
 ) -> Result<Pin> {
-    let Held { pin, id, server, .. } = &bound.target;
+    let Checked { pin, id, server, .. } = &bound.target;
     // `respawn-pane` has no hook, so the tag is bound to our own newcomer and to no other.
     let mut script = Script::new()?;
     let read_tag = script.nonce.frame(&[&tag::format(OWNER)]);
@@ -101,7 +112,7 @@ fn replace(
     let stale = format!("#{{?#{{m:* 1:#D:#{{pane_pid}}:*,{0}}},{0},}}", tag::format(tag::KILL));
     let forget = Command::new("set-option").arg("-pF").target(id).arg(tag::KILL).arg(stale);
     let setup = &[setup, &[forget]].concat();
-    hold_new(prover, &printed, Some(server))
+    check_new(prover, &printed, Some(server))
         .and_then(|new| start(prover.client, prover, &new, setup, pin.owner.clone(), gate, store))
         .map_err(|error| error.after(&format!("the occupant of {} was replaced", pin.label())))
 }

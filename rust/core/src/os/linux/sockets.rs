@@ -3,9 +3,11 @@
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use socket2::{Domain, Socket, Type};
 
+use super::table::table;
 use crate::os::socket::Sockets;
 use crate::text::number;
 
@@ -17,7 +19,7 @@ const PEER: u16 = 2;
 const HEADERS: usize = 16 + 16;
 
 /// The inode of each socket that `pid` holds.
-fn held(pid: u32) -> io::Result<impl Iterator<Item = io::Result<u64>>> {
+fn open_in(pid: u32) -> io::Result<impl Iterator<Item = io::Result<u64>>> {
     let inode = |link: io::Result<std::fs::DirEntry>| match std::fs::read_link(link?.path()) {
         Ok(target) => {
             let digits = target.as_os_str().as_bytes().strip_prefix(b"socket:[");
@@ -53,30 +55,68 @@ fn attribute(inode: u64, wanted: u16) -> Option<u32> {
 
 /// The sockets of `pid`. Fails for a process that hides its descriptors.
 pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
-    let held = held(pid)?.collect::<io::Result<Vec<_>>>()?;
-    if held.is_empty() {
+    let open = open_in(pid)?.collect::<io::Result<Vec<_>>>()?;
+    if open.is_empty() {
         return Ok(Sockets::default());
     }
-    // This lists the process's own network namespace, of which `sock_diag` may know nothing. A
-    // connected socket that has a name got it from the listener that accepted it.
+    // This lists the process's own network namespace, of which `sock_diag` may know nothing.
     let listing = std::fs::read(format!("/proc/{pid}/net/unix"))?;
-    let accepted = listing.split(|&byte| byte == b'\n').filter_map(|line| {
+    let (listening, accepted): (Vec<_>, _) =
+        named(&listing).filter(|it| open.contains(&it.inode)).partition(|it| it.is_listening);
+    let clients = accepted.iter().map(|it| attribute(it.inode, PEER).map(u64::from));
+    // A client that has hung up has the inode 0.
+    let clients = clients.filter(|client| *client != Some(0)).collect();
+    Ok(Sockets { clients, listening: listening.iter().map(|it| it.inode).collect(), open })
+}
+
+/// A socket that listens under a name, or that got its name from the listener that accepted it.
+struct Named<'a> {
+    inode: u64,
+    is_listening: bool,
+    /// Its line, which ends in its name.
+    line: &'a [u8],
+}
+
+fn named(listing: &[u8]) -> impl Iterator<Item = Named<'_>> {
+    listing.split(|&byte| byte == b'\n').filter_map(|line| {
         let columns: Vec<_> =
             line.split(|&byte| byte == b' ').filter(|column| !column.is_empty()).collect();
-        let [_, _, _, _, b"0001" | b"0005", b"03", inode, _name, ..] = columns[..] else {
+        let [_, _, _, flags, b"0001" | b"0005", state, inode, _name, ..] = columns[..] else {
             return None;
         };
-        number(inode).filter(|inode| held.contains(inode))
-    });
-    let clients = accepted.map(|inode| attribute(inode, PEER).map(u64::from));
-    // A client that has hung up has the inode 0.
-    Ok(Sockets { clients: clients.filter(|client| *client != Some(0)).collect(), held })
+        let is_listening = flags == b"00010000";
+        (is_listening || state == b"03").then_some(Named {
+            inode: number(inode)?,
+            is_listening,
+            line,
+        })
+    })
+}
+
+/// Whether a tmux server listens on a socket that it made at `path`, wherever that file is now.
+pub(crate) fn has_listener(path: &Path) -> bool {
+    let (listing, name) = (
+        std::fs::read("/proc/net/unix").unwrap_or_default(),
+        [b" ", path.as_os_str().as_bytes()].concat(),
+    );
+    let inodes: Vec<_> = named(&listing)
+        .filter(|it| it.is_listening && it.line.ends_with(&name))
+        .map(|it| it.inode)
+        .collect();
+    // In another mount namespace the same path is another file.
+    let mounts = |pid: u32| std::fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
+    let has_one = |pid| {
+        mounts(pid) == mounts(std::process::id())
+            && open_in(pid).is_ok_and(|it| it.flatten().any(|it| inodes.contains(&it)))
+    };
+    !inodes.is_empty()
+        && table(|_| true).is_ok_and(|all| all.iter().any(|it| it.is_tmux && has_one(it.pid)))
 }
 
 /// Whether `pid` is proven to hold a socket that is bound to the file with this inode.
 pub(crate) fn listens_on(pid: u32, file: u64) -> bool {
     let is_bound = |inode| attribute(inode, FILE) == Some(file as u32);
-    held(pid).is_ok_and(|held| held.flatten().any(is_bound))
+    open_in(pid).is_ok_and(|open| open.flatten().any(is_bound))
 }
 
 /// The pid that listens at the other end of `socket`; 0 if it has none in this namespace.
@@ -93,6 +133,6 @@ pub(crate) fn peer_pid(socket: BorrowedFd<'_>) -> io::Result<u32> {
 }
 
 /// Never the reason for a refused connection here: a full queue makes the caller wait.
-pub(crate) fn has_full_queue(_socket: &std::path::Path) -> bool {
+pub(crate) fn has_full_queue(_socket: &Path) -> bool {
     false
 }

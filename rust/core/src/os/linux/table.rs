@@ -1,14 +1,14 @@
 //! The process table: `/proc` for facts, pidfds for identity and signals.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{CWD, Dir, Mode, OFlags, fstat, fstatfs, open, openat};
+use rustix::fs::{CWD, Mode, OFlags, RawDir, fstat, fstatfs, open, openat};
 use rustix::io::{Errno, pread, retry_on_intr};
-use rustix::process::{PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::process::{PidfdFlags, pidfd_open};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::os::entry::{Birth, Entry};
@@ -54,7 +54,7 @@ pub(crate) fn shares_namespace(pid: u32) -> bool {
     link(&format!("/proc/{pid}/ns/pid")).map_or(true, |its| Ok(its) == link("/proc/self/ns/pid"))
 }
 
-pub(super) enum Handle {
+pub(crate) enum Handle {
     Open(OwnedFd),
     NoProcess,
     /// The kernel is older than 5.3, or a sandbox forbids the call.
@@ -116,20 +116,34 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
     }
 }
 
+/// The same without its birth, which costs a handle. `None` also if it is hidden.
+pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
+    read_entry(CWD, format!("/proc/{pid}/stat").as_bytes())
+}
+
+/// Each pid, with the inode of its folder, which a later holder of the pid does not share.
+pub(crate) fn pids() -> io::Result<Vec<(u32, u64)>> {
+    let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
+    let (mut room, mut pids) = (Vec::with_capacity(64 << 10), Vec::new());
+    let mut items = RawDir::new(folder, room.spare_capacity_mut());
+    while let Some(item) = items.next().transpose()? {
+        // The kernel gives 1 where it has no inode to give.
+        let serial = if item.ino() == 1 { 0 } else { item.ino() };
+        pids.extend(number(item.file_name().to_bytes()).map(|pid| (pid, serial)));
+    }
+    Ok(pids)
+}
+
 /// Every process that the caller may see, among the pids that are `wanted`.
 pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
     let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
     let (mut entries, mut path) = (Vec::new(), Vec::new());
-    for item in Dir::read_from(&folder)? {
-        let item = item?;
-        let name = item.file_name().to_bytes();
-        if number(name).is_some_and(&wanted) {
-            path.clear();
-            path.extend(name.iter().chain(b"/stat"));
-            match read_entry(folder.as_fd(), &path) {
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
-                entry => entries.extend(entry?),
-            }
+    for (pid, _) in pids()?.into_iter().filter(|(pid, _)| wanted(*pid)) {
+        path.clear();
+        write!(path, "{pid}/stat")?;
+        match read_entry(folder.as_fd(), &path) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+            entry => entries.extend(entry?),
         }
     }
     Ok(entries)
@@ -159,16 +173,11 @@ pub(crate) fn is_running(pid: u32, birth: Birth) -> io::Result<Option<bool>> {
     }
 }
 
-/// False if this kernel has no handles, and so nothing was sent.
-pub(crate) fn signal_by_handle(pid: u32, birth: Birth, signal: Signal) -> io::Result<bool> {
+/// A handle on the process of that `birth`, if it still runs.
+pub(crate) fn handle_on(pid: u32, birth: Birth) -> io::Result<Handle> {
     match handle(pid)? {
-        Handle::Open(pidfd) if holds(&pidfd, pid, birth)? => match pidfd_send_signal(pidfd, signal)
-        {
-            Ok(()) | Err(Errno::SRCH) => Ok(true),
-            Err(errno) => Err(errno.into()),
-        },
-        Handle::Open(_) | Handle::NoProcess => Ok(true),
-        Handle::Unsupported => Ok(false),
+        Handle::Open(pidfd) if !holds(&pidfd, pid, birth)? => Ok(Handle::NoProcess),
+        handle => Ok(handle),
     }
 }
 

@@ -7,10 +7,15 @@ mod table;
 mod writes;
 
 pub(crate) use notices::Notices;
-pub(crate) use sockets::{has_full_queue, listens_on, peer_pid, sockets};
+pub(crate) use sockets::{has_full_queue, has_listener, listens_on, peer_pid, sockets};
 pub use table::table;
-pub(super) use table::{TICKS_PER_SECOND, children, is_running, realm, signal_by_handle};
+pub(super) use table::{TICKS_PER_SECOND, children, is_running, realm};
 pub(crate) use table::{
-    arguments, environment, has_handles, inspect, now, shares_namespace, umask,
+    arguments, entry, environment, has_handles, inspect, now, pids, shares_namespace, umask,
 };
 pub(crate) use writes::{Writes, shares_terminals};
+
+/// What a permit needs to signal exactly one process.
+pub(crate) mod for_permits {
+    pub(crate) use super::table::{token_call, version_of};
+}

@@ -75,21 +75,37 @@ pub(crate) fn has_full_queue(socket: &Path) -> bool {
             && it.queued > 0
             && file(OsStr::from_bytes(name).as_ref()) == Some(wanted)
     };
-    let servers = table(|_| true).unwrap_or_default().into_iter().filter(|entry| entry.is_tmux);
-    servers.filter_map(|server| descriptions(server.pid).ok()).flatten().any(|it| listens(&it))
+    servers_sockets().any(|it| listens(&it))
 }
 
 /// The sockets of `pid`. Fails for another user's process.
 pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
     let mut sockets = Sockets::default();
     for found in descriptions(pid)? {
-        sockets.held.push(found.socket);
+        sockets.open.push(found.socket);
+        sockets
+            .listening
+            .extend((i32::from(found.options) & libc::SO_ACCEPTCONN != 0).then_some(found.socket));
         // A connected socket that has a name got it from the listener that accepted it.
         if found.socket_type == libc::SOCK_STREAM && found.peer != 0 && found.name[2] != 0 {
             sockets.clients.push(Some(found.peer));
         }
     }
     Ok(sockets)
+}
+
+/// Whether a tmux server listens on a socket that it made at `path`, wherever that file is now.
+pub(crate) fn has_listener(path: &Path) -> bool {
+    let listens = |it: &Description| {
+        let name = it.name[2..].split(|&byte| byte == 0).next().unwrap_or_default();
+        i32::from(it.options) & libc::SO_ACCEPTCONN != 0 && name == path.as_os_str().as_bytes()
+    };
+    servers_sockets().any(|it| listens(&it))
+}
+
+fn servers_sockets() -> impl Iterator<Item = Description> {
+    let servers = table(|_| true).unwrap_or_default().into_iter().filter(|entry| entry.is_tmux);
+    servers.filter_map(|server| descriptions(server.pid).ok()).flatten()
 }
 
 /// Never proven: tmux has no socket activation here.

@@ -5,8 +5,6 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::ptr::null_mut;
 
-use rustix::process::Signal;
-
 use crate::os::entry::{Birth, Entry, Exit, OnTerm};
 use crate::os::{darwin, pid};
 use crate::text::digest;
@@ -133,7 +131,7 @@ fn terminal_group(pid: u32) -> Option<u32> {
     }
 }
 
-fn entry(pid: u32) -> io::Result<Option<Entry>> {
+pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
     let Some(short) = info::<Short>(pid, FLAVOR_SHORT)? else { return Ok(None) };
     let session = rustix::process::getsid(Some(pid::checked(pid)?));
     Ok(Some(Entry {
@@ -163,16 +161,20 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
     }
 }
 
-/// Every process that the caller may see, among the pids that are `wanted`.
-pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
+/// Each pid. Nothing cheap tells its holders apart.
+pub(crate) fn pids() -> io::Result<Vec<(u32, u64)>> {
     // Pids stop at 99,999.
     let mut pids = vec![0u32; 100_000];
     let (out, size) = (pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int);
     // SAFETY: `out` points to `size` writable bytes.
     let count = unsafe { libc::proc_listallpids(out, size) };
     pids.truncate(usize::try_from(count).map_err(|_| io::Error::last_os_error())?);
-    pids.retain(|&pid| pid != 0 && wanted(pid));
-    Ok(pids.into_iter().filter_map(|pid| entry(pid).ok()?).collect())
+    Ok(pids.into_iter().filter(|&pid| pid != 0).map(|pid| (pid, 0)).collect())
+}
+
+/// Every process that the caller may see, among the pids that are `wanted`.
+pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
+    Ok(pids()?.into_iter().filter(|it| wanted(it.0)).filter_map(|it| entry(it.0).ok()?).collect())
 }
 
 /// There is no quicker way than the table.
@@ -180,39 +182,19 @@ pub(crate) fn is_running(_pid: u32, _birth: Birth) -> io::Result<Option<bool>> {
     Ok(None)
 }
 
-type SignalByToken = unsafe extern "C" fn(token: &mut [u32; 8], signal: c_int) -> c_int;
-
-/// Recent systems can signal one version of a pid, which is as good as a handle.
-fn signal_by_token() -> Option<SignalByToken> {
-    // SAFETY: the symbol has this type wherever it exists, and null becomes `None`.
-    unsafe {
-        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"proc_signal_with_audittoken".as_ptr());
-        std::mem::transmute::<*mut c_void, Option<SignalByToken>>(symbol)
-    }
+/// Recent systems can signal one version of a pid, which is as good as a handle. Null on others.
+pub(crate) fn token_call() -> *mut c_void {
+    // SAFETY: the name is a C string.
+    unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"proc_signal_with_audittoken".as_ptr()) }
 }
 
 pub(crate) fn has_handles() -> bool {
-    signal_by_token().is_some()
+    !token_call().is_null()
 }
 
-/// False if this system has no handles, and so nothing was sent.
-pub(crate) fn signal_by_handle(pid: u32, birth: Birth, signal: Signal) -> io::Result<bool> {
-    let Some(send) = signal_by_token() else { return Ok(false) };
-    let mut tried = None;
-    loop {
-        let unique = info::<Unique>(pid, FLAVOR_UNIQUE)?;
-        let version = unique.filter(|unique| unique.id == birth.unique).map(|u| u.version);
-        let Some(version) = version.filter(|&version| tried != Some(version)) else {
-            return Ok(true);
-        };
-        // SAFETY: an audit token is eight words, with the pid sixth and its version last.
-        match unsafe { send(&mut [0, 0, 0, 0, 0, pid, 0, version], signal.as_raw()) } {
-            0 => return Ok(true),
-            // An exec gives the same process a new version.
-            libc::ESRCH => tried = Some(version),
-            errno => return Err(io::Error::from_raw_os_error(errno)),
-        }
-    }
+/// The present version of the process of that `birth`, if it is still there.
+pub(crate) fn version_of(pid: u32, birth: Birth) -> io::Result<Option<u32>> {
+    Ok(info::<Unique>(pid, FLAVOR_UNIQUE)?.filter(|it| it.id == birth.unique).map(|it| it.version))
 }
 
 /// `None` in the middle of an `exec`.

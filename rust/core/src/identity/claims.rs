@@ -1,0 +1,110 @@
+//! The record of an occupant's claims, by which its owner outlasts its pane and even its server.
+//!
+//! It is a file beside the socket. Each claim appends `1 NONCE FROM TO` before it asks tmux, and then
+//! `1 NONCE done` or `1 NONCE refused`. A claim whose caller crashed in between counts as done.
+
+use std::fs::{File, OpenOptions};
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::pin::Pin;
+use crate::os::Deadline;
+use crate::text::digest;
+
+/// How long a claim that has asked tmux may take to write down the answer.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub(crate) struct ClaimRecord(PathBuf);
+
+fn name_of(owner: Option<&str>) -> String {
+    owner.map_or("nobody".into(), |owner| format!("{:x}", digest(&[owner.as_bytes()])))
+}
+
+impl ClaimRecord {
+    /// That of a full pin, whose server's socket is in `folder`.
+    pub fn of(pin: &Pin, folder: &Path) -> Option<Self> {
+        let (server, id, pid) = (pin.seal?.server, pin.target().ok()?, pin.kernel_pid()?);
+        let name = format!(".paneproof-claims-{}-{}-{}-{pid}", server.pid, server.started, id.0);
+        Some(Self(folder.join(name)))
+    }
+
+    fn open(&self, options: &mut OpenOptions) -> std::io::Result<File> {
+        options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&self.0)
+    }
+
+    /// Where the folder cannot be written, a claim still holds for as long as its pane does.
+    fn append(&self, line: &str) {
+        _ = self
+            .open(File::options().append(true).create(true))
+            .and_then(|mut it| it.write_all(line.as_bytes()));
+    }
+
+    pub fn begin(&self, nonce: &str, from: Option<&str>, to: Option<&str>) {
+        self.append(&format!("1 {nonce} {} {}\n", name_of(from), name_of(to)));
+    }
+
+    pub fn finish(&self, nonce: &str, is_done: bool) {
+        self.append(&format!("1 {nonce} {}\n", if is_done { "done" } else { "refused" }));
+    }
+
+    /// Whether the occupant was taken from `owner`, or that cannot be ruled out.
+    pub fn has_replaced(&self, owner: Option<&str>) -> bool {
+        let deadline = Deadline::after(PATIENCE);
+        loop {
+            let mut text = String::new();
+            let file = self.open(File::options().read(true));
+            if let Err(error) = file.and_then(|mut it| it.read_to_string(&mut text)) {
+                return error.kind() != std::io::ErrorKind::NotFound;
+            }
+            match was_taken_from(&text, &name_of(owner)) {
+                Some(answer) => return answer,
+                None if deadline.has_passed() => return true,
+                None => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
+    }
+
+    /// Call this once nothing of the occupant runs.
+    pub fn remove(&self) {
+        _ = std::fs::remove_file(&self.0);
+    }
+}
+
+/// The last claim that names `owner` and was not refused decides. `None` while it has no answer.
+fn was_taken_from(text: &str, owner: &str) -> Option<bool> {
+    let mut answers = Vec::new();
+    for line in text.lines().rev() {
+        match *line.split(' ').collect::<Vec<_>>() {
+            ["1", nonce, answer] => answers.push((nonce, answer)),
+            ["1", nonce, from, to] if from == owner || to == owner => {
+                if answers.iter().find(|(of, _)| *of == nonce)?.1 != "refused" {
+                    return Some(from == owner);
+                }
+            }
+            ["1", _, _, _] => {}
+            _ => return Some(true),
+        }
+    }
+    Some(false)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_last_claim_that_was_not_refused_decides() {
+        for (text, was_taken) in [
+            ("", Some(false)),
+            ("1 x a b\n", None),
+            ("1 x a b\n1 x done\n", Some(true)),
+            ("1 x a b\n1 x refused\n", Some(false)),
+            ("1 x a b\n1 y a c\n1 x done\n1 y refused\n", Some(true)),
+            ("1 x a b\n1 x done\n1 y b a\n1 y done\n", Some(false)),
+            ("1 x b c\n", Some(false)),
+            ("2 anything\n", Some(true)),
+        ] {
+            assert_eq!(super::was_taken_from(text, "a"), was_taken, "{text}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The questions that a reading of the process table asks, and the system that answers them.
+
+use std::io;
+use std::time::Instant;
+
+use crate::identity::Marker;
+use crate::os::{self, Birth, Entry, Process, Sockets};
+use crate::tmux::{Address, MARKER, PaneId};
+
+/// What a process has inherited from the pane in which its ancestors were started.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Heritage {
+    pub marker: Option<Marker>,
+    /// The server's pid and the pane, from tmux's own variables. All of a pane's occupants have these.
+    pub pane: Option<(u32, PaneId)>,
+}
+
+/// Any time may pass between two answers. The simulation has a kernel of its own.
+pub(crate) trait Kernel {
+    /// The present, also in the ticks of a birth.
+    fn now(&mut self) -> (Instant, u64);
+    /// Each pid, with a number that differs for each process that has it; 0 if there is no such number.
+    fn list(&mut self) -> io::Result<Vec<(u32, u64)>>;
+    /// Whether a pane could have started `pid` at all. This is much cheaper than its entry.
+    fn has_session(&mut self, pid: u32) -> bool;
+    fn entry(&mut self, pid: u32) -> io::Result<Option<Entry>>;
+    fn inspect(&mut self, pid: u32) -> io::Result<Option<(Entry, Birth)>>;
+    /// `None` if it has ended, or is in the middle of an `exec`.
+    fn heritage(&mut self, pid: u32) -> Option<Heritage>;
+    /// `None` if it hides them.
+    fn sockets(&mut self, pid: u32) -> Option<Sockets>;
+    fn is_in_other_namespace(&mut self, pid: u32) -> bool;
+    fn is_interactive_shell(&mut self, pid: u32) -> bool;
+    fn runs_in(&mut self, process: Process, session: u32) -> bool;
+    /// The pids of the caller and its ancestors.
+    fn callers(&mut self) -> io::Result<Vec<u32>>;
+}
+
+pub(crate) struct System;
+
+impl Kernel for System {
+    fn now(&mut self) -> (Instant, u64) {
+        (Instant::now(), os::now())
+    }
+
+    fn list(&mut self) -> io::Result<Vec<(u32, u64)>> {
+        os::pids()
+    }
+
+    fn has_session(&mut self, pid: u32) -> bool {
+        os::has_session(pid)
+    }
+
+    fn entry(&mut self, pid: u32) -> io::Result<Option<Entry>> {
+        os::entry(pid)
+    }
+
+    fn inspect(&mut self, pid: u32) -> io::Result<Option<(Entry, Birth)>> {
+        os::inspect(pid)
+    }
+
+    fn heritage(&mut self, pid: u32) -> Option<Heritage> {
+        let variables = match os::environment(pid) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Vec::new(),
+            variables => variables.ok()??,
+        };
+        let value = |name| os::variable(&variables, name);
+        let server = value("TMUX").and_then(Address::inherited).map(|(_, pid)| pid);
+        let pane = server.zip(value("TMUX_PANE").and_then(PaneId::parse));
+        Some(Heritage { marker: value(MARKER).and_then(Marker::parse), pane })
+    }
+
+    fn sockets(&mut self, pid: u32) -> Option<Sockets> {
+        match os::sockets(pid) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Some(Sockets::default()),
+            sockets => sockets.ok(),
+        }
+    }
+
+    fn is_in_other_namespace(&mut self, pid: u32) -> bool {
+        !os::shares_namespace(pid)
+    }
+
+    fn is_interactive_shell(&mut self, pid: u32) -> bool {
+        os::is_interactive_shell(pid)
+    }
+
+    fn runs_in(&mut self, process: Process, session: u32) -> bool {
+        os::session(process.pid).is_none_or(|now| now == session) && process.surely_runs()
+    }
+
+    fn callers(&mut self) -> io::Result<Vec<u32>> {
+        Ok(os::lineage(0)?.iter().map(|entry| entry.pid).collect())
+    }
+}

@@ -1,0 +1,31 @@
+//! Signalling through an audit token, which names one version of a pid.
+#![allow(unsafe_code, reason = "no safe crate covers libproc")]
+
+use std::ffi::{c_int, c_void};
+use std::io;
+
+use rustix::process::Signal;
+
+use crate::os::{Process, token_call, version_of};
+
+type SignalByToken = unsafe extern "C" fn(token: &mut [u32; 8], signal: c_int) -> c_int;
+
+/// False if this system has no such call, and so nothing was sent.
+pub(super) fn send(process: Process, signal: Signal) -> io::Result<bool> {
+    // SAFETY: the symbol has this type wherever it exists, and null becomes `None`.
+    let call = unsafe { std::mem::transmute::<*mut c_void, Option<SignalByToken>>(token_call()) };
+    let Some(call) = call else { return Ok(false) };
+    let mut tried = None;
+    while let Some(version) =
+        version_of(process.pid, process.birth)?.filter(|it| tried != Some(*it))
+    {
+        // SAFETY: an audit token is eight words, with the pid sixth and its version last.
+        match unsafe { call(&mut [0, 0, 0, 0, 0, process.pid, 0, version], signal.as_raw()) } {
+            0 => break,
+            // An exec gives the same process a new version.
+            libc::ESRCH => tried = Some(version),
+            errno => return Err(io::Error::from_raw_os_error(errno)),
+        }
+    }
+    Ok(true)
+}
