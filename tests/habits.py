@@ -5,7 +5,7 @@
 | `scatters` | Starts a child in a new session every 20 ms |
 | `tidies` | The same, and on TERM starts one more as it leaves |
 | `hops` | Forks, exits and calls `setsid` in a loop, and writes a byte each time |
-| `forks` | Listens on FILE.socket in a session of its own, and forks a worker into another for each client |
+| `forks` | Listens on FILE.socket, and forks a worker for each client. Each has its own session |
 | `helped` | The same, with a helper that has become a full daemon as its only client |
 """
 

@@ -18,7 +18,7 @@ NOHUP = "nohup sleep 600 >/dev/null 2>&1 & echo $! > {}; read line"
 
 @pytest.fixture
 def habit(server, tmux):
-    """Spawns a pane with a habit, and gives its pin and a way to read the pids that it has noted."""
+    """Spawns a pane with a habit. Gives its pin, and a way to read the pids that it has noted."""
 
     def spawn(name, then=None, count=1):
         file = server.folder / f"{name}-{len(list(server.folder.iterdir()))}"
@@ -100,7 +100,8 @@ def test_a_former_owner_never_signals_what_the_next_one_left(
 
 def test_an_owner_whose_claim_was_undone_or_refused_still_reaps(tmux, with_job):
     pin, job = with_job(owner="a")
-    assert tmux.claim(stale := tmux.claim(pin, "b"), "a") == pin
+    stale = tmux.claim(pin, "b")
+    assert tmux.claim(stale, "a") == pin
     with pytest.raises(pp.OwnerChanged):
         tmux.claim(stale, "d")
     end(tmux, pin)

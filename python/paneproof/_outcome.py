@@ -19,8 +19,8 @@ class Outcome(GainsFields):
 
     `survivors` are the pids of processes that should have ended, or that may be the occupant's.
     `spared` are those that are left running on purpose: shared daemons, which other processes need,
-    and full daemons that carry the occupant's marker. `pin` is `None` only for a debt that cannot be
-    read.
+    and full daemons that carry the occupant's marker. `pin` is `None` only for a debt that cannot
+    be read.
     """
 
     pin: Pin | None

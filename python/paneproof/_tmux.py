@@ -583,10 +583,10 @@ class Tmux:
         """Give a prompt to a program with a line editor, such as an agent, a shell or a REPL.
 
         It waits for an empty input, and for `ready`, a pattern as in `wait_for`. A menu, a
-        question, an agent's draft and copy mode all make it wait. It pastes the text, sees it in the input,
-        presses Enter, and sees the text taken. A failure before the paste is `Refused`, as
-        `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`, and a retry never
-        doubles the text. Blank lines at its start and end are left out, and each line ends in LF.
+        question, an agent's draft and copy mode all make it wait. It pastes the text, sees it in
+        the input, presses Enter, and sees the text taken. A failure before the paste is `Refused`,
+        as `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`, and a retry
+        never doubles the text. Blank lines at its start and end are left out.
 
         With `follower`, the store of the agent's hooks, it waits up to five seconds for one to
         report the prompt. That is proof, and binds the agent's session to this pane. A report of

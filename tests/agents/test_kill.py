@@ -34,7 +34,7 @@ def test_a_lone_codex_takes_its_daemon_with_it(codex):
 
 
 def in_a_tool_call(program, pin, name):
-    """Has the agent run a command that lasts, with another to follow. Gives the file of that one."""
+    """Has the agent run a long command, with another to follow. Gives the second's file."""
     started, later = program.folder / f"{name}-started", program.folder / f"{name}-later"
     commands = f"nohup sleep 600 >/dev/null 2>&1 & touch {started}; sleep 5", f"touch {later}"
     program.model.plans[name] = [Shell(each, escalates=False) for each in commands]

@@ -25,10 +25,13 @@ _NOTE = r"""note() { echo "{\"kind\": \"signal\", \"at\": [\"$TMUX_PANE\", $$]}"
 _START = f"{_NOTE}; trap '' HUP; trap 'note; exit' TERM; exec 3<&0"
 _HELPER = "(trap 'note; exit' TERM; read line <&3; exec sleep 0.1) &"
 _STUBBORN = "(trap note TERM; read line <&3 || read line <&3; exec sleep 0.1) &"
-# It starts children in sessions of their own until its TERM, and one more then. Each outlives the kill
-# unless that finds it, and names its pane's process in its arguments.
+# It starts children in sessions of their own until its TERM, and one more then. Each outlives
+# the kill unless that finds it, and names its pane's process in its arguments.
 _SCATTER = 'setsid sleep "2.$$" &'
-_SCATTERER = f"(trap '{_SCATTER} exit' TERM; for n in 1 2 3 4 5 6 7 8; do {_SCATTER} sleep 0.02; done; read line <&3) &"
+_SCATTERER = (
+    f"(trap '{_SCATTER} exit' TERM; for n in 1 2 3 4 5 6 7 8; do {_SCATTER} sleep 0.02; done;"
+    " read line <&3) &"
+)
 _END = "read line; exec sleep 0.1"
 # It logs each line that it is given, and prints numbered lines: more than the history for a `!`.
 _TALK = r"""
@@ -58,7 +61,7 @@ class Arena:
         )
 
     def occupant(self, dice, helper=None):
-        """The command of a pane: alone, with a helper, with one that only KILL ends, or that scatters."""
+        """A pane's command: alone, or with a helper that is plain, ignores TERM or scatters."""
         helper = helper or dice.choice(["", _HELPER, _HELPER, _STUBBORN, _SCATTERER])
         return ["sh", "-c", f"{_START}; {helper} {_END}", self.log_path]
 

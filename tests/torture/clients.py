@@ -28,9 +28,9 @@ def family(pid):
 
 def scattered(pid, since):
     """Whether a child that the pane's process started in a new session since then still runs."""
-    for other in psutil.pids():
+    for other in set(psutil.pids()) - set(since):
         with contextlib.suppress(OSError, psutil.Error), open(f"/proc/{other}/cmdline") as file:
-            if file.read() == f"sleep\0002.{pid}\0" and other not in since and rig.runs(other):
+            if file.read() == f"sleep\0002.{pid}\0" and rig.runs(other):
                 return True
     return False
 

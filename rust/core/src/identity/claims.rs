@@ -7,10 +7,9 @@ use std::fs::{File, OpenOptions};
 use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::pin::Pin;
-use crate::os::Deadline;
 use crate::text::digest;
 
 /// How long a claim that has asked tmux may take to write down the answer.
@@ -51,7 +50,7 @@ impl ClaimRecord {
 
     /// Whether the occupant was taken from `owner`, or that cannot be ruled out.
     pub fn has_replaced(&self, owner: Option<&str>) -> bool {
-        let deadline = Deadline::after(PATIENCE);
+        let start = Instant::now();
         loop {
             let mut text = String::new();
             let file = self.open(File::options().read(true));
@@ -60,7 +59,7 @@ impl ClaimRecord {
             }
             match was_taken_from(&text, &name_of(owner)) {
                 Some(answer) => return answer,
-                None if deadline.has_passed() => return true,
+                None if start.elapsed() > PATIENCE => return true,
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
         }
