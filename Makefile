@@ -76,14 +76,14 @@ test-more-agents: build
 	PATH="$$PATH:$$(.ci/programs)" MORE=1 .ci/agents $(BIN)/python -m pytest -qrP tests/agents/test_others.py $(ARGS)
 
 torture: build
-	cd tests && $(BIN)/python -m torture $(ARGS)
+	cd tests && PYTHONPATH=helpers $(BIN)/python -m torture $(ARGS)
 
 # Kills of a modelled pane by the real state machine.
 simulate:
 	KILLS=$(KILLS) cargo test --release --quiet --locked -p paneproof-core --lib simulation -- --nocapture
 
 soak: build
-	$(BIN)/python tests/soak.py $(SOAK_SECONDS)
+	$(BIN)/python tests/helpers/soak.py $(SOAK_SECONDS)
 
 test-matrix: build
 	.ci/matrix $(VERSIONS)

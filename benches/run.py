@@ -39,7 +39,7 @@ def main():
     given = parser.parse_args()
     for name in ("TMUX", "TMUX_PANE"):
         os.environ.pop(name, None)
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests/helpers"))
 
     report = Report(machine())
     for part in [given.only] if given.only else PARTS:

@@ -50,7 +50,7 @@ def signature(name: str, value: Any) -> str | None:
     bare = inspect.Signature([it.replace(annotation=it.empty) for it in shown])
     result = "" if whole.return_annotation in ("None", None) else f" -> {whole.return_annotation}"
     call = re.sub(r"<function .*>(?=[,)])", "...", f"{name}{bare}")
-    return call + re.sub(r"<class '(\w+)'>", r"\1", result)
+    return call + re.sub(r"<class '(\w+)'>|Waiting\[(.*)\]", r"\1\2", result)
 
 
 def page() -> str:

@@ -105,5 +105,5 @@ def build():
 
 @pytest.fixture
 def notices(server):
-    if not pp.Tmux(server.socket)._client.diagnose().notices:
+    if not pp.Tmux(server.socket)._backend.core.diagnose().notices:
         pytest.skip("the kernel does not report terminals here")

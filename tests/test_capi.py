@@ -112,7 +112,7 @@ def test_null_and_malformed_arguments_are_invalid(handle):
 def test_a_c_program_runs_against_the_standalone_library(server, tmp_path):
     library, program = rig.ROOT / "target" / "release", tmp_path / "client"
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", f"-I{HEADER.parent}", f"-L{library}"]
-    source = rig.ROOT / "tests" / "client.c"
+    source = rig.HELPERS / "client.c"
     rig.output(["cc", *flags, source, "-lpaneproof", f"-Wl,-rpath,{library}", "-o", program])
     pin = pp.Tmux(server.socket).pin(server.window())
     said = rig.output([program, server.socket, pin.pane_id])

@@ -4,6 +4,7 @@ import contextlib
 import pickle
 import shutil
 import sqlite3
+import sys
 
 import pytest
 
@@ -113,3 +114,20 @@ def test_a_follower_store_is_migrated_with_its_deliveries(v2):
 def test_pickles_of_the_second_release(v2):
     receipt, reading = pickle.loads((v2 / "values.pickle").read_bytes())
     assert (receipt, reading) == (pp.Receipt("screen", 1, "m"), pp.Reading("a\n", "m", False))
+
+
+def test_a_program_may_give_up_reading_libraries_once_it_has_imported(server):
+    program = f"""if 1:
+        import sys
+        import paneproof as pp
+        sys.meta_path.clear()
+        tmux, ledger, names = pp.Tmux({server.socket!r}), pp.Ledger("l.db"), pp.Names("names")
+        pin = tmux.ensure("k" * 250, ["cat"], name="n", names=names, ledger=ledger)
+        tmux.send(pin, "said", enter=True)
+        tmux.wait_for(pin, "said")
+        pp.Follower("f.db").post("key", 1)
+        pp.install_block("notes.md", "text")
+        ledger.record(pin), ledger.record(pp.Pin("%9", 1, socket_path="other"))
+        print(ledger.replay()[0].status, tmux.prove(pin).status)
+    """
+    assert rig.output([sys.executable, "-c", program]) == "killed gone\n"

@@ -56,18 +56,26 @@ def test_the_core_imports_only_from_the_layers_before_it_and_has_no_cycle():
     graphlib.TopologicalSorter(graph).prepare()
 
 
-def test_the_package_has_no_cycle():
+def test_the_package_imports_only_from_the_layers_before_it_and_has_no_cycle():
+    layers = ["_native", "_values", "_backend", "_stores", "_hooks", "_agents", "_api", "_moved"]
+
+    def layer(module):
+        folder = f"{module}.".split(".")[1]
+        return layers.index(folder) if folder in layers else len(layers)
+
     def module(path):
         return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
 
     def imports(path):
-        # What is imported for annotations alone is never loaded.
-        text = re.sub(r"(?m)^if TYPE_CHECKING:\n(?:    .*\n|\n)*", "", path.read_text())
-        for node in ast.walk(ast.parse(text)):
+        """Those in a function count, and those under `TYPE_CHECKING`."""
+        for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom):
                 yield from (node.module, *(f"{node.module}.{each.name}" for each in node.names))
+            elif isinstance(node, ast.Import):
+                yield from (f"{each.name}.__init__" for each in node.names)
 
     files = {module(path): path for path in PACKAGE.rglob("*.py")}
     graph = {name: files.keys() & imports(path) for name, path in files.items()}
-    assert "paneproof._pin" in graph["paneproof._tmux"]
+    assert "paneproof._values.proof" in graph["paneproof._values.errors"]
+    assert [(a, b) for a in graph for b in graph[a] if layer(b) > layer(a)] == []
     graphlib.TopologicalSorter(graph).prepare()

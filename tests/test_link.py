@@ -2,26 +2,21 @@
 
 import asyncio
 import contextlib
-import json
 import os
 import pickle
 import random
-import shutil
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import hypothesis
 import pytest
-from hypothesis import strategies
 
 import paneproof as pp
 import rig
 import sshd
 from paneproof import aio
-from paneproof._link import methods, protocol
 from rig import SLEEP, runs, until
 
 
@@ -30,23 +25,7 @@ def linked(server, via=(), **options):
 
 
 def far_pid(tmux):
-    return tmux._far.link.stream()._process.pid
-
-
-@contextlib.contextmanager
-def serving(server):
-    command = [*rig.PANEPROOF, "-S", server.socket, "serve"]
-    with subprocess.Popen(command, stdin=-1, stdout=-1) as process:
-
-        def ask(method=None, line=None, id=1, **params):
-            message = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
-            if method or line:
-                process.stdin.write((line or json.dumps(message).encode()) + b"\n")
-                process.stdin.flush()
-            return json.loads(process.stdout.readline())
-
-        ask.end_input = process.stdin.close
-        yield ask
+    return tmux._backend.channel.stream().process.pid
 
 
 def test_over_ssh_a_twin_is_never_taken_for_ours(server, tmp_path):
@@ -176,100 +155,60 @@ def test_async_waits_cross_a_link_and_outlast_it(server):
     assert asyncio.run(main()) == "Done"
 
 
-def test_bad_messages_get_errors_and_later_ones_work(server):
-    with serving(server) as ask:
-        for reply, code in [
-            (ask(line=b"not json"), -32700),
-            (ask(line=b"[" * 100_000), -32700),
-            (ask(line=b"[]"), -32600),
-            (ask(line=b"x" * (protocol.LONGEST_LINE + 5)), -32600),
-            (ask("__init__"), -32601),
-            (ask("core.__class__"), -32601),
-            (ask("hello", via=["touch", "x"]), -32602),
-            (ask("prove", pane="%0"), -32602),
-            (ask("press", pin="%0", keys="Enter"), -32602),
-        ]:
-            assert reply["error"]["code"] == code
-        assert ask("require_live", pin="%9")["error"]["data"]["code"] == "not_live"
-        assert ask("hello")["result"]["protocol"] == 1
-        assert ask("prove", pin="%0")["result"]["pane"]["pin"] == str(
-            pp.Tmux(server.socket).pin("%0")
-        )
+def test_a_request_past_the_limit_is_refused_at_once(server):
+    with linked(server) as tmux, pytest.raises(pp.InvalidInput, match="past the limit"):
+        tmux.send("%0", "\U0001f600" * 3_000_000)
 
 
-def test_requests_run_at_once_can_be_cancelled_and_can_ask(server):
-    with serving(server) as ask:
-        assert ask("watch", id="w")["params"]["event"]["kind"] == "appeared"
-        cancel = {"jsonrpc": "2.0", "method": "cancel", "params": {"id": "w"}}
-        assert ask(line=json.dumps(cancel).encode()) == {
-            "jsonrpc": "2.0",
-            "id": "w",
-            "result": None,
-        }
-        waiting = {"jsonrpc": "2.0", "id": "w", "method": "wait_exit", "params": {"pin": "%0"}}
-        assert (
-            ask(line=f"{json.dumps(waiting)}\n{json.dumps(cancel)}".encode())["error"]["code"]
-            == -32800
-        )
-        question = ask("kill", pin=server.window(), authorize=True)
-        answer = {"jsonrpc": "2.0", "id": question["id"], "result": True}
-        assert ask(line=json.dumps(answer).encode())["result"]["status"] == "killed"
+@pytest.mark.parametrize(
+    ("via", "cause"),
+    [
+        (["sh", "-c", "exec cat"], "leave out `-t`"),
+        (["sh", "-c", 'exec "$@" </dev/null', "-"], "pass its input on"),
+        (["sh", "-c", "kill -TTIN $$"], "host key"),
+        (["env", "paneproof --timeout 3"], "one program or a list of words"),
+        (["sh", "-c", "while :; do echo banner; sleep 0.01; done"], "silent"),
+    ],
+)
+def test_a_carrier_that_cannot_work_names_its_cause(server, monkeypatch, via, cause):
+    monkeypatch.setattr("paneproof._backend.stream._SLOWEST_START", 3)
+    with linked(server, via, timeout=1) as tmux:
+        proof = tmux.prove("%0")
+    assert (proof.reason, cause in proof.detail) == ("link_down", True), proof
 
 
-def test_a_question_that_will_never_be_answered_refuses_its_kill(server):
-    cancel = {"jsonrpc": "2.0", "method": "cancel", "params": {"id": 1}}
-    with serving(server) as ask:
-        assert ask("kill", pin="%0", authorize=True)["method"] == "authorize"
-        cancelled = ask(line=json.dumps(cancel).encode())
-        assert ask("kill", pin="%0", authorize=True)["method"] == "authorize"
-        ask.end_input()
-        abandoned = ask()
-    assert [it["error"]["data"]["code"] for it in (cancelled, abandoned)] == ["not_authorized"] * 2
-    assert pp.Tmux(server.socket).prove("%0").status == "live"
+def test_a_wait_on_a_frozen_link_ends_by_its_own_deadline(server):
+    with linked(server, timeout=600) as tmux:
+        os.kill(pid := far_pid(tmux), signal.SIGSTOP)
+        try:
+            with pytest.raises(pp.WaitTimeout) as caught:
+                tmux.wait_for("%0", "never", timeout=0.2)
+        finally:
+            os.kill(pid, signal.SIGCONT)
+    assert caught.value.proof.reason == "link_down"
 
 
-def test_no_parameters_stop_the_server_from_answering(server):
-    leaves = (
-        strategies.none()
-        | strategies.integers()
-        | strategies.text(max_size=5)
-        | strategies.just("%0")
-    )
-    values = strategies.recursive(
-        leaves,
-        lambda it: strategies.lists(it) | strategies.dictionaries(strategies.text(max_size=3), it),
-        max_leaves=4,
-    )
-    harmless = "pin", "prove", "snapshot", "find", "capture", "read", "processes", "send", "press"
-
-    @hypothesis.given(strategies.sampled_from(harmless), strategies.data())
-    def check(name, data):
-        names = strategies.sampled_from(
-            [it for it in methods.API[name].parameters if it not in ("gap", "enter_delay")]
-        )
-        reply = ask(name, **data.draw(strategies.dictionaries(names, values)))
-        assert "result" in reply or reply["error"]["code"] in (-32000, -32602)
-
-    with serving(server) as ask:
-        check()
-
-
-def test_the_protocol_has_every_method_and_the_manual_lists_them():
-    assert {name for name in vars(pp.Tmux) if name[0] != "_"} - {*methods.API} == {
-        "socket_path",
-        "close",
-    }
-    manual = (rig.ROOT / "docs/protocol.md").read_text()
-    for method in json.loads(rig.output([*rig.PANEPROOF, "serve", "--schema"]))["methods"]:
-        names = ", ".join(each["name"] for each in method["params"])
-        assert f"| `{method['name']}` | {names} | {method['result']['name']} |" in manual
-
-
-def test_the_node_example_runs_the_loop(monkeypatch):
-    if (
-        shutil.which("node") is None
-        or shutil.which("paneproof", path=os.path.dirname(sys.executable)) is None
+def test_a_far_side_of_another_release_is_named(server):
+    old = """if 1:
+        import json, sys
+        for line in sys.stdin:
+            asked = json.loads(line)
+            hello = {"result": {"protocol": 1, "paneproof": "0.0.9", "socket_path": "/s"}}
+            error = {"error": {"code": -32601, "message": "", "data": {"code": "invalid_input"}}}
+            reply = hello if asked["method"] == "hello" else error
+            print(json.dumps({"jsonrpc": "2.0", "id": asked["id"]} | reply), flush=True)
+    """
+    with (
+        linked(server, [sys.executable, "-c", old]) as tmux,
+        pytest.raises(pp.ProofUnavailable, match=r"0\.0\.9 there .* upgrade the older"),
     ):
-        pytest.skip("needs Node.js, and the installed command")
-    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
-    assert rig.output(["node", rig.ROOT / "docs/examples/loop.mjs"]) == "42\nkilled\n"
+        tmux.capture("%0")
+
+
+def test_a_fleet_wakes_and_raises_when_one_of_its_threads_fails(server, monkeypatch):
+    with pp.watch([pp.Tmux(server.socket)], refresh=0.01) as fleet:
+        fleet.sync()
+        monkeypatch.setattr(pp.Watcher, "sync", lambda *_: 1 / 0)
+        assert fleet.wait(30)
+        with pytest.raises(ZeroDivisionError):
+            fleet.sync()

@@ -107,7 +107,8 @@ def test_variables_that_cannot_be_read_are_not_taken_for_no_key(server, tmp_path
         tmux, names, hidden = pp.Tmux(sys.argv[1]), pp.Names(sys.argv[2]), sys.argv[3:]
         ours = tmux.spawn(hidden, env={"PANEPROOF_KEY": "a"})
         tmux.wait_for(ours, "up")
-        print(tmux._client.key_of(ours), tmux.ensure("a", hidden, name="n", names=names) == ours)
+        key = tmux._backend.core.key_of(ours)
+        print(key, tmux.ensure("a", hidden, name="n", names=names) == ours)
         print(tmux.ensure("b", ["cat"], name="n", names=names).pane_id)
         try:
             tmux.ensure("c", hidden, name="n", names=names)

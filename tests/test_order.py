@@ -22,7 +22,7 @@ def habit(server, tmux):
 
     def spawn(name, then=None, count=1):
         file = server.folder / f"{name}-{len(list(server.folder.iterdir()))}"
-        argv = [sys.executable, "-IS", str(rig.ROOT / "tests/habits.py"), name, str(file)]
+        argv = [sys.executable, "-IS", str(rig.HELPERS / "habits.py"), name, str(file)]
         pin = tmux.spawn(argv if then is None else ["sh", "-c", f'"$@" & {then}', "sh", *argv])
         until(lambda: len(rig.read(file).split()) >= count)
         return pin, file

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import NotRequired, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
+from typing import Any, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
 
-from paneproof._outcome import Outcome, Process
-from paneproof._output import Reading, Receipt
-from paneproof._pin import Pane, Pin
-from paneproof._proof import Diagnosis, Gone, Proof
-from paneproof._terminal import Exported, Move, Terminal
-from paneproof._watch import Event
+from paneproof._values.event import Event
+from paneproof._values.outcome import Outcome, Process
+from paneproof._values.output import Reading, Receipt
+from paneproof._values.pin import Pane, Pin
+from paneproof._values.proof import Diagnosis, Gone, Proof, Unavailable
+from paneproof._values.requests import Begun, Job, Respawn, Spawn, Typing
+from paneproof._values.terminal import Exported, Move, Terminal
 
 __all__ = [
     "KEY_VARIABLE",
@@ -28,6 +29,7 @@ __all__ = [
     "Snapshot",
     "Starting",
     "Watcher",
+    "changes",
     "check_name",
     "check_reach",
     "founder",
@@ -39,6 +41,7 @@ __all__ = [
     "pin_text",
     "process_table",
     "register",
+    "seconds",
     "serves",
     "set_interrupt",
     "socket_path",
@@ -51,63 +54,11 @@ _T = TypeVar("_T")
 _Path: TypeAlias = str | PathLike[str]
 _Pins: TypeAlias = Sequence[Pin]
 
-class _Program(TypedDict):
-    argv: Sequence[str] | None
-    env: Sequence[tuple[str, str | None]]
-    clear_env: bool
-    cwd: _Path | None
-    log: _Path | None
-
-class _Spawn(TypedDict):
-    program: _Program
-    owner: str | None
-    key: tuple[str, str] | None
-    remain_on_exit: bool
-    history_limit: int | None
-    session: str | None
-    new_session: bool | None
-    window_name: str | None
-    size: tuple[int, int] | None
-    split: Pin | None
-    direction: str
-    length: str | None
-    witnesses: _Pins
-
-class _Respawn(TypedDict):
-    program: _Program
-    reap: bool
-    grace: float
-    witnesses: _Pins
-
-class _Typing(TypedDict):
-    expected: Sequence[str]
-    witnesses: _Pins
-    pause: NotRequired[float | None]
-    bracketed: NotRequired[bool]
-    always_bracketed: NotRequired[bool]
-    strips_controls: NotRequired[bool]
-
-class _Job(TypedDict):
-    pin: Pin
-    witnesses: _Pins
-    reap: bool
-    daemons: bool
-    allow_self: NotRequired[bool]
-    members: NotRequired[Sequence[str]]
-    earlier: NotRequired[Sequence[str]]
-    is_disowned: NotRequired[bool]
-    is_replay: NotRequired[bool]
-    command: NotRequired[str | None]
-
-class _Begun(TypedDict):
-    index: int
-    members: list[str]
-
 class _Journal(Protocol):
-    def begin(self, jobs: list[_Begun]) -> list[int]:
+    def begin(self, jobs: list[Begun]) -> list[int]:
         """Called before the commit. Returns the indices of the jobs to withdraw."""
 
-    def extend(self, jobs: list[_Begun]) -> None:
+    def extend(self, jobs: list[Begun]) -> None:
         """Called after the commit, whenever more members are found."""
 
 class _Row(TypedDict):
@@ -149,6 +100,12 @@ def check_name(what: str, text: str) -> None:
 
 def check_reach(*, reap: bool, daemons: bool) -> None:
     """Refuse daemons without a reap."""
+
+def seconds(what: str, value: float | None) -> float:
+    """A caller's number of seconds, where `None` is for ever. Refuses one below zero."""
+
+def changes(before: Sequence[Pane], after: Sequence[Pane]) -> list[tuple[Any, Pane, Pane | None]]:
+    """The kind, pane and earlier pane of each event between two listings of one server."""
 
 def token(text: bytes) -> str:
     """Write all but letters, digits and `_./%@-` as `+XX`."""
@@ -201,7 +158,7 @@ class Client:
     def freeze(self, pin: Pin) -> Pin:
         """The full pin of a pane that is live or dead."""
 
-    def snapshot(self, fields: dict[str, str]) -> Snapshot: ...
+    def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Snapshot | None: ...
     def find(
         self,
         *,
@@ -223,29 +180,29 @@ class Client:
         """The family as stored processes; none on a hidden server."""
 
     def kill(
-        self, job: _Job, *, pid: int | None, grace: float, authorize: Callable[..., bool] | None
+        self, job: Job, *, pid: int | None, grace: float, authorize: Callable[..., bool] | None
     ) -> Outcome: ...
     def teardown(
-        self, jobs: Sequence[_Job], *, grace: float, journal: _Journal | None
+        self, jobs: Sequence[Job], *, grace: float, journal: _Journal | None
     ) -> list[Outcome]: ...
     def exempt(self, targets: _Pins, *, witnesses: _Pins) -> list[bool]:
         """Whether a teardown would refuse each as a witness or as the caller's own pane."""
 
-    def spawn(self, options: _Spawn, *, store: Callable[[Pin], object] | None) -> Pin:
+    def spawn(self, options: Spawn, *, store: Callable[[Pin], object] | None) -> Pin:
         """`store` gets the new pin before its program runs."""
 
     def respawn(
-        self, pin: Pin, options: _Respawn, *, store: Callable[[Pin], object] | None
+        self, pin: Pin, options: Respawn, *, store: Callable[[Pin], object] | None
     ) -> Pin: ...
     def claim(self, pin: Pin, *, owner: str | None, witnesses: _Pins) -> Pin: ...
-    def send(self, pin: Pin, text: str, typing: _Typing) -> None: ...
-    def press(self, pin: Pin, keys: Sequence[str], typing: _Typing) -> None: ...
+    def send(self, pin: Pin, text: str, typing: Typing) -> None: ...
+    def press(self, pin: Pin, keys: Sequence[str], typing: Typing) -> None: ...
     def submit(
         self,
         hub: Hub,
         pin: Pin,
         text: str,
-        typing: _Typing,
+        typing: Typing,
         *,
         is_ready: Callable[[str], object] | None,
         timeout: float,
@@ -328,8 +285,7 @@ class Observer:
     def id(self) -> int: ...
     @property
     def has_changed(self) -> bool: ...
-    @property
-    def outage(self) -> str | None: ...
+    def outage(self) -> Unavailable | None: ...
     def sift_with(self, searches: Sequence[Callable[[str], object]]) -> None:
         """While its pane keeps printing, look mostly when one of these finds something new."""
 
@@ -347,9 +303,17 @@ class Observer:
 
 @final
 class FileWatch:
-    def __new__(cls, path: _Path) -> Self: ...
-    def sleep(self, most: float) -> None:
-        """Sleep until the file may have changed since the last call."""
+    """Says when some files may have changed."""
+
+    def __new__(cls, hub: Hub, bell: Bell | None) -> Self: ...
+    @property
+    def id(self) -> int: ...
+    def arm(self, paths: Sequence[_Path], terminal: _Path | None = None) -> None:
+        """Listen to these files or folders, and for the terminal's closing. Then read them."""
+
+    def due_in(self) -> float: ...
+    def sleep(self, most: float) -> bool: ...
+    def close(self) -> None: ...
 
 class Finally:
     """A context manager that calls `_finish(error)` and then `_release()`, which may run twice."""

@@ -15,28 +15,39 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from paneproof import _loop, _tmux, _waits, _watch
-from paneproof._output import Found
-from paneproof._pin import PinLike, as_pin
-from paneproof._proof import Gone
-from paneproof._snapshot import Snapshot
-from paneproof._watch import Event
+from paneproof._api import watch as _watch
+from paneproof._api.snapshot import Snapshot
+from paneproof._api.tmux import Tmux as _Tmux
+from paneproof._backend import loop as _loop
+from paneproof._stores.follower import Follower as _Follower
+from paneproof._values.event import Event
+from paneproof._values.pin import Path
 
-__all__ = ["Tmux", "Watcher"]
+__all__ = ["Follower", "Tmux", "Watcher"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
 def _awaitable(
-    method: Callable[Concatenate[_tmux.Tmux, _P], _T],
+    method: Callable[Concatenate[Any, _P], _T],
     run: Callable[..., Awaitable[Any]] = _loop.in_thread,
-) -> Callable[Concatenate[Tmux, _P], Coroutine[Any, Any, _T]]:
+) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
+    wait = getattr(method, "__wrapped__", None)
+
     @functools.wraps(method)
-    async def call(self: Tmux, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        if callable(authorize := kwargs.get("authorize")):
-            kwargs["authorize"] = _on_the_loop(authorize)
-        result: _T = await run(method, self.blocking, *args, **kwargs)
+    async def call(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        given: dict[str, Any] = {
+            name: it.blocking if isinstance(it, Tmux | Follower) else it
+            for name, it in kwargs.items()
+        }
+        if callable(authorize := given.get("authorize")):
+            given["authorize"] = _on_the_loop(authorize)
+        result: _T = await (
+            _loop.drive(wait(self.blocking, *args, **given))
+            if wait
+            else run(method, self.blocking, *args, **given)
+        )
         return result
 
     return call
@@ -60,7 +71,7 @@ class Tmux:
     """`paneproof.Tmux`, with the same arguments and awaitable methods. `authorize` may be async."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self.blocking = _tmux.Tmux(*args, **kwargs)
+        self.blocking = _Tmux(*args, **kwargs)
         """The blocking client underneath."""
 
     @property
@@ -68,55 +79,29 @@ class Tmux:
         """The absolute path of the server's socket."""
         return self.blocking.socket_path
 
-    pin = _awaitable(_tmux.Tmux.pin)
-    prove = _awaitable(_tmux.Tmux.prove)
-    require_live = _awaitable(_tmux.Tmux.require_live)
-    snapshot = _awaitable(_tmux.Tmux.snapshot)
-    find = _awaitable(_tmux.Tmux.find)
-    kill = _awaitable(_tmux.Tmux.kill)
-    processes = _awaitable(_tmux.Tmux.processes)
-    teardown = _awaitable(_tmux.Tmux.teardown)
-    spawn = _awaitable(_tmux.Tmux.spawn)
-    respawn = _awaitable(_tmux.Tmux.respawn)
-    ensure = _awaitable(_tmux.Tmux.ensure)
-    claim = _awaitable(_tmux.Tmux.claim)
-    attach_argv = _awaitable(_tmux.Tmux.attach_argv)
-    submit = _awaitable(_tmux.Tmux.submit, _loop.until_cancelled)
-    send = _awaitable(_tmux.Tmux.send, _loop.until_cancelled)
-    press = _awaitable(_tmux.Tmux.press, _loop.until_cancelled)
-    capture = _awaitable(_tmux.Tmux.capture)
-    read = _awaitable(_tmux.Tmux.read)
-    command = _awaitable(_tmux.Tmux.command)
-
-    async def wait_for(
-        self,
-        pin: PinLike,
-        *patterns: _waits.Pattern,
-        since: str | None = None,
-        quiet: float = 0.0,
-        timeout: float | None = 30.0,
-    ) -> Found:
-        """`paneproof.Tmux.wait_for`."""
-        wait = _waits.ForText(as_pin(pin), patterns, since, quiet, timeout)
-        return await self._wait(wait)
-
-    async def wait_idle(
-        self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0
-    ) -> str:
-        """`paneproof.Tmux.wait_idle`."""
-        return await self._wait(_waits.ForIdle(as_pin(pin), timeout, quiet))
-
-    async def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Gone:
-        """`paneproof.Tmux.wait_exit`."""
-        return await self._wait(_waits.ForExit(as_pin(pin), timeout))
-
-    async def _wait(self, wait: _waits.Wait[_T]) -> _T:
-        far = self.blocking._far
-        return await (
-            _loop.run(wait, self.blocking._client) if far is None else _loop.run_far(wait, far)
-        )
-
-    close = _awaitable(_tmux.Tmux.close)
+    pin = _awaitable(_Tmux.pin)
+    prove = _awaitable(_Tmux.prove)
+    require_live = _awaitable(_Tmux.require_live)
+    snapshot = _awaitable(_Tmux.snapshot)
+    find = _awaitable(_Tmux.find)
+    kill = _awaitable(_Tmux.kill)
+    processes = _awaitable(_Tmux.processes)
+    teardown = _awaitable(_Tmux.teardown)
+    spawn = _awaitable(_Tmux.spawn)
+    respawn = _awaitable(_Tmux.respawn)
+    ensure = _awaitable(_Tmux.ensure)
+    claim = _awaitable(_Tmux.claim)
+    attach_argv = _awaitable(_Tmux.attach_argv)
+    submit = _awaitable(_Tmux.submit, _loop.until_cancelled)
+    send = _awaitable(_Tmux.send, _loop.until_cancelled)
+    press = _awaitable(_Tmux.press, _loop.until_cancelled)
+    capture = _awaitable(_Tmux.capture)
+    read = _awaitable(_Tmux.read)
+    command = _awaitable(_Tmux.command)
+    wait_for = _awaitable(_Tmux.wait_for)
+    wait_idle = _awaitable(_Tmux.wait_idle)
+    wait_exit = _awaitable(_Tmux.wait_exit)
+    close = _awaitable(_Tmux.close)
 
     async def __aenter__(self) -> Self:
         return self
@@ -129,6 +114,23 @@ class Tmux:
     ) -> Watcher:
         """A watcher for `async with` and `async for`. Awaiting it is allowed, and not needed."""
         return Watcher(self.blocking.watch(refresh, fields, output))
+
+
+class Follower:
+    """`paneproof.Follower`, with awaitable methods."""
+
+    def __init__(self, path: Path) -> None:
+        self.blocking = _Follower(path)
+        """The blocking store underneath."""
+
+    sync = _awaitable(_Follower.sync)
+    post = _awaitable(_Follower.post)
+    status = _awaitable(_Follower.status)
+    wait = _awaitable(_Follower.wait)
+    clear = _awaitable(_Follower.clear)
+    resolve = _awaitable(_Follower.resolve)
+    transfer = _awaitable(_Follower.transfer)
+    explain = _awaitable(_Follower.explain)
 
 
 class Watcher:

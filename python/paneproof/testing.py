@@ -1,50 +1,5 @@
-"""A pytest plugin. Until its fixture is used it imports nothing that pytest has not."""
+"""For your own tests. pytest loads the fixture by itself."""
 
-from __future__ import annotations
+from _paneproof_entry.plugin import private_tmux, pytest_runtest_makereport
 
-import os
-import subprocess
-import tempfile
-from collections.abc import Generator, Iterator
-from contextlib import suppress
-
-import pytest
-
-import paneproof as pp
-
-
-@pytest.fixture
-def private_tmux(
-    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
-) -> Iterator[pp.Tmux]:
-    """A `Tmux` on a socket of its own, with no user configuration.
-
-    Its server and processes are ended afterwards, and a failed test's report shows each screen.
-    """
-    for name in ("TMUX", "TMUX_PANE"):
-        monkeypatch.delenv(name, raising=False)
-    # Not TMPDIR, which can be too long for a socket's path.
-    with tempfile.TemporaryDirectory(prefix="paneproof-", dir="/tmp") as folder:
-        tmux = request.node.stash[_TMUX] = pp.Tmux(f"{folder}/socket", config_file=os.devnull)
-        try:
-            yield tmux
-            tmux.teardown(tmux.find(no_server_ok=True), grace=0.2, daemons=True)
-        finally:
-            command = ["tmux", "-N", "-S", tmux.socket_path, "kill-server"]
-            subprocess.run(command, capture_output=True, timeout=10)
-
-
-_TMUX: pytest.StashKey[pp.Tmux] = pytest.StashKey()
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    """Add each pane's screen to the report of a failure."""
-    report = yield
-    if report.failed and (tmux := item.stash.get(_TMUX, None)) is not None:
-        with suppress(pp.Error):
-            for pane in tmux.find(no_server_ok=True):
-                report.sections.append((f"tmux pane {pane.id}", tmux.capture(pane).rstrip()))
-    return report
+__all__ = ["private_tmux", "pytest_runtest_makereport"]

@@ -6,9 +6,9 @@ within a second. It loads neither attrs, click, logging nor typing.
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
 import json
 import os
+import signal
 import sys
 import time
 
@@ -26,8 +26,8 @@ def main() -> int:
     """The program. Its complaints go to standard error, which agents keep for debugging."""
     at = time.time()
     # SQLite's journal makes an exit safe at any instant.
-    _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
-    _signal.setitimer(_signal.ITIMER_REAL, _SECONDS)
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.setitimer(signal.ITIMER_REAL, _SECONDS)
     try:
         match sys.argv[1:]:
             case ["--follower", path]:
@@ -44,7 +44,7 @@ def main() -> int:
     except Exception as error:
         if sys.stderr is not None:
             print(f"paneproof-hook: {error}", file=sys.stderr)
-    _signal.setitimer(_signal.ITIMER_REAL, 0)
+    signal.setitimer(signal.ITIMER_REAL, 0)
     return 0
 
 

@@ -13,11 +13,12 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from paneproof._errors import Refused
 from paneproof._hooks.agents import AGENTS
 from paneproof._stores import files
+from paneproof._values.errors import Refused
 
-_PROGRAM, _MODULE = "paneproof-hook", "paneproof._hooks.hook"
+_PROGRAM, _MODULE = "paneproof-hook", "_paneproof_entry.hook"
+_MODULE_OF_0_2 = "paneproof._hooks.hook"
 _SECONDS = 2
 """The agent's own limit on the hook, which gives up sooner."""
 
@@ -72,7 +73,7 @@ def _follower(entry: Any) -> str | None:
         match shlex.split(entry["command"]):
             case [program, "--follower", follower] if os.path.basename(program) == _PROGRAM:
                 return follower
-            case [_, "-m", module, "--follower", follower] if module == _MODULE:
+            case [_, "-m", module, "--follower", follower] if module in (_MODULE, _MODULE_OF_0_2):
                 return follower
     return None
 

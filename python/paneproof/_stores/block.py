@@ -6,10 +6,10 @@ import codecs
 import os
 import re
 
-from paneproof._errors import InvalidInput, Refused
-from paneproof._log import log
-from paneproof._pin import Path
 from paneproof._stores import files
+from paneproof._values.errors import InvalidInput, Refused
+from paneproof._values.log import log
+from paneproof._values.pin import Path
 
 VERSION = 1
 

@@ -20,10 +20,11 @@ from typing import Any
 import attrs
 
 from paneproof import _native
-from paneproof._errors import InvalidInput, Refused
-from paneproof._outcome import Outcome
-from paneproof._pickling import GainsFields
-from paneproof._pin import Pin
+from paneproof._values.errors import InvalidInput, Refused
+from paneproof._values.outcome import Outcome
+from paneproof._values.pickling import GainsFields
+from paneproof._values.pin import Pin
+from paneproof._values.requests import Job
 
 SCHEMA = """
     CREATE TABLE debts (
@@ -114,7 +115,7 @@ class Entry:
         """Whether this is the debt that was `earlier`, on other terms."""
         return earlier is not None and any(self.row[it] != earlier.row[it] for it in _TERMS)
 
-    def job(self, *, is_replay: bool) -> _native._Job:
+    def job(self, *, is_replay: bool) -> Job:
         """The kill that collects this debt."""
         return {
             "pin": self.pin,

@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from paneproof._errors import StoreError
 from paneproof._native import Finally
 from paneproof._stores.store import PATIENCE
+from paneproof._values.errors import StoreError
 
 _ASKING = 0.25
 """Seconds between the calls that a caller makes while it waits for a lock."""

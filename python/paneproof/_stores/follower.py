@@ -10,26 +10,33 @@ import math
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import attrs
 
 from paneproof import _native
-from paneproof._errors import InvalidInput, StoreError, WaitTimeout
-from paneproof._log import log
-from paneproof._pin import Path
+from paneproof._backend import steps
+from paneproof._backend.interface import Route, Settings
+from paneproof._backend.local import Local
+from paneproof._backend.waiting import Deadline, Sleep, Waiting, blocking, drive, file_watch, work
 from paneproof._stores import posts
 from paneproof._stores.posts import MOST_UNCLAIMED, PRUNE_EVERY, UNCLAIMED_SECONDS
 from paneproof._stores.store import Locked
-from paneproof._terminal import Move, Terminal
-from paneproof._waits import seconds
+from paneproof._values.errors import Error, InvalidInput, ProofUnavailable, StoreError, WaitTimeout
+from paneproof._values.log import log
+from paneproof._values.pin import Path, Pin, PinLike, as_pin
+from paneproof._values.terminal import Move, Terminal
 
 MOST_DATA = 1 << 20
 """Bytes of JSON in one status."""
 _LONGEST_UNREAD = 1.0
 """Seconds for which an unchanged sync goes on without a look at a file that others keep locked."""
+
+_PROOF_EVERY = 0.25
+"""Seconds between a wait's proofs of its pin."""
+_T = TypeVar("_T")
 
 _GENERATION = "SELECT coalesce(max(number), 0) FROM generation"
 
@@ -64,11 +71,6 @@ class Status:
     data: Any
     origin: Literal["hook", "osc"]
     posted_at: float
-
-
-def in_state(states: Sequence[str]) -> Callable[[Status], bool]:
-    """Accepts a hook's status with one of `states`, or with none any status."""
-    return lambda it: not states or (isinstance(it.data, dict) and it.data.get("state") in states)
 
 
 class Follower(posts.Posts):
@@ -141,7 +143,7 @@ class Follower(posts.Posts):
         """
         if at is not None and not math.isfinite(at):
             raise InvalidInput(f"at must be a time in seconds, not {at}")
-        patience = None if timeout is None else seconds("timeout", timeout)
+        patience = None if timeout is None else _native.seconds("timeout", timeout)
         _native.check_name("key", key)
         if origin not in ("hook", "osc"):
             raise InvalidInput(f"{origin!r} is no origin; use 'hook' or 'osc'")
@@ -173,45 +175,63 @@ class Follower(posts.Posts):
             row = db.execute(_SHOWING + "LIMIT 1", {"key": key}).fetchone()
         return None if row is None else Status(self._decode(row[1]), row[2], row[3])
 
+    @blocking
     def wait(
         self,
         key: str,
         until: Callable[[Status], object] = lambda status: True,
         timeout: float | None = 30.0,
-    ) -> Status:
+        *,
+        state: str | Sequence[str] | None = None,
+        since: float | None = None,
+        pin: PinLike | None = None,
+        through: Route | None = None,
+    ) -> Waiting[Status]:
         """The status under `key`, once `until` accepts it. It sleeps until the store changes.
+
+        `state` is the state, or the states, that a hook's status may have. `since` is a
+        `time.time()` before which posts do not count. If the occupant `pin` ends first, the wait
+        raises `NotLive`; a far one is reached `through` a `Tmux`.
 
         Only the latest post is kept, so a state that passes quickly may never be seen. Raises
         `WaitTimeout` at the deadline.
 
-        Refuses a negative `timeout`.
-
         >>> follower.post("A", {"state": "idle"})
-        >>> follower.wait("A", lambda status: status.data["state"] == "idle").origin
+        >>> follower.wait("A", state=["idle", "needs_input"]).origin
         'hook'
         """
-        status = None
-        for left in self._changes(seconds("timeout", timeout)):
-            with suppress(Locked):
-                status = self._status(key, left)
-            if status is not None and until(status):
-                return status
-        last = "none" if status is None else repr(status.data)[:300]
-        raise WaitTimeout(
-            f"waited {timeout:g} s in vain for a status of {key!r}; the last was {last}"
-        )
+        deadline, states = Deadline(timeout), [state] if isinstance(state, str) else state
+        pin, last = None if pin is None else as_pin(pin), None
 
-    def _changes(self, timeout: float) -> Iterator[float]:
-        """Yields the seconds left: at once, and whenever the file may have changed."""
-        deadline, own = time.monotonic() + timeout, self._threads
-        # It is kept, because closing one takes the kernel some milliseconds.
-        if getattr(own, "watcher", None) != os.getpid():
-            own.watch, own.watcher = _native.FileWatch(self.path), os.getpid()
-        watch = own.watch
-        yield timeout
-        while (left := deadline - time.monotonic()) > 0:
-            watch.sleep(left)
-            yield max(0.0, deadline - time.monotonic())
+        def look() -> Status | None:
+            nonlocal last
+            # The proof comes first, so that what the occupant posted as it ended still counts.
+            end = None if pin is None else _end_of(pin, through)
+            with suppress(Locked):
+                last = self._status(key, deadline.left())
+            if last is not None and (since is None or last.posted_at >= since):
+                has_state = isinstance(last.data, dict) and last.data.get("state") in (states or ())
+                if (has_state or not states) and until(last):
+                    return last
+            if end is not None:
+                raise end
+            return None
+
+        if found := (yield from self._await(look, deadline, _PROOF_EVERY if pin else math.inf)):
+            return found
+        seen = "none" if last is None else repr(last.data)[:300]
+        raise WaitTimeout(deadline.missed(f"a status of {key!r}; the last was {seen}"))
+
+    def _await(
+        self, look: Callable[[], _T | None], deadline: Deadline, every: float = math.inf
+    ) -> Waiting[_T | None]:
+        """What `look` finds, at once or when the file has changed; `None` at the deadline."""
+        with file_watch() as watch:
+            while True:
+                watch.arm([self.path])
+                if (found := (yield from work(look))) is not None or not deadline.left():
+                    return found
+                yield Sleep(min(deadline.left(), every), watch)
 
     def _expect(self, prompt: str, key: str, timeout: float, pin: str | None = None) -> int:
         with self._transaction(write=True, patience=timeout) as db:
@@ -223,12 +243,18 @@ class Follower(posts.Posts):
 
     def _is_reported(self, delivery: int, timeout: float) -> bool:
         """Whether a hook reports the prompt in time. The prompt is out, so nothing here fails."""
-        for left in self._changes(timeout):
-            with suppress(StoreError), self._transaction(write=False, patience=left) as db:
+        deadline = Deadline(timeout)
+
+        def look() -> object:
+            with (
+                suppress(StoreError),
+                self._transaction(write=False, patience=deadline.left()) as db,
+            ):
                 query = "SELECT 1 FROM deliveries WHERE id = ? AND is_reported"
-                if db.execute(query, (delivery,)).fetchone():
-                    return True
-        return False
+                return db.execute(query, (delivery,)).fetchone()
+            return None
+
+        return drive(self._await(look, deadline)) is not None
 
     def _reported_instead(self, delivery: int) -> str | None:
         """The text that the pane's hook gave while this prompt was awaited, if it gave one."""
@@ -326,6 +352,16 @@ class Follower(posts.Posts):
             ]
             loaded = self._loaded = generation, _native.Aliases(records)
         return loaded
+
+
+def _end_of(pin: Pin, through: Route | None) -> Error | None:
+    """The error that says that the occupant is gone or changed, if that is proven."""
+    backend = through._backend if through else Local(pin.socket_path, None, Settings())
+    try:
+        backend.run(steps.require_live, pin, None, None)
+    except Error as error:
+        return None if isinstance(error, ProofUnavailable) else error
+    return None
 
 
 def _apply(db: sqlite3.Connection, plan: _native._Plan) -> tuple[Move, ...]:

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from paneproof import _native
-from paneproof._errors import StoreError
 from paneproof._stores import debts
 from paneproof._stores.debts import Entry
 from paneproof._stores.store import Store
+from paneproof._values.errors import StoreError
+from paneproof._values.requests import Begun
 
 HURRIED = 0.2
 """Seconds to wait for the file when a kill is under way, or has been interrupted."""
@@ -23,7 +24,7 @@ class Journal:
         self._ledger, self._entries, self._is_replay = ledger, entries, is_replay
         self.killer = f"{_native.this_process()}#{os.urandom(4).hex()}"
 
-    def begin(self, jobs: list[_native._Begun]) -> list[int]:
+    def begin(self, jobs: list[Begun]) -> list[int]:
         """Store the members, and withdraw each replayed debt that has changed since it was read."""
         withdrawn = []
         with self._ledger._transaction(write=True) as db:
@@ -35,7 +36,7 @@ class Journal:
                     withdrawn.append(job["index"])
         return withdrawn
 
-    def extend(self, jobs: list[_native._Begun]) -> None:
+    def extend(self, jobs: list[Begun]) -> None:
         """Store more members, if the file is free. The kill goes on either way."""
         with suppress(StoreError), self._ledger._transaction(write=True, patience=HURRIED) as db:
             for job in jobs:

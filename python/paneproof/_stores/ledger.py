@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from paneproof import _native
-from paneproof._errors import IdentityChanged, InvalidInput, StoreError
-from paneproof._log import log
-from paneproof._outcome import Outcome, Report, logged
-from paneproof._pin import Path, Pin, PinLike, as_pin, as_pins
-from paneproof._proof import Gone, Live
+from paneproof._backend import steps
+from paneproof._backend.interface import Backend, Route, Settings
+from paneproof._backend.local import Local
 from paneproof._stores import debts
 from paneproof._stores.debts import Debt, Entry, Terms
 from paneproof._stores.journal import HURRIED, Journal
 from paneproof._stores.store import Store
-
-if TYPE_CHECKING:
-    from paneproof._tmux import Tmux
+from paneproof._values.errors import IdentityChanged, InvalidInput, StoreError
+from paneproof._values.log import log
+from paneproof._values.outcome import Outcome, Report, logged
+from paneproof._values.pin import Path, Pin, PinLike, as_pin, as_pins, server_of
+from paneproof._values.proof import Gone, Live
 
 _Server = tuple[str, str]
 """A socket, and where several hosts may have that path, which server."""
@@ -81,7 +82,7 @@ class Ledger(Store):
         log.info("record %r: debt %d", pin.pane_id, debt.id)
         return debt
 
-    def adopt(self, pin: PinLike, *, through: Tmux | None = None) -> Debt:
+    def adopt(self, pin: PinLike, *, through: Route | None = None) -> Debt:
         """Take on a live pane, as after a restart: its debt falls due when this process ends.
 
         A debt that it has keeps its terms, and one is made if it has none. Refuses, as `not_ready`,
@@ -96,7 +97,7 @@ class Ledger(Store):
         log.info("adopt %s: debt %d", live.pane_id, debt.id)
         return debt
 
-    def finalize(self, pin: PinLike, *, through: Tmux | None = None) -> None:
+    def finalize(self, pin: PinLike, *, through: Route | None = None) -> None:
         """Keep the pane and drop its debt, now that the caller has stored the pin elsewhere.
 
         Raises, and keeps the debt, unless the very occupant that was recorded is still live and
@@ -136,7 +137,7 @@ class Ledger(Store):
         *,
         grace: float = 2.0,
         progress: Callable[[int, int], object] | None = None,
-        through: Iterable[Tmux] = (),
+        through: Iterable[Route] = (),
     ) -> Report:
         """Try each debt that is due, on its own server, and remove those that are settled.
 
@@ -151,21 +152,21 @@ class Ledger(Store):
         ['killed']
         """
         self._check()
-        ways = [tmux._client for tmux in through]
+        ways = [tmux._backend for tmux in through]
         outcomes: dict[int, Outcome] = {}
         servers = defaultdict(list)
         for entry in self._entries():
             if isinstance(entry, Debt):
                 outcomes[entry.id] = Outcome(None, "refused", entry.reason)
             elif entry.debt.due:
-                servers[entry.socket, _server_of(entry.pin) if ways else ""].append(entry)
+                servers[entry.socket, server_of(entry.pin) if ways else ""].append(entry)
 
         def collect(server: _Server) -> dict[int, Outcome]:
-            client = self._way_to(servers[server][0], ways)
+            backend = self._way_to(servers[server][0], ways)
             found: dict[int, Outcome] = {}
             entries = servers[server]
-            while entries := [self._with_heir(client, entry) for entry in entries]:
-                tried = self._collect(client, entries, grace, is_replay=True)
+            while entries := [self._with_heir(backend, entry) for entry in entries]:
+                tried = self._collect(backend, entries, grace, is_replay=True)
                 found |= {it.debt.id: each for it, each in zip(entries, tried, strict=True)}
                 # A debt that was changed meanwhile is tried again, on its new terms.
                 left = {it.debt.id: it for it in entries if not found[it.debt.id].ok}
@@ -186,24 +187,14 @@ class Ledger(Store):
     def __iter__(self) -> Iterator[Debt]:
         return (entry if isinstance(entry, Debt) else entry.debt for entry in self._entries())
 
-    def _client(self, socket: str | None) -> _native.Client:
-        timeout, transport, binary = self._settings
-        return _native.Client(
-            path=socket,
-            name=None,
-            timeout=timeout,
-            transport=transport,
-            binary=binary,
-            config_file=None,
-        )
+    def _local(self, socket: str | None) -> Backend:
+        return Local(socket, None, Settings(*self._settings))
 
-    def _way_to(self, entry: Entry, ways: list[_native.Client]) -> _native.Client:
+    def _way_to(self, entry: Entry, ways: list[Backend]) -> Backend:
         """The first that can prove the pin. A partial one could mean a pane on any host."""
         if entry.pin._seal is not None and ways:
-            from concurrent.futures import ThreadPoolExecutor, as_completed
-
-            local, pool = self._client(entry.socket), ThreadPoolExecutor(len(ways) + 1)
-            proofs = {pool.submit(way.prove, entry.pin): way for way in (local, *ways)}
+            local, pool = self._local(entry.socket), ThreadPoolExecutor(len(ways) + 1)
+            proofs = {pool.submit(way.run, steps.prove, entry.pin): way for way in (local, *ways)}
             pool.shutdown(wait=False)
             for proof in as_completed(proofs):
                 # Through a mounted socket a server is hidden, so a link is the better way.
@@ -213,11 +204,11 @@ class Ledger(Store):
             return (
                 next(lost, local) if next(iter(proofs)).result().status == "unavailable" else local
             )
-        return self._client(entry.socket)
+        return self._local(entry.socket)
 
-    def _unmarked(self, pin: Pin, through: Tmux | None) -> Pin:
-        client = self._client(pin.socket_path) if through is None else through._client
-        return client.require_unmarked(pin)
+    def _unmarked(self, pin: Pin, through: Route | None) -> Pin:
+        backend = self._local(pin.socket_path) if through is None else through._backend
+        return backend.run(steps.require_unmarked, pin)
 
     def _check(self) -> None:
         """Look for damage, in the file itself and not in pages that a connection has cached."""
@@ -229,42 +220,14 @@ class Ledger(Store):
         with self._transaction(write=False) as db:
             return debts.read_all(db)
 
-    def _with_heir(self, client: _native.Client, entry: Entry) -> Entry:
+    def _with_heir(self, backend: Backend, entry: Entry) -> Entry:
         """The entry as it is if a claim took effect, and its caller crashed before saying so."""
-        if entry.heir is None or not isinstance(client.prove(entry.heir), Live | Gone):
+        if entry.heir is None or not isinstance(backend.run(steps.prove, entry.heir), Live | Gone):
             return entry
         self._follow([entry.debt.id], entry.heir)
         with self._transaction(write=False) as db:
             moved = (it for it in debts.owed_for(db, entry.heir) if it.debt.id == entry.debt.id)
             return next((it for it in moved if it.debt.due), entry)
-
-    # What follows is for `Tmux`.
-
-    def _hold(self, pin: Pin, only_if_owed: bool = False) -> None:
-        """Make the debt of a pane just started or found fall due when this process ends."""
-        with self._transaction(write=True) as db:
-            entries = debts.unchallenged(db, pin)
-            if entries or not only_if_owed:
-                debts.hold(db, pin, entries)
-
-    def _before_claim(self, heir: Pin) -> list[int]:
-        with self._transaction(write=True) as db:
-            numbers = [entry.debt.id for entry in debts.unchallenged(db, heir)]
-            debts.expect_owner(db, numbers, heir)
-        return numbers
-
-    def _after_refused_claim(self, numbers: list[int]) -> None:
-        with self._transaction(write=True) as db:
-            debts.expect_owner(db, numbers, None)
-
-    def _before_respawn(self, old: Pin, members: list[str]) -> list[int]:
-        """A respawn may only hang up, so the debt remembers the old family."""
-        with self._transaction(write=True) as db:
-            numbers = [entry.debt.id for entry in debts.owed_for(db, old)]
-            for number in numbers:
-                debts.add_words(db, number, "members", members)
-                debts.add_words(db, number, "earlier", filter(None, [_native.founder(old)]))
-        return numbers
 
     def _follow(self, numbers: list[int], pin: Pin, is_newcomer: bool = False) -> None:
         with self._transaction(write=True) as db:
@@ -273,37 +236,14 @@ class Ledger(Store):
                 statement = "UPDATE debts SET command = NULL WHERE id = ?"
                 db.executemany(statement, [(number,) for number in numbers])
 
-    def _teardown(
-        self,
-        client: _native.Client,
-        pins: list[Pin],
-        witnesses: list[Pin],
-        *,
-        reap: bool,
-        daemons: bool,
-        grace: float,
-    ) -> list[Outcome]:
-        terms = Terms(witnesses, None, reap, daemons)
-        self._check()
-        exempt, entries = client.exempt(pins, witnesses=terms.witnesses), []
-        with self._transaction(write=True) as db:
-            for pin, is_exempt in zip(pins, exempt, strict=True):
-                if is_exempt:
-                    # No row has this id, so a later replay cannot do what is refused now.
-                    debt = Debt(0, pin, tuple(terms.witnesses), None, terms.reap, None, True)
-                    entries.append(Entry(debt, pin, client.socket_path))
-                else:
-                    entries.append(debts.record_teardown(db, pin, client.socket_path, terms))
-        return self._collect(client, entries, grace, is_replay=False)
-
     def _collect(
-        self, client: _native.Client, entries: list[Entry], grace: float, *, is_replay: bool
+        self, backend: Backend, entries: list[Entry], grace: float, *, is_replay: bool
     ) -> list[Outcome]:
         """Kill the panes of `entries`, and bring their rows up to date."""
         journal = Journal(self, entries, is_replay)
         jobs = [entry.job(is_replay=is_replay) for entry in entries]
         try:
-            found = client.teardown(jobs, grace=grace, journal=journal)
+            found = backend.run(steps.teardown, jobs, grace, journal.begin, journal.extend)
             outcomes = [logged(outcome) for outcome in found]
             self._settle(entries, outcomes, journal.killer)
         except BaseException:
@@ -324,11 +264,6 @@ class Ledger(Store):
             raise StoreError(message) from error
 
 
-def _server_of(pin: Pin) -> str:
-    """The seal without its last part, which is the occupant's."""
-    return (pin._seal or "").rpartition(".")[0]
-
-
 def _at_once(
     collect: Callable[[_Server], dict[int, Outcome]], servers: list[_Server]
 ) -> Iterator[dict[int, Outcome]]:
@@ -336,8 +271,6 @@ def _at_once(
     if len(servers) <= 1:
         yield from map(collect, servers)
         return
-    from concurrent.futures import ThreadPoolExecutor, as_completed
-
     pool = ThreadPoolExecutor(min(len(servers), 64))
     try:
         for future in as_completed([pool.submit(collect, server) for server in servers]):

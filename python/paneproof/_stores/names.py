@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import pathlib
 from collections.abc import Callable
 from contextlib import suppress
 
 from paneproof import _native
-from paneproof._errors import InvalidInput
-from paneproof._pin import Path
 from paneproof._stores import files
+from paneproof._values.errors import InvalidInput
+from paneproof._values.pin import Path
 
 NAME_VARIABLE = "PANEPROOF_NAME"
 MOST_NAME = 100_000
@@ -64,8 +65,6 @@ class Names:
         _native.check_name("key", key)
         name = _native.token(key.encode()).translate(_ALSO_ESCAPED)
         if len(name) > _LONGEST_FILE_NAME:
-            import hashlib  # Loads OpenSSL, which `import paneproof` should not wait for.
-
             name = "++" + hashlib.sha256(key.encode()).hexdigest()
         return self.directory / name
 

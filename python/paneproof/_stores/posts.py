@@ -6,9 +6,6 @@ import re
 import sqlite3
 import time
 
-# `hashlib` would load OpenSSL, which takes longer than the rest of a hook.
-from _blake2 import blake2b
-
 from paneproof import _native
 from paneproof._stores.store import Store
 
@@ -68,6 +65,8 @@ class Posts(Store):
 
 def digest(prompt: str) -> bytes:
     """What is kept of a prompt. Agents trim one, change its spaces, and tag a long paste."""
+    from hashlib import blake2b  # Loads OpenSSL, which most of a hook's runs can do without.
+
     prompt = re.sub("</?pasted_content[^>]*>", "", prompt)
     words = " ".join(prompt.removeprefix("\ufeff").split())
     return blake2b(words.encode("utf-8", "replace"), digest_size=16).digest()

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import threading
 import time
-from _thread import RLock, _local
 
-from paneproof._errors import StoreError
 from paneproof._native import Finally
+from paneproof._values.errors import StoreError
 
-# A hook imports this module, and has no time to load `typing` or `threading`.
+# A hook imports this module, and has no time to load `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, ClassVar, Self
@@ -26,11 +26,24 @@ _LONGEST_PAUSE = 0.005
 
 # SQLite remembers a process's locks in its memory. A child that was forked during a transaction
 # would believe for ever that the file is locked, so a fork waits for transactions to end.
-_NO_FORK = RLock()
+_NO_FORK = threading.RLock()
+
+
+def _unlock() -> None:
+    """Release it if this thread has it."""
+    try:  # noqa: SIM105 (a hook has no time to load `contextlib`)
+        _NO_FORK.release()
+    except RuntimeError:
+        pass
+
+
+def _renew_lock() -> None:
+    global _NO_FORK
+    _NO_FORK = threading.RLock()
+
+
 os.register_at_fork(
-    before=_NO_FORK.acquire,
-    after_in_parent=_NO_FORK.release,
-    after_in_child=_NO_FORK._at_fork_reinit,  # type: ignore[attr-defined]
+    before=lambda: _NO_FORK.acquire(), after_in_parent=_unlock, after_in_child=_renew_lock
 )
 
 
@@ -95,8 +108,7 @@ class _Transaction(Finally):
                 self._db.rollback()
                 self._db = None
         finally:
-            if _NO_FORK._is_owned():  # type: ignore[attr-defined]
-                _NO_FORK.release()
+            _unlock()
 
     def _translate(self, error: BaseException | None) -> None:
         if isinstance(error, sqlite3.Error | OSError):
@@ -115,7 +127,7 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str], patience: float = PATIENCE) -> None:
         self.path = os.path.abspath(path)
-        self._threads = _local()
+        self._threads = threading.local()
         with self._transaction(write=False, patience=patience) as db:
             is_current = self._version(db) == self._newest
         if not is_current:

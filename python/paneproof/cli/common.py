@@ -12,8 +12,8 @@ import attrs
 import click
 
 import paneproof as pp
-from paneproof._json import pin_object
-from paneproof._pin import as_pin
+from paneproof._values.json import pin_object
+from paneproof._values.pin import as_pin
 from paneproof.cli.output import emit, emit_json, line
 
 _F = TypeVar("_F", bound=Callable[..., Any])

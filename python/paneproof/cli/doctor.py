@@ -7,6 +7,7 @@ import time
 import click
 
 import paneproof as pp
+from paneproof._backend import steps
 from paneproof._hooks import install
 from paneproof._hooks.agents import AGENTS
 from paneproof.cli import common, output
@@ -65,7 +66,7 @@ def _hooks() -> str:
 def doctor(server: Server, as_json: bool) -> None:
     """Say what this machine supports. Starts no server."""
     tmux = server.tmux()
-    facts = tmux._client.diagnose()
+    facts = tmux._backend.run(steps.diagnose)
     found: dict[str, str | bool | None] = {}
     if server.via is None:
         found["binary"] = _binary_version(server.timeout)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from paneproof._json import plain
+from paneproof._values.json import plain
 
 # rich is imported where it is used, so that a shell hook does not wait for it.
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import paneproof as pp
+from paneproof._backend import steps
 from paneproof.cli import common, output
 from paneproof.cli.common import Server
 
@@ -51,7 +52,7 @@ def _following(tmux: pp.Tmux, pin: pp.Pin, mark: str | None) -> Iterator[pp.Read
     last = None
     with tmux.watch(output=True) as watcher:
         watcher.sync()
-        pin, is_due, is_over = tmux._client.freeze(pin), True, False
+        pin, is_due, is_over = tmux._backend.run(steps.freeze, pin), True, False
         while output.is_read():
             if is_due:
                 try:

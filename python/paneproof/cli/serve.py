@@ -2,7 +2,6 @@
 
 import click
 
-from paneproof._link import methods, server
 from paneproof.cli import output
 from paneproof.cli.common import Server
 
@@ -12,8 +11,11 @@ from paneproof.cli.common import Server
 @click.pass_obj
 def serve(settings: Server, schema: bool) -> None:
     """Answer JSON-RPC 2.0 on standard input and output, one message a line."""
+    from paneproof._serve import schema as document
+    from paneproof._serve import server
+
     if schema:
-        output.emit_json(methods.schema())
+        output.emit_json(document.schema())
     else:
         server.serve(settings.tmux())
 

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 import paneproof as pp
-from paneproof._stores.follower import in_state
 from paneproof.cli import common, output
 
 
@@ -55,7 +54,7 @@ def _parsed(what: str, text: str | None) -> Any:
 @common.json_option
 def wait(key: str, follower: str, states: tuple[str, ...], timeout: float, as_json: bool) -> None:
     """Wait until KEY has a status, or one with such a state, and print its data."""
-    found = pp.Follower(follower).wait(key, in_state(states), timeout)
+    found = pp.Follower(follower).wait(key, timeout=timeout, state=states)
     output.emit_json(found if as_json else found.data)
 
 

@@ -17,12 +17,7 @@ pub fn register(cls: Bound<'_, PyType>) -> PyResult<Bound<'_, PyType>> {
 }
 
 pub fn class<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyType>> {
-    let mut class = registry(py).get_item(name)?;
-    if class.is_none() {
-        // The package loads its modules on demand, and this one brings all the values.
-        py.import("paneproof._tmux")?;
-        class = registry(py).get_item(name)?;
-    }
+    let class = registry(py).get_item(name)?;
     Ok(class
         .ok_or_else(|| PyRuntimeError::new_err(format!("{name} is not loaded")))?
         .cast_into()?)

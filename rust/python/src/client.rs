@@ -99,9 +99,16 @@ impl Client {
         pinned(py, || proof::freeze(&self.core, &pin.0))
     }
 
-    fn snapshot(&self, py: Python<'_>, fields: Fields) -> PyResult<Snapshot> {
-        let inner = detached(py, || self.core.snapshot(&fields.formats))?.into();
-        Ok(Snapshot { inner, source: self.source(fields) })
+    fn snapshot(
+        &self,
+        py: Python<'_>,
+        fields: Fields,
+        no_server_ok: bool,
+    ) -> PyResult<Option<Snapshot>> {
+        let found = detached(py, || {
+            self.core.unless_no_server(no_server_ok, self.core.snapshot(&fields.formats))
+        })?;
+        Ok(found.map(|inner| Snapshot { inner: inner.into(), source: self.source(fields) }))
     }
 
     #[pyo3(signature = (*, session, window, owner, no_server_ok, fields))]
@@ -116,7 +123,7 @@ impl Client {
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let found = detached(py, || {
             let found = actions::find(&self.core, session, window, owner, &fields.formats);
-            if no_server_ok { self.core.unless_no_server(found) } else { found.map(Some) }
+            self.core.unless_no_server(no_server_ok, found)
         })?;
         Panes::new(py, &fields.names).build_all(found.as_ref().map_or(&[], |it| it.panes()))
     }

@@ -12,7 +12,7 @@ pub fn exception(py: Python<'_>, error: &Error, proof: Option<Bound<'_, PyAny>>)
         return raised.clone_ref(py);
     }
     let build = || {
-        let build = py.import("paneproof._errors")?.getattr("error_for")?;
+        let build = py.import("paneproof._values.errors")?.getattr("error_for")?;
         let screen = if let Error::OnScreen(_, screen) = error {
             Some(String::from_utf8_lossy(screen))
         } else {

@@ -1,4 +1,4 @@
-//! What waits sleep on: the hub, and the watch on a store's file.
+//! What waits sleep on: the hub, and the watch on files.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,7 +7,8 @@ use paneproof_core::os::seconds;
 use paneproof_core::watch;
 use pyo3::prelude::*;
 
-use crate::error::{check_signals, detached};
+use crate::error::detached;
+use crate::observer::Bell;
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Hub(pub Arc<watch::Hub>);
@@ -20,17 +21,40 @@ impl Hub {
     }
 }
 
-#[pyclass(frozen, module = "paneproof._native")]
+#[pyclass(module = "paneproof._native")]
 pub struct FileWatch(watch::FileWatch);
 
 #[pymethods]
 impl FileWatch {
     #[new]
-    fn new(path: PathBuf) -> Self {
-        Self(watch::FileWatch::new(&path))
+    fn new(hub: &Hub, bell: Option<&Bell>) -> Self {
+        Self(watch::FileWatch::new(&hub.0, bell.map(|bell| bell.0.clone())))
     }
 
-    fn sleep(&self, py: Python<'_>, most: f64) -> PyResult<()> {
-        detached(py, || Ok(self.0.sleep(seconds("timeout", most)?, check_signals)?))
+    #[getter]
+    fn id(&self) -> u64 {
+        self.0.id()
+    }
+
+    #[pyo3(signature = (paths, terminal=None))]
+    fn arm(
+        &mut self,
+        py: Python<'_>,
+        paths: Vec<PathBuf>,
+        terminal: Option<PathBuf>,
+    ) -> PyResult<()> {
+        detached(py, || self.0.arm(&paths, terminal.as_deref()))
+    }
+
+    fn due_in(&self) -> f64 {
+        self.0.due_in().as_secs_f64()
+    }
+
+    fn sleep(&self, py: Python<'_>, most: f64) -> PyResult<bool> {
+        detached(py, || Ok(self.0.sleep(seconds("timeout", most)?)))
+    }
+
+    fn close(slf: &Bound<'_, Self>) {
+        slf.try_borrow().iter().for_each(|watch| watch.0.leave());
     }
 }

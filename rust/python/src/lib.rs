@@ -20,7 +20,8 @@ mod watch;
 // Naming the crate is what makes this library export the C interface too.
 use paneproof as _;
 
-#[pyo3::pymodule]
+// The watchers and stores above this module rely on the GIL, so a free-threaded Python enables it.
+#[pyo3::pymodule(gil_used = true)]
 mod _native {
     use std::ffi::{OsStr, OsString};
     use std::os::unix::ffi::OsStrExt;
@@ -52,7 +53,7 @@ mod _native {
     use crate::values::Origin;
     use crate::values::{self, Value};
     #[pymodule_export]
-    use crate::watch::Watcher;
+    use crate::watch::{Watcher, changes};
 
     #[pymodule_export]
     const VERSION: &str = paneproof_core::VERSION;
@@ -87,6 +88,12 @@ mod _native {
     #[pyfunction]
     fn check_name(py: Python<'_>, what: &str, text: &str) -> PyResult<()> {
         limits::name(what, text).raise(py)
+    }
+
+    #[pyfunction]
+    fn seconds(py: Python<'_>, what: &str, value: Option<f64>) -> PyResult<f64> {
+        let value = value.unwrap_or(f64::INFINITY);
+        os::seconds(what, value).map(|_| value).raise(py)
     }
 
     #[pyfunction]

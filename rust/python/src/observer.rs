@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::Arc;
 
 use paneproof_core::os::seconds;
-use paneproof_core::proof::{Error, Gone, Proof};
+use paneproof_core::proof::{Gone, Proof};
 use paneproof_core::watch::{self, Sight, Subject};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -17,7 +17,7 @@ use crate::hub::Hub;
 use crate::values::{self, Value, text};
 
 #[pyclass(frozen, module = "paneproof._native")]
-pub struct Bell(Arc<watch::Bell>);
+pub struct Bell(pub Arc<watch::Bell>);
 
 #[pymethods]
 impl Bell {
@@ -42,8 +42,7 @@ pub struct Observer {
     #[pyo3(get)]
     has_changed: bool,
     /// Why the last look saw nothing, if it did not.
-    #[pyo3(get)]
-    outage: Option<String>,
+    outage: Option<Proof>,
     end: Option<Gone>,
 }
 
@@ -90,9 +89,13 @@ impl Observer {
         let sight = detached(py, || self.inner.look(seconds("timeout", left)?))?;
         (self.has_changed, self.outage, self.end) = match sight {
             Sight::Seen { has_changed, end } => (has_changed, None, end),
-            Sight::Outage(cause) => (false, Some(Error::to_string(&cause)), None),
+            Sight::Outage(cause) => (false, cause.proof(), None),
         };
         Ok(())
+    }
+
+    fn outage<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.outage.as_ref().map(|proof| values::proof(py, proof, &[])).transpose()
     }
 
     fn end<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {

@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::{Duration, Instant};
 
 use paneproof_core::identity;
-use paneproof_core::os::seconds;
+use paneproof_core::os::{Exit, seconds};
 use paneproof_core::proof::{Error, Result};
+use paneproof_core::tmux::PaneId;
+use paneproof_core::tmux::rows::{Row, State};
 use paneproof_core::watch::{self, Alarm};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
@@ -122,4 +124,45 @@ impl Watcher {
         lock(&self.alarm).take();
         py.detach(|| drop(lock(&self.inner).take()));
     }
+}
+
+/// A pane that crossed a link, as the row that it was made from.
+struct Listed<'py>(Row, Bound<'py, PyAny>);
+
+impl AsRef<Row> for Listed<'_> {
+    fn as_ref(&self) -> &Row {
+        &self.0
+    }
+}
+
+fn listed(pane: Bound<'_, PyAny>) -> PyResult<Listed<'_>> {
+    let text = |name| pane.getattr(name)?.extract::<String>();
+    let number = |name| PyResult::Ok(text(name)?[1..].parse()?);
+    let is_dead = pane.getattr("dead")?.is_truthy()?;
+    let row = Row {
+        id: PaneId(number("id")?),
+        pid: pane.getattr("pid")?.extract()?,
+        forgot_pid: false,
+        state: if is_dead { State::Ended(Exit::Unknown) } else { State::Open },
+        session: number("session_id")?,
+        window: number("window_id")?,
+        owner: pane.getattr("owner")?.extract()?,
+        fields: vec![pane.getattr("fields")?.repr()?.to_string().into()],
+    };
+    Ok(Listed(row, pane))
+}
+
+type Change<'py> = (&'static str, Bound<'py, PyAny>, Option<Bound<'py, PyAny>>);
+
+#[pyfunction]
+pub fn changes<'py>(
+    before: Vec<Bound<'py, PyAny>>,
+    after: Vec<Bound<'py, PyAny>>,
+) -> PyResult<Vec<Change<'py>>> {
+    let rows = |panes: Vec<_>| panes.into_iter().map(listed).collect::<PyResult<Vec<_>>>();
+    let (before, after) = (rows(before)?, rows(after)?);
+    let steps = watch::diff(&before, &after).into_iter();
+    Ok(steps
+        .map(|(kind, now, was)| (kind.code(), now.1.clone(), was.map(|it| it.1.clone())))
+        .collect())
 }

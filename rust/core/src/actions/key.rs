@@ -49,7 +49,9 @@ pub(super) fn carrier(
     program: Option<&str>,
 ) -> Result<Option<(Pin, bool)>> {
     limits::name("key", key)?;
-    let Some(snapshot) = client.unless_no_server(client.snapshot(&[tag::format(tag::KEY)]))? else {
+    let Some(snapshot) =
+        client.unless_no_server(true, client.snapshot(&[tag::format(tag::KEY)]))?
+    else {
         return Ok(None);
     };
     let (deadline, mut found, mut unreadable) = (client.deadline(), Vec::new(), Vec::new());

@@ -153,8 +153,12 @@ impl Client {
         self.list(&fields(formats)?, self.deadline())
     }
 
-    /// `None` where `result` says that there is no server, unless one is known to have lost its socket.
-    pub fn unless_no_server<T>(&self, result: Result<T>) -> Result<Option<T>> {
+    /// With `is_ok`, `None` where `result` says that there is no server, unless one is known to
+    /// have lost its socket.
+    pub fn unless_no_server<T>(&self, is_ok: bool, result: Result<T>) -> Result<Option<T>> {
+        if !is_ok {
+            return result.map(Some);
+        }
         match result {
             Err(error)
                 if error.is(Why::NoServer) && os::has_listener(self.settings.address.path()) =>

@@ -1,32 +1,69 @@
 //! Sleeping until a file is written.
 
 use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags};
-
-use crate::fault::Result;
-use crate::os::{Deadline, Interrupt, Writes};
+use super::bell::Bell;
+use super::hub::Hub;
+use super::waiter::{Alarm, lock};
+use crate::proof::Result;
 
 /// The longest sleep with the kernel's notices, which miss other hosts' writes; and without them.
 const WITH_NOTICES: Duration = Duration::from_secs(1);
 const WITHOUT: Duration = Duration::from_millis(20);
 
-/// Hears of writes from the moment that it is made.
-pub struct FileWatch(Option<Writes>);
+/// Says when some files may have changed. All of a process's share the hub's one descriptor.
+pub struct FileWatch {
+    hub: Arc<Hub>,
+    alarm: Arc<Alarm>,
+    due: Instant,
+}
 
 impl FileWatch {
-    /// Never fails: without notices it merely wakes more often.
-    pub fn new(path: &Path) -> Self {
-        Self(Writes::new().ok().filter(|writes| writes.watch(path).is_some()))
+    /// An event loop hears of it through `bell`.
+    pub fn new(hub: &Arc<Hub>, bell: Option<Arc<Bell>>) -> Self {
+        let alarm = Arc::new(Alarm { id: hub.next_id(), bell, ..Alarm::default() });
+        Self { hub: hub.clone(), alarm, due: Instant::now() }
     }
 
-    /// Returns once the file may have changed since the last call, or after `most`.
-    pub fn sleep(&self, most: Duration, interrupt: Interrupt) -> Result<()> {
-        let deadline = Deadline::after(most, interrupt);
-        let Some(writes) = &self.0 else { return deadline.at_most(WITHOUT).sleep() };
-        deadline.at_most(WITH_NOTICES).poll(&mut [PollFd::new(writes, PollFlags::IN)])?;
-        writes.drain();
+    /// Listens for the next change of these files, or of the names in these folders, and for the
+    /// closing of `terminal`. Call this before each reading of them. Without the kernel's notices
+    /// it merely falls due more often.
+    pub fn arm(&mut self, paths: &[impl AsRef<Path>], terminal: Option<&Path>) -> Result<()> {
+        *lock(&self.alarm.is_rung) = false;
+        let has_notices = self.hub.watch_files(&self.alarm, paths, terminal)?;
+        self.due = Instant::now() + if has_notices { WITH_NOTICES } else { WITHOUT };
         Ok(())
+    }
+
+    /// What its bell gives when it is rung.
+    pub fn id(&self) -> u64 {
+        self.alarm.id
+    }
+
+    /// The time until the files should be read again.
+    pub fn due_in(&self) -> Duration {
+        self.due_in_if(*lock(&self.alarm.is_rung))
+    }
+
+    fn due_in_if(&self, is_rung: bool) -> Duration {
+        if is_rung { Duration::ZERO } else { self.due.saturating_duration_since(Instant::now()) }
+    }
+
+    /// Sleeps until then; false if `most` passes first.
+    pub fn sleep(&self, most: Duration) -> bool {
+        self.alarm.sleep(most, |is_rung| Some(self.due_in_if(is_rung)))
+    }
+
+    /// Stops listening. Dropping it does the same.
+    pub fn leave(&self) {
+        self.hub.leave(self.alarm.id);
+    }
+}
+
+impl Drop for FileWatch {
+    fn drop(&mut self) {
+        self.leave();
     }
 }

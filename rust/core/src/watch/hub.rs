@@ -14,7 +14,7 @@ use rustix::event::{PollFd, PollFlags};
 
 use super::pulse;
 use super::sieve::{Finding, glance};
-use super::waiter::{Alarm, Seen, Waiter, lock};
+use super::waiter::{Alarm, FileWaiter, Seen, Waiter, lock};
 use crate::fault::Why;
 use crate::identity::Server;
 use crate::os::{Deadline, WatchId, Writes};
@@ -45,6 +45,7 @@ pub struct Hub {
 #[derive(Default)]
 struct State {
     waits: HashMap<u64, Waiter>,
+    files: HashMap<u64, FileWaiter>,
     last_id: u64,
     is_listening: bool,
     /// The sockets of the servers that have a thread.
@@ -112,12 +113,8 @@ impl Hub {
         let spent_until = fellows.iter().fold(now, |latest, it| latest.max(it.spent_until)) + cost;
         fellows.iter_mut().for_each(|wait| wait.spent_until = spent_until);
 
-        if has_notices && !state.is_listening {
-            let (hub, closings) = (self.clone(), self.writes().and_then(Writes::watch_closings));
-            std::thread::Builder::new()
-                .name("paneproof-hub".into())
-                .spawn(move || hub.listen(closings))?;
-            state.is_listening = true;
+        if has_notices {
+            self.start_listening(&mut state)?;
         }
         if !state.checked.contains(&socket) {
             let quiet = Settings { interrupt: || Ok(()), ..(*client.settings).clone() };
@@ -143,10 +140,50 @@ impl Hub {
         Ok(spent_until)
     }
 
+    /// Rings `alarm` when one of `paths` changes. False if the kernel will not report them all.
+    pub(super) fn watch_files(
+        self: &Arc<Self>,
+        alarm: &Arc<Alarm>,
+        paths: &[impl AsRef<Path>],
+        terminal: Option<&Path>,
+    ) -> Result<bool> {
+        let Some(writes) = self.writes() else { return Ok(false) };
+        let mut state = lock(&self.state);
+        let watches: Vec<_> =
+            paths.iter().filter_map(|it| writes.watch_file(it.as_ref())).collect();
+        let has_all = watches.len() == paths.len();
+        let wait = FileWaiter { alarm: alarm.clone(), watches, terminal: terminal.map(Into::into) };
+        let old = state.files.insert(alarm.id, wait);
+        self.unwatch_files(&state, old);
+        self.start_listening(&mut state)?;
+        Ok(has_all)
+    }
+
+    fn unwatch_files(&self, state: &State, old: Option<FileWaiter>) {
+        for watch in old.into_iter().flat_map(|old| old.watches) {
+            if state.files.values().all(|wait| !wait.watches.contains(&watch)) {
+                self.writes().iter().for_each(|writes| writes.unwatch(watch));
+            }
+        }
+    }
+
+    fn start_listening(self: &Arc<Self>, state: &mut State) -> Result<()> {
+        if !state.is_listening {
+            let (hub, closings) = (self.clone(), self.writes().and_then(Writes::watch_closings));
+            std::thread::Builder::new()
+                .name("paneproof-hub".into())
+                .spawn(move || hub.listen(closings))?;
+            state.is_listening = true;
+        }
+        Ok(())
+    }
+
     pub(super) fn leave(&self, id: u64) {
         // A forked child may find the lock held, and shares the parent's watches.
         if self.pid == std::process::id() {
             let mut state = lock(&self.state);
+            let files = state.files.remove(&id);
+            self.unwatch_files(&state, files);
             let watch = state.waits.remove(&id).and_then(|wait| wait.watch);
             let unused = watch.filter(|_| state.waits.values().all(|wait| wait.watch != watch));
             self.writes().zip(unused).iter().for_each(|(writes, watch)| writes.unwatch(*watch));
@@ -160,10 +197,13 @@ impl Hub {
                 .sleep_on(&mut [PollFd::new(writes, PollFlags::IN)]);
             let notices = writes.drain();
             let mut state = lock(&self.state);
-            if notices.is_empty() && state.waits.is_empty() {
+            if notices.is_empty() && state.waits.is_empty() && state.files.is_empty() {
                 closings.iter().for_each(|closings| writes.unwatch(*closings));
                 state.is_listening = false;
                 return;
+            }
+            for wait in state.files.values() {
+                notices.iter().for_each(|notice| wait.hear(notice));
             }
             let was_owed: HashSet<_> = state
                 .waits

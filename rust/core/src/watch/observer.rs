@@ -132,16 +132,7 @@ impl Observer {
 
     /// Sleeps until a look is due; false if `most` passes first.
     pub fn sleep(&self, most: Duration) -> bool {
-        let (end, mut is_rung) = (Instant::now() + most, lock(&self.alarm.is_rung));
-        loop {
-            let (due, left) =
-                (self.due_in_if(*is_rung), end.saturating_duration_since(Instant::now()));
-            if due == Some(Duration::ZERO) || left.is_zero() {
-                return due == Some(Duration::ZERO);
-            }
-            let woken = self.alarm.ringing.wait_timeout(is_rung, due.unwrap_or(left).min(left));
-            is_rung = woken.unwrap_or_else(std::sync::PoisonError::into_inner).0;
-        }
+        self.alarm.sleep(most, |is_rung| self.due_in_if(is_rung))
     }
 
     /// Looks once, within `left` or the client's timeout. A changed pin is an error.

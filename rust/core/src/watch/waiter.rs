@@ -1,6 +1,6 @@
 //! What the hub knows of one wait, and when that wait is woken.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -32,6 +32,20 @@ pub(super) struct Alarm {
 }
 
 impl Alarm {
+    /// Sleeps until `due_in`, which is told whether it has rung, gives zero. False if `most`
+    /// passes first.
+    pub fn sleep(&self, most: Duration, due_in: impl Fn(bool) -> Option<Duration>) -> bool {
+        let (end, mut is_rung) = (Instant::now() + most, lock(&self.is_rung));
+        loop {
+            let (due, left) = (due_in(*is_rung), end.saturating_duration_since(Instant::now()));
+            if due == Some(Duration::ZERO) || left.is_zero() {
+                return due == Some(Duration::ZERO);
+            }
+            let woken = self.ringing.wait_timeout(is_rung, due.unwrap_or(left).min(left));
+            is_rung = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+
     pub fn ring(&self) {
         let mut is_rung = lock(&self.is_rung);
         if !*is_rung {
@@ -50,6 +64,26 @@ pub(super) struct Seen {
     pub wants_output: bool,
     /// There while its pane prints things that it does not want.
     pub sieve: Option<Sieve>,
+}
+
+/// A wait on files.
+pub(super) struct FileWaiter {
+    pub alarm: Arc<Alarm>,
+    pub watches: Vec<WatchId>,
+    pub terminal: Option<PathBuf>,
+}
+
+impl FileWaiter {
+    pub fn hear(&self, notice: &Notice) {
+        let is_own = match notice {
+            Notice::Wrote(watch) => self.watches.contains(watch),
+            Notice::Closed(terminal) => self.terminal.as_ref() == Some(terminal),
+            Notice::Overflow => true,
+        };
+        if is_own {
+            self.alarm.ring();
+        }
+    }
 }
 
 pub(super) struct Waiter {

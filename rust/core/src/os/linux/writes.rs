@@ -37,6 +37,16 @@ impl Writes {
         inotify::add_watch(&self.0, terminal, WatchFlags::MODIFY | WatchFlags::ONESHOT).ok()
     }
 
+    /// Reports each write to a file and its replacement, or each name that a folder gains.
+    pub fn watch_file(&self, path: &Path) -> Option<WatchId> {
+        let changes = if path.is_dir() {
+            WatchFlags::CREATE | WatchFlags::MOVED_TO
+        } else {
+            WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::MOVE_SELF
+        };
+        inotify::add_watch(&self.0, path, changes).ok()
+    }
+
     /// Reports each terminal that closes.
     pub fn watch_closings(&self) -> Option<WatchId> {
         inotify::add_watch(&self.0, TERMINALS, WatchFlags::DELETE).ok()
@@ -52,14 +62,14 @@ impl Writes {
         let mut reader = Reader::new(&self.0, &mut buffer);
         let next = || {
             let event = reader.next().ok()?;
-            Some(match event.file_name().and_then(|name| name.to_str().ok()) {
-                Some(name) => Some(Notice::Closed(Path::new(TERMINALS).join(name))),
-                None if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
-                    Some(Notice::Overflow)
+            let (events, name) =
+                (event.events(), event.file_name().and_then(|it| it.to_str().ok()));
+            Some(match name {
+                Some(name) if events.contains(ReadFlags::DELETE) => {
+                    Some(Notice::Closed(Path::new(TERMINALS).join(name)))
                 }
-                None => {
-                    event.events().contains(ReadFlags::MODIFY).then(|| Notice::Wrote(event.wd()))
-                }
+                _ if events.contains(ReadFlags::QUEUE_OVERFLOW) => Some(Notice::Overflow),
+                _ => (!events.contains(ReadFlags::IGNORED)).then(|| Notice::Wrote(event.wd())),
             })
         };
         std::iter::from_fn(next).take(1 << 15).flatten().collect()

@@ -25,6 +25,10 @@ impl Writes {
         match *self {}
     }
 
+    pub fn watch_file(&self, _path: &Path) -> Option<WatchId> {
+        match *self {}
+    }
+
     pub fn watch_closings(&self) -> Option<WatchId> {
         match *self {}
     }

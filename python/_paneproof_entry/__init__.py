@@ -1,0 +1,1 @@
+"""Entry points that must start without loading the `paneproof` package."""

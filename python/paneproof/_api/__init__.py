@@ -1,0 +1,1 @@
+"""The public objects, and the workflows that join a backend to a store."""

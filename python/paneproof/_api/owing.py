@@ -1,0 +1,97 @@
+"""Orders a ledger's writes and tmux's actions so that a crash between any two leaks nothing."""
+
+from __future__ import annotations
+
+import functools
+from contextlib import suppress
+
+import attrs
+
+from paneproof import _native
+from paneproof._backend import steps
+from paneproof._backend.interface import Backend
+from paneproof._stores import debts
+from paneproof._stores.debts import Debt, Entry, Terms
+from paneproof._stores.ledger import Ledger
+from paneproof._values.errors import Error, OutcomeUnknown, StoreError
+from paneproof._values.outcome import Outcome
+from paneproof._values.pin import Pin
+from paneproof._values.requests import Job, Respawn, Spawn
+
+
+def hold(ledger: Ledger, pin: Pin, only_if_owed: bool = False) -> None:
+    """Make the debt of a pane just started or found fall due when this process ends."""
+    with ledger._transaction(write=True) as db:
+        entries = debts.unchallenged(db, pin)
+        if entries or not only_if_owed:
+            debts.hold(db, pin, entries)
+
+
+def spawn(backend: Backend, ledger: Ledger | None, options: Spawn) -> Pin:
+    """The debt is stored before the program runs."""
+    if ledger is not None:
+        return backend.run(steps.spawn, options, functools.partial(hold, ledger))
+    made: list[Pin] = []
+    try:
+        return backend.run(steps.spawn, options, made.append)
+    except BaseException as error:
+        # After an interrupt nobody would have the pin.
+        if made and not isinstance(error, Error):
+            job = Job(pin=made[0], witnesses=[], reap=True, daemons=False)
+            backend.run(steps.teardown, [job], 0, None, None)
+        raise
+
+
+def respawn(backend: Backend, ledger: Ledger | None, pin: Pin, options: Respawn) -> Pin:
+    """A respawn may only hang up, so the debt first learns the old family."""
+    if ledger is None:
+        return backend.run(steps.respawn, pin, options, None)
+    pin = backend.run(steps.freeze, pin)
+    members = backend.run(steps.members, pin)
+    with ledger._transaction(write=True) as db:
+        numbers = [entry.debt.id for entry in debts.owed_for(db, pin)]
+        for number in numbers:
+            debts.add_words(db, number, "members", members)
+            debts.add_words(db, number, "earlier", filter(None, [_native.founder(pin)]))
+    keep = functools.partial(ledger._follow, numbers, is_newcomer=True)
+    return backend.run(steps.respawn, pin, options, keep)
+
+
+def claim(
+    backend: Backend, ledger: Ledger | None, pin: Pin, owner: str | None, witnesses: list[Pin]
+) -> Pin:
+    """The debt first learns which owner to expect, so that a replay can ask tmux which it has."""
+    if ledger is None:
+        return backend.run(steps.claim, pin, owner, witnesses)
+    pin = attrs.evolve(backend.run(steps.freeze, pin), owner=pin.owner)
+    heir = attrs.evolve(pin, owner=owner)
+    with ledger._transaction(write=True) as db:
+        numbers = [entry.debt.id for entry in debts.unchallenged(db, heir)]
+        debts.expect_owner(db, numbers, heir)
+    try:
+        claimed = backend.run(steps.claim, pin, owner, witnesses)
+    except Error as error:
+        if not isinstance(error, OutcomeUnknown):
+            with ledger._transaction(write=True) as db:
+                debts.expect_owner(db, numbers, None)
+        raise
+    with suppress(StoreError):
+        ledger._follow(numbers, claimed)
+    return claimed
+
+
+def teardown(
+    backend: Backend, ledger: Ledger, pins: list[Pin], terms: Terms, grace: float
+) -> list[Outcome]:
+    """Each pin is recorded before any is killed."""
+    ledger._check()
+    exempt, entries = backend.run(steps.exempt, pins, terms.witnesses), []
+    with ledger._transaction(write=True) as db:
+        for pin, is_exempt in zip(pins, exempt, strict=True):
+            if is_exempt:
+                # No row has this id, so a later replay cannot do what is refused now.
+                debt = Debt(0, pin, tuple(terms.witnesses), None, terms.reap, None, True)
+                entries.append(Entry(debt, pin, backend.socket_path))
+            else:
+                entries.append(debts.record_teardown(db, pin, backend.socket_path, terms))
+    return ledger._collect(backend, entries, grace, is_replay=False)

@@ -1,0 +1,97 @@
+"""Every pane of a server at one moment."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from paneproof import _native
+from paneproof._backend.interface import Panes
+from paneproof._values.pin import Pane, PinLike, as_pin
+from paneproof._values.proof import Proof
+from paneproof._values.terminal import Terminal
+
+Inventories = dict[tuple[str, str], _native.Inventory]
+"""The last result of `terminals`. A watcher's snapshots share it, to reuse what has not changed."""
+
+
+class Snapshot:
+    """Each pane once, by id or by iteration. `Pane` objects are built when they are first read."""
+
+    __slots__ = ("_inventories", "_looked_up", "_native", "_panes", "_terminals")
+
+    def __init__(self, native: Panes, inventories: Inventories) -> None:
+        self._native = native
+        self._inventories = inventories
+        self._panes: list[Pane] | None = None
+        self._looked_up: dict[str, Pane] = {}
+        self._terminals: dict[
+            tuple[str, str], tuple[tuple[Terminal, ...], _native.Starting | None]
+        ] = {}
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __iter__(self) -> Iterator[Pane]:
+        if self._panes is None:
+            self._panes = self._native.panes()
+        return iter(self._panes)
+
+    def __getitem__(self, pane_id: str) -> Pane:
+        if pane_id not in self._looked_up:
+            pane = self._native.pane(pane_id)
+            if pane is None:
+                raise KeyError(pane_id)
+            self._looked_up[pane_id] = pane
+        return self._looked_up[pane_id]
+
+    def __contains__(self, pane: str | Pane) -> bool:
+        return self._native.pane(pane.id if isinstance(pane, Pane) else pane) is not None
+
+    def __repr__(self) -> str:
+        return f"<Snapshot of {len(self)} panes>"
+
+    def prove(self, pin: PinLike) -> Proof:
+        """The proof as of this snapshot. Asks tmux again only if the process table disagrees.
+
+        It refuses nothing but damaged pin text.
+
+        >>> tmux.snapshot().prove(pin).status
+        'live'
+        """
+        return self._native.prove(as_pin(pin))
+
+    def owned_by(self, owner: str) -> tuple[Pane, ...]:
+        """The panes, dead ones too, whose occupant has exactly this owner.
+
+        Refuses an owner that is empty or too long.
+
+        >>> [pane.id for pane in tmux.snapshot().owned_by("team:a")]
+        ['%0']
+        """
+        _native.check_name("owner", owner)
+        return tuple(pane for pane in self if pane.owner == owner)
+
+    def terminals(self, exported: str, shown: str) -> tuple[Terminal, ...]:
+        """The panes as an inventory for `Follower.sync`.
+
+        `exported` is a variable in each pane's real environment, and `shown` one of the snapshot's
+        fields. A dead pane is not connected.
+
+        Refuses a `shown` that is not among the fields.
+
+        >>> snapshot = tmux.snapshot(fields={"key": "#{pane_id}"})
+        >>> [terminal.shown for terminal in snapshot.terminals(exported="APP_KEY", shown="key")]
+        ['%0']
+        """
+        key = exported, shown
+        if key in self._terminals:
+            terminals, starting = self._terminals[key]
+            if starting is None or starting.is_unchanged():
+                return terminals
+        inventory = self._inventories.get(key)
+        found = self._native.terminals(exported, shown, inventory)
+        if inventory is None or found.terminals is not None:
+            inventory = _native.Inventory(tuple(found.terminals or ()))
+            self._inventories[key] = inventory
+        self._terminals[key] = inventory.given, found.starting
+        return inventory.given

@@ -1,0 +1,653 @@
+"""One tmux server: its proofs and its guarded actions."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
+
+from paneproof._api import arguments, delivery, owing
+from paneproof._api.arguments import Commands, Env, Witnesses
+from paneproof._api.snapshot import Snapshot
+from paneproof._api.watch import Watcher
+from paneproof._backend import steps, waits
+from paneproof._backend.interface import Backend, Settings, Transport
+from paneproof._backend.local import Local
+from paneproof._backend.waiting import Deadline, Waiting, blocking
+from paneproof._stores.debts import Terms
+from paneproof._stores.follower import Follower
+from paneproof._stores.ledger import Ledger
+from paneproof._stores.names import Names
+from paneproof._values.errors import InvalidInput
+from paneproof._values.log import log
+from paneproof._values.outcome import Outcome, Process, Report, logged
+from paneproof._values.output import Found, Reading, Receipt
+from paneproof._values.pin import Pane, Path, Pin, PinLike, as_pin, as_pins
+from paneproof._values.proof import Gone, Proof
+from paneproof._values.requests import Job, Respawn, Spawn
+
+
+def _done(action: str, pin: Pin) -> Pin:
+    log.info("%s %s: pid %s, owner %r", action, pin.pane_id, pin.pid, pin.owner)
+    return pin
+
+
+class Tmux:
+    """A way to one server. It holds no connection, so threads and forked children may share it.
+
+    With no path or name, the socket is found as tmux itself finds it. `timeout` is the seconds that
+    tmux has for each step of a call. `config_file` is for a server that `spawn` starts.
+
+    `via` is a command such as `["ssh", "host"]` that reaches another host or a container, where
+    `remote_command` runs paneproof. Paths are then the far side's, and stores stay here.
+
+    Every action takes `witnesses`, pins on the same server that must be live for it to happen. One
+    whose pin is not live raises `NotLive`, `IdentityChanged`, `OwnerChanged` or `ProofUnavailable`,
+    and does nothing.
+
+    The `socket` transport speaks tmux's own protocol and never forks, `binary` runs tmux, and
+    `auto` uses the binary only for a server whose protocol it does not know. Refuses a path
+    together with a name, and a timeout that is not above zero.
+
+    >>> pp.Tmux(socket_name="agents").find(no_server_ok=True)
+    ()
+    """
+
+    __slots__ = ("_backend", "_route", "_settings")
+
+    def __init__(
+        self,
+        socket_path: Path | None = None,
+        *,
+        socket_name: str | None = None,
+        timeout: float = 5.0,
+        transport: Transport = "auto",
+        binary: Path = "tmux",
+        config_file: Path | None = None,
+        via: Sequence[Path] | None = None,
+        remote_command: Path | Sequence[Path] = "paneproof",
+    ) -> None:
+        self._settings = Settings(timeout, transport, binary, config_file)
+        # Over a link this only checks the settings.
+        self._backend: Backend = Local(socket_path, socket_name, self._settings)
+        self._route: dict[str, Any] = {}
+        if via is not None:
+            from paneproof._backend.link import Link  # Slow to load, and most callers have none.
+
+            if isinstance(via, str | bytes):
+                raise TypeError("via is a list that no shell interprets, such as ['ssh', 'host']")
+            far = {
+                "socket_path": socket_path,
+                "socket_name": socket_name,
+            } | self._settings._asdict()
+            is_one_word = isinstance(remote_command, str | os.PathLike)
+            program: Any = [remote_command] if is_one_word else remote_command
+            self._backend = Link([os.fspath(word) for word in (*via, *program, "serve")], far)
+            self._route = far | {"via": list(via), "remote_command": remote_command}
+
+    @property
+    def socket_path(self) -> str:
+        """The absolute path of the server's socket, on the far side of a link."""
+        return self._backend.socket_path
+
+    def close(self) -> None:
+        """End the link, if there is one. The next call opens another.
+
+        It refuses nothing.
+
+        >>> tmux.close()
+        >>> tmux.prove(pin).status
+        'live'
+        """
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Tmux(via={self._route['via']!r})" if self._route else f"Tmux({self.socket_path!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._route or {"socket_path": self.socket_path} | self._settings._asdict()
+
+    def __setstate__(self, state: tuple[Any, ...] | dict[str, Any]) -> None:
+        if isinstance(state, tuple):  # As 0.1 and 0.2 wrote it.
+            state = {"socket_path": state[0]} | Settings(*state[1])._asdict()
+        Tmux.__init__(self, **state)
+
+    def pin(self, pane: PinLike, pid: int | None = None, owner: str | None = None) -> Pin:
+        """Freeze a live pane. `pid` and `owner`, if given, must match.
+
+        Refuses a pane that is not live, or that has another pid or owner.
+
+        >>> tmux.pin(pin.pane_id, owner="team:a") == pin
+        True
+        """
+        return self._backend.run(steps.require_live, as_pin(pane), pid, owner).pin
+
+    def prove(self, pin: PinLike) -> Proof:
+        """What is true of `pin` now. Always fresh; never raises for what tmux did.
+
+        It refuses nothing but damaged pin text. Even a malformed pane id gives a proof, which is
+        `Unavailable`.
+
+        >>> tmux.prove(pin).status, tmux.prove("%99").reason
+        ('live', 'absent')
+        """
+        return self._backend.run(steps.prove, as_pin(pin))
+
+    def require_live(self, pin: PinLike, pid: int | None = None) -> Pane:
+        """The pin's pane, if it is live and has `pid`. Raises otherwise.
+
+        Refuses a pin that is not live.
+
+        >>> tmux.require_live(pin).owner
+        'team:a'
+        """
+        return self._backend.run(steps.require_live, as_pin(pin), pid, None)
+
+    def snapshot(
+        self, fields: Mapping[str, str] | None = None, no_server_ok: bool = False
+    ) -> Snapshot:
+        """Every pane, in one request. `fields` maps your names to tmux formats.
+
+        Raises `ProofUnavailable`, and never gives a shorter list, if the answer is not whole. With
+        `no_server_ok`, no server means no panes.
+
+        Refuses a format that lacks a closing brace.
+
+        >>> snapshot = tmux.snapshot(fields={"command": "#{pane_current_command}"})
+        >>> snapshot[pin.pane_id].fields
+        {'command': 'bash'}
+        """
+        return Snapshot(self._backend.snapshot(dict(fields or {}), no_server_ok), {})
+
+    def find(
+        self,
+        session: str | None = None,
+        window: str | None = None,
+        owner: str | None = None,
+        no_server_ok: bool = False,
+        fields: Mapping[str, str] | None = None,
+    ) -> tuple[Pane, ...]:
+        """The panes with exactly these names. `no_server_ok` and `fields` are as for `snapshot`.
+
+        Refuses, as `snapshot` does, to give a list that may not be whole.
+
+        >>> [pane.pin for pane in tmux.find(owner="team:a")] == [pin]
+        True
+        """
+        formats = dict(fields or {})
+        return tuple(self._backend.run(steps.find, formats, no_server_ok, session, window, owner))
+
+    def attach_argv(self, pin: PinLike) -> list[str]:
+        """The command that shows a person this live or dead pane, from a terminal outside tmux.
+
+        Refuses a pin whose pane is gone or changed, and any pin over a link.
+
+        >>> tmux.attach_argv(pin)[3:]
+        ['attach-session', '-t', '%0']
+        """
+        pane, binary = self._backend.run(steps.freeze, as_pin(pin)).pane_id, self._settings.binary
+        if self._route:
+            raise InvalidInput(
+                "attaching needs a terminal, which a link does not carry; attach on the far side"
+            )
+        return [os.fspath(binary), "-S", self.socket_path, "attach-session", "-t", pane]
+
+    def watch(
+        self, refresh: float = 0.25, fields: Mapping[str, str] | None = None, output: bool = False
+    ) -> Watcher:
+        """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds.
+
+        With `output` it also says which panes have been written to.
+
+        Refuses a negative `refresh`. Nothing is sent before the first sync.
+
+        >>> with tmux.watch() as watcher:
+        ...     [event.kind for event in watcher.sync()]
+        ['appeared']
+        """
+        return Watcher(self._backend.watch(refresh, dict(fields or {}), output))
+
+    def kill(
+        self,
+        pin: PinLike,
+        *,
+        pid: int | None = None,
+        authorize: Callable[[Pane], object] | None = None,
+        reap: bool = True,
+        grace: float = 2.0,
+        daemons: bool = False,
+        allow_self: bool = False,
+        witnesses: Witnesses = (),
+    ) -> Outcome:
+        """Kill the pane if it still has the pinned occupant. Gone is success.
+
+        `authorize(pane)` may raise, return `False` to refuse, or return `None` or `True`. `reap`
+        also ends the occupant's family, with TERM, at most `grace` seconds and KILL, and spares
+        daemons that other processes use. `daemons` adds full daemons that descend from an occupant
+        that `spawn` started. The caller's own pane is refused unless `allow_self`.
+
+        Once the kill is committed nobody can claim the pane, and Ctrl-C only cuts the grace short.
+
+        Refuses a pin that is changed or unavailable. A matching dead pane is removed.
+
+        >>> tmux.kill(pin).status, tmux.kill(pin).status
+        ('killed', 'already_gone')
+        """
+        job: Job = {
+            "pin": as_pin(pin),
+            "witnesses": as_pins(witnesses),
+            "reap": reap,
+            "daemons": daemons,
+            "allow_self": allow_self,
+        }
+        ask = None if authorize is None else lambda pane: arguments.allows(authorize(pane))
+        return logged(self._backend.run(steps.kill, job, pid, grace, ask))
+
+    def processes(self, pin: PinLike) -> tuple[Process, ...]:
+        """The family of a live or dead occupant, its own process first: what a kill would find.
+
+        Raises `ProofUnavailable` where the server's processes cannot be seen.
+
+        Refuses a pin whose pane is gone or changed.
+
+        >>> [process.argv for process in tmux.processes(pin)]
+        [('bash', '--norc')]
+        """
+        return tuple(self._backend.run(steps.processes, as_pin(pin)))
+
+    def teardown(
+        self,
+        pins: Iterable[PinLike],
+        *,
+        ledger: Ledger | None = None,
+        reap: bool = True,
+        grace: float = 2.0,
+        daemons: bool = False,
+        witnesses: Witnesses = (),
+    ) -> Report:
+        """Kill many panes within one grace. One refusal does not stop the rest.
+
+        Witnesses, the caller's own pane and pins without a pid are refused. With a ledger, each pin
+        is recorded first, and stays there unless it is settled.
+
+        >>> worker = tmux.spawn(["sleep", "600"])
+        >>> [outcome.status for outcome in tmux.teardown([pin, worker], witnesses=[pin])]
+        ['refused', 'killed']
+        """
+        pins, witnesses = as_pins(pins), as_pins(witnesses)
+        if ledger is not None:
+            if self._route and any(pin._seal is None for pin in pins):
+                raise InvalidInput(
+                    "a debt on another host needs a full pin, which names its server"
+                )
+            terms = Terms(witnesses, None, reap, daemons)
+            return Report(owing.teardown(self._backend, ledger, pins, terms, grace))
+        jobs: list[Job] = [
+            {"pin": pin, "witnesses": witnesses, "reap": reap, "daemons": daemons} for pin in pins
+        ]
+        return Report(map(logged, self._backend.run(steps.teardown, jobs, grace, None, None)))
+
+    def spawn(
+        self,
+        argv: Sequence[Path] | None = None,
+        *,
+        owner: str | None = None,
+        env: Env | None = None,
+        cwd: Path | None = None,
+        remain_on_exit: bool = False,
+        history_limit: int | None = None,
+        ledger: Ledger | None = None,
+        session: str | None = None,
+        new_session: bool | None = None,
+        window_name: str | None = None,
+        size: tuple[int, int] | None = None,
+        split: PinLike | None = None,
+        direction: Literal["below", "above", "left", "right"] = "below",
+        length: int | str | None = None,
+        witnesses: Witnesses = (),
+        clear_env: bool = False,
+        log: Path | None = None,
+        _key: tuple[str, str] | None = None,
+    ) -> Pin:
+        """Start `argv`, or the user's shell, in a new window or in a `split` of a pin.
+
+        It creates the session (`"paneproof"` unless named) and the server if need be, and never
+        takes the user's focus. The pane gets the caller's `PATH` and folder. `env` reaches it
+        alone, and `None` unsets a variable; with `clear_env` it gets none of the server's. With a
+        ledger no pane leaks, whenever the caller crashes. `log` gets every byte of its output, from
+        the first. A missing executable or folder, or a log that cannot be opened, is
+        `CommandFailed`.
+
+        `new_session` demands or forbids a new session. `size` is columns and rows, and `length` is
+        cells or a share such as `"30%"`. It returns once the program has started. Refuses what
+        `execve` would not take, before anything is done.
+
+        >>> worker = tmux.spawn(["sh", "-c", "echo $ROLE; read line"], env={"ROLE": "tester"})
+        >>> tmux.wait_for(worker, "tester").match[0]
+        'tester'
+        """
+        options: Spawn = {
+            "program": arguments.program(argv, env, clear_env, cwd, log),
+            "owner": owner,
+            "key": _key,
+            "remain_on_exit": remain_on_exit,
+            "history_limit": history_limit and arguments.count("history_limit", history_limit),
+            "session": session,
+            "new_session": new_session,
+            "window_name": window_name,
+            "size": size
+            and (arguments.count("columns", size[0]), arguments.count("rows", size[1])),
+            "split": None if split is None else as_pin(split),
+            "direction": direction,
+            "length": None if length is None else str(length),
+            "witnesses": as_pins(witnesses),
+        }
+        return _done("spawn", owing.spawn(self._backend, ledger, options))
+
+    def respawn(
+        self,
+        pin: PinLike,
+        argv: Sequence[Path] | None,
+        *,
+        env: Env | None = None,
+        cwd: Path | None = None,
+        ledger: Ledger | None = None,
+        clear_env: bool = False,
+        log: Path | None = None,
+        reap: bool = False,
+        grace: float = 2.0,
+        witnesses: Witnesses = (),
+    ) -> Pin:
+        """Replace a live or dead occupant, keeping its owner, its key and its debt in `ledger`.
+
+        With `reap` the old family is ended first, as by `kill`. Without, the old process is only
+        hung up on, and the next kill of this pane reaps what it has left.
+
+        Refuses a pin whose pane is gone or changed, and `reap` on a hidden server.
+
+        >>> newcomer = tmux.respawn(pin, ["sleep", "600"], reap=True)
+        >>> newcomer.owner, tmux.prove(pin).reason
+        ('team:a', 'identity_changed')
+        """
+        options: Respawn = {
+            "program": arguments.program(argv, env, clear_env, cwd, log),
+            "reap": reap,
+            "grace": grace,
+            "witnesses": as_pins(witnesses),
+        }
+        return _done("respawn", owing.respawn(self._backend, ledger, as_pin(pin), options))
+
+    def ensure(
+        self,
+        /,
+        key: str,
+        argv: Sequence[Path] | None,
+        *,
+        name: str,
+        names: Names,
+        key_env: str = "PANEPROOF_KEY",
+        **spawn_options: Any,
+    ) -> Pin:
+        """The live pane that carries `key`, as a tag or in `key_env`, or else a new one.
+
+        Either way the key's name file is rewritten. Several matches, or one with an owner other
+        than `owner=`, are refused as `ambiguous`. Racing calls with one `names` make one pane.
+
+        A match that has no owner is claimed, and with a `ledger` one that has a debt is adopted. A
+        pane that has yet to start its program is waited for, until it is five seconds old. If no
+        pane matches, but one that hides its variables was started with the same program, that is
+        refused too.
+
+        >>> first = tmux.ensure("tab-1", ["sleep", "600"], name="builder", names=names)
+        >>> tmux.ensure("tab-1", ["sleep", "600"], name="tester", names=names) == first
+        True
+        """
+        exported = names._exported(name)
+        inspect.signature(self.spawn).bind(**spawn_options)
+        witnesses = spawn_options["witnesses"] = as_pins(spawn_options.get("witnesses", ()))
+        # Callers that queue behind a stalled server find that out for themselves.
+        with names._locked(meanwhile=lambda: self.find(no_server_ok=True)):
+            found = self._backend.run(
+                steps.adopt,
+                key=key,
+                variable=key_env,
+                owner=spawn_options.get("owner"),
+                program=os.fsdecode(argv[0]) if argv else None,
+                witnesses=witnesses,
+            )
+            names.write(key, name)
+            if found is not None:
+                if (ledger := spawn_options.get("ledger")) is not None:
+                    owing.hold(ledger, found, only_if_owed=True)
+                return _done("reattach", found)
+            spawn_options["env"] = {**(spawn_options.get("env") or {}), **exported}
+            return self.spawn(argv, _key=(key, key_env), **spawn_options)
+
+    def claim(
+        self,
+        pin: PinLike,
+        owner: str | None,
+        ledger: Ledger | None = None,
+        *,
+        witnesses: Witnesses = (),
+    ) -> Pin:
+        """Set the owner, or with `None` release it, if it is still the one that `pin` has.
+
+        A bare id must be untagged. Refuses, as `not_ready`, a pane that is being killed. Its debt
+        in `ledger` follows it, even if the caller crashes. Returns the pin to use from now on.
+
+        >>> tmux.claim(pin, "team:b").owner, tmux.prove(pin).reason
+        ('team:b', 'owner_changed')
+        """
+        pin, witnesses = as_pin(pin), as_pins(witnesses)
+        return _done("claim", owing.claim(self._backend, ledger, pin, owner, witnesses))
+
+    def submit(
+        self,
+        pin: PinLike,
+        text: str,
+        *,
+        ready: waits.Pattern | None = None,
+        timeout: float | None = 30.0,
+        expect_command: Commands = None,
+        follower: Follower | None = None,
+        witnesses: Witnesses = (),
+    ) -> Receipt:
+        """Give a prompt to a program with a line editor, such as an agent, a shell or a REPL.
+
+        It waits for an empty input, and for `ready`, a pattern as in `wait_for`. A menu, a
+        question, an agent's draft and copy mode all make it wait. It pastes the text, sees it in
+        the input, presses Enter, and sees the text taken. A failure before the paste is `Refused`,
+        as `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`, and a retry
+        never doubles the text. Blank lines at its start and end are left out.
+
+        With `follower`, the store of the agent's hooks, it waits up to five seconds for one to
+        report the prompt. That is proof, and binds the agent's session to this pane. A report of
+        another text is `OutcomeUnknown`.
+
+        >>> tmux.submit(pin, "echo hello", ready="$ ").evidence
+        'screen'
+        """
+        pin = as_pin(pin)
+        typing, deadline = arguments.typing(expect_command, witnesses), Deadline(timeout)
+        pattern = None if ready is None else waits.compiled([ready])[0]
+        if follower is not None:
+            pin = self._backend.run(steps.freeze, pin)
+
+        def submit(seconds: float | None) -> Receipt:
+            return self._backend.run(steps.submit, pin, text, typing, pattern, seconds)
+
+        if follower is None:
+            receipt = submit(timeout)
+        else:
+            key = self._backend.run(steps.key_of, pin)
+            receipt = delivery.reported(follower, pin, key, text, deadline, submit)
+        log.info("submit %s: %d characters, %d Enters", pin.pane_id, len(text), receipt.enters)
+        return receipt
+
+    def send(
+        self,
+        pin: PinLike,
+        text: str,
+        *,
+        enter: bool = False,
+        enter_delay: float = 0.2,
+        bracketed: bool | Literal["always"] = True,
+        controls: Literal["refuse", "strip"] = "refuse",
+        expect_command: Commands = None,
+        witnesses: Witnesses = (),
+    ) -> None:
+        """Paste `text` into this pane alone, in brackets if its program asked for them.
+
+        Refuses control characters other than tab, CR and newline, unless `controls` is `"strip"`.
+        Refuses as `not_ready` a pane with input off, a stopped program, a line that the terminal
+        would cut, and a foreground without one of the names in `expect_command`. Text that arrived
+        without its Enter is `OutcomeUnknown`. For an agent, use `submit`.
+
+        `bracketed="always"` marks the paste even if the program has not asked.
+
+        >>> tmux.send(pin, "echo $((6 * 7))", enter=True)
+        >>> tmux.wait_for(pin, "42").match[0]
+        '42'
+        """
+        if bracketed not in (True, False, "always") or controls not in ("refuse", "strip"):
+            raise InvalidInput(
+                "bracketed is True, False or 'always'; controls is 'refuse' or 'strip'"
+            )
+        pin, typing = as_pin(pin), arguments.typing(expect_command, witnesses)
+        typing["pause"] = enter_delay if enter else None
+        typing["bracketed"], typing["always_bracketed"] = bool(bracketed), bracketed == "always"
+        typing["strips_controls"] = controls == "strip"
+        self._backend.run(steps.send, pin, text, typing)
+        log.info("send %s: %d characters", pin.pane_id, len(text))
+
+    def press(
+        self,
+        pin: PinLike,
+        *keys: str,
+        gap: float = 0.0,
+        expect_command: Commands = None,
+        witnesses: Witnesses = (),
+    ) -> None:
+        """Press keys such as `"C-c"` or `"Escape"` in this pane alone, `gap` seconds apart.
+
+        Refuses unknown names, and a key such as `"S-Enter"` unless the program is known to have
+        asked for an encoding that tells it from the plain one.
+
+        >>> tmux.press(pin, "C-d")
+        >>> tmux.wait_exit(pin).status
+        'gone'
+        """
+        pin, typing = as_pin(pin), arguments.typing(expect_command, witnesses)
+        typing["pause"] = gap or None
+        self._backend.run(steps.press, pin, keys, typing)
+        log.info("press %s: %d keys", pin.pane_id, len(keys))
+
+    def capture(
+        self,
+        pin: PinLike,
+        *,
+        history: int | None = 0,
+        join: bool = False,
+        escapes: bool = False,
+        witnesses: Witnesses = (),
+    ) -> str:
+        """The screen of a live or dead pane, after `history` lines above it (`None`: all).
+
+        `join` unwraps long lines, and `escapes` keeps colours.
+
+        Refuses a pin whose pane is gone or changed.
+
+        >>> tmux.capture(pin).split()
+        ['$']
+        """
+        lines = None if history is None else arguments.count("history", min(history, 2**31 - 1))
+        pin, witnesses = as_pin(pin), as_pins(witnesses)
+        return self._backend.run(steps.capture, pin, lines, join, escapes, witnesses)
+
+    def read(self, pin: PinLike, since: str | None = None) -> Reading:
+        r"""The lines that a live or dead pane has finished after the mark `since`, each once.
+
+        With no mark, all that tmux holds. Refuses a mark that is damaged, or another occupant's.
+
+        >>> mark = tmux.submit(pin, "seq 3").mark
+        >>> _ = tmux.wait_for(pin, "2\n3\n", since=mark)
+        >>> tmux.read(pin, since=mark).text.splitlines()[-3:]
+        ['1', '2', '3']
+        """
+        return self._backend.run(steps.read, as_pin(pin), since)
+
+    @blocking
+    def wait_for(
+        self,
+        pin: PinLike,
+        *patterns: waits.Pattern,
+        since: str | None = None,
+        quiet: float = 0.0,
+        timeout: float | None = 30.0,
+    ) -> Waiting[Found]:
+        r"""Wait until a pattern shows: a string, which stands for itself, or a compiled one.
+
+        It searches the screen, or all that came after the mark `since`. With `quiet`, the screen
+        must then also have been still for that many seconds. Raises `IdentityChanged` on a respawn,
+        `NotLive` on an exit, and `WaitTimeout` at the deadline. An outage is waited out.
+
+        Refuses an empty pattern, and a mark as `read` does.
+
+        >>> mark = tmux.submit(pin, "echo exit $((1 + 2))").mark
+        >>> found = tmux.wait_for(pin, "Error", re.compile(r"exit (\d+)"), since=mark)
+        >>> found.index, found.match[1]
+        (1, '3')
+        """
+        pin, searches = as_pin(pin), waits.compiled(patterns)
+        seen = yield from self._backend.wait(waits.wait_for, pin, patterns, since, quiet, timeout)
+        match = searches[seen.pattern].search(seen.text)
+        assert match is not None
+        return Found(seen.pattern, match, seen.text, seen.mark)
+
+    @blocking
+    def wait_idle(
+        self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0
+    ) -> Waiting[str]:
+        """The screen, once it has not changed for `quiet` seconds. Raises as `wait_for` does.
+
+        Refuses a negative time.
+
+        >>> tmux.wait_idle(pin, quiet=0.1).split()
+        ['$']
+        """
+        return self._backend.wait(waits.wait_idle, as_pin(pin), quiet, timeout)
+
+    @blocking
+    def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Waiting[Gone]:
+        """The proof that the occupant is gone, once it is. A respawn raises `IdentityChanged`.
+
+        Refuses a negative time. The proof has the pane, and so its exit status, only if tmux keeps
+        dead panes.
+
+        >>> job = tmux.spawn(["sh", "-c", "exit 3"], remain_on_exit=True)
+        >>> tmux.wait_exit(job).reason
+        'dead'
+        """
+        return self._backend.wait(waits.wait_exit, as_pin(pin), timeout)
+
+    def command(self, pin: PinLike, *words: str, witnesses: Witnesses = ()) -> str:
+        r"""Run one tmux command with the pane as its target, and return what it printed.
+
+        The words are tmux's own syntax, so do not pass untrusted text. Refuses another target, and
+        any command, flag or option that the manual does not list.
+
+        >>> tmux.command(pin, "display-message", "-p", "#{pane_width}")
+        '80\n'
+        """
+        pin = as_pin(pin)
+        printed = self._backend.run(steps.command, pin, words, as_pins(witnesses))
+        log.info("command %s: %s", pin.pane_id, words[0])
+        return printed

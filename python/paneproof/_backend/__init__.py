@@ -1,0 +1,1 @@
+"""Where calls are carried out: by the core in this process, or over a link."""

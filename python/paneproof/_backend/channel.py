@@ -1,0 +1,109 @@
+"""Requests to one far `paneproof serve`, whose carrier is started on demand."""
+
+from __future__ import annotations
+
+import builtins
+import math
+import os
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from paneproof import _native
+from paneproof._backend import protocol, wire
+from paneproof._backend.stream import LinkDown, Message, Request, Stream
+from paneproof._backend.waiting import slices
+from paneproof._values.errors import Error, error_for, unproven
+from paneproof._values.proof import Proof, Unavailable
+
+
+def down(cause: object) -> Unavailable:
+    """The proof for a link that is lost."""
+    return Unavailable("link_down", f"the link is down: {cause}")
+
+
+def outage_of(error: Error) -> Unavailable | None:
+    """The proof of `error`, if that came from `down`."""
+    proof = error.proof
+    return proof if isinstance(proof, Unavailable) and proof.reason == "link_down" else None
+
+
+class Channel:
+    """Threads share it, and a forked child starts a carrier of its own."""
+
+    def __init__(self, command: Sequence[str], settings: Message) -> None:
+        self._command, self._settings = command, settings
+        self._streams: list[Stream] = []
+        self._opening = threading.Lock()
+        self.hello: Message = {}
+        """What the far side last said of itself."""
+        _CHANNELS.add(self)
+        weakref.finalize(self, _close, self._streams)
+
+    def close(self) -> None:
+        """End the carrier. The next request starts another."""
+        _close(self._streams)
+
+    def stream(self, patience: float = math.inf) -> Stream:
+        """The open stream. Callers that wait for one attempt to open it share its failure."""
+        try:
+            with self._opening:
+                if not self._streams or self._streams[0].cause:
+                    self._streams[:] = [Stream(self._command, self._settings)]
+                (stream,) = self._streams
+            if not any(map(stream.is_settled.wait, slices(patience))):
+                raise LinkDown("it has not answered yet")
+            if stream.hello is None:
+                raise LinkDown(stream.cause)
+        except LinkDown as error:
+            raise unproven(down(error)) from None
+        self.hello = self.result(stream.hello)
+        if self.hello["protocol"] != protocol.VERSION:
+            raise self._mismatch()
+        return stream
+
+    def send(self, request: Request, patience: float = math.inf) -> Stream:
+        """Send `request`. If that fails, nothing has been done."""
+        try:
+            (stream := self.stream(patience)).send(request)
+        except LinkDown as error:
+            raise unproven(down(error)) from None
+        return stream
+
+    def result(self, reply: Message) -> Any:
+        """The JSON in a reply. Raises its error."""
+        if "error" not in reply:
+            return reply["result"]
+        code, message, data = (reply["error"][it] for it in ("code", "message", "data"))
+        is_misunderstood = code in (protocol.NO_METHOD, protocol.BAD_PARAMETERS)
+        if is_misunderstood and self.hello.get("paneproof", _native.VERSION) != _native.VERSION:
+            raise self._mismatch()
+        if code == protocol.BAD_PARAMETERS and data.get("type") in ("TypeError", "OverflowError"):
+            raise getattr(builtins, data["type"])(message)
+        error = error_for(data["code"], message, wire.form(Proof | None).read(data.get("proof")))
+        if data.get("screen") is not None:
+            error.screen = data["screen"]
+        raise error
+
+    def _mismatch(self) -> Error:
+        versions = f"paneproof is {self.hello['paneproof']} there and {_native.VERSION} here"
+        return unproven(Unavailable("unsupported", f"{versions}; upgrade the older of the two"))
+
+
+def _close(streams: list[Stream]) -> None:
+    while streams:
+        streams.pop().close()
+
+
+_CHANNELS: weakref.WeakSet[Channel] = weakref.WeakSet()
+
+
+def _disown_streams() -> None:
+    for channel in _CHANNELS:
+        channel._opening = threading.Lock()
+        while channel._streams:
+            channel._streams.pop().disown()
+
+
+os.register_at_fork(after_in_child=_disown_streams)

@@ -1,0 +1,9 @@
+"""What both ends of a link agree on."""
+
+VERSION = 1
+LONGEST_LINE = 32 << 20
+"""Bytes in one request."""
+MOST_IN_FLIGHT = 1024
+
+NOT_JSON, BAD_REQUEST, NO_METHOD, BAD_PARAMETERS, INTERNAL = -32700, -32600, -32601, -32602, -32603
+API_ERROR, BUSY, CANCELLED = -32000, -32001, -32800

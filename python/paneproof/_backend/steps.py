@@ -1,0 +1,212 @@
+"""What a backend can be asked to do.
+
+A step is a function of the core that runs where tmux is. Its annotations are all that a link needs
+to send it, and all that the far side needs to check what arrives.
+"""
+
+from __future__ import annotations
+
+import re
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from paneproof._backend.waiting import Deadline, hub
+from paneproof._native import Client
+from paneproof._values.outcome import Outcome, Process
+from paneproof._values.output import Reading, Receipt
+from paneproof._values.pin import Pane, Pin
+from paneproof._values.proof import Diagnosis, Proof
+from paneproof._values.requests import Begun, Job, Respawn, Spawn, Typing
+from paneproof._values.terminal import Terminal
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+Keep: TypeAlias = Callable[[Pin], None]
+"""Stores the pin of a new occupant, before its program runs."""
+
+ACTS: dict[Callable[..., Any], bool] = {}
+"""Every step, and whether it changes anything. One that does is never sent twice."""
+
+
+def step(*, acts: bool) -> Callable[[_F], _F]:
+    """Declare a step."""
+
+    def declare(function: _F) -> _F:
+        ACTS[function] = acts
+        return function
+
+    return declare
+
+
+@step(acts=False)
+def prove(core: Client, pin: Pin) -> Proof:
+    """What is true of a pin."""
+    return core.prove(pin)
+
+
+@step(acts=False)
+def require_live(core: Client, pin: Pin, pid: int | None, owner: str | None) -> Pane:
+    """The pane of a live occupant."""
+    return core.require_live(pin, pid=pid, owner=owner)
+
+
+@step(acts=False)
+def require_unmarked(core: Client, pin: Pin) -> Pin:
+    """The full pin of a live occupant that nobody is killing."""
+    return core.require_unmarked(pin)
+
+
+@step(acts=False)
+def freeze(core: Client, pin: Pin) -> Pin:
+    """The full pin of a pane that is live or dead."""
+    return core.freeze(pin)
+
+
+@step(acts=False)
+def find(
+    core: Client,
+    fields: dict[str, str],
+    no_server_ok: bool,
+    session: str | None = None,
+    window: str | None = None,
+    owner: str | None = None,
+) -> list[Pane]:
+    """The panes with these names."""
+    return core.find(
+        session=session, window=window, owner=owner, no_server_ok=no_server_ok, fields=fields
+    )
+
+
+@step(acts=False)
+def terminals(core: Client, fields: dict[str, str], exported: str, shown: str) -> list[Terminal]:
+    """A fresh inventory."""
+    snapshot = core.snapshot(fields, False)
+    return (snapshot and snapshot.terminals(exported, shown, None).terminals) or []
+
+
+@step(acts=False)
+def key_of(core: Client, pin: Pin) -> str:
+    """The key of an occupant's statuses."""
+    return core.key_of(pin)
+
+
+@step(acts=False)
+def processes(core: Client, pin: Pin) -> list[Process]:
+    """An occupant's family."""
+    return core.processes(pin)
+
+
+@step(acts=False)
+def members(core: Client, pin: Pin) -> list[str]:
+    """An occupant's family, as a ledger stores it."""
+    return core.members(pin)
+
+
+@step(acts=False)
+def exempt(core: Client, pins: Sequence[Pin], witnesses: Sequence[Pin]) -> list[bool]:
+    """Whether a teardown would refuse each as a witness or as the caller's own pane."""
+    return core.exempt(pins, witnesses=witnesses)
+
+
+@step(acts=False)
+def capture(
+    core: Client, pin: Pin, history: int | None, join: bool, escapes: bool, witnesses: Sequence[Pin]
+) -> str:
+    """A pane's screen."""
+    return core.capture(pin, history=history, join=join, escapes=escapes, witnesses=witnesses)
+
+
+@step(acts=False)
+def read(core: Client, pin: Pin, since: str | None) -> Reading:
+    """A pane's lines after a mark."""
+    return core.read(pin, since=since)
+
+
+@step(acts=False)
+def diagnose(core: Client) -> Diagnosis:
+    """What the machine and the server support."""
+    return core.diagnose()
+
+
+@step(acts=True)
+def adopt(
+    core: Client,
+    key: str,
+    variable: str,
+    owner: str | None,
+    program: str | None,
+    witnesses: Sequence[Pin],
+) -> Pin | None:
+    """The live pane that carries a key, claimed for `owner`."""
+    return core.adopt(key=key, variable=variable, owner=owner, program=program, witnesses=witnesses)
+
+
+@step(acts=True)
+def kill(
+    core: Client, job: Job, pid: int | None, grace: float, authorize: Callable[[Pane], bool] | None
+) -> Outcome:
+    """Kill one pane."""
+    return core.kill(job, pid=pid, grace=grace, authorize=authorize)
+
+
+@step(acts=True)
+def teardown(
+    core: Client,
+    jobs: Sequence[Job],
+    grace: float,
+    begin: Callable[[list[Begun]], list[int]] | None,
+    extend: Callable[[list[Begun]], None] | None,
+) -> list[Outcome]:
+    """Kill many panes. `begin` and `extend` are those of a journal."""
+    journal = begin and types.SimpleNamespace(begin=begin, extend=extend)
+    return core.teardown(jobs, grace=grace, journal=journal)
+
+
+@step(acts=True)
+def spawn(core: Client, options: Spawn, keep: Keep) -> Pin:
+    """Make a pane."""
+    return core.spawn(options, store=keep)
+
+
+@step(acts=True)
+def respawn(core: Client, pin: Pin, options: Respawn, keep: Keep | None) -> Pin:
+    """Replace an occupant."""
+    return core.respawn(pin, options, store=keep)
+
+
+@step(acts=True)
+def claim(core: Client, pin: Pin, owner: str | None, witnesses: Sequence[Pin]) -> Pin:
+    """Set an occupant's owner."""
+    return core.claim(pin, owner=owner, witnesses=witnesses)
+
+
+@step(acts=True)
+def send(core: Client, pin: Pin, text: str, typing: Typing) -> None:
+    """Paste text."""
+    core.send(pin, text, typing)
+
+
+@step(acts=True)
+def press(core: Client, pin: Pin, keys: Sequence[str], typing: Typing) -> None:
+    """Press keys."""
+    core.press(pin, keys, typing)
+
+
+@step(acts=True)
+def submit(
+    core: Client,
+    pin: Pin,
+    text: str,
+    typing: Typing,
+    ready: re.Pattern[str] | None,
+    timeout: float | None,
+) -> Receipt:
+    """Give a prompt."""
+    is_ready, seconds = ready and ready.search, Deadline(timeout).timeout
+    return core.submit(hub(), pin, text, typing, is_ready=is_ready, timeout=seconds)
+
+
+@step(acts=True)
+def command(core: Client, pin: Pin, words: Sequence[str], witnesses: Sequence[Pin]) -> str:
+    """Run one tmux command on a pane."""
+    return core.command(pin, words, witnesses=witnesses)

@@ -1,0 +1,158 @@
+"""The waits on one occupant. The core says when to look; this decides on what was seen."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from paneproof import _native
+from paneproof._backend.steps import step
+from paneproof._backend.waiting import BELL, Deadline, Sleep, Waiting, hub, work
+from paneproof._values.errors import InvalidInput, WaitTimeout
+from paneproof._values.pin import Pin
+from paneproof._values.proof import Gone, Unavailable
+
+Pattern: TypeAlias = str | re.Pattern[str]
+_T = TypeVar("_T")
+_LAST_LOOK = 0.3
+"""Seconds by which a look may outlast its wait's deadline."""
+
+
+def compiled(patterns: Sequence[Pattern]) -> list[re.Pattern[str]]:
+    """Each pattern as a regular expression. A string stands for itself."""
+    for pattern in patterns:
+        if not isinstance(getattr(pattern, "pattern", pattern), str):
+            raise TypeError(f"a pattern is a string or a compiled one, not {pattern!r}")
+    if not patterns or "" in patterns:
+        raise InvalidInput("give at least one pattern, and no empty string")
+    return [re.compile(re.escape(each)) if isinstance(each, str) else each for each in patterns]
+
+
+def first_match(patterns: Sequence[re.Pattern[str]], text: str) -> tuple[int, re.Match[str]] | None:
+    """The pattern that matches earliest in `text`, by its index; of several, the first."""
+    matches = [
+        (index, found) for index, each in enumerate(patterns) if (found := each.search(text))
+    ]
+    return min(matches, key=lambda pair: pair[1].start(), default=None)
+
+
+def timed_out(
+    deadline: Deadline, goal: str, screen: str, outage: Unavailable | None
+) -> WaitTimeout:
+    """The error for a deadline that has passed."""
+    cause = "" if outage is None else f" ({outage.reason}: {outage.detail})"
+    error = WaitTimeout._showing(deadline.missed(goal) + cause, screen)
+    error.proof = outage
+    return error
+
+
+class _Wait:
+    """Looks at one occupant whenever it may have changed."""
+
+    def __init__(
+        self, core: _native.Client, pin: Pin, subject: str, since: str | None = None
+    ) -> None:
+        self._lane, self._pin = core.socket_path, pin
+        self.observer = _native.Observer(
+            hub(), core, pin, subject=subject, since=since, bell=BELL.get()
+        )
+
+    def until(
+        self, decide: Callable[[bool], _T | None], goal: str, quiet: float, timeout: float | None
+    ) -> Waiting[_T]:
+        """Ask `decide` after each look, and tell it whether the screen has been still."""
+        deadline, quiet = Deadline(timeout), _native.seconds("quiet", quiet)
+        observer, screen, changed_at = self.observer, "", math.inf
+        outage: Unavailable | None = Unavailable("timeout", "tmux has not answered")
+
+        def look() -> _T | None:
+            nonlocal outage, screen, changed_at
+            start = time.monotonic()
+            observer.look(deadline.left())
+            had_outage, outage = outage is not None, observer.outage()
+            if outage is not None:
+                return None
+            if observer.has_changed or had_outage:
+                changed_at = time.monotonic()
+            screen = observer.screen()
+            if (result := decide(not quiet or start >= changed_at + quiet)) is None:
+                observer.require_live()
+            return result
+
+        # A traceback keeps frames alive, and with them the observer's place in the hub.
+        with closing(observer):
+            while True:
+                start = time.monotonic()
+                try:
+                    result = yield from work(look, self._lane, deadline.left() + _LAST_LOOK)
+                except TimeoutError:
+                    break
+                if result is not None:
+                    return result
+                if not deadline.left():
+                    break
+                still_at = changed_at + quiet
+                must_look = quiet and outage is None and start < still_at
+                wake_at = min(deadline.at, still_at if must_look else math.inf)
+                yield Sleep(max(0.0, wake_at - time.monotonic()), observer)
+        raise timed_out(deadline, f"{goal} in {self._pin.pane_id}", screen, outage)
+
+
+class Sighting(NamedTuple):
+    """What a `Found` is made from."""
+
+    pattern: int
+    text: str
+    mark: str
+
+
+@step(acts=False)
+def wait_for(
+    core: _native.Client,
+    pin: Pin,
+    patterns: Sequence[Pattern],
+    since: str | None,
+    quiet: float,
+    timeout: float | None,
+) -> Waiting[Sighting]:
+    """Wait for text."""
+    searches, wait = compiled(patterns), _Wait(core, pin, "text", since)
+    observer = wait.observer
+    # With the patterns, it need not look at each turn of a spinner.
+    observer.sift_with([pattern.search for pattern in searches])
+
+    def decide(is_still: bool) -> Sighting | None:
+        text = observer.text()
+        if (found := first_match(searches, text)) is None:
+            return None
+        # From here on every change matters, since it ends the stillness.
+        observer.sift_with([])
+        if not is_still and observer.end() is None:
+            return None
+        line = text.count("\n", 0, max(found[1].end() - 1, 0))
+        return Sighting(found[0], text, observer.mark_after(line))
+
+    goal = " or ".join(repr((it if isinstance(it, str) else it.pattern)[:200]) for it in patterns)
+    return wait.until(decide, goal, quiet, timeout)
+
+
+@step(acts=False)
+def wait_idle(core: _native.Client, pin: Pin, quiet: float, timeout: float | None) -> Waiting[str]:
+    """Wait for a still screen."""
+    wait = _Wait(core, pin, "screen")
+
+    def decide(is_still: bool) -> str | None:
+        return wait.observer.screen() if is_still and wait.observer.end() is None else None
+
+    return wait.until(decide, "a still screen", quiet, timeout)
+
+
+@step(acts=False)
+def wait_exit(core: _native.Client, pin: Pin, timeout: float | None) -> Waiting[Gone]:
+    """Wait for the occupant's end."""
+    wait = _Wait(core, pin, "exit")
+    return wait.until(lambda _: wait.observer.end(), "the end of the process", 0, timeout)

@@ -1,0 +1,218 @@
+"""The protocol's methods. Each is a function, whose annotations say the rest."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import select
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, Protocol, get_origin
+
+import attrs
+
+from paneproof._api import shortcuts
+from paneproof._api.snapshot import Snapshot
+from paneproof._api.tmux import Tmux
+from paneproof._api.watch import Watcher, turn_at
+from paneproof._backend import steps, wire
+from paneproof._backend.far_watcher import Sync
+from paneproof._backend.waiting import Waiting, drive
+from paneproof._stores.debts import Debt
+from paneproof._stores.follower import Follower
+from paneproof._stores.ledger import Ledger
+from paneproof._stores.names import Names
+from paneproof._values.errors import ProofUnavailable
+from paneproof._values.json import pin_object
+from paneproof._values.outcome import Outcome, Report
+from paneproof._values.pin import Pane, Pin
+
+_LONGEST_SLEEP = 0.25
+"""Seconds for which a watch may outlast its cancellation."""
+_LOCAL_ONLY = "_key", "progress", "through", "until"
+"""Parameters that only Python can give."""
+_STORES: dict[str, Callable[[str, Tmux], object]] = {
+    "ledger": lambda path, tmux: Ledger(
+        path,
+        timeout=tmux._settings.timeout,
+        transport=tmux._settings.transport,
+        binary=tmux._settings.binary,
+    ),
+    "follower": lambda path, _: Follower(path),
+    "names": lambda path, _: Names(path),
+}
+"""The parameters that are a store's path."""
+
+wire.FORMS |= {kind: wire.Form(str) for kind in (Ledger, Follower, Names)}
+wire.FORMS |= {Snapshot: wire.form(list[Pane]), Report: wire.form(list[Outcome])}
+wire.FORMS[Watcher] = wire.form(None)
+
+
+class Call(Protocol):
+    """One request, as its method sees it."""
+
+    tmux: Tmux
+    cancelled: threading.Event
+
+    def ask(self, method: str, params: dict[str, Any], must_answer: bool) -> Any:
+        """Put a question to the client, and wait for its answer."""
+
+    def notify(self, method: str, params: dict[str, Any]) -> None:
+        """Tell the client something about this request."""
+
+
+@attrs.frozen(slots=False)
+class Method:
+    """`receiver` is what the function's first parameter gets: `tmux`, `core`, `call` or a store."""
+
+    function: Callable[..., Any]
+    receiver: str = "tmux"
+
+    @functools.cached_property
+    def signature(self) -> wire.Signature:
+        """That of its function."""
+        return wire.signature(self.function)
+
+    @functools.cached_property
+    def fields(self) -> list[wire.Field]:
+        """The parameters that a client may give."""
+        found = [wire.Field(self.receiver, str)] if self.receiver in _STORES else []
+        for it in self.signature.parameters:
+            kind = self.signature.hints[it.name]
+            if it.kind is it.VAR_KEYWORD:
+                found += [field for field in API["spawn"].fields if field.name != "argv"]
+            elif it.kind is it.VAR_POSITIONAL:
+                found.append(wire.Field(it.name, list[kind], ()))  # type: ignore[valid-type]
+            elif it.name not in _LOCAL_ONLY:
+                found.append(wire.Field(it.name, kind, it.default))
+        return found
+
+    @functools.cached_property
+    def form(self) -> wire.Form:
+        """That of its parameters."""
+        return wire.record("Parameters", self.fields)
+
+    @property
+    def is_wait(self) -> bool:
+        """Whether it changes nothing, and may go on for ever."""
+        result = self.signature.result
+        return (
+            get_origin(result) is get_origin(Waiting) or result is Watcher or self.function is _feed
+        )
+
+    def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Check `params`, and do nothing else. A null that a type lacks stands for the default."""
+        defaulted = (it for it in self.fields if it.default is not wire.REQUIRED)
+        nulls = {
+            it.name for it in defaulted if params.get(it.name, 0) is None and not it.is_nullable
+        }
+        given: dict[str, Any] = self.form.read({k: v for k, v in params.items() if k not in nulls})
+        return given
+
+    def run(self, call: Call, given: dict[str, Any]) -> Any:
+        """Carry it out, with checked arguments."""
+        for name in given.keys() & self.signature.callbacks.keys():
+            given[name] = self._question(call, name) if given[name] else None
+        for name, make in _STORES.items():
+            if given.get(name) is not None:
+                given[name] = make(given[name], call.tmux)
+        if self.receiver == "core":
+            backend = call.tmux._backend
+            if self.is_wait:
+                return drive(backend.wait(self.function, **given))
+            return backend.run(self.function, **given)
+        if "through" in self.signature.hints and call.tmux._route:
+            given["through"] = [call.tmux] if self.function is Ledger.replay else call.tmux
+        leading = [given.pop(self.receiver, call if self.receiver == "call" else call.tmux)]
+        for it in self.signature.parameters:
+            if it.kind is it.VAR_POSITIONAL:
+                leading += [given.pop("pin"), *given.pop(it.name, ())]
+        result = self.function(*leading, **given)
+        if isinstance(result, Watcher):
+            with result:
+                for _ in _whenever_due(call, result):
+                    for event in result.sync():
+                        call.notify("event", {"event": event})
+            return None
+        if isinstance(result, Pin):
+            return pin_object(result)
+        return list(result) if isinstance(result, Snapshot) else result
+
+    def _question(self, call: Call, name: str) -> Callable[[Any], Any]:
+        argument, answer = self.signature.callbacks[name]
+
+        def ask(value: Any) -> Any:
+            # A kill that is committed finishes without its caller.
+            said = call.ask(name, {wire.subject(argument): value}, name != "extend")
+            return said is True if name == "authorize" else wire.form(answer).read(said)
+
+        return ask
+
+
+def _whenever_due(call: Call, watcher: Watcher) -> Iterator[None]:
+    """Yields each time that a sync is due, until the request is cancelled."""
+    due = select.poll()
+    due.register(watcher, select.POLLIN)
+    while not call.cancelled.is_set():
+        if due.poll(_LONGEST_SLEEP * 1000):
+            yield
+
+
+_REFRESHERS: dict[int, Callable[[], None]] = {}
+
+
+def _feed(call: Call, number: int, refresh: float, fields: dict[str, str], output: bool) -> None:
+    """Send each sync that has events, and the panes that it changed, until cancelled."""
+    lock, sent = threading.Lock(), set[Pane]()
+
+    def sync(fresh: bool) -> None:
+        nonlocal sent
+        with turn_at(lock, call.tmux._settings.timeout) as has_turn:
+            events, ids, changed = [*watcher.sync(fresh)] if has_turn else [], None, []
+            if has_turn and (fresh or any(event.kind != "output" for event in events)):
+                with suppress(ProofUnavailable):
+                    panes, same = list(watcher.snapshot), sent - {event.pane for event in events}
+                    ids, changed = [it.id for it in panes], [it for it in panes if it not in same]
+                    sent = set(panes)
+            if events or (fresh and has_turn):
+                call.notify("sync", {"sync": Sync(events, ids, changed)})
+
+    with call.tmux.watch(refresh, fields, output) as watcher:
+        _REFRESHERS[number] = functools.partial(sync, True)
+        try:
+            sync(True)
+            for _ in _whenever_due(call, watcher):
+                sync(False)
+        finally:
+            del _REFRESHERS[number]
+
+
+def _refresh(call: Call, number: int) -> None:
+    """Have the watch with this number ask tmux now."""
+    _REFRESHERS.get(number, bool)()
+
+
+def _debts(ledger: Ledger) -> list[Debt]:
+    """Every debt in the ledger."""
+    return list(ledger)
+
+
+def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
+    prefix = "" if kind is Tmux else f"{receiver}."
+    return {
+        prefix + name: Method(function, receiver)
+        for name, function in vars(kind).items()
+        if inspect.isfunction(function)
+        and not name.startswith("_")
+        and name not in ("close", "path")
+    }
+
+
+API = _methods_of(Tmux, "tmux") | {"whoami": Method(shortcuts.whoami)}
+API |= _methods_of(Ledger, "ledger") | {"ledger.debts": Method(_debts, "ledger")}
+API |= _methods_of(Follower, "follower") | _methods_of(Names, "names")
+
+BACKEND = {f"backend.{step.__name__}": Method(step, "core") for step in steps.ACTS}
+BACKEND |= {"backend.watch": Method(_feed, "call"), "backend.refresh": Method(_refresh, "call")}
+"""What `Tmux(via=)` asks for. These may change with each release."""

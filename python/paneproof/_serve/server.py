@@ -1,0 +1,290 @@
+"""`paneproof serve`: JSON-RPC 2.0 on standard input and output, one message a line."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import os
+import queue
+import re
+import select
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, BinaryIO, NamedTuple
+
+import attrs
+import msgspec
+
+from paneproof import _native
+from paneproof._api.tmux import Tmux
+from paneproof._backend import protocol
+from paneproof._backend.interface import Transport
+from paneproof._backend.protocol import (
+    API_ERROR,
+    BAD_PARAMETERS,
+    BAD_REQUEST,
+    BUSY,
+    CANCELLED,
+    INTERNAL,
+    NO_METHOD,
+    NOT_JSON,
+)
+from paneproof._backend.waiting import interrupted_by
+from paneproof._serve.methods import API, BACKEND, Method
+from paneproof._values.errors import Error, Refused
+from paneproof._values.json import plain
+
+_NO_ID = object()
+_BRIEFLY = 0.5
+"""Seconds to wait for an answer that the call can do without; and that a wait with no deadline
+has, once the input has ended."""
+
+
+class _Cancelled(BaseException):
+    """Stands in for Ctrl-C in a request that its client has cancelled."""
+
+
+class _Call:
+    def __init__(self, server: Server, number: Any, method: Method, given: dict[str, Any]) -> None:
+        self.server, self.number, self.method, self.given = server, number, method, given
+        self.tmux, self.cancelled = server.tmux, threading.Event()
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether it is a wait that has no deadline."""
+        default = next((it.default for it in self.method.fields if it.name == "timeout"), None)
+        return self.method.is_wait and self.given.get("timeout", default) in (None, math.inf)
+
+    def check(self) -> None:
+        """Raise if it has been cancelled. For a committed kill that cuts the grace short."""
+        if self.cancelled.is_set():
+            raise _Cancelled
+
+    def ask(self, method: str, params: dict[str, Any], must_answer: bool) -> Any:
+        params = params | {"request": self.number}
+        answer = self.server.ask(self, method, params, None if must_answer else _BRIEFLY) or {}
+        if must_answer and ("result" not in answer or self.cancelled.is_set()):
+            raise Refused(f"the client did not agree to {method}", "not_authorized")
+        return answer.get("result")
+
+    def notify(self, method: str, params: dict[str, Any]) -> None:
+        self.server.send({"method": method, "params": params | {"request": self.number}})
+
+
+@attrs.frozen
+class Hello:
+    """The versions of the protocol and of paneproof, and the socket of the server."""
+
+    protocol: int
+    paneproof: str
+    socket_path: str
+
+
+_SAME: Any = msgspec.UNSET
+
+
+def _hello(
+    call: _Call,
+    socket_path: str | None = _SAME,
+    socket_name: str | None = _SAME,
+    timeout: float = _SAME,
+    transport: Transport = _SAME,
+    binary: str = _SAME,
+    config_file: str | None = _SAME,
+) -> Hello:
+    """Change the settings that are named, and no others, for the requests that follow."""
+    if call.given:
+        names_socket = socket_path is not _SAME or socket_name is not _SAME
+        unnamed: dict[str, Any] = {"socket_path": None, "socket_name": None} if names_socket else {}
+        call.server.tmux = Tmux(**call.tmux.__getstate__() | unnamed | call.given)
+    return Hello(protocol.VERSION, _native.VERSION, call.server.tmux.socket_path)
+
+
+def _cancel(call: _Call, id: int | float | str | None) -> None:
+    """End the request with this id, as Ctrl-C would."""
+    call.server.cancel(id)
+
+
+OWN_METHODS = {"hello": Method(_hello, "call"), "cancel": Method(_cancel, "call")}
+"""These are carried out before the next line is read."""
+_METHODS = API | BACKEND | OWN_METHODS
+
+
+class _Question(NamedTuple):
+    """What a call has asked its client. `None` among the answers says that none will come."""
+
+    call: _Call
+    answers: queue.SimpleQueue[dict[str, Any] | None]
+
+
+class Server:
+    """Serves one client, each request on a thread of its own."""
+
+    def __init__(self, tmux: Tmux, output: int) -> None:
+        self.tmux, self._output, self._writing = tmux, output, threading.Lock()
+        self._workers = ThreadPoolExecutor(protocol.MOST_IN_FLIGHT)
+        self._calls: set[_Call] = set()
+        self._questions: dict[str, _Question] = {}
+        self._numbers, self._has_input = itertools.count(), True
+
+    def serve(self, source: BinaryIO) -> None:
+        """Answer until the input ends, and then finish what was begun."""
+        while line := source.readline(protocol.LONGEST_LINE + 1):
+            if len(line) > protocol.LONGEST_LINE:
+                self._fail(
+                    None,
+                    BAD_REQUEST,
+                    f"the line is past the limit of {protocol.LONGEST_LINE} bytes",
+                )
+                while line and not line.endswith(b"\n"):
+                    line = source.readline(1 << 20)
+            elif line.strip():
+                self._receive(line)
+        self._has_input = False
+        self._give_up_questions()
+        # A wait goes on to its deadline, for as long as somebody reads the answers.
+        reader, ended_at = select.poll(), time.monotonic()
+        reader.register(self._output, select.POLLHUP)
+        while calls := list(self._calls):
+            is_unread, is_late = reader.poll(10), time.monotonic() > ended_at + _BRIEFLY
+            for call in calls:
+                is_watch = call.method.is_wait and "timeout" not in call.method.signature.hints
+                if is_watch or (call.method.is_wait and is_unread) or (call.is_endless and is_late):
+                    call.cancelled.set()
+            if is_unread:
+                break
+        self._workers.shutdown()
+
+    def send(self, message: dict[str, Any]) -> None:
+        """Write one message. A client that has gone is no error."""
+        rest = memoryview(json.dumps({"jsonrpc": "2.0"} | message, default=plain).encode() + b"\n")
+        with self._writing, suppress(OSError):
+            while rest:
+                try:
+                    rest = rest[os.write(self._output, rest) :]
+                except BlockingIOError:
+                    select.select([], [self._output], [])
+
+    def ask(
+        self, call: _Call, method: str, params: dict[str, Any], patience: float | None
+    ) -> dict[str, Any] | None:
+        """The client's reply, or `None` if its input has ended or it has cancelled the request."""
+        number = f"question-{next(self._numbers)}"
+        question = self._questions[number] = _Question(call, queue.SimpleQueue())
+        self.send({"id": number, "method": method, "params": params})
+        try:
+            # The end of the input, or the cancellation, may have come before the question.
+            self._give_up_questions()
+            return question.answers.get(timeout=patience)
+        except queue.Empty:
+            return None
+        finally:
+            del self._questions[number]
+
+    def _give_up_questions(self) -> None:
+        """Wake each call that waits for an answer which can no longer come, or count."""
+        for question in list(self._questions.values()):
+            if question.call.cancelled.is_set() or not self._has_input:
+                question.answers.put(None)
+
+    def _fail(self, number: Any, code: int, message: str, /, **data: Any) -> None:
+        if number is not _NO_ID:
+            word = {
+                API_ERROR: "error",
+                BUSY: "not_ready",
+                CANCELLED: "cancelled",
+                INTERNAL: "outcome_unknown",
+            }
+            data = {"code": word.get(code, "invalid_input")} | data
+            self.send({"id": number, "error": {"code": code, "message": message, "data": data}})
+
+    def _receive(self, line: bytes) -> None:
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            return self._fail(None, NOT_JSON, f"the line is not JSON: {error}")
+        if not (isinstance(message, dict) and _is_id(message.get("id"))):
+            return self._fail(
+                None, BAD_REQUEST, "a message is one object, with a string or a number as its id"
+            )
+        number, name = message.get("id", _NO_ID), message.get("method")
+        if name is None and (question := self._questions.get(number)):
+            return question.answers.put(message)
+        if name is None and ("result" in message or "error" in message):
+            return None  # It answers a question that is no longer open.
+        if message.get("jsonrpc") != "2.0" or not isinstance(name, str):
+            return self._fail(
+                message.get("id"), BAD_REQUEST, 'a request has "jsonrpc": "2.0" and a "method"'
+            )
+        if not isinstance(params := message.get("params") or {}, dict):
+            return self._fail(number, BAD_PARAMETERS, "parameters go by name, in an object")
+        return self._start(number, name, params)
+
+    def _start(self, number: Any, name: str, params: dict[str, Any]) -> None:
+        if name.startswith("core."):
+            message = f"the far side has paneproof {_native.VERSION}; upgrade the near side to it"
+            return self._fail(number, NO_METHOD, message)
+        if (method := _METHODS.get(name)) is None:
+            return self._fail(number, NO_METHOD, f"there is no method {name[:100]!r}")
+        try:
+            call = _Call(self, number, method, method.arguments(params))
+        except Error as error:
+            return self._fail(number, API_ERROR, str(error), code=error.code)
+        except (ValueError, TypeError, OverflowError, RecursionError, re.error) as error:
+            return self._fail(number, BAD_PARAMETERS, f"{name}: {error}"[:1000], type="TypeError")
+        if name in OWN_METHODS:
+            return self._answer(call)
+        if len(self._calls) >= protocol.MOST_IN_FLIGHT:
+            message = f"{protocol.MOST_IN_FLIGHT} requests are in flight; nothing was done"
+            return self._fail(number, BUSY, message)
+        self._calls.add(call)
+        self._workers.submit(self._answer, call)
+        return None
+
+    def _answer(self, call: _Call) -> None:
+        number = call.number
+        try:
+            with interrupted_by(call.check):
+                result = call.method.run(call, dict(call.given))
+            if number is not _NO_ID:
+                self.send({"id": number, "result": result})
+        except _Cancelled:
+            if call.method.is_wait:
+                self._fail(number, CANCELLED, "the wait was cancelled")
+            else:
+                message = "the request was cancelled, and may have had its effect"
+                self._fail(number, API_ERROR, message, code="outcome_unknown")
+        except Error as error:
+            facts = {"code": error.code, "proof": error.proof, "screen": error.screen}
+            self._fail(number, API_ERROR, str(error), **facts)
+        except (UnicodeEncodeError, OverflowError) as error:
+            # The core raises these as it reads its arguments.
+            self._fail(number, BAD_PARAMETERS, str(error)[:1000], type=type(error).__name__)
+        except Exception as error:
+            self._fail(number, INTERNAL, repr(error)[:1000])
+        finally:
+            self._calls.discard(call)
+
+    def cancel(self, number: Any) -> None:
+        """Interrupt each request with this id."""
+        for call in list(self._calls):
+            if call.number == number:
+                call.cancelled.set()
+        self._give_up_questions()
+
+
+def _is_id(value: object) -> bool:
+    return math.isfinite(value) if type(value) is float else type(value) in (str, int, type(None))
+
+
+def serve(tmux: Tmux) -> None:
+    """Serve on this process's standard streams."""
+    # A carrier that is cut may hang up on this process, which must still finish its kills.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    os.set_blocking(0, True)
+    with open(0, "rb", closefd=False) as source:
+        Server(tmux, 1).serve(source)

@@ -1,0 +1,1 @@
+"""Pins, proofs, outcomes, events and errors. Nothing here does I/O."""

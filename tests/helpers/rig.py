@@ -1,0 +1,296 @@
+"""Real tmux servers and processes for tests. Nothing here uses paneproof."""
+
+import contextlib
+import ctypes
+import gc
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+
+SLEEP = ["sleep", "600"]
+IGNORES_HUP = ["sh", "-c", "trap '' HUP; exec sleep 600"]
+STUBBORN = """{} "trap '' HUP TERM; exec sleep 600" &"""
+"""For `Server.family`: a child that only KILL ends."""
+PANEPROOF = [sys.executable, "-m", "paneproof"]
+HOOK = [sys.executable, "-m", "_paneproof_entry.hook", "--follower"]
+HELPERS = Path(__file__).parent
+ROOT = HELPERS.parent.parent
+
+
+def until(condition, timeout=30):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.005)
+    return value
+
+
+def runs(pid):
+    try:
+        # A zombie shows as dead for the instant in which its parent collects it.
+        return psutil.Process(pid).status() not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def descriptors():
+    # What an earlier test left to the collector must not close between two counts.
+    gc.collect()
+    return psutil.Process().num_fds()
+
+
+def read(path):
+    return path.read_bytes() if path.exists() else b""
+
+
+def script(code, *arguments):
+    """A command that runs `code` with paneproof and the rig at hand."""
+    prelude = f"import sys; sys.path.insert(0, {str(HELPERS)!r}); import paneproof as pp\n"
+    return [sys.executable, "-c", prelude + textwrap.dedent(code), *map(str, arguments)]
+
+
+def output(command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+class Server:
+    """A private server in a folder of its own. Its first pane, %0, keeps it alive."""
+
+    def __init__(self, binary="tmux", start=True):
+        self.binary = str(binary)
+        self.folder = Path(tempfile.mkdtemp(prefix="pp", dir="/tmp")).resolve()
+        self.socket = str(self.folder / "socket")
+        self.tracked = []
+        if start:
+            self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def __call__(self, *words, check=True):
+        command = [self.binary, "-u", "-f", os.devnull, "-S", self.socket, *map(str, words)]
+        done = subprocess.run(command, capture_output=True, timeout=60, stdin=subprocess.DEVNULL)
+        assert not check or done.returncode == 0, done.stderr
+        return done.stdout.decode(errors="surrogateescape").removesuffix("\n")
+
+    def start(self):
+        self("new-session", "-d", "-s", "main", *SLEEP)
+        self.pid = self.track(int(self.show("%0", "#{pid}")))
+
+    def stop(self):
+        self("kill-server")
+        until(lambda: not runs(self.pid))
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    @property
+    def release(self):
+        return tuple(map(int, re.findall(r"[0-9]+", self.show("%0", "#{version}"))[:2]))
+
+    def track(self, pid):
+        """End this process at the close, wherever it has moved in the tree."""
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self.tracked.append(psutil.Process(pid))
+        return pid
+
+    def show(self, pane, template):
+        return self("display-message", "-p", "-t", pane, template)
+
+    def window(self, *command, options=(), session="main"):
+        pane = self("new-window", "-dPF#D", f"-t={session}:", *options, *(command or SLEEP))
+        self.track(self.pid_of(pane))
+        return pane
+
+    def split(self, pane, *command):
+        pane = self("split-window", "-dhPF#D", "-t", pane, *(command or SLEEP))
+        self("select-layout", "-t", pane, "tiled")
+        return pane
+
+    def windows(self, count, *command):
+        panes = []
+        while len(panes) < count:
+            one = ["new-window", "-dPF#D", "-t=main:", *(command or SLEEP), ";"]
+            panes += self(*one * min(50, count - len(panes))).split()
+        return panes
+
+    def started(self, *command):
+        """A pane whose command has got as far as `sleep`."""
+        pane = self.window(*command)
+        process = psutil.Process(self.pid_of(pane))
+        until(lambda: process.name() == "sleep")
+        return pane
+
+    def dead(self, status=7):
+        """A pane that is kept on screen, and what makes its program exit."""
+        go = self.folder / f"go-{time.monotonic_ns()}"
+        pane = self.window("sh", "-c", f"until [ -e {go} ]; do sleep 0.01; done; exit {status}")
+        self("set-option", "-p", "-t", pane, "remain-on-exit", "on")
+
+        def finish():
+            pid = self.pid_of(pane)
+            go.touch()
+            until(lambda: not runs(pid))
+
+        return pane, finish
+
+    def recorder(self, split=None, modes=""):
+        """A pane that writes each byte it is sent to a file, and a way to read that."""
+        file = self.folder / f"typed-{time.monotonic_ns()}"
+        command = "sh", "-c", f"stty raw -echo; printf '{modes}ready'; exec cat > {file}"
+        pane = self.split(split, *command) if split else self.window(*command)
+        until(lambda: "ready" in self("capture-pane", "-p", "-t", pane))
+        until(lambda: self.show(pane, "#{pane_current_command}") == "cat")
+        return pane, lambda: read(file)
+
+    def speaker(self, through=""):
+        """A pane, and a way to make it print. `through` is a redirection of its output."""
+        fifo = self.folder / f"speech-{time.monotonic_ns()}"
+        os.mkfifo(fifo)
+        pane = self.window("sh", "-c", f"exec cat 0<>{fifo} 3>&1 {through}")
+        until(lambda: self.show(pane, "#{pane_current_command}") == "cat")
+        return pane, lambda text: fifo.write_bytes(text.encode())
+
+    def family(self, *children, then="exec sleep 600"):
+        """A pane that starts each shell fragment as a child; and their pids, once they sleep."""
+        file = self.folder / f"pids-{time.monotonic_ns()}"
+        lines = [child.format(f"sh -c 'echo $$ >> {file}; eval \"$0\"'") for child in children]
+        pane = self.window("sh", "-c", "\n".join([*lines, then]))
+        until(lambda: len(read(file).split()) == len(children))
+        pids = [self.track(int(pid)) for pid in read(file).split()]
+        for process in map(psutil.Process, pids):
+            until(lambda p=process: "sleep" in [each.name() for each in (p, *p.children())])
+        return pane, pids
+
+    def respawn(self, pane, *command):
+        self("respawn-pane", "-k", "-t", pane, *(command or SLEEP))
+        return self.track(self.pid_of(pane))
+
+    def panes(self):
+        lines = self("list-panes", "-aF#D #{?pane_pid,#{pane_pid},0}", check=False).splitlines()
+        return {line.split()[0]: int(line.split()[1]) for line in lines if line.startswith("%")}
+
+    def pid_of(self, pane):
+        return self.panes().get(pane, 0)
+
+    def stall(self):
+        os.kill(self.pid, signal.SIGSTOP)
+        until(lambda: psutil.Process(self.pid).status() == psutil.STATUS_STOPPED)
+
+    def resume(self):
+        os.kill(self.pid, signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def stalled(self):
+        self.stall()
+        try:
+            yield
+        finally:
+            self.resume()
+
+    def is_quiet_while_stalled(self, watcher):
+        """Whether a sync needs no server. Other tests' terminals are notices too, so try again."""
+        until(lambda: watcher.sync() == () and not watcher.wait(0))
+        with self.stalled():
+            return watcher.sync() == ()
+
+    def close(self):
+        doomed = list(self.tracked)
+        for process in self.tracked:
+            with contextlib.suppress(psutil.Error):
+                doomed += process.children(recursive=True) if "tmux" in process.name() else []
+        for process in doomed:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        # paneproof may have started a server of its own on this socket.
+        self("kill-server", check=False)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def daemon(path):
+    """A shell fragment that starts a daemon on the socket `path`."""
+    return f"{sys.executable} -IS {HELPERS}/daemon.py {path} &"
+
+
+def daemon_pids(path):
+    """The daemon's pid and its child's, once it listens."""
+    return tuple(map(int, until(lambda: read(Path(f"{path}.pids"))).split()))
+
+
+def answers(connection):
+    with contextlib.suppress(OSError):
+        connection.send(b"hello")
+        return connection.recv(5) == b"hello"
+    return False
+
+
+def connection(path):
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(30)
+    client.connect(str(path))
+    assert answers(client)
+    return client
+
+
+@contextlib.contextmanager
+def relayed(server):
+    """The path of a socket that leads to `server`, and hides its processes."""
+    path = server.folder / "relay"
+    command = [sys.executable, "-IS", HELPERS / "relay.py", path, server.socket]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as relay:
+        try:
+            relay.stdout.readline()
+            yield path
+        finally:
+            relay.kill()
+
+
+def unshare(*flags):
+    """The command that enters new namespaces, or None where the machine forbids it."""
+    for user in ([], ["--map-root-user"]):
+        command = ["unshare", *user, *flags]
+        with contextlib.suppress(FileNotFoundError):
+            if subprocess.run([*command, "true"], capture_output=True).returncode == 0:
+                return command
+    return None
+
+
+def reuse_pid(pid, server):
+    """Make `pid` the next one given out. Only inside a pid namespace of the test's own."""
+    # Built with utempter, tmux can miss a SIGCHLD and leave a zombie.
+    until(lambda: os.kill(server.pid, signal.SIGCHLD) or not psutil.pid_exists(pid))
+    # It then forks a helper, which would take the pid. An answer shows that it is done.
+    server.panes()
+    # Without pidfs, only the start time tells two holders of a pid apart, and it has 10 ms ticks.
+    if not has_unique_ids():
+        time.sleep(0.02)
+    Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
+
+
+def has_unique_ids():
+    # Not `os.pidfd_open`, which some builds of Python lack.
+    pidfd_open = 434
+    if (
+        sys.platform != "linux"
+        or (pidfd := ctypes.CDLL(None).syscall(pidfd_open, os.getpid(), 0)) < 0
+    ):
+        return False
+    os.close(pidfd)
+    return tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 9)
