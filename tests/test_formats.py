@@ -126,8 +126,8 @@ def test_a_program_may_give_up_reading_libraries_once_it_has_imported(server):
         tmux.send(pin, "said", enter=True)
         tmux.wait_for(pin, "said")
         pp.Follower("f.db").post("key", 1)
-        pp.install_block("notes.md", "text")
+        pp.install_block("notes.md", "text", marker="m")
         ledger.record(pin), ledger.record(pp.Pin("%9", 1, socket_path="other"))
         print(ledger.replay()[0].status, tmux.prove(pin).status)
     """
-    assert rig.output([sys.executable, "-c", program]) == "killed gone\n"
+    assert rig.output([sys.executable, "-c", program], cwd=server.folder) == "killed gone\n"

@@ -64,10 +64,12 @@ def test_a_hook_never_harms_its_agent(follower):
         assert never_fed.wait(20) == 0
 
 
-def test_a_hook_loads_nothing_slow():
+def test_a_hook_loads_nothing_slow(follower):
     slow = "{'attrs', 'click', 'logging', 'hashlib'}"
-    code = f"import sys, paneproof._hooks.hook; print({slow} & set(sys.modules))"
-    assert rig.output([sys.executable, "-c", code]) == "set()\n"
+    code = f"import sys, _paneproof_entry.hook as it; it.main(); print({slow} & set(sys.modules))"
+    event = '{"hook_event_name": "Stop", "session_id": "s"}'
+    command = [sys.executable, "-c", code, "--follower", follower.path]
+    assert rig.output(command, input=event) == "set()\n"
     assert all(getattr(pp, name) for name in pp.__all__)
     assert set(pp.__all__) <= set(dir(pp))
 

@@ -17,10 +17,9 @@ def test_that_fails(private_tmux):
 """
 
 
-def test_the_fixture_shows_screens_and_leaves_nothing(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+def test_the_fixture_shows_screens_and_leaves_nothing(tmp_path):
     (tmp_path / "test_theirs.py").write_text(TESTS)
-    command = [sys.executable, "-m", "pytest", "-p", "paneproof.testing"]
+    command = [sys.executable, "-m", "pytest"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert ("1 failed, 1 passed" in said, "shown 42" in said) == (True, True)
     assert not rig.runs(int((tmp_path / "pid").read_text()))

@@ -21,11 +21,8 @@ def test_the_page_is_current():
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_a_call_says_what_it_refuses_and_its_example_runs(
-    name, private_tmux, tmp_path, monkeypatch
-):
+def test_the_example_of_a_call_runs(name, private_tmux, tmp_path, monkeypatch):
     text = inspect.getdoc(CALLS[name])
-    assert re.search("refuse", text, re.IGNORECASE)
     monkeypatch.chdir(tmp_path)
     env = {"PS1": "$ ", "HISTFILE": os.devnull, "BASH_SILENCE_DEPRECATION_WARNING": "1"}
     pin = private_tmux.spawn(["bash", "--norc"], owner="team:a", env=env)

@@ -19,6 +19,11 @@ import rig
 from paneproof._backend import protocol
 
 
+@pytest.fixture(autouse=True)
+def own_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
 @contextlib.contextmanager
 def serving(server, *options):
     command = [*rig.PANEPROOF, "-S", server.socket, *options, "serve"]
@@ -138,7 +143,7 @@ def test_the_schema_says_what_is_taken_and_what_is_given(server):
     """jsonschema is the judge, of parameters drawn from the schema and of ones that ignore it."""
     server.window("cat")
     # These would run programs, end the pane, or need a dialogue.
-    skipped = "spawn respawn ensure kill teardown watch hello ledger.replay".split()  # noqa: SIM905
+    skipped = "run spawn respawn ensure kill teardown watch hello ledger.replay".split()  # noqa: SIM905
     methods = [it for it in schema()["methods"] if it["name"] not in skipped]
 
     @hypothesis.settings(max_examples=600)

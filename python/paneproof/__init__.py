@@ -29,7 +29,7 @@ from paneproof._values.errors import (
 )
 from paneproof._values.event import Event
 from paneproof._values.outcome import Outcome, Process, Report
-from paneproof._values.output import Found, Reading, Receipt
+from paneproof._values.output import Completed, Found, Reading, Receipt
 from paneproof._values.pin import Pane, Pin, PinLike
 from paneproof._values.proof import Changed, Gone, Live, Proof, Unavailable
 from paneproof._values.terminal import Move, Terminal
@@ -62,6 +62,7 @@ __all__ = [  # noqa: RUF022 (by subject)
     "Receipt",
     "Reading",
     "Found",
+    "Completed",
     # Sync loops and key following
     "Watcher",
     "watch",

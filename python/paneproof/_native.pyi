@@ -173,6 +173,7 @@ class Client:
         self, *, key: str, variable: str, owner: str | None, program: str | None, witnesses: _Pins
     ) -> Pin | None: ...
     def processes(self, pin: Pin) -> list[Process]: ...
+    def shell_of(self, pin: Pin) -> str | None: ...
     def key_of(self, pin: Pin) -> str:
         """The key of an occupant's statuses."""
 
@@ -205,7 +206,7 @@ class Client:
         typing: Typing,
         *,
         is_ready: Callable[[str], object] | None,
-        timeout: float,
+        timeouts: tuple[float, float],
     ) -> Receipt: ...
     def capture(
         self, pin: Pin, *, history: int | None, join: bool, escapes: bool, witnesses: _Pins
@@ -269,7 +270,7 @@ class Bell:
 
 @final
 class Observer:
-    """Looks at one occupant. `subject` is `text`, `screen` or `exit`."""
+    """Looks at one occupant. `subject` is `text`, `output`, `screen` or `exit`."""
 
     def __new__(
         cls,
@@ -293,12 +294,19 @@ class Observer:
     def sleep(self, most: float) -> bool:
         """Sleep until a look is due. False if `most` seconds pass first."""
 
-    def look(self, left: float) -> None: ...
+    def look(self, left: float, may_share: bool) -> None: ...
     def end(self) -> Gone | None: ...
     def require_live(self) -> None: ...
     def text(self) -> str: ...
     def screen(self) -> str: ...
-    def mark_after(self, line: int) -> str: ...
+    def advance(self) -> None:
+        """Say that the text so far holds nothing wanted, so that looks need not take it again."""
+
+    def is_lost(self) -> bool: ...
+    def mark(self) -> str: ...
+    def mark_after(self, later: int) -> str:
+        """The mark after the line from whose last letter on the text has `later` line ends."""
+
     def close(self) -> None: ...
 
 @final

@@ -93,6 +93,7 @@ class Tmux:
     claim = _awaitable(_Tmux.claim)
     attach_argv = _awaitable(_Tmux.attach_argv)
     submit = _awaitable(_Tmux.submit, _loop.until_cancelled)
+    run = _awaitable(_Tmux.run)
     send = _awaitable(_Tmux.send, _loop.until_cancelled)
     press = _awaitable(_Tmux.press, _loop.until_cancelled)
     capture = _awaitable(_Tmux.capture)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
-from paneproof._api import arguments, delivery, owing
+from paneproof._api import arguments, delivery, owing, shell
 from paneproof._api.arguments import Commands, Env, Witnesses
 from paneproof._api.snapshot import Snapshot
 from paneproof._api.watch import Watcher
@@ -22,7 +22,7 @@ from paneproof._stores.names import Names
 from paneproof._values.errors import InvalidInput
 from paneproof._values.log import log
 from paneproof._values.outcome import Outcome, Process, Report, logged
-from paneproof._values.output import Found, Reading, Receipt
+from paneproof._values.output import Completed, Found, Reading, Receipt
 from paneproof._values.pin import Pane, Path, Pin, PinLike, as_pin, as_pins
 from paneproof._values.proof import Gone, Proof
 from paneproof._values.requests import Job, Respawn, Spawn
@@ -492,6 +492,23 @@ class Tmux:
         log.info("submit %s: %d characters, %d Enters", pin.pane_id, len(text), receipt.enters)
         return receipt
 
+    @blocking
+    def run(
+        self, pin: PinLike, command: str, timeout: float | None = None, *, witnesses: Witnesses = ()
+    ) -> Waiting[Completed]:
+        r"""Run a command in bash, zsh, dash or fish at its prompt, also behind ssh.
+
+        It gives that command's output, as the terminal shows it, and its status. `cd` and `export`
+        last. A pane that shows no shell's empty prompt within three seconds is `Refused`, as
+        `not_ready`, with nothing typed. At the deadline it raises `WaitTimeout`, and the command
+        goes on. If a person's Ctrl-C ends it, that is `OutcomeUnknown`.
+
+        >>> tmux.run(pin, "cd /usr\necho $PWD; false")
+        Completed(output='/usr\n', exit_status=1, lost=False)
+        """
+        typing = arguments.typing(None, witnesses)
+        return shell.run(self._backend, as_pin(pin), command, typing, timeout)
+
     def send(
         self,
         pin: PinLike,
@@ -608,9 +625,9 @@ class Tmux:
         """
         pin, searches = as_pin(pin), waits.compiled(patterns)
         seen = yield from self._backend.wait(waits.wait_for, pin, patterns, since, quiet, timeout)
-        match = searches[seen.pattern].search(seen.text)
+        match = searches[seen.pattern].search(seen.text, seen.start)
         assert match is not None
-        return Found(seen.pattern, match, seen.text, seen.mark)
+        return Found(seen.pattern, match, seen.text, seen.mark, seen.lost)
 
     @blocking
     def wait_idle(

@@ -14,7 +14,7 @@ from paneproof import _native
 from paneproof._backend import protocol, wire
 from paneproof._backend.stream import LinkDown, Message, Request, Stream
 from paneproof._backend.waiting import slices
-from paneproof._values.errors import Error, error_for, unproven
+from paneproof._values.errors import Error, WaitTimeout, error_for, unproven
 from paneproof._values.proof import Proof, Unavailable
 
 
@@ -84,6 +84,8 @@ class Channel:
         error = error_for(data["code"], message, wire.form(Proof | None).read(data.get("proof")))
         if data.get("screen") is not None:
             error.screen = data["screen"]
+        if isinstance(error, WaitTimeout):
+            error.lost = data.get("lost", False)
         raise error
 
     def _mismatch(self) -> Error:

@@ -65,6 +65,10 @@ class Link:
         deadline = Deadline(arguments["timeout"])
         while True:
             arguments["timeout"] = left = deadline.left()
+            # A wait with no mark learns where it started, so that it can go on from there.
+            if "since" in arguments:
+                keep = functools.partial(arguments.__setitem__, "since")
+                arguments["started"] = None if arguments["since"] else keep
             call = _Call(self.channel, step, arguments)
             try:
                 return cast(T, (yield from call.converse(left + _LAST_WORD)))

@@ -91,6 +91,12 @@ def key_of(core: Client, pin: Pin) -> str:
 
 
 @step(acts=False)
+def shell_of(core: Client, pin: Pin) -> str | None:
+    """The name of the shell that can be seen to have a pane's terminal."""
+    return core.shell_of(pin)
+
+
+@step(acts=False)
 def processes(core: Client, pin: Pin) -> list[Process]:
     """An occupant's family."""
     return core.processes(pin)
@@ -200,10 +206,11 @@ def submit(
     typing: Typing,
     ready: re.Pattern[str] | None,
     timeout: float | None,
+    patience: float | None = None,
 ) -> Receipt:
-    """Give a prompt."""
-    is_ready, seconds = ready and ready.search, Deadline(timeout).timeout
-    return core.submit(hub(), pin, text, typing, is_ready=is_ready, timeout=seconds)
+    """Give a prompt. `patience` is the part of `timeout` that it may wait for an empty input."""
+    seconds = Deadline(timeout).timeout, Deadline(patience).timeout
+    return core.submit(hub(), pin, text, typing, is_ready=ready and ready.search, timeouts=seconds)
 
 
 @step(acts=True)

@@ -14,7 +14,7 @@ from paneproof._backend.steps import step
 from paneproof._backend.waiting import BELL, Deadline, Sleep, Waiting, hub, work
 from paneproof._values.errors import InvalidInput, WaitTimeout
 from paneproof._values.pin import Pin
-from paneproof._values.proof import Gone, Unavailable
+from paneproof._values.proof import Gone, Proof, Unavailable
 
 Pattern: TypeAlias = str | re.Pattern[str]
 _T = TypeVar("_T")
@@ -41,12 +41,12 @@ def first_match(patterns: Sequence[re.Pattern[str]], text: str) -> tuple[int, re
 
 
 def timed_out(
-    deadline: Deadline, goal: str, screen: str, outage: Unavailable | None
+    deadline: Deadline, goal: str, screen: str, outage: Proof | None, lost: bool = False
 ) -> WaitTimeout:
     """The error for a deadline that has passed."""
-    cause = "" if outage is None else f" ({outage.reason}: {outage.detail})"
+    cause = f" ({outage.reason}: {outage.detail})" if isinstance(outage, Unavailable) else ""
     error = WaitTimeout._showing(deadline.missed(goal) + cause, screen)
-    error.proof = outage
+    error.proof, error.lost = outage, lost
     return error
 
 
@@ -66,19 +66,20 @@ class _Wait:
     ) -> Waiting[_T]:
         """Ask `decide` after each look, and tell it whether the screen has been still."""
         deadline, quiet = Deadline(timeout), _native.seconds("quiet", quiet)
-        observer, screen, changed_at = self.observer, "", math.inf
+        observer, screen, changed_at, lost = self.observer, "", math.inf, False
         outage: Unavailable | None = Unavailable("timeout", "tmux has not answered")
 
         def look() -> _T | None:
-            nonlocal outage, screen, changed_at
+            nonlocal outage, screen, changed_at, lost
             start = time.monotonic()
-            observer.look(deadline.left())
+            # Stillness and a timeout are claims about now, so they take a look of their own.
+            observer.look(left := deadline.left(), may_share=left > 0 and not quiet)
             had_outage, outage = outage is not None, observer.outage()
             if outage is not None:
                 return None
             if observer.has_changed or had_outage:
                 changed_at = time.monotonic()
-            screen = observer.screen()
+            screen, lost = observer.screen(), observer.is_lost()
             if (result := decide(not quiet or start >= changed_at + quiet)) is None:
                 observer.require_live()
             return result
@@ -99,15 +100,23 @@ class _Wait:
                 must_look = quiet and outage is None and start < still_at
                 wake_at = min(deadline.at, still_at if must_look else math.inf)
                 yield Sleep(max(0.0, wake_at - time.monotonic()), observer)
-        raise timed_out(deadline, f"{goal} in {self._pin.pane_id}", screen, outage)
+        raise timed_out(deadline, f"{goal} in {self._pin.pane_id}", screen, outage, lost)
 
 
 class Sighting(NamedTuple):
-    """What a `Found` is made from."""
+    """What a `Found` is made from. `start` is where the match starts."""
 
     pattern: int
+    start: int
     text: str
     mark: str
+    lost: bool
+
+
+def _lenient(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    """For searching a few rows, whose ends are not those of the whole text."""
+    unanchored = re.sub(r"\\.", lambda it: "(?:)" if it[0][1] in "AZz" else it[0], pattern.pattern)
+    return re.compile(unanchored, pattern.flags | re.MULTILINE)
 
 
 @step(acts=False)
@@ -118,23 +127,31 @@ def wait_for(
     since: str | None,
     quiet: float,
     timeout: float | None,
+    verbatim: bool = False,
+    started: Callable[[str], None] | None = None,
 ) -> Waiting[Sighting]:
-    """Wait for text."""
-    searches, wait = compiled(patterns), _Wait(core, pin, "text", since)
+    """Wait for text. `started` is given a mark, from which the same wait can be taken up again."""
+    searches, wait = compiled(patterns), _Wait(core, pin, "output" if verbatim else "text", since)
     observer = wait.observer
     # With the patterns, it need not look at each turn of a spinner.
-    observer.sift_with([pattern.search for pattern in searches])
+    observer.sift_with([_lenient(pattern).search for pattern in searches])
 
     def decide(is_still: bool) -> Sighting | None:
+        nonlocal started
         text = observer.text()
         if (found := first_match(searches, text)) is None:
+            if started is not None:
+                started(observer.mark())
+            started = None
+            observer.advance()
             return None
         # From here on every change matters, since it ends the stillness.
         observer.sift_with([])
         if not is_still and observer.end() is None:
             return None
-        line = text.count("\n", 0, max(found[1].end() - 1, 0))
-        return Sighting(found[0], text, observer.mark_after(line))
+        index, match = found
+        mark = observer.mark_after(text.count("\n", max(match.end() - 1, 0)))
+        return Sighting(index, match.start(), text, mark, observer.is_lost())
 
     goal = " or ".join(repr((it if isinstance(it, str) else it.pattern)[:200]) for it in patterns)
     return wait.until(decide, goal, quiet, timeout)

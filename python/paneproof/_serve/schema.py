@@ -27,6 +27,7 @@ _ERROR = wire.record(
         wire.Field("code", str),
         wire.Field("proof", Proof | None, None),
         wire.Field("screen", str | None, None),
+        wire.Field("lost", bool, False),
     ],
     "The `data` of every error. Branch on `code`.",
     forbid_unknown_fields=False,

@@ -35,7 +35,7 @@ from paneproof._backend.protocol import (
 )
 from paneproof._backend.waiting import interrupted_by
 from paneproof._serve.methods import API, BACKEND, Method
-from paneproof._values.errors import Error, Refused
+from paneproof._values.errors import Error, Refused, WaitTimeout
 from paneproof._values.json import plain
 
 _NO_ID = object()
@@ -260,7 +260,8 @@ class Server:
                 self._fail(number, API_ERROR, message, code="outcome_unknown")
         except Error as error:
             facts = {"code": error.code, "proof": error.proof, "screen": error.screen}
-            self._fail(number, API_ERROR, str(error), **facts)
+            loss = {"lost": error.lost} if isinstance(error, WaitTimeout) else {}
+            self._fail(number, API_ERROR, str(error), **facts, **loss)
         except (UnicodeEncodeError, OverflowError) as error:
             # The core raises these as it reads its arguments.
             self._fail(number, BAD_PARAMETERS, str(error)[:1000], type=type(error).__name__)

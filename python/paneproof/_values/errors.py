@@ -96,11 +96,13 @@ class InvalidInput(Error, ValueError):
 class WaitTimeout(Error, TimeoutError):
     """A wait's deadline has passed. `screen` is what the pane showed last.
 
-    If the server or the link was not answering, `proof` is the `Unavailable` that says so.
+    `lost` says that some output since its mark could not be seen. If the server or the link was not
+    answering, `proof` is the `Unavailable` that says so.
     """
 
     code = "wait_timeout"
     screen: str = ""
+    lost: bool = False
 
 
 _CLASSES = {kind.code: kind for kind in Error.__subclasses__()}

@@ -27,13 +27,27 @@ class Reading:
 class Found:
     """The pattern that a wait found: its `index` among the patterns, and its `match` in `text`.
 
-    `text` is all that was searched. `mark` is just after the line in which the match ends.
+    `text` is all that was searched. `mark` is just after the line in which the match ends. `lost`
+    says that some output since the wait's own mark could not be seen.
     """
 
     index: int
     match: re.Match[str] = attrs.field(eq=False)
     text: str
     mark: str = attrs.field(repr=False)
+    lost: bool = False
+
+
+@attrs.frozen
+class Completed:
+    """A shell command that has ended. `output` is what it showed, errors included.
+
+    If `lost` is true, tmux dropped some of that before it was seen, or the command erased it.
+    """
+
+    output: str
+    exit_status: int
+    lost: bool
 
 
 @_native.register

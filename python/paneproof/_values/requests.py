@@ -52,6 +52,7 @@ class Typing(TypedDict):
     bracketed: NotRequired[bool]
     always_bracketed: NotRequired[bool]
     strips_controls: NotRequired[bool]
+    is_for_shell: NotRequired[bool]
 
 
 class Job(TypedDict):

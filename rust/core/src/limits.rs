@@ -10,6 +10,8 @@ pub const ARGUMENTS: usize = 16_364;
 pub const PIN_TEXT: usize = 16 << 10;
 /// Bytes in a mark, which takes eight for each row of the tallest screen.
 pub const MARK_TEXT: usize = 128 << 10;
+/// Bytes of output that one wait keeps. Past that it forgets the older half.
+pub const WAITED_TEXT: usize = 32 << 20;
 /// Bytes in an owner, a key or a terminal's id.
 pub const NAME: usize = 1024;
 /// Witnesses of one action.

@@ -188,6 +188,8 @@ pub struct TypingOptions {
     always_bracketed: bool,
     #[pyo3(default)]
     strips_controls: bool,
+    #[pyo3(default)]
+    pub is_for_shell: bool,
     expected: Vec<String>,
     witnesses: Vec<PinArgument>,
 }

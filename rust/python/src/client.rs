@@ -167,6 +167,10 @@ impl Client {
         detached(py, || actions::key_of(&self.core, &pin.0))
     }
 
+    fn shell_of(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Option<String>> {
+        detached(py, || actions::shell_of(&self.core, &pin.0))
+    }
+
     fn members(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Vec<String>> {
         let family = match py.detach(|| actions::processes(&self.core, &pin.0)) {
             Err(Error::Unavailable(cause)) if cause.why == Why::ProcessesHidden => Vec::new(),
@@ -276,7 +280,7 @@ impl Client {
         detached(py, || actions::press(&self.core, &pin.0, &keys, &typing.try_into()?))
     }
 
-    #[pyo3(signature = (hub, pin, text, typing, *, is_ready, timeout))]
+    #[pyo3(signature = (hub, pin, text, typing, *, is_ready, timeouts))]
     fn submit<'py>(
         &self,
         hub: &Bound<'py, Hub>,
@@ -284,18 +288,26 @@ impl Client {
         text: &str,
         typing: TypingOptions,
         is_ready: Option<Py<PyAny>>,
-        timeout: f64,
+        timeouts: (f64, f64),
     ) -> Value<'py> {
-        let (py, hub) = (hub.py(), &hub.get().0);
+        let (py, hub, is_for_shell) = (hub.py(), &hub.get().0, typing.is_for_shell);
         let receipt = detached(py, || {
             let mut is_ready = is_ready.map(callbacks::readiness);
             let (is_ready, timeout) =
-                (is_ready.as_mut().map(|it| it as _), seconds("timeout", timeout)?);
+                (is_ready.as_mut().map(|it| it as _), seconds("timeout", timeouts.0)?);
+            let patience = seconds("timeout", timeouts.1)?;
             actions::submit(
                 &self.core,
                 hub,
                 &pin.0,
-                Prompt { text, is_ready, timeout, typing: typing.try_into()? },
+                Prompt {
+                    text,
+                    is_ready,
+                    is_for_shell,
+                    timeout,
+                    patience,
+                    typing: typing.try_into()?,
+                },
             )
         })?;
         Ok(build!(

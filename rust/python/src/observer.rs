@@ -58,9 +58,10 @@ impl Observer {
         since: Option<&str>,
         bell: Option<&Bell>,
     ) -> PyResult<Self> {
-        let subject = match subject {
-            "text" => Subject::Text(since.map(str::parse).transpose().raise(hub.py())?),
-            "screen" => Subject::Screen,
+        let subject = match (subject, since.map(str::parse).transpose().raise(hub.py())?) {
+            ("output", Some(mark)) => Subject::Output(mark),
+            ("text", mark) => Subject::Text(mark),
+            ("screen", _) => Subject::Screen,
             _ => Subject::Exit,
         };
         let bell = bell.map(|bell| bell.0.clone());
@@ -85,8 +86,8 @@ impl Observer {
         detached(py, || Ok(self.inner.sleep(seconds("timeout", most)?)))
     }
 
-    fn look(&mut self, py: Python<'_>, left: f64) -> PyResult<()> {
-        let sight = detached(py, || self.inner.look(seconds("timeout", left)?))?;
+    fn look(&mut self, py: Python<'_>, left: f64, may_share: bool) -> PyResult<()> {
+        let sight = detached(py, || self.inner.look(seconds("timeout", left)?, may_share))?;
         (self.has_changed, self.outage, self.end) = match sight {
             Sight::Seen { has_changed, end } => (has_changed, None, end),
             Sight::Outage(cause) => (false, cause.proof(), None),
@@ -121,7 +122,19 @@ impl Observer {
         slf.try_borrow().iter().for_each(|observer| observer.inner.leave());
     }
 
-    fn mark_after(&self, line: usize) -> String {
-        self.inner.mark_after(line).to_string()
+    fn advance(&mut self) {
+        self.inner.advance();
+    }
+
+    fn is_lost(&self) -> bool {
+        self.inner.is_lost()
+    }
+
+    fn mark(&self) -> String {
+        self.inner.mark().map(ToString::to_string).unwrap_or_default()
+    }
+
+    fn mark_after(&self, later: usize) -> String {
+        self.inner.mark_after(later).map(|it| it.to_string()).unwrap_or_default()
     }
 }

@@ -31,7 +31,7 @@ impl FileWatch {
     /// closing of `terminal`. Call this before each reading of them. Without the kernel's notices
     /// it merely falls due more often.
     pub fn arm(&mut self, paths: &[impl AsRef<Path>], terminal: Option<&Path>) -> Result<()> {
-        *lock(&self.alarm.is_rung) = false;
+        self.alarm.answer();
         let has_notices = self.hub.watch_files(&self.alarm, paths, terminal)?;
         self.due = Instant::now() + if has_notices { WITH_NOTICES } else { WITHOUT };
         Ok(())

@@ -6,13 +6,14 @@
 //! proves its own pin.
 
 use std::path::Path;
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use rustix::event::{PollFd, PollFlags};
 
 use super::pulse;
+use super::sharing::Latest;
 use super::sieve::{Finding, glance};
 use super::waiter::{Alarm, FileWaiter, Seen, Waiter, lock};
 use crate::fault::Why;
@@ -46,6 +47,7 @@ pub struct Hub {
 struct State {
     waits: HashMap<u64, Waiter>,
     files: HashMap<u64, FileWaiter>,
+    looks: HashMap<(Arc<Path>, String), Weak<Latest>>,
     last_id: u64,
     is_listening: bool,
     /// The sockets of the servers that have a thread.
@@ -73,15 +75,33 @@ impl Hub {
         state.last_id
     }
 
-    /// Asks for a notice of the pane's next write. Call this before each look.
-    pub(super) fn arm(&self, id: u64) {
-        lock(&self.state).waits.get_mut(&id).into_iter().for_each(|wait| self.watch_once(wait));
+    /// What the waits on this pane share.
+    pub(super) fn latest(&self, client: &Client, pane: &str) -> Arc<Latest> {
+        let mut state = lock(&self.state);
+        state.looks.retain(|_, latest| latest.strong_count() > 0);
+        let kept =
+            state.looks.entry((client.settings.address.path.clone(), pane.into())).or_default();
+        let latest = kept.upgrade().unwrap_or_default();
+        *kept = Arc::downgrade(&latest);
+        latest
     }
 
-    fn watch_once(&self, wait: &mut Waiter) {
-        if let Some(writes) = self.writes().filter(|_| wait.has_notices && wait.seen.wants_output) {
-            wait.watch = writes.watch_once(&wait.seen.pulse.terminal);
-        }
+    /// Asks for a notice of the pane's next write, for all its waits. Call this before each look.
+    /// That look answers every ring from before the time which this gives.
+    pub(super) fn arm(&self, id: u64) -> Instant {
+        let mut state = lock(&self.state);
+        self.watch_once(&mut state, id);
+        Instant::now()
+    }
+
+    fn watch_once(&self, state: &mut State, id: u64) {
+        let is_listening = |wait: &Waiter| wait.has_notices && wait.seen.wants_output;
+        let terminal = state.waits.get(&id).filter(|it| is_listening(it));
+        let terminal = terminal.map(|it| it.seen.pulse.terminal.clone());
+        let Some((writes, terminal)) = self.writes().zip(terminal) else { return };
+        let watch = writes.watch_once(&terminal);
+        let fellows = state.waits.values_mut().filter(|it| is_listening(it));
+        fellows.filter(|it| it.seen.pulse.terminal == terminal).for_each(|it| it.listen_to(watch));
     }
 
     /// Wakes a wait for every write from now on, and once for what may have been kept from it.
@@ -104,9 +124,9 @@ impl Hub {
     ) -> Result<Instant> {
         let (socket, now) = (client.settings.address.path.clone(), seen.at);
         let mut state = lock(&self.state);
-        let (has_notices, watch, glances) = match state.waits.get(&alarm.id) {
-            Some(wait) => (wait.has_notices, wait.watch, wait.glances),
-            None => (server.shares_terminals() && self.writes().is_some(), None, 0),
+        let (has_notices, [watch, spent_watch], glances) = match state.waits.get(&alarm.id) {
+            Some(wait) => (wait.has_notices, [wait.watch, wait.spent_watch], wait.glances),
+            None => (server.shares_terminals() && self.writes().is_some(), [None; 2], 0),
         };
         let is_same = |wait: &&mut Waiter| wait.seen.row.id == seen.row.id && wait.socket == socket;
         let mut fellows: Vec<_> = state.waits.values_mut().filter(is_same).collect();
@@ -131,8 +151,17 @@ impl Hub {
         }
         let glances = if seen.sieve.is_some() { glances.max(1) } else { 0 };
         let (id, alarm, sifted_at) = (alarm.id, alarm.clone(), None);
-        let wait =
-            Waiter { socket, alarm, seen, has_notices, watch, spent_until, glances, sifted_at };
+        let wait = Waiter {
+            socket,
+            alarm,
+            seen,
+            has_notices,
+            watch,
+            spent_watch,
+            spent_until,
+            glances,
+            sifted_at,
+        };
         state.waits.insert(id, wait);
         if glances > 0 {
             self.glance_wanted.notify_all();
@@ -268,19 +297,23 @@ impl Hub {
     /// A matcher may need the host's own lock, so it runs without ours.
     fn glance(&self, client: &Client) {
         let (socket, mut owed) = (&client.settings.address.path, Vec::new());
-        for wait in lock(&self.state).waits.values_mut().filter(|it| it.socket == *socket) {
+        let mut state = lock(&self.state);
+        for wait in state.waits.values_mut().filter(|it| it.socket == *socket) {
             let glances = std::mem::take(&mut wait.glances);
             if let Some(sieve) = wait.seen.sieve.clone().filter(|_| glances > 0) {
-                self.watch_once(wait);
                 owed.push((wait.alarm.id, wait.seen.at, wait.seen.row.id, sieve, glances - 1));
             }
         }
+        let one_of_each: HashMap<_, _> = owed.iter().map(|it| (it.2, it.0)).collect();
+        one_of_each.values().for_each(|id| self.watch_once(&mut state, *id));
+        drop(state);
         let screens = glance(client, &owed.iter().map(|it| (it.2, it.3.height())).collect());
+        let glanced_at = Instant::now();
         for (id, seen_at, pane, mut sieve, glances_left) in owed {
             let finding = screens.get(&pane).map_or(Finding::WorthALook, |it| sieve.sift(it));
             let mut state = lock(&self.state);
             let Some(wait) = state.waits.get_mut(&id) else { continue };
-            wait.take_finding(finding);
+            wait.take_finding(finding, glanced_at);
             if finding == Finding::Unchanged {
                 wait.glances = wait.glances.max(glances_left);
             }

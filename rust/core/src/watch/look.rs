@@ -1,9 +1,12 @@
 //! Looking at a pane's rows: as few as are needed, in one request and with no guard.
 
+use std::sync::Arc;
+
 use super::mark::Mark;
-use super::matching::{ANCHOR, Cut, NeedsRow, Place, finished_since, locate, mark_at, reach_for};
+use super::marking::{ANCHOR, Cut, fold, mark_at};
+use super::matching::{NeedsRow, Place, finished_from, locate};
 use super::pulse::{self, Pulse};
-use super::screen::{Probe, Screen, short_digest};
+use super::screen::{Screen, short_digest};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin};
 use crate::os::Deadline;
@@ -12,41 +15,37 @@ use crate::text::digest;
 use crate::tmux::Command;
 
 /// The new rows that a first look allows for.
-const SLACK: u32 = 16;
-/// A history that is no longer than this costs less to capture than to probe.
-const SHORT_HISTORY: u32 = 256;
-/// The rows of each probe.
-const SAMPLE: u32 = 3;
+const SLACK: u32 = 24;
 
-/// How much of the history a look takes.
+/// How much of a pane a look takes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Depth {
     rows: u32,
-    /// The limit of a history that may be full, and so is to be probed.
-    probed: Option<u32>,
+    /// The last known length of a history that may be full, whose oldest rows are wanted too.
+    history: Option<u32>,
+    /// The main screen is wanted too, since the alternate one is on.
+    has_hidden: bool,
 }
 
 impl Depth {
     /// Enough for a mark on the screen.
-    pub const SCREEN: Self = Self { rows: ANCHOR, probed: None };
-    const ALL: Self = Self { rows: i32::MAX as u32, probed: None };
+    pub const SCREEN: Self = Self { rows: ANCHOR + SLACK, history: None, has_hidden: false };
+    const ALL: u32 = i32::MAX as u32;
 
     pub(super) fn for_mark(mark: &Mark) -> Self {
-        let rows = mark.history.saturating_sub(mark.base) + ANCHOR + SLACK;
-        match mark.history + SLACK + mark.limit / 10 > mark.limit {
-            true if mark.limit <= SHORT_HISTORY => Self::ALL,
-            is_full => Self { rows, probed: is_full.then_some(mark.limit) },
-        }
+        let may_be_full = mark.history + SLACK + mark.limit / 10 > mark.limit;
+        let rows = match may_be_full && mark.top == 0 {
+            true => Self::ALL,
+            false => mark.history.saturating_sub(mark.base) + ANCHOR + SLACK,
+        };
+        let history = (may_be_full && mark.top != 0).then_some(mark.history);
+        Self { rows, history, has_hidden: mark.is_alternate }
     }
 
     /// Deep enough to reach `row`, even if the pane prints on meanwhile.
-    fn reaching(self, row: u32, screen: &Screen) -> Self {
+    fn reach(&mut self, row: u32, screen: &Screen) {
         let rows = screen.shape.history.saturating_sub(row).max(self.rows);
-        if row == 0 {
-            Self::ALL
-        } else {
-            Self { rows: rows.saturating_mul(2).min(Self::ALL.rows), ..self }
-        }
+        self.rows = if row == 0 { Self::ALL } else { rows.saturating_mul(2).min(Self::ALL) };
     }
 }
 
@@ -55,20 +54,21 @@ pub(super) struct Look {
     pub pane: Pane,
     pub pulse: Pulse,
     pub screen: Screen,
+    has_hidden: bool,
 }
 
 /// The rows of a live or dead occupant.
 pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline) -> Result<Look> {
     let id = pin.target().map_err(|bad| Error::unproven(pin, Proof::Unavailable(bad)))?;
-    let above = |rows: u32| format!("-{}", rows.min(Depth::ALL.rows));
-    let capture =
-        |flags, rows| Command::new("capture-pane").arg(flags).target(id).arg("-S").arg(above(rows));
-    let mut reads = [vec![capture("-pJ", depth.rows)], vec![capture("-pN", depth.rows)]];
-    if let Some(limit) = depth.probed {
-        let sample = |end: u32| capture("-p", end + SAMPLE).arg("-E").arg(above(end + 1));
-        let oldest = capture("-p", u32::MAX).arg("-E").arg(above(u32::MAX));
-        reads[1].extend([oldest].into_iter().chain((0..10).map(|n| sample(n * (limit / 10)))));
+    let capture = |flags| Command::new("capture-pane").arg(flags).target(id);
+    let from =
+        |flags, rows: u32| capture(flags).arg("-S").arg(format!("-{}", rows.min(Depth::ALL)));
+    let mut reads = vec![vec![from("-pJ", depth.rows)], vec![from("-pN", depth.rows)]];
+    // tmux counts rows from the screen, so this takes more if the history has grown.
+    if let Some(end) = depth.history.and_then(|it| it.checked_sub(ANCHOR - 1)) {
+        reads[1].push(from("-p", Depth::ALL).arg("-E").arg(format!("-{end}")));
     }
+    reads.extend(depth.has_hidden.then(|| vec![capture("-paqJ")]));
     let fields = [pulse::FORMAT, pulse::GRID].map(String::from);
     let (mut pane, mut printed) = read_pane(client, &reads, pin, &fields, deadline)?;
 
@@ -80,47 +80,51 @@ pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline)
     let joined = std::mem::take(&mut printed[0]);
     let mut screen =
         Screen::new(digest(&[whose.as_bytes()]), shape, depth.rows, &printed[1], joined);
-    let samples =
-        printed[1].splitn((screen.end() - screen.first) as usize + 1, |&byte| byte == b'\n');
-    screen.probe = samples.last().filter(|_| depth.probed.is_some()).and_then(probe);
-    Ok(Look { pane, pulse, screen })
+    if depth.history.is_some() {
+        let rows = printed[1].split(|&byte| byte == b'\n');
+        let oldest = rows.skip((screen.end() - screen.first) as usize).take(ANCHOR as usize);
+        screen.oldest = Some(fold(oldest.map(short_digest)));
+    }
+    if let Some(hidden) = printed.get(2).filter(|_| shape.is_alternate) {
+        screen.hide(hidden);
+    }
+    Ok(Look { pane, pulse, screen, has_hidden: depth.has_hidden })
 }
 
-/// `None` if a hook has printed among the samples, or the history is too short for them.
-fn probe(printed: &[u8]) -> Option<Probe> {
-    let rows: Vec<_> = printed.strip_suffix(b"\n")?.split(|&byte| byte == b'\n').collect();
-    let (oldest, samples) = rows.split_first()?;
-    let (newest, older) = samples.split_at_checked(SAMPLE as usize)?;
-    // The last sample is cut short when the history has just been trimmed.
-    (9 * SAMPLE as usize + 1..=10 * SAMPLE as usize).contains(&samples.len()).then(|| Probe {
-        oldest: short_digest(oldest),
-        repeats: older.chunks(SAMPLE as usize).any(|sample| sample == newest),
-    })
+/// Takes looks, deeper each time, until one can hold a mark on its screen and serves `purpose`.
+pub(super) fn deep_enough<T>(
+    depth: &mut Depth,
+    mut take: impl FnMut(Depth) -> Result<Arc<Look>>,
+    purpose: impl Fn(&Screen) -> std::result::Result<T, NeedsRow>,
+) -> Result<(Arc<Look>, T)> {
+    loop {
+        let look = take(*depth)?;
+        let screen = &look.screen;
+        let reach = screen.top().min(screen.unfinished()).saturating_sub(ANCHOR);
+        depth.has_hidden = screen.shape.is_alternate;
+        match purpose(screen) {
+            _ if screen.shape.is_alternate && !look.has_hidden => {}
+            Ok(found) if screen.first <= reach => return Ok((look.clone(), found)),
+            Ok(_) => depth.reach(reach, screen),
+            Err(NeedsRow(row)) => depth.reach(row, screen),
+        }
+    }
 }
 
-/// Looks, deeper each time, until the window shows where `mark` is and can hold a new one.
+/// A look that shows where `mark` is.
 pub(super) fn look_for(
-    client: &Client,
-    pin: &Pin,
     mark: &Mark,
     depth: &mut Depth,
-    deadline: Deadline,
-) -> Result<(Look, Place)> {
-    loop {
-        let look = look(client, pin, *depth, deadline)?;
-        if look.screen.occupant != mark.occupant {
-            return Err(Error::Invalid(format!(
-                "the mark belongs to another occupant than that of {}; read without it",
-                pin.label()
-            )));
-        }
-        let reach = reach_for(&look.screen, Cut::AfterAll);
-        *depth = match locate(mark, &look.screen) {
-            Ok(place) if look.screen.first <= reach => return Ok((look, place)),
-            Ok(_) => depth.reaching(reach, &look.screen),
-            Err(NeedsRow(row)) => depth.reaching(row, &look.screen),
-        };
-    }
+    mut take: impl FnMut(Depth) -> Result<Arc<Look>>,
+) -> Result<(Arc<Look>, Place)> {
+    let own = |depth| match take(depth)? {
+        look if look.screen.occupant == mark.occupant => Ok(look),
+        look => Err(Error::Invalid(format!(
+            "the mark belongs to another occupant than that of {}; read without it",
+            look.pane.row.id
+        ))),
+    };
+    deep_enough(depth, own, |screen| locate(mark, screen))
 }
 
 /// The lines that a pane has finished.
@@ -136,15 +140,20 @@ pub struct Reading {
 /// The lines finished after `since`, or all that tmux holds. Dead panes have them too.
 pub fn read(client: &Client, pin: &Pin, since: Option<&Mark>) -> Result<Reading> {
     let deadline = client.deadline();
-    let found = since.map(|mark| look_for(client, pin, mark, &mut Depth::for_mark(mark), deadline));
-    let (screen, place) = match found.transpose()? {
-        Some((seen, place)) if place != Place::Reflowed => (seen.screen, Some(place)),
-        found => (look(client, pin, Depth::ALL, deadline)?.screen, found.map(|it| it.1)),
+    let take = |depth| look(client, pin, depth, deadline).map(Arc::new);
+    let (look, start, is_lost) = if let Some(mark) = since {
+        let (look, place) = look_for(mark, &mut Depth::for_mark(mark), take)?;
+        let is_lost = !place.is_exact(mark, &look.screen);
+        (look, place.start, is_lost)
+    } else {
+        let mut depth = Depth { rows: Depth::ALL, ..Depth::SCREEN };
+        let (look, is_lost) = deep_enough(&mut depth, take, |it| Ok(it.shape.is_alternate))?;
+        (look, 0, is_lost)
     };
-    let new = finished_since(since.zip(place), &screen);
+    let new = finished_from(start, &look.screen);
     Ok(Reading {
         text: new.text,
-        mark: mark_at(&screen, Cut::Before(new.next)),
-        is_lost: new.is_lost,
+        mark: mark_at(&look.screen, Cut::Before(new.next), since),
+        is_lost,
     })
 }

@@ -1,12 +1,13 @@
 //! A place in one occupant's output, and its text. `docs/formats.md` has the details.
 //!
 //! tmux counts no lines: once the history is full it drops the oldest, and every number shifts. So
-//! a mark holds digests of the rows around it, by which [`super::matching`] finds it again.
+//! a mark holds digests of the lines around it, by which [`super::matching`] finds it again.
 
 use std::fmt;
 use std::str::FromStr;
 
 use super::echo::Echo;
+use super::past::Stretch;
 use crate::fault::Fault;
 use crate::limits;
 use crate::text::{checked, unchecked, unwrapped};
@@ -20,21 +21,22 @@ pub struct Mark {
     /// The history's length and limit at the time.
     pub(super) history: u32,
     pub(super) limit: u32,
-    /// The place itself if it is in the history, and otherwise the top of the screen. Only rows
-    /// from here on can be redrawn.
+    /// The row of the place itself if it is in the history, and otherwise that of the screen's
+    /// first line. Only rows from here on can be redrawn.
     pub(super) base: u32,
     /// A digest of the few rows before the base.
     pub(super) anchor: u64,
-    /// The rows from the base to the place, and a digest of the anchor's rows and these.
-    pub(super) span: u32,
-    pub(super) signature: u64,
-    /// A digest of the oldest row that tmux held, or 0 if that was not seen.
-    pub(super) oldest: u32,
-    /// The length and digest of the part of the unfinished line that comes before the place.
-    pub(super) begun: (u32, u32),
+    /// A digest of the oldest rows if they stood nowhere else, and otherwise 0.
+    pub(super) top: u64,
+    /// The lines before the base, and whether those are all that tmux held.
+    pub(super) past: Vec<Stretch>,
+    pub(super) is_whole: bool,
     /// A digest of each line from the base to the place.
     pub(super) finished: Vec<u32>,
-    /// The same for the lines that were on the screen below it.
+    /// The length and digest of the unfinished line at the place, and whether the place is behind it.
+    pub(super) begun: (u32, u32),
+    pub(super) is_behind_begun: bool,
+    /// A digest of each line that was on the screen below the place, unless it was blank.
     pub(super) below: Vec<u32>,
     /// A wait searches only behind this.
     pub(super) echo: Echo,
@@ -49,18 +51,17 @@ impl Mark {
 
 impl fmt::Display for Mark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { occupant, width, history, limit, base, anchor, span, signature, .. } = self;
-        let Self { is_alternate, oldest, begun: (length, begun), .. } = self;
-        let [finished, below] = [&self.finished, &self.below]
-            .map(|lines| lines.iter().map(|line| format!("{line:08x}")).collect::<String>());
-        let alternate = u8::from(*is_alternate);
-        let (version, echo) = match self.echo {
-            Echo { length: 0, .. } => (1, String::new()),
-            Echo { length, digest } => (2, format!(":{length:x}.{digest:x}")),
-        };
+        let Self { occupant, width, history, limit, base, anchor, top, .. } = self;
+        let Self { begun: (length, begun), echo: Echo { length: letters, digest }, .. } = self;
+        let flags = u8::from(self.is_alternate)
+            | u8::from(self.is_whole) << 1
+            | u8::from(self.is_behind_begun) << 2;
+        let past = self.past.iter().flat_map(|it| [it.lines, it.digest, it.mask]).collect();
+        let [finished, below, past] = [&self.finished, &self.below, &past]
+            .map(|words| words.iter().map(|word| format!("{word:08x}")).collect::<String>());
         f.write_str(&checked(&format!(
-            "ppm{version}:{occupant:x}.{width:x}.{alternate}.{history:x}.{limit:x}.{base:x}.{anchor:x}.\
-             {span:x}.{signature:x}.{oldest:x}.{length:x}.{begun:x}:{finished}:{below}{echo}"
+            "ppm2:{occupant:x}.{width:x}.{flags}.{history:x}.{limit:x}.{base:x}.{anchor:x}.\
+             {top:x}.{letters:x}.{digest:x}.{length:x}.{begun:x}:{finished}:{below}:{past}"
         )))
     }
 }
@@ -85,54 +86,45 @@ impl FromStr for Mark {
 }
 
 fn parse(body: &str) -> Option<Mark> {
-    let (numbers, finished, below, echo) = match *body.split(':').collect::<Vec<_>>() {
-        ["ppm1", numbers, finished, below] => (numbers, finished, below, ("0", "0")),
-        ["ppm2", numbers, finished, below, echo] => {
-            (numbers, finished, below, echo.split_once('.')?)
-        }
+    let (numbers, finished, below, past) = match *body.split(':').collect::<Vec<_>>() {
+        ["ppm1", numbers, finished, below] => (numbers, finished, below, None),
+        ["ppm2", numbers, finished, below, past] => (numbers, finished, below, Some(past)),
         _ => return None,
     };
     let numbers = numbers.split('.').map(|number| u64::from_str_radix(number, 16).ok());
-    let [
-        occupant,
-        width,
-        alternate,
-        history,
-        limit,
-        base,
-        anchor,
-        span,
-        signature,
-        oldest,
-        length,
-        begun,
-    ] = *numbers.collect::<Option<Vec<_>>>()?
-    else {
-        return None;
-    };
+    let mut numbers: [u64; 12] = numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+    if past.is_none() {
+        // Version 1 has no past, which is all of it only in the first row. Three of its numbers are
+        // no longer of use.
+        numbers[2] |= u64::from(numbers[5] == 0) << 1 | 4;
+        numbers[7..10].fill(0);
+    }
+    let [occupant, width, flags, history, limit, base, anchor, top, letters, echo, length, begun] =
+        numbers;
     // No grid has 2^31 rows, so sums of these cannot overflow.
     let small = |number| i32::try_from(number).ok().map(i32::unsigned_abs);
-    let lines = |text: &str| {
-        let digest = |hex| u32::from_str_radix(str::from_utf8(hex).ok()?, 16).ok();
-        text.as_bytes().chunks(8).map(digest).collect::<Option<Vec<_>>>()
+    let words = |text: &str| {
+        let word = |hex| u32::from_str_radix(str::from_utf8(hex).ok()?, 16).ok();
+        text.as_bytes().chunks(8).map(word).collect::<Option<Vec<_>>>()
     };
+    let past = words(past.unwrap_or_default())?;
+    let (past, []) = past.as_chunks() else { return None };
+    small(past.iter().map(|[lines, _, _]| u64::from(*lines)).sum())?;
     Some(Mark {
         occupant,
-        width: small(width)?,
-        is_alternate: alternate != 0,
+        width: small(width)?.max(1),
+        is_alternate: flags & 1 != 0,
         history: small(history)?,
         limit: small(limit)?,
         base: small(base)?,
         anchor,
-        span: small(span)?,
-        signature,
-        oldest: oldest.try_into().ok()?,
+        top,
+        past: past.iter().map(|&[lines, digest, mask]| Stretch::new(lines, digest, mask)).collect(),
+        is_whole: flags & 2 != 0,
+        finished: words(finished)?,
         begun: (small(length)?, begun.try_into().ok()?),
-        finished: lines(finished)?,
-        below: lines(below)?,
-        echo: Echo {
-            length: u32::from_str_radix(echo.0, 16).ok()?,
-            digest: u64::from_str_radix(echo.1, 16).ok()?,
-        },
+        is_behind_begun: flags & 4 != 0,
+        below: words(below)?,
+        echo: Echo { length: small(letters)?, digest: echo },
     })
 }

@@ -1,265 +1,226 @@
-//! Finding a mark on a screen, and telling what came after it. Pure.
+//! Finding a mark on a screen. Pure.
 //!
-//! tmux drops history one step at a time, so a mark has moved up by a whole number of steps or is
-//! gone. It is sure to be found only if its rows are at such a place, and nowhere else.
+//! tmux drops old rows, wraps lines anew, and lets a program redraw whatever is on the screen. Only
+//! the order of the unwrapped lines survives that. So the mark's lines are tried against each of the
+//! lines that tmux holds, and the mark is sure only if nothing can have moved it, or if it fits in
+//! one place, too well for chance. A window on the last rows serves where it shows the first.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::mark::Mark;
+use super::marking::{ANCHOR, anchor, fold, row_digests};
+use super::past::{Held, Stretch};
 use super::screen::{Line, Screen, short_digest};
 
-/// The rows before a mark's base that help to find it.
-pub(super) const ANCHOR: u32 = 16;
+/// A mark that has moved must be borne out by this many lines, with this many bits of surprise.
+const ENOUGH_LINES: usize = 16;
+const ENOUGH_BITS: f64 = 32.0;
+/// Rows with fewer different texts than this may be found again by accident.
+const VARIED: usize = 4;
 
-/// Where a mark's base is now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Place {
-    Sure(u32),
-    /// Its rows are at several places, of which this is the last possible one.
-    Guessed(u32),
-    /// It was dropped or cleared, so all that tmux holds is newer.
-    Dropped,
-    /// The lines have been wrapped anew.
-    Reflowed,
+/// What became of a mark.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Place {
+    /// All before this row was there at the mark. Of several places that fit, this is the last.
+    pub start: u32,
+    /// The row that its base has now, if its past is as it was.
+    pub base: Option<u32>,
+    /// How many of its finished lines come before `start`.
+    pub same: usize,
+    /// How many lines from `start` on stand where its past was and may be redrawn, and their mask.
+    pub redrawn: (usize, u32),
+    /// No other place is possible.
+    pub is_sure: bool,
+}
+
+impl Place {
+    /// Whether the lines from `start` on are exactly those that came after the mark.
+    pub fn is_exact(&self, mark: &Mark, screen: &Screen) -> bool {
+        let is_alternate = mark.is_alternate || screen.shape.is_alternate;
+        self.is_sure && self.same == mark.finished.len() && !is_alternate
+    }
 }
 
 /// The window is too short to tell. It must reach up to this row.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct NeedsRow(pub u32);
 
-fn fold(digests: impl IntoIterator<Item = u32>) -> u64 {
-    let step =
-        |sum: u64, row: u32| (sum.rotate_left(23) ^ u64::from(row)).wrapping_mul(0x100_0000_01b3);
-    digests.into_iter().fold(1, step)
-}
-
-fn rows_digest(screen: &Screen, rows: std::ops::Range<u32>) -> u64 {
-    fold(rows.map(|row| short_digest(screen.row_text(row))))
-}
-
-fn oldest(screen: &Screen) -> u32 {
-    let seen = (screen.first == 0).then(|| short_digest(screen.row_text(0)));
-    seen.or(screen.probe.map(|probe| probe.oldest)).unwrap_or(0)
+/// Whether the rows before `base` are enough to know it by, while no row is dropped.
+pub(super) fn is_varied(screen: &Screen, base: u32) -> bool {
+    let mut rows = anchor(screen, base);
+    rows.sort_unstable();
+    rows.dedup();
+    rows.len() >= VARIED
 }
 
 pub(super) fn locate(mark: &Mark, screen: &Screen) -> Result<Place, NeedsRow> {
-    let (shape, before) = (&screen.shape, mark.base.min(ANCHOR));
-    if shape.width != mark.width {
-        return Ok(Place::Reflowed);
+    if screen.first == 0 {
+        return Ok(by_rows(mark, screen).unwrap_or_else(|| by_lines(mark, screen)));
     }
-    let is_uncut = !shape.may_have_dropped()
-        || screen.probe.is_some_and(|probe| !probe.repeats && probe.oldest == mark.oldest);
-    if is_uncut && shape.limit == mark.limit && mark.base <= screen.end() {
-        if screen.first > mark.base - before {
-            return Err(NeedsRow(mark.base - before));
-        }
-        // On a screen that grew, rows of the history are visible again.
-        let is_long_enough = mark.history <= shape.history + shape.height;
-        if is_long_enough && rows_digest(screen, mark.base - before..mark.base) == mark.anchor {
-            return Ok(Place::Sure(mark.base));
-        }
-    }
-    if screen.first > 0 {
+    let reach = mark.base.saturating_sub(ANCHOR);
+    if screen.shape.width != mark.width || mark.base > screen.top() {
         return Err(NeedsRow(0));
     }
-
-    let rows: Vec<u32> = (0..screen.end()).map(|row| short_digest(screen.row_text(row))).collect();
-    let bases_of = |length: u32, wanted: u64| -> Vec<u32> {
-        let windows = rows.windows(length.max(1) as usize).zip(before..).filter(|_| length > 0);
-        windows.filter(|it| fold(it.0.iter().copied()) == wanted).map(|it| it.1).collect()
-    };
-    let mut bases = bases_of(before + mark.span, mark.signature);
-    if bases.is_empty() {
-        bases = bases_of(before, mark.anchor);
+    if screen.first > reach {
+        return Err(NeedsRow(reach));
     }
-    let is_possible =
-        |base: &&u32| mark.base.checked_sub(**base).is_some_and(|moved| moved % shape.step() == 0);
-    // Rows that fill most of what tmux holds have no room to be found twice.
-    let has_room = !shape.may_have_dropped() || 2 * (before + mark.span) <= screen.end();
-    Ok(match bases.iter().rfind(is_possible) {
-        Some(&base) if bases.len() == 1 && has_room => Place::Sure(base),
-        Some(&base) => Place::Guessed(base),
-        None => Place::Dropped,
-    })
+    let is_unmoved = fold(anchor(screen, mark.base)) == mark.anchor
+        && is_varied(screen, mark.base)
+        && (!screen.shape.may_have_dropped() || screen.oldest == Some(mark.top));
+    if is_unmoved { Ok(at_base(mark, screen, mark.base, true)) } else { Err(NeedsRow(0)) }
 }
 
-/// Where in the output a new mark goes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Cut {
-    /// Just before this row, which starts a line.
-    Before(u32),
-    /// After all that is on the screen, the unfinished line included.
-    AfterAll,
-    /// Before all that is on the screen.
-    Top,
+fn at_base(mark: &Mark, screen: &Screen, base: u32, is_sure: bool) -> Place {
+    let lines = screen.main_lines(base);
+    let same = lines.iter().zip(&mark.finished).take_while(|(it, was)| it.digest() == **was);
+    let (same, start) = same.fold((0, base), |(count, _), (it, _)| (count + 1, it.rows.end));
+    Place { start, base: Some(base), same, redrawn: (0, 0), is_sure }
 }
 
-/// The row that a window must reach for a mark at `cut`.
-pub(super) fn reach_for(screen: &Screen, cut: Cut) -> u32 {
-    row_of(screen, cut).min(screen.shape.history).saturating_sub(ANCHOR)
-}
-
-fn row_of(screen: &Screen, cut: Cut) -> u32 {
-    match cut {
-        Cut::Before(row) => row,
-        Cut::AfterAll => screen.unfinished(),
-        Cut::Top => screen.shape.history,
+/// For a mark of version 1, which knows only rows before its base.
+fn by_rows(mark: &Mark, screen: &Screen) -> Option<Place> {
+    if !mark.past.is_empty() || mark.base == 0 || mark.width != screen.shape.width {
+        return None;
     }
+    let (rows, length) = (row_digests(screen, 0..screen.end()), mark.base.min(ANCHOR));
+    let fitting = rows.windows(length as usize).zip(length..);
+    let bases: Vec<_> =
+        fitting.filter(|it| fold(it.0.iter().copied()) == mark.anchor).map(|it| it.1).collect();
+    let base = *bases.iter().rfind(|base| **base <= mark.base)?;
+    let is_unmoved = base == mark.base && !screen.shape.may_have_dropped();
+    Some(at_base(mark, screen, base, is_unmoved || (bases.len() == 1 && is_varied(screen, base))))
 }
 
-pub(crate) fn mark_at(screen: &Screen, cut: Cut) -> Mark {
-    let (shape, row) = (&screen.shape, row_of(screen, cut));
-    let base = row.min(shape.history);
-    let start = base - base.min(ANCHOR);
-    let (lines, cursor) = (screen.lines(base), screen.cursor_row());
-    let is_old = |line: &&Line<'_>| match cut {
-        Cut::Top => false,
-        Cut::Before(_) if !shape.is_alternate => line.rows.start > cursor,
-        Cut::Before(_) | Cut::AfterAll => line.rows.end > row,
+/// The mark's stretches, laid against the lines that tmux holds.
+struct Fit {
+    /// The line at which its base comes. That may be one which has been dropped.
+    base: isize,
+    /// The lines that are known to be its own.
+    lines: Range<usize>,
+    /// The first stretch that does not fit, or one past the last.
+    misfit: usize,
+}
+
+fn fit(stretches: &[Stretch], past: usize, held: &Held, base: isize) -> Fit {
+    let (mut end, mut lines) = (base - past as isize, 0..0);
+    let misfit = stretches.iter().position(|stretch| {
+        let start = end;
+        end += stretch.lines as isize;
+        if start >= 0 && held.has(start as usize, stretch) {
+            lines = if lines.is_empty() { start as usize } else { lines.start }..end as usize;
+            return false;
+        }
+        end > 0 && !(start <= 0 && held.may_begin_in(end as usize, stretch))
+    });
+    Fit { base, lines, misfit: misfit.unwrap_or(stretches.len()) }
+}
+
+fn by_lines(mark: &Mark, screen: &Screen) -> Place {
+    let lines = screen.main_lines(0);
+    let digests: Vec<_> = lines.iter().map(Line::digest).collect();
+    let row = |line: usize| lines.get(line).map_or(screen.end(), |it| it.rows.start);
+    let finished = mark.finished.iter().map(|line| Stretch::of(*line));
+    let stretches: Vec<_> = mark.past.iter().copied().chain(finished).collect();
+    let past = mark.past.iter().map(|it| it.lines as usize).sum::<usize>();
+    let (held, all) = (Held::new(&digests), past + mark.finished.len());
+
+    // A line only ever moves up. `None` where the mark does not say how far up it was.
+    let against_old_place = |fit: &Fit| match mark.is_whole {
+        true => Some(fit.base.cmp(&(past as isize))),
+        false if mark.width != screen.shape.width => None,
+        false => Some(row(fit.base.max(0) as usize).cmp(&mark.base)),
     };
-    let begun = lines.iter().find(|it| matches!(cut, Cut::AfterAll) && it.rows.start == row);
-    Mark {
-        occupant: screen.occupant,
-        width: shape.width,
-        is_alternate: shape.is_alternate,
-        history: shape.history,
-        limit: shape.limit,
-        base,
-        anchor: rows_digest(screen, start..base),
-        span: row - base,
-        signature: rows_digest(screen, start..row),
-        oldest: oldest(screen),
-        begun: begun.map_or((0, 0), |line| (line.text.len() as u32, line.digest())),
-        finished: lines.iter().take_while(|line| line.rows.end <= row).map(Line::digest).collect(),
-        below: lines
+    let is_unmoved = |fit: &Fit| {
+        against_old_place(fit).is_some_and(|it| it.is_eq())
+            && fit.lines.start as isize == fit.base - past as isize
+    };
+    let is_complete = |fit: &Fit| fit.misfit == stretches.len();
+    let is_strong = |fit: &Fit| fit.lines.len() >= ENOUGH_LINES.min(all) || is_unmoved(fit);
+    let fits: Vec<_> = (-(mark.finished.len() as isize)..=lines.len() as isize)
+        .map(|base| fit(&stretches, past, &held, base))
+        .filter(|fit| !fit.lines.is_empty() || (all == 0 && fit.base >= 0))
+        .collect();
+    let possible = fits.iter().filter(|fit| {
+        against_old_place(fit).is_none_or(|it| it.is_le())
+            && (is_strong(fit) || fit.misfit >= mark.past.len())
+    });
+    let Some(best) = possible.max_by_key(|it| (is_strong(it), it.lines.end, is_complete(it)))
+    else {
+        return Place::default();
+    };
+
+    let least = ENOUGH_LINES.min(best.lines.len() / 2);
+    let is_rival = |it: &Fit| it.base != best.base && is_complete(it) && it.lines.len() >= least;
+    let is_alone = is_complete(best) && !fits.iter().any(is_rival);
+    let is_sure = match is_unmoved(best) {
+        true if !has_its_beginning(mark, &digests[best.lines.clone()], &lines) => false,
+        true => is_alone || !may_have_dropped(mark, screen, &lines),
+        // Lines of the screen alone are also there after the history was erased.
+        false => {
+            (is_alone && is_strong(best) && (best.lines.start as isize) < best.base)
+                && surprise(&digests, best.lines.clone()) >= ENOUGH_BITS
+        }
+    };
+    let redrawn = mark.past.get(best.misfit..).unwrap_or_default();
+    Place {
+        start: row(best.lines.end),
+        base: usize::try_from(best.base).ok().filter(|_| redrawn.is_empty()).map(row),
+        same: best.misfit.saturating_sub(mark.past.len()),
+        redrawn: redrawn
             .iter()
-            .filter(is_old)
-            .filter(|it| !it.text.is_empty())
-            .map(Line::digest)
-            .collect(),
-        echo: Default::default(),
+            .fold((0, 0), |sum, it| (sum.0 + it.lines as usize, sum.1 | it.mask)),
+        is_sure: is_sure && redrawn.is_empty(),
     }
 }
 
-/// How many of `lines` are still as the mark saw them.
-fn unchanged(mark: &Mark, lines: &[Line<'_>]) -> usize {
-    lines.iter().zip(&mark.finished).take_while(|(line, digest)| line.digest() == **digest).count()
+/// Before a pane has finished any text, only its unfinished line shows that nothing was erased.
+fn has_its_beginning(mark: &Mark, old: &[u32], lines: &[Line<'_>]) -> bool {
+    let (length, digest) = mark.begun;
+    let start = || lines.get(old.len())?.text.get(..length as usize).map(short_digest);
+    length == 0 || old.iter().any(|it| *it != short_digest(b"")) || start() == Some(digest)
+}
+
+/// Lines took more rows while the pane was narrower.
+fn may_have_dropped(mark: &Mark, screen: &Screen, lines: &[Line<'_>]) -> bool {
+    let mut shape = screen.shape;
+    if mark.width < shape.width {
+        let rows = lines.iter().map(|it| it.text.len().div_ceil(mark.width as usize).max(1));
+        shape.history =
+            shape.history.max((rows.sum::<usize>() as u32).saturating_sub(shape.height));
+    }
+    shape.may_have_dropped()
+}
+
+/// How unlikely other output is to have these lines in this order, in bits.
+fn surprise(digests: &[u32], lines: Range<usize>) -> f64 {
+    let mut counts = HashMap::<u32, f64>::default();
+    digests.iter().for_each(|line| *counts.entry(*line).or_default() += 1.0);
+    let changes = digests[lines].windows(2).filter(|pair| pair[0] != pair[1]);
+    changes.map(|pair| (digests.len() as f64 / counts[&pair[1]]).log2()).sum()
 }
 
 /// The lines that have been finished since a mark.
 pub(super) struct Finished {
     pub text: Vec<u8>,
-    /// Some may be missing, or may have been given before.
-    pub is_lost: bool,
     /// Where the next reading starts.
     pub next: u32,
 }
 
-/// With no mark, all that the screen holds.
-pub(super) fn finished_since(since: Option<(&Mark, Place)>, screen: &Screen) -> Finished {
-    let start = match since {
-        _ if screen.shape.is_alternate => screen.shape.history,
-        Some((_, Place::Sure(base) | Place::Guessed(base))) => base,
-        _ => 0,
-    };
-    let lines = screen.lines(start);
-    let (old, is_lost) = match since {
-        _ if screen.shape.is_alternate => (0, true),
-        None => (0, false),
-        Some((mark, place @ (Place::Sure(_) | Place::Guessed(_)))) => {
-            let old = unchanged(mark, &lines);
-            let is_sure = matches!(place, Place::Sure(_)) && !mark.is_alternate;
-            (old, !is_sure || old < mark.finished.len())
-        }
-        Some(_) => (0, true),
-    };
+/// Those from the row `start` on.
+pub(super) fn finished_from(start: u32, screen: &Screen) -> Finished {
     // A cursor that has moved up takes nothing back.
-    let given = lines.get(old).map_or(screen.end(), |line| line.rows.start);
-    let next = screen.unfinished().max(given);
-    let last = match screen.shape.is_alternate {
-        true => lines.iter().rfind(|it| !it.text.is_empty()).map_or(0, |line| line.rows.end),
-        false => next,
-    };
-    let new = lines[old..].iter().take_while(|line| line.rows.end <= last);
+    let next = screen.unfinished().max(start);
+    let mut lines = screen.alternate_lines();
+    while lines.pop_if(|it| it.text.is_empty()).is_some() {}
+    if !screen.shape.is_alternate {
+        lines = screen.lines(start);
+        lines.retain(|line| line.rows.end <= next);
+    }
     Finished {
-        text: new.flat_map(|it| it.text.iter().chain(b"\n")).copied().collect(),
-        is_lost,
+        text: lines.iter().flat_map(|it| [it.text, b"\n"]).collect::<Vec<_>>().concat(),
         next,
-    }
-}
-
-/// What a wait searches.
-#[derive(Default)]
-pub(super) struct Unseen {
-    pub text: Vec<u8>,
-    /// For each of its lines, the row after it.
-    pub ends: Vec<u32>,
-}
-
-/// The lines that were not there at the mark, counting repeats, the unfinished one included.
-pub(super) fn unseen_since(mark: &Mark, place: Place, screen: &Screen) -> Unseen {
-    let mut lines = screen.lines(match place {
-        _ if screen.shape.is_alternate => screen.shape.history,
-        Place::Sure(base) | Place::Guessed(base) => base,
-        Place::Dropped => 0,
-        Place::Reflowed => screen.shape.history,
-    });
-    let is_in_place = matches!(place, Place::Sure(_) | Place::Guessed(_))
-        && !(screen.shape.is_alternate || mark.is_alternate);
-    let same = if is_in_place { unchanged(mark, &lines) } else { 0 };
-    let mut old = [&mark.finished[same..], &mark.below].concat();
-    let mut take =
-        |digest| old.iter().position(|it| *it == digest).map(|at| old.remove(at)).is_some();
-    lines.drain(..same);
-    if let Some(line) = lines.first_mut().filter(|_| is_in_place && same == mark.finished.len())
-        && let Some((begun, rest)) = line.text.split_at_checked(mark.begun.0 as usize)
-        && !begun.is_empty()
-        && short_digest(begun) == mark.begun.1
-    {
-        line.text = rest;
-        take(mark.begun.1);
-    }
-    // Whatever is left of a dropped mark's lines is at the very top.
-    let mut may_be_old = true;
-    lines.retain(|line| {
-        let is_old = may_be_old && !line.text.is_empty() && take(line.digest());
-        may_be_old &= is_old || place != Place::Dropped || mark.below.len() > 1;
-        !is_old
-    });
-    lines.drain(..mark.echo.lines_in(lines.iter().map(|line| line.text)));
-
-    let (cursor, unfinished) = (screen.cursor_row(), screen.unfinished());
-    while lines
-        .pop_if(|it| it.rows.end > unfinished && (it.text.is_empty() || screen.shape.is_closed))
-        .is_some()
-    {}
-    let mut unseen = Unseen::default();
-    for (index, line) in lines.iter().enumerate() {
-        unseen.text.extend(line.text);
-        if line.rows.contains(&cursor) && !line.text.is_empty() {
-            unseen.text.extend(std::iter::repeat_n(b' ', screen.spaces_before_cursor()));
-        }
-        if index + 1 < lines.len() || line.rows.end <= unfinished {
-            unseen.text.push(b'\n');
-        }
-        unseen.ends.push(line.rows.end);
-    }
-    unseen
-}
-
-/// The screen as a wait would search it.
-pub(crate) fn searchable(screen: &Screen) -> Vec<u8> {
-    unseen_since(&mark_at(screen, Cut::Top), Place::Sure(screen.shape.history), screen).text
-}
-
-/// The same place after the lines were wrapped anew, as well as that can be told.
-pub(super) fn rebased(mark: &Mark, screen: &Screen) -> Mark {
-    let below = [&mark.finished[..], &mark.below].concat();
-    // A wider screen may show rows again that were in the history. They come before all of these.
-    let lines = screen.lines(screen.shape.history);
-    let first = lines.iter().find(|it| !it.text.is_empty() && below.contains(&it.digest()));
-    Mark {
-        below,
-        echo: mark.echo,
-        ..mark_at(screen, first.map_or(Cut::Top, |it| Cut::Before(it.rows.start)))
     }
 }
 
@@ -269,7 +230,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::watch::marking::{Cut, mark_at};
     use crate::watch::screen::Shape;
+    use crate::watch::trail::Trail;
 
     const WIDTH: usize = 8;
     const HEIGHT: usize = 5;
@@ -322,22 +285,24 @@ mod tests {
         }
 
         fn unseen(&self, mark: &Mark) -> String {
-            let screen = self.screen();
-            String::from_utf8(unseen_since(mark, locate(mark, &screen).unwrap(), &screen).text)
-                .unwrap()
+            let (screen, mut trail) = (self.screen(), Trail::new(mark.clone(), false));
+            trail.follow(locate(mark, &screen).unwrap(), &screen);
+            String::from_utf8(trail.text().into()).unwrap()
         }
     }
 
     /// Prints each burst and reads. Gives the text and the loss of each reading.
     fn readings(limit: usize, bursts: &[String]) -> Vec<(String, bool)> {
         let mut grid = Grid::new(limit);
-        let mut mark = mark_at(&grid.screen(), Cut::Before(0));
+        let mut mark = mark_at(&grid.screen(), Cut::Before(0), None);
         let read = |burst: &String| {
             grid.print(burst);
             let screen = grid.screen();
-            let new = finished_since(Some((&mark, locate(&mark, &screen).unwrap())), &screen);
-            mark = mark_at(&screen, Cut::Before(new.next)).to_string().parse().unwrap();
-            (String::from_utf8(new.text).unwrap(), new.is_lost)
+            let place = locate(&mark, &screen).unwrap();
+            let (new, is_lost) =
+                (finished_from(place.start, &screen), !place.is_exact(&mark, &screen));
+            mark = mark_at(&screen, Cut::Before(new.next), None).to_string().parse().unwrap();
+            (String::from_utf8(new.text).unwrap(), is_lost)
         };
         bursts.iter().map(read).collect()
     }
@@ -381,7 +346,8 @@ mod tests {
         let mut grid = Grid::new(100);
         grid.print("Done\n> ");
         let screen = grid.screen();
-        let (after, before) = (mark_at(&screen, Cut::AfterAll), mark_at(&screen, Cut::Before(1)));
+        let (after, before) =
+            (mark_at(&screen, Cut::AfterAll, None), mark_at(&screen, Cut::Before(1), None));
         assert_eq!((grid.unseen(&after), grid.unseen(&before)), (String::new(), "> ".into()));
         grid.print("go\nDone\n> ");
         assert_eq!(grid.unseen(&after), " go\nDone\n> ");
@@ -391,7 +357,7 @@ mod tests {
     fn lines_that_are_redrawn_elsewhere_count_as_old_once_each() {
         let mut grid = Grid::new(100);
         grid.print("a\nDone\n");
-        let mark = mark_at(&grid.screen(), Cut::AfterAll);
+        let mark = mark_at(&grid.screen(), Cut::AfterAll, None);
         grid = Grid::new(100);
         grid.print("b\nDone\na\nDone\n");
         assert_eq!(grid.unseen(&mark), "b\nDone\n");

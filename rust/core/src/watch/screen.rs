@@ -35,14 +35,6 @@ impl Shape {
     }
 }
 
-/// A few rows of the history outside the window, which tell cheaply that none have been dropped.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Probe {
-    pub oldest: u32,
-    /// The newest rows of the history are also found a whole number of steps before.
-    pub repeats: bool,
-}
-
 #[derive(Clone, Debug)]
 struct Row {
     text: Range<usize>,
@@ -55,6 +47,8 @@ struct Row {
 pub(crate) struct Line<'a> {
     pub rows: Range<u32>,
     pub text: &'a [u8],
+    /// Those spaces. `None` for a line that the alternate screen hides.
+    pub blanks: Option<&'a [u8]>,
 }
 
 impl Line<'_> {
@@ -68,6 +62,14 @@ pub(super) fn short_digest(text: &[u8]) -> u32 {
     (whole >> 32) as u32 ^ whole as u32
 }
 
+fn columns(text: &[u8]) -> usize {
+    // Versions of tmux differ on whether a variation selector widens a symbol.
+    let width = |part: &str| part.width().min(part.chars().filter_map(|it| it.width()).sum());
+    let text = String::from_utf8_lossy(text);
+    let parts = text.split('\t').map(width);
+    parts.reduce(|column, part| column + 8 - column % 8 + part).unwrap_or(0)
+}
+
 /// A window on a pane's rows, from `first` to the bottom of the screen.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Screen {
@@ -75,7 +77,10 @@ pub(crate) struct Screen {
     pub occupant: u64,
     pub shape: Shape,
     pub first: u32,
-    pub probe: Option<Probe>,
+    /// A digest of the oldest rows of the history, if they were asked for.
+    pub oldest: Option<u64>,
+    /// The lines of the main screen, while the alternate one hides them.
+    hidden: Vec<u8>,
     text: Vec<u8>,
     rows: Vec<Row>,
 }
@@ -99,7 +104,18 @@ impl Screen {
             rows.push(Row { text: at..at + length, wraps: length < line });
             at = (at + length + usize::from(length == line)).min(joined.len());
         }
-        Self { occupant, shape, first, probe: None, text: joined, rows }
+        Self { occupant, shape, first, oldest: None, hidden: Vec::new(), text: joined, rows }
+    }
+
+    /// Takes a capture of the main screen behind the alternate one, with wrapped rows joined.
+    pub fn hide(&mut self, joined: &[u8]) {
+        let begun = (self.top()..self.shape.history).map(|row| self.row_text(row));
+        self.hidden = begun.chain([joined.trim_ascii_end()]).collect::<Vec<_>>().concat();
+    }
+
+    /// The first row of the screen's first line, which may have begun in the history.
+    pub fn top(&self) -> u32 {
+        self.line_start(self.shape.history)
     }
 
     /// One past the last row.
@@ -132,25 +148,53 @@ impl Screen {
         {
             if !row.wraps || number + 1 == self.end() {
                 let from = self.rows[(start - self.first) as usize].text.start;
-                let text = self.text[from..row.text.end].trim_ascii_end();
-                lines.push(Line { rows: start..number + 1, text });
+                let whole = &self.text[from..row.text.end];
+                let (text, blanks) = whole.split_at(whole.trim_ascii_end().len());
+                lines.push(Line { rows: start..number + 1, text, blanks: Some(blanks) });
                 start = number + 1;
             }
         }
         lines
     }
 
-    /// The spaces between the text of the cursor's line and the cursor, as after a prompt. A program
-    /// may write them, or move the cursor over them.
-    pub fn spaces_before_cursor(&self) -> usize {
-        let cursor = self.cursor_row();
-        let text = String::from_utf8_lossy(self.row_text(cursor).trim_ascii_end());
-        // Versions of tmux differ on whether a variation selector widens a symbol.
-        let width = text.width().min(text.chars().filter_map(|it| it.width()).sum());
+    /// As `lines`, but of the main screen even while that is hidden. A hidden line counts as a row.
+    pub fn main_lines(&self, start: u32) -> Vec<Line<'_>> {
+        let (mut lines, top) = (self.lines(start), self.top());
+        if self.shape.is_alternate {
+            lines.retain(|line| line.rows.end <= top);
+            let hidden = self.hidden.split_inclusive(|&byte| byte == b'\n').zip(top..);
+            lines.extend(hidden.filter(|it| it.1 >= start).map(|(text, row)| Line {
+                rows: row..row + 1,
+                text: text.trim_ascii_end(),
+                blanks: None,
+            }));
+        }
+        lines
+    }
+
+    /// The lines of the alternate screen, if that is on.
+    pub fn alternate_lines(&self) -> Vec<Line<'_>> {
+        if self.shape.is_alternate { self.lines(self.shape.history) } else { Vec::new() }
+    }
+
+    /// What lies between the text of the cursor's line and the cursor, as after a prompt. A program
+    /// may write spaces, or move the cursor over them. From 3.6 on tmux keeps tabs.
+    pub fn blanks_before_cursor(&self) -> Vec<u8> {
+        let (cursor, column) = (self.cursor_row(), self.shape.cursor_x as usize);
+        let row = self.row_text(cursor);
+        let (text, written) = row.split_at(row.trim_ascii_end().len());
         let has_wrapped = text.is_empty() && self.line_start(cursor) < cursor;
         let above = if has_wrapped { self.row_text(cursor - 1) } else { &[] };
-        (self.shape.cursor_x as usize).saturating_sub(width) + above.len()
-            - above.trim_ascii_end().len()
+        let mut blanks = above[above.trim_ascii_end().len()..].to_vec();
+        let mut width = columns(text);
+        for &blank in written.iter().chain(std::iter::repeat(&b' ')) {
+            if width >= column {
+                break;
+            }
+            width += if blank == b'\t' { 8 - width % 8 } else { 1 };
+            blanks.push(blank);
+        }
+        blanks
     }
 
     /// The row at which unfinished text starts. A closed terminal has only tmux's own last line.

@@ -25,6 +25,8 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(super) struct Alarm {
     pub id: u64,
     pub is_rung: Mutex<bool>,
+    /// When it was first and last rung since its wait last looked.
+    pub rung_at: Mutex<Option<(Instant, Instant)>>,
     pub ringing: Condvar,
     pub bell: Option<Arc<Bell>>,
     /// How many notices of a write to its pane there have been.
@@ -46,8 +48,24 @@ impl Alarm {
         }
     }
 
-    pub fn ring(&self) {
+    /// Takes the rings so far, and gives the times of the first and the last.
+    pub fn answer(&self) -> Option<(Instant, Instant)> {
         let mut is_rung = lock(&self.is_rung);
+        *is_rung = false;
+        lock(&self.rung_at).take()
+    }
+
+    pub fn ring(&self) {
+        self.ring_for(Instant::now());
+    }
+
+    /// Rings for something that had happened by `time`.
+    pub fn ring_for(&self, time: Instant) {
+        let mut is_rung = lock(&self.is_rung);
+        let mut times = lock(&self.rung_at);
+        *times =
+            Some(times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        drop(times);
         if !*is_rung {
             *is_rung = self.bell.as_ref().is_none_or(|bell| bell.ring(self.id));
             drop(is_rung);
@@ -93,6 +111,8 @@ pub(super) struct Waiter {
     /// The kernel can report its terminal.
     pub has_notices: bool,
     pub watch: Option<WatchId>,
+    /// The watch before that one, whose notice may still be on its way.
+    pub spent_watch: Option<WatchId>,
     /// Until when earlier looks at this pane have used up its share. All its waits have the same.
     pub spent_until: Instant,
     /// The glances that it is owed for a write that it has heard of.
@@ -102,9 +122,15 @@ pub(super) struct Waiter {
 }
 
 impl Waiter {
+    pub fn listen_to(&mut self, watch: Option<WatchId>) {
+        if self.watch != watch {
+            self.spent_watch = std::mem::replace(&mut self.watch, watch);
+        }
+    }
+
     /// Takes a notice, which may be about another terminal.
     pub fn hear(&mut self, notice: &Notice) {
-        let is_own_write = matches!(notice, Notice::Wrote(watch) if self.watch == Some(*watch));
+        let is_own_write = matches!(notice, Notice::Wrote(watch) if [self.watch, self.spent_watch].contains(&Some(*watch)));
         self.alarm.writes.fetch_add(is_own_write.into(), Relaxed);
         match notice {
             Notice::Wrote(_) if !is_own_write => {}
@@ -115,11 +141,11 @@ impl Waiter {
         }
     }
 
-    pub fn take_finding(&mut self, finding: Finding) {
+    pub fn take_finding(&mut self, finding: Finding, at: Instant) {
         match finding {
             Finding::Unchanged => {}
-            Finding::NothingWanted => self.sifted_at = Some(Instant::now()),
-            Finding::WorthALook => self.alarm.ring(),
+            Finding::NothingWanted => self.sifted_at = Some(at),
+            Finding::WorthALook => self.alarm.ring_for(at),
         }
     }
 

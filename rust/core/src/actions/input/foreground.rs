@@ -20,9 +20,16 @@ impl Foreground {
         self.0.iter().find(|entry| entry.stopped).map(|entry| entry.pid)
     }
 
-    /// Whether an interactive shell has it, and so is not waiting for a command to end.
-    pub fn is_idle_shell(&self) -> bool {
-        matches!(self.0[..], [only] if os::is_interactive_shell(only.pid))
+    pub fn is_hidden(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The name of an interactive shell that has it, and so is not waiting for a command to end.
+    pub fn idle_shell(&self) -> Option<String> {
+        let [only] = self.0[..] else { return None };
+        let argv = os::argv(only.pid);
+        let name = names_of(&argv).next().filter(|_| os::is_interactive_shell(only.pid))?;
+        Some(String::from_utf8_lossy(name).trim_start_matches('-').into())
     }
 
     /// Whether one of them is a program or a script with one of these names.

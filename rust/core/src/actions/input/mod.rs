@@ -8,10 +8,12 @@ mod note;
 mod paste;
 mod question;
 mod send;
+mod shell;
 mod submit;
 mod turn;
 mod view;
 
 pub use paste::Brackets;
 pub use send::{Typing, press, send};
+pub use shell::shell_of;
 pub use submit::{Prompt, Readiness, Receipt, submit};

@@ -9,6 +9,7 @@ use super::foreground::Foreground;
 use super::note::{self, Note};
 use super::paste::{Brackets, Errand, Paste};
 use super::send::Typing;
+use super::shell;
 use super::turn::Turn;
 use super::view::{View, essence};
 use crate::identity::{Pin, tag};
@@ -31,8 +32,12 @@ pub struct Prompt<'a> {
     pub text: &'a str,
     /// Says whether a screen shows an input that is ready for it.
     pub is_ready: Option<Readiness<'a>>,
+    /// The text is a command, which only a shell at an empty prompt may get.
+    pub is_for_shell: bool,
     /// For the whole delivery.
     pub timeout: Duration,
+    /// For the wait for an empty input, if that is less.
+    pub patience: Duration,
     /// What must be in the foreground, and the witnesses.
     pub typing: Typing,
 }
@@ -56,9 +61,11 @@ pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) ->
         text,
         observer: Observer::new(hub, client, pin.clone(), Subject::Screen, None),
         deadline: client.deadline_after(prompt.timeout),
+        patience: prompt.patience,
         start: Instant::now(),
         enters: 0,
         is_ready: prompt.is_ready,
+        is_for_shell: prompt.is_for_shell,
         typing: prompt.typing,
     };
     courier.deliver().map_err(|error| match error {
@@ -96,9 +103,11 @@ struct Courier<'a, 'b> {
     client: &'a Client,
     text: &'a str,
     is_ready: Option<Readiness<'b>>,
+    is_for_shell: bool,
     typing: Typing,
     observer: Observer,
     deadline: Deadline,
+    patience: Duration,
     start: Instant,
     enters: u32,
 }
@@ -106,9 +115,10 @@ struct Courier<'a, 'b> {
 impl Courier<'_, '_> {
     fn deliver(&mut self) -> Result<Receipt> {
         let (_turn, note, before) = self.paste_when_ready()?;
-        let mark = mark_at(self.observer.rows(), Cut::AfterAll);
+        let mark = mark_at(self.observer.rows(), Cut::AfterAll, None);
         // A shell never times a paste.
-        let is_shell = Foreground::of(self.observer.pin()).is_ok_and(|it| it.is_idle_shell());
+        let is_shell =
+            Foreground::of(self.observer.pin()).is_ok_and(|it| it.idle_shell().is_some());
         let settling = if is_shell { Duration::ZERO } else { SETTLING };
         let mut delivery =
             Delivery::new(self.text, (&note.input, &before), settling, self.deadline.left());
@@ -150,7 +160,7 @@ impl Courier<'_, '_> {
                     "its screen keeps changing"
                 }
             };
-            if self.deadline.has_passed() {
+            if self.deadline.has_passed() || self.start.elapsed() > self.patience {
                 return Err(self.refusal(why));
             }
             self.sleep(&mut pause, None)?;
@@ -158,6 +168,9 @@ impl Courier<'_, '_> {
     }
 
     fn opening(&mut self, view: &View, has_turn: bool) -> Result<Opening> {
+        if self.is_for_shell && !shell::is_at_prompt(&Foreground::of(self.observer.pin())?, view) {
+            return Ok(Opening::Closed("it is not at the empty prompt of a shell"));
+        }
         if !view.is_editing {
             return Ok(Opening::Closed(
                 "no line editor has its terminal; use send for such programs",
@@ -242,7 +255,7 @@ impl Courier<'_, '_> {
                 Step::Wait(until) => due = until,
                 Step::Enter if self.offer("\r", Brackets::Never, &view, &note.with_enter())? => {
                     delivery.note_enter(pasted.elapsed());
-                    entered = Some(mark_at(self.observer.rows(), Cut::AfterAll));
+                    entered = Some(mark_at(self.observer.rows(), Cut::AfterAll, None));
                     (self.enters, pause) = (self.enters + 1, FIRST_PAUSE);
                 }
                 Step::Enter => {}
@@ -302,7 +315,7 @@ impl Courier<'_, '_> {
     fn look(&mut self) -> Result<Result<View>> {
         // The terminal comes first: what it says of the input must be no newer than the screen.
         let (terminal, writes) = (self.terminal(), self.observer.writes());
-        match self.observer.look(self.deadline.left())? {
+        match self.observer.look(self.deadline.left(), false)? {
             Sight::Seen { end: Some(gone), .. } => Err(self.observer.not_live(gone)),
             Sight::Seen { .. } => Ok(Ok(self.view(terminal.or_else(|| self.terminal()), writes))),
             Sight::Outage(error) => Ok(Err(error)),
@@ -325,6 +338,10 @@ impl Courier<'_, '_> {
         let rows = shape.history..screen.end().max(screen.cursor_row() + 1);
         let row = |row| String::from_utf8_lossy(screen.row_text(row)).trim_end().into();
         let own = self.observer.pin().process().and_then(|own| os::inspect(own.pid).ok()?);
+        let is_edited_by_terminal = || {
+            self.is_for_shell
+                && Foreground::of(self.observer.pin()).is_ok_and(|it| shell::has_no_editor(&it))
+        };
         View {
             rows: rows.map(row).collect(),
             width: shape.width as usize,
@@ -333,7 +350,8 @@ impl Courier<'_, '_> {
             row: shape.cursor_y as usize,
             shows_cursor: shape.shows_cursor,
             is_alternate: shape.is_alternate,
-            is_editing: terminal.is_none_or(|it| !(it.is_canonical || it.echoes)),
+            is_editing: terminal.is_none_or(|it| !(it.is_canonical || it.echoes))
+                || is_edited_by_terminal(),
             has_unread: terminal.is_some_and(|it| it.has_unread),
             may_be_relayed: terminal.is_none_or(|it| !it.makes_signals),
             is_own_foreground: own.is_some_and(|(entry, _)| entry.foreground),
