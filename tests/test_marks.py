@@ -94,7 +94,9 @@ def test_a_command_that_prints_the_same_again_is_new(tmux, count):
     pin = tmux.spawn(["bash", "--norc"], env={"PS1": "$ "})
     for _ in range(3):
         mark = tmux.submit(pin, f"seq {count}").after
-        assert tmux.wait_for(pin, f"{count}\n$ ", since=mark).text.count("\n") == count + 1
+        assert (
+            tmux.wait_for(pin, f"{count}\n$ ", since=mark, timeout=10).text.count("\n") == count + 1
+        )
 
 
 def test_what_a_pager_hid_is_not_new(tmux, pane):

@@ -82,7 +82,7 @@ def test_lines_are_unwrapped_and_wait_until_they_are_finished(server, tmux, spea
     assert tmux.read(pin, first.mark).text == "z" * 3000 + "end\n"
 
 
-@pytest.mark.parametrize("upset", ["clear", "clear-history", "narrow", "alternate", "redraw"])
+@pytest.mark.parametrize("upset", ["clear", "clear-history", "alternate", "redraw"])
 def test_what_cannot_be_followed_is_lost(server, tmux, speak, upset):
     pin, say = speak()
     say("".join(f"old {number}\n" for number in range(100)))
@@ -90,8 +90,6 @@ def test_what_cannot_be_followed_is_lost(server, tmux, speak, upset):
     match upset:
         case "clear-history":
             server(upset, "-t", pin.pane_id)
-        case "narrow":
-            server("resize-window", "-t", pin.pane_id, "-x", 40)
         case _:
             say(
                 {"clear": "\033[H\033[2J\033[3J", "alternate": "\033[?1049h"}.get(

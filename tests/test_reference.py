@@ -1,4 +1,4 @@
-"""The reference is current, and each call in it says what it refuses and has a true example."""
+"""The reference is current, and each call in it has a true example."""
 
 import doctest
 import inspect
@@ -11,6 +11,7 @@ import pytest
 
 import paneproof as pp
 import rig
+from paneproof.testing import stand_in
 
 REFERENCE = runpy.run_path(str(rig.ROOT / "docs/reference.py"))
 CALLS = {name: value for name, value in REFERENCE["entries"]() if REFERENCE["is_call"](value)}
@@ -29,6 +30,9 @@ def test_the_example_of_a_call_runs(name, private_tmux, tmp_path, monkeypatch):
     private_tmux.wait_for(pin, "$ ")
     given = {"pp": pp, "re": re, "select": select, "tmux": private_tmux, "pin": pin}
     given |= {"ledger": pp.Ledger("l"), "follower": pp.Follower("f"), "names": pp.Names("n")}
+    given["stand_in"] = stand_in
+    if "agent." in text:
+        given["agent"] = pp.Agent.start(private_tmux, stand_in())
     example = doctest.DocTestParser().get_doctest(text, given, name, None, None)
     failed, tried = doctest.DocTestRunner().run(example)
     assert (failed, tried > 0) == (0, True)

@@ -58,7 +58,7 @@ def commands(seed, is_fish):
 def compare(tmux, pin, shell):
     for command in commands(shell[0], "fish" in shell[0]):
         real = subprocess.run([*shell, "-c", command], stdout=-1, stderr=-2, encoding="utf-8")
-        assert tmux.run(pin, command, 30) == pp.Completed(real.stdout, real.returncode, False)
+        assert tmux.run(pin, command, 10) == pp.Completed(real.stdout, real.returncode, False)
 
 
 def test_generated_commands_give_what_subprocess_gets(tmux, shell):
@@ -77,11 +77,11 @@ def test_the_same_holds_behind_ssh(tmux, shell, tmp_path):
 
 def test_state_lasts_and_errors_end_only_their_command(tmux, shell):
     pin = start(tmux, shell)
-    assert tmux.run(pin, "cd /usr; export KEPT=yes").output == ""
+    assert tmux.run(pin, "cd /usr; export KEPT=yes", 30).output == ""
     for broken in ("if then (", "echo 'open", "echo ${unset?}", "echo $((1 / 0))", "-x"):
-        assert tmux.run(pin, broken, 30).exit_status != 0
-    assert tmux.run(pin, "echo $PWD $KEPT").output == "/usr yes\n"
-    assert tmux.run(pin, "# nothing").output == ""
+        assert tmux.run(pin, broken, 10).exit_status != 0
+    assert tmux.run(pin, "echo $PWD $KEPT", 30).output == "/usr yes\n"
+    assert tmux.run(pin, "# nothing", 30).output == ""
 
 
 def test_at_the_deadline_the_command_goes_on_and_the_pane_is_not_ready(tmux, tmp_path):
@@ -92,7 +92,7 @@ def test_at_the_deadline_the_command_goes_on_and_the_pane_is_not_ready(tmux, tmp
         tmux.run(pin, "echo typed", timeout=0)
     assert caught.value.code == "not_ready"
     tmux.send(pin, "first", enter=True)
-    assert tmux.run(pin, f"cat {tmp_path}/got").output == "first\n"
+    assert tmux.run(pin, f"cat {tmp_path}/got", 30).output == "first\n"
 
 
 @pytest.mark.parametrize("draft", ["touch ", "touch 'a\n"])
@@ -130,6 +130,6 @@ def test_a_persons_interrupt_is_no_result_and_no_hang(server, shell):
 
 def test_erased_output_is_lost_and_long_output_is_whole(tmux):
     pin = start(tmux, SHELLS["bash"])
-    assert tmux.run(pin, "seq 1500").output == "".join(f"{it + 1}\n" for it in range(1500))
-    erasing = tmux.run(pin, r"echo a; printf '\e[H\e[2J\e[3J'; echo b; (exit 3)")
+    assert tmux.run(pin, "seq 1500", 30).output == "".join(f"{it + 1}\n" for it in range(1500))
+    erasing = tmux.run(pin, r"echo a; printf '\e[H\e[2J\e[3J'; echo b; (exit 3)", 5)
     assert erasing == pp.Completed("b\n", 3, True)

@@ -4,6 +4,7 @@ This page is the table of contents of the API; the manual is in `docs`.
 """
 
 from paneproof import _moved, _native
+from paneproof._api.agent import Agent
 from paneproof._api.fleet import FleetWatcher, watch
 from paneproof._api.shortcuts import kill, prove, require_live, whoami
 from paneproof._api.snapshot import Snapshot
@@ -14,6 +15,7 @@ from paneproof._stores.debts import Debt
 from paneproof._stores.follower import Follower, Status
 from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
+from paneproof._values.agent import AgentStatus, Request, Turn
 from paneproof._values.errors import (
     CommandFailed,
     Error,
@@ -63,6 +65,11 @@ __all__ = [  # noqa: RUF022 (by subject)
     "Reading",
     "Found",
     "Completed",
+    # Agents
+    "Agent",
+    "AgentStatus",
+    "Turn",
+    "Request",
     # Sync loops and key following
     "Watcher",
     "watch",

@@ -12,18 +12,19 @@ import asyncio
 import functools
 import inspect
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from paneproof._api import watch as _watch
+from paneproof._api.agent import Agent as _Agent
 from paneproof._api.snapshot import Snapshot
 from paneproof._api.tmux import Tmux as _Tmux
 from paneproof._backend import loop as _loop
 from paneproof._stores.follower import Follower as _Follower
 from paneproof._values.event import Event
-from paneproof._values.pin import Path
+from paneproof._values.pin import Path, Pin, PinLike
 
-__all__ = ["Follower", "Tmux", "Watcher"]
+__all__ = ["Agent", "Follower", "Tmux", "Watcher"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -111,10 +112,43 @@ class Tmux:
         await self.close()
 
     def watch(
-        self, refresh: float = 0.25, fields: Mapping[str, str] | None = None, output: bool = False
+        self,
+        refresh: float = 0.25,
+        fields: Mapping[str, str] | None = None,
+        output: bool = False,
+        agents: bool = False,
     ) -> Watcher:
         """A watcher for `async with` and `async for`. Awaiting it is allowed, and not needed."""
-        return Watcher(self.blocking.watch(refresh, fields, output))
+        return Watcher(self.blocking.watch(refresh, fields, output, agents))
+
+
+class Agent:
+    """`paneproof.Agent`, with awaitable methods. Making one asks tmux once, and blocks for that."""
+
+    def __init__(self, tmux: Tmux, pin: PinLike) -> None:
+        self.blocking = _Agent(tmux.blocking, pin)
+        """The blocking agent underneath."""
+
+    @classmethod
+    async def start(
+        cls, tmux: Tmux, argv: Sequence[Path], resume: str | None = None, **spawn_options: Any
+    ) -> Self:
+        """As `paneproof.Agent.start`."""
+        self = cls.__new__(cls)
+        start = functools.partial(_Agent.start, tmux.blocking, argv, resume, **spawn_options)
+        self.blocking = await _loop.in_thread(start)
+        return self
+
+    @property
+    def pin(self) -> Pin:
+        """The occupant of its pane."""
+        return self.blocking.pin
+
+    status = _awaitable(_Agent.status)
+    ask = _awaitable(_Agent.ask)
+    wait = _awaitable(_Agent.wait)
+    reply = _awaitable(_Agent.reply)
+    interrupt = _awaitable(_Agent.interrupt)
 
 
 class Follower:

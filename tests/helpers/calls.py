@@ -130,3 +130,5 @@ OTHERS = {"prove", "require_live", "kill", "watch", "Names.path", "Pin.parse"}
 OTHERS |= {"Tmux.close", "Watcher.close", "Watcher.fileno"}
 OTHERS |= {"FleetWatcher.close", "FleetWatcher.fileno"}
 """These only compute, release, or hand over to a call above."""
+OTHERS |= {f"Agent.{name}" for name in ("start", "status", "ask", "wait", "reply", "interrupt")}
+"""`test_agent.py` has these, since each needs an agent."""

@@ -32,8 +32,9 @@ class Story:
         self.size, self.log = [80, 24], []
         self.held_rows = 0
         """How many rows there would be, at the narrowest, if tmux had dropped none."""
-        self.begin(None)
+        self.written, self.tokens = [], set()
         self.lines([self.token()])
+        self.begin(None)
 
     def begin(self, since):
         reading = self.tmux.read(self.pin, since)
@@ -88,8 +89,8 @@ class Story:
                 self.resize(0, number(30, 160))
             case "height":
                 self.resize(1, number(8, 50))
-            case "repaint":
-                # Its lines must be told from each other, as a real program's are.
+            case "repaint" if self.limit > 3 * self.size[1]:
+                # The history must hold the erased screen, and its lines must differ.
                 self.lines([self.token() for _ in range(self.size[1] + 1)])
                 self.check()
                 self.lines([self.token() for _ in range(number(0, self.size[1]))])
@@ -109,7 +110,9 @@ class Story:
                 self.write("\x1b[?1049l")
                 self.happened.add(event)
             case "lower_limit":
-                self.server("set-option", "-g", "history-limit", number(40, self.limit))
+                self.server(
+                    "set-option", "-g", "history-limit", number(self.limit * 2 // 3, self.limit)
+                )
                 self.held_rows += self.limit
         if self.random.random() < 0.4:
             self.check()

@@ -34,9 +34,10 @@ class FleetWatcher:
         refresh: float,
         fields: Mapping[str, str] | None,
         output: bool,
+        agents: bool = False,
     ) -> None:
         self._watchers = {
-            tmux: tmux.watch(refresh, fields, output) for tmux in dict.fromkeys(servers)
+            tmux: tmux.watch(refresh, fields, output, agents) for tmux in dict.fromkeys(servers)
         }
         self._pending: list[Event] = []
         self._has_synced = False
@@ -178,6 +179,7 @@ def watch(
     refresh: float = 0.25,
     fields: Mapping[str, str] | None = None,
     output: bool = False,
+    agents: bool = False,
 ) -> FleetWatcher:
     """One watcher over any mix of local and far servers. The options are those of `Tmux.watch`.
 
@@ -187,4 +189,4 @@ def watch(
     ...     [event.tmux is tmux for event in watcher.sync()]
     [True]
     """
-    return FleetWatcher(servers, refresh, fields, output)
+    return FleetWatcher(servers, refresh, fields, output, agents)

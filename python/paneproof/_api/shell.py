@@ -1,8 +1,8 @@
 """Running a command at a shell's prompt, for its own output and status.
 
 The command is typed as one line of printable ASCII, quoted for `eval`, between two lines of output
-that hold a fresh nonce. The line itself has the nonce only in two halves. It is a block, so that a
-draft in front of it makes a syntax error, and not a longer command.
+that hold a fresh nonce. The line itself has the nonce only in two halves. It starts with a block,
+so that a draft in front of it makes a syntax error, and not a longer command.
 """
 
 from __future__ import annotations
@@ -41,15 +41,15 @@ def _line(shell: str, command: str, nonce: str) -> str:
     if shell == "fish":
         quoted = _escaped(command, "'\\X{:02x}'")
         return f"begin; {begin}; eval '{quoted}'; {end} $status; end"
-    # A leading space keeps `eval` from taking the command for an option. Without `command`, dash
-    # would give the whole line up after an error.
-    if shell in ("bash", "zsh"):
-        run = "eval $' {}'".format(_escaped(command, "\\{:03o}"))
-    else:
-        # The dot keeps the newlines before it, and is then taken off.
+    # A leading space keeps `eval` from taking the command for an option.
+    run = "eval $' {}'".format(_escaped(command, "\\{:03o}"))
+    if shell == "zsh":
+        return f"{{ {begin}; {run}; }} always {{ {end} $?; }}"
+    if shell != "bash":
+        # The dot keeps the newlines before it. Without `command`, an error would end the line.
         text = _escaped(command, "\\0{:03o}")
         run = f"pp_text=$(printf %b. ' {text}'); command eval \"unset pp_text;${{pp_text%.}}\""
-    return f"{{ {begin}; {run}; {end} $?; }}"
+    return f"(:); {begin}; {run}; {end} $?"
 
 
 def run(
@@ -89,7 +89,7 @@ def run(
         shell = next((name for name, it in zip(_NAMED, versions, strict=True) if it), "sh")
 
     mark = yield from give(_line(shell, command, nonce))
-    end = re.compile(rf"\npp{nonce} (\d+)\n")
+    end = re.compile(rf"(?:\A|\n)pp{nonce} (\d+)\n")
     try:
         seen = yield from wait(mark, end, _INTERRUPTED)
         if seen.pattern:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
+from paneproof._agents.watching import WithAgents
 from paneproof._api import arguments, delivery, owing, shell
 from paneproof._api.arguments import Commands, Env, Witnesses
 from paneproof._api.snapshot import Snapshot
@@ -200,11 +201,16 @@ class Tmux:
         return [os.fspath(binary), "-S", self.socket_path, "attach-session", "-t", pane]
 
     def watch(
-        self, refresh: float = 0.25, fields: Mapping[str, str] | None = None, output: bool = False
+        self,
+        refresh: float = 0.25,
+        fields: Mapping[str, str] | None = None,
+        output: bool = False,
+        agents: bool = False,
     ) -> Watcher:
         """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds.
 
-        With `output` it also says which panes have been written to.
+        With `output` it also says which panes have been written to, and with `agents` each new
+        status of Claude Code or Codex in a pane.
 
         Refuses a negative `refresh`. Nothing is sent before the first sync.
 
@@ -212,7 +218,10 @@ class Tmux:
         ...     [event.kind for event in watcher.sync()]
         ['appeared']
         """
-        return Watcher(self._backend.watch(refresh, dict(fields or {}), output))
+        changes = self._backend.watch(refresh, dict(fields or {}), output, agents)
+        if agents and isinstance(self._backend, Local):
+            changes = WithAgents(self._backend.core, changes)
+        return Watcher(changes)
 
     def kill(
         self,

@@ -42,10 +42,17 @@ class FarWatcher:
     """
 
     def __init__(
-        self, link: Backend, channel: Channel, refresh: float, fields: dict[str, str], output: bool
+        self,
+        link: Backend,
+        channel: Channel,
+        refresh: float,
+        fields: dict[str, str],
+        output: bool,
+        agents: bool,
     ) -> None:
         self._link, self._channel = link, channel
         self._refresh, self._fields, self._output = refresh, fields, output
+        self._agents = agents
         self._inbox, self._has_news, self._number = Inbox(), threading.Event(), next(_NUMBERS)
         self._mailbox = Mailbox()
         self._panes: list[Pane] | None = None
@@ -95,7 +102,9 @@ class FarWatcher:
 
     def after_fork(self) -> FarWatcher:
         """One that goes on from the same view."""
-        twin = FarWatcher(self._link, self._channel, self._refresh, self._fields, self._output)
+        twin = FarWatcher(
+            self._link, self._channel, self._refresh, self._fields, self._output, self._agents
+        )
         twin._panes = self._panes
         return twin
 
@@ -127,6 +136,7 @@ class FarWatcher:
 
     def _follow(self) -> None:
         options = {"refresh": self._refresh, "fields": self._fields, "output": self._output}
+        options["agents"] = self._agents
         request = self._mailbox = Request("backend.watch", {"number": self._number} | options)
         if self._inbox.is_closed:
             return

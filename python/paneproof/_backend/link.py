@@ -84,8 +84,8 @@ class Link:
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Panes:
         return Listed(self, fields, self.run(steps.find, fields, no_server_ok))
 
-    def watch(self, refresh: float, fields: dict[str, str], output: bool) -> Changes:
-        return FarWatcher(self, self.channel, refresh, fields, output)
+    def watch(self, refresh: float, fields: dict[str, str], output: bool, agents: bool) -> Changes:
+        return FarWatcher(self, self.channel, refresh, fields, output, agents)
 
     def close(self) -> None:
         self.channel.close()

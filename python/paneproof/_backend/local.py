@@ -28,7 +28,7 @@ class Local:
         found = self.core.snapshot(fields, no_server_ok)
         return Listed(self, fields, []) if found is None else found
 
-    def watch(self, refresh: float, fields: dict[str, str], output: bool) -> Changes:
+    def watch(self, refresh: float, fields: dict[str, str], output: bool, agents: bool) -> Changes:
         return self.core.watch(refresh=refresh, fields=fields, output=output)
 
     def close(self) -> None:

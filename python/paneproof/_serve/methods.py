@@ -6,13 +6,14 @@ import functools
 import inspect
 import select
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, get_origin
 
 import attrs
 
 from paneproof._api import shortcuts
+from paneproof._api.agent import Agent
 from paneproof._api.snapshot import Snapshot
 from paneproof._api.tmux import Tmux
 from paneproof._api.watch import Watcher, turn_at
@@ -26,7 +27,7 @@ from paneproof._stores.names import Names
 from paneproof._values.errors import ProofUnavailable
 from paneproof._values.json import pin_object
 from paneproof._values.outcome import Outcome, Report
-from paneproof._values.pin import Pane, Pin
+from paneproof._values.pin import Pane, Path, Pin, PinLike
 
 _LONGEST_SLEEP = 0.25
 """Seconds for which a watch may outlast its cancellation."""
@@ -64,7 +65,7 @@ class Call(Protocol):
 
 @attrs.frozen(slots=False)
 class Method:
-    """`receiver` is what the function's first parameter gets: `tmux`, `core`, `call` or a store."""
+    """`receiver` is its first argument: `tmux`, `core`, `call`, `agent` or a store."""
 
     function: Callable[..., Any]
     receiver: str = "tmux"
@@ -78,6 +79,7 @@ class Method:
     def fields(self) -> list[wire.Field]:
         """The parameters that a client may give."""
         found = [wire.Field(self.receiver, str)] if self.receiver in _STORES else []
+        found += [wire.Field("pin", PinLike)] if self.receiver == "agent" else []
         for it in self.signature.parameters:
             kind = self.signature.hints[it.name]
             if it.kind is it.VAR_KEYWORD:
@@ -124,6 +126,8 @@ class Method:
             return backend.run(self.function, **given)
         if "through" in self.signature.hints and call.tmux._route:
             given["through"] = [call.tmux] if self.function is Ledger.replay else call.tmux
+        if self.receiver == "agent":
+            given["agent"] = Agent(call.tmux, given.pop("pin"))
         leading = [given.pop(self.receiver, call if self.receiver == "call" else call.tmux)]
         for it in self.signature.parameters:
             if it.kind is it.VAR_POSITIONAL:
@@ -162,7 +166,9 @@ def _whenever_due(call: Call, watcher: Watcher) -> Iterator[None]:
 _REFRESHERS: dict[int, Callable[[], None]] = {}
 
 
-def _feed(call: Call, number: int, refresh: float, fields: dict[str, str], output: bool) -> None:
+def _feed(
+    call: Call, number: int, refresh: float, fields: dict[str, str], output: bool, agents: bool
+) -> None:
     """Send each sync that has events, and the panes that it changed, until cancelled."""
     lock, sent = threading.Lock(), set[Pane]()
 
@@ -178,7 +184,7 @@ def _feed(call: Call, number: int, refresh: float, fields: dict[str, str], outpu
             if events or (fresh and has_turn):
                 call.notify("sync", {"sync": Sync(events, ids, changed)})
 
-    with call.tmux.watch(refresh, fields, output) as watcher:
+    with call.tmux.watch(refresh, fields, output, agents) as watcher:
         _REFRESHERS[number] = functools.partial(sync, True)
         try:
             sync(True)
@@ -198,6 +204,13 @@ def _debts(ledger: Ledger) -> list[Debt]:
     return list(ledger)
 
 
+def _start(
+    tmux: Tmux, argv: Sequence[Path], resume: str | None = None, **spawn_options: Any
+) -> Pin:
+    """Spawn Claude Code or Codex, and wait up to a minute until it is idle or shows a dialog."""
+    return Agent.start(tmux, argv, resume, **spawn_options).pin
+
+
 def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
     prefix = "" if kind is Tmux else f"{receiver}."
     return {
@@ -212,6 +225,7 @@ def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
 API = _methods_of(Tmux, "tmux") | {"whoami": Method(shortcuts.whoami)}
 API |= _methods_of(Ledger, "ledger") | {"ledger.debts": Method(_debts, "ledger")}
 API |= _methods_of(Follower, "follower") | _methods_of(Names, "names")
+API |= _methods_of(Agent, "agent") | {"agent.start": Method(_start)}
 
 BACKEND = {f"backend.{step.__name__}": Method(step, "core") for step in steps.ACTS}
 BACKEND |= {"backend.watch": Method(_feed, "call"), "backend.refresh": Method(_refresh, "call")}

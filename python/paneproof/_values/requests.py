@@ -53,6 +53,7 @@ class Typing(TypedDict):
     always_bracketed: NotRequired[bool]
     strips_controls: NotRequired[bool]
     is_for_shell: NotRequired[bool]
+    is_in_pieces: NotRequired[bool]
 
 
 class Job(TypedDict):

@@ -190,6 +190,8 @@ pub struct TypingOptions {
     strips_controls: bool,
     #[pyo3(default)]
     pub is_for_shell: bool,
+    #[pyo3(default)]
+    pub is_in_pieces: bool,
     expected: Vec<String>,
     witnesses: Vec<PinArgument>,
 }

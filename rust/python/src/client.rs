@@ -290,7 +290,8 @@ impl Client {
         is_ready: Option<Py<PyAny>>,
         timeouts: (f64, f64),
     ) -> Value<'py> {
-        let (py, hub, is_for_shell) = (hub.py(), &hub.get().0, typing.is_for_shell);
+        let (py, hub) = (hub.py(), &hub.get().0);
+        let TypingOptions { is_for_shell, is_in_pieces, .. } = typing;
         let receipt = detached(py, || {
             let mut is_ready = is_ready.map(callbacks::readiness);
             let (is_ready, timeout) =
@@ -304,6 +305,7 @@ impl Client {
                     text,
                     is_ready,
                     is_for_shell,
+                    is_in_pieces,
                     timeout,
                     patience,
                     typing: typing.try_into()?,

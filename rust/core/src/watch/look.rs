@@ -63,12 +63,14 @@ pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline)
     let capture = |flags| Command::new("capture-pane").arg(flags).target(id);
     let from =
         |flags, rows: u32| capture(flags).arg("-S").arg(format!("-{}", rows.min(Depth::ALL)));
-    let mut reads = vec![vec![from("-pJ", depth.rows)], vec![from("-pN", depth.rows)]];
-    // tmux counts rows from the screen, so this takes more if the history has grown.
-    if let Some(end) = depth.history.and_then(|it| it.checked_sub(ANCHOR - 1)) {
+    let mut reads = [vec![from("-pJ", depth.rows)], vec![from("-pN", depth.rows)]];
+    // Only one more capture can be told from the counted rows. tmux numbers rows from the screen,
+    // so that of the oldest takes more if the history has grown.
+    if depth.has_hidden {
+        reads[1].push(capture("-paqJ"));
+    } else if let Some(end) = depth.history.and_then(|it| it.checked_sub(ANCHOR - 1)) {
         reads[1].push(from("-p", Depth::ALL).arg("-E").arg(format!("-{end}")));
     }
-    reads.extend(depth.has_hidden.then(|| vec![capture("-paqJ")]));
     let fields = [pulse::FORMAT, pulse::GRID].map(String::from);
     let (mut pane, mut printed) = read_pane(client, &reads, pin, &fields, deadline)?;
 
@@ -80,13 +82,14 @@ pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline)
     let joined = std::mem::take(&mut printed[0]);
     let mut screen =
         Screen::new(digest(&[whose.as_bytes()]), shape, depth.rows, &printed[1], joined);
-    if depth.history.is_some() {
-        let rows = printed[1].split(|&byte| byte == b'\n');
-        let oldest = rows.skip((screen.end() - screen.first) as usize).take(ANCHOR as usize);
-        screen.oldest = Some(fold(oldest.map(short_digest)));
-    }
-    if let Some(hidden) = printed.get(2).filter(|_| shape.is_alternate) {
-        screen.hide(hidden);
+    let counted = (screen.end() - screen.first) as usize;
+    let rest =
+        printed[1].splitn(counted + 1, |&byte| byte == b'\n').nth(counted).unwrap_or_default();
+    if depth.has_hidden {
+        screen.hide(rest);
+    } else if depth.history.is_some() {
+        let rows = rest.split(|&byte| byte == b'\n').take(ANCHOR as usize);
+        screen.oldest = Some(fold(rows.map(short_digest)));
     }
     Ok(Look { pane, pulse, screen, has_hidden: depth.has_hidden })
 }

@@ -17,6 +17,9 @@ use super::screen::{Line, Screen, short_digest};
 /// A mark that has moved must be borne out by this many lines, with this many bits of surprise.
 const ENOUGH_LINES: usize = 16;
 const ENOUGH_BITS: f64 = 32.0;
+/// With this much of either, a fit may hide a line that cannot be checked.
+const LONG: usize = 128;
+const SOME_BITS: f64 = 8.0;
 /// Rows with fewer different texts than this may be found again by accident.
 const VARIED: usize = 4;
 
@@ -101,10 +104,12 @@ struct Fit {
     lines: Range<usize>,
     /// The first stretch that does not fit, or one past the last.
     misfit: usize,
+    /// It takes the oldest line for the end of one whose first rows were dropped, on trust.
+    has_fragment: bool,
 }
 
 fn fit(stretches: &[Stretch], past: usize, held: &Held, base: isize) -> Fit {
-    let (mut end, mut lines) = (base - past as isize, 0..0);
+    let (mut end, mut lines, mut has_fragment) = (base - past as isize, 0..0, false);
     let misfit = stretches.iter().position(|stretch| {
         let start = end;
         end += stretch.lines as isize;
@@ -112,9 +117,10 @@ fn fit(stretches: &[Stretch], past: usize, held: &Held, base: isize) -> Fit {
             lines = if lines.is_empty() { start as usize } else { lines.start }..end as usize;
             return false;
         }
+        has_fragment |= start <= 0 && end > 0 && !held.may_have_oldest(stretch);
         end > 0 && !(start <= 0 && held.may_begin_in(end as usize, stretch))
     });
-    Fit { base, lines, misfit: misfit.unwrap_or(stretches.len()) }
+    Fit { base, lines, misfit: misfit.unwrap_or(stretches.len()), has_fragment }
 }
 
 fn by_lines(mark: &Mark, screen: &Screen) -> Place {
@@ -125,6 +131,9 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
     let stretches: Vec<_> = mark.past.iter().copied().chain(finished).collect();
     let past = mark.past.iter().map(|it| it.lines as usize).sum::<usize>();
     let (held, all) = (Held::new(&digests), past + mark.finished.len());
+
+    let bits = surprises(&digests);
+    let surprise = |fit: &Fit| bits[fit.lines.end] - bits[fit.lines.start];
 
     // A line only ever moves up. `None` where the mark does not say how far up it was.
     let against_old_place = |fit: &Fit| match mark.is_whole {
@@ -138,6 +147,10 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
     };
     let is_complete = |fit: &Fit| fit.misfit == stretches.len();
     let is_strong = |fit: &Fit| fit.lines.len() >= ENOUGH_LINES.min(all) || is_unmoved(fit);
+    let is_trusting = |fit: &Fit| {
+        let hides_lines = fit.lines.start > 0 || fit.misfit < mark.past.len();
+        fit.has_fragment || (hides_lines && fit.lines.len() < ENOUGH_LINES && mark.is_whole)
+    };
     let fits: Vec<_> = (-(mark.finished.len() as isize)..=lines.len() as isize)
         .map(|base| fit(&stretches, past, &held, base))
         .filter(|fit| !fit.lines.is_empty() || (all == 0 && fit.base >= 0))
@@ -145,6 +158,7 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
     let possible = fits.iter().filter(|fit| {
         against_old_place(fit).is_none_or(|it| it.is_le())
             && (is_strong(fit) || fit.misfit >= mark.past.len())
+            && (!is_trusting(fit) || fit.lines.len() > LONG || surprise(fit) >= SOME_BITS)
     });
     let Some(best) = possible.max_by_key(|it| (is_strong(it), it.lines.end, is_complete(it)))
     else {
@@ -153,14 +167,18 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
 
     let least = ENOUGH_LINES.min(best.lines.len() / 2);
     let is_rival = |it: &Fit| it.base != best.base && is_complete(it) && it.lines.len() >= least;
-    let is_alone = is_complete(best) && !fits.iter().any(is_rival);
+    // In a grid that is hardly longer than a screen, a rival would have no room to show.
+    let has_room = screen.end() >= 2 * (ANCHOR + mark.finished.len() as u32);
+    let is_alone = is_complete(best)
+        && (has_room || !screen.shape.may_have_dropped())
+        && !fits.iter().any(is_rival);
     let is_sure = match is_unmoved(best) {
         true if !has_its_beginning(mark, &digests[best.lines.clone()], &lines) => false,
         true => is_alone || !may_have_dropped(mark, screen, &lines),
         // Lines of the screen alone are also there after the history was erased.
         false => {
             (is_alone && is_strong(best) && (best.lines.start as isize) < best.base)
-                && surprise(&digests, best.lines.clone()) >= ENOUGH_BITS
+                && surprise(best) >= ENOUGH_BITS
         }
     };
     let redrawn = mark.past.get(best.misfit..).unwrap_or_default();
@@ -193,12 +211,16 @@ fn may_have_dropped(mark: &Mark, screen: &Screen, lines: &[Line<'_>]) -> bool {
     shape.may_have_dropped()
 }
 
-/// How unlikely other output is to have these lines in this order, in bits.
-fn surprise(digests: &[u32], lines: Range<usize>) -> f64 {
+/// For each number of lines from the top, how unlikely other output is to have them, in bits.
+fn surprises(digests: &[u32]) -> Vec<f64> {
     let mut counts = HashMap::<u32, f64>::default();
     digests.iter().for_each(|line| *counts.entry(*line).or_default() += 1.0);
-    let changes = digests[lines].windows(2).filter(|pair| pair[0] != pair[1]);
-    changes.map(|pair| (digests.len() as f64 / counts[&pair[1]]).log2()).sum()
+    let (mut sums, all) = (vec![0.0], digests.len() as f64);
+    for (index, line) in digests.iter().enumerate() {
+        let is_repeated = digests[..index].last() == Some(line);
+        sums.push(sums[index] + if is_repeated { 0.0 } else { (all / counts[line]).log2() });
+    }
+    sums
 }
 
 /// The lines that have been finished since a mark.

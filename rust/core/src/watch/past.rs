@@ -66,6 +66,7 @@ pub(super) fn extended(past: &[Stretch], lines: &[u32]) -> Vec<Stretch> {
 pub(super) struct Held {
     sums: Vec<u64>,
     masks: Vec<u32>,
+    oldest: u32,
 }
 
 impl Held {
@@ -76,7 +77,7 @@ impl Held {
             // The oldest may be only the end of a line whose first rows were dropped.
             masks.push(if index == 0 { 0 } else { masks[index] | mask_of(line) });
         }
-        Self { sums, masks }
+        Self { sums, masks, oldest: lines.first().map_or(0, |line| mask_of(*line)) }
     }
 
     /// Whether `stretch` is the lines from `start` on.
@@ -84,6 +85,10 @@ impl Held {
         self.sums.get(start + stretch.lines as usize).is_some_and(|&sum| {
             (self.sums[start] * stretch.scale + u64::from(stretch.digest)) % PRIME == sum
         })
+    }
+
+    pub fn may_have_oldest(&self, stretch: &Stretch) -> bool {
+        self.oldest & !stretch.mask == 0
     }
 
     /// Whether the oldest `count` lines may be what is left of `stretch`.

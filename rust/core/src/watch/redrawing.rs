@@ -49,12 +49,13 @@ impl<'a> Sorting<'a> {
         self.find_repaints(lines, &old, &written(0), &mut is_old);
 
         let is_in_place = place.base.is_some() && place.same == mark.finished.len();
+        let mut is_only_begun = false;
         if let Some(line) = lines.first_mut().filter(|_| is_in_place && mark.is_behind_begun)
             && let Some((begun, rest)) = line.text.split_at_checked(mark.begun.0 as usize)
-            && !(begun.is_empty() || rest.is_empty())
+            && !begun.is_empty()
             && short_digest(begun) == mark.begun.1
         {
-            line.text = rest;
+            (line.text, is_only_begun) = (rest, rest.is_empty());
             take(&mut old, mark.begun.1);
         }
         // Whatever a flood has left of the marked screen is at the very top.
@@ -70,7 +71,10 @@ impl<'a> Sorting<'a> {
                 }
             }
         }
+        // The end of the unfinished line is new, even if it has gained nothing else.
+        is_old.iter_mut().take(is_only_begun.into()).for_each(|it| *it = true);
         self.find_later_repaints(&mut is_old);
+        is_old.iter_mut().take(is_only_begun.into()).for_each(|it| *it = false);
         let mut is_old = is_old.into_iter();
         lines.retain(|_| is_old.next() == Some(false));
     }
@@ -80,9 +84,9 @@ impl<'a> Sorting<'a> {
     fn is_repaint(&self, row: u32, like: &[u32], is_screenful: bool) -> bool {
         let is_varied = 2 * like.iter().collect::<HashSet<_>>().len() > like.len();
         let (top, shape) = (self.screen.top(), self.screen.shape);
-        let has_not_scrolled = row == top && shape.cursor_y + 1 < shape.height;
+        let has_not_scrolled = shape.cursor_y + 1 < shape.height;
         let is_distinct = is_varied && like.len() >= DISTINCT_SCREEN;
-        row <= top && (has_not_scrolled || (is_distinct && (is_screenful || row == top)))
+        row <= top && (has_not_scrolled || (is_distinct && is_screenful))
     }
 
     /// Those of the marked screen itself, with most of its lines in order and perhaps a few others.
@@ -107,7 +111,13 @@ impl<'a> Sorting<'a> {
             let mut order = all.iter();
             let is_alike = 2 * known.len() > all.len()
                 && known.iter().all(|it| order.any(|was| *was == it.1.digest()));
-            if !is_alike {
+            // A command that prints what the last one did is followed by another prompt.
+            let (length, begun) = self.mark.begun;
+            let has_prompt = length == 0
+                || frame
+                    .iter()
+                    .any(|it| it.1.text.get(..length as usize).map(short_digest) == Some(begun));
+            if !(is_alike && has_prompt) {
                 return;
             }
             known.iter().for_each(|it| is_old[it.0] = true);
@@ -119,12 +129,15 @@ impl<'a> Sorting<'a> {
     /// Those of a screen that had new lines below some of the old ones. They must be exact.
     fn find_later_repaints(&mut self, is_old: &mut [bool]) {
         let Self { mark, place, screen, .. } = *self;
-        let Some(base) = place.base.filter(|_| !screen.shape.is_alternate) else { return };
-        let (lines, height) = (screen.main_lines(base), screen.shape.height as usize);
-        let mut flags = [&vec![true; place.same], &*is_old].concat();
+        if screen.shape.is_alternate {
+            return;
+        }
+        let (lines, height) = (screen.lines(place.base.unwrap_or(0)), screen.shape.height as usize);
+        let before = lines.len().saturating_sub(is_old.len());
+        let (mut flags, mut last_old) = ([&vec![true; before], &*is_old].concat(), 0);
         // A shell's cursor is on its prompt, and another program's on a blank row that is not kept.
         let full = screen.shape.height - u32::from(mark.begun.0 == 0);
-        let (mut last_old, mut at) = (0, 1);
+        let mut at = 1;
         while at < lines.len().min(last_old + height + 1).min(flags.len()) {
             last_old = if flags[at - 1] { at - 1 } else { last_old };
             let row = lines[at].rows.start;
@@ -147,7 +160,7 @@ impl<'a> Sorting<'a> {
             }
             at += 1;
         }
-        is_old.copy_from_slice(&flags[place.same..]);
+        is_old.copy_from_slice(&flags[before..]);
     }
 }
 

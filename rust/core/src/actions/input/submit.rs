@@ -34,6 +34,8 @@ pub struct Prompt<'a> {
     pub is_ready: Option<Readiness<'a>>,
     /// The text is a command, which only a shell at an empty prompt may get.
     pub is_for_shell: bool,
+    /// Paste it a short line at a time, for an editor that would take a long paste for a quotation.
+    pub is_in_pieces: bool,
     /// For the whole delivery.
     pub timeout: Duration,
     /// For the wait for an empty input, if that is less.
@@ -64,6 +66,7 @@ pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) ->
         patience: prompt.patience,
         start: Instant::now(),
         enters: 0,
+        pasted: if prompt.is_in_pieces { in_pieces(text) } else { text.clone() },
         is_ready: prompt.is_ready,
         is_for_shell: prompt.is_for_shell,
         typing: prompt.typing,
@@ -91,6 +94,13 @@ fn tidied(text: &str) -> Result<String> {
     }
 }
 
+/// `text`, with the end of a paste and the start of another after each line or 400 characters.
+fn in_pieces(text: &str) -> String {
+    let lines = text.split_inclusive('\n').map(|line| line.chars().collect::<Vec<_>>());
+    let pieces = lines.flat_map(|line| line.chunks(400).map(String::from_iter).collect::<Vec<_>>());
+    pieces.collect::<Vec<_>>().join("\x1b[201~\x1b[200~")
+}
+
 /// What a screen allows, before the paste.
 enum Opening {
     Empty(Input),
@@ -102,6 +112,7 @@ enum Opening {
 struct Courier<'a, 'b> {
     client: &'a Client,
     text: &'a str,
+    pasted: String,
     is_ready: Option<Readiness<'b>>,
     is_for_shell: bool,
     typing: Typing,
@@ -154,7 +165,7 @@ impl Courier<'_, '_> {
                 ((Opening::Pasted(note), view), Some(turn)) => return Ok((turn, note, view)),
                 ((Opening::Empty(input), view), Some(turn)) => {
                     let note = Note::new(self.text, input);
-                    if self.offer(self.text, Brackets::IfAsked, &view, &note)? {
+                    if self.offer(&self.pasted, Brackets::IfAsked, &view, &note)? {
                         return Ok((turn, note, view));
                     }
                     "its screen keeps changing"
@@ -259,7 +270,7 @@ impl Courier<'_, '_> {
                     (self.enters, pause) = (self.enters + 1, FIRST_PAUSE);
                 }
                 Step::Enter => {}
-                Step::Paste => _ = self.offer(self.text, Brackets::IfAsked, &view, note)?,
+                Step::Paste => _ = self.offer(&self.pasted, Brackets::IfAsked, &view, note)?,
             }
         }
         Ok(None)

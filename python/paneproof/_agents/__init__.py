@@ -1,0 +1,1 @@
+"""Agents, as their own records show them. All of this runs where tmux is."""
