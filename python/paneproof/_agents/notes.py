@@ -9,7 +9,7 @@ from paneproof._native import Client
 from paneproof._values.errors import StoreError
 from paneproof._values.pin import Pin
 
-LAST = "@paneproof-turn"
+LAST = "@paneproof.turn"
 """The option that names the note which was written last."""
 
 

@@ -169,7 +169,7 @@ pub fn unavailable<'py>(py: Python<'py>, cause: &Unavailable) -> Value<'py> {
 /// No Python code runs here, so no interrupt can come between a sync and its events.
 pub fn event<'py>(panes: &mut Panes<'_, 'py>, event: &Event) -> Value<'py> {
     static SLOTS: PyOnceLock<Slots> = PyOnceLock::new();
-    const NAMES: [&str; 5] = ["kind", "pane", "before", "cause", "tmux"];
+    const NAMES: [&str; 6] = ["kind", "pane", "before", "cause", "tmux", "agent"];
     let py = panes.py;
     let mut built = |pane: &Option<Pane>| pane.as_ref().map(|pane| panes.build(pane)).transpose();
     let values: [_; NAMES.len()] = [
@@ -177,6 +177,7 @@ pub fn event<'py>(panes: &mut Panes<'_, 'py>, event: &Event) -> Value<'py> {
         built(&event.pane)?,
         built(&event.before)?,
         event.cause.as_ref().map(|cause| unavailable(py, cause)).transpose()?,
+        None,
         None,
     ];
     let slots = SLOTS.get_or_try_init(py, || Slots::of(class(py, "Event")?, &NAMES))?;
