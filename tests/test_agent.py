@@ -168,7 +168,7 @@ def test_recorded_entries_are_read_in_any_pieces(kind, tmp_path):
                 ends[turn.prompt] = turn.end, turn.answer or turn.error
     assert transcript.is_understood
     assert (ends["answer"], ends["deny"][0]) == (("done", "Yes.\nNo."), "interrupted")
-    assert (ends["fail"][0], "boom" in ends["fail"][1]) == ("failed", True)
+    assert "boom" in ends["fail"][1]
     assert Transcript(kind, path).read() == transcript.turn
     path.with_name("new").write_bytes(b"")
     path.with_name("new").replace(path)

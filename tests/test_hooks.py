@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import shlex
 import sqlite3
 import subprocess
 import sys
@@ -175,8 +177,7 @@ def test_the_installer_changes_only_its_own_entries(tmp_path, agent, mark, end):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"{\n// note\n}", "comment in line 2"),
-        (b"\n\n{\n// note\n}", "comment in line 4"),
+        (b"{\n# note\n}", "not JSON, in line 2"),
         (b'{"a": 1,}', "not JSON"),
         (b'{"a": 1e400}', "number"),
         pytest.param(b"[" * 100_000, "nested", id="nested"),
@@ -240,3 +241,56 @@ def test_an_agent_elsewhere_proves_no_prompt_by_saying_the_same(server, follower
     delivery = follower._expect("continue", "k", 30, str(pin))
     report("UserPromptSubmit", prompt="continue")
     assert (follower._is_reported(delivery, 0), follower.status("k")) == (False, None)
+
+
+def test_geminis_comments_are_kept_and_a_missing_hook_blocks_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
+    (file := tmp_path / ".gemini/settings.json").parent.mkdir()
+    theirs = '{"hooks": [{"command": "theirs"}]} /* mine */'
+    file.write_text(before := f'{{\n  // note\n  "hooks": {{"AfterAgent": [{theirs}]}}\n}}\n')
+    hooks = [*rig.PANEPROOF, "hooks"]
+    for store in "ab":
+        rig.output([*hooks, "install", "gemini", "--follower", tmp_path / store])
+    text = file.read_text()
+    assert ("// note" in text, "/* mine */" in text, f"{tmp_path}/a " in text) == (
+        True,
+        True,
+        False,
+    )
+    command = json.loads(re.sub(r"// note|/\* mine \*/", "", text))["hooks"]["BeforeAgent"]
+    missing = command[0]["hooks"][0]["command"].replace("paneproof", "uninstalled")
+    assert subprocess.run(missing, shell=True, capture_output=True).returncode == 0
+    rig.output([*hooks, "remove", "gemini"])
+    assert "".join(file.read_text().split()) == "".join(before.split())
+
+
+def test_no_post_is_lost_to_a_locked_store(follower):
+    with contextlib.closing(sqlite3.connect(follower.path, isolation_level=None)) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        for session in "abc":
+            event = json.dumps({"hook_event_name": "Stop", "session_id": session})
+            rig.output([*HOOK, follower.path], input=event)
+    assert [follower.wait(session).data["state"] for session in "abc"] == ["idle"] * 3
+
+
+def test_failures_are_posted_and_a_subagents_work_is_not(follower):
+    def post(name, **more):
+        event = json.dumps({"hook_event_name": name, "session_id": "s", **more})
+        rig.output([*HOOK, follower.path], input=event)
+        return follower.status("s").data["state"], follower.status("s").data["message"]
+
+    assert post("PermissionRequest") == ("needs_input", None)
+    assert post("PostToolUse", agent_id="a") == ("needs_input", None)
+    assert post("StopFailure", error="rate_limit") == ("idle", "rate_limit")
+
+
+def test_a_nested_agent_posts_nothing(server, follower, tmp_path):
+    (agent := tmp_path / "claude").symlink_to("/bin/sh")
+    hook = shlex.join([*HOOK, str(follower.path)])
+    for name in "SessionStart", "SessionEnd":
+        (tmp_path / name).write_text(json.dumps({"hook_event_name": name, "session_id": "s"}))
+    (tmp_path / "tool").write_text(f"{agent} -c '{hook} <{tmp_path}/SessionEnd; :'; :")
+    script = f"{hook} <{tmp_path}/SessionStart; sh {tmp_path}/tool; echo over; sleep 600"
+    pane = server.window(agent, "-c", script, options=["-e", "PANEPROOF_KEY=k"])
+    rig.until(lambda: "over" in server("capture-pane", "-pt", pane))
+    assert follower.status("k").data["state"] == "idle"

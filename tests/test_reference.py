@@ -11,6 +11,7 @@ import pytest
 
 import paneproof as pp
 import rig
+from paneproof import dropin
 from paneproof.testing import stand_in
 
 REFERENCE = runpy.run_path(str(rig.ROOT / "docs/reference.py"))
@@ -30,7 +31,7 @@ def test_the_example_of_a_call_runs(name, private_tmux, tmp_path, monkeypatch):
     private_tmux.wait_for(pin, "$ ")
     given = {"pp": pp, "re": re, "select": select, "tmux": private_tmux, "pin": pin}
     given |= {"ledger": pp.Ledger("l"), "follower": pp.Follower("f"), "names": pp.Names("n")}
-    given["stand_in"] = stand_in
+    given |= {"stand_in": stand_in, "dropin": dropin}
     if "agent." in text:
         given["agent"] = pp.Agent.start(private_tmux, stand_in())
     example = doctest.DocTestParser().get_doctest(text, given, name, None, None)

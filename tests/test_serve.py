@@ -143,7 +143,9 @@ def test_the_schema_says_what_is_taken_and_what_is_given(server):
     """jsonschema is the judge, of parameters drawn from the schema and of ones that ignore it."""
     server.window("cat")
     # These would run programs, end the pane, or need a dialogue.
-    skipped = "run spawn respawn ensure kill teardown watch hello ledger.replay agent.start"
+    skipped = (
+        "unguarded run spawn respawn ensure kill teardown watch hello ledger.replay agent.start"
+    )
     methods = [it for it in schema()["methods"] if it["name"] not in skipped.split()]
 
     @hypothesis.settings(max_examples=600)

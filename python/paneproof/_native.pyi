@@ -34,6 +34,7 @@ __all__ = [
     "check_reach",
     "founder",
     "has_ended",
+    "invoke",
     "is_ok",
     "own_key",
     "parse_pin",
@@ -48,6 +49,8 @@ __all__ = [
     "stamp",
     "this_process",
     "token",
+    "with_value",
+    "without_comments",
 ]
 
 _T = TypeVar("_T")
@@ -145,6 +148,7 @@ class Client:
         transport: str,
         binary: _Path,
         config_file: _Path | None,
+        linger: float,
     ) -> Self: ...
     @property
     def socket_path(self) -> str: ...
@@ -173,6 +177,10 @@ class Client:
         self, *, key: str, variable: str, owner: str | None, program: str | None, witnesses: _Pins
     ) -> Pin | None: ...
     def processes(self, pin: Pin) -> list[Process]: ...
+    def close(self) -> None: ...
+    def keys(self) -> list[tuple[str, int, str]]:
+        """The id, pid and key of each pane that has one."""
+
     def shell_of(self, pin: Pin) -> str | None: ...
     def key_of(self, pin: Pin) -> str:
         """The key of an occupant's statuses."""
@@ -205,7 +213,7 @@ class Client:
         text: str,
         typing: Typing,
         *,
-        is_ready: Callable[[str], object] | None,
+        judges: tuple[Callable[[str], object] | None, Callable[[str], object] | None],
         timeouts: tuple[float, float],
     ) -> Receipt: ...
     def capture(
@@ -328,3 +336,19 @@ class Finally:
 
     def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
     def __exit__(self, kind: object, error: BaseException | None, trace: object, /) -> None: ...
+
+def invoke(
+    socket: str,
+    words: Sequence[str],
+    caller: tuple[bool, str, str, Sequence[bytes] | None],
+    input: bytes | None,
+    is_merged: bool,
+    timeout: float,
+) -> tuple[int | None, bytes, bytes] | None:
+    """Run a command as the binary would. `None` if nothing was sent; no status after a timeout.
+
+    `caller` is whether it takes UTF-8, its terminal, its folder and its variables.
+    """
+
+def without_comments(text: str) -> str | None: ...
+def with_value(text: str, json: str) -> str | None: ...

@@ -100,6 +100,7 @@ class Tmux:
     capture = _awaitable(_Tmux.capture)
     read = _awaitable(_Tmux.read)
     command = _awaitable(_Tmux.command)
+    unguarded = _awaitable(_Tmux.unguarded)
     wait_for = _awaitable(_Tmux.wait_for)
     wait_idle = _awaitable(_Tmux.wait_idle)
     wait_exit = _awaitable(_Tmux.wait_exit)

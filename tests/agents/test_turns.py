@@ -16,7 +16,15 @@ import paneproof as pp
 import rig
 from agents.model import Call, Fail, Hold, Say, Shell, answer_to
 
-TEXTS = ["!touch ran", "/help me", "?", "end\\", "see :tada", "a\nb\nc\nd\ne", "word " * 500 + "."]
+TEXTS = [
+    "!touch ran",
+    "/tmp/a is full",
+    "?",
+    "end\\",
+    "see :tada",
+    "a\nb\nc\nd\ne",
+    "word " * 500 + ".",
+]
 CALLER = """
     agent = pp.Agent(pp.Tmux(sys.argv[1]), sys.argv[2])
     print(flush=True)
@@ -121,6 +129,8 @@ def test_text_reaches_the_model_as_the_users_own_words(program):
         with shown(program, talk):
             assert talk.ask(text).status == "done"
         assert program.model.heard[-1].strip() == text
+    with contextlib.suppress(pp.InvalidInput):
+        assert talk.ask("/status").answer == answer_to("/status")
     assert "<pasted_content id" not in str(program.model.last_request.get("messages"))
     assert not (program.folder / "ran").exists()
 

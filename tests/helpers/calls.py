@@ -130,5 +130,7 @@ OTHERS = {"prove", "require_live", "kill", "watch", "Names.path", "Pin.parse"}
 OTHERS |= {"Tmux.close", "Watcher.close", "Watcher.fileno"}
 OTHERS |= {"FleetWatcher.close", "FleetWatcher.fileno"}
 """These only compute, release, or hand over to a call above."""
+OTHERS |= {"Tmux.unguarded"}
+"""This gives what the binary would, as `test_dropin.py` checks."""
 OTHERS |= {f"Agent.{name}" for name in ("start", "status", "ask", "wait", "reply", "interrupt")}
 """`test_agent.py` has these, since each needs an agent."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 import os
 import re
@@ -12,7 +11,7 @@ from typing import Any
 
 import attrs
 
-from paneproof._agents.record import MISREAD, Call, Entry, Kind, Progress, Tie, birth_of
+from paneproof._agents.record import MISREAD, Call, Entry, Kind, Progress, Tie, birth_of, time_of
 
 _ACTIVITIES: dict[str, Any] = {"idle": "idle", "shell": "idle", "busy": "working"}
 _WAITS: dict[str, Any] = {"permission prompt": "permission", "input needed": "question"}
@@ -55,8 +54,7 @@ def _tie_in(state: Entry, path: Path, birth: str | None) -> Tie | None:
 def _advance(turn: Progress | None, entry: Entry) -> Progress | None:
     kind = entry.get("type")
     if kind == "user" and (prompt := _prompt_in(entry)) is not None:
-        at = datetime.datetime.fromisoformat(entry["timestamp"]).timestamp()
-        return Progress(entry["uuid"], prompt, at)
+        return Progress(entry["uuid"], prompt, time_of(entry))
     if turn is None:
         return None
     if kind == "call-started":
@@ -114,5 +112,8 @@ KIND = Kind(
     signs=(b'"user"', b'"assistant"', b'"turn_duration"', b'"call-started"'),
     flags=lambda argv, session: [] if session is None else ["--resume", session],
     quotes_pastes=True,
-    keeps_tabs=False,
+    refusals=(
+        ("\t", "Claude Code turns each tab into spaces; do that first, or name a file"),
+        (r"\A/[^/\s]*(\s|\Z)", "Claude Code may run a first word with a slash; put another first"),
+    ),
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import attrs
 
-from paneproof._agents.record import MISREAD, Call, Entry, Kind, Progress, Tie
+from paneproof._agents.record import MISREAD, Call, Entry, Kind, Progress, Tie, time_of
 
 
 def _tie(pid: int) -> Tie | None:
@@ -58,7 +58,7 @@ def _advance(turn: Progress | None, entry: Entry) -> Progress | None:
     event = entry["payload"]
     kind = event.get("type")
     if kind == "task_started":
-        return Progress(event["turn_id"])
+        return Progress(event["turn_id"], None, time_of(entry))
     if turn is None or event.get("turn_id", turn.key) != turn.key:
         return turn
     match kind:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -78,10 +79,16 @@ class Kind(NamedTuple):
     advice: str = ""
     """How to start it so that there is a tie."""
     quotes_pastes: bool = False
-    keeps_tabs: bool = True
+    refusals: tuple[tuple[str, str], ...] = ()
+    """Patterns of prompts that would not reach the model as they are, each with the reason."""
 
 
 MISREAD = LookupError, TypeError, AttributeError, ValueError
+
+
+def time_of(entry: Entry) -> float:
+    """When an entry was written."""
+    return datetime.datetime.fromisoformat(entry["timestamp"]).timestamp()
 
 
 def birth_of(pid: int) -> str | None:

@@ -61,6 +61,12 @@ class Session:
         """Seconds for which each look has found this."""
         return time.monotonic() - self._since.get(fact, time.monotonic())
 
+    def is_open(self, turn: Progress) -> bool:
+        """A resumed session may hold a turn that an earlier process never ended."""
+        ticks = int(self._process[1] or 0) if self._process else 0
+        age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+        return turn.end is None and turn.prompted_at >= time.time() - age - 0.02
+
     def look(self, core: Client) -> Look:
         """Raises `InvalidInput` if the pane has never been seen to run an agent."""
         with self._lock:
@@ -136,7 +142,7 @@ class Session:
     def _look_at_dialog(
         self, screen: str, tie: Tie, turn: Progress | None
     ) -> tuple[Look, list[str]]:
-        menu, is_open = menu_in(screen), turn is not None and turn.end is None
+        menu, is_open = menu_in(screen), turn is not None and self.is_open(turn)
         calls = [*(turn.calls if turn and is_open else ()), *self._helpers_calls(tie)]
         kind: Any = tie.activity
         if kind is None and menu is None:

@@ -20,7 +20,7 @@ from paneproof._agents.record import Progress, Transcript
 from paneproof._agents.session import KINDS, Look, Session, describe, files_of, session_of
 from paneproof._backend import steps
 from paneproof._backend.steps import step
-from paneproof._backend.waiting import Deadline, Sleep, Waiting, drive, file_watch, work
+from paneproof._backend.waiting import Deadline, Sleep, Waiting, drive, file_watch, hub, work
 from paneproof._backend.waits import timed_out
 from paneproof._native import Client
 from paneproof._values.agent import AgentStatus, Request, Turn
@@ -156,8 +156,9 @@ def agent_idle(core: Client, pin: Pin, timeout: float | None) -> Waiting[bool]:
 def _typed(text: str, session: Session) -> str:
     """What to type, for `text` to reach the model. Spaces keep it from being a command."""
     assert session.kind is not None
-    if "\t" in text and not session.kind.keeps_tabs:
-        raise InvalidInput("Claude Code turns each tab into spaces; do that first, or name a file")
+    for pattern, reason in session.kind.refusals:
+        if re.search(pattern, text):
+            raise InvalidInput(reason)
     lead = " " * (not text[:1].isalnum())
     return lead + text + " " * bool(re.search(r"[\\:@/$]\S*\Z", text))
 
@@ -194,6 +195,33 @@ def _recorded(core: Client, pin: Pin, note: notes.Note, seconds: float) -> Place
         return None
 
 
+def _submit(core: Client, session: Session, typed: str, note: notes.Note) -> Error | None:
+    """Gives the error of a prompt that may have been taken, and raises that of one which was not."""
+    typing = _typing()
+    typing["is_in_pieces"] = bool(session.kind and session.kind.quotes_pastes)
+
+    def is_taken(_: str) -> bool:
+        if session.latest is None or note.session not in session.latest.path.name:
+            session.look(core)
+        return _place_of(session, note) is not None
+
+    def submit() -> None:
+        limits = _TYPING, _EMPTYING
+        core.submit(hub(), session.pin, typed, typing, judges=(None, is_taken), timeouts=limits)
+
+    try:
+        try:
+            submit()
+        except Refused as error:
+            # It refuses that once, for want of knowing what the record has told.
+            if "pressed Enter on the same text" not in str(error):
+                raise
+            submit()
+    except OutcomeUnknown as error:
+        return error
+    return None
+
+
 @step(acts=True)
 def agent_give(core: Client, pin: Pin, text: str, id: str | None) -> Place | None:
     """Give a prompt, or find it given. `None` if the agent is busy, and nothing was done."""
@@ -220,18 +248,11 @@ def agent_give(core: Client, pin: Pin, text: str, id: str | None) -> Place | Non
         if not _is_idle(pin, look := session.look(core)):
             return None
         assert look.tie is not None
-        assert session.kind is not None
         offset = session.latest.offset if session.latest else 0
         note = notes.Note(notes.digest(text), look.tie.session_id, offset)
         if name:
             notes.write(core, pin, name, note)
-        typing = _typing()
-        typing["is_in_pieces"] = session.kind.quotes_pastes
-        doubt: Error | None = None
-        try:
-            steps.submit(core, pin, typed, typing, None, _TYPING, _EMPTYING)
-        except OutcomeUnknown as error:
-            doubt = error
+        doubt = _submit(core, session, typed, note)
         if place := _recorded(core, pin, note, _RECORDING if doubt else _TYPING):
             return place._replace(id=id or place.id)
         if session.look(core).status.state == "ended":
@@ -275,6 +296,8 @@ def agent_follow(
         assert session.kind is not None
         transcripts[:] = transcripts or [Transcript(session.kind, Path(place.path), place.offset)]
         turn = transcripts[0].read() if place.path else None
+        if turn and not session.is_open(turn):
+            turn = attrs.evolve(turn, end=turn.end or "interrupted")
         turn = turn and _ending(turn, look, 0 if was_stopped else _RECORDING)
         if turn and turn.end:
             answer = turn.answer if turn.end == "done" else None

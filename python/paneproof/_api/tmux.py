@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -35,13 +36,16 @@ def _done(action: str, pin: Pin) -> Pin:
 
 
 class Tmux:
-    """A way to one server. It holds no connection, so threads and forked children may share it.
+    """A way to one server, which threads and forked children may share.
 
     With no path or name, the socket is found as tmux itself finds it. `timeout` is the seconds that
     tmux has for each step of a call. `config_file` is for a server that `spawn` starts.
 
     `via` is a command such as `["ssh", "host"]` that reaches another host or a container, where
     `remote_command` runs paneproof. Paths are then the far side's, and stores stay here.
+
+    With `linger` it keeps a connection for proofs and reads that follow within that many seconds.
+    That is quicker, but an empty server cannot exit meanwhile.
 
     Every action takes `witnesses`, pins on the same server that must be live for it to happen. One
     whose pin is not live raises `NotLive`, `IdentityChanged`, `OwnerChanged` or `ProofUnavailable`,
@@ -68,8 +72,9 @@ class Tmux:
         config_file: Path | None = None,
         via: Sequence[Path] | None = None,
         remote_command: Path | Sequence[Path] = "paneproof",
+        linger: float = 0.0,
     ) -> None:
-        self._settings = Settings(timeout, transport, binary, config_file)
+        self._settings = Settings(timeout, transport, binary, config_file, linger)
         # Over a link this only checks the settings.
         self._backend: Backend = Local(socket_path, socket_name, self._settings)
         self._route: dict[str, Any] = {}
@@ -82,6 +87,8 @@ class Tmux:
                 "socket_path": socket_path,
                 "socket_name": socket_name,
             } | self._settings._asdict()
+            if not linger:
+                del far["linger"]  # An older far side must get as far as saying its version.
             is_one_word = isinstance(remote_command, str | os.PathLike)
             program: Any = [remote_command] if is_one_word else remote_command
             self._backend = Link([os.fspath(word) for word in (*via, *program, "serve")], far)
@@ -93,9 +100,7 @@ class Tmux:
         return self._backend.socket_path
 
     def close(self) -> None:
-        """End the link, if there is one. The next call opens another.
-
-        It refuses nothing.
+        """End the link or the kept connection, if there is one. The next call opens another.
 
         >>> tmux.close()
         >>> tmux.prove(pin).status
@@ -174,16 +179,21 @@ class Tmux:
         owner: str | None = None,
         no_server_ok: bool = False,
         fields: Mapping[str, str] | None = None,
+        key: str | None = None,
     ) -> tuple[Pane, ...]:
-        """The panes with exactly these names. `no_server_ok` and `fields` are as for `snapshot`.
+        """The live or dead panes with exactly these names, and this `key` as `ensure` gives it.
 
-        Refuses, as `snapshot` does, to give a list that may not be whole.
+        `no_server_ok` and `fields` are as for `snapshot`.
 
         >>> [pane.pin for pane in tmux.find(owner="team:a")] == [pin]
         True
         """
         formats = dict(fields or {})
-        return tuple(self._backend.run(steps.find, formats, no_server_ok, session, window, owner))
+        panes = self._backend.run(steps.find, formats, no_server_ok, session, window, owner)
+        if key is None:
+            return tuple(panes)
+        keyed = {id: pid for id, pid, found in self._backend.run(steps.keys) if found == key}
+        return tuple(it for it in panes if it.id in keyed and keyed[it.id] == (it.pid or 0))
 
     def attach_argv(self, pin: PinLike) -> list[str]:
         """The command that shows a person this live or dead pane, from a terminal outside tmux.
@@ -323,6 +333,7 @@ class Tmux:
         witnesses: Witnesses = (),
         clear_env: bool = False,
         log: Path | None = None,
+        full: bool = False,
         _key: tuple[str, str] | None = None,
     ) -> Pin:
         """Start `argv`, or the user's shell, in a new window or in a `split` of a pin.
@@ -335,8 +346,8 @@ class Tmux:
         `CommandFailed`.
 
         `new_session` demands or forbids a new session. `size` is columns and rows, and `length` is
-        cells or a share such as `"30%"`. It returns once the program has started. Refuses what
-        `execve` would not take, before anything is done.
+        cells or a share such as `"30%"`. A `full` split goes across the whole window. It returns
+        once the program has started. What `execve` would not take is refused first.
 
         >>> worker = tmux.spawn(["sh", "-c", "echo $ROLE; read line"], env={"ROLE": "tester"})
         >>> tmux.wait_for(worker, "tester").match[0]
@@ -355,6 +366,7 @@ class Tmux:
             and (arguments.count("columns", size[0]), arguments.count("rows", size[1])),
             "split": None if split is None else as_pin(split),
             "direction": direction,
+            "full": full,
             "length": None if length is None else str(length),
             "witnesses": as_pins(witnesses),
         }
@@ -399,15 +411,16 @@ class Tmux:
         key: str,
         argv: Sequence[Path] | None,
         *,
-        name: str,
-        names: Names,
+        name: str | None = None,
+        names: Names | None = None,
         key_env: str = "PANEPROOF_KEY",
         **spawn_options: Any,
     ) -> Pin:
         """The live pane that carries `key`, as a tag or in `key_env`, or else a new one.
 
-        Either way the key's name file is rewritten. Several matches, or one with an owner other
-        than `owner=`, are refused as `ambiguous`. Racing calls with one `names` make one pane.
+        With `names`, the key's name file is rewritten either way. Several matches, or one with an
+        owner other than `owner=`, are refused as `ambiguous`. Racing calls make one pane if they
+        have the same `names`, or none. A new pane replaces the owner's dead ones with that key.
 
         A match that has no owner is claimed, and with a `ledger` one that has a debt is adopted. A
         pane that has yet to start its program is waited for, until it is five seconds old. If no
@@ -418,11 +431,12 @@ class Tmux:
         >>> tmux.ensure("tab-1", ["sleep", "600"], name="tester", names=names) == first
         True
         """
-        exported = names._exported(name)
+        exported = {} if name is None else Names._exported(name)
+        locks = names or Names(f"/tmp/paneproof-{os.getuid()}")
         inspect.signature(self.spawn).bind(**spawn_options)
         witnesses = spawn_options["witnesses"] = as_pins(spawn_options.get("witnesses", ()))
         # Callers that queue behind a stalled server find that out for themselves.
-        with names._locked(meanwhile=lambda: self.find(no_server_ok=True)):
+        with locks._locked(meanwhile=lambda: self.find(no_server_ok=True)):
             found = self._backend.run(
                 steps.adopt,
                 key=key,
@@ -431,13 +445,19 @@ class Tmux:
                 program=os.fsdecode(argv[0]) if argv else None,
                 witnesses=witnesses,
             )
-            names.write(key, name)
+            if names is not None and name is not None:
+                names.write(key, name)
             if found is not None:
                 if (ledger := spawn_options.get("ledger")) is not None:
                     owing.hold(ledger, found, only_if_owed=True)
                 return _done("reattach", found)
             spawn_options["env"] = {**(spawn_options.get("env") or {}), **exported}
-            return self.spawn(argv, _key=(key, key_env), **spawn_options)
+            dead = [it for it in self.find(key=key, no_server_ok=True) if it.dead]
+            pin = self.spawn(argv, _key=(key, key_env), **spawn_options)
+            own = [pane for pane in dead if pane.owner in (None, spawn_options.get("owner"))]
+            if own:
+                self.teardown(own, reap=False)
+            return pin
 
     def claim(
         self,
@@ -677,3 +697,24 @@ class Tmux:
         printed = self._backend.run(steps.command, pin, words, as_pins(witnesses))
         log.info("command %s: %s", pin.pane_id, words[0])
         return printed
+
+    def unguarded(
+        self, *words: str, input: str | None = None, timeout: float | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        r"""Run any tmux command, with no proof and no fork, and give what the binary would.
+
+        It raises `subprocess.TimeoutExpired` after `timeout`, or else the `Tmux`'s own, and the
+        command may then still run. The words are tmux's own syntax, so do not pass untrusted text.
+
+        >>> tmux.unguarded("list-sessions", "-F", "#{session_name}").stdout
+        'paneproof\n'
+        """
+        own, transport, binary, config, _ = self._settings
+        seconds = min(Deadline(own if timeout is None else timeout).timeout, 86400 * 20)
+        given = [*(() if config is None else ("-f", os.fspath(config))), *map(os.fspath, words)]
+        status, *printed = self._backend.run(
+            steps.unguarded, os.fspath(binary), given, input or "", seconds, transport == "binary"
+        )
+        if status is None:
+            raise subprocess.TimeoutExpired(list(words), seconds)
+        return subprocess.CompletedProcess(list(words), status, *printed)

@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     transport: str = "auto"
     binary: Path = "tmux"
     config_file: Path | None = None
+    linger: float = 0.0
 
 
 class Panes(Protocol):

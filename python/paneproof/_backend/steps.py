@@ -6,11 +6,14 @@ to send it, and all that the far side needs to check what arrives.
 
 from __future__ import annotations
 
+import os
 import re
+import subprocess
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
+from paneproof._backend import forkless
 from paneproof._backend.waiting import Deadline, hub
 from paneproof._native import Client
 from paneproof._values.outcome import Outcome, Process
@@ -88,6 +91,12 @@ def terminals(core: Client, fields: dict[str, str], exported: str, shown: str) -
 def key_of(core: Client, pin: Pin) -> str:
     """The key of an occupant's statuses."""
     return core.key_of(pin)
+
+
+@step(acts=False)
+def keys(core: Client) -> list[tuple[str, int, str]]:
+    """The id, pid and key of each pane that has one."""
+    return core.keys()
 
 
 @step(acts=False)
@@ -210,10 +219,26 @@ def submit(
 ) -> Receipt:
     """Give a prompt. `patience` is the part of `timeout` that it may wait for an empty input."""
     seconds = Deadline(timeout).timeout, Deadline(patience).timeout
-    return core.submit(hub(), pin, text, typing, is_ready=ready and ready.search, timeouts=seconds)
+    return core.submit(
+        hub(), pin, text, typing, judges=(ready and ready.search, None), timeouts=seconds
+    )
 
 
 @step(acts=True)
 def command(core: Client, pin: Pin, words: Sequence[str], witnesses: Sequence[Pin]) -> str:
     """Run one tmux command on a pane."""
     return core.command(pin, words, witnesses=witnesses)
+
+
+@step(acts=True)
+def unguarded(
+    core: Client, binary: str, words: Sequence[str], input: str, timeout: float, forks: bool
+) -> tuple[int | None, str, str]:
+    """The status, output and errors of any command. There is no status if the time was up."""
+    run: Callable[..., Any] = subprocess.run if forks else forkless.run
+    argv, data = [binary, "-u", "-S", core.socket_path, *words], os.fsencode(input)
+    try:
+        done = run(argv, input=data, capture_output=True, timeout=timeout)
+    except subprocess.TimeoutExpired:
+        return None, "", ""
+    return done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)

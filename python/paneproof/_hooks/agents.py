@@ -7,10 +7,12 @@ STATES = {
     "PreToolUse": "working",
     "BeforeTool": "working",
     "PostToolUse": "working",
+    "PostToolUseFailure": "working",
     "AfterTool": "working",
     "PermissionRequest": "needs_input",
     "Notification": "needs_input",
     "Stop": "idle",
+    "StopFailure": "idle",
     "Interrupt": "idle",
     "AfterAgent": "idle",
     "SessionEnd": "ended",
@@ -33,9 +35,21 @@ class Agent:
     """Its settings file, the variable that can move that file's folder, and its events."""
 
     def __init__(
-        self, *, folder: str, variable: str | None, file: str, second: int, events: str
+        self,
+        *,
+        folder: str,
+        variable: str,
+        file: str,
+        second: int,
+        events: str,
+        below: str = "",
+        blocks: bool = False,
     ) -> None:
         self.folder, self.variable, self.file = folder, variable, file
+        self.below = below
+        """Where the folder is, below that of the variable."""
+        self.blocks = blocks
+        """A hook whose program is missing blocks every prompt."""
         self.second = second
         """One second, in the unit of its timeouts."""
         self.events = ["SessionStart", *events.split(), "SessionEnd"]
@@ -55,13 +69,15 @@ AGENTS = {
         variable="CLAUDE_CONFIG_DIR",
         file="settings.json",
         second=1,
-        events=f"{_TOOLS} Notification",
+        events=f"{_TOOLS} PostToolUseFailure StopFailure Notification",
     ),
     "gemini": Agent(
         folder="~/.gemini",
-        variable=None,
+        variable="GEMINI_CLI_HOME",
         file="settings.json",
         second=1000,
+        below=".gemini",
+        blocks=True,
         events="BeforeAgent BeforeTool Notification AfterTool AfterAgent",
     ),
 }

@@ -1,23 +1,27 @@
 """`paneproof-hook --follower PATH`: posts the status that the event on standard input means.
 
-An agent runs this at every tool call. It prints nothing on standard output, exits 0 and gives up
-within a second. It loads neither attrs, click, logging nor typing.
+An agent runs this at every tool call. It prints nothing on standard output, exits 0 and waits
+for nothing longer than a second. It loads neither attrs, click, logging nor typing.
 """
 
 from __future__ import annotations
 
 import json
 import os
-import signal
+import select
 import sys
 import time
 
 from paneproof import _native
 from paneproof._hooks import agents
 from paneproof._stores import posts
+from paneproof._values.errors import StoreError
 
 _SECONDS = 0.8
-_TMUX_SECONDS = 0.3
+"""For its input to arrive."""
+_TMUX_SECONDS = 0.8
+_LOCK_SECONDS, _LATE_SECONDS = 0.2, 120.0
+"""For the store, while the agent waits and then behind its back."""
 _MOST_INPUT = 64 << 20
 _MOST_MESSAGE = 2000
 
@@ -25,9 +29,6 @@ _MOST_MESSAGE = 2000
 def main() -> int:
     """The program. Its complaints go to standard error, which agents keep for debugging."""
     at = time.time()
-    # SQLite's journal makes an exit safe at any instant.
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
-    signal.setitimer(signal.ITIMER_REAL, _SECONDS)
     try:
         match sys.argv[1:]:
             case ["--follower", path]:
@@ -40,16 +41,44 @@ def main() -> int:
             raise ValueError(
                 "usage: paneproof-hook --follower PATH, with an agent's event as input"
             )
-        _report(path, json.loads(sys.stdin.buffer.read(_MOST_INPUT)), at)
+        _report(path, json.loads(_input()), at)
     except Exception as error:
         if sys.stderr is not None:
             print(f"paneproof-hook: {error}", file=sys.stderr)
-    signal.setitimer(signal.ITIMER_REAL, 0)
     return 0
+
+
+def _input() -> bytes:
+    content = b""
+    while len(content) < _MOST_INPUT and select.select([0], [], [], _SECONDS)[0]:
+        if not (more := os.read(0, 1 << 20)):
+            break
+        content += more
+    return content
+
+
+def _is_nested() -> bool:
+    """Whether an agent's tool started this hook's agent, which then inherited its pane and key."""
+    pid, agents_above, was_agent = os.getppid(), 0, False
+    while pid > 1:
+        try:
+            with open(f"/proc/{pid}/stat", "rb") as file:
+                name, _, rest = file.read().partition(b"(")[2].rpartition(b")")
+        except OSError:
+            break
+        if name.startswith(b"tmux"):
+            return agents_above > 1
+        is_agent = name.decode(errors="replace") in agents.AGENTS
+        pid, agents_above = int(rest.split()[1]), agents_above + (is_agent and not was_agent)
+        was_agent = is_agent
+    return False
 
 
 def _state(event: dict[str, object]) -> str | None:
     name, kind = str(event.get("hook_event_name")), event.get("notification_type")
+    # A subagent's work says nothing of the agent, which may be asking for something meanwhile.
+    if event.get("agent_id") and agents.STATES.get(name) != "needs_input":
+        return None
     # A session also starts anew when its history is compacted, in the middle of its work.
     if name == "SessionStart" and event.get("source") == "compact":
         return None
@@ -70,28 +99,39 @@ def _sure_key() -> str | None:
 
 
 def _report(path: str, event: dict[str, object], at: float) -> None:
-    if (state := _state(event)) is None:
+    if (state := _state(event)) is None or _is_nested():
         return
     name, session, message = event["hook_event_name"], event.get("session_id"), event.get("message")
+    message = message or (event.get("error") if name == "StopFailure" else None)
     session = session if session and isinstance(session, str) else None
     message = message[:_MOST_MESSAGE] if isinstance(message, str) else None
     prompt = event.get("prompt") if name in agents.PROMPTS else None
     text = json.dumps({"state": state, "event": name, "session_id": session, "message": message})
 
-    key = _sure_key()
-    with posts.Posts(path)._transaction(write=True) as db:
-        if session is not None:
-            _native.check_name("session", session)
-            key = posts.attribute(
-                db,
-                session,
-                key,
-                prompt if isinstance(prompt, str) else None,
-                name == "SessionStart",
-            )
-        number = 0 if key is None else posts.write(db, key, "hook", text, at)
-        if number and number % posts.PRUNE_EVERY == 0:
-            posts.prune(db, posts.MOST_UNCLAIMED, posts.UNCLAIMED_SECONDS)
+    sure_key = _sure_key()
+
+    def post(patience: float) -> None:
+        key = sure_key
+        with posts.Posts(path) as store, store._transaction(write=True, patience=patience) as db:
+            if session is not None:
+                _native.check_name("session", session)
+                said = prompt if isinstance(prompt, str) else None
+                key = posts.attribute(db, session, key, said, name == "SessionStart")
+            number = 0 if key is None else posts.write(db, key, "hook", text, at)
+            if number and number % posts.PRUNE_EVERY == 0:
+                posts.prune(db, posts.MOST_UNCLAIMED, posts.UNCLAIMED_SECONDS)
+
+    try:
+        post(_LOCK_SECONDS)
+    except StoreError as error:
+        if "locked" not in str(error):
+            raise
+        # A post has the time of its event, so it may be written late.
+        if os.fork() == 0:
+            os.setsid()
+            for descriptor in range(3):
+                os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            post(_LATE_SECONDS)
 
 
 if __name__ == "__main__":

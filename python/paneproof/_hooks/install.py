@@ -13,20 +13,23 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from paneproof import _native
 from paneproof._hooks.agents import AGENTS
 from paneproof._stores import files
 from paneproof._values.errors import Refused
 
 _PROGRAM, _MODULE = "paneproof-hook", "_paneproof_entry.hook"
 _MODULE_OF_0_2 = "paneproof._hooks.hook"
-_SECONDS = 2
-"""The agent's own limit on the hook, which gives up sooner."""
+_NEVER_FAILING = " || true"
+_SECONDS = 30
+"""The agent's own limit on the hook, which only a very busy machine makes it reach."""
 
 
 def settings_file(agent: str) -> str:
     """Where the agent keeps its user's hooks."""
     known = AGENTS[agent]
-    folder = os.environ.get(known.variable or "") or os.path.expanduser(known.folder)
+    moved = os.environ.get(known.variable)
+    folder = os.path.join(moved, known.below) if moved else os.path.expanduser(known.folder)
     return os.path.join(folder, known.file)
 
 
@@ -35,6 +38,7 @@ def install(agent: str, path: str, follower: str) -> bool:
     beside = shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
     program = [beside] if beside else [sys.executable, "-m", _MODULE]
     command = shlex.join([*program, "--follower", os.path.abspath(follower)])
+    command += _NEVER_FAILING * AGENTS[agent].blocks
     entry = {"type": "command", "command": command, "timeout": _SECONDS * AGENTS[agent].second}
     return files.edit(path, lambda content: _edited(content, path, AGENTS[agent].events, entry))
 
@@ -70,12 +74,16 @@ def _entries(group: Any) -> list[Any]:
 def _follower(entry: Any) -> str | None:
     """The store of an entry, if that is one that `install` could have written."""
     with suppress(ValueError, TypeError, KeyError, AttributeError):
-        match shlex.split(entry["command"]):
+        match shlex.split(entry["command"].removesuffix(_NEVER_FAILING)):
             case [program, "--follower", follower] if os.path.basename(program) == _PROGRAM:
                 return follower
             case [_, "-m", module, "--follower", follower] if module in (_MODULE, _MODULE_OF_0_2):
                 return follower
     return None
+
+
+def _is_commented(error: json.JSONDecodeError) -> bool:
+    return error.doc.startswith(("//", "/*"), error.pos)
 
 
 def _parse(content: bytes, path: str) -> dict[str, Any]:
@@ -100,10 +108,8 @@ def _parse(content: bytes, path: str) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise refusal("is not UTF-8; save it as UTF-8") from error
     except json.JSONDecodeError as error:
-        if error.doc.startswith(("//", "/*", "#"), error.pos):
-            raise refusal(
-                f"has a comment in line {error.lineno}, which an edit would lose"
-            ) from error
+        if _is_commented(error) and (plain := _native.without_comments(error.doc)):
+            return _parse(plain.encode(), path)
         raise refusal(f"is not JSON, in line {error.lineno}: {error.msg}") from error
     if not (isinstance(settings, dict) and isinstance(settings.get("hooks", {}), dict)):
         raise refusal('is not a JSON object whose "hooks" is an object')
@@ -140,11 +146,17 @@ def _edited(content: bytes, path: str, events: list[str], entry: dict[str, Any])
 
 
 def _in_style_of(content: bytes, settings: dict[str, Any]) -> bytes:
-    """With the same byte order mark, indent and line ends."""
+    """With the same byte order mark, comments, indent and line ends."""
+    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    try:
+        json.loads(content.decode("utf-8-sig").strip() or "{}")
+    except json.JSONDecodeError:
+        edited = _native.with_value(content.decode("utf-8-sig"), json.dumps(settings))
+        assert edited is not None
+        return mark + edited.encode()
     indent = re.search(rb'\n([ \t]+)"', content)
     text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False)
     text += "" if content.endswith(b"}") else "\n"
-    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     return mark + text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode(
         "utf-8", "backslashreplace"
     )

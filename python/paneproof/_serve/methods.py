@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import select
+import subprocess
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -48,6 +49,18 @@ _STORES: dict[str, Callable[[str, Tmux], object]] = {
 wire.FORMS |= {kind: wire.Form(str) for kind in (Ledger, Follower, Names)}
 wire.FORMS |= {Snapshot: wire.form(list[Pane]), Report: wire.form(list[Outcome])}
 wire.FORMS[Watcher] = wire.form(None)
+
+
+@attrs.frozen
+class Ran:
+    """What the tmux binary would have given."""
+
+    returncode: int
+    stdout: str
+    stderr: str
+
+
+wire.FORMS[subprocess.CompletedProcess] = wire.form(Ran)
 
 
 class Call(Protocol):
@@ -131,7 +144,8 @@ class Method:
         leading = [given.pop(self.receiver, call if self.receiver == "call" else call.tmux)]
         for it in self.signature.parameters:
             if it.kind is it.VAR_POSITIONAL:
-                leading += [given.pop("pin"), *given.pop(it.name, ())]
+                leading += [given.pop("pin")] if "pin" in given else []
+                leading += [*given.pop(it.name, ())]
         result = self.function(*leading, **given)
         if isinstance(result, Watcher):
             with result:
@@ -139,6 +153,8 @@ class Method:
                     for event in result.sync():
                         call.notify("event", {"event": event})
             return None
+        if isinstance(result, subprocess.CompletedProcess):
+            return Ran(result.returncode, result.stdout, result.stderr)
         if isinstance(result, Pin):
             return pin_object(result)
         return list(result) if isinstance(result, Snapshot) else result

@@ -10,6 +10,7 @@ import queue
 import re
 import select
 import signal
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -95,6 +96,7 @@ def _hello(
     transport: Transport = _SAME,
     binary: str = _SAME,
     config_file: str | None = _SAME,
+    linger: float = _SAME,
 ) -> Hello:
     """Change the settings that are named, and no others, for the requests that follow."""
     if call.given:
@@ -262,6 +264,8 @@ class Server:
             facts = {"code": error.code, "proof": error.proof, "screen": error.screen}
             loss = {"lost": error.lost} if isinstance(error, WaitTimeout) else {}
             self._fail(number, API_ERROR, str(error), **facts, **loss)
+        except subprocess.TimeoutExpired as error:
+            self._fail(number, API_ERROR, str(error), code="outcome_unknown")
         except (UnicodeEncodeError, OverflowError) as error:
             # The core raises these as it reads its arguments.
             self._fail(number, BAD_PARAMETERS, str(error)[:1000], type=type(error).__name__)

@@ -109,7 +109,8 @@ class Names:
         with files.reporting(str(path)):
             path.unlink(missing_ok=True)
 
-    def _exported(self, name: str) -> dict[str, str]:
+    @staticmethod
+    def _exported(name: str) -> dict[str, str]:
         """The variable that gives a new pane its name. Refuses a name that `write` would."""
         checked(name)
         return {NAME_VARIABLE: name}

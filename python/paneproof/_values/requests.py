@@ -30,6 +30,7 @@ class Spawn(TypedDict):
     size: tuple[int, int] | None
     split: Pin | None
     direction: str
+    full: bool
     length: str | None
     witnesses: Sequence[Pin]
 

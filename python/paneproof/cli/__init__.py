@@ -8,14 +8,15 @@ from typing import Any
 import click
 
 import paneproof as pp
-from paneproof.cli.common import Server, exit_status
-from paneproof.cli.output import printable
+from paneproof.cli.common import WANTS_JSON, Server, exit_status
+from paneproof.cli.output import emit_json, printable
 
 _COMMANDS = {
     "looking": "ls pin prove ps whoami watch attach",
     "launching": "spawn respawn ensure",
     "actions": "kill teardown claim command",
     "typing": "submit send press",
+    "turns": "ask turn reply interrupt run",
     "reading": "capture read wait",
     "debts": "debt",
     "statuses": "status",
@@ -57,9 +58,16 @@ class _Main(click.Group):
         try:
             return super().invoke(ctx)
         except (pp.Error, UnicodeError, OverflowError) as error:
+            if ctx.meta.get(WANTS_JSON):
+                facts = {name: getattr(error, name, None) for name in ("proof", "screen")}
+                code = getattr(error, "code", "invalid_input")
+                emit_json({"error": {"code": code, "message": str(error), **facts}})
             has_screen = getattr(error, "screen", None) is not None
             click.echo(f"paneproof: {printable(str(error), keep=chr(10) * has_screen)}", err=True)
             ctx.exit(exit_status(error))
+        except click.NoSuchOption as error:
+            hint = "Put -- before text that starts with a dash."
+            raise click.UsageError(f"{error.format_message()} {hint}", error.ctx) from None
         except KeyboardInterrupt:
             ctx.exit(130)
 
@@ -76,10 +84,12 @@ class _Main(click.Group):
 def main(ctx: click.Context, /, **settings: Any) -> None:
     """Prove tmux panes, and act only on what is proven.
 
-    A PIN is a pin's text, which brings its own server, or a pane id such as %3.
+    A PIN is a pane's key, an exact SESSION:WINDOW, a pane id such as %3, or a pin's text, which
+    brings its own server.
 
     \b
     Exit status: 0 live or done, 1 error, 2 usage, 3 gone,
-    4 changed or refused, 5 unavailable or unknown, 6 timed out.
+    4 changed or refused, 5 unavailable or unknown, 6 timed out,
+    7 an agent needs input.
     """
     ctx.obj = Server(**settings)

@@ -81,7 +81,19 @@ class _PinType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     name = "pin"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> pp.Pin:
-        return as_pin(value)
+        if not isinstance(value, str) or not value or re.match(r"%|\W*pp\d+:", value.strip()):
+            return as_pin(value)
+        tmux: pp.Tmux = ctx.find_object(Server).tmux()
+        session, colon, window = value.partition(":")
+        panes = {it.id: it for it in tmux.find(key=value)}
+        panes |= {it.id: it for it in (tmux.find(session, window) if colon else ())}
+        found = [it for it in panes.values() if not it.dead] or [*panes.values()]
+        if len(found) > 1:
+            ids = ", ".join(pane.id for pane in found)
+            raise pp.Refused(f"{value!r} names {ids}; give one of those", "ambiguous")
+        if not found:
+            raise pp.ProofUnavailable(f"no pane has the key or the SESSION:WINDOW {value!r}")
+        return found[0].pin
 
 
 class _PairType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -97,7 +109,15 @@ class _PairType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 PIN, PAIR, FILE = _PinType(), _PairType(), click.Path(readable=False)
 
 pin_argument = click.argument("pin", type=PIN)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+WANTS_JSON = "paneproof.json"
+json_option = click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    is_eager=True,
+    callback=lambda ctx, param, is_given: ctx.meta.setdefault(WANTS_JSON, is_given),
+    help="Print JSON.",
+)
 pid_option = click.option("--pid", type=int, help="The pid that the pane must have.")
 grace_option = click.option("--grace", default=2.0, show_default=True, help="Seconds until KILL.")
 reap_option = click.option("--reap/--no-reap", default=True, help="End its processes too.")

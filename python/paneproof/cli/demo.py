@@ -1,7 +1,6 @@
 """A short, true story on a private tmux server."""
 
 import os
-import re
 import shutil
 import statistics
 import subprocess
@@ -12,6 +11,8 @@ from collections.abc import Callable
 import click
 
 import paneproof as pp
+from _paneproof_entry.stand_in import stand_in
+from paneproof import dropin
 from paneproof.cli.output import emit
 
 _ROUNDS = 50
@@ -86,25 +87,30 @@ def _play(stage: _Stage) -> None:
     proof = tmux.prove(pin)
     emit(f"   prove: {proof.status} ({proof.reason})")
 
-    emit("\n4. An agent's loop, with a shell as the agent")
-    pin = tmux.spawn(["bash", "--norc"], env={"HISTFILE": os.devnull})
-    emit(f"   spawn:    bash runs in {pin.pane_id}")
-    receipt = tmux.submit(pin, prompt := "sleep 0.3; echo the answer is $((6 * 7))")
-    emit(f"   submit:   {prompt}")
-    found = tmux.wait_for(pin, re.compile(r"answer is (\d+)\n"), since=receipt.mark)
-    emit(f"   wait_for: {found.match[1]}, without polling")
-    emit(f"   read:     {tmux.read(pin, since=receipt.mark).text.splitlines()[-1]}")
-    emit(f"   kill:     {tmux.kill(pin).status}")
+    emit("\n4. A whole turn, with a stand-in for the agent")
+    agent = pp.Agent.start(tmux, stand_in({"tests": "ask make test\nanswer All 42 tests pass."}))
+    turn = agent.ask("Fix the tests.")
+    assert turn.request is not None
+    emit(f"   ask:   {turn.status}, {turn.request.kind} for {turn.request.input}")
+    turn = agent.reply(turn.request, allow=True)
+    emit(f"   reply: {turn.status}, {turn.answer!r}")
+    emit(f"   kill:  {tmux.kill(agent.pin).status}")
 
     emit(f"\n5. What asking costs (median of {_ROUNDS})")
-    forked, proven = _median(stage.listed), _median(lambda: tmux.prove(keeper))
-    emit(f"   forked tmux list-panes {forked:7,.0f} µs")
-    emit(f"   paneproof prove        {proven:7,.0f} µs, {forked / proven:.0f} times faster")
+    command = ["tmux", "-S", tmux.socket_path, "list-panes", "-a"]
+    forked = _median(lambda: subprocess.run(command, capture_output=True))
+    emit(f"   subprocess.run of list-panes {forked:7,.0f} µs")
+    for name, call in (
+        ("dropin.run of the same", lambda: dropin.run(command, capture_output=True)),
+        ("prove", lambda: tmux.prove(keeper)),
+    ):
+        cost = _median(call)
+        emit(f"   {name:28} {cost:7,.0f} µs, {forked / cost:.0f} times faster")
 
 
 @click.command()
 def demo() -> None:
-    """Show a wrong kill, a refused one, a right one and an agent's loop."""
+    """Show a wrong kill, a refused one, a right one, an agent's turn and the speed."""
     if shutil.which("tmux") is None:
         raise click.ClickException("the demo needs tmux 3.2 or later on PATH")
     # Not TMPDIR, which can be too long for a socket's path.

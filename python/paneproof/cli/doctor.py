@@ -10,7 +10,7 @@ import paneproof as pp
 from paneproof._backend import steps
 from paneproof._hooks import install
 from paneproof._hooks.agents import AGENTS
-from paneproof.cli import common, output
+from paneproof.cli import common, output, team
 from paneproof.cli.common import Server
 
 # What follows when a check does not pass.
@@ -33,9 +33,10 @@ _PURPOSES = {
     "server processes": "a kill can end a pane's processes",
     "process handles": "no signal reaches a reused pid",
     "unique process ids": "a reused pid is always told apart",
-    "kernel notices": "waits and syncs need not poll",
+    "kernel notices": "output and exits are noticed at once",
     "hooks": "agents report their status",
 }
+_TIED = "its record is tied and understood"
 
 
 def _binary_version(timeout: float) -> str | None:
@@ -86,11 +87,18 @@ def doctor(server: Server, as_json: bool) -> None:
     for check, value in found.items():
         cause = f"{facts.problem}; " if check == "server" else ""
         rows.append((check, bool(value), str(value or cause + _CHECKS[check])))
+    panes = () if facts.version is None else tmux.find(no_server_ok=True)
+    for id, known in team.facts(tmux, panes).items() if panes else ():
+        if agent := known.agent:
+            is_read = agent.session_id is not None and agent.state != "unknown"
+            fate = "not tied" if agent.session_id is None else f"tied, but {agent.state}"
+            detail = f"{agent.kind} {agent.version or ''}".strip()
+            rows.append((f"agent {id}", is_read, detail if is_read else f"{detail}: record {fate}"))
     if as_json:
         output.emit_json([{"check": check, "ok": ok, "detail": text} for check, ok, text in rows])
     else:
         explained = [
-            (check, "yes", f"{text}: {_PURPOSES[check]}") if ok else (check, "no", text)
+            (check, "yes", f"{text}: {_PURPOSES.get(check, _TIED)}") if ok else (check, "no", text)
             for check, ok, text in rows
         ]
         output.emit_rows(("CHECK", "OK", "DETAIL"), explained)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 import paneproof as pp
+from paneproof._api.agent import with_flags
 from paneproof.cli import common
 from paneproof.cli.common import Server
 
@@ -57,6 +58,7 @@ _pane_options = _all(
     click.option("--size", callback=_size, metavar="COLUMNSxROWS", help="The size of its window."),
     click.option("--split", type=common.PIN, help="Split this pane, and make no window."),
     click.option("--direction", type=_SIDES, default="below", help="Where the split goes."),
+    click.option("--full", is_flag=True, help="Split across the whole window."),
     click.option("--length", help="Cells of the split, or a percentage."),
     click.option("--ledger", type=common.FILE, help="Record a debt, due once this command ends."),
 )
@@ -94,15 +96,20 @@ def respawn(server: Server, /, pin: pp.Pin, as_json: bool, **options: Any) -> No
 @click.command()
 @click.argument("key")
 @_program_options
-@click.option("--name", required=True, help="The name to write for KEY.")
-@common.store_option("names")
+@click.option("--name", help="The name to write for KEY.")
+@common.store_option("names", required=False)
 @click.option("--key-env", default="PANEPROOF_KEY", show_default=True, help="KEY's variable.")
 @_pane_options
 @click.pass_obj
-def ensure(server: Server, /, names: str, as_json: bool, **options: Any) -> None:
+def ensure(server: Server, /, names: str | None, as_json: bool, **options: Any) -> None:
     """Print the pin of the pane with KEY, or start one. Put -- before an ARGV with options."""
     tmux = server.tmux(options["split"], *options["witnesses"])
-    common.show_pin(tmux.ensure(names=pp.Names(names), **_translated(server, options)), as_json)
+    if len(options["argv"]) == 1:
+        options["argv"] = with_flags(options["argv"]) or options["argv"]
+    common.show_pin(
+        tmux.ensure(names=pp.Names(names) if names else None, **_translated(server, options)),
+        as_json,
+    )
 
 
 COMMANDS = spawn, respawn, ensure

@@ -14,7 +14,8 @@ from typing import Any
 import click
 
 import paneproof as pp
-from paneproof.cli import common, output
+from paneproof._values.json import plain
+from paneproof.cli import common, output, team
 from paneproof.cli.common import Server
 
 Pairs = tuple[tuple[str, str], ...]
@@ -38,14 +39,22 @@ def _rows(panes: Iterable[pp.Pane]) -> Iterator[tuple[object, ...]]:
 @common.json_option
 @click.pass_obj
 def ls(server: Server, /, fields: Pairs, as_json: bool, **options: Any) -> None:
-    """List the panes."""
+    """List the panes, with their keys, their programs and what their agents are doing."""
     if options["owner"] == "":
         raise pp.InvalidInput("the owner is empty")
-    panes = server.tmux().find(fields=dict(fields), **options)
+    tmux = server.tmux()
+    panes = tmux.find(fields=dict(fields), **options)
+    facts = team.facts(tmux, panes)
     if as_json:
-        output.emit_json(panes)
+        output.emit_json([plain(pane) | facts[pane.id]._asdict() for pane in panes])
+    elif sys.stdout.isatty():
+        rows = [
+            (pane.id, *facts[pane.id].cells(), pane.owner, *pane.fields.values()) for pane in panes
+        ]
+        output.emit_rows(("PANE", *team.HEADINGS, "OWNER", *dict(fields)), rows)
     else:
-        output.emit_rows((*_HEADINGS, *dict(fields)), _rows(panes))
+        pairs = zip(panes, _rows(panes), strict=True)
+        output.emit_rows((), [(*row, *facts[pane.id].cells()) for pane, row in pairs])
 
 
 @click.command("pin")

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from paneproof._values.agent import Request
 from paneproof._values.json import plain
 
 # rich is imported where it is used, so that a shell hook does not wait for it.
@@ -53,6 +54,16 @@ def line(*cells: object) -> str:
     while cells and cells[-1] is None:
         cells = cells[:-1]
     return "\t".join(map(_cell, cells))
+
+
+def asked(request: Request | None) -> str | None:
+    """What an agent is asking, with the id that `reply` takes."""
+    if request is None:
+        return None
+    given = request.input or {}
+    subject = given.get("command") or given.get("cmd") or given.get("file_path")
+    detail = subject if request.kind == "permission" else " / ".join(request.choices)
+    return " ".join(str(it) for it in (request.id, request.kind, request.tool, detail) if it)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

@@ -79,7 +79,7 @@ def _following(tmux: pp.Tmux, pin: pp.Pin, mark: str | None) -> Iterator[pp.Read
 @common.pin_argument
 @click.argument("patterns", nargs=-1)
 @click.option("--regex", is_flag=True, help="The patterns are regular expressions.")
-@click.option("--exit", "for_exit", is_flag=True, help="Wait until its process has ended.")
+@click.option("--exit", "for_exit", is_flag=True, help="Wait for its end, and print its status.")
 @_since
 @click.option("--quiet", type=float, help="Seconds for which the screen must be still.")
 @click.option("--timeout", default=30.0, show_default=True, help="Seconds to wait.")
@@ -102,7 +102,8 @@ def wait(
         raise click.UsageError("--since needs a pattern, and --exit takes neither one nor --quiet")
     if for_exit:
         result = tmux.wait_exit(pin, timeout)
-        text = f"{result.reason}\n"
+        status = result.pane and result.pane.exit_status
+        text = f"{result.reason if status is None else status}\n"
     elif patterns:
         wanted = [common.pattern(each, regex) for each in patterns]
         result = tmux.wait_for(pin, *wanted, since=since, quiet=quiet or 0, timeout=timeout)

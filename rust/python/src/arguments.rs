@@ -139,17 +139,29 @@ pub struct SpawnOptions {
     size: Option<(u32, u32)>,
     split: Option<PinArgument>,
     direction: String,
+    full: bool,
     length: Option<String>,
     witnesses: Vec<PinArgument>,
 }
 
 impl From<SpawnOptions> for Spawn {
     fn from(given: SpawnOptions) -> Self {
-        let SpawnOptions { session, new_session, window_name, size, direction, length, .. } = given;
+        let SpawnOptions {
+            session, new_session, window_name, size, direction, full, length, ..
+        } = given;
         let split = given.split.map(|pin| pin.0);
         Self {
             program: given.program.into(),
-            place: Place { session, new_session, window_name, size, split, direction, length },
+            place: Place {
+                session,
+                new_session,
+                window_name,
+                size,
+                split,
+                direction,
+                is_full: full,
+                length,
+            },
             owner: given.owner,
             key: given.key,
             remain_on_exit: given.remain_on_exit,

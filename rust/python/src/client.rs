@@ -12,7 +12,7 @@ use paneproof_core::follow::Exports;
 use paneproof_core::identity::Pin;
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{self, Error, Result};
-use paneproof_core::tmux::{Address, Settings};
+use paneproof_core::tmux::{Address, Linger, Settings};
 use paneproof_core::watch;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -48,7 +48,8 @@ fn pinned<'py>(py: Python<'py>, work: impl FnOnce() -> Result<Pin> + Send) -> Va
 #[pymethods]
 impl Client {
     #[new]
-    #[pyo3(signature = (*, path, name, timeout, transport, binary, config_file))]
+    #[pyo3(signature = (*, path, name, timeout, transport, binary, config_file, linger))]
+    #[expect(clippy::too_many_arguments, reason = "they are those of `Tmux`")]
     fn new(
         py: Python<'_>,
         path: Option<PathBuf>,
@@ -57,6 +58,7 @@ impl Client {
         transport: &str,
         binary: PathBuf,
         config_file: Option<PathBuf>,
+        linger: f64,
     ) -> PyResult<Self> {
         let settings = Settings {
             address: Address::find(path.as_deref(), name.as_deref()).raise(py)?,
@@ -65,8 +67,20 @@ impl Client {
             binary: binary.into(),
             config_file,
             interrupt: check_signals,
+            linger: Some(seconds("linger", linger).raise(py)?)
+                .filter(|it| !it.is_zero())
+                .map(Linger::new),
         };
         Ok(Self { core: proof::Client::new(settings).raise(py)?, exports: Arc::default() })
+    }
+
+    fn close(&self) {
+        self.core.settings().linger.iter().for_each(|linger| linger.close());
+    }
+
+    fn keys(&self, py: Python<'_>) -> PyResult<Vec<(String, u32, String)>> {
+        let keys = detached(py, || actions::keys(&self.core))?;
+        Ok(keys.into_iter().map(|(id, pid, key)| (id.to_string(), pid, key)).collect())
     }
 
     #[getter]
@@ -280,20 +294,22 @@ impl Client {
         detached(py, || actions::press(&self.core, &pin.0, &keys, &typing.try_into()?))
     }
 
-    #[pyo3(signature = (hub, pin, text, typing, *, is_ready, timeouts))]
+    #[pyo3(signature = (hub, pin, text, typing, *, judges, timeouts))]
     fn submit<'py>(
         &self,
         hub: &Bound<'py, Hub>,
         pin: PinArgument,
         text: &str,
         typing: TypingOptions,
-        is_ready: Option<Py<PyAny>>,
+        judges: (Option<Py<PyAny>>, Option<Py<PyAny>>),
         timeouts: (f64, f64),
     ) -> Value<'py> {
         let (py, hub) = (hub.py(), &hub.get().0);
         let TypingOptions { is_for_shell, is_in_pieces, .. } = typing;
         let receipt = detached(py, || {
-            let mut is_ready = is_ready.map(callbacks::readiness);
+            let [mut is_ready, mut is_taken] =
+                <[_; 2]>::from(judges).map(|it| it.map(callbacks::readiness));
+            let is_taken = is_taken.as_mut().map(|it| it as _);
             let (is_ready, timeout) =
                 (is_ready.as_mut().map(|it| it as _), seconds("timeout", timeouts.0)?);
             let patience = seconds("timeout", timeouts.1)?;
@@ -304,6 +320,7 @@ impl Client {
                 Prompt {
                     text,
                     is_ready,
+                    is_taken,
                     is_for_shell,
                     is_in_pieces,
                     timeout,

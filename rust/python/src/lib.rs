@@ -11,9 +11,11 @@ mod failure;
 mod finally;
 mod follow;
 mod hub;
+mod jsonc;
 mod observer;
 mod slots;
 mod snapshot;
+mod unguarded;
 mod values;
 mod watch;
 
@@ -46,9 +48,13 @@ mod _native {
     #[pymodule_export]
     use crate::hub::{FileWatch, Hub};
     #[pymodule_export]
+    use crate::jsonc::{with_value, without_comments};
+    #[pymodule_export]
     use crate::observer::{Bell, Observer};
     #[pymodule_export]
     use crate::snapshot::{Snapshot, Starting};
+    #[pymodule_export]
+    use crate::unguarded::invoke;
     #[pymodule_export]
     use crate::values::Origin;
     use crate::values::{self, Value};

@@ -7,7 +7,7 @@ use crate::identity::{Pane, Pin, tag};
 use crate::limits;
 use crate::os::{self, Deadline, Process};
 use crate::proof::{Client, Demand, Error, Proof, Prover, Refusal, Result};
-use crate::tmux::quote;
+use crate::tmux::{PaneId, quote};
 
 /// A busy machine may take this long to start a pane's program.
 const SLOWEST_START: Duration = Duration::from_secs(5);
@@ -130,4 +130,26 @@ pub fn key_of(client: &Client, pin: &Pin) -> Result<String> {
         }
     };
     Ok(key.unwrap_or_else(|| pin.to_string()))
+}
+
+/// The key that a pane's occupant carries, and its variable. `tag` is its [`tag::KEY`].
+pub(super) fn carried(pane: &Pane, tag: &[u8]) -> Result<Option<(String, String)>> {
+    let (id, pid) = (pane.row.id, pane.row.pid);
+    let usual = match pane.process()? {
+        Some(own) if !hides_variables(own) => exported(own, KEY_VARIABLE).flatten(),
+        _ => None,
+    };
+    let usual = usual.or_else(|| tag::given(tag, id, pid, KEY_VARIABLE));
+    Ok(tag::key(tag, id, pid).or(usual.map(|key| (key, KEY_VARIABLE.into()))))
+}
+
+/// The id, pid and key of each live or dead pane that has one.
+pub fn keys(client: &Client) -> Result<Vec<(PaneId, u32, String)>> {
+    let snapshot = client.unless_no_server(true, client.snapshot(&[tag::format(tag::KEY)]))?;
+    let mut keys = Vec::new();
+    for pane in snapshot.iter().flat_map(|it| it.panes()) {
+        let key = carried(pane, &pane.row.fields[0])?;
+        keys.extend(key.map(|(key, _)| (pane.row.id, pane.row.pid, key)));
+    }
+    Ok(keys)
 }

@@ -18,7 +18,7 @@ pub use claim::{claim, require_uncondemned};
 pub use command::command;
 pub use find::find;
 pub use input::{Brackets, Prompt, Readiness, Receipt, Typing, press, send, shell_of, submit};
-pub use key::key_of;
+pub use key::{key_of, keys};
 pub use kill::{
     Authorize, Begun, Debt, Ending, Job, Journal, Outcome, is_exempt, is_ok, kill, teardown,
 };

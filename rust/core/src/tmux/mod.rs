@@ -2,6 +2,7 @@
 
 mod address;
 mod binary;
+mod linger;
 pub(crate) mod option;
 mod pane_id;
 mod peer;
@@ -10,13 +11,16 @@ mod request;
 pub mod rows;
 mod socket;
 mod transport;
+mod unguarded;
 pub mod wire;
 
 pub use address::Address;
 pub(crate) use binary::MARKER;
+pub use linger::Linger;
 pub use pane_id::PaneId;
 pub(crate) use peer::{Peer, SocketFile};
 pub(crate) use request::{Command, Request, without_nul};
 pub use request::{Frames, Nonce, Reply};
 pub(crate) use transport::Channel;
 pub use transport::{Settings, Transport};
+pub use unguarded::{Ending, Invocation};

@@ -16,7 +16,8 @@ use crate::fault::{Fault, Result, Unavailable, Why};
 use crate::limits;
 use crate::os::{self, Deadline};
 
-pub(super) struct Connection(Socket);
+/// With the process that opened it.
+pub(super) struct Connection(Socket, u32);
 
 impl Connection {
     pub fn open(path: &Path, deadline: Deadline) -> Result<Self> {
@@ -44,7 +45,12 @@ impl Connection {
                 }
                 Err(error) => Err(Fault::from(failed(error))),
             })?;
-        if connected { Ok(Self(socket)) } else { Err(Why::timed_out().into()) }
+        if connected { Ok(Self(socket, std::process::id())) } else { Err(Why::timed_out().into()) }
+    }
+
+    /// False in a forked child.
+    pub fn is_own(&self) -> bool {
+        self.1 == std::process::id()
     }
 
     /// Runs `request`. `None` if the server speaks another protocol, and so has run nothing.
@@ -57,9 +63,30 @@ impl Connection {
         meanwhile: &mut dyn FnMut(),
     ) -> Result<Option<Reply>> {
         let mut talk = Conversation::new(&request.argv, request.input, std::process::id());
+        let mut received = 0;
+        self.drive(&mut talk, deadline, meanwhile, &mut |talk, length| {
+            received += length;
+            talk.reply.check_size()?;
+            // Messages that print nothing would get past the limit on the reply.
+            if received > 2 * limits::REPLY {
+                return Err(Why::MalformedSnapshot.because("the reply does not end").into());
+            }
+            Ok((request.is_answered)(&talk.reply.output))
+        })?;
+        Ok((talk.state != State::WrongVersion).then_some(talk.reply))
+    }
+
+    /// Sends and receives until the server has finished, or `is_enough` says so of the latest bytes.
+    pub fn drive(
+        &self,
+        talk: &mut Conversation<'_>,
+        deadline: Deadline,
+        meanwhile: &mut dyn FnMut(),
+        is_enough: &mut dyn FnMut(&mut Conversation<'_>, usize) -> Result<bool>,
+    ) -> Result<()> {
         let is_unsent = !self.flush(&mut talk.outgoing);
         meanwhile();
-        let (mut buffer, mut received) = (Vec::with_capacity(64 << 10), 0);
+        let (mut buffer, mut is_silent) = (Vec::with_capacity(64 << 10), true);
         loop {
             let writing =
                 if talk.outgoing.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
@@ -69,7 +96,7 @@ impl Connection {
             buffer.clear();
             match rustix::io::read(&self.0, spare_capacity(&mut buffer)) {
                 // A socket is reset when it is closed with bytes that were never read.
-                ending @ (Ok(0) | Err(Errno::CONNRESET)) if received == 0 => {
+                ending @ (Ok(0) | Err(Errno::CONNRESET)) if is_silent => {
                     let why =
                         if is_unsent || ending.is_err() { Why::TurnedAway } else { Why::HungUp };
                     return Err(Unavailable { why, ..Why::hung_up() }.into());
@@ -77,20 +104,15 @@ impl Connection {
                 Ok(0) | Err(Errno::CONNRESET) => {
                     return Err(Why::MalformedSnapshot.because("the reply is cut short").into());
                 }
-                Ok(length) => received += length,
+                Ok(_) => is_silent = false,
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 Err(errno) => return Err(io::Error::from(errno).into()),
             }
             talk.receive(&buffer)?;
-            if talk.state == State::WrongVersion {
-                return Ok(None);
-            }
-            if talk.state == State::Finished || (request.is_answered)(&talk.reply.output) {
-                return Ok(Some(talk.reply));
-            }
-            // Messages that print nothing would get past the limit on the reply.
-            if received > 2 * limits::REPLY {
-                return Err(Why::MalformedSnapshot.because("the reply does not end").into());
+            if is_enough(talk, buffer.len())?
+                || matches!(talk.state, State::Finished | State::WrongVersion)
+            {
+                return Ok(());
             }
             if deadline.has_passed() {
                 return Err(Why::timed_out().into());
@@ -130,6 +152,8 @@ impl AsFd for Connection {
 impl Drop for Connection {
     /// A child forked meanwhile holds a copy, which would keep an empty server alive.
     fn drop(&mut self) {
-        _ = self.0.shutdown(Shutdown::Both);
+        if self.is_own() {
+            _ = self.0.shutdown(Shutdown::Both);
+        }
     }
 }

@@ -16,11 +16,14 @@ const WRONG_VERSION: u32 = 12;
 const IDENTIFY_FLAGS: u32 = 100;
 const IDENTIFY_TERMINAL: u32 = 101;
 const IDENTIFY_TTY: u32 = 102;
+const IDENTIFY_VARIABLE: u32 = 105;
 const IDENTIFY_DONE: u32 = 106;
 const IDENTIFY_PID: u32 = 107;
+const IDENTIFY_FOLDER: u32 = 108;
 const COMMAND: u32 = 200;
 const EXIT: u32 = 203;
 const SHUTDOWN: u32 = 210;
+const FLAGS: u32 = 218;
 const READ_OPEN: u32 = 300;
 const READ: u32 = 301;
 const READ_DONE: u32 = 302;
@@ -43,6 +46,28 @@ pub enum State {
     WrongVersion,
 }
 
+/// What the tmux binary tells the server of its caller.
+#[derive(Clone, Debug, Default)]
+pub struct Caller {
+    /// Output need not be reduced to ASCII.
+    pub is_utf8: bool,
+    /// The terminal on its standard input, if there is one.
+    pub tty: Vec<u8>,
+    /// Its working folder.
+    pub folder: Vec<u8>,
+    /// Each as `NAME=value`.
+    pub variables: Vec<Vec<u8>>,
+}
+
+/// What the server wants of a client's files. A descriptor of -1 stands for the path.
+#[derive(Debug)]
+pub(super) enum Ask {
+    Read { stream: u32, descriptor: i32, path: Vec<u8> },
+    Open { stream: u32, descriptor: i32, flags: i32, path: Vec<u8> },
+    Write { stream: u32, bytes: Vec<u8> },
+    Close { stream: u32 },
+}
+
 /// The client's side of one request.
 pub struct Conversation<'a> {
     /// Bytes for the server. The caller removes what it has sent.
@@ -51,6 +76,13 @@ pub struct Conversation<'a> {
     pub reply: Reply,
     /// Where things stand.
     pub state: State,
+    /// The client's exit status, once it has finished.
+    pub(super) status: i32,
+    /// With this, the caller deals with the server's wishes for files and for input.
+    pub(super) asks: Option<Vec<Ask>>,
+    /// Errors go into the output, in their order.
+    pub(super) is_merged: bool,
+    pub(super) is_shut_down: bool,
     input: Option<&'a [u8]>,
     incoming: Vec<u8>,
     /// Output and errors: opened, and nothing written since. The server holds a stream's first
@@ -61,17 +93,34 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     /// Starts a request for `argv`, with `input` as the client's standard input.
     pub fn new(argv: &[Vec<u8>], input: &'a [u8], pid: u32) -> Self {
+        Self::for_caller(argv, input, pid, &Caller { is_utf8: true, ..Caller::default() })
+    }
+
+    pub(super) fn for_caller(argv: &[Vec<u8>], input: &'a [u8], pid: u32, caller: &Caller) -> Self {
         let mut this = Self {
             outgoing: Vec::with_capacity(1024),
             reply: Reply::default(),
             state: State::Sent,
+            status: 0,
+            asks: None,
+            is_merged: false,
+            is_shut_down: false,
             input: Some(input),
             incoming: Vec::new(),
             held_back: [false; 2],
         };
-        this.send(IDENTIFY_FLAGS, &[UTF8_FLAG], b"");
-        this.send(IDENTIFY_TERMINAL, &[], b"\0");
-        this.send(IDENTIFY_TTY, &[], b"\0");
+        this.send(IDENTIFY_FLAGS, &[if caller.is_utf8 { UTF8_FLAG } else { 0 }], b"");
+        let terminal = caller.variables.iter().find_map(|it| it.strip_prefix(b"TERM="));
+        let names =
+            [(IDENTIFY_TERMINAL, terminal.unwrap_or_default()), (IDENTIFY_TTY, &caller.tty)];
+        let folder = (!caller.folder.is_empty()).then_some((IDENTIFY_FOLDER, &caller.folder[..]));
+        let variables = caller.variables.iter().map(|it| (IDENTIFY_VARIABLE, &it[..]));
+        // The binary too leaves out a variable that no message can hold.
+        for (kind, text) in names.into_iter().chain(folder).chain(variables) {
+            if text.len() < LONGEST - HEADER {
+                this.send(kind, &[], &[text, b"\0"].concat());
+            }
+        }
         this.send(IDENTIFY_PID, &[pid], b"");
         this.send(IDENTIFY_DONE, &[], b"");
         let mut arguments = argv.join(&0);
@@ -86,6 +135,19 @@ impl<'a> Conversation<'a> {
             self.outgoing.extend(number.to_ne_bytes());
         }
         self.outgoing.extend(bytes);
+    }
+
+    /// Answers a wish to read, with the content or an error's number.
+    pub(super) fn give(&mut self, stream: u32, content: Result<&[u8], i32>) {
+        for chunk in content.unwrap_or_default().chunks(LONGEST - HEADER - 4) {
+            self.send(READ, &[stream], chunk);
+        }
+        self.send(READ_DONE, &[stream, content.err().unwrap_or(0) as u32], b"");
+    }
+
+    /// Answers a wish to write, with an error's number or 0.
+    pub(super) fn allow(&mut self, stream: u32, error: i32) {
+        self.send(WRITE_READY, &[stream, error as u32], b"");
     }
 
     /// Takes the next bytes from the server, however they were cut.
@@ -114,36 +176,47 @@ impl<'a> Conversation<'a> {
                 self.send(WRITE_READY, &[stream, 0], b"");
             }
         }
-        self.reply.check_size()
+        Ok(())
     }
 
     fn handle(&mut self, kind: u32, payload: &[u8]) -> Option<()> {
-        const REFUSED: u32 = libc::EPERM as u32;
         self.state = State::Answering;
         let data = payload.get(4..).unwrap_or_default();
-        match (kind, word(payload)) {
-            (WRITE_OPEN, Some(stream @ (1 | 2))) => self.held_back[stream as usize - 1] = true,
-            (WRITE, Some(stream @ (1 | 2))) => {
+        let number = |at: usize| word(data.get(at..)?).map(|it| it as i32);
+        let path = |at: usize| Some(data.get(at..)?.split(|&byte| byte == 0).next()?.to_vec());
+        match (kind, word(payload), &mut self.asks) {
+            (WRITE_OPEN, Some(stream @ (1 | 2)), _) => self.held_back[stream as usize - 1] = true,
+            (WRITE, Some(stream @ (1 | 2)), _) => {
                 self.held_back[stream as usize - 1] = false;
                 let Reply { output, errors } = &mut self.reply;
-                if stream == 1 { output } else { errors }.extend(data);
+                if stream == 1 || self.is_merged { output } else { errors }.extend(data);
             }
+            (READ_OPEN, Some(stream), Some(asks)) => {
+                asks.push(Ask::Read { stream, descriptor: number(0)?, path: path(4)? });
+            }
+            (WRITE_OPEN, Some(stream), Some(asks)) => {
+                let (descriptor, flags) = (number(0)?, number(4)?);
+                asks.push(Ask::Open { stream, descriptor, flags, path: path(8)? });
+            }
+            (WRITE, Some(stream), Some(asks)) => {
+                asks.push(Ask::Write { stream, bytes: data.into() })
+            }
+            (WRITE_CLOSE, Some(stream), Some(asks)) => asks.push(Ask::Close { stream }),
             // A hook may ask its client to open any file. This one opens none.
-            (WRITE_OPEN, Some(stream)) => self.send(WRITE_READY, &[stream, REFUSED], b""),
-            (READ_OPEN, Some(stream)) => {
-                let input = if word(data)? == 0 { self.input.take() } else { None };
-                for chunk in input.unwrap_or_default().chunks(LONGEST - HEADER - 4) {
-                    self.send(READ, &[stream], chunk);
-                }
-                self.send(READ_DONE, &[stream, input.map_or(REFUSED, |_| 0)], b"");
+            (WRITE_OPEN, Some(stream), None) => self.allow(stream, libc::EPERM),
+            (READ_OPEN, Some(stream), None) => {
+                let input = if number(0)? == 0 { self.input.take() } else { None };
+                self.give(stream, input.ok_or(libc::EPERM));
             }
-            (WRITE_CLOSE | READ_CANCEL, _) => {}
-            (EXIT, _) => {
-                self.reply.errors.extend(data.strip_suffix(b"\0").unwrap_or(data));
-                self.state = State::Finished;
+            (WRITE_CLOSE | READ_CANCEL | FLAGS, ..) => {}
+            (EXIT, status, _) => {
+                if let Some(message) = data.strip_suffix(b"\0") {
+                    self.reply.errors.extend(message.iter().chain(b"\n"));
+                }
+                (self.state, self.status) = (State::Finished, status.unwrap_or(0) as i32);
             }
             // What was sent may have run. The hang-up that follows is reported as a cut reply.
-            (SHUTDOWN, _) => {}
+            (SHUTDOWN, ..) => self.is_shut_down = true,
             _ => return None,
         }
         Some(())

@@ -32,6 +32,8 @@ pub struct Prompt<'a> {
     pub text: &'a str,
     /// Says whether a screen shows an input that is ready for it.
     pub is_ready: Option<Readiness<'a>>,
+    /// Says whether something other than the screen shows that the text was taken.
+    pub is_taken: Option<Readiness<'a>>,
     /// The text is a command, which only a shell at an empty prompt may get.
     pub is_for_shell: bool,
     /// Paste it a short line at a time, for an editor that would take a long paste for a quotation.
@@ -68,6 +70,7 @@ pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) ->
         enters: 0,
         pasted: if prompt.is_in_pieces { in_pieces(text) } else { text.clone() },
         is_ready: prompt.is_ready,
+        is_taken: prompt.is_taken,
         is_for_shell: prompt.is_for_shell,
         typing: prompt.typing,
     };
@@ -114,6 +117,7 @@ struct Courier<'a, 'b> {
     text: &'a str,
     pasted: String,
     is_ready: Option<Readiness<'b>>,
+    is_taken: Option<Readiness<'b>>,
     is_for_shell: bool,
     typing: Typing,
     observer: Observer,
@@ -255,6 +259,11 @@ impl Courier<'_, '_> {
                 &mut pause,
                 due.take().map(|at: Duration| at.saturating_sub(pasted.elapsed())),
             )?;
+            if let Some(is_taken) = self.is_taken.as_mut().filter(|_| entered.is_some())
+                && is_taken(&[])?
+            {
+                return Ok(entered);
+            }
             let view = match self.look() {
                 Ok(Ok(view)) => view,
                 Ok(Err(_outage)) => continue,

@@ -70,6 +70,7 @@ impl Maker<'_> {
         let split = Command::new("split-window")
             .target(id)
             .args(self.place.split_flags())
+            .args(self.place.is_full.then_some("-f"))
             .args((zoomed == b"1").then_some("-Z"))
             .args(self.place.length.iter().flat_map(|length| ["-l", length]));
         let home = Home { server, session, version, is_new: false };

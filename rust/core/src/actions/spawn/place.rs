@@ -23,6 +23,8 @@ pub struct Place {
     pub split: Option<Pin>,
     /// `below`, `above`, `left` or `right`.
     pub direction: String,
+    /// The split goes across the whole window.
+    pub is_full: bool,
     /// Cells, or a percentage such as `30%`.
     pub length: Option<String>,
 }
@@ -38,8 +40,8 @@ impl Place {
         };
         let problem = if self.split.is_some() && for_window {
             "split excludes session, new_session, window_name and size".into()
-        } else if self.split.is_none() && self.length.is_some() {
-            "length needs split; a window takes size".into()
+        } else if self.split.is_none() && (self.length.is_some() || self.is_full) {
+            "length needs split, and so does full; a window takes size".into()
         } else if self.split_flags().is_none() {
             format!("{:?} is no direction; use below, above, left or right", self.direction)
         } else if !self.length.iter().all(is_length) {

@@ -7,6 +7,7 @@ use super::log::Log;
 use super::newcomer::check_new;
 use super::program::{Launch, Program};
 use super::start::{Store, start};
+use crate::actions::key::carried;
 use crate::actions::kill::{Job, earlier_founders, vacate};
 use crate::identity::{Founder, Pin, tag};
 use crate::limits;
@@ -33,11 +34,12 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
     let (bound, [key, _]) =
         prover.facts(pin, &respawn.witnesses, [&tags[0], &tags[1]], Demand::LIVE_OR_DEAD)?;
     let Checked { pin, id, pane, .. } = &bound.target;
+    let carried = carried(pane.as_ref().expect("tmux was asked"), &key)?;
     let key = tag::key(&key, *id, pin.kernel_pid().unwrap_or(0));
 
     let mut program = respawn.program.clone();
     if let Some((key, variable)) =
-        key.clone().filter(|(_, name)| program.env.iter().all(|(given, _)| given != name.as_str()))
+        carried.filter(|(_, name)| program.env.iter().all(|(given, _)| given != name.as_str()))
     {
         program.env.push((variable.into(), Some(key.into())));
     }

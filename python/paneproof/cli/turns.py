@@ -1,0 +1,118 @@
+"""The commands that give work to an agent or a shell, and wait for its end."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+import paneproof as pp
+from paneproof.cli import common, output
+from paneproof.cli.common import Server
+
+_EXIT = {"done": 0, "failed": 1, "ended": 3, "interrupted": 4, "needs_input": 7}
+_timeout = click.option("--timeout", type=float, help="Seconds to wait. The work goes on.")
+
+
+def _finish(turn: pp.Turn | None, as_json: bool) -> None:
+    if as_json:
+        output.emit_json(turn)
+    elif turn and turn.status == "done":
+        output.emit_text(turn.answer or "")
+    elif turn:
+        cause = turn.error or output.asked(turn.request)
+        click.echo(f"paneproof: {output.line(turn.status, cause)}", err=True)
+    sys.exit(_EXIT[turn.status] if turn else 0)
+
+
+@click.command()
+@common.pin_argument
+@click.argument("text", required=False)
+@click.option("--id", help="Give it at most once under this name.")
+@_timeout
+@common.json_option
+@click.pass_obj
+def ask(
+    server: Server,
+    pin: pp.Pin,
+    text: str | None,
+    id: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Give TEXT, or standard input, to Claude Code or Codex, and print its answer."""
+    text = common.read_input() if text is None else text
+    _finish(pp.Agent(server.tmux(pin), pin).ask(text, id, timeout), as_json)
+
+
+@click.command()
+@common.pin_argument
+@click.option("--id", help="The turn's id. Without it, the latest.")
+@_timeout
+@common.json_option
+@click.pass_obj
+def turn(server: Server, pin: pp.Pin, id: str | None, timeout: float | None, as_json: bool) -> None:
+    """Wait for an agent's turn, and print its answer."""
+    _finish(pp.Agent(server.tmux(pin), pin).wait(id, timeout), as_json)
+
+
+@click.command()
+@common.pin_argument
+@click.argument("request")
+@click.option("--allow/--deny", default=None, help="For a permission.")
+@click.option("--choice", help="For a question or a dialog.")
+@_timeout
+@common.json_option
+@click.pass_obj
+def reply(
+    server: Server,
+    pin: pp.Pin,
+    request: str,
+    allow: bool | None,
+    choice: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Answer the request with the id REQUEST, as ask or ls has shown it, and wait as ask does."""
+    if (allow is None) == (choice is None):
+        raise click.UsageError("give one of --allow, --deny and --choice")
+    agent = pp.Agent(server.tmux(pin), pin)
+    shown = agent.status().request
+    if shown is None or shown.id != request:
+        raise pp.Refused(f"{pin.pane_id} does not show the request {request}", "not_ready")
+    _finish(agent.reply(shown, allow is not False, timeout, choice=choice), as_json)
+
+
+@click.command()
+@common.pin_argument
+@click.option("--timeout", default=30.0, show_default=True, help="Seconds to wait.")
+@common.json_option
+@click.pass_obj
+def interrupt(server: Server, pin: pp.Pin, timeout: float, as_json: bool) -> None:
+    """Stop an agent's turn."""
+    stopped = pp.Agent(server.tmux(pin), pin).interrupt(timeout)
+    output.emit_result(f"{stopped.status if stopped else 'idle'}\n", as_json, stopped)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@common.pin_argument
+@click.argument("words", nargs=-1)
+@_timeout
+@common.json_option
+@click.pass_obj
+def run(
+    server: Server, pin: pp.Pin, words: tuple[str, ...], timeout: float | None, as_json: bool
+) -> None:
+    """Run a command in a pane's shell, print its output, and exit with its status.
+
+    The WORDS are joined with spaces, as ssh joins them. With none, it is standard input.
+    """
+    command = " ".join(words) or common.read_input()
+    done = server.tmux(pin).run(pin, command, timeout)
+    if done.lost and not as_json:
+        click.echo("paneproof: some of the output is missing", err=True)
+    output.emit_result(done.output, as_json, done)
+    sys.exit(done.exit_status)
+
+
+COMMANDS = ask, turn, reply, interrupt, run
