@@ -13,30 +13,17 @@ validation:
   unrecognized_links: warn
 nav:
   - README.md
-  - tutorial.md
-  - Guides:
-      - launching.md
-      - prompts.md
-      - output.md
-      - teardown.md
-      - restart.md
-      - hooks.md
-      - watching.md
-      - keys.md
-      - hosts.md
-      - protocol.md
-      - testing.md
-      - migrating.md
-  - Look it up:
-      - api.md
-      - proofs.md
-      - cli.md
-      - commands.md
-      - interfaces.md
-      - formats.md
-      - glossary.md
-  - Trust:
-      - safety.md
-      - guarantees.md
-      - performance.md
-      - design.md
+  - migrating.md
+  - agents.md
+  - panes.md
+  - output.md
+  - cleanup.md
+  - watching.md
+  - interfaces.md
+  - cli.md
+  - guarantees.md
+  - safety.md
+  - performance.md
+  - api.md
+  - formats.md
+  - design.md

@@ -5,8 +5,6 @@ import json
 
 from timing import Target
 
-CALLS = "prove", "floor of prove", "snapshot", "quiet sync", "fork", "libtmux"
-
 
 def figure(number):
     return "" if number is None else f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
@@ -27,11 +25,12 @@ def target_table(targets):
 
 @dataclasses.dataclass
 class Report:
-    """The manual shows the first five. The rest guards against a loss, and is only printed."""
+    """The manual shows `team`, `calls` and `facts`. Targets and the rest are only printed."""
 
     machine: str
     team: dict = dataclasses.field(default_factory=dict)
     reads: dict = dataclasses.field(default_factory=dict)
+    calls: dict = dataclasses.field(default_factory=dict)
     targets: list[Target] = dataclasses.field(default_factory=list)
     facts: dict = dataclasses.field(default_factory=dict)
     timings: dict = dataclasses.field(default_factory=dict)
@@ -47,17 +46,16 @@ class Report:
         ]
 
     def page(self):
-        headings = "The whole loop", "Wall, s", "CPU, s", "Processes and threads", "Delay, ms"
+        headings = "The whole loop", "Wall, s", "CPU, s", "Tasks started", "Delay, ms"
         jobs = [[name, *map(figure, it.values())] for name, it in self.jobs()]
         reads = [
-            [name, *(figure(size[name]["median_us"]) for size in self.reads.values())]
-            for name in CALLS
+            [name, *(figure(size[name]["median_us"]) for size in self.calls.values())]
+            for name in next(iter(self.calls.values()), ())
         ]
         parts = [
             self.machine,
             table(headings, jobs),
-            table(["One call, back to back, µs", *self.reads], reads),
-            target_table(self.targets),
+            table(["One call, back to back, µs", *self.calls], reads),
             table(["Also measured", ""], self.facts.items(), "---"),
         ]
         return "\n\n".join(parts)
@@ -65,12 +63,13 @@ class Report:
     def everything(self):
         timings = [
             [f"{what}: {name}", figure(it["median_us"]), figure(it["p99_us"])]
-            for what, each in self.timings.items()
+            for what, each in (self.reads | self.timings).items()
             for name, it in each.items()
         ]
         parts = [
             table(["µs", "Median", "99th percentile"], timings),
             target_table(self.lesser_targets),
+            target_table(self.targets),
             table(["Also measured", ""], self.lesser_facts.items(), "---"),
         ]
         return "\n\n".join([*parts, self.page()])

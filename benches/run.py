@@ -12,7 +12,18 @@ import paneproof as pp
 from report import Report
 
 ROOT = Path(__file__).parent.parent
-PARTS = "team", "reads", "actions", "loops", "output", "hooks", "links", "footprint"
+PARTS = (
+    "team",
+    "reads",
+    "forkless",
+    "turns",
+    "actions",
+    "loops",
+    "output",
+    "hooks",
+    "links",
+    "footprint",
+)
 
 
 def machine():

@@ -1,12 +1,14 @@
-"""An orchestrator's whole loop: each of 20 agents is spawned, prompted, awaited, read and ended."""
+"""An orchestrator's whole loop: each of 20 agents is spawned, asked and ended."""
 
 import contextlib
 import ctypes
+import functools
+import json
 import os
+import random
 import re
 import shlex
 import statistics
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,28 +19,51 @@ import psutil
 import paneproof as pp
 import rig
 import sshd
+from control import ControlMode
+from paneproof import dropin
+from paneproof._agents.record import time_of
+from paneproof.testing import stand_in
 from stage import SLEEP
 from timing import Target, check
 
 AGENTS = 20
-AGENT = [sys.executable, "-IS", str(Path(__file__).with_name("agent.py"))]
 POLL, BEFORE_ENTER = 0.1, 0.2
 SET_CHILD_SUBREAPER = 36
 
 
-def delay_of(text, number, noticed):
-    """Checks that the whole answer was read, and gives the seconds that its notice took."""
-    check(text.count(f" of answer {number}:") == 10, f"an answer was not read whole: {text}")
-    return noticed - float(re.search(rf"at (\S+) finished {number}\.", text)[1])
+class Work:
+    """One stand-in's tasks. Each shows a spinner for one to two seconds, and ends in ten lines."""
+
+    def __init__(self, seed, prompts, is_far=False):
+        dice, self.is_far = random.Random(seed), is_far
+        self.stalls = [dice.randint(10, 20) / 10 + dice.random() / 10 for _ in range(prompts)]
+        self.tasks = [f"task {number}." for number in range(prompts)]
+        plans = {
+            task: f"stall {stall}\nanswer " + f"a line about {task}\n" * 9 + f"finished {task}"
+            for task, stall in zip(self.tasks, self.stalls, strict=True)
+        }
+        self.argv, self.noticed = stand_in(plans), []
+
+    def notice(self, task, text):
+        self.noticed.append(time.time())
+        check(text.count(f"a line about {task}") == 9, f"an answer was not read whole: {text}")
+
+    def delays(self, pid):
+        """From the agent's own times, so call this while it lives."""
+        if self.is_far:
+            return []
+        (path,) = Path(psutil.Process(int(pid)).environ()["CLAUDE_CONFIG_DIR"]).rglob("*.jsonl")
+        entries = map(json.loads, path.read_text().splitlines())
+        ends = [time_of(entry) for entry in entries if entry["type"] == "assistant"]
+        return [noticed - end for noticed, end in zip(self.noticed, ends, strict=True)]
 
 
-def with_paneproof(tmux, seed, prompts):
-    pin = tmux.spawn([*AGENT, seed], session="main")
-    for number in range(prompts):
-        mark = tmux.submit(pin, f"task {number}").mark
-        found = tmux.wait_for(pin, f"finished {number}.", since=mark)
-        yield delay_of(found.text, number, time.monotonic())
-    check(tmux.kill(pin).ok, "an agent was left")
+def with_paneproof(tmux, work):
+    agent = pp.Agent.start(tmux, work.argv, session="main")
+    for task in work.tasks:
+        work.notice(task, agent.ask(task).answer)
+    yield from work.delays(agent.pin.pid)
+    check(tmux.kill(agent.pin).ok, "an agent was left")
 
 
 def poll(capture, wanted):
@@ -47,33 +72,45 @@ def poll(capture, wanted):
     return text
 
 
-def with_subprocess(fork, seed, prompts):
-    pane = fork("new-window", "-dPF#D", "-t=main:", *AGENT, seed).strip()
-    poll(lambda: fork("capture-pane", "-p", "-t", pane), ">")
-    for number in range(prompts):
-        fork("send-keys", "-l", "-t", pane, f"task {number}")
+def with_commands(tmux, work, wait=poll):
+    """`tmux` runs one command."""
+    pane, pid = tmux("new-window", "-dPF#D #{pane_pid}", "-t=main:", *work.argv).split()
+    capture = functools.partial(tmux, "capture-pane", "-pJ", "-t", pane)
+    poll(capture, "❯")
+    for task in work.tasks:
+        tmux("send-keys", "-l", "-t", pane, task)
         time.sleep(BEFORE_ENTER)
-        fork("send-keys", "-t", pane, "Enter")
-        text = poll(lambda: fork("capture-pane", "-pJ", "-t", pane), f"finished {number}.")
-        yield delay_of(text, number, time.monotonic())
-    fork("kill-pane", "-t", pane)
+        tmux("send-keys", "-t", pane, "Enter")
+        work.notice(task, wait(capture, f"finished {task}"))
+    yield from work.delays(pid)
+    tmux("kill-pane", "-t", pane)
 
 
-def with_libtmux(session, seed, prompts):
-    pane = session.new_window(window_shell=shlex.join([*AGENT, seed])).active_pane
-    poll(lambda: "\n".join(pane.capture_pane()), ">")
-    for number in range(prompts):
-        pane.send_keys(f"task {number}", enter=False, literal=True)
+def with_control_mode(control, work):
+    def wait(capture, wanted):
+        control.wait_for_output(capture.args[-1], wanted)
+        return poll(capture, wanted)
+
+    return with_commands(control, work, wait)
+
+
+def with_libtmux(session, work):
+    pane = session.new_window(window_shell=shlex.join(work.argv)).active_pane
+    poll(lambda: "\n".join(pane.capture_pane()), "❯")
+    for task in work.tasks:
+        pane.send_keys(task, enter=False, literal=True)
         time.sleep(BEFORE_ENTER)
         pane.enter()
-        text = poll(lambda: "\n".join(pane.capture_pane()), f"finished {number}.")
-        yield delay_of(text, number, time.monotonic())
+        work.notice(task, poll(lambda: "\n".join(pane.capture_pane()), f"finished {task}"))
+    yield from work.delays(pane.pane_pid)
     pane.kill()
 
 
-def with_nobody(tmux, seed, prompts):
-    """The floor: the agents answer unprompted, and nobody looks."""
-    tmux.wait_exit(tmux.spawn([*AGENT, seed, str(prompts)], session="main"))
+def with_nobody(tmux, work):
+    """The floor: each agent works as long on one prompt, and nobody looks."""
+    agent = pp.Agent.start(tmux, work.argv, session="main")
+    tmux.send(agent.pin, f"stall {sum(work.stalls):.2f}\ncrash", enter=True)
+    tmux.wait_exit(agent.pin)
     return []
 
 
@@ -89,7 +126,7 @@ def used():
 def measure(job, way, prompts):
     before, start = used(), time.monotonic()
     with ThreadPoolExecutor(AGENTS) as pool:
-        each = pool.map(lambda seed: list(job(way, str(seed), prompts)), range(AGENTS))
+        each = pool.map(lambda seed: list(job(way, Work(seed, *prompts))), range(AGENTS))
         delays = [delay for agent in each for delay in agent]
     wall = time.monotonic() - start
     cpu, started = (now - then for then, now in zip(before, used(), strict=True))
@@ -99,18 +136,27 @@ def measure(job, way, prompts):
 
 def contest(socket, prompts, *, ssh=None, binary=None):
     def fork(*words):
-        command = ["tmux", "-f", os.devnull, "-S", socket, *words]
+        command = ["tmux", "-u", "-f", os.devnull, "-S", socket, *words]
         return rig.output([*ssh, shlex.join(command)] if ssh else command)
+
+    def forkless(*words):
+        return dropin.check_output(["tmux", "-u", "-S", socket, *words], encoding="utf-8")
 
     fork("new-session", "-d", "-s", "main", *SLEEP)
     session = libtmux.Server(socket_path=socket, tmux_bin=binary).sessions[0]
+    prompts = prompts, bool(ssh)
     with pp.Tmux(socket, via=ssh, remote_command=rig.PANEPROOF, timeout=60) as tmux:
         found = {
             "paneproof": measure(with_paneproof, tmux, prompts),
-            "subprocess": measure(with_subprocess, fork, prompts),
+            "subprocess": measure(with_commands, fork, prompts),
             "libtmux": measure(with_libtmux, session, prompts),
         }
-        return found if ssh else found | {"nobody": measure(with_nobody, tmux, prompts)}
+        if not ssh:
+            found["dropin"] = measure(with_commands, forkless, prompts)
+            with ControlMode(socket) as control:
+                found["control mode"] = measure(with_control_mode, control, prompts)
+            found["nobody"] = measure(with_nobody, tmux, prompts)
+    return found
 
 
 def over_ssh(folder, prompts):
@@ -132,8 +178,13 @@ def run(report, is_short):
         if sshd.is_possible():
             report.team["over ssh"] = over_ssh(server.folder, prompts)
     control(SET_CHILD_SUBREAPER, 0)
-    ours, theirs, floor = (here[name]["cpu_s"] for name in ("paneproof", "subprocess", "nobody"))
-    report.targets.append(Target("CPU of the whole loop against `subprocess`", theirs / ours, 30))
-    report.facts["The whole loop's CPU against `subprocess`, if looking were free"] = (
-        f"{theirs / floor:.1f} times less"
-    )
+    ours, theirs, floor = (here[name] for name in ("paneproof", "subprocess", "nobody"))
+    above = [max(it["cpu_s"] - floor["cpu_s"], 0.01) for it in (theirs, ours)]
+    report.targets += [
+        Target(
+            "The whole loop's CPU above the floor, against `subprocess`", above[0] / above[1], 15
+        ),
+        Target(
+            "Noticing a turn's end, against `subprocess`", theirs["delay_ms"] / ours["delay_ms"], 20
+        ),
+    ]

@@ -3,23 +3,48 @@
 import inspect
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import attrs
 
 import paneproof as pp
+from paneproof import dropin
+from paneproof.testing import stand_in
 
 PREAMBLE = """# API reference
 
-This page is made from the docstrings, so `help()` says the same. The [glossary](glossary.md)
+This page is made from the docstrings, so `help()` says the same. The [tutorial](README.md)
 explains its terms. Values are frozen attrs classes, and a path may be any `os.PathLike`. Wherever a
 pin is taken (`PinLike`), its text, a pane id, a `Pane` or a libtmux `Pane` works too. A `Proof` is
 a `Live`, a `Gone`, a `Changed` or an `Unavailable`.
 
 The tests run every example, each with `import paneproof as pp` and these names: `tmux` is a private
 server, `pin` is a bash on it with the prompt `$` and the owner `team:a`, and `ledger`, `follower`
-and `names` are empty.
+and `names` are empty. `agent` is a stand-in that has had no prompt.
 """
+
+COMMANDS = """## What command allows
+
+A command is allowed if it ends no process, types nothing, runs no other tmux command and names no
+other pane. So flags that reach another pane, write into one or change what a person may do are left
+out. A colon marks a flag that takes a value. For anything else, use `unguarded`.
+
+| Command | Flags |
+|---|---|
+{rows}
+
+`set-option` takes any `@` option but paneproof's own, and these, where `*` is any text: {options}.
+It refuses hooks, and a global `window-size`, which can crash tmux 3.3."""
+
+
+def commands() -> str:
+    """From the core's own lists."""
+    source = (Path(__file__).parents[1] / "rust/core/src/actions/command.rs").read_text()
+    allowed = re.findall(r'allow\("(.*?)", ".*?", "(.*?)"\)', source)
+    options = re.findall(r'OPTIONS: &str = "(.*?)"', source, re.DOTALL)[0].replace("\\", "").split()
+    rows = "\n".join(f"| `{name}` | {flags or 'none'} |" for name, flags in allowed)
+    return COMMANDS.format(rows=rows, options=", ".join(f"`{it}`" for it in options))
 
 
 def entries() -> Iterator[tuple[str, Any]]:
@@ -32,11 +57,13 @@ def entries() -> Iterator[tuple[str, Any]]:
             found = getattr(value, member)
             if member[0] != "_" and (inspect.isroutine(found) or isinstance(found, property)):
                 yield f"{name}.{member}", found
+    yield "stand_in", stand_in
+    yield from ((f"dropin.{name}", getattr(dropin, name)) for name in dropin.__all__)
 
 
 def is_call(value: Any) -> bool:
     """Whether users call it: a function, a method, or a class that they construct."""
-    return inspect.isroutine(value) or value in (pp.Tmux, pp.Ledger, pp.Follower, pp.Names)
+    return inspect.isroutine(value) or value in (pp.Tmux, pp.Agent, pp.Ledger, pp.Follower, pp.Names)
 
 
 def signature(name: str, value: Any) -> str | None:
@@ -62,7 +89,7 @@ def page() -> str:
         parts += [f"`{call}`"] if (call := signature(name, value)) else []
         parts.append(words.strip())
         parts += [f"```pycon\n{prompt}{example}\n```"] if example else []
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*parts, commands()]) + "\n"
 
 
 if __name__ == "__main__":

@@ -65,11 +65,10 @@ def test_every_page_that_is_linked_exists():
     assert [to for page, to in links if not os.path.exists(page.parent / to)] == []
 
 
-def test_the_manual_lists_what_command_allows():
-    source = (rig.ROOT / "rust/core/src/actions/command.rs").read_text()
-    manual = (rig.ROOT / "docs/commands.md").read_text()
-    rows = re.findall(r'allow\("(.*?)", ".*?", "(.*?)"\)', source)
-    assert [name for name, flags in rows if f"| `{name}` | {flags or 'none'} |" not in manual] == []
-    options = re.search(r'OPTIONS: &str = "(.*?)"', source, re.DOTALL)[1].replace("\\", "").split()
-    assert rows
-    assert [name for name in options if f"`{name}`" not in manual] == []
+def test_each_guarantee_names_tests_that_exist():
+    table = (rig.ROOT / "docs/guarantees.md").read_text().split("## ")[1]
+    rows = [re.findall(r"`(test_\w+)`", row) for row in table.splitlines() if row.startswith("| ")]
+    tests = "".join(path.read_text() for path in rig.ROOT.glob("tests/test_*.py"))
+    assert len(rows) > 1
+    assert all(rows[1:])
+    assert [name for row in rows for name in row if f"def {name}(" not in tests] == []

@@ -123,3 +123,12 @@ def test_a_tab_before_the_cursor_is_no_obstacle(tmux, pane):
     pin, write = pane
     write("a\tb> ")
     assert tmux.wait_for(pin, re.compile(r"b> \Z"), timeout=0)
+
+
+def test_a_reading_past_the_limit_is_a_final_error(server, tmux):
+    server("set-option", "-g", "history-limit", 50_000)
+    script = f"yes {'x' * 900} | head -n 40000; echo END; sleep 600"
+    pin = tmux.spawn(["sh", "-c", script], size=(1000, 24))
+    rig.until(lambda: "END" in tmux.capture(pin), 60)
+    with pytest.raises(pp.InvalidInput, match="past the limit"):
+        tmux.read(pin)

@@ -105,6 +105,7 @@ class _Agent:
         if not self._follow(plan, prompt):
             self._record("user", "[Request interrupted by user]")
         self._record("system", subtype="turn_duration")
+        self._draw()
         self._say_state("idle")
 
     def _follow(self, plan: str, answer: str) -> bool:
@@ -131,7 +132,8 @@ class _Agent:
     def _stall(self, seconds: str) -> bool:
         end = time.monotonic() + (float(seconds) if seconds.replace(".", "", 1).isdigit() else 1e6)
         while (left := end - time.monotonic()) > 0:
-            if self._key(left) == "\x1b":
+            os.write(1, f"\x1b7\x1b[H{'|/-*'[int(left * 10) % 4]}\x1b8".encode())
+            if self._key(min(left, 0.1)) == "\x1b":
                 return False
         return True
 

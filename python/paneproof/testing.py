@@ -1,6 +1,12 @@
 """For your own tests. pytest loads the fixture by itself."""
 
-from _paneproof_entry.plugin import private_tmux, pytest_runtest_makereport
+import importlib.util
+
 from _paneproof_entry.stand_in import stand_in
 
-__all__ = ["private_tmux", "pytest_runtest_makereport", "stand_in"]
+__all__ = ["stand_in"]
+
+if importlib.util.find_spec("pytest"):
+    from _paneproof_entry.plugin import private_tmux, pytest_runtest_makereport
+
+    __all__ += ["private_tmux", "pytest_runtest_makereport"]

@@ -196,7 +196,7 @@ def _recorded(core: Client, pin: Pin, note: notes.Note, seconds: float) -> Place
 
 
 def _submit(core: Client, session: Session, typed: str, note: notes.Note) -> Error | None:
-    """Gives the error of a prompt that may have been taken, and raises that of one which was not."""
+    """Gives the error of a prompt that may have been taken. Raises that of one which was not."""
     typing = _typing()
     typing["is_in_pieces"] = bool(session.kind and session.kind.quotes_pastes)
 

@@ -69,8 +69,6 @@ class FleetWatcher:
     def sync(self, fresh: bool = False) -> tuple[Event, ...]:
         """What has happened since the last sync. The first, and a `fresh` one, ask every server.
 
-        Refuses once the watcher is closed.
-
         >>> with pp.watch([tmux]) as watcher:
         ...     [event.kind for event in watcher.sync()]
         ['appeared']
@@ -100,8 +98,6 @@ class FleetWatcher:
     def wait(self, timeout: float | None = None) -> bool:
         """Block until there are events. False if `timeout` seconds pass first.
 
-        Refuses once the watcher is closed.
-
         >>> with pp.watch([tmux]) as watcher:
         ...     watcher.wait(30)
         True
@@ -110,8 +106,6 @@ class FleetWatcher:
 
     def fileno(self) -> int:
         """A descriptor that is readable while there are events. Do not read or close it.
-
-        Refuses once the watcher is closed.
 
         >>> with pp.watch([tmux]) as watcher:
         ...     select.select([watcher.fileno()], [], [], 30)[0] != []
@@ -122,7 +116,7 @@ class FleetWatcher:
     def close(self) -> None:
         """Stop watching. The servers' links stay open.
 
-        It refuses nothing, and leaving a `with` block does the same.
+        Leaving a `with` block does the same.
 
         >>> pp.watch([tmux]).close()
         """
@@ -183,7 +177,7 @@ def watch(
 ) -> FleetWatcher:
     """One watcher over any mix of local and far servers. The options are those of `Tmux.watch`.
 
-    It refuses what that does. Each server is a blocking `Tmux`.
+    Each server is a blocking `Tmux`.
 
     >>> with pp.watch([tmux]) as watcher:
     ...     [event.tmux is tmux for event in watcher.sync()]

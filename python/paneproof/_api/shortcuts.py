@@ -16,8 +16,6 @@ from paneproof._values.proof import Proof
 def prove(pin: PinLike) -> Proof:
     """`Tmux.prove`, on the pin's own server.
 
-    It refuses what that does.
-
     >>> pp.prove(str(pin)).status
     'live'
     """
@@ -27,8 +25,6 @@ def prove(pin: PinLike) -> Proof:
 
 def require_live(pin: PinLike, pid: int | None = None) -> Pane:
     """`Tmux.require_live`, on the pin's own server.
-
-    It refuses what that does.
 
     >>> pp.require_live(str(pin)).dead
     False
@@ -49,8 +45,6 @@ def kill(
     witnesses: Witnesses = (),
 ) -> Outcome:
     """`Tmux.kill`, on the pin's own server.
-
-    It refuses what that does.
 
     >>> pp.kill(str(pin)).ok
     True

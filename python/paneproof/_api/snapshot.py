@@ -53,8 +53,6 @@ class Snapshot:
     def prove(self, pin: PinLike) -> Proof:
         """The proof as of this snapshot. Asks tmux again only if the process table disagrees.
 
-        It refuses nothing but damaged pin text.
-
         >>> tmux.snapshot().prove(pin).status
         'live'
         """

@@ -138,7 +138,7 @@ class Tmux:
     def prove(self, pin: PinLike) -> Proof:
         """What is true of `pin` now. Always fresh; never raises for what tmux did.
 
-        It refuses nothing but damaged pin text. Even a malformed pane id gives a proof, which is
+        Even a malformed pane id gives a proof, which is
         `Unavailable`.
 
         >>> tmux.prove(pin).status, tmux.prove("%99").reason
@@ -148,8 +148,6 @@ class Tmux:
 
     def require_live(self, pin: PinLike, pid: int | None = None) -> Pane:
         """The pin's pane, if it is live and has `pid`. Raises otherwise.
-
-        Refuses a pin that is not live.
 
         >>> tmux.require_live(pin).owner
         'team:a'
@@ -222,7 +220,7 @@ class Tmux:
         With `output` it also says which panes have been written to, and with `agents` each new
         status of Claude Code or Codex in a pane.
 
-        Refuses a negative `refresh`. Nothing is sent before the first sync.
+        Nothing is sent before the first sync.
 
         >>> with tmux.watch() as watcher:
         ...     [event.kind for event in watcher.sync()]
@@ -664,8 +662,6 @@ class Tmux:
     ) -> Waiting[str]:
         """The screen, once it has not changed for `quiet` seconds. Raises as `wait_for` does.
 
-        Refuses a negative time.
-
         >>> tmux.wait_idle(pin, quiet=0.1).split()
         ['$']
         """
@@ -675,7 +671,7 @@ class Tmux:
     def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Waiting[Gone]:
         """The proof that the occupant is gone, once it is. A respawn raises `IdentityChanged`.
 
-        Refuses a negative time. The proof has the pane, and so its exit status, only if tmux keeps
+        The proof has the pane, and so its exit status, only if tmux keeps
         dead panes.
 
         >>> job = tmux.spawn(["sh", "-c", "exit 3"], remain_on_exit=True)

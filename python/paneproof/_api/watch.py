@@ -56,8 +56,6 @@ class Watcher:
         One system call if the kernel reports no change and no refresh is due. With `fresh`, tmux is
         asked regardless. An outage is an event, not an exception.
 
-        Refuses once the watcher is closed.
-
         >>> with tmux.watch() as watcher:
         ...     [event.kind for event in watcher.sync()]
         ['appeared']
@@ -83,8 +81,6 @@ class Watcher:
     def wait(self, timeout: float | None = None) -> bool:
         """Block until a sync is due. False if `timeout` seconds pass first.
 
-        Refuses once the watcher is closed.
-
         >>> with tmux.watch() as watcher:
         ...     watcher.wait(30)
         True
@@ -93,8 +89,6 @@ class Watcher:
 
     def fileno(self) -> int:
         """A descriptor that is readable when a sync is due. Do not read or close it.
-
-        Refuses once the watcher is closed.
 
         >>> with tmux.watch() as watcher:
         ...     select.select([watcher.fileno()], [], [], 30)[0] != []
@@ -105,7 +99,7 @@ class Watcher:
     def close(self) -> None:
         """Release the descriptors.
 
-        It refuses nothing, and leaving a `with` block does the same.
+        Leaving a `with` block does the same.
 
         >>> tmux.watch().close()
         """

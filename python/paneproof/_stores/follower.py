@@ -161,8 +161,6 @@ class Follower(posts.Posts):
     def status(self, key: str) -> Status | None:
         """The status that shows under `key` now. A hook's outranks an osc's.
 
-        It refuses nothing.
-
         >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
         >>> follower.post("A", "idle")
         >>> follower.status("B").data, follower.status("A")
@@ -271,8 +269,6 @@ class Follower(posts.Posts):
     def clear(self, key: str) -> None:
         """Delete every post that shows under `key`. Aliases stay.
 
-        It refuses nothing.
-
         >>> follower.post("A", "idle")
         >>> follower.clear("A")
         >>> print(follower.status("A"))
@@ -283,8 +279,6 @@ class Follower(posts.Posts):
 
     def resolve(self, key: str) -> str:
         """Where posts to `key` show: one hop, or `key` itself.
-
-        It refuses nothing.
 
         >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
         >>> follower.resolve("A")
@@ -310,8 +304,6 @@ class Follower(posts.Posts):
 
     def explain(self, terminal: str) -> str:
         """Why a terminal did or did not move at the last sync, in one sentence.
-
-        It refuses nothing.
 
         >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
         >>> "B" in follower.explain("pty1")

@@ -124,8 +124,6 @@ class Ledger(Store):
     def forget(self, debt_id: int) -> bool:
         """Drop a debt and touch nothing. False if there was none with that id.
 
-        It refuses nothing.
-
         >>> ledger.forget(ledger.record(pin).id), tmux.prove(pin).status
         (True, 'live')
         """

@@ -42,7 +42,7 @@ def _bare(text: str) -> str:
 class Names:
     """A folder of names that a shell can `cat`. Each file is replaced in one step.
 
-    It refuses nothing, and makes the folder at the first write.
+    It makes the folder at the first write.
 
     >>> pp.Names("other").read("tab-1")
     'unknown'

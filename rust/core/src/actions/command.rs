@@ -1,7 +1,9 @@
 //! The escape hatch: one tmux command, in tmux's own syntax, on the pinned pane.
 //!
 //! Commands, flags and options are all allowed by list, because each release of tmux adds some.
-//! `docs/commands.md` has the same lists, with the reason for what is left out.
+//! The reference is made from these lists. Left out are `-t` and `-s`, which reach another pane;
+//! `-I`, which writes into one; `-d` and `-e` of `last-pane`, which switch another's input; `-k` of
+//! `copy-mode`, which kills it; `-r` of `switch-client`; and flags that need a mouse event.
 
 use crate::identity::Pin;
 use crate::proof::{Client, Demand, Error, Prover, Refusal, Result};

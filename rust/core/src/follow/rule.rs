@@ -1,4 +1,4 @@
-//! The rule itself. `docs/api.md` has it as a table, and `Board::decide` is that table.
+//! The rule itself. `docs/watching.md` has it as a table, and `Board::decide` is that table.
 
 use foldhash::{HashMap, HashMapExt};
 

@@ -9,6 +9,7 @@ use super::quote;
 use crate::fault::{Fault, Result, Unavailable, Why};
 use crate::limits;
 
+const TOO_LONG: &str = "the reply is past the limit";
 const SERVER_LOST: &str = "server exited";
 
 /// A word that nothing in the server can know beforehand.
@@ -203,9 +204,13 @@ impl Reply {
         why.because(format!("tmux gave no answer, and said {}", self.complaint()))
     }
 
+    pub(crate) fn was_too_long(cause: &Unavailable) -> bool {
+        cause.detail.starts_with(TOO_LONG)
+    }
+
     pub(crate) fn check_size(&self) -> std::result::Result<(), Unavailable> {
         if self.output.len() + self.errors.len() > limits::REPLY {
-            let detail = format!("the reply is past the limit of {} bytes", limits::REPLY);
+            let detail = format!("{TOO_LONG} of {} bytes", limits::REPLY);
             return Err(Why::MalformedSnapshot.because(detail));
         }
         Ok(())

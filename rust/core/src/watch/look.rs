@@ -9,10 +9,11 @@ use super::pulse::{self, Pulse};
 use super::screen::{Screen, short_digest};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin};
+use crate::limits;
 use crate::os::Deadline;
 use crate::proof::{Client, Error, Proof, Result, read_pane};
 use crate::text::digest;
-use crate::tmux::Command;
+use crate::tmux::{Command, Reply};
 
 /// The new rows that a first look allows for.
 const SLACK: u32 = 24;
@@ -57,6 +58,17 @@ pub(super) struct Look {
     has_hidden: bool,
 }
 
+/// Asking again would not make a reply shorter.
+fn finally(error: Error) -> Error {
+    match error.proof() {
+        Some(Proof::Unavailable(cause)) if Reply::was_too_long(&cause) => Error::Invalid(format!(
+            "the pane's output is past the limit of {} bytes for one reading; use spawn's log",
+            limits::REPLY / 2
+        )),
+        _ => error,
+    }
+}
+
 /// The rows of a live or dead occupant.
 pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline) -> Result<Look> {
     let id = pin.target().map_err(|bad| Error::unproven(pin, Proof::Unavailable(bad)))?;
@@ -72,7 +84,7 @@ pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline)
         reads[1].push(from("-p", Depth::ALL).arg("-E").arg(format!("-{end}")));
     }
     let fields = [pulse::FORMAT, pulse::GRID].map(String::from);
-    let (mut pane, mut printed) = read_pane(client, &reads, pin, &fields, deadline)?;
+    let (mut pane, mut printed) = read_pane(client, &reads, pin, &fields, deadline).map_err(finally)?;
 
     let facts = std::mem::take(&mut pane.row.fields);
     let parsed = Pulse::parse(&facts[0]).and_then(|pulse| Some((pulse.shape(&facts[1])?, pulse)));
