@@ -63,7 +63,13 @@ def entries() -> Iterator[tuple[str, Any]]:
 
 def is_call(value: Any) -> bool:
     """Whether users call it: a function, a method, or a class that they construct."""
-    return inspect.isroutine(value) or value in (pp.Tmux, pp.Agent, pp.Ledger, pp.Follower, pp.Names)
+    return inspect.isroutine(value) or value in (
+        pp.Tmux,
+        pp.Agent,
+        pp.Ledger,
+        pp.Follower,
+        pp.Names,
+    )
 
 
 def signature(name: str, value: Any) -> str | None:

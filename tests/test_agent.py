@@ -107,6 +107,7 @@ def test_an_agent_is_found_below_a_shell_and_its_end_is_seen(tmux):
     pin = tmux.spawn(["sh", "-c", '"$@"; exec sleep 600', "-", *stand_in()])
     tmux.wait_for(pin, "❯")
     agent = pp.Agent(tmux, pin)
+    rig.until(lambda: agent.status().state == "idle")
     with pytest.raises(pp.WaitTimeout):
         agent.ask("stall", timeout=0)
     os.kill(psutil.Process(pin.pid).children()[0].pid, signal.SIGTERM)

@@ -89,7 +89,10 @@ def test_no_server_is_unavailable_and_doctor_says_so(idle, server):
 def test_ls_is_plain_in_a_pipe_and_a_table_on_a_terminal(server):
     owner = "[red]\x1b]0;x\x07\n"
     pin = pp.Tmux(server.socket).claim("%0", owner)
-    assert run("-S", server.socket, "ls") == f"%0\t{pin.pid}\tlive\t$0\t@0\t[red]\\x1b]0;x\\x07\\n"
+    assert (
+        run("-S", server.socket, "ls").rsplit("\t", 5)[0]
+        == f"%0\t{pin.pid}\tlive\t$0\t@0\t[red]\\x1b]0;x\\x07\\n"
+    )
     (pane,) = json.loads(run("-S", server.socket, "ls", "--json", "--field", "name=#S"))
     assert (pane["owner"], pane["fields"], pane["pin"]) == (owner, {"name": "main"}, str(pin))
     table = on_terminal("-S", server.socket, "ls")
@@ -161,7 +164,7 @@ def test_names_statuses_and_whoami_serve_a_hook(server, tmp_path, monkeypatch):
 
 def test_the_demo_tells_what_happened():
     first, second, third, loop = run("demo").split("\n\n")[1:5]
-    assert "read:     the answer is 42" in loop
+    assert "reply: done, 'All 42 tests pass.'" in loop
     assert first.endswith("has lost its pane")
     assert "identity_changed" in second
     assert second.endswith("still has its pane")

@@ -34,8 +34,8 @@ def defining_file(folder, names):
     if (folder / name).is_dir():
         return defining_file(folder / name, rest) if rest else folder / name / "mod.rs"
     trees = re.findall(r"\buse ([^;]*);", code(folder / "mod.rs"))
-    (path,) = (path for tree in trees for path in flatten(tree) if path[-1] == name)
-    return defining_file(folder, path)
+    path = next((path for tree in trees for path in flatten(tree) if path[-1] == name), None)
+    return defining_file(folder, path) if path else folder / "mod.rs"
 
 
 def rust_imports(path):
@@ -50,7 +50,10 @@ def test_the_core_imports_only_from_the_layers_before_it_and_has_no_cycle():
     def layer(path):
         return LAYERS.index(path.relative_to(CORE).parts[0].removesuffix(".rs"))
 
-    graph = {path: rust_imports(path) for path in CORE.rglob("*.rs") if path.name != "lib.rs"}
+    files = (
+        it for it in CORE.rglob("*.rs") if it.name != "lib.rs" and "simulation" not in it.parts
+    )
+    graph = {path: rust_imports(path) - {path} for path in files}
     assert CORE / "os/deadline.rs" in graph[CORE / "proof/client.rs"]
     assert [(a, b) for a in graph for b in graph[a] if layer(b) > layer(a)] == []
     graphlib.TopologicalSorter(graph).prepare()

@@ -129,7 +129,7 @@ def values_of(shape, name):
     return {
         "array": lambda: strategies.lists(values_of(shape["items"], name), max_size=2),
         "object": lambda: strategies.dictionaries(
-            strategies.just("a"), values_of(shape["additionalProperties"], name)
+            strategies.just("a"), values_of(shape.get("additionalProperties", {}), name)
         ),
         "string": lambda: strategies.sampled_from(words),
         "integer": lambda: strategies.sampled_from([0, 1, -1, 2**40]),

@@ -23,7 +23,7 @@ _MENU = ["Do you want to proceed?", "❯ 1. Yes", "  2. Yes, always", "  3. No",
 
 
 def stand_in(plans: Mapping[str, str] | None = None) -> list[str]:
-    """The command of an agent that needs no model, for `Agent.start`.
+    r"""The command of an agent that needs no model, for `Agent.start`.
 
     A prompt tells it what to do, a line at a time: `answer TEXT`, `stall` or `stall SECONDS`,
     `ask COMMAND` for a permission, `fail MESSAGE` or `crash`. It answers anything else with the

@@ -14,9 +14,16 @@ from paneproof._stores import debts
 from paneproof._stores.debts import Debt, Entry, Terms
 from paneproof._stores.ledger import Ledger
 from paneproof._values.errors import Error, OutcomeUnknown, StoreError
+from paneproof._values.log import log
 from paneproof._values.outcome import Outcome
 from paneproof._values.pin import Pin
 from paneproof._values.requests import Job, Respawn, Spawn
+
+
+def done(action: str, pin: Pin) -> Pin:
+    """Log an action that gives a pin."""
+    log.info("%s %s: pid %s, owner %r", action, pin.pane_id, pin.pid, pin.owner)
+    return pin
 
 
 def hold(ledger: Ledger, pin: Pin, only_if_owed: bool = False) -> None:
@@ -30,10 +37,10 @@ def hold(ledger: Ledger, pin: Pin, only_if_owed: bool = False) -> None:
 def spawn(backend: Backend, ledger: Ledger | None, options: Spawn) -> Pin:
     """The debt is stored before the program runs."""
     if ledger is not None:
-        return backend.run(steps.spawn, options, functools.partial(hold, ledger))
+        return done("spawn", backend.run(steps.spawn, options, functools.partial(hold, ledger)))
     made: list[Pin] = []
     try:
-        return backend.run(steps.spawn, options, made.append)
+        return done("spawn", backend.run(steps.spawn, options, made.append))
     except BaseException as error:
         # After an interrupt nobody would have the pin.
         if made and not isinstance(error, Error):

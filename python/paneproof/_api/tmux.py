@@ -30,11 +30,6 @@ from paneproof._values.proof import Gone, Proof
 from paneproof._values.requests import Job, Respawn, Spawn
 
 
-def _done(action: str, pin: Pin) -> Pin:
-    log.info("%s %s: pid %s, owner %r", action, pin.pane_id, pin.pid, pin.owner)
-    return pin
-
-
 class Tmux:
     """A way to one server, which threads and forked children may share.
 
@@ -368,7 +363,7 @@ class Tmux:
             "length": None if length is None else str(length),
             "witnesses": as_pins(witnesses),
         }
-        return _done("spawn", owing.spawn(self._backend, ledger, options))
+        return owing.spawn(self._backend, ledger, options)
 
     def respawn(
         self,
@@ -401,7 +396,7 @@ class Tmux:
             "grace": grace,
             "witnesses": as_pins(witnesses),
         }
-        return _done("respawn", owing.respawn(self._backend, ledger, as_pin(pin), options))
+        return owing.done("respawn", owing.respawn(self._backend, ledger, as_pin(pin), options))
 
     def ensure(
         self,
@@ -448,7 +443,7 @@ class Tmux:
             if found is not None:
                 if (ledger := spawn_options.get("ledger")) is not None:
                     owing.hold(ledger, found, only_if_owed=True)
-                return _done("reattach", found)
+                return owing.done("reattach", found)
             spawn_options["env"] = {**(spawn_options.get("env") or {}), **exported}
             dead = [it for it in self.find(key=key, no_server_ok=True) if it.dead]
             pin = self.spawn(argv, _key=(key, key_env), **spawn_options)
@@ -474,7 +469,7 @@ class Tmux:
         ('team:b', 'owner_changed')
         """
         pin, witnesses = as_pin(pin), as_pins(witnesses)
-        return _done("claim", owing.claim(self._backend, ledger, pin, owner, witnesses))
+        return owing.done("claim", owing.claim(self._backend, ledger, pin, owner, witnesses))
 
     def submit(
         self,

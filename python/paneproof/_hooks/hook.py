@@ -15,7 +15,7 @@ import time
 from paneproof import _native
 from paneproof._hooks import agents
 from paneproof._stores import posts
-from paneproof._values.errors import StoreError
+from paneproof._stores.store import Locked
 
 _SECONDS = 0.8
 """For its input to arrive."""
@@ -112,7 +112,10 @@ def _report(path: str, event: dict[str, object], at: float) -> None:
 
     def post(patience: float) -> None:
         key = sure_key
-        with posts.Posts(path) as store, store._transaction(write=True, patience=patience) as db:
+        with (
+            posts.Posts(path, patience) as store,
+            store._transaction(write=True, patience=patience) as db,
+        ):
             if session is not None:
                 _native.check_name("session", session)
                 said = prompt if isinstance(prompt, str) else None
@@ -123,9 +126,7 @@ def _report(path: str, event: dict[str, object], at: float) -> None:
 
     try:
         post(_LOCK_SECONDS)
-    except StoreError as error:
-        if "locked" not in str(error):
-            raise
+    except Locked:
         # A post has the time of its event, so it may be written late.
         if os.fork() == 0:
             os.setsid()

@@ -266,11 +266,12 @@ class Server:
             self._fail(number, API_ERROR, str(error), **facts, **loss)
         except subprocess.TimeoutExpired as error:
             self._fail(number, API_ERROR, str(error), code="outcome_unknown")
-        except (UnicodeEncodeError, OverflowError) as error:
-            # The core raises these as it reads its arguments.
-            self._fail(number, BAD_PARAMETERS, str(error)[:1000], type=type(error).__name__)
         except Exception as error:
-            self._fail(number, INTERNAL, repr(error)[:1000])
+            if _is_unreadable(error):
+                kind = type(error).__name__
+                self._fail(number, BAD_PARAMETERS, str(error)[:1000], type=kind)
+            else:
+                self._fail(number, INTERNAL, repr(error)[:1000])
         finally:
             self._calls.discard(call)
 
@@ -280,6 +281,13 @@ class Server:
             if call.number == number:
                 call.cancelled.set()
         self._give_up_questions()
+
+
+def _is_unreadable(error: BaseException | None) -> bool:
+    """The core raises these as it reads its arguments, for a member of one as a `TypeError`."""
+    while isinstance(error, TypeError):
+        error = error.__cause__
+    return isinstance(error, UnicodeEncodeError | OverflowError)
 
 
 def _is_id(value: object) -> bool:

@@ -32,7 +32,22 @@ pub fn without_comments(text: &str) -> Option<String> {
 pub fn with_value(text: &str, json: &str) -> Option<String> {
     let root = parse(text)?;
     root.object_value_or_set();
-    change(&root.value()?, &serde_json::from_str(json).ok()?).then(|| root.to_string())
+    let before = comments(&root.children());
+    change(&root.value()?, &serde_json::from_str(json).ok()?).then_some(())?;
+    // A member that is removed takes the comments beside it along, which are not ours to drop.
+    let kept = comments(&root.children());
+    let dropped = before.into_iter().filter(|it| !kept.contains(it));
+    Some(
+        dropped.fold(root.to_string(), |text, comment| format!("{}\n{comment}\n", text.trim_end())),
+    )
+}
+
+fn comments(nodes: &[CstNode]) -> Vec<String> {
+    let within = |node: &CstNode| match node.is_comment() {
+        true => vec![node.to_string()],
+        false => comments(&node.children()),
+    };
+    nodes.iter().flat_map(within).collect()
 }
 
 fn input(value: &Value) -> CstInputValue {

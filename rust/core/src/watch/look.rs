@@ -84,7 +84,8 @@ pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline)
         reads[1].push(from("-p", Depth::ALL).arg("-E").arg(format!("-{end}")));
     }
     let fields = [pulse::FORMAT, pulse::GRID].map(String::from);
-    let (mut pane, mut printed) = read_pane(client, &reads, pin, &fields, deadline).map_err(finally)?;
+    let (mut pane, mut printed) =
+        read_pane(client, &reads, pin, &fields, deadline).map_err(finally)?;
 
     let facts = std::mem::take(&mut pane.row.fields);
     let parsed = Pulse::parse(&facts[0]).and_then(|pulse| Some((pulse.shape(&facts[1])?, pulse)));

@@ -19,7 +19,7 @@ const ENOUGH_LINES: usize = 16;
 const ENOUGH_BITS: f64 = 32.0;
 /// With this much of either, a fit may hide a line that cannot be checked.
 const LONG: usize = 128;
-const SOME_BITS: f64 = 8.0;
+const SOME_BITS: f64 = 24.0;
 /// Rows with fewer different texts than this may be found again by accident.
 const VARIED: usize = 4;
 
@@ -60,7 +60,7 @@ pub(super) fn is_varied(screen: &Screen, base: u32) -> bool {
 
 pub(super) fn locate(mark: &Mark, screen: &Screen) -> Result<Place, NeedsRow> {
     if screen.first == 0 {
-        return Ok(by_rows(mark, screen).unwrap_or_else(|| by_lines(mark, screen)));
+        return Ok(by_rows(mark, screen).unwrap_or_else(|| by_all_or_nearest_lines(mark, screen)));
     }
     let reach = mark.base.saturating_sub(ANCHOR);
     if screen.shape.width != mark.width || mark.base > screen.top() {
@@ -121,6 +121,24 @@ fn fit(stretches: &[Stretch], past: usize, held: &Held, base: isize) -> Fit {
         end > 0 && !(start <= 0 && held.may_begin_in(end as usize, stretch))
     });
     Fit { base, lines, misfit: misfit.unwrap_or(stretches.len()), has_fragment }
+}
+
+/// tmux may alter a line as it wraps it anew, and one such line spoils its whole stretch.
+fn by_all_or_nearest_lines(mark: &Mark, screen: &Screen) -> Place {
+    let by_all = by_lines(mark, screen);
+    let by_nearest = |most: u32| {
+        let mut count = 0;
+        let far = mark.past.iter().rposition(|it| {
+            count += it.lines;
+            count > most
+        })?;
+        let near = Mark { past: mark.past[far + 1..].into(), is_whole: false, ..mark.clone() };
+        let place = by_lines(&near, screen);
+        let is_sure = place.is_sure && mark.width != screen.shape.width;
+        (place.is_sure && place.start > by_all.start).then_some(Place { is_sure, ..place })
+    };
+    let nearest = [64, 4].into_iter().filter(|_| !by_all.is_sure && by_all.same == 0);
+    nearest.filter_map(by_nearest).next().unwrap_or(by_all)
 }
 
 fn by_lines(mark: &Mark, screen: &Screen) -> Place {
