@@ -18,6 +18,11 @@ PLAIN = ["lines"] * 12 + ["burst", "wrap", "wide", "tab", "blank", "progress", "
 ROUGH = [*PLAIN, "repaint", "clear", "clear_history", "pager", "flood", "lower_limit"]
 
 
+def comparable(text):
+    """As it wraps lines anew, tmux may break one between two wide characters for good."""
+    return re.sub("\n(?=[漢字])", "", text.expandtabs()).splitlines()
+
+
 class Story:
     """One pane. Each token is written once, so that a wait's text shows what is old and new."""
 
@@ -29,7 +34,7 @@ class Story:
         self.events = self.random.choice([PLAIN, ROUGH])
         server("set-option", "-g", "history-limit", self.limit)
         self.pin, self.say = server.speaker()
-        self.size, self.log = [80, 24], []
+        self.size, self.log, self.has_wide = [80, 24], [], self.random.random() < 0.3
         self.held_rows = 0
         """How many rows there would be, at the narrowest, if tmux had dropped none."""
         self.written, self.tokens = [], set()
@@ -76,12 +81,12 @@ class Story:
                 self.lines(self.common(number(1, most)))
             case "wrap":
                 self.lines([f"{self.token()} " + "wrapped " * number(1, 40) + "x" * number(1, 8)])
-            case "wide":
-                self.lines(["x" * number(0, 1) + "漢字" * number(1, 60)])
+            case "wide" if self.has_wide:
+                self.lines(["x" * number(1, 2) + "漢字" * number(1, 60)])
             case "tab":
                 self.lines([f"{self.token()}\tb\tc"])
             case "blank":
-                self.lines([""] * number(1, 30))
+                self.lines([""] * number(1, 30) + self.common(1))
             case "progress":
                 self.write("10%\r50%\r")
                 self.lines(["100%"])
@@ -125,14 +130,18 @@ class Story:
         seen = set(TOKEN.findall(found.text))
         held = set(TOKEN.findall(self.tmux.capture(self.pin, history=None, join=True)))
         must(not seen - self.tokens, f"a wait matches old text: {seen - self.tokens}")
-        must(not (missed := held & self.tokens - seen), f"a wait misses new text: {missed}")
+        missed = held & self.tokens - seen
+        # A flood of one line can leave the very lines that the mark had, behind a few new ones.
+        is_undecided = found.lost and self.variety == 1 and self.happened & {"flood", "burst"}
+        must(not missed or is_undecided, f"a wait misses new text: {missed}")
+        self.counts.update(waits=1, undecided=bool(missed))
 
         written, is_plain = self.written, self.happened <= set(PLAIN)
+        is_spoilt = self.has_wide and "width" in self.happened
         reading = self.begin(self.mark)
-        lines = [line.expandtabs() for line in written]
-        given = reading.text.expandtabs().splitlines()
+        lines, given = comparable("".join(f"{it}\n" for it in written)), comparable(reading.text)
         must(reading.lost or given == lines, f"a reading is false: {given[-30:]} {lines[-30:]}")
-        fits = is_plain and self.held_rows < 0.9 * self.limit
+        fits = is_plain and not is_spoilt and self.held_rows < 0.9 * self.limit
         must(not (fits and reading.lost), "plain output that fits the history is lost")
         self.counts.update(readings=1, lost=reading.lost, fitting=fits, lines=len(given))
 

@@ -125,7 +125,7 @@ fn fit(stretches: &[Stretch], past: usize, held: &Held, base: isize) -> Fit {
 
 /// tmux may alter a line as it wraps it anew, and one such line spoils its whole stretch.
 fn by_all_or_nearest_lines(mark: &Mark, screen: &Screen) -> Place {
-    let by_all = by_lines(mark, screen);
+    let (by_all, is_firm) = by_lines(mark, screen);
     let by_nearest = |most: u32| {
         let mut count = 0;
         let far = mark.past.iter().rposition(|it| {
@@ -133,15 +133,17 @@ fn by_all_or_nearest_lines(mark: &Mark, screen: &Screen) -> Place {
             count > most
         })?;
         let near = Mark { past: mark.past[far + 1..].into(), is_whole: false, ..mark.clone() };
-        let place = by_lines(&near, screen);
+        let (place, is_firm) = by_lines(&near, screen);
         let is_sure = place.is_sure && mark.width != screen.shape.width;
-        (place.is_sure && place.start > by_all.start).then_some(Place { is_sure, ..place })
+        (is_firm && place.start > by_all.start).then_some(Place { is_sure, ..place })
     };
-    let nearest = [64, 4].into_iter().filter(|_| !by_all.is_sure && by_all.same == 0);
+    let nearest =
+        [64, 8].into_iter().filter(|_| !(by_all.is_sure || (is_firm && by_all.base.is_some())));
     nearest.filter_map(by_nearest).next().unwrap_or(by_all)
 }
 
-fn by_lines(mark: &Mark, screen: &Screen) -> Place {
+/// Also says whether the lines that fit are too many for chance.
+fn by_lines(mark: &Mark, screen: &Screen) -> (Place, bool) {
     let lines = screen.main_lines(0);
     let digests: Vec<_> = lines.iter().map(Line::digest).collect();
     let row = |line: usize| lines.get(line).map_or(screen.end(), |it| it.rows.start);
@@ -150,7 +152,13 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
     let past = mark.past.iter().map(|it| it.lines as usize).sum::<usize>();
     let (held, all) = (Held::new(&digests), past + mark.finished.len());
 
-    let bits = surprises(&digests);
+    let mut counts = HashMap::<u32, u32>::default();
+    digests.iter().for_each(|line| *counts.entry(*line).or_default() += 1);
+    let has_rare_line = |fit: &Fit| {
+        let own = &digests[fit.lines.clone()];
+        own.len() >= ENOUGH_LINES / 2 && own.iter().any(|line| counts[line] == 1)
+    };
+    let bits = surprises(&digests, &counts);
     let surprise = |fit: &Fit| bits[fit.lines.end] - bits[fit.lines.start];
 
     // A line only ever moves up. `None` where the mark does not say how far up it was.
@@ -167,7 +175,8 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
     let is_strong = |fit: &Fit| fit.lines.len() >= ENOUGH_LINES.min(all) || is_unmoved(fit);
     let is_trusting = |fit: &Fit| {
         let hides_lines = fit.lines.start > 0 || fit.misfit < mark.past.len();
-        fit.has_fragment || (hides_lines && fit.lines.len() < ENOUGH_LINES && mark.is_whole)
+        let is_likely = fit.lines.len() >= ENOUGH_LINES && screen.shape.may_have_dropped();
+        fit.has_fragment || (hides_lines && !is_likely && mark.is_whole)
     };
     let fits: Vec<_> = (-(mark.finished.len() as isize)..=lines.len() as isize)
         .map(|base| fit(&stretches, past, &held, base))
@@ -176,11 +185,14 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
     let possible = fits.iter().filter(|fit| {
         against_old_place(fit).is_none_or(|it| it.is_le())
             && (is_strong(fit) || fit.misfit >= mark.past.len())
-            && (!is_trusting(fit) || fit.lines.len() > LONG || surprise(fit) >= SOME_BITS)
+            && (!is_trusting(fit)
+                || fit.lines.len() > LONG
+                || surprise(fit) >= SOME_BITS
+                || has_rare_line(fit))
     });
     let Some(best) = possible.max_by_key(|it| (is_strong(it), it.lines.end, is_complete(it)))
     else {
-        return Place::default();
+        return (Place::default(), false);
     };
 
     let least = ENOUGH_LINES.min(best.lines.len() / 2);
@@ -200,7 +212,7 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
         }
     };
     let redrawn = mark.past.get(best.misfit..).unwrap_or_default();
-    Place {
+    let place = Place {
         start: row(best.lines.end),
         base: usize::try_from(best.base).ok().filter(|_| redrawn.is_empty()).map(row),
         same: best.misfit.saturating_sub(mark.past.len()),
@@ -208,7 +220,8 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Place {
             .iter()
             .fold((0, 0), |sum, it| (sum.0 + it.lines as usize, sum.1 | it.mask)),
         is_sure: is_sure && redrawn.is_empty(),
-    }
+    };
+    (place, surprise(best) >= ENOUGH_BITS)
 }
 
 /// Before a pane has finished any text, only its unfinished line shows that nothing was erased.
@@ -230,13 +243,13 @@ fn may_have_dropped(mark: &Mark, screen: &Screen, lines: &[Line<'_>]) -> bool {
 }
 
 /// For each number of lines from the top, how unlikely other output is to have them, in bits.
-fn surprises(digests: &[u32]) -> Vec<f64> {
-    let mut counts = HashMap::<u32, f64>::default();
-    digests.iter().for_each(|line| *counts.entry(*line).or_default() += 1.0);
+fn surprises(digests: &[u32], counts: &HashMap<u32, u32>) -> Vec<f64> {
     let (mut sums, all) = (vec![0.0], digests.len() as f64);
     for (index, line) in digests.iter().enumerate() {
         let is_repeated = digests[..index].last() == Some(line);
-        sums.push(sums[index] + if is_repeated { 0.0 } else { (all / counts[line]).log2() });
+        sums.push(
+            sums[index] + if is_repeated { 0.0 } else { (all / f64::from(counts[line])).log2() },
+        );
     }
     sums
 }

@@ -1,8 +1,8 @@
 //! Digests of all the lines before a mark, in room that grows with the logarithm of their number.
 //! Pure.
 //!
-//! The lines are cut into stretches, each no longer than all the later ones together. So when tmux
-//! has dropped the oldest lines, at least half of those that are left can still be checked in full.
+//! The lines are cut into stretches, each at most a quarter as long as all the later ones. So when
+//! tmux has dropped the oldest lines, four fifths of those that are left can still be checked in full.
 
 const PRIME: u64 = (1 << 32) - 5;
 const RADIX: u64 = 0x9e37_79b1;
@@ -51,7 +51,7 @@ pub(super) fn extended(past: &[Stretch], lines: &[u32]) -> Vec<Stretch> {
     let (mut joined, mut later) = (Vec::<Stretch>::new(), 0);
     for older in past.iter().copied().chain(lines.iter().map(|it| Stretch::of(*it))).rev() {
         match joined.last_mut() {
-            Some(last) if last.lines + older.lines <= later => *last = older.then(*last),
+            Some(last) if 4 * (last.lines + older.lines) <= later => *last = older.then(*last),
             last => {
                 later += last.map_or(0, |it| it.lines);
                 joined.push(older);
