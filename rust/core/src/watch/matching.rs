@@ -14,8 +14,10 @@ use super::marking::{ANCHOR, anchor, fold, row_digests};
 use super::past::{Held, Stretch};
 use super::screen::{Line, Screen, short_digest};
 
-/// A mark that has moved must be borne out by this many lines, with this many bits of surprise.
+/// A fit of so many lines outranks shorter ones. For a mark that has moved to be sure, it takes
+/// the fewest lines and so many bits of surprise.
 const ENOUGH_LINES: usize = 16;
+const FEWEST_LINES: usize = 6;
 const ENOUGH_BITS: f64 = 32.0;
 /// With this much of either, a fit may hide a line that cannot be checked.
 const LONG: usize = 128;
@@ -207,7 +209,9 @@ fn by_lines(mark: &Mark, screen: &Screen) -> (Place, bool) {
         true => is_alone || !may_have_dropped(mark, screen, &lines),
         // Lines of the screen alone are also there after the history was erased.
         false => {
-            (is_alone && is_strong(best) && (best.lines.start as isize) < best.base)
+            (is_alone
+                && (is_strong(best) || best.lines.len() >= FEWEST_LINES)
+                && (best.lines.start as isize) < best.base)
                 && surprise(best) >= ENOUGH_BITS
         }
     };

@@ -58,6 +58,16 @@ impl<'a> Sorting<'a> {
             (line.text, is_only_begun) = (rest, rest.is_empty());
             take(&mut old, mark.begun.1);
         }
+        // Erasing the screen breaks a line that began in the history in two.
+        for at in 1..lines.len().min(mark.finished.len() - place.same + 1) {
+            let (head, tail) = (&lines[at - 1], &lines[at]);
+            let whole = [head.text, head.blanks.unwrap_or_default(), tail.text].concat();
+            if whole.len() > head.text.len().max(tail.text.len())
+                && take(&mut old, short_digest(&whole))
+            {
+                is_old[at - 1..=at].fill(true);
+            }
+        }
         // Whatever a flood has left of the marked screen is at the very top.
         let is_flooded =
             place.start == 0 && screen.shape.may_have_dropped() && !screen.shape.is_alternate;

@@ -234,7 +234,7 @@ impl Run {
     }
 }
 
-/// Gives how many kills it made, and how many of them were `ok`.
+/// Gives how many kills it made, and 1 if the first was `ok`. Only failures are replayed.
 fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Verdict<(u64, u64)> {
     let mut world = World::new(seed, start);
     let reach = if world.dice.one_in(3) { Reach::Daemons } else { Reach::Family };
@@ -251,7 +251,7 @@ fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Verdict<(u64
         if let Some(outcome) = run.kill()? {
             run.judge(&outcome)?;
             run.settle(before, &outcome)?;
-            counts.1 += u64::from(outcome.is_ok());
+            counts.1 += u64::from(outcome.is_ok() && counts.0 == 0);
         }
         run = Run { reader: Reader::new(run.reader.kernel), first_table: None, ..run };
         run.world().is_condemned = false;
@@ -263,19 +263,19 @@ fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Verdict<(u64
 #[test]
 fn no_simulated_kill_signals_a_stranger_or_says_ok_in_vain() {
     let wanted = std::env::var("KILLS").map_or(20_000, |count| count.parse().unwrap());
-    let (start, mut kills, mut oks) = (Instant::now(), 0, 0);
+    let (start, mut kills, mut panes, mut oks) = (Instant::now(), 0, 0, 0);
     for seed in std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap()).. {
         let counts =
             simulate(seed, None, start).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
-        (kills, oks) = (kills + counts.0, oks + counts.1);
+        (kills, panes, oks) = (kills + counts.0, panes + 1, oks + counts.1);
         if kills >= wanted {
             break;
         }
     }
-    println!("{kills} kills, of which {oks} were ok");
+    println!("{kills} kills of {panes} panes, of which {oks} were ok at the first try");
     assert!(
-        oks * 3 > kills * 2,
-        "a machine that seldom says ok would pass too easily: {oks} of {kills}"
+        oks * 3 > panes * 2,
+        "a machine that seldom says ok would pass too easily: {oks} of {panes}"
     );
 }
 
