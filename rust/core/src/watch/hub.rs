@@ -32,6 +32,8 @@ const GLANCE: (Duration, u32) = (Duration::from_millis(10), 25);
 const SLOWEST_GLANCE: Duration = Duration::from_millis(80);
 /// A pane whose screen has not changed for this long has stopped printing.
 const LULL: Duration = Duration::from_millis(250);
+/// How far ahead a pane's time may be used, so that an answer after a silence is seen at once.
+pub(super) const BURST: Duration = Duration::from_millis(320);
 const LINGER: Duration = Duration::from_millis(250);
 
 /// Shared by the waits of one process. A forked child needs its own.
@@ -130,7 +132,9 @@ impl Hub {
         };
         let is_same = |wait: &&mut Waiter| wait.seen.row.id == seen.row.id && wait.socket == socket;
         let mut fellows: Vec<_> = state.waits.values_mut().filter(is_same).collect();
-        let spent_until = fellows.iter().fold(now, |latest, it| latest.max(it.spent_until)) + cost;
+        let spent_until = fellows.iter().fold(now, |latest, it| latest.max(it.spent_until));
+        // Many waits that start at once must not leave each other a debt.
+        let spent_until = spent_until.min(now + BURST) + cost;
         fellows.iter_mut().for_each(|wait| wait.spent_until = spent_until);
 
         if has_notices {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use super::bell::Bell;
-use super::hub::Hub;
+use super::hub::{BURST, Hub};
 use super::look::{Depth, Look, deep_enough, look, look_for};
 use super::mark::Mark;
 use super::marking::{Cut, mark_at};
@@ -31,8 +31,6 @@ const RETRY: Duration = Duration::from_millis(100);
 const LOOK: Duration = Duration::from_millis(40);
 const ROW: Duration = Duration::from_micros(120);
 const MOST_FOR_ROWS: Duration = Duration::from_millis(120);
-/// How far ahead a pane's time may be used, so that an answer after a silence is seen at once.
-const BURST: Duration = Duration::from_millis(320);
 /// How long tmux may take to show the last words of a process that has ended.
 const LAST_WORDS: Duration = Duration::from_millis(250);
 /// A look that starts at the wait's deadline still gets this long.
