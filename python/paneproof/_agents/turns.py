@@ -386,7 +386,7 @@ def _take_back_prompt(core: Client, session: Session, deadline: Deadline) -> Non
     pin, waited = session.pin, Deadline(min(_RECORDING, deadline.left()))
     while session.look(core).status.state == "idle" and waited.left():
         turn = session.latest.turn if session.latest else None
-        if turn is None or turn.end:
+        if turn is None or not session.is_open(turn):
             return
         if draft_in(steps.capture(core, pin, 0, False, False, ())):
             # With text in the input, this only empties it.

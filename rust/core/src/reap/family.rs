@@ -128,6 +128,8 @@ pub(crate) struct Family {
     /// When the last table was begun.
     pub(super) read_at: Option<Instant>,
     pub(super) is_signalled: bool,
+    /// The sockets that members which are to end have been seen to hold.
+    pub(super) earlier_sockets: foldhash::HashSet<u64>,
     /// Up to the first signal no heir was outside the family, so any that is now has just left it.
     had_every_heir: bool,
 }
@@ -156,6 +158,7 @@ impl Family {
             hidden: Vec::new(),
             read_at: None,
             is_signalled: false,
+            earlier_sockets: Default::default(),
             had_every_heir: false,
         }
     }

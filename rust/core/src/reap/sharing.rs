@@ -39,7 +39,20 @@ pub(crate) fn update_all(families: &mut [&mut Family], table: &Table) {
     if !holders.iter().any(|holder| holder.is_detached) {
         return;
     }
-    let (shared, opaque) = decide(&holders);
+    // A member that is ending shows no descriptors for a while before its sockets close.
+    let open: HashSet<u64> =
+        holders.iter().flat_map(|it| it.sockets).flat_map(|it| &it.open).copied().collect();
+    let earlier = families.iter().flat_map(|family| &family.earlier_sockets);
+    let closing = earlier.filter(|inode| !open.contains(inode)).copied().collect();
+    let (shared, opaque) = decide(&holders, &closing);
+    for family in families.iter_mut() {
+        let ending = family
+            .members
+            .iter()
+            .filter(|(pid, it)| !shared.contains(pid) && it.role != Role::Caller);
+        let sockets = ending.flat_map(|(_, it)| &it.row.sockets).flat_map(|it| &it.open);
+        family.earlier_sockets.extend(sockets);
+    }
     for (pid, member) in families.iter_mut().flat_map(|family| &mut family.members) {
         if member.role.is_proven() && member.role != Role::Caller && !member.has_stop {
             member.times_shared = if shared.contains(pid) { member.times_shared + 1 } else { 0 };
@@ -53,7 +66,7 @@ pub(crate) fn update_all(families: &mut [&mut Family], table: &Table) {
 }
 
 /// The pids that are shared, and those that may be.
-fn decide(holders: &[Holder<'_>]) -> (HashSet<u32>, HashSet<u32>) {
+fn decide(holders: &[Holder<'_>], closing: &HashSet<u64>) -> (HashSet<u32>, HashSet<u32>) {
     let hides = |holder: &&Holder<'_>| holder.is_detached && holder.sockets.is_none();
     let opaque = with_dependents(holders, holders.iter().filter(hides).map(|it| it.pid).collect());
     // What is spared lives on, and so is a client like any stranger.
@@ -61,8 +74,12 @@ fn decide(holders: &[Holder<'_>]) -> (HashSet<u32>, HashSet<u32>) {
     loop {
         let ending =
             holders.iter().filter(|it| !shared.contains(&it.pid) && !opaque.contains(&it.pid));
-        let inside: HashSet<u64> =
-            ending.flat_map(|it| it.sockets).flat_map(|it| &it.open).copied().collect();
+        let inside: HashSet<u64> = ending
+            .flat_map(|it| it.sockets)
+            .flat_map(|it| &it.open)
+            .chain(closing)
+            .copied()
+            .collect();
         let serves = |holder: &&Holder<'_>| {
             let mut clients = holder.sockets.iter().flat_map(|sockets| &sockets.clients);
             let is_outside = |client: &Option<u64>| !client.is_some_and(|it| inside.contains(&it));
@@ -144,7 +161,7 @@ mod tests {
                 is_needed: false,
                 sockets: sockets.as_ref(),
             });
-            let found = decide(&holders);
+            let found = decide(&holders, &HashSet::default());
             assert_eq!(
                 (&sorted(found.0)[..], &sorted(found.1)[..]),
                 (shared, opaque),
