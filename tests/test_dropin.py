@@ -14,7 +14,10 @@ import rig
 from paneproof import dropin
 
 STATE = "#S #I #P #D #{pane_width}x#{pane_height} #{pane_in_mode} #{@x} #{buffer_sample}"
-UNSTEADY = re.compile(rb"\(created .*?\)|/tmp/pp\w+|\d+ bytes|/dev/pts/\d+")
+UNSTEADY = re.compile(
+    rb"\(created .*?\)|/tmp/pp\w+|\d+ bytes|/dev/pts/\d+|tmux: (unknown )?option.*\n"
+)
+"""Also what the binary of 3.2 adds to the server's complaint about a flag."""
 CASES = [
     ["display-message", "-p", "é\tb #{pane_current_path}"],
     ["neww", "-dP", "-n", "a;", "-c", "sub", ";", "lsw", "-F", "#W #{pane_start_path}"],

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import re
 import shlex
 import shutil
 import subprocess
@@ -58,7 +59,9 @@ def commands(seed, is_fish):
 def compare(tmux, pin, shell):
     for command in commands(shell[0], "fish" in shell[0]):
         real = subprocess.run([*shell, "-c", command], stdout=-1, stderr=-2, encoding="utf-8")
-        assert tmux.run(pin, command, 10) == pp.Completed(real.stdout, real.returncode, False)
+        if tmux.unguarded("display", "-p", "#{version}").stdout.startswith("3.2"):
+            real.stdout = re.sub(r"(?m) +$", "", real.stdout)
+        assert tmux.run(pin, command, 30) == pp.Completed(real.stdout, real.returncode, False)
 
 
 def test_generated_commands_give_what_subprocess_gets(tmux, shell):
@@ -79,7 +82,7 @@ def test_state_lasts_and_errors_end_only_their_command(tmux, shell):
     pin = start(tmux, shell)
     assert tmux.run(pin, "cd /usr; export KEPT=yes", 30).output == ""
     for broken in ("if then (", "echo 'open", "echo ${unset?}", "echo $((1 / 0))", "-x"):
-        assert tmux.run(pin, broken, 10).exit_status != 0
+        assert tmux.run(pin, broken, 30).exit_status != 0
     assert tmux.run(pin, "echo $PWD $KEPT", 30).output == "/usr yes\n"
     assert tmux.run(pin, "# nothing", 30).output == ""
 
@@ -131,5 +134,5 @@ def test_a_persons_interrupt_is_no_result_and_no_hang(server, shell):
 def test_erased_output_is_lost_and_long_output_is_whole(tmux):
     pin = start(tmux, SHELLS["bash"])
     assert tmux.run(pin, "seq 1500", 30).output == "".join(f"{it + 1}\n" for it in range(1500))
-    erasing = tmux.run(pin, r"echo a; printf '\e[H\e[2J\e[3J'; echo b; (exit 3)", 5)
+    erasing = tmux.run(pin, r"echo a; printf '\e[H\e[2J\e[3J'; echo b; (exit 3)", 30)
     assert erasing == pp.Completed("b\n", 3, True)

@@ -248,3 +248,15 @@ def test_a_dead_panes_only_line_is_found(server, tmux):
     tmux.press(pin, "C-d")
     rig.until(lambda: "Pane is dead" in tmux.capture(pin) or os.kill(server.pid, signal.SIGCHLD))
     assert tmux.wait_for(pin, "only").text == "only\n"
+
+
+def test_an_async_wait_for_an_exit_is_woken(server):
+    async def main():
+        tmux = aio.Tmux(server.socket)
+        pin = await tmux.spawn(["sh", "-c", "read line"])
+        waiting = asyncio.create_task(tmux.wait_exit(pin))
+        await tmux.wait_idle(pin, 0.2)
+        await tmux.press(pin, "Enter")
+        return (await asyncio.wait_for(waiting, 30)).status
+
+    assert asyncio.run(main()) == "gone"

@@ -34,7 +34,7 @@ def _awaitable(
     method: Callable[Concatenate[Any, _P], _T],
     run: Callable[..., Awaitable[Any]] = _loop.in_thread,
 ) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
-    wait = getattr(method, "__wrapped__", None)
+    wait: Any = getattr(method, "__wrapped__", None)
 
     @functools.wraps(method)
     async def call(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
@@ -44,10 +44,13 @@ def _awaitable(
         }
         if callable(authorize := given.get("authorize")):
             given["authorize"] = _on_the_loop(authorize)
+
+        def waiting() -> Generator[Any, Any, Any]:
+            """Made only once the loop drives it, so that its sleeper rings that loop."""
+            return (yield from wait(self.blocking, *args, **given))
+
         result: _T = await (
-            _loop.drive(wait(self.blocking, *args, **given))
-            if wait
-            else run(method, self.blocking, *args, **given)
+            _loop.drive(waiting()) if wait else run(method, self.blocking, *args, **given)
         )
         return result
 

@@ -19,8 +19,11 @@ ROUGH = [*PLAIN, "repaint", "clear", "clear_history", "pager", "flood", "lower_l
 
 
 def comparable(text):
-    """As it wraps lines anew, tmux may break one between two wide characters for good."""
-    return re.sub("\n(?=[漢字])", "", text.expandtabs()).splitlines()
+    """As it wraps lines anew, tmux may break one between two wide characters for good.
+
+    3.2 puts a space there.
+    """
+    return re.sub("[\n ]+(?=[漢字])", "", text.expandtabs()).splitlines()
 
 
 class Story:

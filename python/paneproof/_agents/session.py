@@ -92,6 +92,12 @@ class Session:
             return True, self.kind.tie(self._process[0])
         self._process, named = None, None
         family = core.processes(self.pin)
+        # A process shows no arguments while it starts another program.
+        for _ in range(20):
+            if all(process.argv for process in family[:1]):
+                break
+            time.sleep(0.005)
+            family = core.processes(self.pin)
         terminals = {process.pid: _terminal_of(process.pid) for process in family}
         self.terminal = next(iter(terminals.values()), None)
         # An agent that an agent runs comes later, and does not read from the terminal.
@@ -111,7 +117,10 @@ class Session:
         is_running, tie = self._tie(core)
         assert self.kind is not None
         if not is_running:
-            return Look(self._status("ended")), []
+            # A wrapper may have yet to start it.
+            is_over = self._last.session_id or self.age_of("absent") > _STARTING
+            state = "ended" if is_over else "starting"
+            return Look(self._status(state), may_change=True), ["absent"]
         if tie is None:
             return self._look_untied(self._screen(core))
         if tie.transcript != (self.latest and self.latest.path):

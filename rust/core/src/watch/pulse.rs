@@ -10,8 +10,7 @@ use crate::text::number;
 pub(super) const FORMAT: &str = "#{history_size} #{cursor_x} #{cursor_y} #{pane_dead} \
     #{?pane_id,#{window_activity},} #{window_panes} #{pane_tty}";
 /// With these before it, a pulse is a whole [`Shape`].
-pub(super) const GRID: &str =
-    "#{history_limit} #{pane_width} #{pane_height} #{alternate_on} #{cursor_flag}";
+pub(super) const GRID: &str = "#{history_limit} #{pane_width} #{pane_height} #{alternate_on} #{cursor_flag} #{m:3.2*,#{version}}";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Pulse {
@@ -46,11 +45,14 @@ impl Pulse {
 
     pub fn shape(&self, grid: &[u8]) -> Option<Shape> {
         let grid = grid.split(|&byte| byte == b' ').map(number).collect::<Option<Vec<u32>>>()?;
-        let ([limit, width, height, alternate, cursor], [history, cursor_x, cursor_y, dead]) =
-            (grid.try_into().ok()?, self.place);
+        let (
+            [limit, width, height, alternate, cursor, is_old],
+            [history, cursor_x, cursor_y, dead],
+        ) = (grid.try_into().ok()?, self.place);
         let (is_alternate, is_closed) = (alternate == 1, dead == 1);
         Some(Shape {
             shows_cursor: cursor == 1,
+            pads_rows: is_old == 1,
             history,
             limit,
             width,

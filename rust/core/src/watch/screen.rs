@@ -19,6 +19,8 @@ pub(crate) struct Shape {
     pub cursor_y: u32,
     pub shows_cursor: bool,
     pub is_alternate: bool,
+    /// tmux 3.2 ends a captured row in spaces that nobody wrote.
+    pub pads_rows: bool,
     /// The terminal is closed, so nothing more will come.
     pub is_closed: bool,
 }

@@ -90,7 +90,7 @@ impl Trail {
             self.text.extend(line.text);
             if line.rows.contains(&cursor) && !line.text.is_empty() && line.blanks.is_some() {
                 self.text.extend(screen.blanks_before_cursor());
-            } else if self.is_verbatim {
+            } else if self.is_verbatim && !screen.shape.pads_rows {
                 self.text.extend(line.blanks.unwrap_or_default());
             }
             if !is_last || line.rows.end <= unfinished {
