@@ -212,3 +212,19 @@ def test_a_fleet_wakes_and_raises_when_one_of_its_threads_fails(server, monkeypa
         assert fleet.wait(30)
         with pytest.raises(ZeroDivisionError):
             fleet.sync()
+
+
+def test_a_wait_with_no_mark_finds_what_scrolled_by_while_its_link_was_down(server, tmp_path):
+    pane, say = server.speaker()
+    # The carrier logs what it is sent, and starts only while there is no file to stop it.
+    script = f'[ -e {tmp_path}/down ] && exit 1; tee -a {tmp_path}/sent | "$@"'
+    options = {"via": ["sh", "-c", script, "-"], "remote_command": rig.PANEPROOF, "timeout": 30}
+    with pp.Tmux(server.socket, **options) as tmux, ThreadPoolExecutor() as pool:
+        waiting = pool.submit(tmux.wait_for, pane, "DONE", timeout=60)
+        rig.until(lambda: b"question-" in rig.read(tmp_path / "sent"))
+        (tmp_path / "down").touch()
+        tmux.close()
+        say("DONE\n" + "more\n" * 100 + "END\n")
+        rig.until(lambda: "END" in server("capture-pane", "-pt", pane))
+        (tmp_path / "down").unlink()
+        assert waiting.result().match[0] == "DONE"

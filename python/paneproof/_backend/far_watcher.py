@@ -179,6 +179,7 @@ class FarWatcher:
             elif not pane.dead and isinstance(self._link.run(steps.prove, pane.pin), Gone):
                 found.append(Event("exited", pane, pane))
         found += [Event(*change) for change in _native.changes([*known.values()], panes)]
+        found += [event for event in events if event.kind == "agent"]
         # Any of them may have printed meanwhile.
         stayed = (pane for pane in panes if self._output and pane.id in known and not pane.dead)
         return found + [Event("output", pane, known[pane.id]) for pane in stayed]
