@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import select
+import selectors
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -34,14 +34,14 @@ class WithAgents:
     def __init__(self, core: _native.Client, panes: Changes) -> None:
         self._core, self._panes, self._bell = core, panes, _native.Bell()
         self._files, self._armed = _native.FileWatch(hub(), self._bell), list[Path]()
-        self._either = select.epoll()
+        self._either = selectors.DefaultSelector()
         for descriptor in panes.fileno(), self._bell.fileno():
-            self._either.register(descriptor, select.EPOLLIN)
+            self._either.register(descriptor, selectors.EVENT_READ)
         self._agents: dict[Pin, tuple[Pane, AgentStatus]] = {}
         self._searches: dict[Pin, tuple[bytes, list[float]]] = {}
 
     def is_quiet(self) -> bool:
-        return not self._either.poll(0)
+        return not self._either.select(0)
 
     def sync(self, *, fresh: bool, into: list[Event]) -> None:
         self._panes.sync(fresh=fresh, into=into)
@@ -87,10 +87,11 @@ class WithAgents:
         return self._panes.snapshot()
 
     def wait(self, timeout: float) -> bool:
-        return any(map(self._either.poll, slices(timeout)))
+        return any(map(self._either.select, slices(timeout)))
 
     def fileno(self) -> int:
-        return self._either.fileno()
+        descriptor: int = self._either.fileno()  # type: ignore[attr-defined, unused-ignore]
+        return descriptor
 
     def close(self) -> None:
         self._files.close()
