@@ -1,33 +1,31 @@
-"""`linger` and the drop-in, beside the fork, libtmux and control mode."""
+"""Proofs and the drop-in, beside the fork, libtmux and control mode."""
 
 import subprocess
 
 import libtmux
 
-import paneproof as pp
 from control import Connection
 from paneproof import dropin
 from stage import Stage
 from timing import Target, race, ratio, timed
 
-GOALS = {10: (20, 10), 100: (14, 4), 1000: (7, 1.3)}
+GOALS = {10: 10, 100: 4, 1000: 1.3}
 
 
 def contest(stage, rounds):
-    pids, kept = stage.panes(), pp.Tmux(stage.socket, timeout=60, linger=1)
+    pids, tmux = stage.panes(), stage.tmux
     pane = list(pids)[len(pids) // 2]
-    pin, server = kept.pin(pane), libtmux.Server(socket_path=stage.socket)
+    pin, server = tmux.pin(pane), libtmux.Server(socket_path=stage.socket)
     capture = ["tmux", "-S", stage.socket, "capture-pane", "-p", "-t", pane]
     question = f"list-panes -t {pane} -F '#{{pane_id}} #{{pane_pid}} #{{pane_dead}}'\n".encode()
     with Connection(stage.socket, "-f", "no-output,ignore-size") as control:
         contenders = {
-            "prove": timed(lambda: stage.tmux.prove(pin).pane.pid, pin.pid),
-            "prove with linger": timed(lambda: kept.prove(pin).pane.pid, pin.pid),
+            "prove": timed(lambda: tmux.prove(pin).pane.pid, pin.pid),
             "control mode": timed(
                 lambda: control.send(question) or control.reply(), f"{pane} {pin.pid} 0\n"
             ),
             "fork": timed(stage.forked_pids, pids),
-            "snapshot with linger": timed(lambda: {it.id: it.pid for it in kept.snapshot()}, pids),
+            "snapshot": timed(lambda: {it.id: it.pid for it in tmux.snapshot()}, pids),
             "libtmux": timed(lambda: {p.pane_id: int(p.pane_pid) for p in server.panes}, pids),
         }
         for module in dropin, subprocess:
@@ -47,7 +45,7 @@ def methods(stage, rounds):
 
 
 def run(report, is_short):
-    for panes, (of_prove, of_dropin) in GOALS.items():
+    for panes, of_dropin in GOALS.items():
         if is_short and panes == 1000:
             break
         size = f"{panes:,} panes"
@@ -56,10 +54,7 @@ def run(report, is_short):
             called = methods(stage, 2 if is_short else 30) if panes == 10 else None
         report.calls[size] = found
         for slow, fast, goal in (
-            ("fork", "prove with linger", of_prove),
-            ("prove", "prove with linger", 1.6),
-            ("control mode", "prove with linger", 0.5),
-            ("libtmux", "snapshot with linger", 25),
+            ("control mode", "prove", 0.5),
             ("subprocess.run", "dropin.run", of_dropin),
         ):
             name = f"{fast} against {slow}, {size}"

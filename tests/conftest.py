@@ -42,7 +42,7 @@ def server():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--transports", default="socket,binary", help="also link and linger")
+    parser.addoption("--transports", default="socket,binary", help="of socket, binary and link")
 
 
 def pytest_generate_tests(metafunc):
@@ -54,14 +54,13 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def transport(way):
-    return "socket" if way in ("link", "linger") else way
+    return "socket" if way == "link" else way
 
 
 @pytest.fixture
 def connect(way, transport):
     def connect(server, timeout=30):
         options = {"transport": transport, "timeout": timeout, "config_file": os.devnull}
-        options["linger"] = 0.05 * (way == "linger")
         link = {"via": [], "remote_command": rig.PANEPROOF} if way == "link" else {}
         tmux = made.enter_context(pp.Tmux(server.socket, **options, **link))
         # This opens a link, which would otherwise delay the test's first call.

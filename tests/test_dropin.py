@@ -2,14 +2,12 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 
 import libtmux
 import pytest
 
-import paneproof as pp
 import rig
 from paneproof import dropin
 
@@ -141,21 +139,3 @@ def test_a_full_split_spans_the_window(server, tmux):
     left = tmux.spawn(rig.SLEEP, split="%0", direction="left")
     below = tmux.spawn(rig.SLEEP, split=left, full=True)
     assert server.show(below.pane_id, "#{==:#{pane_width},#{window_width}}") == "1"
-
-
-def test_a_kept_connection_is_unseen_and_survives_hooks_forks_and_stalls(server):
-    tmux = pp.Tmux(server.socket, linger=600, timeout=1)
-    pin, other = tmux.pin("%0"), tmux.pin(server.recorder()[0])
-    server("set-hook", "-g", "after-list-panes", "display -p noise ; has -t missing")
-    assert [tmux.capture(other).split() for _ in range(3)] == [["ready"]] * 3
-    server("set-hook", "-gu", "after-list-panes")
-    assert all(tmux.prove(pin).status == "live" for _ in range(600))
-    assert server("list-clients") + server.show("%0", "#{session_attached}") == "0"
-    if (child := os.fork()) == 0:
-        os._exit(tmux.prove(other).pane.id != other.pane_id)
-    assert (os.waitpid(child, 0)[1], tmux.prove(pin).pane.id) == (0, "%0")
-    with server.stalled():
-        assert tmux.prove(other).reason == "timeout"
-    assert tmux.prove(pin).pane.id == "%0"
-    os.kill(server.pid, signal.SIGTERM)
-    rig.until(lambda: not rig.runs(server.pid))

@@ -31,16 +31,13 @@ from paneproof._values.requests import Job, Respawn, Spawn
 
 
 class Tmux:
-    """A way to one server, which threads and forked children may share.
+    """A way to one server. It holds no connection, so threads and forked children may share it.
 
     With no path or name, the socket is found as tmux itself finds it. `timeout` is the seconds that
     tmux has for each step of a call. `config_file` is for a server that `spawn` starts.
 
     `via` is a command such as `["ssh", "host"]` that reaches another host or a container, where
     `remote_command` runs paneproof. Paths are then the far side's, and stores stay here.
-
-    With `linger` it keeps a connection for proofs and reads that follow within that many seconds.
-    That is quicker, but an empty server cannot exit meanwhile.
 
     Every action takes `witnesses`, pins on the same server that must be live for it to happen. One
     whose pin is not live raises `NotLive`, `IdentityChanged`, `OwnerChanged` or `ProofUnavailable`,
@@ -67,9 +64,8 @@ class Tmux:
         config_file: Path | None = None,
         via: Sequence[Path] | None = None,
         remote_command: Path | Sequence[Path] = "paneproof",
-        linger: float = 0.0,
     ) -> None:
-        self._settings = Settings(timeout, transport, binary, config_file, linger)
+        self._settings = Settings(timeout, transport, binary, config_file)
         # Over a link this only checks the settings.
         self._backend: Backend = Local(socket_path, socket_name, self._settings)
         self._route: dict[str, Any] = {}
@@ -82,8 +78,6 @@ class Tmux:
                 "socket_path": socket_path,
                 "socket_name": socket_name,
             } | self._settings._asdict()
-            if not linger:
-                del far["linger"]  # An older far side must get as far as saying its version.
             is_one_word = isinstance(remote_command, str | os.PathLike)
             program: Any = [remote_command] if is_one_word else remote_command
             self._backend = Link([os.fspath(word) for word in (*via, *program, "serve")], far)
@@ -95,7 +89,7 @@ class Tmux:
         return self._backend.socket_path
 
     def close(self) -> None:
-        """End the link or the kept connection, if there is one. The next call opens another.
+        """End the link, if there is one. The next call opens another.
 
         >>> tmux.close()
         >>> tmux.prove(pin).status
@@ -700,7 +694,7 @@ class Tmux:
         >>> tmux.unguarded("list-sessions", "-F", "#{session_name}").stdout
         'paneproof\n'
         """
-        own, transport, binary, config, _ = self._settings
+        own, transport, binary, config = self._settings
         seconds = min(Deadline(own if timeout is None else timeout).timeout, 86400 * 20)
         given = [*(() if config is None else ("-f", os.fspath(config))), *map(os.fspath, words)]
         status, *printed = self._backend.run(

@@ -26,7 +26,6 @@ class Settings(NamedTuple):
     transport: str = "auto"
     binary: Path = "tmux"
     config_file: Path | None = None
-    linger: float = 0.0
 
 
 class Panes(Protocol):

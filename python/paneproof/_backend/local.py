@@ -32,4 +32,4 @@ class Local:
         return self.core.watch(refresh=refresh, fields=fields, output=output)
 
     def close(self) -> None:
-        self.core.close()
+        pass

@@ -96,7 +96,6 @@ def _hello(
     transport: Transport = _SAME,
     binary: str = _SAME,
     config_file: str | None = _SAME,
-    linger: float = _SAME,
 ) -> Hello:
     """Change the settings that are named, and no others, for the requests that follow."""
     if call.given:

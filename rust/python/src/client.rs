@@ -12,7 +12,7 @@ use paneproof_core::follow::Exports;
 use paneproof_core::identity::Pin;
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{self, Error, Result};
-use paneproof_core::tmux::{Address, Linger, Settings};
+use paneproof_core::tmux::{Address, Settings};
 use paneproof_core::watch;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -48,8 +48,7 @@ fn pinned<'py>(py: Python<'py>, work: impl FnOnce() -> Result<Pin> + Send) -> Va
 #[pymethods]
 impl Client {
     #[new]
-    #[pyo3(signature = (*, path, name, timeout, transport, binary, config_file, linger))]
-    #[expect(clippy::too_many_arguments, reason = "they are those of `Tmux`")]
+    #[pyo3(signature = (*, path, name, timeout, transport, binary, config_file))]
     fn new(
         py: Python<'_>,
         path: Option<PathBuf>,
@@ -58,7 +57,6 @@ impl Client {
         transport: &str,
         binary: PathBuf,
         config_file: Option<PathBuf>,
-        linger: f64,
     ) -> PyResult<Self> {
         let settings = Settings {
             address: Address::find(path.as_deref(), name.as_deref()).raise(py)?,
@@ -67,15 +65,8 @@ impl Client {
             binary: binary.into(),
             config_file,
             interrupt: check_signals,
-            linger: Some(seconds("linger", linger).raise(py)?)
-                .filter(|it| !it.is_zero())
-                .map(Linger::new),
         };
         Ok(Self { core: proof::Client::new(settings).raise(py)?, exports: Arc::default() })
-    }
-
-    fn close(&self) {
-        self.core.settings().linger.iter().for_each(|linger| linger.close());
     }
 
     fn keys(&self, py: Python<'_>) -> PyResult<Vec<(String, u32, String)>> {

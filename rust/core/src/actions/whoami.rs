@@ -59,9 +59,7 @@ pub fn nearest(client: &Client) -> Result<Client> {
     };
     let leader = lineage.first().and_then(|caller| os::inspect(caller.session).ok()?);
     match lineage.iter().chain(leader.as_ref().map(|(entry, _)| entry)).find_map(names_its_parent) {
-        Some(address) => {
-            Client::new(Settings { address, linger: None, ..(*client.settings).clone() })
-        }
+        Some(address) => Client::new(Settings { address, ..(*client.settings).clone() }),
         None => Ok(client.clone()),
     }
 }

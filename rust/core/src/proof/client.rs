@@ -115,10 +115,7 @@ impl Client {
         let request = Request { argv, input: &[], is_answered: &is_answered };
         let once = || -> Result<Listing> {
             let (reply, peer) =
-                match self.settings.read_lingering(&commands, end.as_bytes(), deadline)? {
-                    Some(answered) => answered,
-                    None => Channel::open(&self.settings, deadline)?.read(&request, deadline)?,
-                };
+                Channel::open(&self.settings, deadline)?.read(&request, deadline)?;
             let answer = query.parse(&reply)?;
             let origin = Arc::new(Origin {
                 server: Server::answering(peer, answer.pid, answer.started)?,
@@ -177,8 +174,7 @@ impl Client {
     /// Finds out what this machine and server support.
     pub fn diagnose(&self) -> Diagnosis {
         let ask = |transport| {
-            let client =
-                Self::new(Settings { transport, linger: None, ..(*self.settings).clone() })?;
+            let client = Self::new(Settings { transport, ..(*self.settings).clone() })?;
             client.ask(Scope::All, &[], client.deadline())
         };
         let describe = |listing: Listing| {

@@ -2,7 +2,6 @@
 
 mod address;
 mod binary;
-mod linger;
 pub(crate) mod option;
 mod pane_id;
 mod peer;
@@ -16,7 +15,6 @@ pub mod wire;
 
 pub use address::Address;
 pub(crate) use binary::MARKER;
-pub use linger::Linger;
 pub use pane_id::PaneId;
 pub(crate) use peer::{Peer, SocketFile};
 pub(crate) use request::{Command, Request, without_nul};

@@ -16,8 +16,7 @@ use crate::fault::{Fault, Result, Unavailable, Why};
 use crate::limits;
 use crate::os::{self, Deadline};
 
-/// With the process that opened it.
-pub(super) struct Connection(Socket, u32);
+pub(super) struct Connection(Socket);
 
 impl Connection {
     pub fn open(path: &Path, deadline: Deadline) -> Result<Self> {
@@ -45,12 +44,7 @@ impl Connection {
                 }
                 Err(error) => Err(Fault::from(failed(error))),
             })?;
-        if connected { Ok(Self(socket, std::process::id())) } else { Err(Why::timed_out().into()) }
-    }
-
-    /// False in a forked child.
-    pub fn is_own(&self) -> bool {
-        self.1 == std::process::id()
+        if connected { Ok(Self(socket)) } else { Err(Why::timed_out().into()) }
     }
 
     /// Runs `request`. `None` if the server speaks another protocol, and so has run nothing.
@@ -152,8 +146,6 @@ impl AsFd for Connection {
 impl Drop for Connection {
     /// A child forked meanwhile holds a copy, which would keep an empty server alive.
     fn drop(&mut self) {
-        if self.is_own() {
-            _ = self.0.shutdown(Shutdown::Both);
-        }
+        _ = self.0.shutdown(Shutdown::Both);
     }
 }

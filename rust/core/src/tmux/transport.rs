@@ -5,13 +5,11 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::address::Address;
-use super::linger::Linger;
 use super::peer::Peer;
-use super::request::{self, Reply, Request};
+use super::request::{Reply, Request};
 use super::socket::Connection;
 use super::{binary, rows};
 use crate::fault::{Fault, Result, Why};
@@ -58,23 +56,13 @@ pub struct Settings {
     pub config_file: Option<PathBuf>,
     /// Asked during waits.
     pub interrupt: Interrupt,
-    /// Keeps a connection between reads.
-    pub linger: Option<Arc<Linger>>,
 }
 
 impl Settings {
     /// The `auto` transport, the `tmux` on `PATH`, and no interrupts.
     pub fn new(address: Address, timeout: Duration) -> Self {
         let (transport, binary) = (Transport::Auto, "tmux".into());
-        Self {
-            address,
-            timeout,
-            transport,
-            binary,
-            config_file: None,
-            interrupt: || Ok(()),
-            linger: None,
-        }
+        Self { address, timeout, transport, binary, config_file: None, interrupt: || Ok(()) }
     }
 
     fn tmux(&self) -> Command {
@@ -84,19 +72,6 @@ impl Settings {
             Command::new(std::path::absolute(path).ok().filter(|_| is_path).unwrap_or(path.into()));
         command.arg("-u").arg("-S").arg(self.address.path());
         command
-    }
-
-    /// The reply to a read on the kept connection, if there is to be one and it serves.
-    pub(crate) fn read_lingering(
-        &self,
-        commands: &[request::Command],
-        end: &[u8],
-        deadline: Deadline,
-    ) -> Result<Option<(Reply, Peer)>> {
-        let is_direct = self.transport != Transport::Binary && cfg!(target_endian = "little");
-        let Some(linger) = self.linger.as_ref().filter(|_| is_direct) else { return Ok(None) };
-        self.address.check_folder()?;
-        linger.read(self.address.path(), commands, end, deadline)
     }
 
     /// Runs `request` through a client that may start a server. Nothing else here can.
