@@ -123,7 +123,8 @@ class Session:
             return Look(self._status(state), may_change=True), ["absent"]
         if tie is None:
             return self._look_untied(self._screen(core))
-        if tie.transcript != (self.latest and self.latest.path):
+        # What has been read of a session stays known, even if its transcript is deleted.
+        if self.latest is None or tie.session_id not in self.latest.path.name:
             self.latest = Transcript(self.kind, tie.transcript) if tie.transcript else None
         turn = self.latest.read() if self.latest else None
         if tie.activity == "unknown" or (self.latest and not self.latest.is_understood):
