@@ -225,7 +225,9 @@ fn by_lines(mark: &Mark, screen: &Screen) -> (Place, bool) {
             .fold((0, 0), |sum, it| (sum.0 + it.lines as usize, sum.1 | it.mask)),
         is_sure: is_sure && redrawn.is_empty(),
     };
-    (place, surprise(best) >= ENOUGH_BITS || (is_strong(best) && has_rare_line(best)))
+    // After a change of width, an altered line is a likelier cause of a poor fit than chance.
+    let is_telling = has_rare_line(best) || (!mark.is_whole && mark.width != screen.shape.width);
+    (place, surprise(best) >= ENOUGH_BITS || (is_strong(best) && is_telling))
 }
 
 /// Before a pane has finished any text, only its unfinished line shows that nothing was erased.
