@@ -91,10 +91,15 @@ def time_of(entry: Entry) -> float:
     return datetime.datetime.fromisoformat(entry["timestamp"]).timestamp()
 
 
+def stat_of(pid: int | None) -> list[bytes]:
+    """The kernel's facts of a process, from its state on. Raises `OSError` once it is gone."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+
+
 def birth_of(pid: int) -> str | None:
     """When a process that is running started, in the kernel's ticks."""
     with suppress(OSError):
-        facts = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        facts = stat_of(pid)
         return None if facts[0] in b"ZX" else facts[19].decode()
     return None
 

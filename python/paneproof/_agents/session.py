@@ -122,22 +122,21 @@ class Session:
             state = "ended" if is_over else "starting"
             return Look(self._status(state), may_change=True), ["absent"]
         if tie is None:
-            return self._look_untied(self._screen(core))
+            return self._look_untied(self.screen(core))
         # What has been read of a session stays known, even if its transcript is deleted.
         if self.latest is None or tie.session_id not in self.latest.path.name:
             self.latest = Transcript(self.kind, tie.transcript) if tie.transcript else None
         turn = self.latest.read() if self.latest else None
         if tie.activity == "unknown" or (self.latest and not self.latest.is_understood):
-            state = "unknown" if self.age_of("unread") > _WRITING else "starting"
-            is_late = state == "unknown" or self._last.state == "starting"
-            return Look(self._status(state if is_late else "working", tie), tie, None, True), [
-                "unread"
-            ]
+            meanwhile = "starting" if self._last.state == "starting" else "working"
+            state = "unknown" if self.age_of("unread") > _WRITING else meanwhile
+            return Look(self._status(state, tie), tie, None, True), ["unread"]
         if tie.activity in ("idle", "working"):
             return Look(self._status(tie.activity, tie), tie), []
-        return self._look_at_dialog(self._screen(core), tie, turn)
+        return self._look_at_dialog(self.screen(core), tie, turn)
 
-    def _screen(self, core: Client) -> str:
+    def screen(self, core: Client) -> str:
+        """What its pane shows."""
         return core.capture(self.pin, history=0, join=False, escapes=False, witnesses=())
 
     def _look_untied(self, screen: str) -> tuple[Look, list[str]]:
@@ -159,7 +158,7 @@ class Session:
             is_up = draft_in(screen) is not None and "Waiting for startup" not in screen
             state = "working" if is_open else "idle" if is_up else "starting"
             return Look(self._status(state, tie), tie, None, bool(calls) or not is_up), []
-        if kind is None and menu is not None:
+        if kind is None and menu:
             kind = (
                 "dialog"
                 if not is_open

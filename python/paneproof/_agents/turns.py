@@ -227,7 +227,7 @@ def agent_give(core: Client, pin: Pin, text: str, id: str | None) -> Place | Non
     """Give a prompt, or find it given. `None` if the agent is busy, and nothing was done."""
     session, name = session_of(pin), id and notes.name_for(id)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
-    look = session.look(core)
+    session.look(core)
     typed = _typed(text, session)
     with _alone(pin) as is_alone:
         if note := name and notes.read(core, pin, name):
@@ -388,10 +388,10 @@ def _take_back_prompt(core: Client, session: Session, deadline: Deadline) -> Non
         turn = session.latest.turn if session.latest else None
         if turn is None or not session.is_open(turn):
             return
-        if draft_in(steps.capture(core, pin, 0, False, False, ())):
+        if draft_in(session.screen(core)):
             # With text in the input, this only empties it.
             steps.press(core, pin, ["C-c"], _typing())
-            while draft_in(steps.capture(core, pin, 0, False, False, ())) and waited.left():
+            while draft_in(session.screen(core)) and waited.left():
                 time.sleep(0.02)
             return
         time.sleep(0.02)

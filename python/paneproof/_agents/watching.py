@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from paneproof import _native
+from paneproof._agents.record import stat_of
 from paneproof._agents.session import files_of, session_of
 from paneproof._backend.interface import Changes, Panes
 from paneproof._backend.waiting import hub, slices
@@ -23,7 +24,7 @@ _SEARCHES = 0.0, 1.0, 5.0
 def _foreground(pid: int | None) -> bytes:
     """Changes when another program takes the pane's terminal."""
     with suppress(OSError):
-        leader = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[5]
+        leader = stat_of(pid)[5]
         return leader + Path(f"/proc/{leader.decode()}/cmdline").read_bytes()
     return b""
 

@@ -28,10 +28,10 @@ def _kind_in(words: list[str]) -> Kind | None:
     return next(filter(None, (kind_named_in(words[at:]) for at in range(len(words)))), None)
 
 
-def with_flags(argv: Sequence[Path], resume: str | None = None) -> list[str] | None:
+def with_flags(argv: Sequence[Path]) -> list[str] | None:
     """`argv` as `Agent.start` runs it, or `None` if it is no agent's."""
     words = [os.fsdecode(word) for word in argv]
-    return (kind := _kind_in(words)) and [*words, *kind.flags(words, resume)]
+    return (kind := _kind_in(words)) and [*words, *kind.flags(words, None)]
 
 
 class Agent:
@@ -64,11 +64,11 @@ class Agent:
         """
         if resume is not None and not resume[:1].isalnum():
             raise InvalidInput(f"{resume!r} is no session id")
-        if isinstance(argv, str) or (words := with_flags(argv, resume)) is None:
+        words = [] if isinstance(argv, str) else [os.fsdecode(word) for word in argv]
+        if (kind := _kind_in(words)) is None:
             raise InvalidInput(f"{argv!r} is not a list that starts Claude Code or Codex")
-        pin, self = tmux.spawn(words, **spawn_options), cls.__new__(cls)
-        kind = _kind_in(words)
-        assert kind is not None
+        pin = tmux.spawn([*words, *kind.flags(words, resume)], **spawn_options)
+        self = cls.__new__(cls)
         self._backend, self.pin, self._kind, self._ids = tmux._backend, pin, kind.name, {}
         self.status()
         # The caller must get the pane that was made.
@@ -91,7 +91,8 @@ class Agent:
     def ask(self, text: str, id: str | None = None, timeout: float | None = None) -> Waiting[Turn]:
         """Give a prompt once the agent is idle, and wait until that turn ends or needs a person.
 
-        A dialog or somebody's draft is `Refused`, as `not_ready`. A leading `!` or `/` is text.
+        A dialog or somebody's draft is `Refused`, as `not_ready`. A leading `!` or `/` runs
+        nothing: the text reaches the model as it is, or is `InvalidInput`.
 
         With an `id` the prompt is given at most once, whenever its caller crashes. Asking again
         finishes the delivery, waits for that turn or gives its result. The same id with another
