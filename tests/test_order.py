@@ -66,6 +66,24 @@ def test_children_that_are_born_during_a_teardown_end_too(server, tmux, ledger, 
 
 
 @pytest.mark.one_transport
+def test_an_earlier_occupants_daemon_does_not_hide_a_child_that_gets_away(server, tmux):
+    """Neither occupant has a marker, so only time tells their daemons apart."""
+    go, old, new = (server.folder / name for name in ("go", "old", "new"))
+    daemon = 'setsid sh -c \'echo $$ > "$0"; exec sleep 600\' {} &'
+    first = f"trap '' HUP; until [ -e {go} ]; do sleep 0.01; done; {daemon.format(old)}"
+    leave = f"sleep 0.05; ({daemon.format(new)}); until [ -s {new} ]; do sleep 0.01; done"
+    second = f"leave() {{ {leave}; exit; }}; trap leave TERM; : > {go}; read line"
+    pane = server.window("sh", "-c", f": > {old}; {first}")
+    until(old.exists)
+    server("respawn-pane", "-k", "-t", pane, "sh", "-c", second)
+    stranger = server.track(int(until(lambda: rig.read(old))))
+    outcome = tmux.kill(tmux.pin(pane), grace=10)
+    (child,) = pids_in(server, new)
+    assert runs(stranger)
+    assert outcome.survivors == ((child,) if runs(child) else ())
+
+
+@pytest.mark.one_transport
 def test_a_daemon_that_keeps_hopping_is_ended_or_not_ok(tmux, habit):
     for _ in range(3):
         pin, file = habit("hops", "read line")

@@ -56,6 +56,11 @@ impl Marker {
         Some(Self { pane: pane.into(), founder: Founder::parse(founder)? })
     }
 
+    /// Whether `other` names an occupant of the same pane.
+    pub fn shares_pane(&self, other: &Self) -> bool {
+        self.pane == other.pane
+    }
+
     /// Whether `found` names this occupant. Without a birth to compare, `has_ended` must say that
     /// the founder it names is no later occupant that got the same pid.
     pub fn matches(&self, found: &Self, has_ended: impl FnOnce(u32, Birth) -> bool) -> bool {

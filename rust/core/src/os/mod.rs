@@ -31,7 +31,8 @@ pub(crate) use platform::for_permits::*;
 pub use platform::table;
 pub(crate) use platform::{
     Notices, Writes, arguments, entry, environment, has_full_queue, has_handles, has_listener,
-    inspect, listens_on, now, peer_pid, pids, shares_namespace, shares_terminals, sockets, umask,
+    inspect, listens_on, newest_pid, now, peer_pid, pids, shares_namespace, shares_terminals,
+    sockets, umask,
 };
 pub use process::{Process, Stored};
 pub(crate) use process::{argv, variable};

@@ -5,7 +5,8 @@
 //! 1. It is a founder, or was stored as a member, by its pid and birth.
 //! 2. Its parent is a member, which was seen running after its birth.
 //! 3. It is in a founder's session. Either a member was seen there after its birth, since an id is
-//!    not reused while it is in use; or it has inherited from that founder.
+//!    not reused while it is in use; or it has that founder's marker; or it has the pane's
+//!    variables, and the kernel has not come round to that id since a member was seen there.
 //! 4. It carries a founder's marker. Either the caller asked for daemons, or it has left the family
 //!    since the first signal.
 
@@ -105,6 +106,8 @@ struct Session {
     born: u64,
     /// A tick at which a member was in it, so that its id was nobody else's until then.
     seen_at: Option<u64>,
+    /// The kernel's newest pid at the last table, if the id cannot have been reused until then.
+    unreused_until: Option<u32>,
 }
 
 impl Session {
@@ -132,6 +135,8 @@ pub(crate) struct Family {
     pub(super) earlier_sockets: foldhash::HashSet<u64>,
     /// Up to the first signal no heir was outside the family, so any that is now has just left it.
     had_every_heir: bool,
+    /// The processes of the last table that have the pane's variables, and were no members.
+    outsiders: Vec<Process>,
 }
 
 impl Family {
@@ -147,6 +152,7 @@ impl Family {
             marker: Marker::new(server, id, founder),
             born: founder.birth.or(server.birth).map_or(0, |birth| birth.ticks),
             seen_at: None,
+            unreused_until: None,
         };
         let own = founders.iter().filter_map(|it| Some(Process { pid: it.pid, birth: it.birth? }));
         Self {
@@ -160,6 +166,7 @@ impl Family {
             is_signalled: false,
             earlier_sockets: Default::default(),
             had_every_heir: false,
+            outsiders: Vec::new(),
         }
     }
 
@@ -186,6 +193,11 @@ impl Family {
             .filter(|it| sought().chain(&hidden).any(|own| own == *it))
             .copied()
             .collect();
+
+        for session in &mut self.sessions {
+            let id = session.id();
+            session.unreused_until.take_if(|newest| table.may_have_reused(id, *newest));
+        }
 
         // Each round can only add members or prove them, so this ends.
         let mut has_grown = true;
@@ -230,10 +242,17 @@ impl Family {
             let is_in = |it: &Member| {
                 it.role.is_proven() && it.row.entry.session == session.marker.founder.pid
             };
-            if self.members.values().any(is_in) {
+            let is_held = self.members.values().any(is_in);
+            if is_held {
                 session.seen_at = Some(table.tick);
             }
+            if is_held || session.unreused_until.is_some() {
+                session.unreused_until = table.newest_pids.map(|(first, _)| first);
+            }
         }
+        let heirs = table.rows.iter().filter(|row| row.heritage.pane == Some(self.pane));
+        self.outsiders =
+            heirs.map(|row| row.process).filter(|it| !self.members.contains_key(&it.pid)).collect();
         if !self.is_signalled {
             let is_outside = |row: &&Row| {
                 !self.members.get(&row.process.pid).is_some_and(|it| it.role.is_proven())
@@ -259,11 +278,10 @@ impl Family {
         let has_left = self.is_signalled
             && self.had_every_heir
             && before.values().all(|it| it.times_shared == 0);
-        let by_heritage = match row.heritage.marker {
+        let by_heritage = match is_marked {
             _ if row.is_caller => None,
-            Some(_) if is_marked && (has_left || self.reach == Reach::Daemons) => Some(true),
-            None if has_left && row.heritage.pane == Some(self.pane) => Some(false),
-            _ => None,
+            true => (has_left || self.reach == Reach::Daemons).then_some(true),
+            false => self.may_have_left(row, table).then_some(false),
         };
         let by_session =
             self.sessions.iter().filter_map(|it| self.by_session(it, row, table)).max();
@@ -274,6 +292,18 @@ impl Family {
             None if was == Some(Role::Unproven) && !self.has_session(row.entry.session) => was,
             None => is_marked.then_some(Role::Daemon),
         }
+    }
+
+    /// Whether it has turned up since the first signal, with the variables that all of the pane's
+    /// occupants hand down, and neither a parent nor a marker tells whose it is.
+    fn may_have_left(&self, row: &Row, table: &Table) -> bool {
+        let is_heir = |row: &Row| row.heritage.pane == Some(self.pane);
+        let is_of_this_pane = |found| self.sessions.iter().any(|it| it.marker.shares_pane(found));
+        self.is_signalled
+            && is_heir(row)
+            && !self.outsiders.contains(&row.process)
+            && !row.heritage.marker.as_ref().is_some_and(is_of_this_pane)
+            && !table.rows.iter().any(|it| it.process.pid == row.entry.parent && is_heir(it))
     }
 
     /// True is a proof, and false a doubt.
@@ -309,7 +339,7 @@ impl Family {
             Some(found) if names(&session.marker, found, table) => Some(true),
             // A later occupant got the founder's pid.
             Some(found) if found.founder.pid == id => None,
-            _ => Some(session.seen_at.is_some() && row.heritage.pane == Some(self.pane)),
+            _ => Some(session.unreused_until.is_some() && row.heritage.pane == Some(self.pane)),
         }
     }
 

@@ -19,6 +19,8 @@ pub(crate) struct Heritage {
 pub(crate) trait Kernel {
     /// The present, also in the ticks of a birth.
     fn now(&mut self) -> (Instant, u64);
+    /// The pid that was given out last, if the system says.
+    fn newest_pid(&mut self) -> Option<u32>;
     /// Each pid, with a number that differs for each process that has it; 0 if there is no such number.
     fn list(&mut self) -> io::Result<Vec<(u32, u64)>>;
     /// Whether a pane could have started `pid` at all. This is much cheaper than its entry.
@@ -41,6 +43,10 @@ pub(crate) struct System;
 impl Kernel for System {
     fn now(&mut self) -> (Instant, u64) {
         (Instant::now(), os::now())
+    }
+
+    fn newest_pid(&mut self) -> Option<u32> {
+        os::newest_pid()
     }
 
     fn list(&mut self) -> io::Result<Vec<(u32, u64)>> {

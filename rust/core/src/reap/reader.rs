@@ -52,9 +52,9 @@ impl<K: Kernel> Reader<K> {
     }
 
     pub fn read(&mut self, scope: &Scope) -> io::Result<Table> {
-        let (began, tick) = self.kernel.now();
-        let mut table =
-            Table { began, tick, rows: Vec::new(), hidden: Vec::new(), is_whole: false };
+        let ((began, tick), newest_pid) = (self.kernel.now(), self.kernel.newest_pid());
+        let (rows, hidden) = (Vec::new(), Vec::new());
+        let mut table = Table { began, tick, newest_pids: None, rows, hidden, is_whole: false };
         if self.callers.is_none() {
             self.callers = Some(self.kernel.callers()?);
         }
@@ -86,6 +86,7 @@ impl<K: Kernel> Reader<K> {
         for row in &mut table.rows {
             row.has_outlasted = self.kernel.runs_in(row.process, row.entry.session);
         }
+        table.newest_pids = newest_pid.zip(self.kernel.newest_pid());
         Ok(table)
     }
 

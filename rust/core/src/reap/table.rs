@@ -45,9 +45,20 @@ pub(crate) struct Table {
     /// No fact in it is older than this, which is also given in the ticks of a birth.
     pub began: Instant,
     pub tick: u64,
+    /// The pid that the kernel had given out last, before the reading and after it.
+    pub newest_pids: Option<(u32, u32)>,
     pub rows: Vec<Row>,
     /// Processes of the scope that the system will not describe, and that may be running.
     pub hidden: Vec<Process>,
     /// Each process in the scope that runs from now on has a row, or descends from one that has.
     pub is_whole: bool,
+}
+
+impl Table {
+    /// Whether the kernel, which gives out pids in a circle, may have come to `pid` since `newest`.
+    pub fn may_have_reused(&self, pid: u32, newest: u32) -> bool {
+        self.newest_pids.is_none_or(|(_, last)| {
+            (1..=last.wrapping_sub(newest)).contains(&pid.wrapping_sub(newest))
+        })
+    }
 }

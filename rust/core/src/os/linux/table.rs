@@ -215,6 +215,12 @@ pub(crate) fn children(pid: u32) -> Option<Vec<u32>> {
     Some(children)
 }
 
+/// The pid that the kernel gave out last in our namespace.
+pub(crate) fn newest_pid() -> Option<u32> {
+    let load = std::fs::read_to_string("/proc/loadavg").ok()?;
+    load.split_whitespace().nth(4)?.parse().ok().filter(|pid| *pid != 0)
+}
+
 /// The mask of the files that this process creates.
 pub(crate) fn umask() -> Option<u32> {
     let status = std::fs::read("/proc/self/status").ok()?;

@@ -11,7 +11,8 @@ pub(crate) use sockets::{has_full_queue, has_listener, listens_on, peer_pid, soc
 pub use table::table;
 pub(super) use table::{TICKS_PER_SECOND, children, is_running, realm};
 pub(crate) use table::{
-    arguments, entry, environment, has_handles, inspect, now, pids, shares_namespace, umask,
+    arguments, entry, environment, has_handles, inspect, newest_pid, now, pids, shares_namespace,
+    umask,
 };
 pub(crate) use writes::{Writes, shares_terminals};
 

@@ -231,6 +231,11 @@ pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
     strings(pid)?.map(shown).transpose()
 }
 
+/// The kernel does not say which pid it gave out last.
+pub(crate) fn newest_pid() -> Option<u32> {
+    None
+}
+
 /// The mask of the files that this process creates. Asking would change it, so a file is made.
 pub(crate) fn umask() -> Option<u32> {
     let all = std::fs::Permissions::from_mode(0o777);

@@ -206,8 +206,10 @@ impl Run {
         let is_left = |it: &&Being| {
             it.founder == Some(world.founder) && !it.line.iter().any(|it| spared.contains(it))
         };
-        // Nothing at all tells whose a full daemon without the marker is.
-        let is_known = |it: &Being| !it.has_escaped || (world.is_marked && it.has_variables);
+        // Nothing at all tells whose a full daemon is that has no marker and was there before.
+        let is_known = |it: &Being| {
+            !it.has_escaped || (it.has_variables && (world.is_marked || it.has_just_escaped))
+        };
         if outcome.is_ok() && world.beings.iter().filter(is_left).any(is_known) {
             return Err("ok left a member running");
         }
@@ -244,7 +246,7 @@ fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Verdict<(u64
     // A debt that stays is replayed, by another process.
     while counts.0 == 0 || (run.debt.is_some() && counts.0 < 3) {
         run.wait();
-        run.world().note_daemons(counts.0 == 0);
+        run.world().begin_kill(counts.0 == 0);
         let claims = run.world().claims;
         let before = run.debt.clone().map(|debt| Debt { claims, ..debt });
         run.debt.iter_mut().for_each(|debt| debt.claims = 0);
@@ -254,7 +256,6 @@ fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Verdict<(u64
             counts.1 += u64::from(outcome.is_ok() && counts.0 == 0);
         }
         run = Run { reader: Reader::new(run.reader.kernel), first_table: None, ..run };
-        run.world().is_condemned = false;
         counts.0 += 1;
     }
     Ok(counts)

@@ -50,6 +50,8 @@ pub struct Being {
     pub line: Vec<u64>,
     /// At some time it, or one that it was forked from, had left the session and lost its parent.
     pub has_escaped: bool,
+    /// That was after the first signal of the present kill.
+    pub has_just_escaped: bool,
     /// It is a daemon's listener or worker, and the worker has a client outside.
     pub is_needed: bool,
     sockets: Sockets,
@@ -75,6 +77,8 @@ pub struct World {
     /// The claims that the occupant has been through, of which the pin knows none.
     pub claims: u32,
     pub is_condemned: bool,
+    /// The present kill has sent a signal.
+    is_signalled: bool,
     /// The full daemons that there were when the first kill began.
     pub daemons: Vec<Process>,
     /// Each process that has been looked at, the latest last.
@@ -100,6 +104,7 @@ impl World {
             occupant: None,
             claims: 0,
             is_condemned: false,
+            is_signalled: false,
             daemons: Vec::new(),
             inspected: Vec::new(),
             dice,
@@ -162,6 +167,7 @@ impl World {
             has_variables: true,
             line: vec![process.birth.unique],
             has_escaped: false,
+            has_just_escaped: false,
             is_needed: false,
             sockets: Sockets::default(),
         });
@@ -208,6 +214,7 @@ impl World {
             self.beings.iter().filter(is_loose).map(|it| it.process.birth.unique).collect();
         for being in self.beings.iter_mut().filter(|it| it.line.iter().any(|it| loose.contains(it)))
         {
+            being.has_just_escaped |= self.is_signalled && !being.has_escaped;
             being.has_escaped = true;
         }
     }
@@ -268,7 +275,9 @@ impl World {
         self.elapsed += time;
     }
 
-    pub fn note_daemons(&mut self, is_first: bool) {
+    pub fn begin_kill(&mut self, is_first: bool) {
+        (self.is_condemned, self.is_signalled) = (false, false);
+        self.beings.iter_mut().for_each(|it| it.has_just_escaped = false);
         let is_loose =
             |it: &&Being| is_first && it.parent == INIT && it.session != self.founder.pid;
         self.daemons = self.beings.iter().filter(is_loose).map(|it| it.process).collect();
@@ -299,6 +308,7 @@ impl World {
 
     /// Gives the process that got it, if that still ran.
     pub fn signal(&mut self, process: Process, signal: Signal) -> Option<Being> {
+        self.is_signalled = true;
         self.moment();
         let index = self.beings.iter().position(|it| it.process == process)?;
         let being = &mut self.beings[index];
@@ -320,6 +330,10 @@ impl World {
 impl Kernel for World {
     fn now(&mut self) -> (Instant, u64) {
         (self.time(), self.tick())
+    }
+
+    fn newest_pid(&mut self) -> Option<u32> {
+        Some(self.last_pid)
     }
 
     /// In rising order, and not in one instant.
