@@ -69,7 +69,7 @@ def test_children_that_are_born_during_a_teardown_end_too(server, tmux, ledger, 
 def test_an_earlier_occupants_daemon_does_not_hide_a_child_that_gets_away(server, tmux):
     """Neither occupant has a marker, so only time tells their daemons apart."""
     go, old, new = (server.folder / name for name in ("go", "old", "new"))
-    daemon = 'setsid sh -c \'echo $$ > "$0"; exec sleep 600\' {} &'
+    daemon = "setsid sh -c 'echo $$ > \"$0\"; exec sleep 600' {} &"
     first = f"trap '' HUP; until [ -e {go} ]; do sleep 0.01; done; {daemon.format(old)}"
     leave = f"sleep 0.05; ({daemon.format(new)}); until [ -s {new} ]; do sleep 0.01; done"
     second = f"leave() {{ {leave}; exit; }}; trap leave TERM; : > {go}; read line"

@@ -36,10 +36,13 @@ class Shell:
 class Call:
     tool: str
     input: dict
+    namespace: str | None = None
 
 
 @dataclass
 class Fail:
+    """For each request of the turn, since an agent may try again, or try another model."""
+
     message: str
 
 
@@ -55,7 +58,7 @@ class Model(ThreadingHTTPServer):
         self.heard = []
         """Each prompt, in the order of arrival."""
         self.plans = {}
-        """For a prompt, the steps that are left of its turn."""
+        """For a prompt, the steps that are left of its turn. A function makes one of a request."""
         self.numbers, self.is_closed = itertools.count(), threading.Event()
         self.last_request, self.places = None, set()
         threading.Thread(target=self.serve_forever, args=[0.05]).start()
@@ -80,7 +83,9 @@ class Model(ThreadingHTTPServer):
                 self.heard.append(said[count - 1])
         prompt = next((it for it in reversed(conversation) if it is not None), "")
         steps = self.plans.get(prompt)
-        return steps.pop(0) if steps else Say(answer_to(prompt))
+        if not steps:
+            return Say(answer_to(prompt))
+        return steps[0] if isinstance(steps[0], Fail) else steps.pop(0)
 
 
 def own_words(text):
@@ -113,7 +118,7 @@ def responses(step, number):
         step = Call("exec_command", {"cmd": step.command, **(rights if step.escalates else {})})
     if isinstance(step, Call):
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step.tool}
-        item["arguments"] = json.dumps(step.input)
+        item |= {"arguments": json.dumps(step.input), "namespace": step.namespace}
     else:
         content = [{"type": "output_text", "text": step.text}]
         item = {"type": "message", "role": "assistant", "content": content}
@@ -169,6 +174,8 @@ class Handler(BaseHTTPRequestHandler):
             step = model.step_for(
                 session, conversation(request.get("input") or request["messages"])
             )
+        if callable(step):
+            step = step(request)
         if isinstance(step, Hold):
             model.is_closed.wait()
         elif isinstance(step, Fail):

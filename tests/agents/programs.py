@@ -57,6 +57,8 @@ class Codex(Program):
             model = "mock"
             model_provider = "mock"
             check_for_update_on_startup = false
+            features.default_mode_request_user_input = true
+            suppress_unstable_features_warning = true
             [model_providers.mock]
             name = "mock"
             base_url = "{self.model.url}/v1"

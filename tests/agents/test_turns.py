@@ -4,8 +4,10 @@
 """
 
 import contextlib
+import json
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -25,10 +27,33 @@ TEXTS = [
     "a\nb\nc\nd\ne",
     "word " * 500 + ".",
 ]
+QUESTIONS = {
+    "claude": ("AskUserQuestion", {"multiSelect": False}),
+    "codex": ("request_user_input", {"id": "hue"}),
+}
+DELEGATIONS = {
+    "claude": lambda prompt: [
+        Call("Agent", {"description": "d", "prompt": prompt, "subagent_type": "general-purpose"}),
+        Say("early"),
+    ],
+    "codex": lambda prompt: [
+        Call("spawn_agent", {"message": prompt}, "multi_agent_v1"),
+        *(on_the_subagent(it) for it in ("wait_agent", "close_agent")),
+    ],
+}
 CALLER = """
     agent = pp.Agent(pp.Tmux(sys.argv[1]), sys.argv[2])
     print(flush=True)
     agent.ask(sys.argv[3], id=sys.argv[3])"""
+
+
+def on_the_subagent(tool):
+    def step(request):
+        id = re.findall(r'"agent_id":"(.*?)"', str(request["input"]))[-1]
+        given = {"target": id} if tool == "close_agent" else {"targets": [id]}
+        return Call(tool, given, "multi_agent_v1")
+
+    return step
 
 
 class Talk:
@@ -64,7 +89,7 @@ class Talk:
         self.allow(text, False)
 
     def fail(self, text):
-        turn = self.ask(text, *[Fail("boom")] * 10)
+        turn = self.ask(text, Fail("boom"))
         assert (turn.status, "boom" in turn.error) == ("failed", True)
 
     def hold(self, text):
@@ -94,17 +119,18 @@ class Talk:
 
     def question(self, text):
         options = [{"label": it, "description": it.lower()} for it in ("Red", "Blue")]
-        asked = {"question": "Which?", "header": "Hue", "multiSelect": False, "options": options}
-        request = self.ask(text, Call("AskUserQuestion", {"questions": [asked]})).request
+        asked = {"question": "Which?", "header": "Hue", "options": options}
+        tool, more = QUESTIONS[self.program.name]
+        request = self.ask(text, Call(tool, {"questions": [asked | more]})).request
         assert (request.kind, request.choices) == ("question", ("Red", "Blue"))
         assert self.agent.reply(request, choice="Blue", timeout=60).status == "done"
-        assert '="Blue"' in str(self.model.last_request["messages"][-3:])
+        sent = self.model.last_request
+        assert re.search(r'[=[]"Blue"', str((sent.get("messages") or sent["input"][-1:])[-3:]))
 
     def subagent(self, text):
         self.model.plans[f"in-{text}"] = [Shell(f"touch {text}")]
-        task = {"description": "d", "prompt": f"in-{text}", "subagent_type": "general-purpose"}
-        request = self.ask(text, Call("Agent", task), Say("early"), Say("late")).request
-        assert request.input["command"] == f"touch {text}"
+        request = self.ask(text, *DELEGATIONS[self.program.name](f"in-{text}"), Say("late")).request
+        assert f"touch {text}" in request.input.values()
         assert self.agent.reply(request, timeout=60).answer == "late"
         assert (self.program.folder / text).exists()
 
@@ -112,7 +138,7 @@ class Talk:
 def test_each_turn_ends_as_it_truly_did(program):
     talk = Talk(program)
     kinds = [talk.long, talk.allow, talk.deny, talk.fail, talk.interrupt, talk.killed_caller]
-    kinds += [talk.crash, talk.long, *[talk.question, talk.subagent] * (program.name == "claude")]
+    kinds += [talk.crash, talk.long, talk.question, talk.subagent]
     for number in range(int(os.environ.get("TURNS", len(kinds)))):
         if number % 100 == 99:
             program.tmux.kill(talk.agent.pin, daemons=True)
@@ -133,6 +159,23 @@ def test_text_reaches_the_model_as_the_users_own_words(program):
         assert talk.ask("/status").answer == answer_to("/status")
     assert "<pasted_content id" not in str(program.model.last_request.get("messages"))
     assert not (program.folder / "ran").exists()
+
+
+def test_a_turn_goes_on_when_a_stop_hook_vetoes_its_end(program):
+    veto = json.dumps({"decision": "block", "reason": "Go on."})
+    command = f"[ -e vetoed ] || {{ sleep 1; touch vetoed; echo '{veto}'; }}"
+    hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}}
+    file = program.home / {"claude": ".claude/settings.json", "codex": "hooks.json"}[program.name]
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps(hooks))
+    talk = Talk(program)
+    with shown(program, talk):
+        if request := talk.agent.status().request:
+            (trust,) = (it for it in request.choices if it.startswith("Trust all"))
+            talk.agent.reply(request, choice=trust, timeout=60)
+        answer = talk.ask("work", Say("early")).answer
+    assert (program.folder / "vetoed").exists()
+    assert answer in (answer_to("work"), answer_to(program.model.heard[-1]))
 
 
 def test_a_codex_below_a_shared_daemon_is_refused_with_advice(codex):

@@ -5,50 +5,70 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from paneproof._agents.record import MISREAD, Call, Entry, Kind, Progress, Tie, birth_of, time_of
+from paneproof._agents.record import (
+    MISREAD,
+    Call,
+    Entry,
+    Kind,
+    Process,
+    Progress,
+    Tie,
+    contents,
+    time_of,
+)
 
 _ACTIVITIES: dict[str, Any] = {"idle": "idle", "shell": "idle", "busy": "working"}
 _WAITS: dict[str, Any] = {"permission prompt": "permission", "input needed": "question"}
 _PASTE = re.compile(r"\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*", re.DOTALL)
 
 
-def _tie(pid: int) -> Tie | None:
+def _tie(process: Process, last: Tie | None) -> Tie | None:
     with suppress(OSError):
-        pairs = os.fsdecode(Path(f"/proc/{pid}/environ").read_bytes()).split("\0")
-        variables = dict(pair.partition("=")[::2] for pair in pairs)
-        folder = variables.get("CLAUDE_CONFIG_DIR") or f"{variables.get('HOME')}/.claude"
-        path = Path(f"/proc/{pid}/cwd", folder, "sessions", f"{pid}.json")
-        text = path.read_bytes()
+        files = last.files if last else _state_file_and_folder(process.pid)
+        text = contents(files[0])
         try:
-            return _tie_in(json.loads(text), path, birth_of(pid))
+            state = json.loads(text)
+            # An earlier holder of the pid may have left the file.
+            if state["procStart"] != process.birth:
+                return None
+            is_interactive = state.get("kind", "interactive") == "interactive"
+            return _tie_in(state, files, last) if is_interactive else None
         except MISREAD:
-            return Tie(None, "", None, (path,), "unknown")
+            return Tie(None, "", None, files, "unknown")
     return None
 
 
-def _tie_in(state: Entry, path: Path, birth: str | None) -> Tie | None:
-    # An earlier holder of the pid may have left the file.
-    if state["procStart"] != birth or state.get("kind", "interactive") != "interactive":
-        return None
-    session, status, projects = (
-        state["sessionId"],
-        state.get("status"),
-        path.parents[1] / "projects",
-    )
-    usual = projects / re.sub(r"[^a-zA-Z0-9]", "-", state["cwd"]) / f"{session}.jsonl"
-    transcript = usual if usual.exists() else next(projects.glob(f"*/{session}.jsonl"), None)
+def _state_file_and_folder(pid: int) -> tuple[Path, ...]:
+    pairs = os.fsdecode(contents(f"/proc/{pid}/environ")).split("\0")
+    variables = dict(pair.partition("=")[::2] for pair in pairs)
+    home = variables.get("CLAUDE_CONFIG_DIR") or f"{variables.get('HOME')}/.claude"
+    folder = Path(os.readlink(f"/proc/{pid}/cwd"), home, "sessions")
+    return folder / f"{pid}.json", folder
+
+
+def _tie_in(state: Entry, files: tuple[Path, ...], last: Tie | None) -> Tie:
+    session, status = state["sessionId"], state.get("status")
+    transcript = last.transcript if last and last.session_id == session else None
+    if transcript is None or not transcript.exists():
+        projects = files[1].with_name("projects")
+        usual = projects / re.sub(r"[^a-zA-Z0-9]", "-", state["cwd"]) / f"{session}.jsonl"
+        transcript = usual if usual.exists() else next(projects.glob(f"*/{session}.jsonl"), None)
     activity = _ACTIVITIES.get(status or "", "unknown")
     if status == "waiting":
         activity = _WAITS.get(state.get("waitingFor", ""), "dialog")
     since = state.get("statusUpdatedAt", 0) / 1000
-    helpers = transcript and transcript.with_suffix("") / "subagents"
-    return Tie(state["version"], session, transcript, (path, path.parent), activity, since, helpers)
+    return Tie(state["version"], session, transcript, files, activity, since)
+
+
+def _helpers(_: Process, transcript: Path) -> Iterable[Path]:
+    return transcript.with_suffix("").glob("subagents/*.jsonl")
 
 
 def _advance(turn: Progress | None, entry: Entry) -> Progress | None:
@@ -108,7 +128,9 @@ KIND = Kind(
     # The stand-in keeps a record of this kind.
     ("claude", "stand_in.py"),
     _tie,
-    _advance,
+    helpers=_helpers,
+    depth=1,
+    advance=_advance,
     signs=(b'"user"', b'"assistant"', b'"turn_duration"', b'"call-started"'),
     flags=lambda argv, session: [] if session is None else ["--resume", session],
     quotes_pastes=True,

@@ -6,24 +6,34 @@ import functools
 import json
 import os
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
-from paneproof._agents.record import MISREAD, Call, Entry, Kind, Progress, Tie, time_of
+from paneproof._agents.record import MISREAD, Call, Entry, Kind, Process, Progress, Tie, time_of
 
 
-def _tie(pid: int) -> Tie | None:
-    locks, transcripts = {}, {}
+def _open_files(process: Process) -> Iterator[str]:
     with suppress(OSError):
-        for descriptor in os.scandir(f"/proc/{pid}/fd"):
+        for descriptor in os.scandir(f"/proc/{process.pid}/fd"):
             with suppress(OSError):
-                path = os.readlink(descriptor)
-                if path.endswith(".lock") and "/thread-writer-locks/" in path:
-                    locks[Path(path).stem] = os.stat(path).st_mtime_ns
-                elif path.endswith(".jsonl") and "/rollout-" in path:
-                    transcripts[Path(path).stem[-36:]] = Path(path)
+                yield os.readlink(descriptor)
+
+
+def _is_transcript(path: str) -> bool:
+    return path.endswith(".jsonl") and "/rollout-" in path
+
+
+def _tie(process: Process, _: Tie | None) -> Tie | None:
+    locks, transcripts = {}, {}
+    for path in _open_files(process):
+        if path.endswith(".lock") and "/thread-writer-locks/" in path:
+            with suppress(OSError):
+                locks[Path(path).stem] = os.stat(path).st_mtime_ns
+        elif _is_transcript(path):
+            transcripts[Path(path).stem[-36:]] = Path(path)
     # Each subagent has a lock and a transcript too.
     heads = {session: _head(path) for session, path in transcripts.items()}
     own = [it for it in locks if heads.get(it, {}).get("thread_source", "user") == "user"]
@@ -32,6 +42,10 @@ def _tie(pid: int) -> Tie | None:
     # A fresh lock with no transcript yet may be that of a subagent, too.
     session = max(own, key=lambda it: (it in transcripts or not _is_new(locks[it]), locks[it]))
     return Tie(heads.get(session, {}).get("cli_version"), session, transcripts.get(session))
+
+
+def _helpers(process: Process, transcript: Path) -> Iterable[Path]:
+    return {*map(Path, filter(_is_transcript, _open_files(process)))} - {transcript}
 
 
 def _is_new(nanoseconds: int) -> bool:
@@ -95,7 +109,9 @@ KIND = Kind(
     "codex",
     ("codex", "codex.js"),
     _tie,
-    _advance,
+    helpers=_helpers,
+    depth=3,
+    advance=_advance,
     signs=(b'"task_started"', b'"event_msg"', b'"call_id"'),
     flags=_flags,
     advice="a shared daemon may hold its record; start it with --no-daemon, as Agent.start does",

@@ -5,17 +5,18 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
 
-from paneproof._agents.record import Call
+from paneproof._agents.record import MISREAD, Call
 from paneproof._values.agent import Request
 
 MARKERS = "❯›"
 _ITEM = re.compile(rf"[\s│]*[{MARKERS}]?\s*(\d)\. (\S.*?)[\s│]*")
 _HINT = re.compile(r"(?i)\b(esc|enter)\b.*\b(cancel|confirm|select|continue|submit|exit|quit)")
 _ONCE = re.compile(r"Yes(, proceed)?( \(y\))?")
-_FREE_TEXT = "Type something", "Chat about"
+_FREE_TEXT = "Type something", "Chat about", "None of the above"
 _SUBJECTS = "command", "cmd", "url", "file_path"
 """The inputs of a tool that a dialog shows."""
 
@@ -25,6 +26,21 @@ class Menu(NamedTuple):
 
     labels: tuple[str, ...]
     above: str
+    marked: int
+    """The number of the label that Enter would choose."""
+
+    def choices(self, given: Mapping[str, Any] | None) -> dict[str, int]:
+        """The number of each. A label may go on with a description, which a call's input tells."""
+        names: list[str] = []
+        with suppress(*MISREAD):
+            asked = (given or {})["questions"]
+            names = [f"{option['label']}" for each in asked for option in each["options"]]
+        found: dict[str, int] = {}
+        for number, label in enumerate(self.labels, 1):
+            own = [name for name in names if f"{label}  ".startswith(f"{name}  ")]
+            if own or not label.startswith(_FREE_TEXT):
+                found.setdefault(max(own, key=len, default=label), number)
+        return found
 
     def key_to_allow_once(self) -> str | None:
         """Never that of a choice which lasts."""
@@ -58,7 +74,8 @@ def menu_in(screen: str) -> Menu | None:
     for at, number, label in items:
         if at >= first and int(number) == len(labels) + 1:
             labels.append(label)
-    return Menu(tuple(labels), _squeezed("".join(rows[:first])))
+    chosen = next(int(number) for at, number, _ in items if at == marked)
+    return Menu(tuple(labels), _squeezed("".join(rows[:first])), chosen)
 
 
 def _squeezed(text: str) -> str:
@@ -88,7 +105,7 @@ def request_of(
     kind: Literal["permission", "question", "dialog"], menu: Menu | None, call: Call | None, at: str
 ) -> Request:
     """`at` differs between two requests that no call tells apart."""
-    labels = tuple(it for it in menu.labels if not it.startswith(_FREE_TEXT)) if menu else ()
+    labels = tuple(menu.choices(call and call.input)) if menu else ()
     # One call can ask several questions, and only the text above the choices tells which.
     shown = menu.above[-80:] if menu and (call is None or kind == "question") else ""
     id = hashlib.sha256(ascii((call.id if call else at, labels, shown)).encode()).hexdigest()[:16]

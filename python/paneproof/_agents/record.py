@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -15,6 +15,13 @@ import attrs
 Entry: TypeAlias = dict[str, Any]
 _BLOCK = 1 << 16
 _LONGEST_ENTRY = 64 << 20
+
+
+class Process(NamedTuple):
+    """`birth` is when it started, in the kernel's ticks; `None` if it has ended."""
+
+    pid: int
+    birth: str | None
 
 
 class Call(NamedTuple):
@@ -60,8 +67,6 @@ class Tie(NamedTuple):
         None
     )
     since: float = 0.0
-    helpers: Path | None = None
-    """The folder of its subagents' transcripts."""
 
 
 class Kind(NamedTuple):
@@ -69,7 +74,12 @@ class Kind(NamedTuple):
 
     name: str
     programs: tuple[str, ...]
-    tie: Callable[[int], Tie | None]
+    tie: Callable[[Process, Tie | None], Tie | None]
+    """Given the last tie of the same process, if there is one, to save a search."""
+    helpers: Callable[[Process, Path], Iterable[Path]]
+    """The transcripts of the subagents that go with a transcript."""
+    depth: int
+    """How many folders lie between a transcript and the one that holds them all."""
     advance: Callable[[Progress | None, Entry], Progress | None]
     """Pure. It raises `LookupError`, `TypeError` or the like for what it needs and cannot read."""
     signs: tuple[bytes, ...]
@@ -91,17 +101,23 @@ def time_of(entry: Entry) -> float:
     return datetime.datetime.fromisoformat(entry["timestamp"]).timestamp()
 
 
+def contents(path: str | Path) -> bytes:
+    """Of a small file, in half the time of `Path.read_bytes`."""
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
 def stat_of(pid: int | None) -> list[bytes]:
     """The kernel's facts of a process, from its state on. Raises `OSError` once it is gone."""
-    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    return contents(f"/proc/{pid}/stat").rpartition(b")")[2].split()
 
 
-def birth_of(pid: int) -> str | None:
-    """When a process that is running started, in the kernel's ticks."""
+def process_at(pid: int) -> Process:
+    """Whichever has that pid now."""
     with suppress(OSError):
         facts = stat_of(pid)
-        return None if facts[0] in b"ZX" else facts[19].decode()
-    return None
+        return Process(pid, None if facts[0] in b"ZX" else facts[19].decode())
+    return Process(pid, None)
 
 
 class Transcript:
@@ -118,8 +134,12 @@ class Transcript:
         self.turn: Progress | None = None
         self.is_understood = True
 
-    def read(self) -> Progress | None:
+    def read(self, *, up_to_prompt: bool = False) -> Progress | None:
         """Take in what has been written since."""
+
+        def is_enough(turn: Progress) -> bool:
+            return bool(turn.end) or (up_to_prompt and turn.prompt is not None)
+
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             facts = os.fstat(file.fileno())
             if self._file != (facts.st_dev, facts.st_ino) or facts.st_size < self.offset:
@@ -127,7 +147,7 @@ class Transcript:
                 starts = (at for at, _ in self.turns_backwards())
                 self.offset = next(starts, facts.st_size) if self._first is None else self._first
             file.seek(self.offset)
-            while not (self._first is not None and self.turn and self.turn.end):
+            while not (self._first is not None and self.turn and is_enough(self.turn)):
                 line = file.readline(_LONGEST_ENTRY)
                 if not line.endswith(b"\n") and len(line) < _LONGEST_ENTRY:
                     break

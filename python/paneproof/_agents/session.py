@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from paneproof._agents import claude, codex
 from paneproof._agents.menu import Menu, call_shown, draft_in, menu_in, request_of
-from paneproof._agents.record import Call, Kind, Progress, Tie, Transcript, birth_of
+from paneproof._agents.record import Call, Kind, Process, Progress, Tie, Transcript, process_at
 from paneproof._native import Client
 from paneproof._values.agent import AgentStatus, Request
 from paneproof._values.errors import InvalidInput, NotLive
@@ -50,12 +50,18 @@ class Session:
     def __init__(self, pin: Pin) -> None:
         self.pin, self._lock = pin, threading.RLock()
         self.kind: Kind | None = None
-        self._process: tuple[int, str | None] | None = None
+        self._process: Process | None = None
+        self._last_tie: Tie | None = None
         self.latest: Transcript | None = None
         self._helpers: dict[Path, Transcript] = {}
         self._last = AgentStatus("", None, None, "starting")
         self._since: dict[str, float] = {}
         self.terminal: str | None = None
+
+    def files(self) -> list[Path]:
+        """Those whose changes may make the next look differ from the last."""
+        tie = self._last_tie
+        return [*tie.files, *filter(None, [tie.transcript])] if tie else []
 
     def age_of(self, fact: str) -> float:
         """Seconds for which each look has found this."""
@@ -63,7 +69,7 @@ class Session:
 
     def is_open(self, turn: Progress) -> bool:
         """A resumed session may hold a turn that an earlier process never ended."""
-        ticks = int(self._process[1] or 0) if self._process else 0
+        ticks = int(self._process.birth or 0) if self._process else 0
         age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
         return turn.end is None and turn.prompted_at >= time.time() - age - 0.02
 
@@ -76,7 +82,7 @@ class Session:
                 if self.kind is None:
                     raise
                 look, facts = Look(self._status("ended")), []
-            self._last = look.status
+            self._last, self._last_tie = look.status, look.tie
             self._since = {fact: self._since.get(fact, time.monotonic()) for fact in facts}
             return look
 
@@ -88,8 +94,8 @@ class Session:
 
     def _tie(self, core: Client) -> tuple[bool, Tie | None]:
         """Whether the agent runs, and its record."""
-        if self.kind and self._process and birth_of(self._process[0]) == self._process[1]:
-            return True, self.kind.tie(self._process[0])
+        if self.kind and self._process and process_at(self._process.pid) == self._process:
+            return True, self.kind.tie(self._process, self._last_tie)
         self._process, named = None, None
         family = core.processes(self.pin)
         # A process shows no arguments while it starts another program.
@@ -103,8 +109,8 @@ class Session:
         # An agent that an agent runs comes later, and does not read from the terminal.
         for process in (it for it in family if terminals[it.pid] == self.terminal):
             for kind in KINDS.values():
-                if (tie := kind.tie(process.pid)) is not None:
-                    self.kind, self._process = kind, (process.pid, birth_of(process.pid))
+                if (tie := kind.tie(found := process_at(process.pid), None)) is not None:
+                    self.kind, self._process = kind, found
                     return True, tie
             named = named or kind_named_in(process.argv)
         self.kind = named or self.kind
@@ -175,7 +181,8 @@ class Session:
 
     def _helpers_calls(self, tie: Tie) -> list[Call]:
         assert self.kind is not None
-        paths = tie.helpers.glob("*.jsonl") if tie.helpers else ()
+        assert self._process is not None
+        paths = self.kind.helpers(self._process, tie.transcript) if tie.transcript else ()
         self._helpers = {it: self._helpers.get(it) or Transcript(self.kind, it) for it in paths}
         turns = (transcript.read() for transcript in self._helpers.values())
         return [call for turn in turns if turn and not turn.end for call in turn.calls]
@@ -194,11 +201,6 @@ def session_of(pin: Pin) -> Session:
 
 
 os.register_at_fork(after_in_child=session_of.cache_clear)
-
-
-def files_of(look: Look) -> list[Path]:
-    """Those whose changes may make another look differ."""
-    return [*look.tie.files, *filter(None, [look.tie.transcript])] if look.tie else []
 
 
 def describe(request: Request) -> str:

@@ -17,7 +17,7 @@ import attrs
 from paneproof._agents import notes
 from paneproof._agents.menu import draft_in
 from paneproof._agents.record import Progress, Transcript
-from paneproof._agents.session import KINDS, Look, Session, describe, files_of, session_of
+from paneproof._agents.session import KINDS, Look, Session, describe, session_of
 from paneproof._backend import steps
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import Deadline, Sleep, Waiting, drive, file_watch, hub, work
@@ -60,17 +60,13 @@ def _until(
 ) -> Waiting[_T]:
     """Ask `decide` whenever the agent may have changed. An outage of tmux is waited out."""
     session, deadline, pause = session_of(pin), Deadline(timeout), _PAUSES[0]
-    armed: list[Path] = []
     with file_watch() as watch:
 
         def look() -> tuple[_T | None, bool]:
-            watch.arm(armed, session.terminal)
+            watch.arm(armed := session.files(), session.terminal)
             seen = session.look(core)
-            is_unheard = armed != files_of(seen)
-            armed[:] = files_of(seen)
-            return decide(seen), is_unheard or seen.may_change or not (
-                seen.tie and seen.tie.transcript
-            )
+            is_heard = seen.tie and seen.tie.transcript and armed == session.files()
+            return decide(seen), seen.may_change or not is_heard
 
         while True:
             outage = None
@@ -170,13 +166,13 @@ def _place_of(session: Session, note: notes.Note) -> Place | None:
         return None
     path = latest.path
     if note.session not in path.name:
-        root = path.parents[1 if session.kind.name == "claude" else 3]
+        root = path.parents[session.kind.depth]
         path = next(root.rglob(f"*{note.session}.jsonl"), path.with_name(note.session))
     offset = note.offset
-    while turn := (transcript := Transcript(session.kind, path, offset)).read():
+    while turn := (transcript := Transcript(session.kind, path, offset)).read(up_to_prompt=True):
         if notes.digest(turn.prompt or "") == note.text:
             return Place(turn.key, str(path), transcript.start)
-        if turn.end is None:
+        if turn.prompt is None and turn.end is None:
             break
         offset = transcript.start + 1
     return None
@@ -184,6 +180,8 @@ def _place_of(session: Session, note: notes.Note) -> Place | None:
 
 def _recorded(core: Client, pin: Pin, note: notes.Note, seconds: float) -> Place | None:
     session = session_of(pin)
+    if place := _place_of(session, note):
+        return place
 
     def decide(look: Look) -> list[Place | None] | None:
         place = _place_of(session, note)
@@ -205,18 +203,9 @@ def _submit(core: Client, session: Session, typed: str, note: notes.Note) -> Err
             session.look(core)
         return _place_of(session, note) is not None
 
-    def submit() -> None:
-        limits = _TYPING, _EMPTYING
-        core.submit(hub(), session.pin, typed, typing, judges=(None, is_taken), timeouts=limits)
-
+    limits = _TYPING, _EMPTYING
     try:
-        try:
-            submit()
-        except Refused as error:
-            # It refuses that once, for want of knowing what the record has told.
-            if "pressed Enter on the same text" not in str(error):
-                raise
-            submit()
+        core.submit(hub(), session.pin, typed, typing, judges=(None, is_taken), timeouts=limits)
     except OutcomeUnknown as error:
         return error
     return None
@@ -227,15 +216,15 @@ def agent_give(core: Client, pin: Pin, text: str, id: str | None) -> Place | Non
     """Give a prompt, or find it given. `None` if the agent is busy, and nothing was done."""
     session, name = session_of(pin), id and notes.name_for(id)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
-    session.look(core)
-    typed = _typed(text, session)
     with _alone(pin) as is_alone:
+        look = session.look(core)
+        typed = _typed(text, session)
         if note := name and notes.read(core, pin, name):
             if note.text != notes.digest(text):
                 raise InvalidInput(f"the id {id!r} was used for another text")
             if place := _place_of(session, note):
                 return place._replace(id=id or "")
-        if not (is_alone and _is_idle(pin, session.look(core))):
+        if not (is_alone and _is_idle(pin, look)):
             return None
         # A caller that died may have given its prompt, which the record has yet to show. If it has
         # not, its note goes, so that no later prompt is taken for it.
@@ -245,8 +234,8 @@ def agent_give(core: Client, pin: Pin, text: str, id: str | None) -> Place | Non
                 notes.erase(core, pin, last)
             if note and (place := _place_of(session, note)):
                 return place._replace(id=id or "")
-        if not _is_idle(pin, look := session.look(core)):
-            return None
+            if not _is_idle(pin, look := session.look(core)):
+                return None
         assert look.tie is not None
         offset = session.latest.offset if session.latest else 0
         note = notes.Note(notes.digest(text), look.tie.session_id, offset)
@@ -311,42 +300,57 @@ def agent_follow(
     return _until(core, pin, decide, "the end of the turn, which goes on,", timeout)
 
 
-def _key_for(look: Look, request: Request, allow: bool, choice: str | None) -> str:
+def _keys_for(look: Look, allow: bool, choice: str | None) -> list[str]:
+    """Either one key that answers the request on show, or moves that answer nothing."""
+    menu, request = look.menu, look.status.request
+    assert request is not None
     if choice is None and not allow:
-        return "Escape"
+        return ["Escape"]
     if request.kind == "permission":
-        key = look.menu and look.menu.key_to_allow_once()
+        key = menu and menu.key_to_allow_once()
         if choice is not None or key is None:
             raise InvalidInput("a permission takes allow, and needs a choice that allows only once")
-        return key
-    if look.menu is None or choice not in request.choices:
+        return [key]
+    if menu is None or choice is None or choice not in request.choices:
         raise InvalidInput(f"give allow=False, or as choice one of {list(request.choices)}")
-    if re.search(r"(?i)\balways\b|don.t ask", choice or "") and request.kind == "dialog":
+    number = menu.choices(request.input)[choice]
+    if request.kind == "question":
+        return [str(number)]
+    if re.search(r"(?i)\balways\b|don.t ask", choice):
         raise InvalidInput("reply never makes a choice that lasts; use press")
-    return str(look.menu.labels.index(choice) + 1)
+    # A number confirms a choice in some dialogs, and only marks it in others.
+    return ["Down"] * (number - menu.marked) + ["Up"] * (menu.marked - number) or ["Enter"]
 
 
 @step(acts=True)
 def agent_reply(core: Client, pin: Pin, request: Request, allow: bool, choice: str | None) -> None:
     """Answer this very request, with one key, and see it taken."""
-    session = session_of(pin)
+    session, has_moved = session_of(pin), False
 
     def is_shown(look: Look) -> bool:
         return look.status.request is not None and look.status.request.id == request.id
 
-    def key_when_heard(look: Look) -> str | None:
+    def key_when_heard(look: Look) -> list[str] | None:
+        nonlocal has_moved
         if look.status.state == "working" and look.may_change and session.age_of("asking"):
             return None
         if not is_shown(look):
             raise Refused(f"{pin.pane_id} no longer shows that request", "not_ready")
-        key = _key_for(look, request, allow, choice)
-        return key if session.age_of(request.id) >= _DEAF else None
+        keys = _keys_for(look, allow, choice)
+        if session.age_of(request.id) < _DEAF:
+            return None
+        if keys[0] not in ("Up", "Down"):
+            return keys
+        if not has_moved:
+            has_moved = True
+            steps.press(core, pin, keys, _typing())
+        return None
 
     with _alone(pin) as is_alone:
         if not is_alone:
             raise Refused(f"another caller is typing into {pin.pane_id}", "not_ready")
-        key = drive(_until(core, pin, key_when_heard, "the dialog", _TYPING))
-        steps.press(core, pin, [key], _typing())
+        keys = drive(_until(core, pin, key_when_heard, "the dialog", _TYPING))
+        steps.press(core, pin, keys, _typing())
         try:
             drive(
                 _until(core, pin, lambda it: not is_shown(it) or None, "an effect", 2 * _RECORDING)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from paneproof import _native
-from paneproof._agents.record import stat_of
-from paneproof._agents.session import files_of, session_of
+from paneproof._agents.record import contents, stat_of
+from paneproof._agents.session import session_of
 from paneproof._backend.interface import Changes, Panes
 from paneproof._backend.waiting import hub, slices
 from paneproof._values.agent import AgentStatus
@@ -25,7 +25,7 @@ def _foreground(pid: int | None) -> bytes:
     """Changes when another program takes the pane's terminal."""
     with suppress(OSError):
         leader = stat_of(pid)[5]
-        return leader + Path(f"/proc/{leader.decode()}/cmdline").read_bytes()
+        return leader + contents(f"/proc/{leader.decode()}/cmdline")
     return b""
 
 
@@ -71,7 +71,7 @@ class WithAgents:
 
     def _look(self, pin: Pin, pane: Pane, into: list[Event]) -> None:
         look = session_of(pin).look(self._core)
-        self._armed += files_of(look)
+        self._armed += session_of(pin).files()
         _, before = self._agents.pop(pin, (None, None))
         has_ended = look.status.state == "ended"
         if look.status != before and not (has_ended and before is None):

@@ -214,7 +214,10 @@ impl Courier<'_, '_> {
                 "an earlier prompt was cut off, and may be in its input; clear that first"
             }
             (_, Some(note)) if !note.has_enter && is_early => "an earlier prompt may yet show",
-            (Ok(_), Some(_)) if has_turn && own.is_some_and(|it| it.has_enter) => {
+            // A caller that can tell what was taken knows what became of the earlier text.
+            (Ok(_), Some(_))
+                if has_turn && self.is_taken.is_none() && own.is_some_and(|it| it.has_enter) =>
+            {
                 self.remove_note()?;
                 return Err(self.refusal(
                     "an earlier call pressed Enter on the same text, and did not see it taken; \
@@ -343,7 +346,7 @@ impl Courier<'_, '_> {
     }
 
     fn sleep(&self, pause: &mut Duration, most: Option<Duration>) -> Result<()> {
-        self.observer.sleep(most.unwrap_or(*pause).min(LONGEST_PAUSE).min(self.deadline.left()));
+        self.observer.sleep(most.unwrap_or(*pause).min(SETTLING).min(self.deadline.left()));
         *pause = (*pause * 3 / 2).min(LONGEST_PAUSE);
         Ok((self.client.settings.interrupt)()?)
     }
