@@ -77,14 +77,21 @@ def waking(stage, rows, rounds):
 
 
 def reading(panes):
-    """tmux's CPU seconds for reading each of `panes` once."""
+    """tmux's CPU seconds for reading each of `panes` once: one by one, and with `read_many`."""
     with Stage(panes) as stage:
         marks = {it.pin: stage.tmux.read(it).mark for it in stage.tmux.snapshot()}
         schedstat, rounds = Path(f"/proc/{stage.pid}/schedstat"), 600 // panes
-        before = int(schedstat.read_text().split()[0])
-        for pin, mark in [*marks.items()] * rounds:
-            stage.tmux.read(pin, mark)
-        return (int(schedstat.read_text().split()[0]) - before) / 1e9 / rounds
+
+        def cost(read):
+            before = int(schedstat.read_text().split()[0])
+            for _ in range(rounds):
+                check(not any(it.lost or it.text for it in read()), "a reading was wrong")
+            return (int(schedstat.read_text().split()[0]) - before) / 1e9 / rounds
+
+        return {
+            "read": cost(lambda: map(stage.tmux.read, marks, marks.values())),
+            "read_many": cost(lambda: stage.tmux.read_many(marks, [*marks.values()])),
+        }
 
 
 def transcripts(stage, megabytes, rounds):
@@ -125,5 +132,7 @@ def run(report, is_short):
     facts["Waking the last of 300 waits on a pane"] = f"{delay * 1e3:.0f} ms"
     facts["Waking a wait with 80,000 rows since its mark"] = f"{long * 1e3:.1f} ms"
     facts["A quiet `sync` with `agents=True`"] = f"{quiet:.2f} µs"
-    costs = [f"{reading(count) * 1e3:.0f} ms for {count}" for count in (30, 300)]
-    facts["tmux's CPU for reading each pane once"] = ", ".join(costs)
+    costs = {count: reading(count) for count in (30, 300)}
+    for way in "read", "read_many":
+        each = [f"{cost[way] * 1e3:.0f} ms for {count}" for count, cost in costs.items()]
+        facts[f"tmux's CPU for `{way}` of all panes"] = ", ".join(each)

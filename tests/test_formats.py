@@ -1,6 +1,8 @@
 """What a release stored must open for ever. Add samples to `formats`; never change one."""
 
 import contextlib
+import functools
+import json
 import pickle
 import shutil
 import sqlite3
@@ -114,6 +116,32 @@ def test_a_follower_store_is_migrated_with_its_deliveries(v2):
 def test_pickles_of_the_second_release(v2):
     receipt, reading = pickle.loads((v2 / "values.pickle").read_bytes())
     assert (receipt, reading) == (pp.Receipt("screen", 1, "m"), pp.Reading("a\n", "m", False))
+
+
+def moved(mark, other):
+    """`mark` for the occupant of the mark `other`, with its checksum, which is of FNV-1a."""
+    body = f"ppm1:{other[5:].partition('.')[0]}.{mark.rpartition(':')[0].partition('.')[2]}"
+
+    def step(digest, byte):
+        return (digest ^ byte) * 0x100_0000_01B3 % 2**64
+
+    return f"{body}:{functools.reduce(step, body.encode(), 0xCBF2_9CE4_8422_2325) >> 32:08x}"
+
+
+@pytest.mark.one_transport
+@pytest.mark.parametrize("later", [3, 150])
+def test_marks_of_the_second_release(v2, server, tmux, later):
+    """Each was taken by `read` or `wait_for` in a pane of 80 by 24, after some numbered lines."""
+    for limit, count, *marks in json.loads((v2 / "marks.json").read_text()):
+        server("set-option", "-g", "history-limit", limit)
+        pane, say = server.speaker()
+        lines = [f"line {number}\n" for number in range(count + later)]
+        say("".join(lines))
+        own = tmux.wait_for(pane, lines[-1]).mark
+        for mark in (moved(it, own) for it in marks):
+            reading, new = tmux.read(pane, mark), "".join(lines[count:])
+            assert (reading.text, reading.lost) == (new, False), (limit, count)
+            assert tmux.wait_for(pane, lines[-1], since=mark).text.strip() == new.strip()
 
 
 def test_a_program_may_give_up_reading_libraries_once_it_has_imported(server):

@@ -132,3 +132,32 @@ def test_a_reading_past_the_limit_is_a_final_error(server, tmux):
     rig.until(lambda: "END" in tmux.capture(pin), 60)
     with pytest.raises(pp.InvalidInput, match="past the limit"):
         tmux.read(pin)
+
+
+@pytest.mark.parametrize("has_lost_one", [False, True])
+def test_many_panes_are_read_as_each_alone_would_be(server, tmux, pane, has_lost_one):
+    pin, write = pane
+    others = [tmux.spawn(["sh", "-c", f"seq {it}; read line"]) for it in range(1, 33)]
+    for count, other in enumerate(others, 1):
+        tmux.wait_for(other, f"{count}\n")
+    dead = tmux.spawn(["echo", "last"], remain_on_exit=True)
+    tmux.wait_exit(dead)
+    rig.until(lambda: "Pane is dead" in tmux.capture(dead))
+    pins = [*others[:20], pin, *others[20:], dead]
+    marks = [tmux.read(it).mark if number % 2 == 0 else None for number, it in enumerate(pins)]
+    write(numbered("late", 500))
+    expected = [tmux.read(*each) for each in zip(pins, marks, strict=True)]
+    assert [it.text for it in expected[19:21]] == [
+        numbered("", 21)[3:].replace(" ", ""),
+        numbered("late", 500),
+    ]
+    server.respawn(pins[3].pane_id)
+    expected[3] = None
+    if has_lost_one:
+        tmux.kill(pins[17])
+        expected[17] = None
+    assert tmux.read_many(pins, marks) == tuple(expected)
+    with pytest.raises(pp.InvalidInput, match="another occupant"):
+        tmux.read_many(pins[:2], [marks[0]] * 2)
+    with server.stalled(), pytest.raises(pp.ProofUnavailable):
+        pp.Tmux(server.socket, timeout=0.05).read_many(pins)

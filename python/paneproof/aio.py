@@ -102,6 +102,7 @@ class Tmux:
     press = _awaitable(_Tmux.press, _loop.until_cancelled)
     capture = _awaitable(_Tmux.capture)
     read = _awaitable(_Tmux.read)
+    read_many = _awaitable(_Tmux.read_many)
     command = _awaitable(_Tmux.command)
     unguarded = _awaitable(_Tmux.unguarded)
     wait_for = _awaitable(_Tmux.wait_for)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
+import shlex
 from typing import Any
 
 import libtmux
-from libtmux.common import tmux_cmd
+from libtmux.common import logger, tmux_cmd
 
 from paneproof._backend import forkless
 
@@ -23,6 +25,8 @@ class Server(libtmux.Server):
         words = [getattr(self, "tmux_bin", None) or "tmux", *_COLOURS[self.colors]]
         words += [f"-{flag}{value}" for flag, value in named.items() if value]
         words += map(str, [cmd, *(() if target is None else ("-t", target)), *args])
+        if is_logged := logger.isEnabledFor(logging.DEBUG):
+            logger.debug("tmux command dispatched", extra={"tmux_cmd": shlex.join(words)})
         options = {"encoding": "utf-8", "errors": "backslashreplace"}
         try:
             done = forkless.run(words, capture_output=True, **options)
@@ -34,4 +38,14 @@ class Server(libtmux.Server):
         result.stdout = text.split("\n") if (text := done.stdout.rstrip("\n")) else []
         if "has-session" in words and not result.stdout:
             result.stdout = result.stderr[:1]
+        if is_logged:
+            logger.debug("tmux command completed", extra=_facts_of(result))
         return result
+
+
+def _facts_of(result: tmux_cmd) -> dict[str, object]:
+    """The fields that libtmux documents for its log."""
+    facts: dict[str, object] = {"tmux_cmd": shlex.join(result.cmd)}
+    for name, lines in ("stdout", result.stdout), ("stderr", result.stderr):
+        facts |= {f"tmux_{name}": lines[:100], f"tmux_{name}_len": len(lines)}
+    return facts | {"tmux_exit_code": result.returncode}

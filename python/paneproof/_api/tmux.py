@@ -617,6 +617,22 @@ class Tmux:
         """
         return self._backend.run(steps.read, as_pin(pin), since)
 
+    def read_many(
+        self, pins: Iterable[PinLike], since: Sequence[str | None] | None = None
+    ) -> tuple[Reading | None, ...]:
+        """As `read` for each pin and the mark at its place in `since`, at far less cost to tmux.
+
+        A pin whose occupant has gone or changed gives `None`. A dead pane can still be read.
+
+        >>> [reading.lost for reading in tmux.read_many([pin], since=[tmux.read(pin).mark])]
+        [False]
+        """
+        pins = as_pins(pins)
+        marks = [None] * len(pins) if since is None else [*since]
+        if isinstance(since, str) or len(marks) != len(pins):
+            raise InvalidInput("since must be a list with one mark, or None, for each pin")
+        return self._backend.run(steps.read_many, pins, marks)
+
     @blocking
     def wait_for(
         self,

@@ -19,7 +19,8 @@ from paneproof import _native
 _TEXT_OPTIONS = "text", "universal_newlines", "encoding", "errors"
 _KNOWN = {"stdin", "stdout", "stderr", "input", "capture_output", "timeout", "check", "cwd", "env"}
 _KNOWN |= set(_TEXT_OPTIONS)
-_NEED_BINARY = "attach-session", "new-session", "start-server", "kill-server"
+_NEED_BINARY = "attach-session", "new-session", "start-server", "kill-server", "detach-client"
+"""The last two end in another process, which the next command would overtake without a fork."""
 _NEVER_ATTACH = re.compile(
     r"(capture|clear|delete|display-m|has|join|kill|link|list|load|move|new-w|paste|pipe|rename"
     r"|resize|respawn|save|select|send|set|show|split|swap|wait).*|display|ls[pw]?|neww"

@@ -138,6 +138,14 @@ def read(core: Client, pin: Pin, since: str | None) -> Reading:
 
 
 @step(acts=False)
+def read_many(
+    core: Client, pins: Sequence[Pin], since: Sequence[str | None]
+) -> tuple[Reading | None, ...]:
+    """The lines of many panes, each after its mark."""
+    return tuple(core.read_many([*zip(pins, since, strict=True)]))
+
+
+@step(acts=False)
 def diagnose(core: Client) -> Diagnosis:
     """What the machine and the server support."""
     return core.diagnose()

@@ -363,8 +363,22 @@ impl Client {
         let reading = detached(py, || {
             watch::read(&self.core, &pin.0, since.map(str::parse).transpose()?.as_ref())
         })?;
-        let (text, mark) = (text(py, &reading.text)?, reading.mark.to_string());
-        Ok(build!(py, Reading(text = text, mark = mark, lost = reading.is_lost)))
+        reading_value(py, &reading)
+    }
+
+    fn read_many<'py>(
+        &self,
+        py: Python<'py>,
+        wanted: Vec<(PinArgument, Option<String>)>,
+    ) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
+        let readings = detached(py, || {
+            let parsed = |(pin, since): (PinArgument, Option<String>)| {
+                Ok((pin.0, since.as_deref().map(str::parse).transpose()?))
+            };
+            let wanted = wanted.into_iter().map(parsed).collect::<proof::Result<Vec<_>>>()?;
+            watch::read_many(&self.core, &wanted)
+        })?;
+        readings.iter().map(|it| it.as_ref().map(|it| reading_value(py, it)).transpose()).collect()
     }
 
     #[pyo3(signature = (*, refresh, fields, output))]
@@ -398,4 +412,9 @@ impl Client {
             )
         ))
     }
+}
+
+fn reading_value<'py>(py: Python<'py>, reading: &watch::Reading) -> Value<'py> {
+    let (text, mark) = (text(py, &reading.text)?, reading.mark.to_string());
+    Ok(build!(py, Reading(text = text, mark = mark, lost = reading.is_lost)))
 }

@@ -8,7 +8,7 @@ use crate::fault::Why;
 use crate::identity::{Origin, Server, Snapshot};
 use crate::os::{self, Deadline, Notices};
 use crate::tmux::rows::{Query, Row, Scope};
-use crate::tmux::{Channel, Command, Nonce, Request, Settings, Transport, quote};
+use crate::tmux::{Channel, Command, Nonce, Peer, Reply, Request, Settings, Transport, quote};
 
 /// How long a server that is shutting down may take from its last answer to its end.
 pub(crate) const SHUTDOWN: Duration = Duration::from_millis(500);
@@ -104,30 +104,38 @@ impl Client {
         fields: &[String],
         deadline: Deadline,
     ) -> Result<Listing> {
-        let query = Query { nonce: Nonce::fresh()?, scope, fields };
-        let end = query.end();
-        let is_answered = |output: &[u8]| output.ends_with(end.as_bytes());
-        let mut commands = Vec::new();
-        for (index, own) in query.commands().into_iter().enumerate() {
-            commands.extend(reads.get(index).into_iter().flatten().cloned().chain([own]));
+        Ok(self.ask_each(&[(reads, scope)], fields, deadline)?.remove(0))
+    }
+
+    /// The same for several questions in one request, which fails if any of them does.
+    pub(crate) fn ask_each(
+        &self,
+        questions: &[(&[Vec<Command>], Scope)],
+        fields: &[String],
+        deadline: Deadline,
+    ) -> Result<Vec<Listing>> {
+        let (mut queries, mut commands) = (Vec::new(), Vec::new());
+        for &(reads, scope) in questions {
+            let query = Query { nonce: Nonce::fresh()?, scope, fields };
+            for (index, own) in query.commands().into_iter().enumerate() {
+                commands.extend(reads.get(index).into_iter().flatten().cloned().chain([own]));
+            }
+            queries.push((query, reads.len()));
         }
+        let end = queries.last().map(|(query, _)| query.end()).unwrap_or_default();
+        let is_answered = |output: &[u8]| output.ends_with(end.as_bytes());
         let argv = Command::argv(&commands)?;
         let request = Request { argv, input: &[], is_answered: &is_answered };
-        let once = || -> Result<Listing> {
-            let (reply, peer) =
+        let once = || -> Result<Vec<Listing>> {
+            let (mut reply, peer) =
                 Channel::open(&self.settings, deadline)?.read(&request, deadline)?;
-            let answer = query.parse(&reply)?;
-            let origin = Arc::new(Origin {
-                server: Server::answering(peer, answer.pid, answer.started)?,
-                socket: self.settings.address.path.clone(),
-                taken: os::now(),
-                birth: None,
-            });
-            let (mut frames, mut parts) = (query.nonce.frames(&reply.output), Vec::new());
-            // Each frame is followed by the end of its line.
-            let before = |index: usize| Some(frames.next(&mut parts)?.get(index.min(1)..)?.into());
-            let printed = (0..reads.len()).map(before).map(Option::unwrap_or_default).collect();
-            Ok(Listing { origin, version: answer.version, rows: answer.rows, printed })
+            let mut listings = Vec::new();
+            for (index, (query, reads)) in queries.iter().enumerate() {
+                let later = (index + 1 < queries.len()).then(|| query.cut_after_answer(&mut reply));
+                listings.push(self.listing_in(&reply, peer, query, *reads)?);
+                reply.output = later.unwrap_or_default();
+            }
+            Ok(listings)
         };
         // A server that is shutting down accepts and hangs up. A moment later the truth is plain.
         let hung_up = |result: &Result<_>| {
@@ -141,6 +149,27 @@ impl Client {
             !hung_up(&result)
         })?;
         result
+    }
+
+    fn listing_in(
+        &self,
+        reply: &Reply,
+        peer: Peer,
+        query: &Query<'_>,
+        reads: usize,
+    ) -> Result<Listing> {
+        let answer = query.parse(reply)?;
+        let origin = Arc::new(Origin {
+            server: Server::answering(peer, answer.pid, answer.started)?,
+            socket: self.settings.address.path.clone(),
+            taken: os::now(),
+            birth: None,
+        });
+        let (mut frames, mut parts) = (query.nonce.frames(&reply.output), Vec::new());
+        // Each frame is followed by the end of its line.
+        let before = |index: usize| Some(frames.next(&mut parts)?.get(index.min(1)..)?.into());
+        let printed = (0..reads).map(before).map(Option::unwrap_or_default).collect();
+        Ok(Listing { origin, version: answer.version, rows: answer.rows, printed })
     }
 
     pub(crate) fn list(&self, fields: &[String], deadline: Deadline) -> Result<Snapshot> {

@@ -14,7 +14,7 @@ pub use client::{Client, Description, Diagnosis};
 pub(crate) use error::passing_host;
 pub use error::{Error, Refusal, Result};
 pub(crate) use guard::Guard;
+pub(crate) use prove::{Printed, has_exited, read_pane, read_panes};
 pub use prove::{freeze, narrow, prove, prove_in, require_live};
-pub(crate) use prove::{has_exited, read_pane};
 pub(crate) use script::{Confirmation, Fate, Script};
 pub use verdict::{Change, Gone, Proof};

@@ -65,18 +65,41 @@ fn prove_after(
     Ok((proof, Vec::new()))
 }
 
-/// What each of `reads` printed of a live or dead occupant, and its pane.
+/// A pane, and what each of some reads printed of it.
+pub(crate) type Printed = (Pane, Vec<Vec<u8>>);
+
+/// What `reads` printed of a live or dead occupant.
 pub(crate) fn read_pane(
     client: &Client,
     reads: &[Vec<Command>],
     pin: &Pin,
     fields: &[String],
     deadline: Deadline,
-) -> Result<(Pane, Vec<Vec<u8>>)> {
+) -> Result<Printed> {
     match prove_after(client, reads, pin, fields, deadline)? {
         (Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)), printed) => Ok((pane, printed)),
         (proof, _) => Err(Error::unproven(pin, proof)),
     }
+}
+
+/// [`read_pane`] for several pins in one request. Each that gives `None` must be asked alone.
+pub(crate) fn read_panes(
+    client: &Client,
+    reads: &[(&[Vec<Command>], &Pin)],
+    fields: &[String],
+    deadline: Deadline,
+) -> Result<Vec<Option<Printed>>> {
+    let questions =
+        reads.iter().map(|(reads, pin)| Ok((*reads, Scope::One(address(client, pin)?))));
+    let listings = client.ask_each(&questions.collect::<Result<Vec<_>>>()?, fields, deadline)?;
+    let proven = |(Listing { origin, mut rows, printed, .. }, &(_, pin))| {
+        let server = origin.server;
+        Ok(match judge(pin, &server, rows.pop().map(|row| Pane { row, origin }), false)? {
+            Some(Proof::Live(pane) | Proof::Gone(Gone::Dead(pane))) => Some((pane, printed)),
+            _ => None,
+        })
+    };
+    listings.into_iter().zip(reads).map(proven).collect()
 }
 
 /// The proof as of `snapshot`; a fresh one wherever the process table disagrees with it.

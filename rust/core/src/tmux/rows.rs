@@ -114,6 +114,13 @@ impl Query<'_> {
         format!("{last}{}>\n", self.nonce.0)
     }
 
+    /// Takes from `reply` all that follows this question's answer.
+    pub(crate) fn cut_after_answer(&self, reply: &mut Reply) -> Vec<u8> {
+        let end = self.end();
+        let found = memchr::memmem::find(&reply.output, end.as_bytes());
+        found.map(|at| reply.output.split_off(at + end.len())).unwrap_or_default()
+    }
+
     /// Reads the reply. Anything short of a whole answer is an error, never a shorter list.
     pub fn parse(&self, reply: &Reply) -> Result<Answer, Unavailable> {
         let (mut frames, mut parts) = (self.nonce.frames(&reply.output), Vec::new());

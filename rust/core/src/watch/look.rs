@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::mark::Mark;
-use super::marking::{ANCHOR, Cut, fold, mark_at};
-use super::matching::{NeedsRow, Place, finished_from, locate};
+use super::marking::{ANCHOR, fold};
+use super::matching::{NeedsRow, Place, locate};
 use super::pulse::{self, Pulse};
 use super::screen::{Screen, short_digest};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin};
 use crate::limits;
 use crate::os::Deadline;
-use crate::proof::{Client, Error, Proof, Result, read_pane};
+use crate::proof::{Client, Error, Printed, Proof, Result, read_pane, read_panes};
 use crate::text::digest;
 use crate::tmux::{Command, Reply};
 
@@ -31,6 +31,7 @@ pub(super) struct Depth {
 impl Depth {
     /// Enough for a mark on the screen.
     pub const SCREEN: Self = Self { rows: ANCHOR + SLACK, history: None, has_hidden: false };
+    pub const WHOLE: Self = Self { rows: Self::ALL, ..Self::SCREEN };
     const ALL: u32 = i32::MAX as u32;
 
     pub(super) fn for_mark(mark: &Mark) -> Self {
@@ -71,6 +72,28 @@ fn finally(error: Error) -> Error {
 
 /// The rows of a live or dead occupant.
 pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline) -> Result<Look> {
+    let printed = read_pane(client, &captures(pin, depth)?, pin, &fields(), deadline);
+    look_in(printed.map_err(finally)?, depth)
+}
+
+/// The same for several in one request. Each that gives `None` must be looked at alone.
+pub(super) fn look_at_all(
+    client: &Client,
+    wanted: &[(&Pin, Depth)],
+    deadline: Deadline,
+) -> Result<Vec<Option<Look>>> {
+    let reads = wanted.iter().map(|(pin, depth)| captures(pin, *depth));
+    let reads = reads.collect::<Result<Vec<_>>>()?;
+    let reads: Vec<_> = reads.iter().zip(wanted).map(|(reads, it)| (&reads[..], it.0)).collect();
+    let printed = read_panes(client, &reads, &fields(), deadline)?.into_iter().zip(wanted);
+    printed.map(|(it, (_, depth))| it.map(|it| look_in(it, *depth)).transpose()).collect()
+}
+
+fn fields() -> [String; 2] {
+    [pulse::FORMAT, pulse::GRID].map(String::from)
+}
+
+fn captures(pin: &Pin, depth: Depth) -> Result<[Vec<Command>; 2]> {
     let id = pin.target().map_err(|bad| Error::unproven(pin, Proof::Unavailable(bad)))?;
     let capture = |flags| Command::new("capture-pane").arg(flags).target(id);
     let from =
@@ -83,10 +106,10 @@ pub(super) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline)
     } else if let Some(end) = depth.history.and_then(|it| it.checked_sub(ANCHOR - 1)) {
         reads[1].push(from("-p", Depth::ALL).arg("-E").arg(format!("-{end}")));
     }
-    let fields = [pulse::FORMAT, pulse::GRID].map(String::from);
-    let (mut pane, mut printed) =
-        read_pane(client, &reads, pin, &fields, deadline).map_err(finally)?;
+    Ok(reads)
+}
 
+fn look_in((mut pane, mut printed): Printed, depth: Depth) -> Result<Look> {
     let facts = std::mem::take(&mut pane.row.fields);
     let parsed = Pulse::parse(&facts[0]).and_then(|pulse| Some((pulse.shape(&facts[1])?, pulse)));
     let (shape, pulse) =
@@ -141,35 +164,4 @@ pub(super) fn look_for(
         ))),
     };
     deep_enough(depth, own, |screen| locate(mark, screen))
-}
-
-/// The lines that a pane has finished.
-pub struct Reading {
-    /// Each one unwrapped, and ended by a newline.
-    pub text: Vec<u8>,
-    /// Where the next reading starts.
-    pub mark: Mark,
-    /// Some may be missing, or may have been given before.
-    pub is_lost: bool,
-}
-
-/// The lines finished after `since`, or all that tmux holds. Dead panes have them too.
-pub fn read(client: &Client, pin: &Pin, since: Option<&Mark>) -> Result<Reading> {
-    let deadline = client.deadline();
-    let take = |depth| look(client, pin, depth, deadline).map(Arc::new);
-    let (look, start, is_lost) = if let Some(mark) = since {
-        let (look, place) = look_for(mark, &mut Depth::for_mark(mark), take)?;
-        let is_lost = !place.is_exact(mark, &look.screen);
-        (look, place.start, is_lost)
-    } else {
-        let mut depth = Depth { rows: Depth::ALL, ..Depth::SCREEN };
-        let (look, is_lost) = deep_enough(&mut depth, take, |it| Ok(it.shape.is_alternate))?;
-        (look, 0, is_lost)
-    };
-    let new = finished_from(start, &look.screen);
-    Ok(Reading {
-        text: new.text,
-        mark: mark_at(&look.screen, Cut::Before(new.next), since),
-        is_lost,
-    })
 }

@@ -1,0 +1,85 @@
+//! Reading the lines that panes have finished since their marks.
+
+use std::sync::Arc;
+
+use super::look::{Depth, Look, deep_enough, look, look_at_all, look_for};
+use super::mark::Mark;
+use super::marking::{Cut, mark_at};
+use super::matching::finished_from;
+use crate::identity::Pin;
+use crate::os::Deadline;
+use crate::proof::{Client, Proof, Result, passing_host};
+
+/// So many looks fit in the arguments of one request.
+const MOST_AT_ONCE: usize = 15;
+
+/// The lines that a pane has finished.
+pub struct Reading {
+    /// Each one unwrapped, and ended by a newline.
+    pub text: Vec<u8>,
+    /// Where the next reading starts.
+    pub mark: Mark,
+    /// Some may be missing, or may have been given before.
+    pub is_lost: bool,
+}
+
+/// The lines finished after `since`, or all that tmux holds. Dead panes have them too.
+pub fn read(client: &Client, pin: &Pin, since: Option<&Mark>) -> Result<Reading> {
+    read_from(client, (pin, since), None, client.deadline())
+}
+
+/// The same for many panes, in few requests. `None` where the occupant has gone or changed.
+///
+/// Each request makes tmux walk all of its panes, so one for each would take quadratic time.
+pub fn read_many(client: &Client, wanted: &[(Pin, Option<Mark>)]) -> Result<Vec<Option<Reading>>> {
+    let mut readings = Vec::new();
+    for some in wanted.chunks(MOST_AT_ONCE) {
+        let deadline = client.deadline();
+        let depths: Vec<_> =
+            some.iter().map(|(pin, mark)| (pin, depth_for(mark.as_ref()))).collect();
+        let looks = passing_host(look_at_all(client, &depths, deadline))?;
+        let mut looks = looks.unwrap_or_default().into_iter();
+        for (pin, mark) in some {
+            readings.push(
+                match read_from(client, (pin, mark.as_ref()), looks.next().flatten(), deadline) {
+                    Err(error)
+                        if matches!(error.proof(), Some(Proof::Gone(_) | Proof::Changed(..))) =>
+                    {
+                        None
+                    }
+                    reading => Some(reading?),
+                },
+            );
+        }
+    }
+    Ok(readings)
+}
+
+fn depth_for(since: Option<&Mark>) -> Depth {
+    since.map_or(Depth::WHOLE, Depth::for_mark)
+}
+
+fn read_from(
+    client: &Client,
+    (pin, since): (&Pin, Option<&Mark>),
+    mut first: Option<Look>,
+    deadline: Deadline,
+) -> Result<Reading> {
+    let take =
+        |depth| first.take().map_or_else(|| look(client, pin, depth, deadline), Ok).map(Arc::new);
+    let depth = &mut depth_for(since);
+    let (look, start, is_lost) = if let Some(mark) = since {
+        let (look, place) = look_for(mark, depth, take)?;
+        let is_lost = !place.is_exact(mark, &look.screen);
+        (look, place.start, is_lost)
+    } else {
+        let (look, is_lost) = deep_enough(depth, take, |it| Ok(it.shape.is_alternate))?;
+        (look, 0, is_lost)
+    };
+    let new = finished_from(start, &look.screen);
+    Ok(Reading {
+        text: new.text,
+        mark: mark_at(&look.screen, Cut::Before(new.next), since),
+        is_lost,
+    })
+}
