@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from paneproof._agents import turns
+from paneproof._agents import prompts, replies, turns
 from paneproof._agents.record import Kind
 from paneproof._agents.session import kind_named_in
 from paneproof._api.tmux import Tmux
@@ -105,7 +105,7 @@ class Agent:
             raise InvalidInput("the id is empty")
         backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
         while not (
-            place := (yield from work(lambda: backend.run(turns.agent_give, pin, text, id)))
+            place := (yield from work(lambda: backend.run(prompts.agent_give, pin, text, id)))
         ):
             if not deadline.left():
                 raise timed_out(deadline, f"an idle agent in {pin.pane_id}", "", None)
@@ -148,7 +148,7 @@ class Agent:
             raise TypeError("reply takes a turn's request, and True or False as allow")
         backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
         place = yield from self._find(None)
-        yield from work(lambda: backend.run(turns.agent_reply, pin, request, allow, choice))
+        yield from work(lambda: backend.run(replies.agent_reply, pin, request, allow, choice))
         if place is None:
             status = yield from backend.wait(turns.agent_started, pin, deadline.left())
             return Turn("", "needs_input" if status.request else "done", request=status.request)
@@ -162,12 +162,12 @@ class Agent:
         True
         """
         backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
-        if not (yield from work(lambda: backend.run(turns.agent_stop, pin, timeout))):
+        if not (yield from work(lambda: backend.run(replies.agent_stop, pin, timeout))):
             return None
         if (place := (yield from self._find(None))) is None:
             return None
         return (yield from backend.wait(turns.agent_follow, pin, place, deadline.left(), True))
 
     def _find(self, id: str | None) -> Waiting[turns.Place | None]:
-        place = yield from work(lambda: self._backend.run(turns.agent_find, self.pin, id))
+        place = yield from work(lambda: self._backend.run(prompts.agent_find, self.pin, id))
         return place and place._replace(id=id or self._ids.get(place[1:], place.id))

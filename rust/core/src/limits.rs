@@ -3,25 +3,25 @@
 use crate::fault::{Fault, Result};
 
 /// Bytes in one reply from tmux.
-pub const REPLY: usize = 64 << 20;
+pub(crate) const REPLY: usize = 64 << 20;
 /// Bytes of arguments in one request: tmux's own limit. Longer actions go as a script.
-pub const ARGUMENTS: usize = 16_364;
+pub(crate) const ARGUMENTS: usize = 16_364;
 /// Bytes in a pin's text.
-pub const PIN_TEXT: usize = 16 << 10;
+pub(crate) const PIN_TEXT: usize = 16 << 10;
 /// Bytes in a mark, which takes eight for each row of the tallest screen.
-pub const MARK_TEXT: usize = 128 << 10;
+pub(crate) const MARK_TEXT: usize = 128 << 10;
 /// Bytes of output that one wait keeps. Past that it forgets the older half.
-pub const WAITED_TEXT: usize = 32 << 20;
+pub(crate) const WAITED_TEXT: usize = 32 << 20;
 /// Bytes in an owner, a key or a terminal's id.
-pub const NAME: usize = 1024;
+pub(crate) const NAME: usize = 1024;
 /// Witnesses of one action.
 pub const WITNESSES: usize = 32;
 /// Replaced occupants of one pane whose families a later kill still looks for.
 pub const EARLIER_OCCUPANTS: usize = 64;
 /// Bytes of text in one `send`.
-pub const SENT_TEXT: usize = 4 << 20;
+pub(crate) const SENT_TEXT: usize = 4 << 20;
 /// Bytes in one argument, or one variable with its name: Linux's own limit.
-pub const EXEC_STRING: usize = (128 << 10) - 1;
+pub(crate) const EXEC_STRING: usize = (128 << 10) - 1;
 
 /// Refuses `size` if it is past `limit`.
 pub(crate) fn within(what: &str, size: usize, limit: usize) -> Result<()> {

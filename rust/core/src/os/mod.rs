@@ -1,7 +1,8 @@
 //! Processes, handles, terminals and the kernel's notices. `linux` and `macos` fill one interface.
 
 mod claims;
-pub mod darwin;
+#[cfg(any(target_os = "macos", test))]
+mod darwin;
 mod deadline;
 mod entry;
 mod inheritance;

@@ -13,7 +13,7 @@ pub fn argument(text: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// Ends the last command among the arguments of a request, if there is one.
-pub fn end_command(argv: &mut Vec<Vec<u8>>) {
+pub(crate) fn end_command(argv: &mut Vec<Vec<u8>>) {
     // tmux 3.3 never frees a `;` that is an argument of its own.
     match argv.last_mut() {
         Some(last) if !matches!(last.last(), None | Some(b'\\' | b';')) => last.push(b';'),
@@ -42,7 +42,7 @@ pub fn word(text: &[u8], out: &mut Vec<u8>) {
 }
 
 /// A format that expands to exactly `text`.
-pub fn literal(text: &[u8]) -> Vec<u8> {
+pub(crate) fn literal(text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     for (index, &byte) in text.iter().enumerate() {
         match byte {
@@ -57,7 +57,7 @@ pub fn literal(text: &[u8]) -> Vec<u8> {
 }
 
 /// A `format` for a command that passes it through `strftime` first.
-pub fn timeless(format: &[u8]) -> Vec<u8> {
+pub(crate) fn timeless(format: &[u8]) -> Vec<u8> {
     format.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..])
 }
 
@@ -89,7 +89,7 @@ pub fn field(format: &str) -> Result<String> {
 }
 
 /// Undoes tmux's backslash escapes.
-pub fn unescape(mut text: &[u8]) -> Vec<u8> {
+pub(crate) fn unescape(mut text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     loop {
         let (byte, rest) = match text {
@@ -126,7 +126,7 @@ pub fn arguments(command: &[u8]) -> Vec<Vec<u8>> {
 }
 
 /// Appends one word, all on one line, for a POSIX shell whose `IFS` is still the default.
-pub fn shell(text: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn shell(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'\'');
     for &byte in text {
         match byte {
