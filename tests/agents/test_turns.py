@@ -146,7 +146,7 @@ def test_each_turn_ends_as_it_truly_did(program):
         kind = kinds[number] if number < len(kinds) else talk.dice.choice(kinds)
         with shown(program, talk):
             kind(text := f"{kind.__name__}-{number}")
-        assert program.model.prompts[text] == 1
+            assert program.model.prompts[text] == 1, program.model.heard[-5:]
 
 
 def test_text_reaches_the_model_as_the_users_own_words(program):

@@ -47,6 +47,7 @@ class Story:
     def begin(self, since):
         reading = self.tmux.read(self.pin, since)
         self.mark, self.written, self.tokens, self.happened = reading.mark, [], set(), set()
+        self.held = self.tmux.read(self.pin).text
         return reading
 
     def token(self):
@@ -139,11 +140,15 @@ class Story:
         must(not missed or is_undecided, f"a wait misses new text: {missed}")
         self.counts.update(waits=1, undecided=bool(missed))
 
+        was_held, is_erased = self.held, self.happened & {"clear", "clear_history"}
         written, is_plain = self.written, self.happened <= set(PLAIN)
         is_spoilt = self.has_wide and "width" in self.happened
         reading = self.begin(self.mark)
         lines, given = comparable("".join(f"{it}\n" for it in written)), comparable(reading.text)
-        must(reading.lost or given == lines, f"a reading is false: {given[-30:]} {lines[-30:]}")
+        # An erasure and equal lines can leave just what fewer lines would have left without it.
+        is_alike = bool(is_erased and given != lines and self.held == was_held + reading.text)
+        self.counts.update(alike=is_alike and not reading.lost)
+        must(reading.lost or given == lines or is_alike, f"a reading is false: {given[-30:]} {lines[-30:]}")
         fits = is_plain and not is_spoilt and self.held_rows < 0.9 * self.limit
         must(not (fits and reading.lost), "plain output that fits the history is lost")
         self.counts.update(readings=1, lost=reading.lost, fitting=fits, lines=len(given))

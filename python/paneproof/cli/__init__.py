@@ -72,7 +72,9 @@ class _Main(click.Group):
             ctx.exit(130)
 
 
-@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.option("-S", "path", metavar="PATH", help="The server's socket.")
 @click.option("-L", "name", metavar="NAME", help="The name of the server's socket.")
 @click.option("--timeout", default=5.0, show_default=True, help="Seconds that tmux has to answer.")

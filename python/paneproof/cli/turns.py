@@ -22,6 +22,11 @@ def _finish(turn: pp.Turn | None, as_json: bool) -> None:
     elif turn:
         cause = turn.error or output.asked(turn.request)
         click.echo(f"paneproof: {output.line(turn.status, cause)}", err=True)
+        if turn.request and sys.stderr.isatty():
+            how = "--allow" if turn.request.kind == "permission" else "--choice TEXT"
+            click.echo(
+                f"Answer with: paneproof reply PIN {turn.request.id} {how}, or --deny", err=True
+            )
     sys.exit(_EXIT[turn.status] if turn else 0)
 
 
