@@ -161,3 +161,8 @@ def test_many_panes_are_read_as_each_alone_would_be(server, tmux, pane, has_lost
         tmux.read_many(pins[:2], [marks[0]] * 2)
     with server.stalled(), pytest.raises(pp.ProofUnavailable):
         pp.Tmux(server.socket, timeout=0.05).read_many(pins)
+
+
+@pytest.mark.parametrize("seed", [524, 601])
+def test_equal_or_blank_lines_do_not_hide_a_new_one(server, seed):
+    assert stories.tell(server, [seed], 100)["undecided"] == 0

@@ -140,15 +140,22 @@ class Story:
         must(not missed or is_undecided, f"a wait misses new text: {missed}")
         self.counts.update(waits=1, undecided=bool(missed))
 
+        had_pager = "pager" in self.happened
         was_held, is_erased = self.held, self.happened & {"clear", "clear_history"}
         written, is_plain = self.written, self.happened <= set(PLAIN)
         is_spoilt = self.has_wide and "width" in self.happened
         reading = self.begin(self.mark)
         lines, given = comparable("".join(f"{it}\n" for it in written)), comparable(reading.text)
+        if had_pager and given != lines:
+            # The alternate screen breaks a line that began in the history in two, for good.
+            lines, given = (re.findall(r"\S", "".join(it)) for it in (lines, given))
         # An erasure and equal lines can leave just what fewer lines would have left without it.
         is_alike = bool(is_erased and given != lines and self.held == was_held + reading.text)
         self.counts.update(alike=is_alike and not reading.lost)
-        must(reading.lost or given == lines or is_alike, f"a reading is false: {given[-30:]} {lines[-30:]}")
+        must(
+            reading.lost or given == lines or is_alike,
+            f"a reading is false: {given[-30:]} {lines[-30:]}",
+        )
         fits = is_plain and not is_spoilt and self.held_rows < 0.9 * self.limit
         must(not (fits and reading.lost), "plain output that fits the history is lost")
         self.counts.update(readings=1, lost=reading.lost, fitting=fits, lines=len(given))

@@ -215,7 +215,7 @@ def blind_detectors(seed):
     found = {}
 
     def fires(fault, kind):
-        for seconds in (2, 4, 8, 16, 32):
+        for seconds in (2, 4, 8, 16, 32, 64):
             if not found.get(kind, {}).get(fault):
                 found[kind] = torture(kind, seed, math.inf, 0, seconds)[0]
         return found[kind][fault]

@@ -88,6 +88,9 @@ class Client:
 
 
 class Paneproof(Client):
+    floods = 0.05
+    """The share of prompts whose answers are longer than the history."""
+
     def __init__(self, arena, slot, life):
         super().__init__(arena, slot, life)
         transport = "binary" if slot == 0 else "socket"
@@ -103,10 +106,14 @@ class Paneproof(Client):
         if self.is_killing:
             raise Interrupted
 
-    def step(self):
+    def steps(self):
+        """Each with how often it is taken."""
         steps = {self.prove: 75, self.kill: 30, self.claim: 15, self.sync: 10, self.spawn: 2}
         steps |= {self.record: 1, self.adopt: 1, self.replay: 1}
-        steps |= {self.prompt: 2, self.read: 8}
+        return steps | {self.prompt: 2, self.read: 8}
+
+    def step(self):
+        steps = self.steps()
         (step,) = self.dice.choices(list(steps), list(steps.values()))
         with contextlib.suppress(pp.ProofUnavailable):
             step()
@@ -231,7 +238,7 @@ class Paneproof(Client):
     def prompt(self):
         facts, pin = self.talker(TALKERS)
         is_shell = pin.pane_id in SHELLS
-        word = f"p{self.dice.getrandbits(60):x}{'!' * (self.dice.random() < 0.05)}"
+        word = f"p{self.dice.getrandbits(60):x}{'!' * (self.dice.random() < self.floods)}"
         text = f"{word} " if is_shell else editors.prompt(self.dice, f"{word} ")
         self.arena.note("prompting", start := monotonic(), word=word, **facts)
         self.arena.talked_to.value, mark = int(pin.pane_id[1:]), None

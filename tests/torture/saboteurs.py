@@ -85,18 +85,25 @@ class CrashesTheServer(Paneproof):
         signal.pause()
 
 
-class ForgetsThePrompt(Paneproof):
+class Talkative(Paneproof):
+    """It only prompts and reads, so that a fault in those shows soon."""
+
+    def steps(self):
+        return {self.prompt: 1, self.read: 4}
+
+
+class ForgetsThePrompt(Talkative):
     def submit(self, pin, text):
         return pp.Receipt("screen", 1, None)
 
 
-class SubmitsTwice(Paneproof):
+class SubmitsTwice(Talkative):
     def submit(self, pin, text):
         super().submit(pin, text)
         return super().submit(pin, text)
 
 
-class PressesUntilItIsSure(Paneproof):
+class PressesUntilItIsSure(Talkative):
     def submit(self, pin, text):
         try:
             return super().submit(pin, text)
@@ -104,18 +111,20 @@ class PressesUntilItIsSure(Paneproof):
             self.tmux.press(pin, *["Enter"] * 4, gap=0.05)
 
 
-class AimsByIdAlone(Paneproof):
+class AimsByIdAlone(Talkative):
     def submit(self, pin, text):
         sleep(0.1)
         return super().submit(pin.pane_id, text)
 
 
-class WaitsForTheWrongThing(Paneproof):
+class WaitsForTheWrongThing(Talkative):
     def wait(self, pin, pattern, mark):
         return self.tmux.wait_for(pin, "never", timeout=0.05)
 
 
-class NeverAdmitsALoss(Paneproof):
+class NeverAdmitsALoss(Talkative):
+    floods = 0.5
+
     def reading(self, pin, mark):
         return attrs.evolve(super().reading(pin, mark), lost=False)
 

@@ -125,9 +125,23 @@ fn fit(stretches: &[Stretch], past: usize, held: &Held, base: isize) -> Fit {
     Fit { base, lines, misfit: misfit.unwrap_or(stretches.len()), has_fragment }
 }
 
+/// The best place for a mark, and what speaks for it.
+#[derive(Default)]
+struct Candidate {
+    place: Place,
+    /// The surprise of the lines that fit, and a little for each, since a repeated one has none.
+    evidence: f64,
+    /// That is too much for chance.
+    is_firm: bool,
+}
+
 /// tmux may alter a line as it wraps it anew, and one such line spoils its whole stretch.
 fn by_all_or_nearest_lines(mark: &Mark, screen: &Screen) -> Place {
-    let (by_all, is_firm) = by_lines(mark, screen);
+    let by_all = by_lines(mark, screen);
+    let has_whole_past = by_all.place.base.is_some();
+    if by_all.place.is_sure || (by_all.is_firm && has_whole_past) {
+        return by_all.place;
+    }
     let by_nearest = |most: u32| {
         let mut count = 0;
         let far = mark.past.iter().rposition(|it| {
@@ -135,17 +149,16 @@ fn by_all_or_nearest_lines(mark: &Mark, screen: &Screen) -> Place {
             count > most
         })?;
         let near = Mark { past: mark.past[far + 1..].into(), is_whole: false, ..mark.clone() };
-        let (place, is_firm) = by_lines(&near, screen);
+        let Candidate { place, evidence, is_firm } = by_lines(&near, screen);
+        let is_better = !has_whole_past || evidence > by_all.evidence;
         let is_sure = place.is_sure && mark.width != screen.shape.width;
-        (is_firm && place.start > by_all.start).then_some(Place { is_sure, ..place })
+        (is_firm && is_better && place.start > by_all.place.start)
+            .then_some(Place { is_sure, ..place })
     };
-    let nearest =
-        [64, 8].into_iter().filter(|_| !(by_all.is_sure || (is_firm && by_all.base.is_some())));
-    nearest.filter_map(by_nearest).next().unwrap_or(by_all)
+    [64, 8].into_iter().find_map(by_nearest).unwrap_or(by_all.place)
 }
 
-/// Also says whether the lines that fit are too many for chance.
-fn by_lines(mark: &Mark, screen: &Screen) -> (Place, bool) {
+fn by_lines(mark: &Mark, screen: &Screen) -> Candidate {
     let lines = screen.main_lines(0);
     let digests: Vec<_> = lines.iter().map(Line::digest).collect();
     let row = |line: usize| lines.get(line).map_or(screen.end(), |it| it.rows.start);
@@ -194,7 +207,7 @@ fn by_lines(mark: &Mark, screen: &Screen) -> (Place, bool) {
     });
     let Some(best) = possible.max_by_key(|it| (is_strong(it), it.lines.end, is_complete(it)))
     else {
-        return (Place::default(), false);
+        return Candidate::default();
     };
 
     let least = ENOUGH_LINES.min(best.lines.len() / 2);
@@ -227,7 +240,8 @@ fn by_lines(mark: &Mark, screen: &Screen) -> (Place, bool) {
     };
     // After a change of width, an altered line is a likelier cause of a poor fit than chance.
     let is_telling = has_rare_line(best) || (!mark.is_whole && mark.width != screen.shape.width);
-    (place, surprise(best) >= ENOUGH_BITS || (is_strong(best) && is_telling))
+    let is_firm = surprise(best) >= ENOUGH_BITS || (is_strong(best) && is_telling);
+    Candidate { place, evidence: surprise(best) + best.lines.len() as f64 / 8.0, is_firm }
 }
 
 /// Before a pane has finished any text, only its unfinished line shows that nothing was erased.

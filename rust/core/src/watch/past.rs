@@ -4,6 +4,8 @@
 //! The lines are cut into stretches, each at most a quarter as long as all the later ones. So when
 //! tmux has dropped the oldest lines, four fifths of those that are left can still be checked in full.
 
+use super::screen::short_digest;
+
 const PRIME: u64 = (1 << 32) - 5;
 const RADIX: u64 = 0x9e37_79b1;
 
@@ -91,8 +93,10 @@ impl Held {
         self.oldest & !stretch.mask == 0
     }
 
-    /// Whether the oldest `count` lines may be what is left of `stretch`.
+    /// Whether the oldest `count` lines may be what is left of `stretch`. A blank line leaves no end.
     pub fn may_begin_in(&self, count: usize, stretch: &Stretch) -> bool {
+        let is_blank = stretch.mask == mask_of(short_digest(b""));
         self.masks.get(count).is_some_and(|mask| mask & !stretch.mask == 0)
+            && (!is_blank || self.may_have_oldest(stretch))
     }
 }
