@@ -1,7 +1,11 @@
 """`dropin` and `unguarded`, judged by the tmux binary on a twin server."""
 
+import concurrent.futures
+import contextlib
 import os
 import re
+import socket
+import struct
 import subprocess
 import sys
 
@@ -139,3 +143,25 @@ def test_a_full_split_spans_the_window(server, tmux):
     left = tmux.spawn(rig.SLEEP, split="%0", direction="left")
     below = tmux.spawn(rig.SLEEP, split=left, full=True)
     assert server.show(below.pane_id, "#{==:#{pane_width},#{window_width}}") == "1"
+
+
+def test_a_server_of_another_protocol_version_is_left_to_the_binary(tmp_path):
+    """No tmux that can be had speaks one, so a socket gives the answer that such a server would."""
+    other_version = struct.pack("=IIII", 12, 16, 9, 2**32 - 1)
+    command = ["tmux", "-S", str(tmp_path / "socket"), "list-sessions"]
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(command[2])
+        listener.listen()
+        listener.settimeout(30)
+
+        def answer():
+            with listener.accept()[0] as client, contextlib.suppress(OSError):
+                client.sendall(other_version)
+                while client.recv(1 << 16):
+                    pass
+
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            answers = [pool.submit(answer) for _ in range(3)]
+            real, ours = (it.run(command, capture_output=True) for it in (subprocess, dropin))
+    assert ([it.result() for it in answers], vars(ours)) == ([None] * 3, vars(real))
+    assert real.returncode == 1

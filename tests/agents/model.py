@@ -76,9 +76,9 @@ class Model(ThreadingHTTPServer):
         """`conversation` has the text of each prompt, and `None` for what the agent's side said."""
         fresh = [*itertools.takewhile(lambda it: it is not None, reversed(conversation))][::-1]
         said = [it for it in conversation if it is not None]
-        # A request may be sent again, with a prompt that was queued meanwhile.
+        # A request may be sent again, with a queued prompt or with newlines between prompts.
         for count in range(len(said) - len(fresh) + 1, len(said) + 1):
-            if (place := hash((session, *said[:count]))) not in self.places:
+            if (place := hash((session, *map(str.strip, said[:count])))) not in self.places:
                 self.places.add(place)
                 self.heard.append(said[count - 1])
         prompt = next((it for it in reversed(conversation) if it is not None), "")
