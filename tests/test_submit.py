@@ -147,6 +147,14 @@ def test_a_prompt_that_looks_like_the_screen_around_it_gets_one_enter(tmux, agen
     assert prompts() == texts
 
 
+def test_a_splash_screen_is_no_input(tmux):
+    splash = r"\033[?1049h\033[?25l╭────╮\r\n│    │\r\n╰────╯ Hi\033[2;3H"
+    pin = tmux.spawn(["sh", "-c", f"stty -icanon -echo; printf '{splash}'; exec cat >/dev/null"])
+    tmux.wait_for(pin, "╯")
+    with pytest.raises(pp.Refused, match="shows no input"):
+        tmux.submit(pin, "hello", timeout=0.5)
+
+
 def test_a_password_prompt_gets_nothing(tmux):
     pin = tmux.spawn(["sh", "-c", "stty -echo; printf Password:; read line"])
     tmux.wait_for(pin, "Password:")

@@ -50,7 +50,7 @@ def spawn(request, server, tmp_path):
         yield spawn
 
 
-def converse(server, start, template, heard, wait):
+def converse(server, start, template, heard, wait=None):
     """No prompt gets a second Enter or a false receipt. Prints how many ended in which way."""
     tmux, dice, ends, taken = pp.Tmux(server.socket), random.Random(1), Counter(), []
     server("set-hook", "-g", "after-paste-buffer", "set-option -ga @pastes x")
@@ -60,7 +60,7 @@ def converse(server, start, template, heard, wait):
         word = dice.choice(["n", "y", f"word {number}", "w" * dice.randrange(20, 170)])
         server("set-option", "-g", "@pastes", "")
         try:
-            tmux.submit(pin, template.format(word), timeout=60)
+            receipt = tmux.submit(pin, template.format(word), timeout=60)
             taken.append(word)
             ends["receipt"] += 1
         except pp.Error as error:
@@ -69,7 +69,8 @@ def converse(server, start, template, heard, wait):
             break
         rig.until(lambda: len(heard()) >= len(taken), 60)
         assert (heard(), server("show-options", "-gv", "@pastes")) == (taken, "xx")
-        wait(pin)
+        if wait:
+            wait(pin, receipt.mark)
         if (number + 1) % EACH_START == 0:
             tmux.kill(pin)
     print(dict(ends))
@@ -82,7 +83,7 @@ def test_a_shell_or_repl_takes_each_prompt_once(server, spawn, name):
     env = {"HOME": str(server.folder), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
     start = functools.partial(spawn, [shutil.which(program), *flags], env, server.folder)
     file = server.folder / "heard"
-    converse(server, start, template, lambda: rig.read(file).decode().splitlines(), str)
+    converse(server, start, template, lambda: rig.read(file).decode().splitlines())
 
 
 @pytest.mark.parametrize("name", ["aider", "vibe", "gptme"])
@@ -99,7 +100,8 @@ def test_an_agent_takes_each_prompt_once(server, start, spawn, name):
         # aider adds a reminder of its own.
         return [text.partition("\n")[0] for text in program.model.heard]
 
-    def wait(pin):
-        program.tmux.wait_for(pin, answer_to(program.model.heard[-1]), quiet=0.1, timeout=60)
+    def wait(pin, mark):
+        answer = answer_to(program.model.heard[-1])
+        program.tmux.wait_for(pin, answer, since=mark, quiet=0.1, timeout=60)
 
     converse(server, begin, "{}", heard, wait)

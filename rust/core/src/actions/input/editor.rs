@@ -89,6 +89,8 @@ impl Input {
             Layout::Plain if prompt.is_empty() && view.may_be_relayed => {
                 "it shows no prompt; a program that has none needs ready"
             }
+            // A splash screen leaves a hidden cursor wherever it drew last.
+            Layout::Framed if !view.shows_cursor && !ends_in_sign(&prompt) => "it shows no input",
             Layout::Framed if prompt.is_empty() && !is_in_frame => "it shows no input",
             _ if is_sign_last => return Ok(Self { layout, prompt, placeholder }),
             // A caller may type the start of a command with `send`, and submit the rest.
