@@ -163,6 +163,6 @@ def test_many_panes_are_read_as_each_alone_would_be(server, tmux, pane, has_lost
         pp.Tmux(server.socket, timeout=0.05).read_many(pins)
 
 
-@pytest.mark.parametrize("seed", [524, 601])
-def test_equal_or_blank_lines_do_not_hide_a_new_one(server, seed):
+@pytest.mark.parametrize("seed", [15, 524, 601])
+def test_equal_blank_or_wide_lines_do_not_mislead_a_wait(server, seed):
     assert stories.tell(server, [seed], 100)["undecided"] == 0

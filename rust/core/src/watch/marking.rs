@@ -57,7 +57,7 @@ pub(crate) fn mark_at(screen: &Screen, cut: Cut, prior: Option<&Mark>) -> Mark {
     let mark = Mark {
         is_alternate: shape.is_alternate,
         finished: finished.iter().map(Line::digest).collect(),
-        begun: begun.map_or((0, 0), |line| (line.text.len() as u32, line.digest())),
+        begun: begun.map_or((0, 0), |line| (line.text.len() as u32, short_digest(line.text))),
         is_behind_begun: matches!(cut, Cut::AfterAll),
         below: below.map(Line::digest).collect(),
         ..Mark::default()

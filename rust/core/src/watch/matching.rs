@@ -79,7 +79,7 @@ pub(super) fn locate(mark: &Mark, screen: &Screen) -> Result<Place, NeedsRow> {
 
 fn at_base(mark: &Mark, screen: &Screen, base: u32, is_sure: bool) -> Place {
     let lines = screen.main_lines(base);
-    let same = lines.iter().zip(&mark.finished).take_while(|(it, was)| it.digest() == **was);
+    let same = lines.iter().zip(&mark.finished).take_while(|(it, was)| it.has_digest(**was));
     let (same, start) = same.fold((0, base), |(count, _), (it, _)| (count + 1, it.rows.end));
     Place { start, base: Some(base), same, redrawn: (0, 0), is_sure }
 }

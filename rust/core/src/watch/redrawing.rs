@@ -74,10 +74,15 @@ impl<'a> Sorting<'a> {
         let reach = if is_flooded { old.len() } else { lines.len() };
         self.left_below = old.clone();
         for (line, is_old) in lines.iter().zip(&mut is_old).take(reach) {
-            if !old.is_empty() && !*is_old && take(&mut old, line.digest()) {
+            if !old.is_empty()
+                && !*is_old
+                && let Some(digest) = [line.digest(), short_digest(line.text)]
+                    .into_iter()
+                    .find(|digest| take(&mut old, *digest))
+            {
                 *is_old = true;
                 if line.rows.end <= screen.top() {
-                    take(&mut self.left_below, line.digest());
+                    take(&mut self.left_below, digest);
                 }
             }
         }

@@ -51,11 +51,28 @@ pub(crate) struct Line<'a> {
     pub text: &'a [u8],
     /// Those spaces. `None` for a line that the alternate screen hides.
     pub blanks: Option<&'a [u8]>,
+    /// tmux 3.2 puts a space before a wide character that wraps, and moves it with the width.
+    may_be_padded: bool,
 }
 
 impl Line<'_> {
     pub fn digest(&self) -> u32 {
-        short_digest(self.text)
+        if !self.may_be_padded || self.text.is_ascii() {
+            return short_digest(self.text);
+        }
+        let mut kept = String::new();
+        for letter in String::from_utf8_lossy(self.text).chars() {
+            while letter.width() == Some(2) && kept.ends_with(' ') {
+                kept.pop();
+            }
+            kept.push(letter);
+        }
+        short_digest(kept.as_bytes())
+    }
+
+    /// A mark of version 1 has the digest of the text as it is.
+    pub fn has_digest(&self, digest: u32) -> bool {
+        self.digest() == digest || (self.may_be_padded && short_digest(self.text) == digest)
     }
 }
 
@@ -152,7 +169,8 @@ impl Screen {
                 let from = self.rows[(start - self.first) as usize].text.start;
                 let whole = &self.text[from..row.text.end];
                 let (text, blanks) = whole.split_at(whole.trim_ascii_end().len());
-                lines.push(Line { rows: start..number + 1, text, blanks: Some(blanks) });
+                let (rows, may_be_padded) = (start..number + 1, self.shape.pads_rows);
+                lines.push(Line { rows, text, blanks: Some(blanks), may_be_padded });
                 start = number + 1;
             }
         }
@@ -169,6 +187,7 @@ impl Screen {
                 rows: row..row + 1,
                 text: text.trim_ascii_end(),
                 blanks: None,
+                may_be_padded: self.shape.pads_rows,
             }));
         }
         lines
