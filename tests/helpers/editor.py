@@ -28,6 +28,7 @@ import re
 import select
 import signal
 import sys
+import threading
 import time
 import tty
 
@@ -166,6 +167,14 @@ def happen(event):
                 press(key)
 
 
+def end_with_the_test():
+    """`script` outlives a hang-up, and keeps the terminal open."""
+    while os.path.isdir(os.path.dirname(os.path.abspath(log))):
+        time.sleep(1)
+    os._exit(0)
+
+
+threading.Thread(target=end_with_the_test, daemon=True).start()
 tty.setraw(0)
 if "menu" in habits:
     ask(3600)
