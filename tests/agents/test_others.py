@@ -89,6 +89,8 @@ def test_a_shell_or_repl_takes_each_prompt_once(server, spawn, name):
 @pytest.mark.parametrize("name", ["aider", "vibe", "gptme"])
 def test_an_agent_takes_each_prompt_once(server, start, spawn, name):
     program = start(name)
+    # gptme's warnings are all alike, and no mark can be found in a history that they overflow.
+    server("set-option", "-g", "history-limit", 100_000)
 
     def begin():
         program.model.places.clear()
