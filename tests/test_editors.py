@@ -19,11 +19,14 @@ def converse(server, tmux, seed):
     dice, log = random.Random(seed), server.folder / f"editor-{seed}"
     habits = editors.habits(dice)
     pin, faults = tmux.spawn(editors.command(log, *habits)), []
+    text = ""
     for _ in range(4):
+        # Its prompt for more swallows a paste.
+        is_continued = "continues" in habits and text.endswith(":")
         text = editors.prompt(dice, dice.choice(["n", "y", "1", "help", "go", "to"]))
         before, is_doubtful = (
             len(editors.logged(log, "heard")),
-            HINDRANCES & {*habits} or "\\" in text,
+            HINDRANCES & {*habits} or "\\" in text or is_continued,
         )
         try:
             said = tmux.submit(pin, text, timeout=2 if is_doubtful else 20)

@@ -6,7 +6,7 @@ It logs, as lines of JSON, each prompt that it `heard` and each question that wa
 |---|---|
 | `framed`, `hidden`, `parked` | Has a box and a footer; hides the cursor too; leaves it elsewhere |
 | `gutter`, `spinner`, `footer` | Repeats its prompt; keeps redrawing; changes its footer |
-| `folds` | Shows a long paste as a note |
+| `folds` | Shows a long paste as a note, and a person's keys behind it |
 | `deaf`, `numb` | Ignores its first two Enters, or all of them |
 | `hasty`, `newline` | Takes an Enter within 30 or 200 ms of a paste for a new line |
 | `continues` | Asks for more after a final colon, and logs an Enter there as an answer |
@@ -82,7 +82,9 @@ def rows_of(text):
 def draw(instead=None):
     width, height = os.get_terminal_size()
     is_folded = "folds" in habits and len(typed) > 200
-    box = instead or rows_of(f"[{len(typed)} characters]" if is_folded else typed)[-height // 2 :]
+    pasted = typed.rstrip("z")
+    shown = f"[{len(pasted)} characters]{typed[len(pasted) :]}" if is_folded else typed
+    box = instead or rows_of(shown)[-height // 2 :]
     above = transcript[-6:] + ["|/-\\"[int(time.time() * 20) % 4] + " idle"] * ("spinner" in habits)
     below = []
     if IS_FRAMED:

@@ -163,15 +163,24 @@ impl Input {
         if self.layout == Layout::Parked {
             let rows = (lowest_marked_row(view).unwrap_or(0)..view.rows.len()).rev();
             let is_placeholder = essence(text) == self.placeholder;
-            return rows.filter(|row| !view.is_blank(*row) && !is_placeholder).map(whole).collect();
+            // A text that repeats itself also seems to end in a row that is not its last.
+            let goes_on = |row: usize| {
+                let mut next = view.rows.get(row + 1).map(|it| essence(it)).unwrap_or_default();
+                next.pop();
+                !next.is_empty() && essence(text).contains(next.trim_start_matches(&self.prompt))
+            };
+            let may_end = |row: &usize| !(view.is_blank(*row) || is_placeholder || goes_on(*row));
+            return rows.filter(may_end).map(whole).collect();
         }
-        let before = view.at_cursor().0;
+        let (before, after) = view.at_cursor();
         let is_bare = [&self.prompt[..], ""].contains(&&essence(&before)[..]);
         let mut ends = Vec::new();
-        if !essence(&before).is_empty() {
+        // An editor may differ from tmux on the width of a character, and so on where the cursor
+        // is. What touches the cursor may then be typed, and no suggestion.
+        let may_go_on = !text.is_ascii() && after.starts_with(|it: char| it.is_ascii_graphic());
+        if !essence(&before).is_empty() && !may_go_on {
             ends.push((view.row, before));
         }
-        // tmux may differ from us on the width of a character, and so on where the cursor is.
         ends.extend((!is_bare && !text.is_ascii()).then(|| whole(view.row)));
         let spaces = text.len() - text.trim_end().len();
         let edge = view.width.saturating_sub(MARGIN + spaces);

@@ -34,6 +34,8 @@ pub(super) struct Paste<'a> {
 pub(super) struct Errand {
     /// The cursor must still be in this column and row, and be shown or not.
     pub cursor: (usize, usize, bool),
+    /// A regular expression that no row may match, with nothing in it that a format could act on.
+    pub unseen: Option<String>,
     /// This runs in the same step.
     pub afterwards: Command,
 }
@@ -143,6 +145,9 @@ impl Paste<'_> {
         if let Some(Errand { cursor: (column, row, is_shown), .. }) = self.errand {
             let cursor = format!("{column}/{row}/{}", u8::from(*is_shown));
             guard = guard.require("#{cursor_x}/#{cursor_y}/#{cursor_flag}", cursor);
+        }
+        for pattern in self.errand.iter().flat_map(|it| &it.unseen) {
+            guard = guard.require(&format!("#{{C/r:{pattern}}}"), "0");
         }
         // A named buffer never becomes the user's top one, and never pushes theirs out.
         let name = format!("paneproof-{}", &script.nonce.0[..12]);

@@ -288,11 +288,15 @@ impl Courier<'_, '_> {
         Ok(None)
     }
 
-    /// Pastes `text` and leaves `note`, unless the cursor has moved since `view`.
+    /// Pastes `text` and leaves `note`, unless the input has changed since `view`.
     fn offer(&self, text: &str, brackets: Brackets, view: &View, note: &Note) -> Result<bool> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
+        // A parked cursor does not move when somebody types.
+        let parked =
+            note.input.holding(view, self.text).filter(|_| note.input.layout == Layout::Parked);
         let errand = Errand {
+            unseen: parked.and_then(|it| view.pattern_of_grown(it.span.last)),
             cursor: (view.column, view.row, view.shows_cursor),
             afterwards: note.command(bound.target.id),
         };

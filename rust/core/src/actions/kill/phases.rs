@@ -85,11 +85,12 @@ fn is_worker(family: &Family, member: &Member) -> bool {
 }
 
 /// Each member from before the first signal gets one TERM. The leader's end hangs up on its
-/// children, so their handlers come first. Late in the grace, a leader with a handler of its own
-/// waits no longer.
+/// session, so the handlers there come first. Late in the grace, a leader with a handler of its own
+/// waits no longer. It never waits for the rest, since an agent that outlives its tool works on.
 fn in_turn(family: &Family, member: &Member, is_late: bool) -> bool {
     let is_awaited = |it: &Member| {
         !is_leader(family, it)
+            && family.has_session(it.row.entry.session)
             && it.role == Role::Ordinary
             && it.is_early
             && it.row.entry.on_term != OnTerm::Ignores
