@@ -7,6 +7,7 @@ mod keys;
 mod note;
 mod paste;
 mod question;
+mod searches;
 mod send;
 mod shell;
 mod submit;

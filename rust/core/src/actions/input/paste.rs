@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use super::foreground::Foreground;
+use super::searches::Search;
 use crate::os::{LONGEST_LINE, TerminalState};
 use crate::proof::{Bound, Demand, Error, Guard, Prover, Refusal, Result, Script};
 use crate::tmux::Command;
@@ -34,8 +35,8 @@ pub(super) struct Paste<'a> {
 pub(super) struct Errand {
     /// The cursor must still be in this column and row, and be shown or not.
     pub cursor: (usize, usize, bool),
-    /// A regular expression that no row may match, with nothing in it that a format could act on.
-    pub unseen: Option<String>,
+    /// These must still come out the same.
+    pub searches: Vec<Search>,
     /// This runs in the same step.
     pub afterwards: Command,
 }
@@ -146,8 +147,8 @@ impl Paste<'_> {
             let cursor = format!("{column}/{row}/{}", u8::from(*is_shown));
             guard = guard.require("#{cursor_x}/#{cursor_y}/#{cursor_flag}", cursor);
         }
-        for pattern in self.errand.iter().flat_map(|it| &it.unseen) {
-            guard = guard.require(&format!("#{{C/r:{pattern}}}"), "0");
+        for (pattern, row) in self.errand.iter().flat_map(|it| &it.searches) {
+            guard = guard.require(&format!("#{{C/r:{pattern}}}"), row.to_string());
         }
         // A named buffer never becomes the user's top one, and never pushes theirs out.
         let name = format!("paneproof-{}", &script.nonce.0[..12]);

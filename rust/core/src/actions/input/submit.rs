@@ -8,6 +8,7 @@ use super::editor::{Input, Layout};
 use super::foreground::Foreground;
 use super::note::{self, Note};
 use super::paste::{Brackets, Errand, Paste};
+use super::searches;
 use super::send::Typing;
 use super::shell;
 use super::turn::Turn;
@@ -292,11 +293,11 @@ impl Courier<'_, '_> {
     fn offer(&self, text: &str, brackets: Brackets, view: &View, note: &Note) -> Result<bool> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
-        // A parked cursor does not move when somebody types.
+        // A parked cursor does not move when somebody types, or a menu takes the input's place.
         let parked =
             note.input.holding(view, self.text).filter(|_| note.input.layout == Layout::Parked);
         let errand = Errand {
-            unseen: parked.and_then(|it| view.pattern_of_grown(it.span.last)),
+            searches: parked.map_or(Vec::new(), |it| searches::for_input(view, it.span.last)),
             cursor: (view.column, view.row, view.shows_cursor),
             afterwards: note.command(bound.target.id),
         };

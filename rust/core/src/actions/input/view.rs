@@ -102,19 +102,6 @@ impl View {
         essence(&self.rows[row]).is_empty()
     }
 
-    /// A regular expression for `row` with more behind its text, unless some row matches that now.
-    pub fn pattern_of_grown(&self, row: usize) -> Option<String> {
-        let text = self.rows[row].trim_end_matches(|it| it == ' ' || is_frame(it));
-        let like = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '.' };
-        let pattern: String = text.chars().map(like).collect();
-        let matches = |row: &String| {
-            let mut letters = row.chars();
-            pattern.chars().all(|own| letters.next().is_some_and(|it| own == '.' || own == it))
-                && letters.next().is_some_and(|it| it != ' ')
-        };
-        (!self.rows.iter().any(matches)).then(|| format!("^{pattern}[^ ]"))
-    }
-
     /// Follows the essence `text` back from the row `last`, of which `shown` counts, to `prompt`.
     pub fn trace(&self, text: &str, prompt: &str, last: usize, shown: &str) -> Option<Span> {
         let (mut rests, mut gutter) = (vec![text], None);
