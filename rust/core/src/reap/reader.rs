@@ -52,7 +52,7 @@ impl<K: Kernel> Reader<K> {
     }
 
     pub fn read(&mut self, scope: &Scope) -> io::Result<Table> {
-        let ((began, tick), newest_pid) = (self.kernel.now(), self.kernel.newest_pid());
+        let ((began, tick), mut newest) = (self.kernel.now(), vec![self.kernel.newest_pid()]);
         let (rows, hidden) = (Vec::new(), Vec::new());
         let mut table = Table { began, tick, newest_pids: None, rows, hidden, is_whole: false };
         if self.callers.is_none() {
@@ -62,8 +62,7 @@ impl<K: Kernel> Reader<K> {
         // The pids of the processes in scope, and whether each has been looked at.
         let mut wanted: HashMap<u32, bool> =
             scope.processes.iter().map(|it| (it.pid, false)).collect();
-        // Once pids have wrapped round, one listing can pass a child's pid before its parent's.
-        for count in 1..=MOST_LISTINGS {
+        for _ in 0..MOST_LISTINGS {
             let (listed, mut is_clean) = self.list(scope, &mut wanted)?;
             while let Some(pids) = self.widen(&listed, scope, &mut wanted, &mut is_clean) {
                 for pid in pids {
@@ -77,7 +76,10 @@ impl<K: Kernel> Reader<K> {
                     .is_none_or(|it| it.entry.is_some() && it.heir != Some(row.process.birth))
             };
             wanted.extend(table.rows.iter().filter(is_unread).map(|row| (row.process.pid, false)));
-            if is_clean && count > 1 {
+            // Where pids wrap round, a listing can pass a child's pid before its parent's, and miss
+            // both. It is safe if the listing before it had that parent, or no wrap has come since.
+            newest.push(self.kernel.newest_pid());
+            if is_clean && newest.last_chunk::<3>().is_some_and(|it| it.is_sorted()) {
                 table.is_whole = true;
                 break;
             }
@@ -86,7 +88,7 @@ impl<K: Kernel> Reader<K> {
         for row in &mut table.rows {
             row.has_outlasted = self.kernel.runs_in(row.process, row.entry.session);
         }
-        table.newest_pids = newest_pid.zip(self.kernel.newest_pid());
+        table.newest_pids = newest[0].zip(newest[newest.len() - 1]);
         Ok(table)
     }
 
