@@ -165,6 +165,7 @@ def test_a_request_past_the_limit_is_refused_at_once(server):
     [
         (["sh", "-c", "exec cat"], "leave out `-t`"),
         (["sh", "-c", 'exec "$@" </dev/null', "-"], "pass its input on"),
+        (["sh", "-c", "exec </dev/null; sleep 1.2", "-"], "pass its input on"),
         (["sh", "-c", "kill -TTIN $$"], "host key"),
         (["env", "paneproof --timeout 3"], "one program or a list of words"),
         (["sh", "-c", "while :; do echo banner; sleep 0.01; done"], "silent"),

@@ -140,9 +140,9 @@ def test_many_panes_are_read_as_each_alone_would_be(server, tmux, pane, has_lost
     others = [tmux.spawn(["sh", "-c", f"seq {it}; read line"]) for it in range(1, 33)]
     for count, other in enumerate(others, 1):
         tmux.wait_for(other, f"{count}\n")
-    dead = tmux.spawn(["echo", "last"], remain_on_exit=True)
-    tmux.wait_exit(dead)
-    rig.until(lambda: "Pane is dead" in tmux.capture(dead))
+    dying, finish = server.dead()
+    dead = tmux.pin(dying)
+    finish()
     pins = [*others[:20], pin, *others[20:], dead]
     marks = [tmux.read(it).mark if number % 2 == 0 else None for number, it in enumerate(pins)]
     write(numbered("late", 500))
@@ -156,7 +156,9 @@ def test_many_panes_are_read_as_each_alone_would_be(server, tmux, pane, has_lost
     if has_lost_one:
         tmux.kill(pins[17])
         expected[17] = None
-    assert tmux.read_many(pins, marks) == tuple(expected)
+    # tmux may write its own last line into the dead pane at any time.
+    *readings, of_dead = tmux.read_many(pins, marks)
+    assert (readings, of_dead.lost) == (expected[:-1], False)
     with pytest.raises(pp.InvalidInput, match="another occupant"):
         tmux.read_many(pins[:2], [marks[0]] * 2)
     with server.stalled(), pytest.raises(pp.ProofUnavailable):

@@ -90,6 +90,7 @@ CALLS = {
     "Tmux.press": lambda w: given(w.tmux.press, w.reader, "Enter"),
     "Tmux.capture": lambda w: given(w.tmux.capture, w.shell),
     "Tmux.read": lambda w: given(w.tmux.read, w.shell),
+    "Tmux.read_many": lambda w: given(w.tmux.read_many, [w.shell]),
     "Tmux.command": lambda w: given(w.tmux.command, w.shell, "clear-history"),
     "Tmux.wait_for": lambda w: given(w.tmux.wait_for, w.shell, "$ ", timeout=w.tmux._settings[0]),
     "Tmux.wait_idle": lambda w: given(w.tmux.wait_idle, w.shell, 0.01, w.tmux._settings[0]),

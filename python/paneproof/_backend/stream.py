@@ -142,7 +142,9 @@ class Stream:
                     if rest and not _is_ready(self._input, select.POLLOUT, self._timeout):
                         self._lose("it takes no more input")
             except (OSError, ValueError):
-                # Its reader is about to learn why.
+                # Its reader is about to learn why. A far side that is starting may take a while.
+                if self.hello is None:
+                    return
                 self._is_drained.wait(1.0)
                 self._lose("it takes no more input")
             finally:
