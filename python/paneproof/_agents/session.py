@@ -173,7 +173,9 @@ class Session:
                 else "question"
             )
         call = call_shown(menu, calls) if menu and kind != "dialog" else None
-        if kind != "dialog" and call is None and self.age_of("asking") < _WRITING:
+        # A turn's last menu stays on the screen for a moment after the transcript has its end.
+        may_lag = kind != "dialog" or (tie.activity is None and turn is not None)
+        if may_lag and call is None and self.age_of("asking") < _WRITING:
             return Look(self._status("working", tie), tie, None, True), ["asking"]
         request = request_of(kind, menu, call, f"{tie.since}{self.latest and self.latest.offset}")
         facts = [request.id, *["asking"] * (call is None)]
