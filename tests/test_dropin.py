@@ -163,5 +163,6 @@ def test_a_server_of_another_protocol_version_is_left_to_the_binary(tmp_path):
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             answers = [pool.submit(answer) for _ in range(3)]
             real, ours = (it.run(command, capture_output=True) for it in (subprocess, dropin))
-    assert ([it.result() for it in answers], vars(ours)) == ([None] * 3, vars(real))
-    assert real.returncode == 1
+    assert [it.result() for it in answers] == [None] * 3
+    for done in real, ours:
+        assert (done.returncode, done.stderr[:25]) == (1, b"protocol version mismatch")

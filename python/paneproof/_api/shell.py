@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 import secrets
+from contextlib import suppress
 
 from paneproof._backend import steps, waits
 from paneproof._backend.interface import Backend
@@ -21,6 +22,7 @@ from paneproof._values.requests import Typing
 _PROMPT_SECONDS = 3.0
 """How long a shell may take to show its prompt."""
 _TYPING_SECONDS = 30.0
+_GOING_ON_SECONDS = 0.5
 _LONGEST = 100_000
 """Bytes in a command."""
 _INTERRUPTED = re.compile(r"\^C.*\n+.*\S \Z")
@@ -68,8 +70,11 @@ def run(
         )
         return receipt.mark
 
-    def wait(since: str, *patterns: re.Pattern[str]) -> Waiting[waits.Sighting]:
-        return backend.wait(waits.wait_for, pin, patterns, since, 0.0, deadline.left(), True)
+    def wait(
+        since: str, *patterns: re.Pattern[str], seconds: float | None = None
+    ) -> Waiting[waits.Sighting]:
+        seconds = seconds or deadline.left()
+        return backend.wait(waits.wait_for, pin, patterns, since, 0.0, seconds, True)
 
     shell = seen_shell = yield from work(lambda: backend.run(steps.shell_of, pin))
     if shell is None:
@@ -92,6 +97,10 @@ def run(
     end = re.compile(rf"(?:\A|\n)pp{nonce} (\d+)\n")
     try:
         seen = yield from wait(mark, end, _INTERRUPTED)
+        if seen.pattern:
+            # A builtin may have printed that, just before the shell goes on.
+            with suppress(WaitTimeout):
+                seen = yield from wait(mark, end, seconds=_GOING_ON_SECONDS)
         if seen.pattern:
             if seen_shell is None or (yield from work(lambda: backend.run(steps.shell_of, pin))):
                 raise OutcomeUnknown(f"somebody interrupted the command in {pin.pane_id}")
