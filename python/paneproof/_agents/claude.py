@@ -20,7 +20,6 @@ from paneproof._agents.record import (
     Process,
     Progress,
     Tie,
-    contents,
     time_of,
 )
 
@@ -32,7 +31,7 @@ _PASTE = re.compile(r"\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*"
 def _tie(process: Process, last: Tie | None) -> Tie | None:
     with suppress(OSError):
         files = last.files if last else _state_file_and_folder(process.pid)
-        text = contents(files[0])
+        text = files[0].read_bytes()
         try:
             state = json.loads(text)
             # An earlier holder of the pid may have left the file.
@@ -46,7 +45,7 @@ def _tie(process: Process, last: Tie | None) -> Tie | None:
 
 
 def _state_file_and_folder(pid: int) -> tuple[Path, ...]:
-    pairs = os.fsdecode(contents(f"/proc/{pid}/environ")).split("\0")
+    pairs = os.fsdecode(Path(f"/proc/{pid}/environ").read_bytes()).split("\0")
     variables = dict(pair.partition("=")[::2] for pair in pairs)
     home = variables.get("CLAUDE_CONFIG_DIR") or f"{variables.get('HOME')}/.claude"
     folder = Path(os.readlink(f"/proc/{pid}/cwd"), home, "sessions")

@@ -101,15 +101,9 @@ def time_of(entry: Entry) -> float:
     return datetime.datetime.fromisoformat(entry["timestamp"]).timestamp()
 
 
-def contents(path: str | Path) -> bytes:
-    """Of a small file, in half the time of `Path.read_bytes`."""
-    with open(path, "rb", buffering=0) as file:
-        return file.readall()
-
-
 def stat_of(pid: int | None) -> list[bytes]:
     """The kernel's facts of a process, from its state on. Raises `OSError` once it is gone."""
-    return contents(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
 
 
 def process_at(pid: int) -> Process:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from paneproof import _native
-from paneproof._agents.record import contents, stat_of
+from paneproof._agents.record import stat_of
 from paneproof._agents.session import session_of
 from paneproof._backend.interface import Changes, Panes
 from paneproof._backend.waiting import hub, slices
@@ -25,7 +25,7 @@ def _foreground(pid: int | None) -> bytes:
     """Changes when another program takes the pane's terminal."""
     with suppress(OSError):
         leader = stat_of(pid)[5]
-        return leader + contents(f"/proc/{leader.decode()}/cmdline")
+        return leader + Path(f"/proc/{leader.decode()}/cmdline").read_bytes()
     return b""
 
 

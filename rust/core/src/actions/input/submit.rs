@@ -294,8 +294,8 @@ impl Courier<'_, '_> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
         // A parked cursor does not move when somebody types, or a menu takes the input's place.
-        let parked =
-            note.input.holding(view, self.text).filter(|_| note.input.layout == Layout::Parked);
+        let is_parked = note.input.layout == Layout::Parked;
+        let parked = is_parked.then(|| note.input.holding(view, self.text)).flatten();
         let errand = Errand {
             searches: parked.map_or(Vec::new(), |it| searches::for_input(view, it.span.last)),
             cursor: (view.column, view.row, view.shows_cursor),
