@@ -26,3 +26,12 @@ def test_a_spawned_pane_may_be_collected_only_once_its_spawner_has_died(death, w
     audit = record("audit", 5, epoch=0, panes=keepers, debts=[])
     counts, _ = oracle.judge([spawned, death, audit, record("stop", 6, epoch=0)])
     assert counts["wrong kills"] == wrong_kills
+
+
+@pytest.mark.parametrize(("stop", "false_ok"), [(4, 1), (2.5, 0)], ids=["after", "during"])
+def test_an_orphan_counts_against_a_kill_unless_its_server_was_stopped_meanwhile(stop, false_ok):
+    facts = {"who": [0, "%9", 90], "owner": None, "client": 7, "reap": True}
+    said = {"status": "killed", "ok": True, "left": False, "scattered": True, "since": 2}
+    kill = [record("aim", 2, **facts), record("kill", 2, 3, **facts, **said)]
+    counts, _ = oracle.judge([record("born", 1, **facts), *kill, record("stop", stop, epoch=0)])
+    assert counts["false ok"] == false_ok

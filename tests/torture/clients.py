@@ -173,7 +173,6 @@ class Paneproof(Client):
                     self.is_killing = False
                 said = {"status": outcome.status, "reason": outcome.reason, "ok": outcome.ok}
             left = reap and any(map(rig.runs, pids))
-            # What a crashed or contested occupant scatters has no marker, and cannot be known.
             if reap and said.get("ok") and (said["status"], said["reason"]) == ("killed", None):
                 said["scattered"] = scattered(pin.pid, before)
             self.arena.note("kill", start, since=since, reap=reap, left=left, **said, **facts)

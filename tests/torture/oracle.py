@@ -77,6 +77,13 @@ class Occupant:
         )
         return any(aim["reap"] and (has_left or self.is_rightly_ended_by(aim)) for aim in aims)
 
+    def was_first_ended_by(self, kill, stop):
+        """No other kill, no vandal and no `stop` of its server can have orphaned its children.
+
+        An orphan from before a kill's first signal is a full daemon, which nothing ties to a pane.
+        """
+        return len(self.aims) == 1 and not self.ended and kill["end"] < stop["start"]
+
     def was_abandoned_by(self, kill):
         """It alone can have sent the TERM, and yet a process outlived its interrupt."""
         aims = [aim for aim in self.aims if aim["line"] < kill["line"] and aim["reap"]]
@@ -171,17 +178,16 @@ def judge(records):
         for signal in it.signals:
             if not it.is_rightly_signalled(signal):
                 fault("wrong signals", who, it.aims, it.claims)
+        stop, last_audit = stops[who[0]], last_audits.get(who[0], -math.inf)
         for kill in it.kills:
             counts["interrupted kills"] += kill.get("reason") == "interrupted"
             counts["reaping kills"] += kill["reap"]
             if kill.get("ok") and kill["left"]:
                 fault("false ok", kill)
-            # Its first children may be full daemons by the time of a second kill.
-            if kill.get("scattered") and len(it.aims) == 1 and not it.ended:
+            if kill.get("scattered") and it.was_first_ended_by(kill, stop):
                 fault("false ok", kill)
             if it.was_abandoned_by(kill):
                 fault("abandoned kills", kill)
-        stop, last_audit = stops[who[0]], last_audits.get(who[0], -math.inf)
         aims = [aim for aim in it.aims if it.is_rightly_ended_by(aim)]
         causes = [aim["start"] for aim in aims if aim["reap"]]
         if it.made["kind"] == "spawned":  # Its debt falls due when its spawner is killed.
