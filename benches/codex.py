@@ -5,18 +5,17 @@ The CPU is that of this process, its forks and tmux. Codex's own would drown the
 
 import os
 import random
-import resource
 import statistics
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import paneproof as pp
 import rig
 from agents.model import Model, Say
 from agents.programs import Codex
 from team import BEFORE_ENTER, poll
+from timing import cpu_seconds
 
 PANES, PROMPTS = 5, 10
 
@@ -59,21 +58,15 @@ def converse(way, server, model, agent):
         yield time.monotonic() - times[0]
 
 
-def used(server):
-    own = (resource.getrusage(it) for it in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    of_tmux = int(Path(f"/proc/{server.pid}/schedstat").read_text().split()[0]) / 1e9
-    return of_tmux + sum(it.ru_utime + it.ru_stime for it in own)
-
-
 def measure(way, server, program):
     agents = [pp.Agent.start(program.tmux, program.argv, **program.options()) for _ in range(PANES)]
     for agent in agents:
         agent.ask("Warm up.")
-    before = used(server)
+    before = cpu_seconds(server)
     with ThreadPoolExecutor(PANES) as pool:
         each = pool.map(lambda it: [*converse(way, server, program.model, it)], agents)
         delay = statistics.median(delay for delays in each for delay in delays)
-    cpu = used(server) - before
+    cpu = cpu_seconds(server) - before
     program.tmux.teardown([agent.pin for agent in agents], daemons=True)
     return cpu, delay
 

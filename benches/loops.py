@@ -1,6 +1,5 @@
 """Key following, and a whole sync loop."""
 
-import resource
 import tempfile
 import time
 from collections import Counter
@@ -9,7 +8,7 @@ import psutil
 
 import paneproof as pp
 from stage import SLEEP, Stage
-from timing import Target, check, race, ratio, timed
+from timing import Target, check, cpu_seconds, race, ratio, timed
 
 HERTZ = 100
 
@@ -41,15 +40,6 @@ def following(folder, count):
             lambda new: plain_rule(new, aliases), aliases, before=inventory
         ),
     }
-
-
-def cpu_seconds(stage):
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    with open(f"/proc/{stage.pid}/schedstat") as server:
-        return (
-            sum(usage.ru_utime + usage.ru_stime for usage in usages)
-            + int(server.read().split()[0]) / 1e9
-        )
 
 
 def loop(stage, tick, seconds, keys):

@@ -10,9 +10,8 @@ from contextlib import suppress
 
 import paneproof as pp
 import rig
-from loops import cpu_seconds
 from stage import Stage
-from timing import Target, check, race, ratio, timed
+from timing import Target, check, cpu_seconds, race, ratio, timed
 
 TICKER = "import itertools, time\nfor n in itertools.count(): print(n); time.sleep(0.2)"
 

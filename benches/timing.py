@@ -1,9 +1,11 @@
 """Timing contenders side by side."""
 
 import random
+import resource
 import statistics
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 BLOCK = 5
 TRIES = 3
@@ -72,3 +74,14 @@ def race(contenders, rounds, settle=lambda: None):
 
 def ratio(results, slow, fast):
     return results[slow]["median_us"] / results[fast]["median_us"]
+
+
+def cpu_of(pid):
+    """The seconds that a process has run, far more finely than `/proc/PID/stat` counts them."""
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def cpu_seconds(server):
+    """Those of this process, its ended children and the server."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return cpu_of(server.pid) + sum(usage.ru_utime + usage.ru_stime for usage in usages)

@@ -15,7 +15,7 @@ import paneproof as pp
 import rig
 from paneproof.testing import stand_in
 from stage import Stage
-from timing import Target, check, race, ratio, timed
+from timing import Target, check, cpu_of, race, ratio, timed
 
 
 def commands(stage, rounds):
@@ -80,13 +80,13 @@ def reading(panes):
     """tmux's CPU seconds for reading each of `panes` once: one by one, and with `read_many`."""
     with Stage(panes) as stage:
         marks = {it.pin: stage.tmux.read(it).mark for it in stage.tmux.snapshot()}
-        schedstat, rounds = Path(f"/proc/{stage.pid}/schedstat"), 600 // panes
+        rounds = 600 // panes
 
         def cost(read):
-            before = int(schedstat.read_text().split()[0])
+            before = cpu_of(stage.pid)
             for _ in range(rounds):
                 check(not any(it.lost or it.text for it in read()), "a reading was wrong")
-            return (int(schedstat.read_text().split()[0]) - before) / 1e9 / rounds
+            return (cpu_of(stage.pid) - before) / rounds
 
         return {
             "read": cost(lambda: map(stage.tmux.read, marks, marks.values())),
