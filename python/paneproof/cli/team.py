@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import paneproof as pp
@@ -29,16 +28,21 @@ class Facts(NamedTuple):
 
 
 def facts(tmux: pp.Tmux, panes: Sequence[pp.Pane]) -> dict[str, Facts]:
-    """By the pane's id."""
-    keys = {id: key for id, _, key in tmux._backend.run(steps.keys)}
-    shown = {it.id: it.fields for it in tmux.find(fields=_FIELDS, no_server_ok=True)}
-    agents = {}
-    with suppress(pp.Error), tmux.watch(agents=True) as watcher:
-        agents = {it.pane.id: it.agent for it in watcher.sync(True) if it.pane and it.agent}
+    """By the pane's id. Of a pane that has had a respawn since it was listed, nothing is known."""
+    keys = {(id, pid): key for id, pid, key in tmux._backend.run(steps.keys)}
+    with tmux.watch(fields=_FIELDS, agents=True) as watcher:
+        events = [(it.pane, it.agent) for it in watcher.sync(True) if it.pane]
+    shown = {_occupant(pane): pane.fields for pane, _ in events}
+    agents = {_occupant(pane): agent for pane, agent in events if agent}
 
     def of(pane: pp.Pane) -> Facts:
-        fields, agent = shown.get(pane.id, {}), agents.get(pane.id)
+        occupant = _occupant(pane)
+        fields = shown.get(occupant, {})
         program = None if pane.dead else fields.get("program")
-        return Facts(keys.get(pane.id), fields.get("name"), program, agent)
+        return Facts(keys.get(occupant), fields.get("name"), program, agents.get(occupant))
 
     return {pane.id: of(pane) for pane in panes}
+
+
+def _occupant(pane: pp.Pane) -> tuple[str, int]:
+    return pane.id, pane.pid or 0
