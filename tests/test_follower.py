@@ -6,7 +6,7 @@ import pytest
 import paneproof as pp
 import rig
 from paneproof import Move, _native
-from paneproof._stores import follower as _follower
+from paneproof._stores import posts
 from rig import SLEEP, until
 
 
@@ -201,13 +201,13 @@ def test_bad_input_loses_nothing(follower):
 
 
 def test_unclaimed_statuses_do_not_pile_up(follower, monkeypatch):
-    monkeypatch.setattr(_follower, "MOST_UNCLAIMED", 10)
+    monkeypatch.setattr(posts, "MOST_UNCLAIMED", 10)
     follower.sync(inventory("1:A/B"))
-    keys = ["A", *map(str, range(_follower.PRUNE_EVERY - 1))]
+    keys = ["A", *map(str, range(posts.PRUNE_EVERY - 1))]
     for key in keys:
         follower.post(key, key)
     assert list(shows(follower, ["B", *keys])) == ["B", *keys[-10:]]
-    monkeypatch.setattr(_follower, "UNCLAIMED_SECONDS", 0)
+    monkeypatch.setattr(posts, "UNCLAIMED_SECONDS", 0)
     follower.sync(inventory("1:A/C"))
     assert shows(follower, ["C", *keys]) == {"C": "A"}
 

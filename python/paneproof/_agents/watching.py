@@ -67,7 +67,9 @@ class WithAgents:
         if self._searches.get(pin, (None,))[0] != foreground:
             self._searches[pin] = foreground, [now + it for it in _SEARCHES if foreground]
         times = self._searches[pin][1]
-        return bool(times) and times[0] <= now and bool(times.pop(0))
+        if is_due := bool(times) and times[0] <= now:
+            del times[0]
+        return is_due
 
     def _look(self, pin: Pin, pane: Pane, into: list[Event]) -> None:
         look = session_of(pin).look(self._core)

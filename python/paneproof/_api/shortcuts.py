@@ -67,9 +67,7 @@ def whoami(tmux: Tmux | None = None) -> Pin | None:
 
     Without `tmux`, it looks on the server that the caller descends from. Raises `ProofUnavailable`
     if there is a server and it cannot tell. Below a daemon that other panes use it gives `None`,
-    and logs why.
-
-    Refuses a `tmux` that is over a link.
+    and logs why. It does not work over a link.
 
     >>> print(pp.whoami(tmux))
     None

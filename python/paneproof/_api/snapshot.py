@@ -61,8 +61,6 @@ class Snapshot:
     def owned_by(self, owner: str) -> tuple[Pane, ...]:
         """The panes, dead ones too, whose occupant has exactly this owner.
 
-        Refuses an owner that is empty or too long.
-
         >>> [pane.id for pane in tmux.snapshot().owned_by("team:a")]
         ['%0']
         """
@@ -74,8 +72,6 @@ class Snapshot:
 
         `exported` is a variable in each pane's real environment, and `shown` one of the snapshot's
         fields. A dead pane is not connected.
-
-        Refuses a `shown` that is not among the fields.
 
         >>> snapshot = tmux.snapshot(fields={"key": "#{pane_id}"})
         >>> [terminal.shown for terminal in snapshot.terminals(exported="APP_KEY", shown="key")]

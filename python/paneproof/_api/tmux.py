@@ -44,8 +44,7 @@ class Tmux:
     and does nothing.
 
     The `socket` transport speaks tmux's own protocol and never forks, `binary` runs tmux, and
-    `auto` uses the binary only for a server whose protocol it does not know. Refuses a path
-    together with a name, and a timeout that is not above zero.
+    `auto` uses the binary only for a server whose protocol it does not know.
 
     >>> pp.Tmux(socket_name="agents").find(no_server_ok=True)
     ()
@@ -117,8 +116,6 @@ class Tmux:
     def pin(self, pane: PinLike, pid: int | None = None, owner: str | None = None) -> Pin:
         """Freeze a live pane. `pid` and `owner`, if given, must match.
 
-        Refuses a pane that is not live, or that has another pid or owner.
-
         >>> tmux.pin(pin.pane_id, owner="team:a") == pin
         True
         """
@@ -127,8 +124,7 @@ class Tmux:
     def prove(self, pin: PinLike) -> Proof:
         """What is true of `pin` now. Always fresh; never raises for what tmux did.
 
-        Even a malformed pane id gives a proof, which is
-        `Unavailable`.
+        Even a malformed pane id gives a proof, which is `Unavailable`.
 
         >>> tmux.prove(pin).status, tmux.prove("%99").reason
         ('live', 'absent')
@@ -150,8 +146,6 @@ class Tmux:
 
         Raises `ProofUnavailable`, and never gives a shorter list, if the answer is not whole. With
         `no_server_ok`, no server means no panes.
-
-        Refuses a format that lacks a closing brace.
 
         >>> snapshot = tmux.snapshot(fields={"command": "#{pane_current_command}"})
         >>> snapshot[pin.pane_id].fields
@@ -185,7 +179,7 @@ class Tmux:
     def attach_argv(self, pin: PinLike) -> list[str]:
         """The command that shows a person this live or dead pane, from a terminal outside tmux.
 
-        Refuses a pin whose pane is gone or changed, and any pin over a link.
+        It is not available over a link, which carries no terminal.
 
         >>> tmux.attach_argv(pin)[3:]
         ['attach-session', '-t', '%0']
@@ -207,9 +201,7 @@ class Tmux:
         """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds.
 
         With `output` it also says which panes have been written to, and with `agents` each new
-        status of Claude Code or Codex in a pane.
-
-        Nothing is sent before the first sync.
+        status of Claude Code or Codex in a pane. It first asks tmux at its first sync.
 
         >>> with tmux.watch() as watcher:
         ...     [event.kind for event in watcher.sync()]
@@ -241,7 +233,7 @@ class Tmux:
 
         Once the kill is committed nobody can claim the pane, and Ctrl-C only cuts the grace short.
 
-        Refuses a pin that is changed or unavailable. A matching dead pane is removed.
+        It raises for a pin that is changed or unavailable. A matching dead pane is removed.
 
         >>> tmux.kill(pin).status, tmux.kill(pin).status
         ('killed', 'already_gone')
@@ -260,8 +252,6 @@ class Tmux:
         """The family of a live or dead occupant, its own process first: what a kill would find.
 
         Raises `ProofUnavailable` where the server's processes cannot be seen.
-
-        Refuses a pin whose pane is gone or changed.
 
         >>> [process.argv for process in tmux.processes(pin)]
         [('bash', '--norc')]
@@ -378,7 +368,7 @@ class Tmux:
         With `reap` the old family is ended first, as by `kill`. Without, the old process is only
         hung up on, and the next kill of this pane reaps what it has left.
 
-        Refuses a pin whose pane is gone or changed, and `reap` on a hidden server.
+        `reap` is refused, as `not_ready`, where the server's processes cannot be seen.
 
         >>> newcomer = tmux.respawn(pin, ["sleep", "600"], reap=True)
         >>> newcomer.owner, tmux.prove(pin).reason
@@ -596,8 +586,6 @@ class Tmux:
 
         `join` unwraps long lines, and `escapes` keeps colours.
 
-        Refuses a pin whose pane is gone or changed.
-
         >>> tmux.capture(pin).split()
         ['$']
         """
@@ -648,8 +636,6 @@ class Tmux:
         must then also have been still for that many seconds. Raises `IdentityChanged` on a respawn,
         `NotLive` on an exit, and `WaitTimeout` at the deadline. An outage is waited out.
 
-        Refuses an empty pattern, and a mark as `read` does.
-
         >>> mark = tmux.submit(pin, "echo exit $((1 + 2))").mark
         >>> found = tmux.wait_for(pin, "Error", re.compile(r"exit (\d+)"), since=mark)
         >>> found.index, found.match[1]
@@ -676,8 +662,7 @@ class Tmux:
     def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Waiting[Gone]:
         """The proof that the occupant is gone, once it is. A respawn raises `IdentityChanged`.
 
-        The proof has the pane, and so its exit status, only if tmux keeps
-        dead panes.
+        The proof has the pane, and so its exit status, only if tmux keeps dead panes.
 
         >>> job = tmux.spawn(["sh", "-c", "exit 3"], remain_on_exit=True)
         >>> tmux.wait_exit(job).reason

@@ -120,9 +120,8 @@ def _report(path: str, event: dict[str, object], at: float) -> None:
                 _native.check_name("session", session)
                 said = prompt if isinstance(prompt, str) else None
                 key = posts.attribute(db, session, key, said, name == "SessionStart")
-            number = 0 if key is None else posts.write(db, key, "hook", text, at)
-            if number and number % posts.PRUNE_EVERY == 0:
-                posts.prune(db, posts.MOST_UNCLAIMED, posts.UNCLAIMED_SECONDS)
+            if key is not None:
+                posts.write(db, key, "hook", text, at)
 
     try:
         post(_LOCK_SECONDS)

@@ -180,6 +180,7 @@ def _whenever_due(call: Call, watcher: Watcher) -> Iterator[None]:
 
 
 _REFRESHERS: dict[int, Callable[[], None]] = {}
+"""For each watch of a link, by its number, what makes it ask tmux now."""
 
 
 def _feed(
@@ -212,7 +213,8 @@ def _feed(
 
 def _refresh(call: Call, number: int) -> None:
     """Have the watch with this number ask tmux now."""
-    _REFRESHERS.get(number, bool)()
+    if refresh := _REFRESHERS.get(number):
+        refresh()
 
 
 def _debts(ledger: Ledger) -> list[Debt]:

@@ -40,9 +40,17 @@ from paneproof._values.errors import Error, Refused, WaitTimeout
 from paneproof._values.json import plain
 
 _NO_ID = object()
-_BRIEFLY = 0.5
-"""Seconds to wait for an answer that the call can do without; and that a wait with no deadline
-has, once the input has ended."""
+_OPTIONAL_ANSWER = 0.5
+"""Seconds to wait for an answer that the call can do without."""
+_AFTER_INPUT = 0.5
+"""Seconds for which a wait with no deadline goes on once the input has ended."""
+_WORDS = {
+    API_ERROR: "error",
+    BUSY: "not_ready",
+    CANCELLED: "cancelled",
+    INTERNAL: "outcome_unknown",
+}
+"""The `code` in the data of an error that brings none of its own."""
 
 
 class _Cancelled(BaseException):
@@ -66,8 +74,8 @@ class _Call:
             raise _Cancelled
 
     def ask(self, method: str, params: dict[str, Any], must_answer: bool) -> Any:
-        params = params | {"request": self.number}
-        answer = self.server.ask(self, method, params, None if must_answer else _BRIEFLY) or {}
+        patience = None if must_answer else _OPTIONAL_ANSWER
+        answer = self.server.ask(self, method, params | {"request": self.number}, patience) or {}
         if must_answer and ("result" not in answer or self.cancelled.is_set()):
             raise Refused(f"the client did not agree to {method}", "not_authorized")
         return answer.get("result")
@@ -147,18 +155,21 @@ class Server:
                 self._receive(line)
         self._has_input = False
         self._give_up_questions()
-        # A wait goes on to its deadline, for as long as somebody reads the answers.
+        self._end_waits()
+        self._workers.shutdown()
+
+    def _end_waits(self) -> None:
+        """Let each wait go on to its deadline, for as long as somebody reads the answers."""
         reader, ended_at = select.poll(), time.monotonic()
         reader.register(self._output, select.POLLHUP)
         while calls := list(self._calls):
-            is_unread, is_late = reader.poll(10), time.monotonic() > ended_at + _BRIEFLY
+            is_unread, is_late = reader.poll(10), time.monotonic() > ended_at + _AFTER_INPUT
             for call in calls:
                 is_watch = call.method.is_wait and "timeout" not in call.method.signature.hints
                 if is_watch or (call.method.is_wait and is_unread) or (call.is_endless and is_late):
                     call.cancelled.set()
             if is_unread:
                 break
-        self._workers.shutdown()
 
     def send(self, message: dict[str, Any]) -> None:
         """Write one message. A client that has gone is no error."""
@@ -194,13 +205,7 @@ class Server:
 
     def _fail(self, number: Any, code: int, message: str, /, **data: Any) -> None:
         if number is not _NO_ID:
-            word = {
-                API_ERROR: "error",
-                BUSY: "not_ready",
-                CANCELLED: "cancelled",
-                INTERNAL: "outcome_unknown",
-            }
-            data = {"code": word.get(code, "invalid_input")} | data
+            data = {"code": _WORDS.get(code, "invalid_input")} | data
             self.send({"id": number, "error": {"code": code, "message": message, "data": data}})
 
     def _receive(self, line: bytes) -> None:
@@ -283,7 +288,10 @@ class Server:
 
 
 def _is_unreadable(error: BaseException | None) -> bool:
-    """The core raises these as it reads its arguments, for a member of one as a `TypeError`."""
+    """Whether the core could not take an argument, and so did nothing.
+
+    For a field or an item of an argument, the error comes wrapped in a `TypeError`.
+    """
     while isinstance(error, TypeError):
         error = error.__cause__
     return isinstance(error, UnicodeEncodeError | OverflowError)

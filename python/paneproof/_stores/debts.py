@@ -286,9 +286,12 @@ def expect_owner(db: sqlite3.Connection, numbers: Iterable[int], heir: Pin | Non
     db.executemany("UPDATE debts SET heir = ? WHERE id = ?", [(text, each) for each in numbers])
 
 
-def follow(db: sqlite3.Connection, numbers: Iterable[int], pin: Pin) -> None:
-    """Move debts to a full pin."""
+def follow(
+    db: sqlite3.Connection, numbers: Iterable[int], pin: Pin, is_newcomer: bool = False
+) -> None:
+    """Move debts to a full pin. A respawn's newcomer has another start command."""
     db.executemany(
-        "UPDATE OR REPLACE debts SET place = ?, pin = ?, heir = NULL, reason = NULL WHERE id = ?",
-        [(_native.pin_place(pin, ""), str(pin), number) for number in numbers],
+        "UPDATE OR REPLACE debts SET place = ?, pin = ?, heir = NULL, reason = NULL,"
+        " command = CASE WHEN NOT ? THEN command END WHERE id = ?",
+        [(_native.pin_place(pin, ""), str(pin), is_newcomer, number) for number in numbers],
     )

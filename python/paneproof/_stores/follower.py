@@ -22,7 +22,6 @@ from paneproof._backend.interface import Route, Settings
 from paneproof._backend.local import Local
 from paneproof._backend.waiting import Deadline, Sleep, Waiting, blocking, drive, file_watch, work
 from paneproof._stores import posts
-from paneproof._stores.posts import MOST_UNCLAIMED, PRUNE_EVERY, UNCLAIMED_SECONDS
 from paneproof._stores.store import Locked
 from paneproof._values.errors import Error, InvalidInput, ProofUnavailable, StoreError, WaitTimeout
 from paneproof._values.log import log
@@ -76,7 +75,7 @@ class Status:
 class Follower(posts.Posts):
     """Aliases and statuses, in a SQLite file that one host shares with its hooks.
 
-    Refuses, with `StoreError`, a file that is damaged, of a newer schema or another program's.
+    Raises `StoreError` for a file that is damaged, of a newer schema or another program's.
 
     >>> print(pp.Follower("other.db").status("A"))
     None
@@ -94,9 +93,8 @@ class Follower(posts.Posts):
     def sync(self, terminals: Iterable[Terminal]) -> tuple[Move, ...]:
         """Take the whole inventory, and apply every move that follows from it at once.
 
-        A terminal that is missing has exited. Writes nothing when nothing has changed.
-
-        Refuses an id that comes twice, and an id or key that is too long.
+        A terminal that is missing has exited. Writes nothing when nothing has changed. An id that
+        comes twice is `InvalidInput`.
 
         >>> follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
         (Move(kind='transfer', terminal='pty1', source='A', target='B'),)
@@ -154,9 +152,7 @@ class Follower(posts.Posts):
         if len(text) > MOST_DATA:
             raise InvalidInput(f"the status is {len(text)} bytes, past the limit of {MOST_DATA}")
         with self._transaction(write=True, patience=patience) as db:
-            number = posts.write(db, key, origin, text, at)
-            if number and number % PRUNE_EVERY == 0:
-                posts.prune(db, MOST_UNCLAIMED, UNCLAIMED_SECONDS)
+            posts.write(db, key, origin, text, at)
 
     def status(self, key: str) -> Status | None:
         """The status that shows under `key` now. A hook's outranks an osc's.
@@ -368,7 +364,7 @@ def _apply(db: sqlite3.Connection, plan: _native._Plan) -> tuple[Move, ...]:
     db.executemany("DELETE FROM terminals WHERE id = ?", [(each,) for each in plan["exited"]])
     db.executemany("DELETE FROM posts WHERE key = :key AND origin = :origin", plan["cleared"])
     db.execute("UPDATE generation SET number = number + 1")
-    posts.prune(db, MOST_UNCLAIMED, UNCLAIMED_SECONDS)
+    posts.prune(db)
     for move in plan["moves"]:
         log.info("%s %r: %r to %r", *attrs.astuple(move))
     return tuple(plan["moves"])

@@ -29,11 +29,9 @@ _Server = tuple[str, str]
 class Ledger(Store):
     """The debts of one application, in a SQLite file that many processes may share.
 
-    Raises `StoreError` for a file that is damaged, unwritable or of a newer schema, and then kills
-    nothing and leaves the file as it is. The keyword arguments are those of `Tmux`, and apply to
-    `replay`, `adopt` and `finalize`.
-
-    It refuses another program's database too.
+    Raises `StoreError` for a file that is damaged, unwritable, of a newer schema or another
+    program's, and then kills nothing and leaves the file as it is. The keyword arguments are those
+    of `Tmux`, and apply to `replay`, `adopt` and `finalize`.
 
     >>> list(pp.Ledger("other.db"))
     []
@@ -69,8 +67,6 @@ class Ledger(Store):
         `command` is words that the pane's start command must hold. Recording an occupant again
         replaces the terms of its debt.
 
-        Refuses an empty `command`, and `daemons` without `reap`.
-
         >>> ledger.record(pin).due
         True
         """
@@ -101,9 +97,7 @@ class Ledger(Store):
         """Keep the pane and drop its debt, now that the caller has stored the pin elsewhere.
 
         Raises, and keeps the debt, unless the very occupant that was recorded is still live and
-        nobody is killing it.
-
-        So it refuses a pane that has no debt.
+        nobody is killing it. A pane that has no debt is `IdentityChanged`.
 
         >>> _ = ledger.adopt(pin)
         >>> ledger.finalize(pin)
@@ -189,20 +183,23 @@ class Ledger(Store):
         return Local(socket, None, Settings(*self._settings))
 
     def _way_to(self, entry: Entry, ways: list[Backend]) -> Backend:
-        """The first that can prove the pin. A partial one could mean a pane on any host."""
-        if entry.pin._seal is not None and ways:
-            local, pool = self._local(entry.socket), ThreadPoolExecutor(len(ways) + 1)
-            proofs = {pool.submit(way.run, steps.prove, entry.pin): way for way in (local, *ways)}
-            pool.shutdown(wait=False)
-            for proof in as_completed(proofs):
-                # Through a mounted socket a server is hidden, so a link is the better way.
-                if proof.result().status != "unavailable" and proofs[proof] is not local:
-                    return proofs[proof]
-            lost = (way for it, way in proofs.items() if it.result().reason == "link_down")
-            return (
-                next(lost, local) if next(iter(proofs)).result().status == "unavailable" else local
-            )
-        return self._local(entry.socket)
+        """The first of `ways` that can prove the pin, or else the debt's own socket."""
+        local = self._local(entry.socket)
+        # A partial pin could mean a pane on any host.
+        if entry.pin._seal is None or not ways:
+            return local
+        pool = ThreadPoolExecutor(len(ways) + 1)
+        from_here = pool.submit(local.run, steps.prove, entry.pin)
+        proofs = {pool.submit(way.run, steps.prove, entry.pin): way for way in ways}
+        pool.shutdown(wait=False)
+        # Through a mounted socket a server is hidden, so a link is the better way.
+        for proof in as_completed(proofs):
+            if proof.result().status != "unavailable":
+                return proofs[proof]
+        if from_here.result().status != "unavailable":
+            return local
+        # No way works, so take the one whose failure tells the caller most.
+        return next((way for it, way in proofs.items() if it.result().reason == "link_down"), local)
 
     def _unmarked(self, pin: Pin, through: Route | None) -> Pin:
         backend = self._local(pin.socket_path) if through is None else through._backend
@@ -229,10 +226,7 @@ class Ledger(Store):
 
     def _follow(self, numbers: list[int], pin: Pin, is_newcomer: bool = False) -> None:
         with self._transaction(write=True) as db:
-            debts.follow(db, numbers, pin)
-            if is_newcomer:
-                statement = "UPDATE debts SET command = NULL WHERE id = ?"
-                db.executemany(statement, [(number,) for number in numbers])
+            debts.follow(db, numbers, pin, is_newcomer)
 
     def _collect(
         self, backend: Backend, entries: list[Entry], grace: float, *, is_replay: bool

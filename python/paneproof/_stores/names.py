@@ -57,8 +57,6 @@ class Names:
     def path(self, key: str) -> pathlib.Path:
         """The key's file, always inside the folder. A key in `[A-Za-z0-9_%-]+` is its own name.
 
-        Refuses a key that is empty or too long.
-
         >>> names.path("tab-1").name
         'tab-1'
         """
@@ -83,7 +81,7 @@ class Names:
     def read(self, key: str, env: str | None = NAME_VARIABLE) -> str:
         """The name in the key's file, else in the variable `env`, else `"unknown"`.
 
-        Refuses a file that is not UTF-8 text.
+        A file that was saved as UTF-16 is `InvalidInput`.
 
         >>> names.read("tab-1")
         'unknown'
@@ -97,8 +95,6 @@ class Names:
 
     def remove(self, key: str) -> None:
         """Delete the key's file, if it has one.
-
-        Refuses a key that is empty or too long.
 
         >>> names.write("tab-1", "builder")
         >>> names.remove("tab-1")

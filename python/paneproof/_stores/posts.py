@@ -12,7 +12,9 @@ from paneproof._stores.store import Store
 MOST_UNCLAIMED = 10_000
 """Statuses kept under keys that no terminal claims."""
 UNCLAIMED_SECONDS = 7 * 24 * 3600
+"""How long those are kept."""
 PRUNE_EVERY = 64
+"""Posts between two looks for old ones."""
 DELIVERY_SECONDS = 120
 """How long a prompt that no hook has reported may still bind a session."""
 
@@ -72,25 +74,25 @@ def digest(prompt: str) -> bytes:
     return blake2b(words.encode("utf-8", "replace"), digest_size=16).digest()
 
 
-def write(db: sqlite3.Connection, key: str, origin: str, text: str, at: float | None) -> int:
-    """Store a post, unless one from later is there. Returns its number, or 0."""
+def write(db: sqlite3.Connection, key: str, origin: str, text: str, at: float | None) -> None:
+    """Store a post, unless one from later is there, and now and then drop old ones."""
     query = "SELECT at FROM times JOIN posts USING (key, origin) WHERE key = ? AND origin = ?"
     now, (latest,) = time.time(), db.execute(query, (key, origin)).fetchone() or (None,)
     if at is not None and latest is not None and at < latest:
-        return 0
+        return
     db.execute("REPLACE INTO times VALUES (?, ?, ?)", (key, origin, now if at is None else at))
     statement = "REPLACE INTO posts (key, origin, data, posted_at) VALUES (?, ?, ?, ?)"
-    return db.execute(statement, (key, origin, text, now)).lastrowid or 0
+    if (db.execute(statement, (key, origin, text, now)).lastrowid or 0) % PRUNE_EVERY == 0:
+        prune(db)
 
 
-def prune(db: sqlite3.Connection, most: int, seconds: float) -> None:
+def prune(db: sqlite3.Connection) -> None:
     """Drop old posts that no terminal claims. It reads only indexes, and never a post's data."""
-    oldest = time.time() - seconds
+    oldest = time.time() - UNCLAIMED_SECONDS
     unclaimed = f"SELECT id FROM posts INDEXED BY posts_by_age WHERE {_UNCLAIMED}"
     db.execute(f"DELETE FROM posts WHERE id IN ({unclaimed} AND posted_at < ?)", (oldest,))
-    db.execute(
-        f"DELETE FROM posts WHERE id IN ({unclaimed} ORDER BY id DESC LIMIT -1 OFFSET ?)", (most,)
-    )
+    surplus = f"{unclaimed} ORDER BY id DESC LIMIT -1 OFFSET ?"
+    db.execute(f"DELETE FROM posts WHERE id IN ({surplus})", (MOST_UNCLAIMED,))
     db.execute("DELETE FROM times WHERE key NOT IN (SELECT key FROM posts)")
     db.execute("DELETE FROM sessions WHERE seen_at < ?", (oldest,))
 

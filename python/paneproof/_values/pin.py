@@ -49,9 +49,9 @@ class Pin:
 
     @classmethod
     def parse(cls, text: str) -> Pin:
-        """Read a pin's text. Raises `InvalidInput` if it is damaged or of a newer format.
+        """Read a pin's text.
 
-        It refuses a bare pane id too.
+        Text that is damaged, of a newer format or a bare id is `InvalidInput`.
 
         >>> pp.Pin.parse(str(pin)) == pin
         True

@@ -63,10 +63,8 @@ def _following(tmux: pp.Tmux, pin: pp.Pin, mark: str | None) -> Iterator[pp.Read
                 except pp.ProofUnavailable:
                     is_over = False
                 else:
-                    # The alternate screen is given whole each time.
-                    if (reading.text or reading.lost) and not (
-                        reading.lost and reading.text == last
-                    ):
+                    # The alternate screen is given whole each time, as lost.
+                    if reading.text != last if reading.lost else reading.text:
                         yield reading
                     mark, last, is_due = reading.mark, reading.text, False
             if is_over:

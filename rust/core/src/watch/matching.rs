@@ -274,29 +274,6 @@ fn surprises(digests: &[u32], counts: &HashMap<u32, u32>) -> Vec<f64> {
     sums
 }
 
-/// The lines that have been finished since a mark.
-pub(super) struct Finished {
-    pub text: Vec<u8>,
-    /// Where the next reading starts.
-    pub next: u32,
-}
-
-/// Those from the row `start` on.
-pub(super) fn finished_from(start: u32, screen: &Screen) -> Finished {
-    // A cursor that has moved up takes nothing back.
-    let next = screen.unfinished().max(start);
-    let mut lines = screen.alternate_lines();
-    while lines.pop_if(|it| it.text.is_empty()).is_some() {}
-    if !screen.shape.is_alternate {
-        lines = screen.lines(start);
-        lines.retain(|line| line.rows.end <= next);
-    }
-    Finished {
-        text: lines.iter().flat_map(|it| [it.text, b"\n"]).collect::<Vec<_>>().concat(),
-        next,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
@@ -304,6 +281,7 @@ mod tests {
 
     use super::*;
     use crate::watch::marking::{Cut, mark_at};
+    use crate::watch::reading::finished_from;
     use crate::watch::screen::Shape;
     use crate::watch::trail::Trail;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::look::{Depth, Look, deep_enough, look, look_at_all, look_for};
 use super::mark::Mark;
 use super::marking::{Cut, mark_at};
-use super::matching::finished_from;
+use super::screen::Screen;
 use crate::identity::Pin;
 use crate::os::Deadline;
 use crate::proof::{Client, Proof, Result, passing_host};
@@ -82,4 +82,27 @@ fn read_from(
         mark: mark_at(&look.screen, Cut::Before(new.next), since),
         is_lost,
     })
+}
+
+/// The lines that have been finished since a mark.
+pub(super) struct Finished {
+    pub text: Vec<u8>,
+    /// Where the next reading starts.
+    pub next: u32,
+}
+
+/// Those from the row `start` on.
+pub(super) fn finished_from(start: u32, screen: &Screen) -> Finished {
+    // A cursor that has moved up takes nothing back.
+    let next = screen.unfinished().max(start);
+    let mut lines = screen.alternate_lines();
+    while lines.pop_if(|it| it.text.is_empty()).is_some() {}
+    if !screen.shape.is_alternate {
+        lines = screen.lines(start);
+        lines.retain(|line| line.rows.end <= next);
+    }
+    Finished {
+        text: lines.iter().flat_map(|it| [it.text, b"\n"]).collect::<Vec<_>>().concat(),
+        next,
+    }
 }

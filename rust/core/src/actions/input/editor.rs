@@ -162,12 +162,13 @@ impl Input {
         let whole = |row: usize| (row, view.rows[row].clone());
         if self.layout == Layout::Parked {
             let rows = (lowest_marked_row(view).unwrap_or(0)..view.rows.len()).rev();
-            let is_placeholder = essence(text) == self.placeholder;
+            let text = essence(text);
+            let is_placeholder = text == self.placeholder;
             // A text that repeats itself also seems to end in a row that is not its last.
             let goes_on = |row: usize| {
                 let mut next = view.rows.get(row + 1).map(|it| essence(it)).unwrap_or_default();
                 next.pop();
-                !next.is_empty() && essence(text).contains(next.trim_start_matches(&self.prompt))
+                !next.is_empty() && text.contains(next.trim_start_matches(&self.prompt))
             };
             let may_end = |row: &usize| !(view.is_blank(*row) || is_placeholder || goes_on(*row));
             return rows.filter(may_end).map(whole).collect();

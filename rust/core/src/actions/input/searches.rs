@@ -21,6 +21,7 @@ pub(super) fn for_input(view: &View, row: usize) -> Vec<Search> {
         let fits = |own| letters.next().is_some_and(|it| own == '.' || own == it);
         pattern.chars().all(fits).then(|| letters.next())
     };
+    // Cruder than `question::is_menu_item`, since it must agree with the expression that tmux gets.
     let has_marked_item = |row: &str| {
         let mut rests = row.split(MARKERS).skip(1).map(str::as_bytes);
         rests.any(|it| matches!(it, [b' ', b'0'..=b'9', b'.', ..]))

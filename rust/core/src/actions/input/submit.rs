@@ -21,6 +21,8 @@ use crate::watch::{Cut, Hub, Mark, Observer, Sight, Subject, mark_at, searchable
 /// The kernel gives no notice of a terminal's mode, or of input being read, so these are polled.
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+/// An interrupt is noticed within this.
+const LONGEST_SLEEP: Duration = Duration::from_millis(60);
 /// How long a program may take to draw its first prompt, or a paste that is on its way to show.
 const SLOW_DRAWING: Duration = Duration::from_secs(1);
 
@@ -351,7 +353,7 @@ impl Courier<'_, '_> {
     }
 
     fn sleep(&self, pause: &mut Duration, most: Option<Duration>) -> Result<()> {
-        self.observer.sleep(most.unwrap_or(*pause).min(SETTLING).min(self.deadline.left()));
+        self.observer.sleep(most.unwrap_or(*pause).min(LONGEST_SLEEP).min(self.deadline.left()));
         *pause = (*pause * 3 / 2).min(LONGEST_PAUSE);
         Ok((self.client.settings.interrupt)()?)
     }

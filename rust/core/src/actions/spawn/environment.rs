@@ -133,7 +133,7 @@ impl Environment {
             let kept = FROM_TMUX.iter().filter(|name| !self.changes.contains_key(name.as_bytes()));
             kept.for_each(|name| _ = write!(assignments, " {name}=${{{name}}}"));
         }
-        // The word that `env` expands to `text`. No variable may be as long as the longest pair.
+        // The word that `env` expands to `text`, in halves, so that each stays within `execve`'s limit.
         let mut carry = |text: &[u8], exports: &mut Vec<u8>| {
             let mut word = b" ".to_vec();
             for part in text.chunks(limits::EXEC_STRING / 2) {
@@ -145,7 +145,7 @@ impl Environment {
             word
         };
         for (name, value) in &self.changes {
-            // The marker is always carried, by which `env` is known for a part of the gate.
+            // The marker is always carried, which tells this `env` from one that the caller runs.
             let is_carried =
                 renames && (self.is_cleared || !is_ordinary(name) || name == MARKER.as_bytes());
             match (value, is_carried) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::proof::{Error, Result};
 use crate::tmux::{Command, PaneId, quote};
 
-/// A file that has just been opened for appending. tmux would not report a failure to.
+/// A file that has just been opened for appending. tmux would not say if it could not open it.
 pub(super) struct Log(PathBuf);
 
 impl Log {

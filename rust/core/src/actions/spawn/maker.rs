@@ -199,9 +199,8 @@ impl Maker<'_> {
             }
             (Ok(_), _) => Ok(None),
             (Err(error), Some(host)) => {
-                let was_unsent =
-                    [Why::NoServer, Why::OtherServer, Why::TurnedAway].map(|it| error.is(it));
-                match (host.panes, was_unsent.contains(&true)) {
+                let unsent = [Why::NoServer, Why::OtherServer, Why::TurnedAway];
+                match (host.panes, unsent.into_iter().any(|why| error.is(why))) {
                     // An empty server exits by itself, and a pane that it made is still at its gate.
                     (Panes::None | Panes::One, true) => Ok(None),
                     (Panes::None, false) if host.server.has_ended() => Ok(None),

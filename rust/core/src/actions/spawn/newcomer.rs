@@ -31,7 +31,7 @@ pub(super) fn check_new(
     server: Option<&Server>,
 ) -> Result<Newcomer> {
     let garbled = || Error::from(Why::MalformedSnapshot.because("the new pane was not named"));
-    let hold = || {
+    let describe = || {
         let option::Value { id, pid, .. } = option::split(tag).ok_or_else(garbled)?;
         let pin = Pin { pane_id: id.to_string(), pid: Some(pid.into()), ..Pin::default() };
         let updated = Command::new("show-options").arg("-Aq").target(id).arg("update-environment");
@@ -55,7 +55,8 @@ pub(super) fn check_new(
             in_new_session: false,
         })
     };
-    hold().map_err(|error: Error| error.after("a pane was made, but its program was not started"))
+    describe()
+        .map_err(|error: Error| error.after("a pane was made, but its program was not started"))
 }
 
 /// Tries to remove a pane that is still at its gate.

@@ -34,7 +34,8 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
     let (bound, [key, _]) =
         prover.facts(pin, &respawn.witnesses, [&tags[0], &tags[1]], Demand::LIVE_OR_DEAD)?;
     let Checked { pin, id, pane, .. } = &bound.target;
-    let carried = carried(pane.as_ref().expect("tmux was asked"), &key)?;
+    let pane = pane.as_ref().expect("tmux was asked");
+    let carried = carried(pane, &key)?;
     let key = tag::key(&key, *id, pin.kernel_pid().unwrap_or(0));
 
     let mut program = respawn.program.clone();
@@ -48,7 +49,7 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
     let gate = Gate::new(&launch, client.settings.address.folder())?;
 
     // The next kill reaps what these occupants have left.
-    let earlier = earlier_founders(pane.as_ref().expect("tmux was asked"), 1);
+    let earlier = earlier_founders(pane, 1);
     let earlier = Founder::of(pin).into_iter().chain(earlier).take(limits::EARLIER_OCCUPANTS);
     let earlier: Vec<_> = earlier.map(|founder| founder.to_string()).collect();
     let mut setup =
@@ -110,7 +111,7 @@ fn replace(
     script.guarded(&bound.guard(), &action, &[])?;
     let printed = prover.act(bound, script)?;
 
-    // The marks of the old occupant's killers would pile up, unless the newcomer has one already.
+    // The tags of the old occupant's killers would pile up, unless the newcomer has one already.
     let stale = format!("#{{?#{{m:* 1:#D:#{{pane_pid}}:*,{0}}},{0},}}", tag::format(tag::KILL));
     let forget = Command::new("set-option").arg("-pF").target(id).arg(tag::KILL).arg(stale);
     let setup = &[setup, &[forget]].concat();

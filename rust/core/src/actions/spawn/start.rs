@@ -65,7 +65,7 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     if let Some((columns, rows)) =
         place.size.or((is_tiny && place.split.is_none()).then_some(USUAL_SIZE))
     {
-        // Resizing freezes a window. Thawed like this, it keeps its size until somebody looks at it.
+        // `resize-window` fixes the size for good. These options keep it only until somebody attaches.
         let option = |flags| Command::new("set-option").arg(flags).target(id);
         setup.extend([
             Command::new("resize-window")
