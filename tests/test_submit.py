@@ -187,7 +187,7 @@ def test_a_text_whose_every_enter_is_ignored_is_said_to_be_in_the_input(tmux, ag
     until(lambda: "and it is still in the input" in failure(tmux, agent("numb")[0]), timeout=60)
 
 
-@pytest.mark.parametrize("habit", ["quits", "stalls"])
+@pytest.mark.parametrize("habit", ["quits", "stalls", "hangs"])
 def test_a_prompt_that_was_taken_is_never_said_to_be_in_the_input(server, tmux, agent, habit):
     pin, prompts = agent(habit)
     try:
@@ -196,6 +196,15 @@ def test_a_prompt_that_was_taken_is_never_said_to_be_in_the_input(server, tmux, 
         os.kill(server.pid, signal.SIGCONT)
     assert prompts() == ["go"]
     assert said == "" if habit == "quits" else "it is not known whether" in said
+
+
+def test_an_enter_that_tmux_does_not_confirm_is_counted(server, connect, agent):
+    pin, prompts = agent()
+    all_but_the_first = "if -F '#{@pasted}' 'wait-for never' 'set -g @pasted 1'"
+    server("set-hook", "-g", "after-paste-buffer", all_but_the_first)
+    with pytest.raises(pp.OutcomeUnknown, match=r"one Enter.*it is not known whether"):
+        connect(server, timeout=2).submit(pin, "go")
+    assert until(prompts) == ["go"]
 
 
 def test_threads_and_processes_take_turns(server, tmux, agent):

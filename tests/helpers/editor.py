@@ -15,7 +15,7 @@ It logs, as lines of JSON, each prompt that it `heard` and each question that wa
 | `asks`, `restless` | Asks a question after each prompt; at any instant |
 | `menu` | Only ever shows a menu, and takes no pastes |
 | `ponders` | Takes a prompt in silence, and then asks |
-| `quits`, `stalls` | Takes a prompt, and at once exits, or stops its tmux server |
+| `quits`, `stalls`, `hangs` | Takes a prompt, and at once exits, stops its tmux server, or hangs |
 
 After a trailing backslash, Enter makes a new line.
 """
@@ -118,6 +118,8 @@ def take():
         sys.exit()
     if "stalls" in habits:
         os.kill(os.getppid(), signal.SIGSTOP)
+    if "hangs" in habits:
+        signal.pause()
     transcript.extend(rows_of(typed)[-3:])
     if "continues" in habits and typed.endswith(":"):
         draw(["... "])

@@ -43,6 +43,10 @@ struct Sighting {
 }
 
 impl Sighting {
+    fn has_redrawn_since(&self, earlier: &Self) -> bool {
+        self.view.writes > earlier.view.writes || self.view.rows != earlier.view.rows
+    }
+
     /// Its rows, the cursor and the words below. Their place on the screen and a clock may change.
     fn surroundings(&self) -> (&[String], usize, usize, String) {
         let (view, Span { first, last, .. }) = (&self.view, &self.standing.span);
@@ -98,8 +102,17 @@ impl<'a> Delivery<'a> {
         }
     }
 
+    /// A screen that has not been drawn since an Enter may show a text that has been taken.
     pub fn is_in_input(&self) -> bool {
-        self.seen.as_ref().is_some_and(|seen| !seen.view.has_unread)
+        self.seen.as_ref().is_some_and(|seen| {
+            !seen.view.has_unread
+                && self.pressed.as_ref().is_none_or(|it| seen.has_redrawn_since(it))
+        })
+    }
+
+    /// Call this when a look has failed, since anything may have become of the text meanwhile.
+    pub fn note_outage(&mut self) {
+        self.seen = None;
     }
 
     /// Call this when the Enter of the last step has gone.
@@ -137,8 +150,7 @@ impl<'a> Delivery<'a> {
         }
         let emptied_at = self.emptied_at.take();
         if self.seen.as_ref().is_some_and(|seen| seen.surroundings() == pressed.surroundings()) {
-            let has_redrawn = view.writes > pressed.view.writes || view.rows != pressed.view.rows;
-            let is_ignored = has_redrawn && now + EFFECT < self.ends_at;
+            let is_ignored = self.is_in_input() && now + EFFECT < self.ends_at;
             return if is_ignored { due(at + self.effect) } else { Step::Wait(None) };
         }
         let is_followed = match self.input.layout {

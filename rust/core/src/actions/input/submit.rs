@@ -272,23 +272,33 @@ impl Courier<'_, '_> {
             }
             let view = match self.look() {
                 Ok(Ok(view)) => view,
-                Ok(Err(_outage)) => continue,
+                Ok(Err(_outage)) => {
+                    delivery.note_outage();
+                    continue;
+                }
                 Err(error) if entered.is_some() && has_exited(&error) => return Ok(entered),
                 Err(error) => return Err(error),
             };
             match delivery.next(view.clone(), pasted.elapsed()) {
                 Step::Done => return Ok(entered),
                 Step::Wait(until) => due = until,
-                Step::Enter if self.offer("\r", Brackets::Never, &view, &note.with_enter())? => {
+                Step::Enter if self.press_enter(&view, note)? => {
                     delivery.note_enter(pasted.elapsed());
                     entered = Some(mark_at(self.observer.rows(), Cut::AfterAll, None));
-                    (self.enters, pause) = (self.enters + 1, FIRST_PAUSE);
+                    pause = FIRST_PAUSE;
                 }
                 Step::Enter => {}
                 Step::Paste => _ = self.offer(&self.pasted, Brackets::IfAsked, &view, note)?,
             }
         }
         Ok(None)
+    }
+
+    /// False if the input has changed since `view`. An Enter that tmux does not confirm counts.
+    fn press_enter(&mut self, view: &View, note: &Note) -> Result<bool> {
+        let result = self.offer("\r", Brackets::Never, view, &note.with_enter());
+        self.enters += u32::from(matches!(result, Ok(true) | Err(Error::OutcomeUnknown(_))));
+        result
     }
 
     /// Pastes `text` and leaves `note`, unless the input has changed since `view`.
@@ -323,22 +333,18 @@ impl Courier<'_, '_> {
 
     /// What was done to a text that was not seen to be taken.
     fn account(&self, is_in_input: bool) -> String {
-        let (enters, fate) = match (self.enters, is_in_input) {
-            (0, false) => ("no Enter".into(), "it was not seen alone in the input"),
-            (enters, _) => (
-                match enters {
-                    0 => "no Enter".into(),
-                    1 => "one Enter".into(),
-                    more => format!("{more} Enters"),
-                },
-                match is_in_input {
-                    true => "it is still in the input",
-                    false => "it is not known whether it was taken",
-                },
-            ),
+        let enters = match self.enters {
+            0 => "no Enter".into(),
+            1 => "one Enter".into(),
+            more => format!("{more} Enters"),
+        };
+        let fate = match (self.enters, is_in_input) {
+            (_, true) => "it is still in the input",
+            (0, false) => "it is not known to be alone in the input",
+            (_, false) => "it is not known whether it was taken",
         };
         let pane = self.observer.pin().label();
-        format!("the prompt was pasted into {pane} and got {enters}, and {fate}")
+        format!("the prompt was pasted into {pane} with {enters} after it, and {fate}")
     }
 
     /// The inner error is that of an outage, which may pass. Any other is final.
