@@ -62,7 +62,7 @@ header:
 # ARGS=--short for a quick run; ARGS=--write to renew the figures in docs/performance.md.
 bench: build
 	cargo build --release --quiet --locked -p paneproof-core --example floor
-	$(BIN)/python benches/run.py $(ARGS)
+	PATH="$$PATH:$$(.ci/programs)" $(BIN)/python benches/run.py $(ARGS)
 
 bench-codex: build
 	PYTHONPATH=tests:tests/helpers .ci/agents $(BIN)/python benches/codex.py

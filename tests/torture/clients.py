@@ -29,8 +29,8 @@ def family(pid):
 def scattered(pid, since):
     """Whether a child that the pane's process started in a new session since then still runs."""
     for other in set(psutil.pids()) - set(since):
-        with contextlib.suppress(OSError, psutil.Error), open(f"/proc/{other}/cmdline") as file:
-            if file.read() == f"sleep\0002.{pid}\0" and rig.runs(other):
+        with contextlib.suppress(OSError, psutil.Error):
+            if psutil.Process(other).cmdline() == ["sleep", f"2.{pid}"] and rig.runs(other):
                 return True
     return False
 
