@@ -73,6 +73,32 @@ def test_a_prompt_may_end_in_characters_that_are_not_drawn(server, tmux, argv):
     until(lambda: (server.folder / "said").read_text("utf-8").splitlines() == ends)
 
 
+STUTTER = """
+import os, select, sys, time, tty
+time.sleep(float(sys.argv[1]))
+tty.setcbreak(0)
+for piece in sys.argv[2:]:
+    if select.select([0], [], [], 0.02)[0]:
+        sys.exit("typed at too early")
+    os.write(1, piece.encode())
+while os.write(1, key := os.read(0, 1)) and key != b"\\n":
+    pass
+print("taken")
+time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize(
+    ("delay", "pieces"),
+    [(0, ">>> "), (0, "(Pdb) "), (0, "db>"), (1.2, ["$ "])],
+    ids=["signs", "word", "no space", "late"],
+)
+def test_a_prompt_is_not_typed_at_while_it_is_being_drawn(tmux, delay, pieces):
+    pin = tmux.spawn([sys.executable, "-c", STUTTER, str(delay), *pieces], remain_on_exit=True)
+    assert tmux.submit(pin, "go", timeout=10).enters == 1
+    tmux.wait_for(pin, "".join(pieces) + "go\ntaken")
+
+
 def test_a_prompt_may_be_one_symbol(tmux, agent):
     pin, prompts = agent()
     assert [tmux.submit(pin, "👍", ready="> ").enters for _ in range(2)] == [1, 1]

@@ -25,6 +25,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_SLEEP: Duration = Duration::from_millis(60);
 /// How long a program may take to draw its first prompt, or a paste that is on its way to show.
 const SLOW_DRAWING: Duration = Duration::from_secs(1);
+/// How long a program may pause within its prompt. Python with `-u` draws it a character at a time.
+const STUTTER: Duration = Duration::from_millis(250);
 
 /// Given the text of a screen, or of one row.
 pub type Readiness<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
@@ -70,6 +72,7 @@ pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) ->
         deadline: client.deadline_after(prompt.timeout),
         patience: prompt.patience,
         start: Instant::now(),
+        cursor: None,
         enters: 0,
         pasted: if prompt.is_in_pieces { in_pieces(text) } else { text.clone() },
         is_ready: prompt.is_ready,
@@ -127,6 +130,8 @@ struct Courier<'a, 'b> {
     deadline: Deadline,
     patience: Duration,
     start: Instant,
+    /// The row and column of an editor's cursor, and when it was first seen there.
+    cursor: Option<((usize, usize), Instant)>,
     enters: u32,
 }
 
@@ -186,6 +191,7 @@ impl Courier<'_, '_> {
     }
 
     fn opening(&mut self, view: &View, has_turn: bool) -> Result<Opening> {
+        let stillness = self.stillness(view);
         if self.is_for_shell && !shell::is_at_prompt(&Foreground::of(self.observer.pin())?, view) {
             return Ok(Opening::Closed("it is not at the empty prompt of a shell"));
         }
@@ -208,7 +214,7 @@ impl Courier<'_, '_> {
             return Ok(Opening::Pasted(own.clone()));
         }
         let is_early = self.start.elapsed() < SLOW_DRAWING;
-        Ok(Opening::Closed(match (self.empty_input(view, is_early)?, &note) {
+        Ok(Opening::Closed(match (self.empty_input(view, stillness)?, &note) {
             _ if modes != b"0" => {
                 "it is in a mode such as copy mode, in which somebody may be reading"
             }
@@ -231,10 +237,17 @@ impl Courier<'_, '_> {
         }))
     }
 
+    /// How long the cursor has been seen to rest in its place, with an editor at the terminal.
+    fn stillness(&mut self, view: &View) -> Duration {
+        let place = (view.row, view.column);
+        self.cursor.take_if(|(earlier, _)| *earlier != place || !view.is_editing);
+        self.cursor.get_or_insert_with(|| (place, Instant::now())).1.elapsed()
+    }
+
     fn empty_input(
         &mut self,
         view: &View,
-        is_early: bool,
+        stillness: Duration,
     ) -> Result<std::result::Result<Input, &'static str>> {
         let screen = searchable(self.observer.rows());
         let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
@@ -244,16 +257,21 @@ impl Courier<'_, '_> {
                 true => is_ready(view.at_cursor().0.as_bytes())?,
                 false => return Ok(Err("the pattern in ready is not on its screen")),
             },
-            None if is_blank && is_early => return Ok(Err("it has drawn nothing")),
+            None if is_blank && stillness < SLOW_DRAWING => return Ok(Err("it has drawn nothing")),
             None => false,
         };
+        // Most prompts end in a space, and those need no wait.
+        let may_grow = view.at_cursor().0.ends_with(|it: char| !it.is_whitespace());
         Ok(Input::empty_in(view, is_vouched).and_then(|input| {
-            match input.prompt.is_empty() && self.is_ready.is_none() && self.text.contains('\n') {
-                true => {
-                    Err("it shows no prompt, and might take a line's end for Enter; give ready")
-                }
-                false => Ok(input),
+            if input.layout == Layout::Plain && may_grow && !is_vouched && stillness < STUTTER {
+                return Err("its prompt may be half drawn");
             }
+            if input.prompt.is_empty() && self.is_ready.is_none() && self.text.contains('\n') {
+                return Err(
+                    "it shows no prompt, and might take a line's end for Enter; give ready",
+                );
+            }
+            Ok(input)
         }))
     }
 
