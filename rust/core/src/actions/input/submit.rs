@@ -251,17 +251,18 @@ impl Courier<'_, '_> {
     ) -> Result<std::result::Result<Input, &'static str>> {
         let screen = searchable(self.observer.rows());
         let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
+        let (before, _) = view.at_cursor();
         let is_vouched = match &mut self.is_ready {
             Some(is_ready) => match is_ready(&screen)? {
-                true if essence(&view.at_cursor().0).is_empty() => is_blank || view.is_alternate,
-                true => is_ready(view.at_cursor().0.as_bytes())?,
+                true if essence(&before).is_empty() => is_blank || view.is_alternate,
+                true => is_ready(before.as_bytes())?,
                 false => return Ok(Err("the pattern in ready is not on its screen")),
             },
             None if is_blank && stillness < SLOW_DRAWING => return Ok(Err("it has drawn nothing")),
             None => false,
         };
         // Most prompts end in a space, and those need no wait.
-        let may_grow = view.at_cursor().0.ends_with(|it: char| !it.is_whitespace());
+        let may_grow = before.ends_with(|it: char| !it.is_whitespace());
         Ok(Input::empty_in(view, is_vouched).and_then(|input| {
             if input.layout == Layout::Plain && may_grow && !is_vouched && stillness < STUTTER {
                 return Err("its prompt may be half drawn");
