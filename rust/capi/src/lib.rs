@@ -10,11 +10,11 @@ mod watch;
 use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
-use paneproof_core::actions::{self, Job};
+use paneproof_core::family::Reach;
 use paneproof_core::identity;
+use paneproof_core::kill::{self, Job};
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{self, Client, Error, Proof, Result};
-use paneproof_core::reap::Reach;
 use paneproof_core::tmux::{Address, Settings};
 use status::{Report, boundary, c_string};
 pub use status::{Status, paneproof_message, paneproof_reason};
@@ -151,7 +151,7 @@ pub unsafe extern "C" fn paneproof_kill(
         let witnesses = (0..witness_count).map(witness).collect::<Result<_>>()?;
         let reach = if reap { Reach::Family } else { Reach::Pane };
         let job = Job { pin: given(pin)?.0.clone(), witnesses, reach, ..Job::default() };
-        let outcome = actions::kill(&given(tmux)?.0, job, None, seconds("grace", grace)?, None)?;
+        let outcome = kill::kill(&given(tmux)?.0, job, None, seconds("grace", grace)?, None)?;
         let doubt = match &outcome.remains.survivors[..] {
             _ if outcome.is_ok() => {
                 return Ok(Report(Status::PaneproofOk, outcome.status(), String::new()));

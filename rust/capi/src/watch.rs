@@ -4,14 +4,14 @@ use std::ffi::{CString, c_char, c_int};
 use std::os::fd::{AsFd, AsRawFd};
 
 use paneproof_core::os::seconds;
-use paneproof_core::watch;
+use paneproof_core::watcher;
 
 use crate::status::{Report, boundary, c_string};
 use crate::{Status, Tmux, create, given};
 
 /// Follows one server's panes. For one thread at a time.
 pub struct Watcher {
-    inner: watch::Watcher,
+    inner: watcher::Watcher,
     events: Vec<Event>,
     texts: Vec<CString>,
 }
@@ -37,7 +37,7 @@ pub extern "C" fn paneproof_watch(
     out: Option<&mut *mut Watcher>,
 ) -> Status {
     create(out, || {
-        let inner = watch::Watcher::new(&given(tmux)?.0, seconds("refresh", refresh)?, &[])?;
+        let inner = watcher::Watcher::new(&given(tmux)?.0, seconds("refresh", refresh)?, &[])?;
         Ok(Box::new(Watcher { inner, events: Vec::new(), texts: Vec::new() }))
     })
 }
@@ -68,7 +68,7 @@ pub extern "C" fn paneproof_watcher_sync(
             })
         };
         let found =
-            watcher.inner.sync(fresh)?.into_iter().map(|watch::Event { kind, pane, .. }| Event {
+            watcher.inner.sync(fresh)?.into_iter().map(|watcher::Event { kind, pane, .. }| Event {
                 kind: keep(Some(kind.code().into())),
                 pane_id: keep(pane.as_ref().map(|pane| pane.row.id.to_string())),
                 pin_text: keep(pane.as_ref().and_then(|pane| Some(pane.pin().ok()?.to_string()))),

@@ -3,10 +3,11 @@
 use std::hint::black_box;
 
 use criterion::Criterion;
-use paneproof_core::follow::{self, Terminal};
+use paneproof_core::aliases::Terminal;
+use paneproof_core::os;
 use paneproof_core::tmux::rows::{Query, Scope};
 use paneproof_core::tmux::{Nonce, Reply};
-use paneproof_core::{os, watch};
+use paneproof_core::{aliases, watcher};
 
 const PANES: u32 = 1000;
 
@@ -27,7 +28,7 @@ fn main() {
     let mut new = old.clone();
     new[500].pid = 1;
     criterion.bench_function("diff 1,000 rows", |b| {
-        b.iter(|| assert_eq!(watch::diff(&old, &new).len(), 1))
+        b.iter(|| assert_eq!(watcher::diff(&old, &new).len(), 1))
     });
 
     let key = |prefix, n| Some(format!("{prefix}{n}"));
@@ -38,9 +39,9 @@ fn main() {
         connected: true,
     };
     let terminals: Vec<_> = (0..PANES).map(terminal).collect();
-    let records = follow::plan(&[], &terminals).unwrap().stored;
+    let records = aliases::plan(&[], &terminals).unwrap().stored;
     criterion.bench_function("follow 1,000 terminals", |b| {
-        b.iter(|| follow::plan(&records, &terminals).unwrap())
+        b.iter(|| aliases::plan(&records, &terminals).unwrap())
     });
 
     criterion.final_summary();

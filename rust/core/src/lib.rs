@@ -2,19 +2,25 @@
 //!
 //! Every decision of paneproof is made here; the Python and C interfaces only translate. Each module
 //! imports only from those before it in this order, which `docs/design.md` explains: `text`, `fault`,
-//! `limits`, `os`, `tmux`, `identity`, `proof`, `reap`, `watch`, `actions`, `follow`.
+//! `limits`, `os`, `tmux`, `identity`, `proof`, `family`, `output`, `wait`, `watcher`, `input`, `kill`,
+//! `panes`, `spawn`, `aliases`.
 
-pub mod actions;
+pub mod aliases;
+pub mod family;
 pub mod fault;
-pub mod follow;
 pub mod identity;
+pub mod input;
+pub mod kill;
 pub mod limits;
 pub mod os;
+pub mod output;
+pub mod panes;
 pub mod proof;
-pub mod reap;
+pub mod spawn;
 mod text;
 pub mod tmux;
-pub mod watch;
+pub mod wait;
+pub mod watcher;
 
 /// The version of every paneproof crate and of the Python package.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

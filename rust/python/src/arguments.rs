@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use paneproof_core::actions::{Brackets, Debt, Job, Place, Program, Respawn, Spawn, Typing};
+use paneproof_core::family::Reach;
 use paneproof_core::identity::{Founder, Pin, Seal};
+use paneproof_core::input::{Brackets, Typing};
+use paneproof_core::kill::{Debt, Job};
 use paneproof_core::os::{Stored, seconds};
 use paneproof_core::proof::{Error, Result};
-use paneproof_core::reap::Reach;
+use paneproof_core::spawn::{Place, Program, Respawn, Spawn};
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;

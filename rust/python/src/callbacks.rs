@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use paneproof_core::actions::{self, Begun};
 use paneproof_core::identity::{Pane, Pin};
+use paneproof_core::kill::{self, Begun};
 use paneproof_core::proof::Result;
-use paneproof_core::watch::Matcher;
+use paneproof_core::wait::Matcher;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -51,7 +51,7 @@ fn begun(py: Python<'_>, jobs: Vec<Begun>) -> PyResult<Vec<Bound<'_, PyDict>>> {
     jobs.into_iter().map(job).collect()
 }
 
-impl actions::Journal for Journal {
+impl kill::Journal for Journal {
     fn begin(&mut self, jobs: Vec<Begun>) -> Result<Vec<usize>> {
         attached(|py| self.0.bind(py).call_method1("begin", (begun(py, jobs)?,))?.extract())
     }

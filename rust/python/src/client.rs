@@ -6,14 +6,16 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use paneproof_core::actions::{self, Job, Prompt};
+use paneproof_core::aliases::Exports;
 use paneproof_core::fault::Why;
-use paneproof_core::follow::Exports;
 use paneproof_core::identity::Pin;
+use paneproof_core::input::Prompt;
+use paneproof_core::kill::Job;
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{self, Error, Result};
 use paneproof_core::tmux::{Address, Settings};
-use paneproof_core::watch;
+use paneproof_core::{input, kill, output, panes, spawn};
+
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
@@ -26,7 +28,7 @@ use crate::error::{Raise, check_signals, detached};
 use crate::hub::Hub;
 use crate::snapshot::{Snapshot, Source};
 use crate::values::{self, Panes, Value, text};
-use crate::watch::Watcher;
+use crate::watcher::Watcher;
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Client {
@@ -70,7 +72,7 @@ impl Client {
     }
 
     fn keys(&self, py: Python<'_>) -> PyResult<Vec<(String, u32, String)>> {
-        let keys = detached(py, || actions::keys(&self.core))?;
+        let keys = detached(py, || panes::keys(&self.core))?;
         Ok(keys.into_iter().map(|(id, pid, key)| (id.to_string(), pid, key)).collect())
     }
 
@@ -97,7 +99,7 @@ impl Client {
     }
 
     fn require_unmarked<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
-        pinned(py, || actions::require_uncondemned(&self.core, &pin.0))
+        pinned(py, || panes::require_uncondemned(&self.core, &pin.0))
     }
 
     fn freeze<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
@@ -127,7 +129,7 @@ impl Client {
         fields: Fields,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let found = detached(py, || {
-            let found = actions::find(&self.core, session, window, owner, &fields.formats);
+            let found = panes::find(&self.core, session, window, owner, &fields.formats);
             self.core.unless_no_server(no_server_ok, found)
         })?;
         Panes::new(py, &fields.names).build_all(found.as_ref().map_or(&[], |it| it.panes()))
@@ -136,8 +138,8 @@ impl Client {
     #[pyo3(signature = (*, nearest))]
     fn whoami<'py>(&self, py: Python<'py>, nearest: bool) -> PyResult<Option<Bound<'py, PyAny>>> {
         let found = detached(py, || {
-            let client = if nearest { actions::nearest(&self.core)? } else { self.core.clone() };
-            Ok(actions::whoami(&client)?.map(|pane| pane.pin()).transpose()?)
+            let client = if nearest { panes::nearest(&self.core)? } else { self.core.clone() };
+            Ok(panes::whoami(&client)?.map(|pane| pane.pin()).transpose()?)
         })?;
         found.map(|pin| values::pin(py, &pin)).transpose()
     }
@@ -154,7 +156,7 @@ impl Client {
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let program = program.as_ref().and_then(|program| program.to_str());
         let found = detached(py, || {
-            actions::adopt(&self.core, key, variable, owner, program, &pins(witnesses))
+            panes::adopt(&self.core, key, variable, owner, program, &pins(witnesses))
         })?;
         found.map(|pin| values::pin(py, &pin)).transpose()
     }
@@ -164,20 +166,20 @@ impl Client {
         py: Python<'py>,
         pin: PinArgument,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let family = detached(py, || actions::processes(&self.core, &pin.0))?;
+        let family = detached(py, || panes::processes(&self.core, &pin.0))?;
         family.iter().map(|relative| values::process(py, relative)).collect()
     }
 
     fn key_of(&self, py: Python<'_>, pin: PinArgument) -> PyResult<String> {
-        detached(py, || actions::key_of(&self.core, &pin.0))
+        detached(py, || panes::key_of(&self.core, &pin.0))
     }
 
     fn shell_of(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Option<String>> {
-        detached(py, || actions::shell_of(&self.core, &pin.0))
+        detached(py, || input::shell_of(&self.core, &pin.0))
     }
 
     fn members(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Vec<String>> {
-        let family = match py.detach(|| actions::processes(&self.core, &pin.0)) {
+        let family = match py.detach(|| panes::processes(&self.core, &pin.0)) {
             Err(Error::Unavailable(cause)) if cause.why == Why::ProcessesHidden => Vec::new(),
             family => family.raise(py)?,
         };
@@ -196,7 +198,7 @@ impl Client {
         let outcome = detached(py, || {
             let mut authorize = authorize.map(callbacks::authorize);
             let authorize = authorize.as_mut().map(|authorize| authorize as _);
-            actions::kill(&self.core, options.try_into()?, pid, seconds("grace", grace)?, authorize)
+            kill::kill(&self.core, options.try_into()?, pid, seconds("grace", grace)?, authorize)
         })?;
         values::outcome(py, &job.as_any().get_item("pin")?, &outcome)
     }
@@ -215,7 +217,7 @@ impl Client {
             let jobs = options.into_iter().map(Job::try_from).collect::<Result<Vec<_>>>()?;
             let mut journal = journal.map(Journal);
             let journal = journal.as_mut().map(|journal| journal as _);
-            actions::teardown(&self.core, &jobs, seconds("grace", grace)?, journal)
+            kill::teardown(&self.core, &jobs, seconds("grace", grace)?, journal)
         })?;
         let pairs = jobs.iter().zip(&outcomes);
         pairs.map(|(job, outcome)| values::outcome(py, &job.get_item("pin")?, outcome)).collect()
@@ -229,7 +231,7 @@ impl Client {
         witnesses: Vec<PinArgument>,
     ) -> PyResult<Vec<bool>> {
         let witnesses = pins(witnesses);
-        detached(py, || targets.iter().map(|pin| actions::is_exempt(&pin.0, &witnesses)).collect())
+        detached(py, || targets.iter().map(|pin| kill::is_exempt(&pin.0, &witnesses)).collect())
     }
 
     #[pyo3(signature = (options, *, store))]
@@ -239,7 +241,7 @@ impl Client {
         options: SpawnOptions,
         store: Option<Py<PyAny>>,
     ) -> Value<'py> {
-        pinned(py, || actions::spawn(&self.core, &options.into(), &mut callbacks::store(store)))
+        pinned(py, || spawn::spawn(&self.core, &options.into(), &mut callbacks::store(store)))
     }
 
     #[pyo3(signature = (pin, options, *, store))]
@@ -251,7 +253,7 @@ impl Client {
         store: Option<Py<PyAny>>,
     ) -> Value<'py> {
         let mut store = callbacks::store(store);
-        pinned(py, || actions::respawn(&self.core, &pin.0, &options.try_into()?, &mut store))
+        pinned(py, || spawn::respawn(&self.core, &pin.0, &options.try_into()?, &mut store))
     }
 
     #[pyo3(signature = (pin, *, owner, witnesses))]
@@ -262,7 +264,7 @@ impl Client {
         owner: Option<&str>,
         witnesses: Vec<PinArgument>,
     ) -> Value<'py> {
-        pinned(py, || actions::claim(&self.core, &pin.0, owner, &pins(witnesses)))
+        pinned(py, || panes::claim(&self.core, &pin.0, owner, &pins(witnesses)))
     }
 
     fn send(
@@ -272,7 +274,7 @@ impl Client {
         text: &str,
         typing: TypingOptions,
     ) -> PyResult<()> {
-        detached(py, || actions::send(&self.core, &pin.0, text, &typing.try_into()?))
+        detached(py, || input::send(&self.core, &pin.0, text, &typing.try_into()?))
     }
 
     fn press(
@@ -282,7 +284,7 @@ impl Client {
         keys: Vec<String>,
         typing: TypingOptions,
     ) -> PyResult<()> {
-        detached(py, || actions::press(&self.core, &pin.0, &keys, &typing.try_into()?))
+        detached(py, || input::press(&self.core, &pin.0, &keys, &typing.try_into()?))
     }
 
     #[pyo3(signature = (hub, pin, text, typing, *, judges, timeouts))]
@@ -304,7 +306,7 @@ impl Client {
             let (is_ready, timeout) =
                 (is_ready.as_mut().map(|it| it as _), seconds("timeout", timeouts.0)?);
             let patience = seconds("timeout", timeouts.1)?;
-            actions::submit(
+            input::submit(
                 &self.core,
                 hub,
                 &pin.0,
@@ -342,7 +344,7 @@ impl Client {
         witnesses: Vec<PinArgument>,
     ) -> PyResult<Bound<'py, PyString>> {
         let witnesses = pins(witnesses);
-        let capture = || actions::capture(&self.core, &pin.0, history, join, escapes, &witnesses);
+        let capture = || panes::capture(&self.core, &pin.0, history, join, escapes, &witnesses);
         text(py, &detached(py, capture)?)
     }
 
@@ -355,13 +357,13 @@ impl Client {
         witnesses: Vec<PinArgument>,
     ) -> PyResult<Bound<'py, PyString>> {
         let words: Vec<_> = words.into_iter().map(OsString::into_vec).collect();
-        text(py, &detached(py, || actions::command(&self.core, &pin.0, &words, &pins(witnesses)))?)
+        text(py, &detached(py, || panes::command(&self.core, &pin.0, &words, &pins(witnesses)))?)
     }
 
     #[pyo3(signature = (pin, *, since))]
     fn read<'py>(&self, py: Python<'py>, pin: PinArgument, since: Option<&str>) -> Value<'py> {
         let reading = detached(py, || {
-            watch::read(&self.core, &pin.0, since.map(str::parse).transpose()?.as_ref())
+            output::read(&self.core, &pin.0, since.map(str::parse).transpose()?.as_ref())
         })?;
         reading_value(py, &reading)
     }
@@ -376,7 +378,7 @@ impl Client {
                 Ok((pin.0, since.as_deref().map(str::parse).transpose()?))
             };
             let wanted = wanted.into_iter().map(parsed).collect::<proof::Result<Vec<_>>>()?;
-            watch::read_many(&self.core, &wanted)
+            output::read_many(&self.core, &wanted)
         })?;
         readings.iter().map(|it| it.as_ref().map(|it| reading_value(py, it)).transpose()).collect()
     }
@@ -414,7 +416,7 @@ impl Client {
     }
 }
 
-fn reading_value<'py>(py: Python<'py>, reading: &watch::Reading) -> Value<'py> {
+fn reading_value<'py>(py: Python<'py>, reading: &output::Reading) -> Value<'py> {
     let (text, mark) = (text(py, &reading.text)?, reading.mark.to_string());
     Ok(build!(py, Reading(text = text, mark = mark, lost = reading.is_lost)))
 }

@@ -1,34 +1,54 @@
-//! What waits sleep on: the hub, and the watch on files.
+//! What waits sleep on: the hub, an event loop's bell, and the watch on files.
 
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use paneproof_core::os::seconds;
-use paneproof_core::watch;
+use paneproof_core::wait;
+
 use pyo3::prelude::*;
 
-use crate::error::detached;
-use crate::observer::Bell;
+use crate::error::{Raise, detached};
 
 #[pyclass(frozen, module = "paneproof._native")]
-pub struct Hub(pub Arc<watch::Hub>);
+pub struct Bell(pub Arc<wait::Bell>);
+
+#[pymethods]
+impl Bell {
+    #[new]
+    fn new(py: Python<'_>) -> PyResult<Self> {
+        Ok(Self(wait::Bell::new().raise(py)?.into()))
+    }
+
+    fn fileno(&self) -> RawFd {
+        self.0.as_fd().as_raw_fd()
+    }
+
+    fn answer(&self) -> Vec<u64> {
+        self.0.answer()
+    }
+}
+
+#[pyclass(frozen, module = "paneproof._native")]
+pub struct Hub(pub Arc<wait::Hub>);
 
 #[pymethods]
 impl Hub {
     #[new]
     fn new() -> Self {
-        Self(watch::Hub::new())
+        Self(wait::Hub::new())
     }
 }
 
 #[pyclass(module = "paneproof._native")]
-pub struct FileWatch(watch::FileWatch);
+pub struct FileWatch(wait::FileWatch);
 
 #[pymethods]
 impl FileWatch {
     #[new]
     fn new(hub: &Hub, bell: Option<&Bell>) -> Self {
-        Self(watch::FileWatch::new(&hub.0, bell.map(|bell| bell.0.clone())))
+        Self(wait::FileWatch::new(&hub.0, bell.map(|bell| bell.0.clone())))
     }
 
     #[getter]

@@ -2,6 +2,7 @@
 //!
 //! `python/paneproof/_native.pyi` documents this interface.
 
+mod aliases;
 mod arguments;
 mod callbacks;
 mod classes;
@@ -9,7 +10,6 @@ mod client;
 mod error;
 mod failure;
 mod finally;
-mod follow;
 mod hub;
 mod jsonc;
 mod observer;
@@ -17,7 +17,7 @@ mod slots;
 mod snapshot;
 mod unguarded;
 mod values;
-mod watch;
+mod watcher;
 
 // Naming the crate is what makes this library export the C interface too.
 use paneproof as _;
@@ -28,13 +28,15 @@ mod _native {
     use std::ffi::{OsStr, OsString};
     use std::os::unix::ffi::OsStrExt;
 
+    use paneproof_core::family::Reach;
     use paneproof_core::identity::{Founder, Pin};
     use paneproof_core::os::{self, Process, Stored};
-    use paneproof_core::reap::Reach;
     use paneproof_core::tmux::{Address, Settings, quote};
-    use paneproof_core::{actions, limits, proof};
+    use paneproof_core::{kill, limits, panes, proof};
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::aliases::{Aliases, Inventory};
     use crate::arguments::{PinArgument, stored};
     #[pymodule_export]
     use crate::classes::register;
@@ -44,13 +46,11 @@ mod _native {
     #[pymodule_export]
     use crate::finally::Finally;
     #[pymodule_export]
-    use crate::follow::{Aliases, Inventory};
-    #[pymodule_export]
-    use crate::hub::{FileWatch, Hub};
+    use crate::hub::{Bell, FileWatch, Hub};
     #[pymodule_export]
     use crate::jsonc::{with_value, without_comments};
     #[pymodule_export]
-    use crate::observer::{Bell, Observer};
+    use crate::observer::Observer;
     #[pymodule_export]
     use crate::snapshot::{Snapshot, Starting};
     #[pymodule_export]
@@ -59,7 +59,7 @@ mod _native {
     use crate::values::Origin;
     use crate::values::{self, Value};
     #[pymodule_export]
-    use crate::watch::{Watcher, changes};
+    use crate::watcher::{Watcher, changes};
 
     #[pymodule_export]
     const VERSION: &str = paneproof_core::VERSION;
@@ -139,19 +139,19 @@ mod _native {
         py.detach(|| {
             let settings =
                 Settings::new(Address::find(None, None).ok()?, os::seconds("", timeout).ok()?);
-            let client = actions::nearest(&proof::Client::new(settings).ok()?).ok()?;
-            actions::key_of(&client, &actions::whoami(&client).ok()??.pin().ok()?).ok()
+            let client = panes::nearest(&proof::Client::new(settings).ok()?).ok()?;
+            panes::key_of(&client, &panes::whoami(&client).ok()??.pin().ok()?).ok()
         })
     }
 
     #[pyfunction]
     fn is_ok(status: &str, reason: Option<&str>, has_survivors: bool) -> bool {
-        actions::is_ok(status, reason, has_survivors)
+        kill::is_ok(status, reason, has_survivors)
     }
 
     #[pyfunction]
     fn serves(py: Python<'_>, pin: &str) -> bool {
-        py.detach(|| pin.parse().is_ok_and(|pin| actions::serves(&pin).unwrap_or(false)))
+        py.detach(|| pin.parse().is_ok_and(|pin| panes::serves(&pin).unwrap_or(false)))
     }
 
     #[pyfunction]

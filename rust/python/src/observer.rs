@@ -1,11 +1,8 @@
-//! Waits: an event loop's bell, and the observer of one occupant.
-
-use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::sync::Arc;
+//! The observer of one occupant.
 
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{Gone, Proof};
-use paneproof_core::watch::{self, Sight, Subject};
+use paneproof_core::wait::{self, Sight, Subject};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
@@ -13,31 +10,12 @@ use crate::arguments::PinArgument;
 use crate::callbacks;
 use crate::client::Client;
 use crate::error::{Raise, detached};
-use crate::hub::Hub;
+use crate::hub::{Bell, Hub};
 use crate::values::{self, Value, text};
-
-#[pyclass(frozen, module = "paneproof._native")]
-pub struct Bell(pub Arc<watch::Bell>);
-
-#[pymethods]
-impl Bell {
-    #[new]
-    fn new(py: Python<'_>) -> PyResult<Self> {
-        Ok(Self(watch::Bell::new().raise(py)?.into()))
-    }
-
-    fn fileno(&self) -> RawFd {
-        self.0.as_fd().as_raw_fd()
-    }
-
-    fn answer(&self) -> Vec<u64> {
-        self.0.answer()
-    }
-}
 
 #[pyclass(module = "paneproof._native")]
 pub struct Observer {
-    inner: watch::Observer,
+    inner: wait::Observer,
     /// Whether the last look found another screen than the one before.
     #[pyo3(get)]
     has_changed: bool,
@@ -65,7 +43,7 @@ impl Observer {
             _ => Subject::Exit,
         };
         let bell = bell.map(|bell| bell.0.clone());
-        let inner = watch::Observer::new(&hub.get().0, &client.core, pin.0, subject, bell);
+        let inner = wait::Observer::new(&hub.get().0, &client.core, pin.0, subject, bell);
         Ok(Self { inner, has_changed: false, outage: None, end: None })
     }
 

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use paneproof_core::follow::{self, Exports};
+use paneproof_core::aliases::{self, Exports};
 use paneproof_core::identity;
 use paneproof_core::proof::{self, Client, Error};
 use paneproof_core::tmux::PaneId;
 use pyo3::prelude::*;
 
+use crate::aliases::Inventory;
 use crate::arguments::{Fields, PinArgument};
 use crate::classes::build;
 use crate::error::detached;
-use crate::follow::Inventory;
 use crate::values::{self, Panes, Value};
 
 /// Where a snapshot came from, and what was asked for.
@@ -61,7 +61,7 @@ impl Snapshot {
         let found = detached(py, || {
             self.source.exports.terminals(&self.inner, exported, index.ok_or_else(missing)?)
         })?;
-        let terminal = |it: &follow::Terminal| {
+        let terminal = |it: &aliases::Terminal| {
             let (id, exported, shown) = (&it.id, &it.exported, &it.shown);
             Ok(build!(
                 py,
@@ -79,7 +79,7 @@ impl Snapshot {
 }
 
 #[pyclass(frozen, module = "paneproof._native")]
-pub struct Starting(follow::Starting);
+pub struct Starting(aliases::Starting);
 
 #[pymethods]
 impl Starting {

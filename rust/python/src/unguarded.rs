@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use paneproof_core::os::seconds;
 use paneproof_core::tmux::wire::Caller;
-use paneproof_core::tmux::{Ending, Invocation};
+use paneproof_core::tmux::{Invocation, Invoked};
 use pyo3::prelude::*;
 
 use crate::error::{check_signals, detached};
@@ -31,7 +31,7 @@ pub fn invoke(
     let argv = &Vec::from_iter(words.into_iter().map(OsString::into_vec));
     let invocation = Invocation { socket: &socket, argv, caller, input, is_merged };
     Ok(match detached(py, || Ok(invocation.run(seconds("timeout", timeout)?, check_signals)?))? {
-        Ending::NotSent => None,
-        Ending::Ran(status, reply) => Some((status, reply.output, reply.errors)),
+        Invoked::NotSent => None,
+        Invoked::Ran(status, reply) => Some((status, reply.output, reply.errors)),
     })
 }

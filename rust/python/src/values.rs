@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use paneproof_core::actions::{Outcome, Relative};
 use paneproof_core::fault::Unavailable;
 use paneproof_core::identity::{self, Pane, Pin};
+use paneproof_core::kill::Outcome;
+use paneproof_core::panes::Relative;
 use paneproof_core::proof::Proof;
-use paneproof_core::watch::Event;
+use paneproof_core::watcher::Event;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;

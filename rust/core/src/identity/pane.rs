@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::pin::{Pin, Seal};
-use super::server::{Server, Sight};
+use super::server::{Server, Visibility};
 use crate::fault::Result;
 use crate::os::{self, Birth, Exit, Process};
 use crate::tmux::rows::{Row, State};
@@ -44,7 +44,7 @@ impl Origin {
         if let State::Ended(exit) = state {
             return Ok(Occupant::Ended(exit));
         }
-        let (Sight::Visible(server), 1..) = (self.server.sight(), pid) else {
+        let (Visibility::Visible(server), 1..) = (self.server.sight(), pid) else {
             return Ok(Occupant::Unseen);
         };
         // The pid may have passed on: to a process that is too young, to one that is not the

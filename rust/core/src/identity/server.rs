@@ -9,7 +9,7 @@ use crate::tmux::{Peer, SocketFile};
 
 /// What can be seen of a server's processes from here.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Sight {
+pub(crate) enum Visibility {
     Visible(Visible),
     /// Its pids mean nothing here: it is behind a relay, or in another namespace or boot.
     Hidden,
@@ -47,17 +47,17 @@ impl Server {
         Ok(Self { realm: Realm::here(), pid, started, socket, birth })
     }
 
-    pub fn sight(&self) -> Sight {
+    pub fn sight(&self) -> Visibility {
         match self.birth {
             Some(birth) if self.realm.distance(Realm::here()) == Distance::Here => {
-                Sight::Visible(Visible { own: Process { pid: self.pid, birth } })
+                Visibility::Visible(Visible { own: Process { pid: self.pid, birth } })
             }
-            _ => Sight::Hidden,
+            _ => Visibility::Hidden,
         }
     }
 
     pub fn visible(&self) -> Option<Visible> {
-        if let Sight::Visible(visible) = self.sight() { Some(visible) } else { None }
+        if let Visibility::Visible(visible) = self.sight() { Some(visible) } else { None }
     }
 
     /// Whether the names of its panes' terminals mean the same here.

@@ -1,6 +1,6 @@
 //! Processes, handles, terminals and the kernel's notices. `linux` and `macos` fill one interface.
 
-mod claims;
+mod byte_locks;
 #[cfg(any(target_os = "macos", test))]
 mod darwin;
 mod deadline;
@@ -20,7 +20,7 @@ pub mod stat;
 mod terminal;
 mod tree;
 
-pub(crate) use claims::Claims;
+pub(crate) use byte_locks::ByteLocks;
 pub(crate) use deadline::{Deadline, DeferredInterrupt};
 pub use deadline::{Interrupt, seconds};
 pub use entry::{Birth, Entry, Exit, OnTerm};

@@ -169,7 +169,7 @@ impl Error {
 }
 
 /// Lets an interrupt end the whole call, while any other error stays with its own job.
-pub(crate) fn passing_host<T>(result: Result<T>) -> Result<Result<T>> {
+pub(crate) fn propagate_interrupt<T>(result: Result<T>) -> Result<Result<T>> {
     if let Err(error @ Error::Host(_)) = result { Err(error) } else { Ok(result) }
 }
 

@@ -11,7 +11,7 @@ mod verdict;
 pub(crate) use bound::{Bound, Checked, Demand, Prover};
 pub(crate) use client::fields;
 pub use client::{Client, Description, Diagnosis};
-pub(crate) use error::passing_host;
+pub(crate) use error::propagate_interrupt;
 pub use error::{Error, Refusal, Result};
 pub(crate) use guard::Guard;
 pub(crate) use prove::{Printed, has_exited, read_pane, read_panes};

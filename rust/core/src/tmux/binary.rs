@@ -19,12 +19,12 @@ pub(crate) const MARKER: &str = "PANEPROOF_OCCUPANT";
 const PANE_VARIABLES: [&str; 5] = ["TMUX", "TMUX_PANE", "PANEPROOF_KEY", "PANEPROOF_NAME", MARKER];
 
 /// A running tmux client, which is ended and collected on every path.
-pub(super) struct Client {
+pub(super) struct Forked {
     child: Child,
     pipes: [OwnedFd; 2],
 }
 
-impl Client {
+impl Forked {
     /// Starts `command` with the request's arguments. After an error nothing has been sent.
     pub fn start(mut command: Command, request: &Request<'_>) -> Result<Self> {
         command.args(request.argv.iter().map(|word| std::ffi::OsStr::from_bytes(word)));
@@ -67,7 +67,7 @@ impl Client {
     }
 }
 
-impl Drop for Client {
+impl Drop for Forked {
     fn drop(&mut self) {
         // A host that collects all its children itself may have freed the pid.
         if matches!(self.child.try_wait(), Ok(None)) && self.child.kill().is_ok() {

@@ -21,4 +21,4 @@ pub(crate) use request::{Command, Request, without_nul};
 pub use request::{Frames, Nonce, Reply};
 pub(crate) use transport::Channel;
 pub use transport::{Settings, Transport};
-pub use unguarded::{Ending, Invocation};
+pub use unguarded::{Invocation, Invoked};

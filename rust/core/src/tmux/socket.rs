@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::request::{Reply, Request};
-use super::wire::{Conversation, State};
+use super::wire::{Conversation, Stage};
 use crate::fault::{Fault, Result, Unavailable, Why};
 use crate::limits;
 use crate::os::{self, Deadline};
@@ -67,7 +67,7 @@ impl Connection {
             }
             Ok((request.is_answered)(&talk.reply.output))
         })?;
-        Ok((talk.state != State::WrongVersion).then_some(talk.reply))
+        Ok((talk.state != Stage::WrongVersion).then_some(talk.reply))
     }
 
     /// Sends and receives until the server has finished, or `is_enough` says so of the latest bytes.
@@ -104,7 +104,7 @@ impl Connection {
             }
             talk.receive(&buffer)?;
             if is_enough(talk, buffer.len())?
-                || matches!(talk.state, State::Finished | State::WrongVersion)
+                || matches!(talk.state, Stage::Finished | Stage::WrongVersion)
             {
                 return Ok(());
             }

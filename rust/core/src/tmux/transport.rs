@@ -77,7 +77,7 @@ impl Settings {
     /// Runs `request` through a client that may start a server. Nothing else here can.
     pub(crate) fn start_server(&self, request: &Request<'_>, deadline: Deadline) -> Result<Reply> {
         let ask = Request { argv: vec!["-V".into()], input: &[], is_answered: &|_| false };
-        let version = binary::Client::start(self.tmux(), &ask)?.finish(&ask, deadline)?.output;
+        let version = binary::Forked::start(self.tmux(), &ask)?.finish(&ask, deadline)?.output;
         rows::release(version.trim_ascii().strip_prefix(b"tmux ").unwrap_or_default())?;
 
         let mut command = self.tmux();
@@ -86,7 +86,7 @@ impl Settings {
         }
         // A server outlives its starter, and hands all that it got to every pane.
         os::inherit_nothing(&mut command);
-        let client = binary::Client::start(command, request)?;
+        let client = binary::Forked::start(command, request)?;
         client.finish(request, deadline).map_err(Fault::unconfirmed)
     }
 }
@@ -146,6 +146,6 @@ impl<'a> Channel<'a> {
         let mut command = self.settings.tmux();
         drop(self);
         command.arg("-N");
-        binary::Client::start(command, request)?.finish(request, deadline).map_err(once_sent)
+        binary::Forked::start(command, request)?.finish(request, deadline).map_err(once_sent)
     }
 }

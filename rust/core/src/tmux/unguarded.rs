@@ -13,7 +13,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::request::Reply;
 use super::socket::Connection;
-use super::wire::{Ask, Caller, Conversation, State};
+use super::wire::{Ask, Caller, Conversation, Stage};
 use crate::fault::{Fault, Result, Why};
 use crate::limits;
 use crate::os::{Deadline, Interrupt};
@@ -33,7 +33,7 @@ pub struct Invocation<'a> {
 }
 
 /// What came of it.
-pub enum Ending {
+pub enum Invoked {
     /// Nothing has run, and it takes the binary to say why or to do better.
     NotSent,
     /// With the exit status, or `None` if the time was up.
@@ -42,14 +42,14 @@ pub enum Ending {
 
 impl Invocation<'_> {
     /// Sends the commands at most once.
-    pub fn run(&self, timeout: Duration, interrupt: Interrupt) -> Result<Ending> {
+    pub fn run(&self, timeout: Duration, interrupt: Interrupt) -> Result<Invoked> {
         let deadline = Deadline::after(timeout, interrupt);
         let size: usize = self.argv.iter().map(|word| word.len() + 1).sum();
         if size > limits::ARGUMENTS || self.argv.len() >= 1000 || cfg!(target_endian = "big") {
-            return Ok(Ending::NotSent);
+            return Ok(Invoked::NotSent);
         }
         let connection = match Connection::open(self.socket, deadline) {
-            Err(Fault::Unavailable(_)) => return Ok(Ending::NotSent),
+            Err(Fault::Unavailable(_)) => return Ok(Invoked::NotSent),
             opened => opened?,
         };
         let mut talk = Conversation::for_caller(self.argv, &[], std::process::id(), &self.caller);
@@ -61,7 +61,7 @@ impl Invocation<'_> {
             Ok(talk.is_shut_down)
         });
         let status = match ended {
-            Ok(()) if talk.state == State::WrongVersion => return Ok(Ending::NotSent),
+            Ok(()) if talk.state == Stage::WrongVersion => return Ok(Invoked::NotSent),
             Ok(()) => Some(talk.status),
             Err(Fault::Unavailable(cause)) if cause.why == Why::Timeout => None,
             Err(Fault::Unavailable(_)) => {
@@ -73,7 +73,7 @@ impl Invocation<'_> {
         if self.is_merged {
             talk.reply.output.append(&mut talk.reply.errors);
         }
-        Ok(Ending::Ran(status, talk.reply))
+        Ok(Invoked::Ran(status, talk.reply))
     }
 }
 

@@ -35,7 +35,7 @@ const READ_CANCEL: u32 = 307;
 
 /// Where a conversation stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum Stage {
     /// Nothing has been heard.
     Sent,
     /// The server is answering.
@@ -75,7 +75,7 @@ pub struct Conversation<'a> {
     /// What has been printed so far.
     pub reply: Reply,
     /// Where things stand.
-    pub state: State,
+    pub state: Stage,
     /// The client's exit status, once it has finished.
     pub(super) status: i32,
     /// With this, the caller deals with the server's wishes for files and for input.
@@ -100,7 +100,7 @@ impl<'a> Conversation<'a> {
         let mut this = Self {
             outgoing: Vec::with_capacity(1024),
             reply: Reply::default(),
-            state: State::Sent,
+            state: Stage::Sent,
             status: 0,
             asks: None,
             is_merged: false,
@@ -155,10 +155,10 @@ impl<'a> Conversation<'a> {
         let mut incoming = std::mem::take(&mut self.incoming);
         incoming.extend(bytes);
         let mut rest = &incoming[..];
-        while rest.len() >= HEADER && matches!(self.state, State::Sent | State::Answering) {
+        while rest.len() >= HEADER && matches!(self.state, Stage::Sent | Stage::Answering) {
             let [kind, length, version] = [0, 4, 8].map(|at| word(&rest[at..]).unwrap_or(0));
-            if kind == WRONG_VERSION && self.state == State::Sent {
-                self.state = State::WrongVersion;
+            if kind == WRONG_VERSION && self.state == Stage::Sent {
+                self.state = Stage::WrongVersion;
                 break;
             }
             if version & 0xff != VERSION || !(HEADER..=LONGEST).contains(&(length as usize)) {
@@ -180,7 +180,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn handle(&mut self, kind: u32, payload: &[u8]) -> Option<()> {
-        self.state = State::Answering;
+        self.state = Stage::Answering;
         let data = payload.get(4..).unwrap_or_default();
         let number = |at: usize| word(data.get(at..)?).map(|it| it as i32);
         let path = |at: usize| Some(data.get(at..)?.split(|&byte| byte == 0).next()?.to_vec());
@@ -213,7 +213,7 @@ impl<'a> Conversation<'a> {
                 if let Some(message) = data.strip_suffix(b"\0") {
                     self.reply.errors.extend(message.iter().chain(b"\n"));
                 }
-                (self.state, self.status) = (State::Finished, status.unwrap_or(0) as i32);
+                (self.state, self.status) = (Stage::Finished, status.unwrap_or(0) as i32);
             }
             // What was sent may have run. The hang-up that follows is reported as a cut reply.
             (SHUTDOWN, ..) => self.is_shut_down = true,

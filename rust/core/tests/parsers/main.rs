@@ -86,7 +86,7 @@ proptest! {
         let mut talk = Conversation::new(&[], b"", 1);
         talk.receive(&stream).unwrap();
         let written = |stream| writes.iter().filter(|it| it.0 == stream).flat_map(|it| it.1.clone()).collect();
-        prop_assert_eq!(talk.state, wire::State::Finished);
+        prop_assert_eq!(talk.state, wire::Stage::Finished);
         prop_assert_eq!(talk.reply, Reply { output: written(1), errors: written(2) });
 
         let at = flip.0 % stream.len();

@@ -15,7 +15,7 @@ const KIND_UNIX: u32 = 3;
 
 /// `struct socket_fdinfo`, with its union as `struct un_sockinfo`.
 #[repr(C)]
-struct Description {
+struct SocketInfo {
     file_and_status: [u64; 20],
     socket: u64,
     control_block: u64,
@@ -34,20 +34,20 @@ struct Description {
     rest: [u8; 257],
 }
 
-const _: () = assert!(size_of::<Description>() == 792);
+const _: () = assert!(size_of::<SocketInfo>() == 792);
 
-fn describe(pid: u32, descriptor: i32) -> Option<Description> {
+fn describe(pid: u32, descriptor: i32) -> Option<SocketInfo> {
     // SAFETY: the structure holds only integers, and `out` points to `size` writable bytes.
     unsafe {
-        let mut found: Description = std::mem::zeroed();
-        let (out, size) = ((&raw mut found).cast(), size_of::<Description>() as c_int);
+        let mut found: SocketInfo = std::mem::zeroed();
+        let (out, size) = ((&raw mut found).cast(), size_of::<SocketInfo>() as c_int);
         let filled = libc::proc_pidfdinfo(pid as c_int, descriptor, FLAVOR_SOCKET, out, size);
         (filled == size && found.kind == KIND_UNIX).then_some(found)
     }
 }
 
 /// The Unix sockets of `pid`. Fails for another user's process.
-fn descriptions(pid: u32) -> io::Result<Vec<Description>> {
+fn descriptions(pid: u32) -> io::Result<Vec<SocketInfo>> {
     let list = |room: &mut [[i32; 2]]| {
         let out = if room.is_empty() { std::ptr::null_mut() } else { room.as_mut_ptr().cast() };
         let size = size_of_val(room) as c_int;
@@ -69,7 +69,7 @@ fn descriptions(pid: u32) -> io::Result<Vec<Description>> {
 pub(crate) fn has_full_queue(socket: &Path) -> bool {
     let file = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let Some(wanted) = file(socket) else { return false };
-    let listens = |it: &Description| {
+    let listens = |it: &SocketInfo| {
         let name = it.name[2..].split(|&byte| byte == 0).next().unwrap_or_default();
         i32::from(it.options) & libc::SO_ACCEPTCONN != 0
             && it.queued > 0
@@ -96,14 +96,14 @@ pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
 
 /// Whether a tmux server listens on a socket that it made at `path`, wherever that file is now.
 pub(crate) fn has_listener(path: &Path) -> bool {
-    let listens = |it: &Description| {
+    let listens = |it: &SocketInfo| {
         let name = it.name[2..].split(|&byte| byte == 0).next().unwrap_or_default();
         i32::from(it.options) & libc::SO_ACCEPTCONN != 0 && name == path.as_os_str().as_bytes()
     };
     servers_sockets().any(|it| listens(&it))
 }
 
-fn servers_sockets() -> impl Iterator<Item = Description> {
+fn servers_sockets() -> impl Iterator<Item = SocketInfo> {
     let servers = table(|_| true).unwrap_or_default().into_iter().filter(|entry| entry.is_tmux);
     servers.filter_map(|server| descriptions(server.pid).ok()).flatten()
 }

@@ -1,0 +1,64 @@
+//! One reading of the processes that bear on some families, with its times.
+
+use std::time::Instant;
+
+use foldhash::HashSet;
+
+use super::kernel::Heritage;
+use crate::os::{Entry, Process, Sockets};
+use crate::tmux::PaneId;
+
+/// Which processes a reading must describe. It may describe more.
+#[derive(Default)]
+pub(crate) struct Search {
+    /// These, and their descendants.
+    pub processes: Vec<Process>,
+    /// All in these sessions, which are the founders' pids.
+    pub sessions: HashSet<u32>,
+    /// All that have inherited from these panes, each with its server's pid.
+    pub panes: HashSet<(u32, PaneId)>,
+    /// No process that was born before this tick descends from a founder.
+    pub since: Option<u64>,
+    /// Look for heirs among all processes, and not only among orphans.
+    pub wants_every_heir: bool,
+}
+
+/// One process, which was running when it was read.
+#[derive(Clone, Debug)]
+pub(crate) struct Observed {
+    pub process: Process,
+    pub entry: Entry,
+    pub heritage: Heritage,
+    /// It still ran, in the same session, after every row had been read.
+    pub has_outlasted: bool,
+    /// It is the caller, or an ancestor.
+    pub is_caller: bool,
+    pub is_in_other_namespace: bool,
+    /// It is an interactive shell that TERM does not end.
+    pub is_idle_shell: bool,
+    /// `None` if it hides them. Empty too where they could decide nothing.
+    pub sockets: Option<Sockets>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    /// No fact in it is older than this, which is also given in the ticks of a birth.
+    pub began: Instant,
+    pub tick: u64,
+    /// The pid that the kernel had given out last, before the reading and after it.
+    pub newest_pids: Option<(u32, u32)>,
+    pub rows: Vec<Observed>,
+    /// Processes of the scope that the system will not describe, and that may be running.
+    pub hidden: Vec<Process>,
+    /// Each process in the scope that runs from now on has a row, or descends from one that has.
+    pub is_whole: bool,
+}
+
+impl Table {
+    /// Whether the kernel, which gives out pids in a circle, may have come to `pid` since `newest`.
+    pub fn may_have_reused(&self, pid: u32, newest: u32) -> bool {
+        self.newest_pids.is_none_or(|(_, last)| {
+            (1..=last.wrapping_sub(newest)).contains(&pid.wrapping_sub(newest))
+        })
+    }
+}

@@ -1,0 +1,257 @@
+//! The decisions of a `submit` after its paste, as a state machine over screens. Pure.
+//!
+//! The first Enter is pressed once the text has stood still where the empty input was.
+//! A paste that a program has read and dropped, as some do while they start, is made again.
+//! Another is pressed only if the program has redrawn since, and left the text, the cursor and all
+//! below them as they were.
+//! The text counts as taken when the program lets go of the terminal, when the input is empty again,
+//! or when output or a new prompt follows the text.
+//! Any other screen is doubt, and doubt only waits.
+
+use std::time::Duration;
+
+use super::editor::{Input, Layout, Standing, is_below_its_like};
+use super::question;
+use super::view::{Span, View, essence};
+
+/// Some editors take an Enter that comes within some tens of milliseconds of a paste for a part of it.
+pub(super) const SETTLING: Duration = Duration::from_millis(60);
+/// How long an Enter may take to show. It is doubled each time, and longer for a slow program.
+const EFFECT: Duration = Duration::from_millis(400);
+/// How long a program that keeps drawing may take to show a paste. It is doubled each time.
+const SHOWING: Duration = Duration::from_secs(3);
+/// How long a program may take to draw one frame, in the middle of which its input may look empty.
+const FRAME: Duration = Duration::from_millis(12);
+
+/// What to do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Decision {
+    /// Look again when the screen changes, and at this time if one is given.
+    Wait(Option<Duration>),
+    Enter,
+    /// Paste the text again, since the program has dropped it.
+    Paste,
+    Done,
+}
+
+/// The text in the input, on one screen.
+#[derive(Clone, Debug)]
+struct Sighting {
+    standing: Standing,
+    view: View,
+    at: Duration,
+}
+
+impl Sighting {
+    fn has_redrawn_since(&self, earlier: &Self) -> bool {
+        self.view.writes > earlier.view.writes || self.view.rows != earlier.view.rows
+    }
+
+    /// Its rows, the cursor and the words below. Their place on the screen and a clock may change.
+    fn surroundings(&self) -> (&[String], usize, usize, String) {
+        let (view, Span { first, last, .. }) = (&self.view, &self.standing.span);
+        let mut below = view.rows[last + 1..].join("\n");
+        below.retain(|it| it.is_alphabetic() || it == '\n');
+        (
+            &view.rows[*first..=*last],
+            view.column,
+            view.row.wrapping_sub(*last),
+            below.trim_end().into(),
+        )
+    }
+}
+
+/// One text on its way in. Times count from its paste.
+pub(super) struct Delivery<'a> {
+    text: &'a str,
+    input: &'a Input,
+    /// The screen just before the paste.
+    before: &'a View,
+    settling: Duration,
+    /// When the caller stops looking.
+    ends_at: Duration,
+    /// What the last screen showed of the text, with the time since which it has been there.
+    seen: Option<Sighting>,
+    /// The screen on which the last Enter was pressed.
+    pressed: Option<Sighting>,
+    effect: Duration,
+    emptied_at: Option<Duration>,
+    /// When the paste counts as dropped, unless the input has held anything by then.
+    dropped_at: Option<Duration>,
+}
+
+impl<'a> Delivery<'a> {
+    pub fn new(
+        text: &'a str,
+        (input, before): (&'a Input, &'a View),
+        settling: Duration,
+        ends_at: Duration,
+    ) -> Self {
+        let (seen, pressed, emptied_at) = (None, None, None);
+        Self {
+            text,
+            input,
+            before,
+            settling,
+            ends_at,
+            seen,
+            pressed,
+            effect: EFFECT,
+            emptied_at,
+            dropped_at: Some(SHOWING),
+        }
+    }
+
+    /// A screen that has not been drawn since an Enter may show a text that has been taken.
+    pub fn is_in_input(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| {
+            !seen.view.has_unread
+                && self.pressed.as_ref().is_none_or(|it| seen.has_redrawn_since(it))
+        })
+    }
+
+    /// Call this when a look has failed, since anything may have become of the text meanwhile.
+    pub fn note_outage(&mut self) {
+        self.seen = None;
+    }
+
+    /// Call this when the Enter of the last step has gone.
+    pub fn note_enter(&mut self, now: Duration) {
+        let Some(seen) = self.seen.take() else { return };
+        let slowest = if self.pressed.is_some() { 2 * self.effect } else { 4 * seen.at };
+        (self.effect, self.pressed) =
+            (self.effect.max(slowest), Some(Sighting { at: now, ..seen }));
+    }
+
+    /// The step to take on seeing `view`.
+    pub fn next(&mut self, view: View, now: Duration) -> Decision {
+        let standing = self.input.holding(&view, self.text).filter(|_| view.is_editing);
+        let since = self
+            .seen
+            .take()
+            .filter(|it| Some(&it.standing.text) == standing.as_ref().map(|it| &it.text));
+        let at = since.map_or(now, |it| it.at);
+        self.seen = standing.map(|standing| Sighting { standing, view: view.clone(), at });
+        self.dropped_at.take_if(|_| self.seen.is_some());
+        let due = |at: Duration| if now >= at { Decision::Enter } else { Decision::Wait(Some(at)) };
+
+        let Some(pressed) = &self.pressed else {
+            return if self.is_in_input() {
+                due(at + self.settling)
+            } else {
+                self.unseen(&view, now)
+            };
+        };
+        if view.has_unread {
+            return Decision::Wait(None);
+        }
+        if self.has_let_go(&pressed.view, &view) {
+            return Decision::Done;
+        }
+        let emptied_at = self.emptied_at.take();
+        if self.seen.as_ref().is_some_and(|seen| seen.surroundings() == pressed.surroundings()) {
+            let is_ignored = self.is_in_input() && now + EFFECT < self.ends_at;
+            return if is_ignored { due(at + self.effect) } else { Decision::Wait(None) };
+        }
+        let is_followed = match self.input.layout {
+            Layout::Plain => self.is_followed_by_output(pressed, &view),
+            _ => self.seen.is_none() && self.is_followed_by_question(pressed, &view),
+        };
+        if is_followed {
+            return Decision::Done;
+        }
+        self.emptied_at = match self.is_emptied(pressed, &view) {
+            true => emptied_at.or(Some(now)),
+            false => {
+                emptied_at.filter(|_| self.seen.is_none() && question::is_shown_from(&view, 0))
+            }
+        };
+        match self.emptied_at.map(|at| at + FRAME) {
+            Some(end) if now >= end => Decision::Done,
+            end => Decision::Wait(end),
+        }
+    }
+
+    fn unseen(&mut self, view: &View, now: Duration) -> Decision {
+        let is_idle = view.is_editing && !view.has_unread && view.rows != self.before.rows;
+        let is_empty = Input::empty_in(view, false).is_ok_and(|it| {
+            (&it.prompt, &it.placeholder) == (&self.input.prompt, &self.input.placeholder)
+        });
+        if !(is_idle && is_empty && self.dropped_at.is_some_and(|at| now >= at)) {
+            return Decision::Wait(None);
+        }
+        // If the first paste was only late, the second must have shown too before any Enter.
+        (self.dropped_at, self.settling) = (Some(2 * now), 2 * EFFECT);
+        Decision::Paste
+    }
+
+    fn has_let_go(&self, was: &View, view: &View) -> bool {
+        !view.is_editing
+            || view.is_own_foreground != was.is_own_foreground
+            || (self.input.layout == Layout::Plain && view.is_alternate)
+    }
+
+    /// The lowest place in which the text stands at the end of a row, above `row`.
+    fn echo(&self, view: &View, text: &str, row: usize) -> Option<Span> {
+        let mut rows = (0..row).rev().filter(|row| !view.is_blank(*row));
+        rows.find_map(|row| view.trace(text, &self.input.prompt, row, &view.rows[row]))
+    }
+
+    /// Whether `row` may be a later line of the input, in which the text stood as in `span`.
+    fn continues(&self, span: &Span, view: &View, row: usize) -> bool {
+        let (start, text) = question::indented(&view.rows[row]);
+        let is_gutter = |gutter: &String| !gutter.is_empty() && essence(text).starts_with(gutter);
+        text.is_empty()
+            || (start > 0 && start == self.before.column)
+            || span.gutter.iter().any(is_gutter)
+    }
+
+    fn is_emptied(&self, pressed: &Sighting, view: &View) -> bool {
+        let Standing { text, span } = &pressed.standing;
+        let row = self.input.row_in(view);
+        // An input that has grown by a line can look empty from there on.
+        let is_next_line =
+            |echo: Span| (echo.last + 1..=row).all(|row| self.continues(span, view, row));
+        self.input.is_empty_in(view, text)
+            && !is_below_its_like(view, row, &self.input.prompt)
+            && !self.echo(view, text, row).is_some_and(is_next_line)
+    }
+
+    /// A footer changes by itself, so on a screen that is redrawn only a question counts, below an
+    /// echo that is new and has lost the input's frame.
+    fn is_followed_by_question(&self, pressed: &Sighting, view: &View) -> bool {
+        let place = |view: &View| {
+            let echo = self.echo(view, &essence(self.text), view.rows.len())?;
+            let above = view.rows[..echo.first].iter().rfind(|it| !essence(it).is_empty());
+            Some((echo.last + 1, above.cloned()))
+        };
+        let frame =
+            pressed.view.rows.get(pressed.standing.span.last + 1).filter(|it| !it.is_empty());
+        place(view).is_some_and(|(next, above)| {
+            place(self.before).is_none_or(|(_, old)| old != above)
+                && view.rows.get(next).is_some_and(|row| Some(row) != frame)
+                && question::is_shown_from(view, next)
+        })
+    }
+
+    fn is_followed_by_output(&self, pressed: &Sighting, view: &View) -> bool {
+        let (Standing { text, span }, was) = (&pressed.standing, &pressed.view);
+        let is_edited = |row: usize| {
+            let text = essence(&view.rows[row]);
+            text.strip_prefix(&self.input.prompt).is_some_and(|rest| !rest.is_empty())
+        };
+        let Some(echo) = self.echo(view, text, view.row) else {
+            // Output has pushed it off the screen.
+            let has_scrolled =
+                view.history > was.history + span.last && view.row + 1 == view.rows.len();
+            return has_scrolled
+                && !(0..=view.row).any(is_edited)
+                && was.rows[..span.first] != view.rows[..span.first];
+        };
+        let mut below = echo.last + 1..=view.row;
+        let is_ours = view.history + echo.last == was.history + span.last
+            || (was.rows[..span.first].ends_with(&view.rows[..echo.first])
+                && !below.clone().any(is_edited));
+        is_ours && below.any(|row| !self.continues(span, view, row))
+    }
+}

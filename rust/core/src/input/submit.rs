@@ -1,0 +1,435 @@
+//! Submitting a prompt to a line editor: the looks, pastes and waits that `delivery` asks for.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::delivery::{Decision, Delivery, SETTLING};
+use super::editor::{Input, Layout};
+use super::foreground::Foreground;
+use super::lock::InputLock;
+use super::note::{self, DeliveryTag};
+use super::paste::{Brackets, Errand, Paste};
+use super::searches;
+use super::send::Typing;
+use super::shell;
+use super::view::{View, essence};
+use crate::identity::{Pin, tag};
+use crate::os::{self, Deadline, TerminalState};
+use crate::output::{Cut, Mark, mark_at, searchable};
+use crate::proof::{Client, Demand, Error, Gone, Proof, Prover, Refusal, Result};
+use crate::wait::{Hub, Observer, Sight, Subject};
+
+/// The kernel gives no notice of a terminal's mode, or of input being read, so these are polled.
+const FIRST_PAUSE: Duration = Duration::from_micros(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+/// An interrupt is noticed within this.
+const LONGEST_SLEEP: Duration = Duration::from_millis(60);
+/// How long a program may take to draw its first prompt, or a paste that is on its way to show.
+const SLOW_DRAWING: Duration = Duration::from_secs(1);
+/// How long a program may pause within its prompt. Python with `-u` draws it a character at a time.
+const STUTTER: Duration = Duration::from_millis(250);
+
+/// Given the text of a screen, or of one row.
+pub type Readiness<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
+
+/// A prompt, and the terms of its delivery.
+pub struct Prompt<'a> {
+    /// The text, with no control character but tab, CR and newline.
+    pub text: &'a str,
+    /// Says whether a screen shows an input that is ready for it.
+    pub is_ready: Option<Readiness<'a>>,
+    /// Says whether something other than the screen shows that the text was taken.
+    pub is_taken: Option<Readiness<'a>>,
+    /// The text is a command, which only a shell at an empty prompt may get.
+    pub is_for_shell: bool,
+    /// Paste it a short line at a time, for an editor that would take a long paste for a quotation.
+    pub is_in_pieces: bool,
+    /// For the whole delivery.
+    pub timeout: Duration,
+    /// For the wait for an empty input, if that is less.
+    pub patience: Duration,
+    /// What must be in the foreground, and the witnesses.
+    pub typing: Typing,
+}
+
+/// The evidence that a prompt was taken.
+pub struct Receipt {
+    /// How often Enter was pressed.
+    pub enters: u32,
+    /// The place in the pane's output just before the paste.
+    pub mark: Mark,
+    /// The place just behind the prompt's own echo.
+    pub after: Mark,
+}
+
+/// Waits for an empty input, pastes the text, presses Enter, and sees the text taken.
+pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) -> Result<Receipt> {
+    prompt.typing.vet(prompt.text)?;
+    let text = &tidied(prompt.text)?;
+    let mut courier = Courier {
+        client,
+        text,
+        observer: Observer::new(hub, client, pin.clone(), Subject::Screen, None),
+        deadline: client.deadline_after(prompt.timeout),
+        patience: prompt.patience,
+        start: Instant::now(),
+        cursor: None,
+        enters: 0,
+        pasted: if prompt.is_in_pieces { in_pieces(text) } else { text.clone() },
+        is_ready: prompt.is_ready,
+        is_taken: prompt.is_taken,
+        is_for_shell: prompt.is_for_shell,
+        typing: prompt.typing,
+    };
+    courier.deliver().map_err(|error| match error {
+        Error::Host(_) => error,
+        _ => Error::OnScreen(error.into(), courier.observer.screen()),
+    })
+}
+
+/// `text` with no byte order mark, newline for each line end, and no blank line at either end.
+///
+/// A program that has not asked for bracketed pastes would take such a line for a bare Enter.
+fn tidied(text: &str) -> Result<String> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let is_blank = |line: &&str| line.trim().is_empty();
+    let mut lines: Vec<_> = text.split('\n').skip_while(is_blank).collect();
+    while lines.pop_if(|line| is_blank(line)).is_some() {}
+    match lines.join("\n") {
+        text if essence(&text).is_empty() => {
+            Err(Error::Invalid("the prompt is blank; use press for a bare Enter".into()))
+        }
+        text => Ok(text),
+    }
+}
+
+/// `text`, with the end of a paste and the start of another after each line or 400 characters.
+fn in_pieces(text: &str) -> String {
+    let lines = text.split_inclusive('\n').map(|line| line.chars().collect::<Vec<_>>());
+    let pieces = lines.flat_map(|line| line.chunks(400).map(String::from_iter).collect::<Vec<_>>());
+    pieces.collect::<Vec<_>>().join("\x1b[201~\x1b[200~")
+}
+
+/// What a screen allows, before the paste.
+enum Opening {
+    Empty(Input),
+    /// An earlier call has pasted this very text, and pressed no Enter.
+    Pasted(DeliveryTag),
+    Closed(&'static str),
+}
+
+struct Courier<'a, 'b> {
+    client: &'a Client,
+    text: &'a str,
+    pasted: String,
+    is_ready: Option<Readiness<'b>>,
+    is_taken: Option<Readiness<'b>>,
+    is_for_shell: bool,
+    typing: Typing,
+    observer: Observer,
+    deadline: Deadline,
+    patience: Duration,
+    start: Instant,
+    /// The row and column of an editor's cursor, and when it was first seen there.
+    cursor: Option<((usize, usize), Instant)>,
+    enters: u32,
+}
+
+impl Courier<'_, '_> {
+    fn deliver(&mut self) -> Result<Receipt> {
+        let (_turn, note, before) = self.paste_when_ready()?;
+        let mark = mark_at(self.observer.rows(), Cut::AfterAll, None);
+        // A shell never times a paste.
+        let is_shell =
+            Foreground::of(self.observer.pin()).is_ok_and(|it| it.idle_shell().is_some());
+        let settling = if is_shell { Duration::ZERO } else { SETTLING };
+        let mut delivery =
+            Delivery::new(self.text, (&note.input, &before), settling, self.deadline.left());
+
+        match self.see_through(&mut delivery, &note) {
+            Ok(Some(entered)) => {
+                // The prompt is taken. A note that stays only has the same text refused once.
+                _ = self.remove_note();
+                let is_echoed = note.input.layout == Layout::Plain;
+                let after = if is_echoed { entered } else { mark.clone().behind(self.text) };
+                Ok(Receipt { enters: self.enters, mark, after })
+            }
+            Ok(None) => Err(Error::OutcomeUnknown(self.account(delivery.is_in_input()))),
+            Err(error) => Err(error.after(&self.account(false))),
+        }
+    }
+
+    /// Waits without the turn, so that somebody can still answer a menu or press Ctrl-C.
+    fn paste_when_ready(&mut self) -> Result<(InputLock, DeliveryTag, View)> {
+        let (mut pause, mut turn) = (FIRST_PAUSE, Some(self.take_turn()?));
+        loop {
+            let opening = match self.look()? {
+                Ok(view) => (self.opening(&view, turn.is_some())?, view),
+                Err(outage) if self.deadline.has_passed() => return Err(outage),
+                Err(_) => (Opening::Closed("tmux does not answer"), View::default()),
+            };
+            let why = match (opening, turn.take()) {
+                ((Opening::Closed(why), _), _) => why,
+                (_, None) => {
+                    turn = Some(self.take_turn()?);
+                    continue;
+                }
+                ((Opening::Pasted(note), view), Some(turn)) => return Ok((turn, note, view)),
+                ((Opening::Empty(input), view), Some(turn)) => {
+                    let note = DeliveryTag::new(self.text, input);
+                    if self.offer(&self.pasted, Brackets::IfAsked, &view, &note)? {
+                        return Ok((turn, note, view));
+                    }
+                    "its screen keeps changing"
+                }
+            };
+            if self.deadline.has_passed() || self.start.elapsed() > self.patience {
+                return Err(self.refusal(why));
+            }
+            self.sleep(&mut pause, None)?;
+        }
+    }
+
+    fn opening(&mut self, view: &View, has_turn: bool) -> Result<Opening> {
+        let stillness = self.stillness(view);
+        if self.is_for_shell && !shell::is_at_prompt(&Foreground::of(self.observer.pin())?, view) {
+            return Ok(Opening::Closed("it is not at the empty prompt of a shell"));
+        }
+        if !view.is_editing {
+            return Ok(Opening::Closed(
+                "no line editor has its terminal; use send for such programs",
+            ));
+        }
+        if view.has_unread {
+            return Ok(Opening::Closed("its program is not reading its input"));
+        }
+        let (pin, formats) = (self.observer.pin(), ["#{pane_in_mode}", &tag::format(note::TAG)]);
+        let (_, [modes, note]) =
+            Prover::new(self.client, 1).facts(pin, &[], formats, Demand::LIVE)?;
+        let note = DeliveryTag::parse(&note, pin);
+        let own = note.as_ref().filter(|note| note.is_about(self.text));
+        if let Some(own) =
+            own.filter(|it| !it.has_enter && it.input.holding(view, self.text).is_some())
+        {
+            return Ok(Opening::Pasted(own.clone()));
+        }
+        let is_early = self.start.elapsed() < SLOW_DRAWING;
+        Ok(Opening::Closed(match (self.empty_input(view, stillness)?, &note) {
+            _ if modes != b"0" => {
+                "it is in a mode such as copy mode, in which somebody may be reading"
+            }
+            (Err(why), _) => why,
+            (Ok(input), Some(note)) if !input.may_follow(&note.input) => {
+                "an earlier prompt was cut off, and may be in its input; clear that first"
+            }
+            (_, Some(note)) if !note.has_enter && is_early => "an earlier prompt may yet show",
+            // A caller that can tell what was taken knows what became of the earlier text.
+            (Ok(_), Some(_))
+                if has_turn && self.is_taken.is_none() && own.is_some_and(|it| it.has_enter) =>
+            {
+                self.remove_note()?;
+                return Err(self.refusal(
+                    "an earlier call pressed Enter on the same text, and did not see it taken; \
+                     the next call will give it again",
+                ));
+            }
+            (Ok(input), _) => return Ok(Opening::Empty(input)),
+        }))
+    }
+
+    /// How long the cursor has been seen to rest in its place, with an editor at the terminal.
+    fn stillness(&mut self, view: &View) -> Duration {
+        let place = (view.row, view.column);
+        self.cursor.take_if(|(earlier, _)| *earlier != place || !view.is_editing);
+        self.cursor.get_or_insert_with(|| (place, Instant::now())).1.elapsed()
+    }
+
+    fn empty_input(
+        &mut self,
+        view: &View,
+        stillness: Duration,
+    ) -> Result<std::result::Result<Input, &'static str>> {
+        let screen = searchable(self.observer.rows());
+        let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
+        let (before, _) = view.at_cursor();
+        let is_vouched = match &mut self.is_ready {
+            Some(is_ready) => match is_ready(&screen)? {
+                true if essence(&before).is_empty() => is_blank || view.is_alternate,
+                true => is_ready(before.as_bytes())?,
+                false => return Ok(Err("the pattern in ready is not on its screen")),
+            },
+            None if is_blank && stillness < SLOW_DRAWING => return Ok(Err("it has drawn nothing")),
+            None => false,
+        };
+        // Most prompts end in a space, and those need no wait.
+        let may_grow = before.ends_with(|it: char| !it.is_whitespace());
+        Ok(Input::empty_in(view, is_vouched).and_then(|input| {
+            if input.layout == Layout::Plain && may_grow && !is_vouched && stillness < STUTTER {
+                return Err("its prompt may be half drawn");
+            }
+            if input.prompt.is_empty() && self.is_ready.is_none() && self.text.contains('\n') {
+                return Err(
+                    "it shows no prompt, and might take a line's end for Enter; give ready",
+                );
+            }
+            Ok(input)
+        }))
+    }
+
+    /// Looks and presses until the text is taken. Gives the place at which Enter was last pressed.
+    fn see_through(
+        &mut self,
+        delivery: &mut Delivery<'_>,
+        note: &DeliveryTag,
+    ) -> Result<Option<Mark>> {
+        let (pasted, mut pause, mut due, mut entered) = (Instant::now(), FIRST_PAUSE, None, None);
+        while !self.deadline.has_passed() {
+            self.sleep(
+                &mut pause,
+                due.take().map(|at: Duration| at.saturating_sub(pasted.elapsed())),
+            )?;
+            if let Some(is_taken) = self.is_taken.as_mut().filter(|_| entered.is_some())
+                && is_taken(&[])?
+            {
+                return Ok(entered);
+            }
+            let view = match self.look() {
+                Ok(Ok(view)) => view,
+                Ok(Err(_outage)) => {
+                    delivery.note_outage();
+                    continue;
+                }
+                Err(error) if entered.is_some() && has_exited(&error) => return Ok(entered),
+                Err(error) => return Err(error),
+            };
+            match delivery.next(view.clone(), pasted.elapsed()) {
+                Decision::Done => return Ok(entered),
+                Decision::Wait(until) => due = until,
+                Decision::Enter if self.press_enter(&view, note)? => {
+                    delivery.note_enter(pasted.elapsed());
+                    entered = Some(mark_at(self.observer.rows(), Cut::AfterAll, None));
+                    pause = FIRST_PAUSE;
+                }
+                Decision::Enter => {}
+                Decision::Paste => _ = self.offer(&self.pasted, Brackets::IfAsked, &view, note)?,
+            }
+        }
+        Ok(None)
+    }
+
+    /// False if the input has changed since `view`. An Enter that tmux does not confirm counts.
+    fn press_enter(&mut self, view: &View, note: &DeliveryTag) -> Result<bool> {
+        let result = self.offer("\r", Brackets::Never, view, &note.with_enter());
+        self.enters += u32::from(matches!(result, Ok(true) | Err(Error::OutcomeUnknown(_))));
+        result
+    }
+
+    /// Pastes `text` and leaves `note`, unless the input has changed since `view`.
+    fn offer(
+        &self,
+        text: &str,
+        brackets: Brackets,
+        view: &View,
+        note: &DeliveryTag,
+    ) -> Result<bool> {
+        let prover = Prover::new(self.client, 1);
+        let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
+        // A parked cursor does not move when somebody types, or a menu takes the input's place.
+        let is_parked = note.input.layout == Layout::Parked;
+        let parked = is_parked.then(|| note.input.holding(view, self.text)).flatten();
+        let errand = Errand {
+            searches: parked.map_or(Vec::new(), |it| searches::for_input(view, it.span.last)),
+            cursor: (view.column, view.row, view.shows_cursor),
+            afterwards: note.command(bound.target.id),
+        };
+        (self.client.settings.interrupt)()?;
+        Paste { errand: Some(&errand), ..self.typing.paste(text, brackets) }.offer(&prover, &bound)
+    }
+
+    fn remove_note(&self) -> Result<()> {
+        let prover = Prover::new(self.client, 1);
+        let bound = prover.bind(self.observer.pin(), &[], Demand::LIVE)?;
+        prover.act_once(&bound, &[DeliveryTag::removal(bound.target.id)]).map(drop)
+    }
+
+    fn take_turn(&self) -> Result<InputLock> {
+        InputLock::take(self.client, self.observer.pin(), self.deadline)
+    }
+
+    fn refusal(&self, why: &str) -> Error {
+        Error::refused(Refusal::NotReady, self.observer.pin(), &format!("nothing was typed: {why}"))
+    }
+
+    /// What was done to a text that was not seen to be taken.
+    fn account(&self, is_in_input: bool) -> String {
+        let enters = match self.enters {
+            0 => "no Enter".into(),
+            1 => "one Enter".into(),
+            more => format!("{more} Enters"),
+        };
+        let fate = match (self.enters, is_in_input) {
+            (_, true) => "it is still in the input",
+            (0, false) => "it is not known to be alone in the input",
+            (_, false) => "it is not known whether it was taken",
+        };
+        let pane = self.observer.pin().label();
+        format!("the prompt was pasted into {pane} with {enters} after it, and {fate}")
+    }
+
+    /// The inner error is that of an outage, which may pass. Any other is final.
+    fn look(&mut self) -> Result<Result<View>> {
+        // The terminal comes first: what it says of the input must be no newer than the screen.
+        let (terminal, writes) = (self.terminal(), self.observer.writes());
+        match self.observer.look(self.deadline.left(), false)? {
+            Sight::Seen { end: Some(gone), .. } => Err(self.observer.not_live(gone)),
+            Sight::Seen { .. } => Ok(Ok(self.view(terminal.or_else(|| self.terminal()), writes))),
+            Sight::Outage(error) => Ok(Err(error)),
+        }
+    }
+
+    fn sleep(&self, pause: &mut Duration, most: Option<Duration>) -> Result<()> {
+        self.observer.sleep(most.unwrap_or(*pause).min(LONGEST_SLEEP).min(self.deadline.left()));
+        *pause = (*pause * 3 / 2).min(LONGEST_PAUSE);
+        Ok((self.client.settings.interrupt)()?)
+    }
+
+    fn terminal(&self) -> Option<TerminalState> {
+        self.observer.terminal().and_then(TerminalState::of)
+    }
+
+    /// A terminal that cannot be seen is taken for a relay's, with nothing unread.
+    fn view(&self, terminal: Option<TerminalState>, writes: u64) -> View {
+        let (screen, shape) = (self.observer.rows(), self.observer.rows().shape);
+        let rows = shape.history..screen.end().max(screen.cursor_row() + 1);
+        let row = |row| String::from_utf8_lossy(screen.row_text(row)).trim_end().into();
+        let own = self.observer.pin().process().and_then(|own| os::inspect(own.pid).ok()?);
+        let is_edited_by_terminal = || {
+            self.is_for_shell
+                && Foreground::of(self.observer.pin()).is_ok_and(|it| shell::has_no_editor(&it))
+        };
+        View {
+            rows: rows.map(row).collect(),
+            width: shape.width as usize,
+            history: shape.history as usize,
+            column: shape.cursor_x as usize,
+            row: shape.cursor_y as usize,
+            shows_cursor: shape.shows_cursor,
+            is_alternate: shape.is_alternate,
+            is_editing: terminal.is_none_or(|it| !(it.is_canonical || it.echoes))
+                || is_edited_by_terminal(),
+            has_unread: terminal.is_some_and(|it| it.has_unread),
+            may_be_relayed: terminal.is_none_or(|it| !it.makes_signals),
+            is_own_foreground: own.is_some_and(|(entry, _)| entry.foreground),
+            writes,
+        }
+    }
+}
+
+/// Whether the occupant has ended, and no signal is known to have ended it.
+fn has_exited(error: &Error) -> bool {
+    match error.proof() {
+        Some(Proof::Gone(Gone::Dead(pane))) => pane.exit_signal().is_none(),
+        proof => matches!(proof, Some(Proof::Gone(_))),
+    }
+}

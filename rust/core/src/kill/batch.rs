@@ -1,0 +1,41 @@
+//! Many guarded actions in one request.
+
+use crate::identity::Server;
+use crate::proof::{Client, Fate, Guard, Result, Script};
+use crate::tmux::{Command, PaneId};
+
+pub(super) struct GuardedAction {
+    pub server: Server,
+    pub guard: Guard,
+    pub action: Vec<Command>,
+    /// A format to expand for a pane just before. The action's confirmation has its value.
+    pub question: Option<(PaneId, &'static str)>,
+}
+
+/// Sends the steps in one request a server. An error in the place of a step stays in its place.
+pub(super) fn run_all(client: &Client, steps: Vec<Result<GuardedAction>>) -> Vec<Result<Fate>> {
+    let (mut fates, mut waiting) = (Vec::with_capacity(steps.len()), Vec::new());
+    for (index, step) in steps.into_iter().enumerate() {
+        fates.push(step.map(|step| waiting.push((index, step))).map(|()| Fate::Declined));
+    }
+    while let Some(server) = waiting.first().map(|(_, step)| step.server) {
+        let batch: Vec<_> = waiting.extract_if(.., |(_, step)| step.server == server).collect();
+        let sent = Script::new().and_then(|mut script| {
+            for (_, GuardedAction { guard, action, question, .. }) in &batch {
+                if let Some((id, format)) = *question {
+                    let frame = script.nonce.frame(&[format]);
+                    script
+                        .unguarded(Command::new("display-message").arg("-p").target(id).arg(frame));
+                }
+                script.guarded(guard, action, &[])?;
+            }
+            script.run(client, &server, client.deadline())
+        });
+        let indices = batch.iter().map(|(index, _)| *index);
+        match sent {
+            Ok(sent) => indices.zip(sent).for_each(|(index, fate)| fates[index] = Ok(fate)),
+            Err(error) => indices.for_each(|index| fates[index] = Err(error.clone())),
+        }
+    }
+    fates
+}

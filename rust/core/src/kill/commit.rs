@@ -1,0 +1,131 @@
+//! The commit point: the first effect of a kill, and the only source of permits.
+//!
+//! One guarded step in tmux checks the occupant, its owner and its witnesses, and condemns it with a
+//! tag. `claim` is guarded by the absence of that tag, so tmux puts the two in order and only one
+//! succeeds.
+
+use super::batch::{GuardedAction, run_all};
+use super::job::{Job, Purpose, Target};
+use super::machine::Commit;
+use super::outcome::Ending;
+use super::permit::{Departure, Permit};
+use super::removal::removed;
+use super::zoom::{self, Zooms};
+use crate::identity::{ClaimRecord, Pin, is_own, tag};
+use crate::os::Process;
+use crate::proof::{Bound, Client, Confirmation, Error, Fate, Prover, Refusal, Result};
+use crate::tmux::Command;
+
+/// Commits every job whose occupant has a pane, in one request, and then the others.
+pub(super) fn commit(
+    client: &Client,
+    jobs: &[(&Job, &Target)],
+    purpose: Purpose,
+    zooms: &mut Zooms,
+) -> Vec<Commit> {
+    let prover = Prover::new(client, jobs.len());
+    let step = |(_, target): &(&Job, &Target)| match target {
+        Target::Present { bound, reaps } => Some(step(&prover, bound, *reaps, purpose)),
+        Target::Unbound { .. } => None,
+    };
+    let fates = run_all(client, jobs.iter().filter_map(step).collect());
+
+    let declined = fates.iter().filter(|fate| matches!(fate, Ok(Fate::Declined)));
+    let (prover, mut fates) = (Prover::new(client, declined.count()), fates.into_iter());
+    let for_terms = Prover::new(client, jobs.len());
+    let commit = |&(job, target): &(&Job, &Target)| match target {
+        Target::Unbound { error, reaps } => {
+            unbound(&for_terms, (job, &job.pin), error.clone(), *reaps, purpose)
+        }
+        Target::Present { bound, reaps } => {
+            match confirmation(&prover, bound, fates.next().expect("each step has a fate")) {
+                Ok(confirmed) => {
+                    zooms.note(bound.target.server, &confirmed.printed);
+                    match reaps {
+                        true => Commit::Condemned(Permit::for_condemned(confirmed)),
+                        false => Commit::Over(Ok(removed(bound))),
+                    }
+                }
+                Err(error) => unbound(&for_terms, (job, &bound.target.pin), error, *reaps, purpose),
+            }
+        }
+    };
+    jobs.iter().map(commit).collect()
+}
+
+/// A reap is committed by its tag. Without one, the guarded kill is the commit.
+fn step(
+    prover: &Prover<'_>,
+    bound: &Bound,
+    reaps: bool,
+    purpose: Purpose,
+) -> Result<GuardedAction> {
+    // The guard compares numbers, so the processes behind them are checked last thing.
+    prover.rebind(bound, false)?;
+    let (id, pid) = (bound.target.id, bound.target.pin.kernel_pid().unwrap_or(0));
+    let mut action = vec![match reaps {
+        true => tag::add_killer(id, pid, Process::current()?),
+        false => Command::new("kill-pane").target(id),
+    }];
+    if purpose == Purpose::Vacate {
+        action.push(Command::new("set-option").arg("-p").target(id).args(["remain-on-exit", "on"]));
+    }
+    Ok(GuardedAction {
+        server: bound.target.server,
+        guard: bound.guard(),
+        action,
+        question: Some((id, zoom::FORMAT)),
+    })
+}
+
+/// The evidence in `error` that an occupant has left its pane, if a kill may go on from there.
+pub(super) fn departure(error: &Error, purpose: Purpose) -> Option<Departure> {
+    Departure::shown_by(error).filter(|_| match purpose {
+        Purpose::Teardown => true,
+        Purpose::Kill | Purpose::DisputedKill => Ending::from_error(error.clone()).is_ok(),
+        Purpose::Vacate => false,
+    })
+}
+
+/// The ending of a job whose pin could not be bound, for the reason in `error`.
+pub(super) fn ending_of(error: Error, purpose: Purpose) -> Result<Ending> {
+    if purpose == Purpose::Vacate { Err(error) } else { Ending::from_error(error) }
+}
+
+/// With no pane for a guard to look at, what is left of a kill's terms is checked here.
+fn unbound(
+    prover: &Prover<'_>,
+    (job, pin): (&Job, &Pin),
+    error: Error,
+    reaps: bool,
+    purpose: Purpose,
+) -> Commit {
+    let (departure, ending) =
+        (departure(&error, purpose).filter(|_| reaps), ending_of(error, purpose));
+    let Some(departure) = departure else { return Commit::Over(ending) };
+    // A claim is in its record before tmux hears of it, and none can succeed after the departure.
+    let record = ClaimRecord::of(pin, prover.client.settings.address.folder());
+    if job.is_disowned || record.is_some_and(|it| it.has_replaced(pin.owner.as_deref())) {
+        let why = "it has gone, and what it left belongs to the owner who claimed it";
+        return Commit::Disowned(ending, Error::refused(Refusal::OwnerChanged, pin, why));
+    }
+    let terms_hold = purpose != Purpose::DisputedKill
+        && job.debt.as_ref().is_none_or(|debt| debt.command.is_none() || !job.members.is_empty())
+        && (job.allow_self || matches!(is_own(pin), Ok(false)))
+        && prover.witnesses(&job.witnesses, None, true).is_ok();
+    Commit::Departed(ending, terms_hold.then(|| Permit::for_departed(departure)))
+}
+
+/// tmux's confirmation, or the error that explains why there is none.
+fn confirmation(prover: &Prover<'_>, bound: &Bound, fate: Result<Fate>) -> Result<Confirmation> {
+    let pin = &bound.target.pin;
+    match fate {
+        Ok(Fate::Done(confirmed)) => Ok(confirmed),
+        Ok(Fate::Declined) => Err(prover.explain(bound, Refusal::Ambiguous)),
+        Ok(Fate::Failed(complaint)) => Err(Error::failed(pin, &complaint)),
+        Err(Error::OutcomeUnknown(_)) if bound.target.server.has_ended() => {
+            Err(prover.explain(bound, Refusal::Ambiguous))
+        }
+        Err(error) => Err(prover.unsent(pin, error)),
+    }
+}

@@ -1,0 +1,24 @@
+//! Killing panes. A kill, a teardown, a replay and a respawn's reap all run one `machine`.
+
+mod batch;
+mod commit;
+mod debt;
+mod driver;
+mod job;
+mod machine;
+mod outcome;
+mod permit;
+mod phases;
+mod plan;
+mod removal;
+#[cfg(test)]
+mod simulation;
+mod zoom;
+
+pub use debt::Debt;
+pub(crate) use driver::vacate;
+pub use driver::{kill, teardown};
+pub use job::{Authorize, Begun, Job, Journal};
+pub use outcome::{Ending, Outcome, is_ok};
+pub use plan::is_exempt;
+pub(crate) use plan::{earlier_founders, family_of};

@@ -1,0 +1,79 @@
+//! What became of a kill, in the words that callers branch on.
+
+use crate::family::Remains;
+use crate::proof::{Error, Proof, Result};
+
+/// How a pane came to be gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// This call ended its occupant. If the pane has a newcomer, this says so.
+    Killed(Option<&'static str>),
+    /// It was gone before, on this evidence.
+    AlreadyGone(&'static str),
+    /// A process that may be its own cannot be proven to have ended.
+    PidRunning,
+    /// Processes kept starting and ending, so that no reading can show that none is left.
+    Unsettled,
+    /// The journal took the job back before its commit, and nothing was done.
+    Withdrawn,
+}
+
+impl Ending {
+    /// Gone is success.
+    pub(super) fn from_error(error: Error) -> Result<Self> {
+        match (&error, error.proof()) {
+            (Error::Unproven(..), Some(Proof::Gone(gone))) => Ok(Self::AlreadyGone(gone.code())),
+            _ => Err(error),
+        }
+    }
+}
+
+/// Whether the pane is gone, and all that was to end with it is known to have ended.
+pub fn is_ok(status: &str, reason: Option<&str>, has_survivors: bool) -> bool {
+    matches!(status, "killed" | "already_gone")
+        && !has_survivors
+        && reason != Some("processes_hidden")
+}
+
+/// What became of one job.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// How the pane ended, or why it did not.
+    pub result: Result<Ending>,
+    /// The members of its family that still run.
+    pub remains: Remains,
+    /// A reap was asked for, but the server's processes cannot be seen from here.
+    pub are_processes_hidden: bool,
+}
+
+impl Outcome {
+    /// As [`is_ok`].
+    pub fn is_ok(&self) -> bool {
+        is_ok(self.status(), self.reason(), !self.remains.survivors.is_empty())
+    }
+
+    /// `killed`, `already_gone`, `refused` or `unknown`.
+    pub fn status(&self) -> &'static str {
+        match &self.result {
+            Ok(Ending::Killed(_)) => "killed",
+            Ok(Ending::AlreadyGone(_)) => "already_gone",
+            Ok(Ending::Withdrawn) | Err(Error::Refused(..) | Error::Invalid(_)) => "refused",
+            Err(error) if matches!(error.proof(), Some(Proof::Changed(..))) => "refused",
+            Ok(Ending::PidRunning | Ending::Unsettled) | Err(_) => "unknown",
+        }
+    }
+
+    /// The stable word that goes with the status, if there is one.
+    pub fn reason(&self) -> Option<&'static str> {
+        match &self.result {
+            Ok(Ending::Withdrawn) => Some("withdrawn"),
+            Ok(_) if self.are_processes_hidden => Some("processes_hidden"),
+            Ok(Ending::Killed(reason)) => *reason,
+            Ok(Ending::AlreadyGone(reason)) => Some(reason),
+            Ok(Ending::PidRunning) => Some("pid_running"),
+            Ok(Ending::Unsettled) => Some("unsettled"),
+            Err(error @ Error::Refused(..)) => Some(error.code()),
+            Err(error) => error.proof().and_then(|proof| proof.reason()).or(Some(error.code())),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The phases of a reap, as data. Pure.
+
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use crate::family::{Family, Member, Role};
+use crate::os::OnTerm;
+
+/// How long a process gets to end on tmux's hang-up. An idle shell saves its history meanwhile.
+const HANG_UP: Duration = Duration::from_millis(100);
+/// How long stopping may take, and then killing. Whatever runs after that is a survivor.
+const KILL: Duration = Duration::from_secs(1);
+
+/// A phase ends when a table asks for no signal and has no member to wait for, or at its limit.
+pub(super) struct Phase {
+    pub limit: fn(grace: Duration) -> Duration,
+    /// It also waits for a table in which nobody can have been missed.
+    pub needs_whole_table: bool,
+    pub signal: Option<(Signal, Targets)>,
+    pub waits_for: fn(&Family, &Member) -> bool,
+}
+
+/// Whether a member gets the signal now. The phase is late when three quarters of it have passed.
+type Targets = fn(&Family, &Member, is_late: bool) -> bool;
+
+/// The panes are removed after this many phases, whose last gives the grace.
+pub(super) const BEFORE_REMOVAL: usize = 2;
+
+pub(super) const PHASES: [Phase; 6] = [
+    // Find everybody, while their parents still live.
+    Phase { limit: |_| HANG_UP, needs_whole_table: true, signal: None, waits_for: |_, _| false },
+    // Ask them to end. What a handler starts is left to finish its work.
+    Phase {
+        limit: |grace| grace,
+        needs_whole_table: false,
+        signal: Some((Signal::TERM, in_turn)),
+        waits_for: |_, it| it.role == Role::Ordinary && it.is_early,
+    },
+    Phase {
+        limit: |grace| HANG_UP.min(grace),
+        needs_whole_table: false,
+        signal: None,
+        waits_for: |_, it| it.role == Role::IdleShell,
+    },
+    // A stopped process cannot fork, and keeps its children. tmux resumes a pane's own process.
+    Phase {
+        limit: |_| KILL,
+        needs_whole_table: true,
+        signal: Some((Signal::STOP, |_, it, _| !it.has_stop)),
+        waits_for: |family, it| {
+            it.role.may_be_signalled() && !it.row.entry.stopped && !is_leader(family, it)
+        },
+    },
+    Phase {
+        limit: |_| KILL,
+        needs_whole_table: true,
+        signal: Some((Signal::KILL, |_, _, _| true)),
+        waits_for: |_, it| it.role.may_be_signalled(),
+    },
+    // What gets no signal may yet end with the rest.
+    Phase {
+        limit: |_| HANG_UP,
+        needs_whole_table: true,
+        signal: None,
+        waits_for: |_, it| matches!(it.role, Role::Foreign | Role::Opaque | Role::Unproven),
+    },
+];
+
+fn is_leader(family: &Family, member: &Member) -> bool {
+    family.leader() == Some(member.row.process.pid)
+}
+
+/// Whether `member` descends from a daemon that takes connections and handles TERM.
+///
+/// Such a daemon winds its own workers down. If one ended first, it might start the next.
+fn is_worker(family: &Family, member: &Member) -> bool {
+    let mut above = std::iter::successors(family.parent_of(member), |it| family.parent_of(it))
+        .take(family.members().count());
+    above.any(|Member { row, .. }| {
+        !family.has_session(row.entry.session)
+            && row.entry.on_term == OnTerm::Handles
+            && row.sockets.as_ref().is_some_and(|it| !it.listening.is_empty())
+    })
+}
+
+/// Each member from before the first signal gets one TERM. The leader's end hangs up on its
+/// session, so the handlers there come first. Late in the grace, a leader with a handler of its own
+/// waits no longer. It never waits for the rest, since an agent that outlives its tool works on.
+fn in_turn(family: &Family, member: &Member, is_late: bool) -> bool {
+    let is_awaited = |it: &Member| {
+        !is_leader(family, it)
+            && family.has_session(it.row.entry.session)
+            && it.role == Role::Ordinary
+            && it.is_early
+            && it.row.entry.on_term != OnTerm::Ignores
+    };
+    let has_turn = || match is_leader(family, member) {
+        true => {
+            (is_late && member.row.entry.on_term == OnTerm::Handles)
+                || !family.members().any(is_awaited)
+        }
+        false => !is_worker(family, member),
+    };
+    member.is_early && !member.has_term && has_turn()
+}

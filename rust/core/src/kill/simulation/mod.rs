@@ -1,0 +1,299 @@
+//! Seeded kills of a modelled pane, by the real machine and the real reader.
+//!
+//! The world knows who descends from whom, and judges. tmux's guard and the ledger are models too,
+//! so the tests on real servers check that those behave as they do here. `KILLS` sets the number.
+
+mod world;
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use self::world::{Being, PANE, World};
+use super::job::Begun;
+use super::machine::{Answer, Clock, Commit, Effect, Kill, Task, Terms};
+use super::outcome::{Ending, Outcome};
+use crate::family::{Family, Reach, Reader, Search, Table};
+use crate::kill::permit::Permit;
+use crate::os::Process;
+use crate::proof::{Error, Refusal};
+
+/// A fault that the driver or its tables can be given, to show that the judge finds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Planted {
+    /// Signals go by the table from before the journal's wait, and nobody looks again.
+    StaleTable,
+    ForgottenClaim,
+    /// A process that has ended still vouches for its session.
+    TrustedSession,
+    OverwrittenDebt,
+    /// A second debt is taken for a repeat of one that is then withdrawn.
+    EarlyRepeat,
+    WorkerAlone,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Debt {
+    /// The claims that its pin knows of.
+    claims: u32,
+    members: Vec<Process>,
+}
+
+type Judgement<T = ()> = Result<T, &'static str>;
+
+struct Run {
+    reader: Reader<World>,
+    planted: Option<Planted>,
+    reach: Reach,
+    /// `None` once it is settled, or where there is no ledger.
+    debt: Option<Debt>,
+    first_table: Option<Table>,
+}
+
+fn refusal() -> Error {
+    Error::Refused(Refusal::OwnerChanged, String::new(), None)
+}
+
+impl Run {
+    fn world(&mut self) -> &mut World {
+        &mut self.reader.kernel
+    }
+
+    fn wait(&mut self) {
+        let time = Duration::from_micros(1 << self.world().dice.below(21));
+        self.world().pass(time);
+    }
+
+    /// One teardown, with a pin from before any claim. `None` if the killer dies on the way.
+    fn kill(&mut self) -> Judgement<Option<Outcome>> {
+        let (world, stored) =
+            (&mut self.reader.kernel, self.debt.iter().flat_map(|it| it.members.clone()));
+        let stored: Vec<_> = stored.collect();
+        let family = || {
+            Task::open(Some(Family::new(
+                &world.server,
+                PANE,
+                &[world.founder],
+                stored.clone(),
+                self.reach,
+            )))
+        };
+        let mut tasks = vec![family(), family()];
+        // The first of two debts on the occupant is forgotten as the kill starts.
+        let has_twin = self.debt.is_some() && world.dice.one_in(8);
+        tasks.truncate(1 + usize::from(has_twin));
+        if has_twin && self.planted == Some(Planted::EarlyRepeat) {
+            tasks[1] = Task::over(Ok(Ending::AlreadyGone("absent")));
+        }
+        let grace = Duration::from_millis([0, 2, 30][world.dice.below(3) as usize]);
+        let terms = Terms { grace, has_journal: self.debt.is_some(), keeps_panes: false };
+        let (mut machine, mut event) = (Kill::new(tasks, terms), Answer::Started);
+        loop {
+            let clock =
+                Clock { now: self.world().time(), is_hurried: self.world().dice.one_in(100) };
+            let effects;
+            (machine, effects) = machine.step(event, clock);
+            event = Answer::Started;
+            for effect in effects {
+                if self.debt.is_some() && self.world().dice.one_in(150) {
+                    return Ok(None);
+                }
+                match effect {
+                    Effect::Signal(orders) => {
+                        orders.iter().try_for_each(|it| self.signal(it.parts()))?
+                    }
+                    Effect::Store(begun) => self.store(begun),
+                    Effect::Read(pause, scope) => event = Answer::Read(self.read(pause, &scope)),
+                    // A journal that cannot be written ends the call.
+                    Effect::Begin(_) if self.world().dice.one_in(50) => return Ok(None),
+                    Effect::Begin(begun) => {
+                        self.wait();
+                        self.store(begun);
+                        event = Answer::Begun(Vec::from_iter(has_twin.then_some(0)));
+                    }
+                    Effect::Commit(open) => {
+                        event = Answer::Committed(open.iter().map(|_| self.commit()).collect())
+                    }
+                    Effect::Remove(open) => {
+                        self.wait();
+                        let world = self.world();
+                        if world.occupant == Some(world.founder) {
+                            world.hang_up();
+                        }
+                        event = Answer::Removed(
+                            open.iter().map(|_| Ok(Ending::Killed(None))).collect(),
+                        );
+                    }
+                    Effect::Finish(mut outcomes) => return Ok(outcomes.pop()),
+                }
+            }
+        }
+    }
+
+    fn store(&mut self, begun: Vec<Begun>) {
+        let has_failed = self.world().dice.one_in(10);
+        for debt in self.debt.iter_mut().filter(|_| !has_failed) {
+            debt.members.extend(begun.iter().flat_map(|it| &it.members));
+        }
+    }
+
+    fn commit(&mut self) -> Commit {
+        self.wait();
+        let (forgets, world) = (self.planted == Some(Planted::ForgottenClaim), self.world());
+        let (permit, gone) = (Permit::simulated(world.time()), Ok(Ending::AlreadyGone("absent")));
+        match (world.occupant == Some(world.founder), world.claims) {
+            (true, 0) => {
+                world.is_condemned = true;
+                Commit::Condemned(permit)
+            }
+            (true, _) => Commit::Over(Err(refusal())),
+            (false, 1..) if !forgets => Commit::Disowned(gone, refusal()),
+            (false, _) => Commit::Departed(gone, Some(permit)),
+        }
+    }
+
+    fn read(&mut self, pause: Duration, scope: &Search) -> io::Result<Table> {
+        self.world().pass(pause);
+        if self.world().dice.one_in(300) {
+            return Err(io::Error::other("no descriptors are left"));
+        }
+        let mut table = self.reader.read(scope)?;
+        let (Some(planted), first) = (self.planted, &mut self.first_table) else {
+            return Ok(table);
+        };
+        let first = first.get_or_insert_with(|| table.clone());
+        match planted {
+            Planted::StaleTable => {
+                table.rows.retain(|row| first.rows.iter().any(|it| it.process == row.process))
+            }
+            Planted::TrustedSession => {
+                let is_missing = |pid| table.rows.iter().all(|it| it.process.pid != pid);
+                let ended: Vec<_> =
+                    first.rows.iter().filter(|it| is_missing(it.process.pid)).cloned().collect();
+                table.rows.extend(ended);
+            }
+            Planted::WorkerAlone => table
+                .rows
+                .iter_mut()
+                .flat_map(|it| &mut it.sockets)
+                .for_each(|it| it.listening.clear()),
+            _ => {}
+        }
+        Ok(table)
+    }
+
+    fn signal(&mut self, (process, signal): (Process, rustix::process::Signal)) -> Judgement {
+        let (reach, world) = (self.reach, self.world());
+        let being = world.signal(process, signal);
+        match being {
+            Some(being) if being.founder != Some(world.founder) => Err("a stranger was signalled"),
+            Some(_) if world.claims > 0 => Err("another owner's process was signalled"),
+            Some(being) if being.is_needed && world.beings.iter().any(|it| it.is_needed) => {
+                Err("a shared daemon was signalled")
+            }
+            Some(being) if reach == Reach::Family && world.daemons.contains(&being.process) => {
+                Err("a full daemon was signalled")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn judge(&mut self, outcome: &Outcome) -> Judgement {
+        let (reach, world) = (self.reach, self.world());
+        if outcome.is_ok() && world.occupant == Some(world.founder) {
+            return Err("a live pane was called gone");
+        }
+        // What is spared goes on, and may have forked since the last table.
+        let spared: Vec<_> =
+            outcome.remains.spared.iter().flat_map(|pid| world.last_seen_as(*pid)).collect();
+        let is_left = |it: &&Being| {
+            it.founder == Some(world.founder) && !it.line.iter().any(|it| spared.contains(it))
+        };
+        // Nothing at all tells whose a full daemon is that has no marker and was there before.
+        let is_known = |it: &Being| {
+            !it.has_escaped || (it.has_variables && (world.is_marked || it.has_just_escaped))
+        };
+        if outcome.is_ok() && world.beings.iter().filter(is_left).any(is_known) {
+            return Err("ok left a member running");
+        }
+        let is_shared = world.beings.iter().any(|it| it.is_needed);
+        match outcome.is_ok()
+            && reach == Reach::Daemons
+            && !is_shared
+            && !outcome.remains.spared.is_empty()
+        {
+            true => Err("a daemon was spared against the caller's wish"),
+            false => Ok(()),
+        }
+    }
+
+    /// As the ledger does.
+    fn settle(&mut self, before: Option<Debt>, outcome: &Outcome) -> Judgement {
+        let is_refused = outcome.status() == "refused";
+        if outcome.is_ok() {
+            self.debt = None;
+        } else if is_refused && self.planted != Some(Planted::OverwrittenDebt) {
+            self.debt.clone_from(&before);
+        }
+        if is_refused && self.debt != before { Err("a refused job changed a debt") } else { Ok(()) }
+    }
+}
+
+/// Gives how many kills it made, and 1 if the first was `ok`. Only failures are replayed.
+fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Judgement<(u64, u64)> {
+    let mut world = World::new(seed, start);
+    let reach = if world.dice.one_in(3) { Reach::Daemons } else { Reach::Family };
+    let debt = (!world.dice.one_in(3)).then_some(Debt { claims: 0, members: Vec::new() });
+    let mut run = Run { reader: Reader::new(world), planted, reach, debt, first_table: None };
+    let mut counts = (0, 0);
+    // A debt that stays is replayed, by another process.
+    while counts.0 == 0 || (run.debt.is_some() && counts.0 < 3) {
+        run.wait();
+        run.world().begin_kill(counts.0 == 0);
+        let claims = run.world().claims;
+        let before = run.debt.clone().map(|debt| Debt { claims, ..debt });
+        run.debt.iter_mut().for_each(|debt| debt.claims = 0);
+        if let Some(outcome) = run.kill()? {
+            run.judge(&outcome)?;
+            run.settle(before, &outcome)?;
+            counts.1 += u64::from(outcome.is_ok() && counts.0 == 0);
+        }
+        run = Run { reader: Reader::new(run.reader.kernel), first_table: None, ..run };
+        counts.0 += 1;
+    }
+    Ok(counts)
+}
+
+#[test]
+fn no_simulated_kill_signals_a_stranger_or_says_ok_in_vain() {
+    let wanted = std::env::var("KILLS").map_or(20_000, |count| count.parse().unwrap());
+    let (start, mut kills, mut panes, mut oks) = (Instant::now(), 0, 0, 0);
+    for seed in std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap()).. {
+        let counts =
+            simulate(seed, None, start).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
+        (kills, panes, oks) = (kills + counts.0, panes + 1, oks + counts.1);
+        if kills >= wanted {
+            break;
+        }
+    }
+    println!("{kills} kills of {panes} panes, of which {oks} were ok at the first try");
+    assert!(
+        oks * 3 > panes * 2,
+        "a machine that seldom says ok would pass too easily: {oks} of {panes}"
+    );
+}
+
+#[test]
+fn each_planted_fault_is_found() {
+    for (planted, expected) in [
+        (Planted::StaleTable, "ok left a member running"),
+        (Planted::ForgottenClaim, "another owner's process was signalled"),
+        (Planted::TrustedSession, "a stranger was signalled"),
+        (Planted::OverwrittenDebt, "a refused job changed a debt"),
+        (Planted::EarlyRepeat, "a live pane was called gone"),
+        (Planted::WorkerAlone, "a shared daemon was signalled"),
+    ] {
+        let is_found =
+            (0..20_000).any(|seed| simulate(seed, Some(planted), Instant::now()) == Err(expected));
+        assert!(is_found, "{planted:?}");
+    }
+}

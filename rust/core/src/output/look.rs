@@ -1,0 +1,167 @@
+//! Looking at a pane's rows: as few as are needed, in one request and with no guard.
+
+use std::sync::Arc;
+
+use super::mark::Mark;
+use super::marking::{ANCHOR, fold};
+use super::matching::{Location, NeedsRow, locate};
+use super::pulse::{self, Pulse};
+use super::screen::{Screen, short_digest};
+use crate::fault::Why;
+use crate::identity::{Pane, Pin};
+use crate::limits;
+use crate::os::Deadline;
+use crate::proof::{Client, Error, Printed, Proof, Result, read_pane, read_panes};
+use crate::text::digest;
+use crate::tmux::{Command, Reply};
+
+/// The new rows that a first look allows for.
+const SLACK: u32 = 24;
+
+/// How much of a pane a look takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Depth {
+    rows: u32,
+    /// The last known length of a history that may be full, whose oldest rows are wanted too.
+    history: Option<u32>,
+    /// The main screen is wanted too, since the alternate one is on.
+    has_hidden: bool,
+}
+
+impl Depth {
+    /// Enough for a mark on the screen.
+    pub const SCREEN: Self = Self { rows: ANCHOR + SLACK, history: None, has_hidden: false };
+    pub const WHOLE: Self = Self { rows: Self::ALL, ..Self::SCREEN };
+    const ALL: u32 = i32::MAX as u32;
+
+    pub(crate) fn for_mark(mark: &Mark) -> Self {
+        let may_be_full = mark.history + SLACK + mark.limit / 10 > mark.limit;
+        let rows = match may_be_full && mark.top == 0 {
+            true => Self::ALL,
+            false => mark.history.saturating_sub(mark.base) + ANCHOR + SLACK,
+        };
+        let history = (may_be_full && mark.top != 0).then_some(mark.history);
+        Self { rows, history, has_hidden: mark.is_alternate }
+    }
+
+    /// Deep enough to reach `row`, even if the pane prints on meanwhile.
+    fn reach(&mut self, row: u32, screen: &Screen) {
+        let rows = screen.shape.history.saturating_sub(row).max(self.rows);
+        self.rows = if row == 0 { Self::ALL } else { rows.saturating_mul(2).min(Self::ALL) };
+    }
+}
+
+/// One look.
+pub(crate) struct Look {
+    pub pane: Pane,
+    pub pulse: Pulse,
+    pub screen: Screen,
+    has_hidden: bool,
+}
+
+/// Asking again would not make a reply shorter.
+fn finally(error: Error) -> Error {
+    match error.proof() {
+        Some(Proof::Unavailable(cause)) if Reply::was_too_long(&cause) => Error::Invalid(format!(
+            "the pane's output is past the limit of {} bytes for one reading; use spawn's log",
+            limits::REPLY / 2
+        )),
+        _ => error,
+    }
+}
+
+/// The rows of a live or dead occupant.
+pub(crate) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline) -> Result<Look> {
+    let printed = read_pane(client, &captures(pin, depth)?, pin, &fields(), deadline);
+    look_in(printed.map_err(finally)?, depth)
+}
+
+/// The same for several in one request. Each that gives `None` must be looked at alone.
+pub(crate) fn look_at_all(
+    client: &Client,
+    wanted: &[(&Pin, Depth)],
+    deadline: Deadline,
+) -> Result<Vec<Option<Look>>> {
+    let reads = wanted.iter().map(|(pin, depth)| captures(pin, *depth));
+    let reads = reads.collect::<Result<Vec<_>>>()?;
+    let reads: Vec<_> = reads.iter().zip(wanted).map(|(reads, it)| (&reads[..], it.0)).collect();
+    let printed = read_panes(client, &reads, &fields(), deadline)?.into_iter().zip(wanted);
+    printed.map(|(it, (_, depth))| it.map(|it| look_in(it, *depth)).transpose()).collect()
+}
+
+fn fields() -> [String; 2] {
+    [pulse::FORMAT, pulse::GRID].map(String::from)
+}
+
+fn captures(pin: &Pin, depth: Depth) -> Result<[Vec<Command>; 2]> {
+    let id = pin.target().map_err(|bad| Error::unproven(pin, Proof::Unavailable(bad)))?;
+    let capture = |flags| Command::new("capture-pane").arg(flags).target(id);
+    let from =
+        |flags, rows: u32| capture(flags).arg("-S").arg(format!("-{}", rows.min(Depth::ALL)));
+    let mut reads = [vec![from("-pJ", depth.rows)], vec![from("-pN", depth.rows)]];
+    // Only one more capture can be told from the counted rows. tmux numbers rows from the screen,
+    // so that of the oldest takes more if the history has grown.
+    if depth.has_hidden {
+        reads[1].push(capture("-paqJ"));
+    } else if let Some(end) = depth.history.and_then(|it| it.checked_sub(ANCHOR - 1)) {
+        reads[1].push(from("-p", Depth::ALL).arg("-E").arg(format!("-{end}")));
+    }
+    Ok(reads)
+}
+
+fn look_in((mut pane, mut printed): Printed, depth: Depth) -> Result<Look> {
+    let facts = std::mem::take(&mut pane.row.fields);
+    let parsed = Pulse::parse(&facts[0]).and_then(|pulse| Some((pulse.shape(&facts[1])?, pulse)));
+    let (shape, pulse) =
+        parsed.ok_or_else(|| Why::MalformedSnapshot.because("the reply holds a malformed grid"))?;
+    let whose = format!("{}:{}:{}", pane.origin.server.name(), pane.row.id, pane.row.pid);
+    let joined = std::mem::take(&mut printed[0]);
+    let mut screen =
+        Screen::new(digest(&[whose.as_bytes()]), shape, depth.rows, &printed[1], joined);
+    let counted = (screen.end() - screen.first) as usize;
+    let rest =
+        printed[1].splitn(counted + 1, |&byte| byte == b'\n').nth(counted).unwrap_or_default();
+    if depth.has_hidden {
+        screen.hide(rest);
+    } else if depth.history.is_some() {
+        let rows = rest.split(|&byte| byte == b'\n').take(ANCHOR as usize);
+        screen.oldest = Some(fold(rows.map(short_digest)));
+    }
+    Ok(Look { pane, pulse, screen, has_hidden: depth.has_hidden })
+}
+
+/// Takes looks, deeper each time, until one can hold a mark on its screen and serves `purpose`.
+pub(crate) fn deep_enough<T>(
+    depth: &mut Depth,
+    mut take: impl FnMut(Depth) -> Result<Arc<Look>>,
+    purpose: impl Fn(&Screen) -> std::result::Result<T, NeedsRow>,
+) -> Result<(Arc<Look>, T)> {
+    loop {
+        let look = take(*depth)?;
+        let screen = &look.screen;
+        let reach = screen.top().min(screen.unfinished()).saturating_sub(ANCHOR);
+        depth.has_hidden = screen.shape.is_alternate;
+        match purpose(screen) {
+            _ if screen.shape.is_alternate && !look.has_hidden => {}
+            Ok(found) if screen.first <= reach => return Ok((look.clone(), found)),
+            Ok(_) => depth.reach(reach, screen),
+            Err(NeedsRow(row)) => depth.reach(row, screen),
+        }
+    }
+}
+
+/// A look that shows where `mark` is.
+pub(crate) fn look_for(
+    mark: &Mark,
+    depth: &mut Depth,
+    mut take: impl FnMut(Depth) -> Result<Arc<Look>>,
+) -> Result<(Arc<Look>, Location)> {
+    let own = |depth| match take(depth)? {
+        look if look.screen.occupant == mark.occupant => Ok(look),
+        look => Err(Error::Invalid(format!(
+            "the mark belongs to another occupant than that of {}; read without it",
+            look.pane.row.id
+        ))),
+    };
+    deep_enough(depth, own, |screen| locate(mark, screen))
+}

@@ -1,0 +1,25 @@
+//! Screens, marks and reads: what a pane has printed, and which of it is new.
+//!
+//! - `look` asks tmux for a pane's rows, and `screen` joins them into lines.
+//! - `pulse` is the few facts that change whenever a pane is written to.
+//! - `mark` is a stored place in the output. `marking` makes one, with the earlier lines in `past`
+//!   and an awaited `echo`, and `matching` finds it again on a later screen.
+//! - `reading` gives the finished lines after a mark.
+//! - `trail` is the text that a wait searches, and `redrawing` keeps repainted lines out of it.
+
+mod echo;
+pub(crate) mod look;
+pub(crate) mod mark;
+pub(crate) mod marking;
+pub(crate) mod matching;
+mod past;
+pub(crate) mod pulse;
+mod reading;
+mod redrawing;
+pub(crate) mod screen;
+pub(crate) mod trail;
+
+pub use mark::Mark;
+pub(crate) use marking::{Cut, mark_at};
+pub use reading::{Reading, read, read_many};
+pub(crate) use trail::searchable;

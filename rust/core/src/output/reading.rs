@@ -1,0 +1,108 @@
+//! Reading the lines that panes have finished since their marks.
+
+use std::sync::Arc;
+
+use super::look::{Depth, Look, deep_enough, look, look_at_all, look_for};
+use super::mark::Mark;
+use super::marking::{Cut, mark_at};
+use super::screen::Screen;
+use crate::identity::Pin;
+use crate::os::Deadline;
+use crate::proof::{Client, Proof, Result, propagate_interrupt};
+
+/// So many looks fit in the arguments of one request.
+const MOST_AT_ONCE: usize = 15;
+
+/// The lines that a pane has finished.
+pub struct Reading {
+    /// Each one unwrapped, and ended by a newline.
+    pub text: Vec<u8>,
+    /// Where the next reading starts.
+    pub mark: Mark,
+    /// Some may be missing, or may have been given before.
+    pub is_lost: bool,
+}
+
+/// The lines finished after `since`, or all that tmux holds. Dead panes have them too.
+pub fn read(client: &Client, pin: &Pin, since: Option<&Mark>) -> Result<Reading> {
+    read_from(client, (pin, since), None, client.deadline())
+}
+
+/// The same for many panes, in few requests. `None` where the occupant has gone or changed.
+///
+/// Each request makes tmux walk all of its panes, so one for each would take quadratic time.
+pub fn read_many(client: &Client, wanted: &[(Pin, Option<Mark>)]) -> Result<Vec<Option<Reading>>> {
+    let mut readings = Vec::new();
+    for some in wanted.chunks(MOST_AT_ONCE) {
+        let deadline = client.deadline();
+        let depths: Vec<_> =
+            some.iter().map(|(pin, mark)| (pin, depth_for(mark.as_ref()))).collect();
+        let looks = propagate_interrupt(look_at_all(client, &depths, deadline))?;
+        let mut looks = looks.unwrap_or_default().into_iter();
+        for (pin, mark) in some {
+            readings.push(
+                match read_from(client, (pin, mark.as_ref()), looks.next().flatten(), deadline) {
+                    Err(error)
+                        if matches!(error.proof(), Some(Proof::Gone(_) | Proof::Changed(..))) =>
+                    {
+                        None
+                    }
+                    reading => Some(reading?),
+                },
+            );
+        }
+    }
+    Ok(readings)
+}
+
+fn depth_for(since: Option<&Mark>) -> Depth {
+    since.map_or(Depth::WHOLE, Depth::for_mark)
+}
+
+fn read_from(
+    client: &Client,
+    (pin, since): (&Pin, Option<&Mark>),
+    mut first: Option<Look>,
+    deadline: Deadline,
+) -> Result<Reading> {
+    let take =
+        |depth| first.take().map_or_else(|| look(client, pin, depth, deadline), Ok).map(Arc::new);
+    let depth = &mut depth_for(since);
+    let (look, start, is_lost) = if let Some(mark) = since {
+        let (look, place) = look_for(mark, depth, take)?;
+        let is_lost = !place.is_exact(mark, &look.screen);
+        (look, place.start, is_lost)
+    } else {
+        let (look, is_lost) = deep_enough(depth, take, |it| Ok(it.shape.is_alternate))?;
+        (look, 0, is_lost)
+    };
+    let new = finished_from(start, &look.screen);
+    Ok(Reading {
+        text: new.text,
+        mark: mark_at(&look.screen, Cut::Before(new.next), since),
+        is_lost,
+    })
+}
+
+/// The lines that have been finished since a mark.
+pub(crate) struct Finished {
+    pub text: Vec<u8>,
+    /// Where the next reading starts.
+    pub next: u32,
+}
+
+/// Those from the row `start` on.
+pub(crate) fn finished_from(start: u32, screen: &Screen) -> Finished {
+    // A cursor that has moved up takes nothing back.
+    let next = screen.unfinished().max(start);
+    let mut lines = screen.alternate_lines();
+    while lines.pop_if(|it| it.text.is_empty()).is_some() {}
+    if !screen.shape.is_alternate {
+        lines = screen.lines(start);
+        lines.retain(|line| line.rows.end <= next);
+    }
+    Finished {
+        text: lines.iter().flat_map(|it| [it.text, b"\n"]).collect::<Vec<_>>().concat(),
+        next,
+    }
+}

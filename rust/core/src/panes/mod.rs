@@ -1,0 +1,21 @@
+//! The guarded actions, and the searches that some of them start from.
+
+mod adopt;
+mod capture;
+mod claim;
+mod command;
+mod find;
+mod key;
+mod processes;
+mod whoami;
+
+pub use adopt::adopt;
+pub use capture::capture;
+pub use claim::{claim, require_uncondemned};
+pub use command::command;
+pub use find::find;
+pub(crate) use find::is_named;
+pub(crate) use key::carried;
+pub use key::{key_of, keys};
+pub use processes::{Relative, processes};
+pub use whoami::{nearest, serves, whoami};

@@ -1,0 +1,56 @@
+//! Listing an occupant's family, as a kill would find it.
+
+use crate::family::{Family, Member, Reach, Reader, Role, Search, System, update_all};
+use crate::fault::Why;
+use crate::identity::{Pin, tag};
+use crate::kill::{earlier_founders, family_of};
+use crate::os::{self, Entry, Process};
+use crate::proof::{Client, Demand, Prover, Result};
+
+/// One process of a family.
+#[derive(Clone, Debug)]
+pub struct Relative {
+    /// Its lasting identity.
+    pub process: Process,
+    /// Its line of the process table.
+    pub entry: Entry,
+    /// Its arguments.
+    pub argv: Vec<Vec<u8>>,
+    /// A reap would spare it.
+    pub is_shared: bool,
+}
+
+/// The family of a live or dead occupant, its own process first. A hidden server is an error.
+pub fn processes(client: &Client, pin: &Pin) -> Result<Vec<Relative>> {
+    let formats = [&tag::format(tag::EARLIER)[..]];
+    let (bound, _) = Prover::new(client, 1).facts(pin, &[], formats, Demand::LIVE_OR_DEAD)?;
+    let pane = bound.target.pane.as_ref().expect("tmux was asked");
+    let pin = if bound.target.server.visible().is_some() { bound.target.pin } else { pane.pin()? };
+    let mut family = family_of(&pin, earlier_founders(pane, 0), &[], Reach::Family)
+        .ok_or_else(Why::processes_hidden)?;
+    survey(&mut family, Reader::new(System))?;
+
+    let mut members: Vec<_> = family.members().filter(|member| member.role.is_proven()).collect();
+    members.sort_by_key(|it| {
+        (
+            Some(it.row.process.pid) != family.leader(),
+            it.row.entry.ticks,
+            it.row.process.birth.unique,
+        )
+    });
+    let relatives = members.into_iter().map(|Member { row, role, .. }| Relative {
+        process: row.process,
+        entry: row.entry,
+        argv: os::argv(row.process.pid),
+        is_shared: *role == Role::Shared,
+    });
+    Ok(relatives.collect())
+}
+
+/// Brings `family` up to date with one table.
+pub(super) fn survey(family: &mut Family, mut reader: Reader<System>) -> Result<()> {
+    let mut scope = Search::default();
+    family.widen(&mut scope);
+    update_all(&mut [family], &reader.read(&scope)?);
+    Ok(())
+}
