@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import datetime
 import functools
 import json
 import os
@@ -21,7 +22,6 @@ import rig
 import sshd
 from control import ControlMode
 from paneproof import dropin
-from paneproof._agents.record import time_of
 from paneproof.testing import stand_in
 from stage import SLEEP
 from timing import Target, check
@@ -54,7 +54,8 @@ class Work:
             return []
         (path,) = Path(psutil.Process(int(pid)).environ()["CLAUDE_CONFIG_DIR"]).rglob("*.jsonl")
         entries = map(json.loads, path.read_text().splitlines())
-        ends = [time_of(entry) for entry in entries if entry["type"] == "assistant"]
+        times = [entry["timestamp"] for entry in entries if entry["type"] == "assistant"]
+        ends = [datetime.datetime.fromisoformat(it).timestamp() for it in times]
         return [noticed - end for noticed, end in zip(self.noticed, ends, strict=True)]
 
 

@@ -40,7 +40,7 @@ It refuses hooks, and a global `window-size`, which can crash tmux 3.3."""
 
 def commands() -> str:
     """From the core's own lists."""
-    source = (Path(__file__).parents[1] / "rust/core/src/actions/command.rs").read_text()
+    source = (Path(__file__).parents[1] / "rust/core/src/panes/command.rs").read_text()
     allowed = re.findall(r'allow\("(.*?)", ".*?", "(.*?)"\)', source)
     options = re.findall(r'OPTIONS: &str = "(.*?)"', source, re.DOTALL)[0].replace("\\", "").split()
     rows = "\n".join(f"| `{name}` | {flags or 'none'} |" for name, flags in allowed)

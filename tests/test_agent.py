@@ -17,7 +17,7 @@ import paneproof as pp
 import rig
 from paneproof import aio
 from paneproof._agents import claude, codex
-from paneproof._agents.record import Transcript
+from paneproof._agents.transcript import Transcript
 from paneproof.testing import stand_in
 
 pytestmark = pytest.mark.one_transport

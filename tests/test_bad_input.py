@@ -126,7 +126,7 @@ def test_an_unknown_protocol_falls_back_to_the_binary_and_acts_once(server, idle
         tmux.send(pane, "once")
         assert rig.until(typed) == b"once"
         assert tmux.kill(pane).status == "killed"
-    assert log.read_text().count("'kill-pan'") == log.read_text().count("paste-buffe") == 1
+    assert log.read_text().count("kill-pan -t") == log.read_text().count("paste-buffe") == 1
 
 
 def test_an_action_whose_reply_is_lost_is_not_sent_again(idle):

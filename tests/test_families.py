@@ -124,7 +124,7 @@ def test_an_agents_own_panes_and_their_server_outlive_it(idle, tmux, starter):
 
 def test_the_next_kill_reaps_what_a_respawn_left(tmux, with_helper):
     pin, helper = with_helper()
-    pin = tmux.respawn(tmux.respawn(pin, SLEEP), SLEEP)
+    pin = tmux.respawn(tmux.respawn(pin, SLEEP, reap=False), SLEEP, reap=False)
     assert runs(helper)
     assert tmux.kill(pin).ok
     assert not runs(helper)

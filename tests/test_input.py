@@ -104,11 +104,12 @@ def test_the_enter_is_guarded_again(server, tmux):
     arrives(typed, b"text")
 
 
-def test_a_respawn_while_the_text_is_loading_gets_none_of_it(server, tmux):
+@pytest.mark.parametrize(("hook", "lines"), [("after-set-buffer", 1), ("after-load-buffer", 9000)])
+def test_a_respawn_while_the_text_is_loading_gets_none_of_it(server, tmux, hook, lines):
     pin = tmux.pin(server.recorder()[0])
-    server("set-hook", "-g", "after-load-buffer", f"respawn-pane -k -t {pin.pane_id} cat")
+    server("set-hook", "-g", hook, f"respawn-pane -k -t {pin.pane_id} cat")
     with pytest.raises(pp.IdentityChanged):
-        tmux.send(pin, "text")
+        tmux.send(pin, "text\n" * lines)
     assert (server("capture-pane", "-p", "-t", pin.pane_id).strip(), server("list-buffers")) == (
         "",
         "",
@@ -122,7 +123,7 @@ def test_a_witness_closed_in_the_same_turn_of_the_server_has_failed(server, tmux
         server.window("env", "-u", "TMUX", "TERM=xterm", "tmux", "-S", server.socket, "attach")
         until(lambda: server("list-clients"))
     tmux.send(pane, "yes", witnesses=[witness])
-    server("set-hook", "-g", "after-load-buffer", f"kill-pane -t {witness.pane_id}")
+    server("set-hook", "-g", "after-set-buffer", f"kill-pane -t {witness.pane_id}")
     with pytest.raises(pp.Refused, match="witness"):
         tmux.send(pane, "no", witnesses=[witness])
     arrives(typed, b"yes")

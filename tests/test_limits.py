@@ -17,9 +17,10 @@ def test_every_action_takes_32_witnesses_with_the_longest_owners(server, tmux, l
     terms = {"witnesses": [tmux.claim(pane, owner) for pane in server.windows(32)]}
     pin = tmux.spawn(["bash", "--norc"], owner=owner, session="new", history_limit=9, **terms)
     assert pp.Pin.parse(str(pin)) == pin
-    tmux.send(pin, "echo $((6 *", **terms)
-    tmux.press(pin, "Space", **terms)
-    tmux.submit(pin, "7)) answers", **terms)
+    tmux.submit(pin, "number=6", **terms)
+    tmux.run(pin, "other=7", **terms)
+    tmux.send(pin, "echo $((number * other)) answers", **terms)
+    tmux.press(pin, "Enter", **terms)
     tmux.wait_for(pin, "42 answers")
     assert "42" in tmux.capture(pin, **terms) + tmux.command(pin, "clear-history", **terms)
     split = tmux.spawn(SLEEP, split=pin, owner=owner, **terms)

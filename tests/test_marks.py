@@ -156,9 +156,10 @@ def test_many_panes_are_read_as_each_alone_would_be(server, tmux, pane, has_lost
     if has_lost_one:
         tmux.kill(pins[17])
         expected[17] = None
-    # tmux may write its own last line into the dead pane at any time.
+    # tmux may write its own last line into the dead pane at any time. Before 3.7 it may have
+    # dropped the end of a pane that has no pipe.
     *readings, of_dead = tmux.read_many(pins, marks)
-    assert (readings, of_dead.lost) == (expected[:-1], False)
+    assert (readings, of_dead.lost) == (expected[:-1], server.release < (3, 7))
     with pytest.raises(pp.InvalidInput, match="another occupant"):
         tmux.read_many(pins[:2], [marks[0]] * 2)
     with server.stalled(), pytest.raises(pp.ProofUnavailable):

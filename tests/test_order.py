@@ -216,13 +216,18 @@ def test_a_daemon_that_forks_for_each_client_is_spared_whole(server, tmux, habit
             assert (rig.answers(client), rig.answers(later)) == (True, True)
 
 
-def test_a_familys_own_helper_does_not_make_its_daemon_shared(server, tmux, habit):
+@pytest.mark.parametrize("daemons", [False, True])
+def test_a_server_and_the_full_daemon_that_it_serves_live_or_end_together(
+    server, tmux, habit, daemons
+):
     pin, file = habit("helped", "read line", count=4)
     listener, *others = pids_in(server, file)
     until(lambda: sum(map(runs, others)) == 2)
-    outcome = tmux.kill(pin)
-    assert (outcome.ok, runs(listener)) == (True, False)
-    assert outcome.spared == tuple(filter(runs, others))
+    everybody = {listener, *filter(runs, others)}
+    outcome = tmux.kill(pin, daemons=daemons)
+    left = set(filter(runs, everybody))
+    assert (outcome.ok, set(outcome.spared)) == (True, left)
+    assert left == (set() if daemons else everybody)
 
 
 def test_a_full_daemon_that_is_left_running_is_named(server, tmux):
@@ -242,8 +247,8 @@ def test_a_respawn_reports_what_its_reap_left(server, tmux):
     until(lambda: psutil.Process(job).name() == "sleep")
     end(tmux, pin)
     with pytest.raises(pp.OutcomeUnknown, match=rf"survivors \[{job}\]"):
-        tmux.respawn(pin, SLEEP, reap=True)
-    assert runs(tmux.respawn(pin, SLEEP).pid)
+        tmux.respawn(pin, SLEEP)
+    assert runs(tmux.respawn(pin, SLEEP, reap=False).pid)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc/net/unix")

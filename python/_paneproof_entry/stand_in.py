@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 _PASTE_START, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
+_DASHES = "╌" * 20
 _MENU = ["Do you want to proceed?", "❯ 1. Yes", "  2. Yes, always", "  3. No", "esc to cancel"]
 
 
@@ -43,11 +44,11 @@ class _Agent:
         self._transcript = folder / "projects" / "-" / f"{self._session}.jsonl"
         for path in self._state, self._transcript:
             path.parent.mkdir(parents=True, exist_ok=True)
-        self._birth = Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19]
+        self._started_at = time.time() * 1000
         self._said: list[str] = []
 
     def _say_state(self, status: str, **more: str) -> None:
-        state = {"procStart": self._birth, "version": "stand-in", "sessionId": self._session}
+        state = {"startedAt": self._started_at, "version": "stand-in", "sessionId": self._session}
         now = {"cwd": "/", "status": status, "statusUpdatedAt": time.time() * 1000}
         (draft := self._state.with_suffix(".new")).write_text(json.dumps(state | now | more))
         draft.replace(self._state)
@@ -93,7 +94,12 @@ class _Agent:
             key = self._key() or ""
             if key == "\r" and draft.strip():
                 self._take(draft.strip())
-            draft = "" if key in ("\r", "\x03", "\x15") else draft + key.lstrip("\0\x1b")
+            if key in ("\r", "\x03", "\x15"):
+                draft = ""
+            elif key == "\x7f":
+                draft = draft[:-1]
+            else:
+                draft += key.lstrip("\0\x1b")
             if not self._unread:
                 self._draw(draft)
 
@@ -140,7 +146,10 @@ class _Agent:
     def _ask(self, command: str) -> bool:
         call = {"id": str(uuid.uuid4()), "name": "Bash", "input": {"command": command}}
         self._record("assistant", [{"type": "tool_use", **call}])
-        self._draw(dialog=[command, *_MENU])
+        subject = textwrap.wrap(command, os.get_terminal_size().columns - 4)
+        self._draw(
+            dialog=[" Bash command", _DASHES, *(f" {row}" for row in subject), _DASHES, *_MENU]
+        )
         self._say_state("waiting", waitingFor="permission prompt")
         while (key := self._key()) not in ("1", "2", "3", "\r", "\x1b"):
             pass

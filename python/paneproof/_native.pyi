@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
 
 from paneproof._values.event import Event
@@ -9,11 +10,12 @@ from paneproof._values.outcome import Outcome, Process
 from paneproof._values.output import Reading, Receipt
 from paneproof._values.pin import Pane, Pin
 from paneproof._values.proof import Diagnosis, Gone, Proof, Unavailable
-from paneproof._values.requests import Begun, Job, Respawn, Spawn, Typing
+from paneproof._values.requests import Begun, Job, Judges, Respawn, Spawn, Typing
 from paneproof._values.terminal import Exported, Move, Terminal
 
 __all__ = [
     "KEY_VARIABLE",
+    "LONG_BURST",
     "MOST_EARLIER",
     "MOST_WITNESSES",
     "VERSION",
@@ -23,11 +25,14 @@ __all__ = [
     "FileWatch",
     "Finally",
     "Hub",
+    "InputLock",
     "Inventory",
     "Observer",
     "Origin",
+    "RunningCommand",
     "Snapshot",
     "Starting",
+    "SystemProcess",
     "Watcher",
     "changes",
     "check_name",
@@ -82,6 +87,7 @@ class _Plan(TypedDict):
 VERSION: str
 MOST_WITNESSES: int
 MOST_EARLIER: int
+LONG_BURST: int
 KEY_VARIABLE: str
 
 def register(cls: type[_T]) -> type[_T]:
@@ -179,9 +185,12 @@ class Client:
     def keys(self) -> list[tuple[str, int, str]]:
         """The id, pid and key of each pane that has one."""
 
-    def shell_of(self, pin: Pin) -> str | None: ...
+    def options(self, pin: Pin, names: Sequence[str]) -> list[str]: ...
     def key_of(self, pin: Pin) -> str:
         """The key of an occupant's statuses."""
+
+    def end_commands(self, pin: Pin, pids: Sequence[int], grace: float) -> list[int]:
+        """End these members of a live occupant's family, and theirs. Gives those that still run."""
 
     def members(self, pin: Pin) -> list[str]:
         """The family as stored processes; none on a hidden server."""
@@ -211,7 +220,7 @@ class Client:
         text: str,
         typing: Typing,
         *,
-        judges: tuple[Callable[[str], object] | None, Callable[[str], object] | None],
+        judges: Judges,
         timeouts: tuple[float, float],
     ) -> Receipt: ...
     def capture(
@@ -329,6 +338,73 @@ class FileWatch:
     def due_in(self) -> float: ...
     def sleep(self, most: float) -> bool: ...
     def close(self) -> None: ...
+
+@final
+class InputLock:
+    """While it is held, only the thread that made it can type into the pane."""
+
+    def __new__(cls, client: Client, pin: Pin, patience: float) -> Self: ...
+    @property
+    def is_held(self) -> bool:
+        """False if others kept it for all of `patience`."""
+
+    def close(self) -> None: ...
+
+@final
+class RunningCommand:
+    """A command that a shell has been given. Its output stands between two marks with its nonce."""
+
+    @staticmethod
+    def enter(
+        client: Client, pin: Pin, text: bytes, witnesses: _Pins, patience: float
+    ) -> RunningCommand: ...
+    @staticmethod
+    def find(client: Client, pin: Pin, record: str | None) -> RunningCommand | None:
+        """The one with this record, or else the occupant's latest."""
+
+    @property
+    def pin(self) -> Pin: ...
+    @property
+    def record(self) -> str: ...
+    @property
+    def nonce(self) -> str: ...
+    @property
+    def mark(self) -> str: ...
+    @property
+    def shell(self) -> str: ...
+    @property
+    def reader(self) -> int:
+        """The pid of its shell, or of the relay before that."""
+
+    @property
+    def file(self) -> Path | None: ...
+    def is_being_copied(self) -> bool: ...
+    def stop_copying(self) -> None: ...
+    def is_abandoned(self, silence: float) -> bool:
+        """Whether its shell has ended or is idle again, with or without having given a status."""
+
+@final
+class SystemProcess:
+    """One process, told from every other that has had its pid. What cannot be read is `None`."""
+
+    @staticmethod
+    def at(pid: int) -> SystemProcess | None: ...
+    @property
+    def pid(self) -> int: ...
+    @property
+    def start_ticks(self) -> int: ...
+    def started_at(self) -> float: ...
+    def runs(self) -> bool: ...
+    def parent(self) -> SystemProcess | None: ...
+    def name(self) -> str: ...
+    def argv(self) -> list[str]: ...
+    def variable(self, name: str) -> str | None: ...
+    def folder(self) -> Path | None: ...
+    def standard_input(self) -> Path | None: ...
+    def open_files(self) -> list[str]: ...
+    def foreground_leader(self) -> SystemProcess | None: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
 
 class Finally:
     """A context manager that calls `_finish(error)` and then `_release()`, which may run twice."""

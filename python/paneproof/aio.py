@@ -98,6 +98,7 @@ class Tmux:
     attach_argv = _awaitable(_Tmux.attach_argv)
     submit = _awaitable(_Tmux.submit, _loop.until_cancelled)
     run = _awaitable(_Tmux.run)
+    wait_command = _awaitable(_Tmux.wait_command)
     send = _awaitable(_Tmux.send, _loop.until_cancelled)
     press = _awaitable(_Tmux.press, _loop.until_cancelled)
     capture = _awaitable(_Tmux.capture)

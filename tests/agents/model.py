@@ -40,6 +40,13 @@ class Call:
 
 
 @dataclass
+class Together:
+    """Several calls in one message."""
+
+    calls: list
+
+
+@dataclass
 class Fail:
     """For each request of the turn, since an agent may try again, or try another model."""
 
@@ -112,38 +119,62 @@ def conversation(messages):
     return found
 
 
+def calls_in(step):
+    if isinstance(step, Together):
+        return step.calls
+    return [] if isinstance(step, Say) else [step]
+
+
 def responses(step, number):
-    if isinstance(step, Shell):
-        rights = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
-        step = Call("exec_command", {"cmd": step.command, **(rights if step.escalates else {})})
-    if isinstance(step, Call):
-        item = {"type": "function_call", "call_id": f"call_{number}", "name": step.tool}
-        item |= {"arguments": json.dumps(step.input), "namespace": step.namespace}
-    else:
-        content = [{"type": "output_text", "text": step.text}]
-        item = {"type": "message", "role": "assistant", "content": content}
+    def item_for(call, index):
+        if isinstance(call, Shell):
+            rights = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
+            call = Call("exec_command", {"cmd": call.command, **(rights if call.escalates else {})})
+        named = {"call_id": f"call_{number}_{index}", "name": call.tool}
+        if isinstance(call.input, str):
+            return {"type": "custom_tool_call", "input": call.input, **named}
+        given = {"arguments": json.dumps(call.input), "namespace": call.namespace}
+        return {"type": "function_call", **named, **given}
+
     yield "response.created", {"response": {"id": f"r{number}"}}
-    yield "response.output_item.done", {"item": item}
-    yield "response.completed", {"response": {"id": f"r{number}"}}
+    for index, call in enumerate(calls_in(step)):
+        yield "response.output_item.done", {"item": item_for(call, index)}
+    if isinstance(step, Say):
+        item = {"type": "message", "role": "assistant", "id": f"m{number}", "content": []}
+        yield "response.output_item.added", {"item": item}
+        for line in step.text.splitlines(True):
+            yield "response.output_text.delta", {"delta": line}
+        content = [{"type": "output_text", "text": step.text}]
+        yield "response.output_item.done", {"item": item | {"content": content}}
+    usage = {"input_tokens": 10, "output_tokens": 3, "total_tokens": 13}
+    yield "response.completed", {"response": {"id": f"r{number}", "usage": usage}}
 
 
 def messages(step, number):
-    if isinstance(step, Shell):
-        step = Call("Bash", {"command": step.command, "description": "Run it"})
-    usage = {"input_tokens": 1, "output_tokens": 1}
+    def block_for(call, index):
+        if isinstance(call, Shell):
+            call = Call("Bash", {"command": call.command, "description": "Run it"})
+        block = {
+            "type": "tool_use",
+            "id": f"toolu_{number}_{index}",
+            "name": call.tool,
+            "input": {},
+        }
+        return block, [{"type": "input_json_delta", "partial_json": json.dumps(call.input)}]
+
+    usage = {"input_tokens": 10, "output_tokens": 3}
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "mock"}
     yield "message_start", {"message": {**message, "content": [], "usage": usage}}
-    if isinstance(step, Call):
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": step.tool, "input": {}}
-        deltas = [{"type": "input_json_delta", "partial_json": json.dumps(step.input)}]
-    else:
-        block = {"type": "text", "text": ""}
+    blocks = [block_for(call, index) for index, call in enumerate(calls_in(step))]
+    if isinstance(step, Say):
         deltas = [{"type": "text_delta", "text": it} for it in step.text.splitlines(True)]
-    yield "content_block_start", {"index": 0, "content_block": block}
-    for delta in deltas:
-        yield "content_block_delta", {"index": 0, "delta": delta}
-    yield "content_block_stop", {"index": 0}
-    reason = "tool_use" if isinstance(step, Call) else "end_turn"
+        blocks = [({"type": "text", "text": ""}, deltas)]
+    for index, (block, deltas) in enumerate(blocks):
+        yield "content_block_start", {"index": index, "content_block": block}
+        for delta in deltas:
+            yield "content_block_delta", {"index": index, "delta": delta}
+        yield "content_block_stop", {"index": index}
+    reason = "end_turn" if isinstance(step, Say) else "tool_use"
     yield "message_delta", {"delta": {"stop_reason": reason}, "usage": usage}
     yield "message_stop", {}
 

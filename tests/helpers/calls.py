@@ -37,6 +37,10 @@ class World:
         self.tmux.kill(pin)
         return pin
 
+    def after_a_command(self):
+        self.tmux.run(self.shell, ":")
+        return self.shell
+
     def changed(self, watcher):
         self.server.window()
         return watcher
@@ -86,6 +90,9 @@ CALLS = {
     "Tmux.claim": lambda w: given(w.tmux.claim, w.victim(True), "owner", w.ledger),
     "Tmux.submit": lambda w: given(w.tmux.submit, w.shell, new(" : "), timeout=w.tmux._settings[0]),
     "Tmux.run": lambda w: given(w.tmux.run, w.shell, ":", w.tmux._settings[0]),
+    "Tmux.wait_command": lambda w: given(
+        w.tmux.wait_command, w.after_a_command(), w.tmux._settings[0]
+    ),
     "Tmux.send": lambda w: given(w.tmux.send, w.reader, "x", enter=True, enter_delay=0.001),
     "Tmux.press": lambda w: given(w.tmux.press, w.reader, "Enter"),
     "Tmux.capture": lambda w: given(w.tmux.capture, w.shell),

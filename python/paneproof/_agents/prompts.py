@@ -3,144 +3,205 @@
 from __future__ import annotations
 
 import re
+from contextlib import closing
 
-from paneproof._agents import notes
-from paneproof._agents.record import Transcript
-from paneproof._agents.session import Look, Session, session_of
-from paneproof._agents.turns import (
-    RECORDING,
-    TYPING,
-    Place,
-    alone,
-    is_idle,
-    typing_terms,
-    until,
-)
+from msgspec.structs import replace
+
+from paneproof._agents import ids
+from paneproof._agents.driver import Driver, Look, driver_of
+from paneproof._agents.ids import Delivery, Ids
+from paneproof._agents.kind import AgentRecord, Kind
+from paneproof._agents.menus import MARKERS
+from paneproof._agents.transcript import Transcript
+from paneproof._agents.waits import RECORDING, TurnStart, is_idle, time_to_type, until
 from paneproof._backend.steps import step
-from paneproof._backend.waiting import drive, hub
-from paneproof._native import Client
-from paneproof._values.errors import (
-    Error,
-    InvalidInput,
-    OutcomeUnknown,
-    WaitTimeout,
-)
+from paneproof._backend.waiting import Deadline, drive, hub
+from paneproof._native import Client, InputLock
+from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, WaitTimeout
 from paneproof._values.pin import Pin
+from paneproof._values.requests import Judges, Typing
 
 _EMPTYING = 3.0
 """Seconds for the input to become empty, before it counts as somebody's draft."""
+_BEFORE_EMPTY_INPUT = re.compile(rf"[{MARKERS}]\s")
 
 
-def _typed(text: str, session: Session) -> str:
-    """What to type, for `text` to reach the model. Spaces keep it from being a command."""
-    assert session.kind is not None
-    for pattern, reason in session.kind.refusals:
+def _keystrokes_for(text: str, kind: Kind) -> str:
+    """What to type, for `text` to reach the model."""
+    for pattern, reason in kind.refusals:
         if re.search(pattern, text):
             raise InvalidInput(reason)
-    lead = " " * (not text[:1].isalnum())
-    return lead + text + " " * bool(re.search(r"[\\:@/$]\S*\Z", text))
+    # A first sign can make it a command, and one in the last word can open a list of completions.
+    if not text[:1].isalnum():
+        text = f" {text}"
+    if text.strip() and re.search(r"[\\:@/$]", text.rsplit(maxsplit=1)[-1]):
+        text = f"{text} "
+    return text
 
 
-def _place_of(session: Session, note: notes.Note) -> Place | None:
-    """Where the transcript has the note's prompt."""
-    latest = session.latest
-    if latest is None or session.kind is None:
-        return None
-    path = latest.path
-    if note.session not in path.name:
-        root = path.parents[session.kind.depth]
-        path = next(root.rglob(f"*{note.session}.jsonl"), path.with_name(note.session))
-    offset = note.offset
-    while turn := (transcript := Transcript(session.kind, path, offset)).read(up_to_prompt=True):
-        if notes.digest(turn.prompt or "") == note.text:
-            return Place(turn.key, str(path), transcript.start)
+def _start_of(driver: Driver, record: AgentRecord, delivery: Delivery) -> TurnStart | None:
+    """Where the transcript has the delivery's prompt."""
+    path = driver.latest.path if driver.latest else None
+    if path is None or delivery.session not in path.name:
+        path = driver.kind.find_transcript(record.home, delivery.session)
+    offset = delivery.offset
+    while path and (
+        turn := (read := Transcript(driver.kind, path, offset)).read(up_to_prompt=True)
+    ):
+        if ids.digest(turn.prompt or "") == delivery.text:
+            return TurnStart(ids.unescaped(delivery.id) or turn.key, str(path), read.start)
         if turn.prompt is None and turn.end is None:
             break
-        offset = transcript.start + 1
+        offset = read.start + 1
     return None
 
 
-def _recorded(core: Client, pin: Pin, note: notes.Note, seconds: float) -> Place | None:
-    session = session_of(pin)
-    if place := _place_of(session, note):
-        return place
+class _Giving:
+    """One prompt on its way, by a caller who holds the input lock."""
 
-    def decide(look: Look) -> list[Place | None] | None:
-        place = _place_of(session, note)
-        return [place] if place or look.status.state == "ended" else None
+    def __init__(
+        self, core: Client, driver: Driver, record: AgentRecord, deadline: Deadline
+    ) -> None:
+        self._core, self._driver, self._record, self._deadline = core, driver, record, deadline
+        self.ids = Ids(core, driver.pin, driver.kind, record)
 
-    try:
-        return drive(until(core, pin, decide, "the prompt", seconds))[0]
-    except WaitTimeout:
+    def start_of(self, delivery: Delivery) -> TurnStart | None:
+        return _start_of(self._driver, self._record, delivery)
+
+    def recorded(self, delivery: Delivery, seconds: float) -> TurnStart | None:
+        """Its turn, if the transcript shows that within `seconds` and the agent's life."""
+        if start := self.start_of(delivery):
+            return start
+
+        def decide(look: Look) -> TurnStart | bool | None:
+            return self.start_of(delivery) or look.status.state == "ended" or None
+
+        try:
+            found = drive(until(self._core, self._driver.pin, decide, "the prompt", seconds))
+        except WaitTimeout:
+            return None
+        return found if isinstance(found, TurnStart) else None
+
+    def settle_last(self) -> bool:
+        """Find out what became of a prompt whose caller died. False if there is no such prompt.
+
+        If it was never given, its id is freed, so that no later prompt is taken for it.
+        """
+        owed = self.ids.of_this_conversation()[-1:]
+        if not owed or owed[0].stage != "begun":
+            return False
+        is_taken = self.recorded(owed[0], RECORDING) is not None
+        self.ids.write(replace(owed[0], stage="taken" if is_taken else "unsent"))
+        return True
+
+    def give(self, keystrokes: str, delivery: Delivery) -> TurnStart:
+        self._note(delivery)
+        try:
+            doubt = self._submit(keystrokes, delivery)
+        except Error:
+            self._note(replace(delivery, stage="unsent"))
+            raise
+        start = self.recorded(
+            delivery,
+            min(RECORDING, self._deadline.left())
+            if doubt
+            else max(RECORDING, self._deadline.left()),
+        )
+        if start or not doubt:
+            self._note(replace(delivery, stage="taken"))
+        if start:
+            return start
+        if self._driver.look(self._core).status.state == "ended":
+            return TurnStart(ids.unescaped(delivery.id), "", 0)
+        raise doubt or _unrecorded(self._driver.pin)
+
+    def _note(self, delivery: Delivery) -> None:
+        if delivery.id:
+            self.ids.write(delivery)
+
+    def _submit(self, keystrokes: str, delivery: Delivery) -> OutcomeUnknown | None:
+        """Gives the error if the prompt may have been taken, and raises it if it was not."""
+        core, driver, seconds = self._core, self._driver, self._deadline.left()
+
+        def is_empty(before_cursor: str) -> bool:
+            return bool(_BEFORE_EMPTY_INPUT.fullmatch(before_cursor)) and driver.draft(core) == ""
+
+        def is_taken(_: str) -> bool:
+            if driver.latest is None or delivery.session not in driver.latest.path.name:
+                driver.look(core)
+            return self.start_of(delivery) is not None
+
+        typing = Typing(expected=[], witnesses=[], is_in_pieces=driver.kind.quotes_pastes)
+        judges = Judges(is_ready=None, is_empty=is_empty, is_taken=is_taken)
+        limits = seconds, _EMPTYING
+        try:
+            core.submit(hub(), driver.pin, keystrokes, typing, judges=judges, timeouts=limits)
+        except OutcomeUnknown as error:
+            return error
         return None
 
 
-def _submit(core: Client, session: Session, typed: str, note: notes.Note) -> Error | None:
-    """Gives the error of a prompt that may have been taken. Raises that of one which was not."""
-    typing = typing_terms()
-    typing["is_in_pieces"] = bool(session.kind and session.kind.quotes_pastes)
-
-    def is_taken(_: str) -> bool:
-        if session.latest is None or note.session not in session.latest.path.name:
-            session.look(core)
-        return _place_of(session, note) is not None
-
-    limits = TYPING, _EMPTYING
-    try:
-        core.submit(hub(), session.pin, typed, typing, judges=(None, is_taken), timeouts=limits)
-    except OutcomeUnknown as error:
-        return error
-    return None
+def _unrecorded(pin: Pin) -> OutcomeUnknown:
+    return OutcomeUnknown(f"{pin.pane_id} took the prompt, but its record lacks it")
 
 
 @step(acts=True)
-def agent_give(core: Client, pin: Pin, text: str, id: str | None) -> Place | None:
+def give_prompt(
+    core: Client, pin: Pin, text: str, id: str | None, timeout: float | None
+) -> TurnStart | None:
     """Give a prompt, or find it given. `None` if the agent is busy, and nothing was done."""
-    session, name = session_of(pin), id and notes.name_for(id)
+    driver, deadline = driver_of(pin), time_to_type(timeout)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
-    with alone(pin) as is_alone:
-        look = session.look(core)
-        typed = _typed(text, session)
-        if note := name and notes.read(core, pin, name):
-            if note.text != notes.digest(text):
-                raise InvalidInput(f"the id {id!r} was used for another text")
-            if place := _place_of(session, note):
-                return place._replace(id=id or "")
-        if not (is_alone and is_idle(pin, look)):
+    with closing(InputLock(core, pin, deadline.left())) as lock:
+        look = driver.look(core)
+        keystrokes = _keystrokes_for(text, driver.kind)
+        if look.record is None or not look.record.session_id:
+            is_idle(pin, look)
             return None
-        # A caller that died may have given its prompt, which the record has yet to show. If it has
-        # not, its note goes, so that no later prompt is taken for it.
-        last = notes.last(core, pin)
-        if last and (owed := notes.read(core, pin, last)) and not _place_of(session, owed):
-            if not _recorded(core, pin, owed, RECORDING) and last != name:
-                notes.erase(core, pin, last)
-            if note and (place := _place_of(session, note)):
-                return place._replace(id=id or "")
-            if not is_idle(pin, look := session.look(core)):
-                return None
-        assert look.tie is not None
-        offset = session.latest.offset if session.latest else 0
-        note = notes.Note(notes.digest(text), look.tie.session_id, offset)
-        if name:
-            notes.write(core, pin, name, note)
-        doubt = _submit(core, session, typed, note)
-        if place := _recorded(core, pin, note, RECORDING if doubt else TYPING):
-            return place._replace(id=id or place.id)
-        if session.look(core).status.state == "ended":
-            return Place(id or "", "", 0)
-        raise doubt or OutcomeUnknown(f"{pin.pane_id} took the prompt, but its record lacks it")
+        giving = _Giving(core, driver, look.record, deadline)
+        if earlier := id and giving.ids.find(id):
+            if start := giving.start_of(earlier):
+                return _same_text(earlier, text, start)
+            if earlier.stage == "taken":
+                if start := giving.recorded(earlier, min(RECORDING, deadline.left())):
+                    return _same_text(earlier, text, start)
+                raise _unrecorded(pin)
+        if not (lock.is_held and is_idle(pin, look)) or giving.settle_last():
+            return None
+        offset = driver.latest.offset if driver.latest else 0
+        session = look.record.session_id
+        return giving.give(
+            keystrokes, Delivery(ids.escaped(id or ""), ids.digest(text), session, offset)
+        )
+
+
+def _same_text(earlier: Delivery, text: str, start: TurnStart) -> TurnStart:
+    if earlier.text != ids.digest(text):
+        raise InvalidInput(f"the id {start.id!r} was used for another text")
+    return start
+
+
+def latest_start(core: Client, driver: Driver, record: AgentRecord) -> TurnStart | None:
+    """The latest turn, with its id if it was given one."""
+    if (latest := driver.latest) is None or latest.turn is None:
+        return None
+    own = TurnStart(latest.turn.key, str(latest.path), latest.start)
+    for delivery in Ids(core, driver.pin, driver.kind, record).of_this_conversation()[-1:]:
+        if (start := _start_of(driver, record, delivery)) and start[1:] == own[1:]:
+            return start
+    return own
 
 
 @step(acts=False)
-def agent_find(core: Client, pin: Pin, id: str | None) -> Place | None:
+def find_turn(core: Client, pin: Pin, id: str | None) -> TurnStart | None:
     """The turn with this id, or the latest."""
-    session = session_of(pin)
-    session.look(core)
-    if (latest := session.latest) is None:
+    driver = driver_of(pin)
+    driver.look(core)
+    if (latest := driver.latest) is None or (record := driver.last_record) is None:
         return None
     if id is None:
-        return Place(latest.turn.key, str(latest.path), latest.start) if latest.turn else None
-    if note := notes.read(core, pin, notes.name_for(id)):
-        return (place := _place_of(session, note)) and place._replace(id=id)
+        return latest_start(core, driver, record)
+    if delivery := Ids(core, pin, driver.kind, record).find(id):
+        return _start_of(driver, record, delivery)
     starts = (at for at, key in latest.turns_backwards() if key == id)
-    return next((Place(id, str(latest.path), at) for at in starts), None)
+    return next((TurnStart(id, str(latest.path), at) for at in starts), None)

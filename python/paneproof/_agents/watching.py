@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from paneproof import _native
-from paneproof._agents.record import stat_of
-from paneproof._agents.session import session_of
+from paneproof._agents.driver import driver_of
 from paneproof._backend.interface import Changes, Panes
 from paneproof._backend.waiting import hub, slices
 from paneproof._values.agent import AgentStatus
@@ -21,12 +20,11 @@ _SEARCHES = 0.0, 1.0, 5.0
 """Seconds after a program takes a terminal at which its processes are searched for an agent."""
 
 
-def _foreground(pid: int | None) -> bytes:
+def _foreground(pid: int | None) -> tuple[int, list[str]] | None:
     """Changes when another program takes the pane's terminal."""
-    with suppress(OSError):
-        leader = stat_of(pid)[5]
-        return leader + Path(f"/proc/{leader.decode()}/cmdline").read_bytes()
-    return b""
+    occupant = _native.SystemProcess.at(pid) if pid else None
+    leader = occupant and occupant.foreground_leader()
+    return (leader.pid, leader.argv()) if leader else None
 
 
 class WithAgents:
@@ -39,7 +37,7 @@ class WithAgents:
         for descriptor in panes.fileno(), self._bell.fileno():
             self._either.register(descriptor, selectors.EVENT_READ)
         self._agents: dict[Pin, tuple[Pane, AgentStatus]] = {}
-        self._searches: dict[Pin, tuple[bytes, list[float]]] = {}
+        self._searches: dict[Pin, tuple[object, list[float]]] = {}
 
     def is_quiet(self) -> bool:
         return not self._either.select(0)
@@ -64,7 +62,7 @@ class WithAgents:
 
     def _is_worth_searching(self, pin: Pin) -> bool:
         foreground, now = _foreground(pin.pid), time.monotonic()
-        if self._searches.get(pin, (None,))[0] != foreground:
+        if pin not in self._searches or self._searches[pin][0] != foreground:
             self._searches[pin] = foreground, [now + it for it in _SEARCHES if foreground]
         times = self._searches[pin][1]
         if is_due := bool(times) and times[0] <= now:
@@ -72,8 +70,8 @@ class WithAgents:
         return is_due
 
     def _look(self, pin: Pin, pane: Pane, into: list[Event]) -> None:
-        look = session_of(pin).look(self._core)
-        self._armed += session_of(pin).files()
+        look = driver_of(pin).look(self._core)
+        self._armed += driver_of(pin).files()
         _, before = self._agents.pop(pin, (None, None))
         has_ended = look.status.state == "ended"
         if look.status != before and not (has_ended and before is None):

@@ -7,20 +7,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from paneproof._agents import prompts, replies, turns
-from paneproof._agents.record import Kind
-from paneproof._agents.session import kind_named_in
+from paneproof._agents import interrupts, prompts, replies, waits
+from paneproof._agents.kind import Kind
+from paneproof._agents.kinds import kind_named_in
 from paneproof._api.tmux import Tmux
 from paneproof._backend import steps
-from paneproof._backend.waiting import Deadline, Sleep, Waiting, blocking, drive, work
-from paneproof._backend.waits import timed_out
+from paneproof._backend.waiting import Deadline, Waiting, blocking, drive, work
 from paneproof._values.agent import AgentStatus, Request, Turn
 from paneproof._values.errors import InvalidInput, WaitTimeout
 from paneproof._values.pin import Path, PinLike, as_pin
 
 _STARTING = 60.0
-_ANOTHERS_TURN = 0.02
-"""Seconds to wait while another caller is typing."""
 
 
 def _kind_in(words: list[str]) -> Kind | None:
@@ -37,8 +34,8 @@ def with_flags(argv: Sequence[Path]) -> list[str] | None:
 class Agent:
     """Claude Code or Codex in a pane, whoever started it. Any other program is `InvalidInput`.
 
-    All that it says comes from the agent's own record. It installs nothing, and needs Linux where
-    tmux runs. A deadline raises `WaitTimeout`, and leaves the turn running.
+    All that it says comes from the agent's own record. It changes none of your files. A deadline
+    raises `WaitTimeout`, and leaves the turn running.
 
     >>> pp.Agent(tmux, agent.pin).status().state
     'idle'
@@ -48,8 +45,7 @@ class Agent:
         self._backend, pin = tmux._backend, as_pin(pin)
         self.pin = pin if pin._seal else self._backend.run(steps.freeze, pin)
         """The occupant of its pane."""
-        self._kind = self._backend.run(turns.agent_status, self.pin).kind
-        self._ids: dict[tuple[str, int], str] = {}
+        self._kind = self._backend.run(waits.agent_status, self.pin).kind
 
     @classmethod
     def start(
@@ -67,13 +63,15 @@ class Agent:
         words = [] if isinstance(argv, str) else [os.fsdecode(word) for word in argv]
         if (kind := _kind_in(words)) is None:
             raise InvalidInput(f"{argv!r} is not a list that starts Claude Code or Codex")
+        unset = dict.fromkeys(kind.unwanted_variables)
+        spawn_options["env"] = {**(spawn_options.get("env") or {}), **unset}
         pin = tmux.spawn([*words, *kind.flags(words, resume)], **spawn_options)
         self = cls.__new__(cls)
-        self._backend, self.pin, self._kind, self._ids = tmux._backend, pin, kind.name, {}
+        self._backend, self.pin, self._kind = tmux._backend, pin, kind.name
         self.status()
         # The caller must get the pane that was made.
         with suppress(WaitTimeout):
-            drive(self._backend.wait(turns.agent_started, pin, _STARTING))
+            drive(self._backend.wait(waits.wait_for_start, pin, _STARTING))
         return self
 
     def __repr__(self) -> str:
@@ -85,7 +83,7 @@ class Agent:
         >>> agent.status().kind
         'claude'
         """
-        return self._backend.run(turns.agent_status, self.pin, self._kind)
+        return self._backend.run(waits.agent_status, self.pin, self._kind)
 
     @blocking
     def ask(self, text: str, id: str | None = None, timeout: float | None = None) -> Waiting[Turn]:
@@ -94,9 +92,9 @@ class Agent:
         A dialog or somebody's draft is `Refused`, as `not_ready`. A leading `!` or `/` runs
         nothing: the text reaches the model as it is, or is `InvalidInput`.
 
-        With an `id` the prompt is given at most once, whenever its caller crashes. Asking again
-        finishes the delivery, waits for that turn or gives its result. The same id with another
-        text is `InvalidInput`.
+        With an `id` the conversation gets the prompt at most once, whenever its caller crashes, and
+        also after `resume`. Asking again finishes the delivery, waits for that turn or gives its
+        result. The same id with another text is `InvalidInput`, unless nothing was sent.
 
         >>> agent.ask("answer All is well.", id="task-1").answer
         'All is well.'
@@ -104,15 +102,16 @@ class Agent:
         if id == "":
             raise InvalidInput("the id is empty")
         backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
-        while not (
-            place := (yield from work(lambda: backend.run(prompts.agent_give, pin, text, id)))
-        ):
-            if not deadline.left():
-                raise timed_out(deadline, f"an idle agent in {pin.pane_id}", "", None)
-            yield Sleep(min(_ANOTHERS_TURN, deadline.left()))
-            yield from backend.wait(turns.agent_idle, pin, deadline.left())
-        self._ids = {place[1:]: place.id}
-        return (yield from backend.wait(turns.agent_follow, pin, place, deadline.left()))
+
+        def give() -> waits.TurnStart | None:
+            return backend.run(prompts.give_prompt, pin, text, id, deadline.left())
+
+        while (start := (yield from work(give))) is None:
+            is_late = not deadline.left()
+            yield from backend.wait(waits.wait_until_idle, pin, deadline.left())
+            if is_late:
+                raise WaitTimeout(deadline.missed(f"{waits.NOTHING_SENT} in {pin.pane_id}"))
+        return (yield from backend.wait(waits.wait_for_turn, pin, start, deadline.left()))
 
     @blocking
     def wait(self, id: str | None = None, timeout: float | None = None) -> Waiting[Turn]:
@@ -122,9 +121,11 @@ class Agent:
         >>> agent.wait().status, agent.wait().error
         ('failed', 'No credit.')
         """
-        if (place := (yield from self._find(id))) is None:
-            raise InvalidInput(f"{self.pin.pane_id} has had no turn" + f" {id!r}" * bool(id))
-        return (yield from self._backend.wait(turns.agent_follow, self.pin, place, timeout))
+        start = yield from work(lambda: self._backend.run(prompts.find_turn, self.pin, id))
+        if start is None:
+            which = "no turn" if id is None else f"no turn {id!r}"
+            raise InvalidInput(f"{self.pin.pane_id} has had {which}")
+        return (yield from self._backend.wait(waits.wait_for_turn, self.pin, start, timeout))
 
     @blocking
     def reply(
@@ -138,7 +139,8 @@ class Agent:
         """Answer `request`, and wait as `ask` does. If another is on show by now, it is `Refused`.
 
         A permission is allowed once, or denied, which ends the turn. A question or a dialog takes
-        one of its choices, or `allow=False`. A dialog outside any turn gives a turn that is `done`.
+        one of its choices, or `allow=False`. A permission that names no `tool` can only be denied.
+        A dialog outside any turn gives a turn with no answer.
 
         >>> turn = agent.ask("ask make clean")
         >>> turn.request.input, agent.reply(turn.request).status
@@ -147,27 +149,27 @@ class Agent:
         if not isinstance(request, Request) or not isinstance(allow, bool):
             raise TypeError("reply takes a turn's request, and True or False as allow")
         backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
-        place = yield from self._find(None)
-        yield from work(lambda: backend.run(replies.agent_reply, pin, request, allow, choice))
-        if place is None:
-            status = yield from backend.wait(turns.agent_started, pin, deadline.left())
-            return Turn("", "needs_input" if status.request else "done", request=status.request)
-        return (yield from backend.wait(turns.agent_follow, pin, place, deadline.left()))
+        start = yield from work(
+            lambda: backend.run(replies.answer_request, pin, request, allow, choice, timeout)
+        )
+        if start is not None:
+            return (yield from backend.wait(waits.wait_for_turn, pin, start, deadline.left()))
+        status = yield from backend.wait(waits.wait_for_start, pin, deadline.left())
+        if status.request is not None:
+            return Turn("", "needs_input", request=status.request)
+        return Turn("", "ended" if status.state == "ended" else "done")
 
     @blocking
     def interrupt(self, timeout: float | None = 30.0) -> Waiting[Turn | None]:
-        """Stop the turn, and leave the agent idle with an empty input. `None` if it was idle.
+        """Stop the turn and its running command, and wait until both have. `None` if it was idle.
+
+        A person's draft stays. If a person has queued a message, it is `Refused`.
 
         >>> agent.interrupt() is None
         True
         """
         backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
-        if not (yield from work(lambda: backend.run(replies.agent_stop, pin, timeout))):
+        start = yield from work(lambda: backend.run(interrupts.stop_turn, pin, timeout))
+        if start is None:
             return None
-        if (place := (yield from self._find(None))) is None:
-            return None
-        return (yield from backend.wait(turns.agent_follow, pin, place, deadline.left(), True))
-
-    def _find(self, id: str | None) -> Waiting[turns.Place | None]:
-        place = yield from work(lambda: self._backend.run(prompts.agent_find, self.pin, id))
-        return place and place._replace(id=id or self._ids.get(place[1:], place.id))
+        return (yield from backend.wait(waits.wait_for_turn, pin, start, deadline.left(), True))

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from paneproof._agents.watching import WithAgents
-from paneproof._api import arguments, delivery, owing, shell
+from paneproof._api import arguments, delivery, owing
 from paneproof._api.arguments import Commands, Env, Witnesses
 from paneproof._api.snapshot import Snapshot
 from paneproof._api.watch import Watcher
-from paneproof._backend import steps, waits
+from paneproof._backend import commands, steps, waits
 from paneproof._backend.interface import Backend, Settings, Transport
 from paneproof._backend.local import Local
-from paneproof._backend.waiting import Deadline, Waiting, blocking
+from paneproof._backend.waiting import Deadline, Waiting, blocking, work
 from paneproof._stores.debts import Terms
 from paneproof._stores.follower import Follower
 from paneproof._stores.ledger import Ledger
@@ -359,18 +359,17 @@ class Tmux:
         ledger: Ledger | None = None,
         clear_env: bool = False,
         log: Path | None = None,
-        reap: bool = False,
+        reap: bool | None = None,
         grace: float = 2.0,
         witnesses: Witnesses = (),
     ) -> Pin:
         """Replace a live or dead occupant, keeping its owner, its key and its debt in `ledger`.
 
-        With `reap` the old family is ended first, as by `kill`. Without, the old process is only
-        hung up on, and the next kill of this pane reaps what it has left.
+        The old family is ended first, as by `kill`. With `reap=False` the old process is only hung
+        up on, and the next kill of this pane ends what it has left. That is all that can be done
+        where the server's processes cannot be seen, and there `reap=True` is `Refused`.
 
-        `reap` is refused, as `not_ready`, where the server's processes cannot be seen.
-
-        >>> newcomer = tmux.respawn(pin, ["sleep", "600"], reap=True)
+        >>> newcomer = tmux.respawn(pin, ["sleep", "600"])
         >>> newcomer.owner, tmux.prove(pin).reason
         ('team:a', 'identity_changed')
         """
@@ -504,16 +503,33 @@ class Tmux:
     ) -> Waiting[Completed]:
         r"""Run a command in bash, zsh, dash or fish at its prompt, also behind ssh.
 
-        It gives that command's output, as the terminal shows it, and its status. `cd` and `export`
-        last. A pane that shows no shell's empty prompt within three seconds is `Refused`, as
-        `not_ready`, with nothing typed. At the deadline it raises `WaitTimeout`, and the command
-        goes on. If a person's Ctrl-C ends it, that is `OutcomeUnknown`.
+        It gives that command's whole output and its status. `cd` and `export` last. A pane in which
+        no shell is waiting for a new command within three seconds is `Refused`, as `not_ready`, and
+        a draft there stays as it is. At the deadline it raises `WaitTimeout`, and the command goes
+        on. One that ends without a status, as by Ctrl-C or `exec bash`, is `OutcomeUnknown`.
 
         >>> tmux.run(pin, "cd /usr\necho $PWD; false")
         Completed(output='/usr\n', exit_status=1, lost=False)
         """
-        typing = arguments.typing(None, witnesses)
-        return shell.run(self._backend, as_pin(pin), command, typing, timeout)
+        backend, deadline = self._backend, Deadline(timeout)
+        target, others = as_pin(pin), as_pins(witnesses)
+        entered = yield from work(
+            lambda: backend.run(commands.enter_command, target, command, others, timeout)
+        )
+        log.info("run %s: %d characters", target.pane_id, len(command))
+        return (yield from backend.wait(commands.wait_command, *entered, deadline.left()))
+
+    @blocking
+    def wait_command(self, pin: PinLike, timeout: float | None = None) -> Waiting[Completed]:
+        r"""The result of the latest `run` in this pane, whoever started it, once there is one.
+
+        Use it after a `WaitTimeout`, or after a crash. It raises as `run` does.
+
+        >>> _ = tmux.run(pin, "echo again")
+        >>> tmux.wait_command(pin).output
+        'again\n'
+        """
+        return self._backend.wait(commands.wait_command, as_pin(pin), None, timeout)
 
     def send(
         self,

@@ -78,7 +78,7 @@ class Link:
             finally:
                 call.end()
             if not deadline.left():
-                raise timed_out(deadline, arguments["pin"].pane_id, "", outage)
+                raise timed_out(deadline, arguments["pin"].pane_id, None, outage)
             yield Sleep(min(_RETRY, deadline.left()))
 
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Panes:

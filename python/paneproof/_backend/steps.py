@@ -100,12 +100,6 @@ def keys(core: Client) -> list[tuple[str, int, str]]:
 
 
 @step(acts=False)
-def shell_of(core: Client, pin: Pin) -> str | None:
-    """The name of the shell that can be seen to have a pane's terminal."""
-    return core.shell_of(pin)
-
-
-@step(acts=False)
 def processes(core: Client, pin: Pin) -> list[Process]:
     """An occupant's family."""
     return core.processes(pin)
@@ -223,12 +217,11 @@ def submit(
     typing: Typing,
     ready: re.Pattern[str] | None,
     timeout: float | None,
-    patience: float | None = None,
 ) -> Receipt:
-    """Give a prompt. `patience` is the part of `timeout` that it may wait for an empty input."""
-    seconds = Deadline(timeout).timeout, Deadline(patience).timeout
+    """Give a prompt."""
+    seconds = (Deadline(timeout).timeout,) * 2
     return core.submit(
-        hub(), pin, text, typing, judges=(ready and ready.search, None), timeouts=seconds
+        hub(), pin, text, typing, judges={"is_ready": ready and ready.search}, timeouts=seconds
     )
 
 

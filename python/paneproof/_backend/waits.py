@@ -6,13 +6,13 @@ import math
 import re
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from paneproof import _native
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import BELL, Deadline, Sleep, Waiting, hub, work
-from paneproof._values.errors import InvalidInput, WaitTimeout
+from paneproof._values.errors import Error, InvalidInput, WaitTimeout
 from paneproof._values.pin import Pin
 from paneproof._values.proof import Gone, Proof, Unavailable
 
@@ -40,17 +40,25 @@ def first_match(patterns: Sequence[re.Pattern[str]], text: str) -> tuple[int, re
     return min(matches, key=lambda pair: pair[1].start(), default=None)
 
 
+def screen_of(core: _native.Client, pin: Pin) -> str | None:
+    """What a pane shows, for an error's message. `None` if that cannot be learned."""
+    with suppress(Error):
+        return core.capture(pin, history=0, join=False, escapes=False, witnesses=())
+    return None
+
+
 def timed_out(
-    deadline: Deadline, goal: str, screen: str, outage: Proof | None, lost: bool = False
+    deadline: Deadline, goal: str, screen: str | None, outage: Proof | None, lost: bool = False
 ) -> WaitTimeout:
     """The error for a deadline that has passed."""
     cause = f" ({outage.reason}: {outage.detail})" if isinstance(outage, Unavailable) else ""
-    error = WaitTimeout._showing(deadline.missed(goal) + cause, screen)
+    message = deadline.missed(goal) + cause
+    error = WaitTimeout(message) if screen is None else WaitTimeout._showing(message, screen)
     error.proof, error.lost = outage, lost
     return error
 
 
-class _Wait:
+class PaneWait:
     """Looks at one occupant whenever it may have changed."""
 
     def __init__(
@@ -127,11 +135,10 @@ def wait_for(
     since: str | None,
     quiet: float,
     timeout: float | None,
-    verbatim: bool = False,
     started: Callable[[str], None] | None = None,
 ) -> Waiting[Sighting]:
     """Wait for text. `started` is given a mark, from which the same wait can be taken up again."""
-    searches, wait = compiled(patterns), _Wait(core, pin, "output" if verbatim else "text", since)
+    searches, wait = compiled(patterns), PaneWait(core, pin, "text", since)
     observer = wait.observer
     # With the patterns, it need not look at each turn of a spinner.
     observer.sift_with([_lenient(pattern).search for pattern in searches])
@@ -160,7 +167,7 @@ def wait_for(
 @step(acts=False)
 def wait_idle(core: _native.Client, pin: Pin, quiet: float, timeout: float | None) -> Waiting[str]:
     """Wait for a still screen."""
-    wait = _Wait(core, pin, "screen")
+    wait = PaneWait(core, pin, "screen")
 
     def decide(is_still: bool) -> str | None:
         return wait.observer.screen() if is_still and wait.observer.end() is None else None
@@ -171,5 +178,5 @@ def wait_idle(core: _native.Client, pin: Pin, quiet: float, timeout: float | Non
 @step(acts=False)
 def wait_exit(core: _native.Client, pin: Pin, timeout: float | None) -> Waiting[Gone]:
     """Wait for the occupant's end."""
-    wait = _Wait(core, pin, "exit")
+    wait = PaneWait(core, pin, "exit")
     return wait.until(lambda _: wait.observer.end(), "the end of the process", 0, timeout)

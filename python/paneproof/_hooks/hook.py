@@ -59,18 +59,14 @@ def _input() -> bytes:
 
 def _is_nested() -> bool:
     """Whether an agent's tool started this hook's agent, which then inherited its pane and key."""
-    pid, agents_above, was_agent = os.getppid(), 0, False
-    while pid > 1:
-        try:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                name, _, rest = file.read().partition(b"(")[2].rpartition(b")")
-        except OSError:
-            break
-        if name.startswith(b"tmux"):
+    process, agents_above, was_agent = _native.SystemProcess.at(os.getppid()), 0, False
+    while process is not None:
+        if (name := process.name()).startswith("tmux"):
             return agents_above > 1
-        is_agent = name.decode(errors="replace") in agents.AGENTS
-        pid, agents_above = int(rest.split()[1]), agents_above + (is_agent and not was_agent)
-        was_agent = is_agent
+        is_agent = name in agents.AGENTS
+        if is_agent and not was_agent:
+            agents_above += 1
+        process, was_agent = process.parent(), is_agent
     return False
 
 

@@ -84,7 +84,7 @@ def spawn(server: Server, /, as_json: bool, **options: Any) -> None:
 @click.command()
 @common.pin_argument
 @_program_options
-@click.option("--reap", is_flag=True, help="End the old occupant's processes first.")
+@click.option("--reap/--no-reap", default=None, help="End the old processes first (the default).")
 @common.grace_option
 @common.store_option("ledger", required=False)
 @click.pass_obj

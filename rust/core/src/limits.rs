@@ -20,6 +20,8 @@ pub const WITNESSES: usize = 32;
 pub const EARLIER_OCCUPANTS: usize = 64;
 /// Bytes of text in one `send`.
 pub(crate) const SENT_TEXT: usize = 4 << 20;
+/// Bytes in a command for a shell.
+pub(crate) const COMMAND: usize = 100_000;
 /// Bytes in one argument, or one variable with its name: Linux's own limit.
 pub(crate) const EXEC_STRING: usize = (128 << 10) - 1;
 

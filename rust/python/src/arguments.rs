@@ -177,7 +177,7 @@ impl From<SpawnOptions> for Spawn {
 #[pyo3(from_item_all)]
 pub struct RespawnOptions {
     program: ProgramOptions,
-    reap: bool,
+    reap: Option<bool>,
     grace: f64,
     witnesses: Vec<PinArgument>,
 }
@@ -186,8 +186,14 @@ impl TryFrom<RespawnOptions> for Respawn {
     type Error = Error;
 
     fn try_from(given: RespawnOptions) -> Result<Self> {
-        let reap = given.reap.then_some(seconds("grace", given.grace)?);
-        Ok(Self { program: given.program.into(), reap, witnesses: pins(given.witnesses) })
+        let reap = given.reap.unwrap_or(true).then_some(seconds("grace", given.grace)?);
+        let may_only_hang_up = given.reap.is_none();
+        Ok(Self {
+            program: given.program.into(),
+            reap,
+            may_only_hang_up,
+            witnesses: pins(given.witnesses),
+        })
     }
 }
 
@@ -202,8 +208,6 @@ pub struct TypingOptions {
     always_bracketed: bool,
     #[pyo3(default)]
     strips_controls: bool,
-    #[pyo3(default)]
-    pub is_for_shell: bool,
     #[pyo3(default)]
     pub is_in_pieces: bool,
     expected: Vec<String>,
@@ -226,4 +230,15 @@ impl TryFrom<TypingOptions> for Typing {
             witnesses: pins(given.witnesses),
         })
     }
+}
+
+/// The callables that a `submit` asks.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Judges {
+    pub is_ready: Option<Py<PyAny>>,
+    #[pyo3(default)]
+    pub is_empty: Option<Py<PyAny>>,
+    #[pyo3(default)]
+    pub is_taken: Option<Py<PyAny>>,
 }

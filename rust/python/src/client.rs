@@ -20,7 +20,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use crate::arguments::{
-    Fields, JobOptions, PinArgument, RespawnOptions, SpawnOptions, TypingOptions, pins,
+    Fields, JobOptions, Judges, PinArgument, RespawnOptions, SpawnOptions, TypingOptions, pins,
 };
 use crate::callbacks::{self, Journal};
 use crate::classes::build;
@@ -170,12 +170,27 @@ impl Client {
         family.iter().map(|relative| values::process(py, relative)).collect()
     }
 
+    fn options(
+        &self,
+        py: Python<'_>,
+        pin: PinArgument,
+        names: Vec<String>,
+    ) -> PyResult<Vec<String>> {
+        detached(py, || panes::options(&self.core, &pin.0, &names))
+    }
+
     fn key_of(&self, py: Python<'_>, pin: PinArgument) -> PyResult<String> {
         detached(py, || panes::key_of(&self.core, &pin.0))
     }
 
-    fn shell_of(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Option<String>> {
-        detached(py, || input::shell_of(&self.core, &pin.0))
+    fn end_commands(
+        &self,
+        py: Python<'_>,
+        pin: PinArgument,
+        pids: Vec<u32>,
+        grace: f64,
+    ) -> PyResult<Vec<u32>> {
+        detached(py, || kill::end_members(&self.core, &pin.0, &pids, seconds("grace", grace)?))
     }
 
     fn members(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Vec<String>> {
@@ -294,14 +309,16 @@ impl Client {
         pin: PinArgument,
         text: &str,
         typing: TypingOptions,
-        judges: (Option<Py<PyAny>>, Option<Py<PyAny>>),
+        judges: Judges,
         timeouts: (f64, f64),
     ) -> Value<'py> {
         let (py, hub) = (hub.py(), &hub.get().0);
-        let TypingOptions { is_for_shell, is_in_pieces, .. } = typing;
+        let is_in_pieces = typing.is_in_pieces;
         let receipt = detached(py, || {
-            let [mut is_ready, mut is_taken] =
-                <[_; 2]>::from(judges).map(|it| it.map(callbacks::readiness));
+            let [mut is_ready, mut is_empty, mut is_taken] =
+                [judges.is_ready, judges.is_empty, judges.is_taken]
+                    .map(|it| it.map(callbacks::readiness));
+            let is_empty = is_empty.as_mut().map(|it| it as _);
             let is_taken = is_taken.as_mut().map(|it| it as _);
             let (is_ready, timeout) =
                 (is_ready.as_mut().map(|it| it as _), seconds("timeout", timeouts.0)?);
@@ -313,8 +330,8 @@ impl Client {
                 Prompt {
                     text,
                     is_ready,
+                    is_empty,
                     is_taken,
-                    is_for_shell,
                     is_in_pieces,
                     timeout,
                     patience,

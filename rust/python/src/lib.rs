@@ -11,8 +11,10 @@ mod error;
 mod failure;
 mod finally;
 mod hub;
+mod input;
 mod jsonc;
 mod observer;
+mod process;
 mod slots;
 mod snapshot;
 mod unguarded;
@@ -48,9 +50,13 @@ mod _native {
     #[pymodule_export]
     use crate::hub::{Bell, FileWatch, Hub};
     #[pymodule_export]
+    use crate::input::{InputLock, RunningCommand};
+    #[pymodule_export]
     use crate::jsonc::{with_value, without_comments};
     #[pymodule_export]
     use crate::observer::Observer;
+    #[pymodule_export]
+    use crate::process::SystemProcess;
     #[pymodule_export]
     use crate::snapshot::{Snapshot, Starting};
     #[pymodule_export]
@@ -67,6 +73,8 @@ mod _native {
     const MOST_WITNESSES: usize = limits::WITNESSES;
     #[pymodule_export]
     const KEY_VARIABLE: &str = paneproof_core::identity::KEY_VARIABLE;
+    #[pymodule_export]
+    const LONG_BURST: usize = paneproof_core::output::LONG_BURST;
     #[pymodule_export]
     const MOST_EARLIER: usize = limits::EARLIER_OCCUPANTS;
 

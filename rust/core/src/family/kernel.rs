@@ -70,10 +70,8 @@ impl Kernel for System {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Vec::new(),
             variables => variables.ok()??,
         };
-        let value = |name| os::variable(&variables, name);
-        let server = value("TMUX").and_then(Address::inherited).map(|(_, pid)| pid);
-        let pane = server.zip(value("TMUX_PANE").and_then(PaneId::parse));
-        Some(Heritage { marker: value(MARKER).and_then(Marker::parse), pane })
+        let marker = os::variable(&variables, MARKER).and_then(Marker::parse);
+        Some(Heritage { marker, pane: Address::pane_in(&variables) })
     }
 
     fn sockets(&mut self, pid: u32) -> Option<Sockets> {
@@ -88,7 +86,7 @@ impl Kernel for System {
     }
 
     fn is_interactive_shell(&mut self, pid: u32) -> bool {
-        os::is_interactive_shell(pid)
+        os::interactive_shell(pid).is_some()
     }
 
     fn runs_in(&mut self, process: Process, session: u32) -> bool {

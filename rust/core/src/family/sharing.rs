@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::members::{Family, Role};
-use super::table::Table;
+use super::table::{Observed, Table};
 use crate::os::Sockets;
 
 /// A client that is seen in one table alone may be a helper of the family that came and went.
@@ -18,6 +18,8 @@ struct Holder<'a> {
     is_detached: bool,
     /// It has been shared for long enough, or is a tmux server, whose panes need it.
     is_needed: bool,
+    /// It gets no signal whatever it serves, and so is a client like any stranger.
+    lives_on: bool,
     /// `None` if it hides them.
     sockets: Option<&'a Sockets>,
 }
@@ -30,10 +32,27 @@ pub(crate) fn update_all(families: &mut [&mut Family], table: &Table) {
         for member in family.members().filter(|it| it.role != Role::Caller) {
             let (entry, sockets) = (member.row.entry, member.row.sockets.as_ref());
             let is_detached = !family.has_session(entry.session);
-            let is_server = entry.is_tmux && !entry.has_terminal;
+            let is_pane = |it: &Observed| {
+                it.entry.parent == entry.pid
+                    && it.entry.session == it.entry.pid
+                    && it.entry.has_terminal
+            };
+            // Any process can call itself tmux.
+            let is_server = entry.is_tmux
+                && sockets.is_none_or(|it| !it.listening.is_empty())
+                && table.rows.iter().any(is_pane);
+            let lives_on = !member.role.is_proven();
             let is_needed = member.times_shared >= TIMES_UNTIL_SURE || is_server;
             let (pid, parent, session) = (entry.pid, entry.parent, entry.session);
-            holders.push(Holder { pid, parent, session, is_detached, is_needed, sockets });
+            holders.push(Holder {
+                pid,
+                parent,
+                session,
+                is_detached,
+                is_needed,
+                lives_on,
+                sockets,
+            });
         }
     }
     if !holders.iter().any(|holder| holder.is_detached) {
@@ -46,10 +65,9 @@ pub(crate) fn update_all(families: &mut [&mut Family], table: &Table) {
     let closing = earlier.filter(|inode| !open.contains(inode)).copied().collect();
     let (shared, opaque) = decide(&holders, &closing);
     for family in families.iter_mut() {
-        let ending = family
-            .members
-            .iter()
-            .filter(|(pid, it)| !shared.contains(pid) && it.role != Role::Caller);
+        let ending = family.members.iter().filter(|(pid, it)| {
+            !shared.contains(pid) && it.role.is_proven() && it.role != Role::Caller
+        });
         let sockets = ending.flat_map(|(_, it)| &it.row.sockets).flat_map(|it| &it.open);
         family.earlier_sockets.extend(sockets);
     }
@@ -72,8 +90,9 @@ fn decide(holders: &[Holder<'_>], closing: &HashSet<u64>) -> (HashSet<u32>, Hash
     // What is spared lives on, and so is a client like any stranger.
     let mut shared = HashSet::default();
     loop {
-        let ending =
-            holders.iter().filter(|it| !shared.contains(&it.pid) && !opaque.contains(&it.pid));
+        let ending = holders
+            .iter()
+            .filter(|it| !it.lives_on && !shared.contains(&it.pid) && !opaque.contains(&it.pid));
         let inside: HashSet<u64> = ending
             .flat_map(|it| it.sockets)
             .flat_map(|it| &it.open)
@@ -159,6 +178,7 @@ mod tests {
                 session,
                 is_detached: session != 1,
                 is_needed: false,
+                lives_on: false,
                 sockets: sockets.as_ref(),
             });
             let found = decide(&holders, &HashSet::default());

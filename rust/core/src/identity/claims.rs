@@ -3,19 +3,17 @@
 //! It is a file beside the socket. Each claim appends `1 NONCE FROM TO` before it asks tmux, and then
 //! `1 NONCE done` or `1 NONCE refused`. A claim whose caller crashed in between counts as done.
 
-use std::fs::{File, OpenOptions};
-use std::io::{Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::pin::Pin;
+use super::side_file::{SideFile, Use};
 use crate::text::digest;
 
 /// How long a claim that has asked tmux may take to write down the answer.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-pub(crate) struct ClaimRecord(PathBuf);
+pub(crate) struct ClaimRecord(SideFile);
 
 fn name_of(owner: Option<&str>) -> String {
     owner.map_or("nobody".into(), |owner| format!("{:x}", digest(&[owner.as_bytes()])))
@@ -24,20 +22,12 @@ fn name_of(owner: Option<&str>) -> String {
 impl ClaimRecord {
     /// That of a full pin, whose server's socket is in `folder`.
     pub fn of(pin: &Pin, folder: &Path) -> Option<Self> {
-        let (server, id, pid) = (pin.seal?.server, pin.target().ok()?, pin.kernel_pid()?);
-        let name = format!(".paneproof-claims-{}-{}-{}-{pid}", server.pid, server.started, id.0);
-        Some(Self(folder.join(name)))
-    }
-
-    fn open(&self, options: &mut OpenOptions) -> std::io::Result<File> {
-        options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&self.0)
+        SideFile::of(pin, folder, Use::Claims).map(Self)
     }
 
     /// Where the folder cannot be written, a claim still holds for as long as its pane does.
     fn append(&self, line: &str) {
-        _ = self
-            .open(File::options().append(true).create(true))
-            .and_then(|mut it| it.write_all(line.as_bytes()));
+        _ = self.0.append(line);
     }
 
     pub fn begin(&self, nonce: &str, from: Option<&str>, to: Option<&str>) {
@@ -52,34 +42,31 @@ impl ClaimRecord {
     pub fn has_replaced(&self, owner: Option<&str>) -> bool {
         let start = Instant::now();
         loop {
-            let mut text = String::new();
-            let file = self.open(File::options().read(true));
-            if let Err(error) = file.and_then(|mut it| it.read_to_string(&mut text)) {
-                return error.kind() != std::io::ErrorKind::NotFound;
-            }
-            match was_taken_from(&text, &name_of(owner)) {
+            let text = match self.0.read() {
+                Ok(text) => text,
+                Err(error) => return error.kind() != std::io::ErrorKind::NotFound,
+            };
+            match was_taken_from(&text, &name_of(owner), start.elapsed() > PATIENCE) {
                 Some(answer) => return answer,
-                None if start.elapsed() > PATIENCE => return true,
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
         }
     }
-
-    /// Call this once nothing of the occupant runs.
-    pub fn remove(&self) {
-        _ = std::fs::remove_file(&self.0);
-    }
 }
 
-/// The last claim that names `owner` and was not refused decides. `None` while it has no answer.
-fn was_taken_from(text: &str, owner: &str) -> Option<bool> {
+/// The last claim that names `owner` and was not refused decides.
+///
+/// `None` while it has no answer. One whose answer `is_overdue` counts as done.
+fn was_taken_from(text: &str, owner: &str, is_overdue: bool) -> Option<bool> {
     let mut answers = Vec::new();
     for line in text.lines().rev() {
         match *line.split(' ').collect::<Vec<_>>() {
             ["1", nonce, answer] => answers.push((nonce, answer)),
             ["1", nonce, from, to] if from == owner || to == owner => {
-                if answers.iter().find(|(of, _)| *of == nonce)?.1 != "refused" {
-                    return Some(from == owner);
+                match answers.iter().find(|(of, _)| *of == nonce) {
+                    Some((_, "refused")) => {}
+                    None if !is_overdue => return None,
+                    _ => return Some(from == owner),
                 }
             }
             ["1", _, _, _] => {}
@@ -103,7 +90,13 @@ mod tests {
             ("1 x b c\n", Some(false)),
             ("2 anything\n", Some(true)),
         ] {
-            assert_eq!(super::was_taken_from(text, "a"), was_taken, "{text}");
+            assert_eq!(super::was_taken_from(text, "a", false), was_taken, "{text}");
         }
+    }
+
+    #[test]
+    fn a_claim_that_never_got_its_answer_counts_as_done() {
+        assert_eq!(super::was_taken_from("1 x a b\n", "a", true), Some(true));
+        assert_eq!(super::was_taken_from("1 x a b\n", "b", true), Some(false));
     }
 }

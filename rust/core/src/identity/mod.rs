@@ -7,6 +7,7 @@ mod pane;
 mod pin;
 pub(crate) mod program;
 mod server;
+pub(crate) mod side_file;
 mod snapshot;
 pub(crate) mod tag;
 

@@ -28,6 +28,11 @@ pub(crate) fn set(name: &str, id: PaneId, parts: &[&str]) -> Command {
     Command::new("set-option").arg("-pF").target(id).arg(name).arg(value_here(parts))
 }
 
+/// The command that takes a tag off the pane.
+pub(crate) fn unset(name: &str, id: PaneId) -> Command {
+    Command::new("set-option").arg("-pu").target(id).arg(name)
+}
+
 /// The key and the name of its variable.
 pub(crate) fn key(value: &[u8], id: PaneId, pid: u32) -> Option<(String, String)> {
     let [key, variable] = option::parts(value, id, pid)?.try_into().ok()?;

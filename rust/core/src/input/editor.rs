@@ -93,11 +93,12 @@ impl Input {
             Layout::Framed if !view.shows_cursor && !ends_in_sign(&prompt) => "it shows no input",
             Layout::Framed if prompt.is_empty() && !is_in_frame => "it shows no input",
             _ if is_sign_last => return Ok(Self { layout, prompt, placeholder }),
-            // A caller may type the start of a command with `send`, and submit the rest.
-            Layout::Plain if !view.may_be_relayed || words.any(ends_in_sign) => {
+            // A shell's prompt may have a sign anywhere, so its editor is asked instead.
+            Layout::Plain if view.may_be_shell => return Ok(Self { layout, prompt, placeholder }),
+            _ if words.any(ends_in_sign) => return Err("its input holds a draft"),
+            Layout::Plain if !view.may_be_relayed => {
                 return Ok(Self { layout, prompt, placeholder });
             }
-            _ if words.any(ends_in_sign) => return Err("its input holds a draft"),
             _ if !before.ends_with(char::is_whitespace) => "its input may hold a draft",
             _ => return Ok(Self { layout, prompt, placeholder }),
         };
@@ -196,7 +197,7 @@ impl Input {
 }
 
 /// Editors fold a long paste into a note in brackets, which gives its size.
-fn is_note(text: &str) -> bool {
+pub(super) fn is_note(text: &str) -> bool {
     let inside = ["[]", "<>", "()"].iter().find_map(|pair| {
         text.strip_prefix(&pair[..1])?
             .strip_suffix(&pair[1..])

@@ -24,21 +24,24 @@ impl Foreground {
         self.0.is_empty()
     }
 
-    /// The name of an interactive shell that has it, and so is not waiting for a command to end.
-    pub fn idle_shell(&self) -> Option<String> {
-        let [only] = self.0[..] else { return None };
-        let argv = os::argv(only.pid);
-        let name = names_of(&argv).next().filter(|_| os::is_interactive_shell(only.pid))?;
-        Some(String::from_utf8_lossy(name).trim_start_matches('-').into())
+    /// Parents come before their children.
+    pub fn entries(&self) -> &[Entry] {
+        &self.0
+    }
+
+    /// Whether an interactive shell has it to itself, and so is not waiting for a command to end.
+    pub fn is_idle_shell(&self) -> bool {
+        matches!(self.0[..], [only] if os::interactive_shell(only.pid).is_some())
     }
 
     /// Whether one of them is a program or a script with one of these names.
     pub fn runs_one_of(&self, names: &[String]) -> bool {
-        let is_named = |entry: &Entry| {
-            names_of(&os::argv(entry.pid))
-                .any(|found| names.iter().any(|it| it.as_bytes() == found))
-        };
-        self.0.iter().any(is_named)
+        self.0.iter().any(|process| Self::is_named(process, names))
+    }
+
+    pub fn is_named(process: &Entry, names: &[impl AsRef<str>]) -> bool {
+        let argv = os::argv(process.pid);
+        names_of(&argv).any(|found| names.iter().any(|it| it.as_ref().as_bytes() == found))
     }
 }
 

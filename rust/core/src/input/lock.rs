@@ -1,47 +1,76 @@
-//! Turns at one pane's input, across threads and processes, first come first served.
+//! The lock on one pane's input, across threads and processes, first come first served.
 //!
-//! Each pane has a range of bytes in the socket's folder. A sender claims the byte for its time of
-//! arrival, and waits until no earlier one is claimed. Two can still arrive together, so it then
-//! claims the range's first byte, and has the turn if nobody else has claimed that too.
+//! Each pane has a range of bytes in the socket's folder. A sender locks the byte for its time of
+//! arrival, and waits until no earlier one is locked. Two can still arrive together, so it then
+//! locks the range's first byte, and has the input if nobody else has locked that too.
 
+use std::cell::RefCell;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::time::UNIX_EPOCH;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::identity::Pin;
 use crate::os::{ByteLocks, Deadline};
 use crate::proof::{Client, Error, Refusal, Result};
 use crate::text::digest;
 
-/// The turn lasts as long as this does.
-pub(super) struct InputLock {
-    _claims: Option<ByteLocks>,
+thread_local! {
+    /// The locks that this thread has taken, each by the start of its range.
+    static TAKEN: RefCell<Vec<(i64, Weak<ByteLocks>)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// While this lives, only its thread can type into the pane.
+///
+/// That thread may take it again, so a caller can look, decide and type under one lock.
+pub struct InputLock {
+    _locks: Option<Arc<ByteLocks>>,
 }
 
 impl InputLock {
-    /// Where the folder cannot be locked there are no turns, and this returns at once.
-    pub fn take(client: &Client, pin: &Pin, deadline: Deadline) -> Result<Self> {
+    /// `None` if others keep it for all of `patience`.
+    pub fn within(client: &Client, pin: &Pin, patience: Duration) -> Result<Option<Self>> {
+        Self::by(client, pin, client.deadline_after(patience))
+    }
+
+    pub(super) fn take(client: &Client, pin: &Pin, deadline: Deadline) -> Result<Self> {
+        let why = "nothing was typed: other senders kept the pane busy; try again";
+        Self::by(client, pin, deadline)?.ok_or_else(|| Error::refused(Refusal::NotReady, pin, why))
+    }
+
+    /// Where the folder cannot be locked, this returns at once with a lock that excludes nobody.
+    fn by(client: &Client, pin: &Pin, deadline: Deadline) -> Result<Option<Self>> {
         let address = &client.settings.address;
         let name = address.path().file_name().unwrap_or_default().as_bytes();
         let pane = pin.target().map_or(0, |id| id.0);
         let start = i64::from(((digest(&[name]) >> 32) as u32 ^ pane) % (1 << 30)) << 32;
+        if let Some(locks) = already_taken(start) {
+            return Ok(Some(Self { _locks: Some(locks) }));
+        }
         let arrival = UNIX_EPOCH.elapsed().map_or(0, |now| (now.as_micros() / 64) as u32);
         let ticket = start + 1 + i64::from(arrival % u32::MAX);
 
-        let claims = ByteLocks::on(address.folder()).and_then(|it| it.add(ticket).and(Ok(it)));
-        let Ok(claims) = claims else { return Ok(Self { _claims: None }) };
-        let has_turn = || -> io::Result<bool> {
-            if claims.has_rival(start + 1..ticket)? {
+        let locks = ByteLocks::on(address.folder()).and_then(|it| it.add(ticket).and(Ok(it)));
+        let Ok(locks) = locks.map(Arc::new) else { return Ok(Some(Self { _locks: None })) };
+        let is_first = || -> io::Result<bool> {
+            if locks.has_rival(start + 1..ticket)? {
                 return Ok(false);
             }
-            claims.add(start)?;
-            let is_alone = !claims.has_rival(start..start + 1)?;
-            if is_alone { Ok(true) } else { claims.remove(start).and(Ok(false)) }
+            locks.add(start)?;
+            let is_alone = !locks.has_rival(start..start + 1)?;
+            if is_alone { Ok(true) } else { locks.remove(start).and(Ok(false)) }
         };
-        if !deadline.try_until(|| has_turn().map_err(Error::from))? {
-            let why = "nothing was typed: other senders kept the pane busy; try again";
-            return Err(Error::refused(Refusal::NotReady, pin, why));
+        if !deadline.try_until(|| is_first().map_err(Error::from))? {
+            return Ok(None);
         }
-        Ok(Self { _claims: Some(claims) })
+        TAKEN.with_borrow_mut(|taken| taken.push((start, Arc::downgrade(&locks))));
+        Ok(Some(Self { _locks: Some(locks) }))
     }
+}
+
+fn already_taken(start: i64) -> Option<Arc<ByteLocks>> {
+    TAKEN.with_borrow_mut(|taken| {
+        taken.retain(|(_, locks)| locks.upgrade().is_some_and(|it| it.are_ours()));
+        taken.iter().find(|(it, _)| *it == start)?.1.upgrade()
+    })
 }

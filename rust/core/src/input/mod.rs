@@ -14,7 +14,8 @@ mod shell;
 mod submit;
 mod view;
 
+pub use lock::InputLock;
 pub use paste::Brackets;
 pub use send::{Typing, press, send};
-pub use shell::shell_of;
+pub use shell::{DraftCheck, RunningCommand, ShellCommand, enter};
 pub use submit::{Prompt, Readiness, Receipt, submit};

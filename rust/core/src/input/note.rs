@@ -1,13 +1,16 @@
-//! The note that a delivery keeps on its pane, by which a retry knows that it was cut off.
+//! The tag that a delivery keeps on its pane, by which a retry knows that it was cut off.
 //!
 //! tmux writes it in the same step as the paste or the Enter. It holds a digest, and never the text.
 
-use super::editor::{Input, Layout};
+use super::editor::{Input, Layout, is_note};
+use super::view::{View, essence, is_sure_to_show};
 use crate::identity::{Pin, tag};
 use crate::text::digest;
 use crate::tmux::{Command, PaneId, option};
 
 pub(super) const TAG: &str = "@paneproof-prompt";
+/// A text that was cut off is known by this many characters of its end.
+const ENDING: usize = 24;
 const LAYOUTS: [(Layout, &str); 3] =
     [(Layout::Plain, "plain"), (Layout::Framed, "framed"), (Layout::Parked, "parked")];
 
@@ -17,6 +20,23 @@ pub(super) struct DeliveryTag {
     pub has_enter: bool,
     /// The input that the text went into.
     pub input: Input,
+    /// 0.3 did not write this.
+    ending: Option<TextEnding>,
+}
+
+/// Enough of a pasted text to know it before the cursor, and to erase it.
+#[derive(Clone, Debug)]
+struct TextEnding {
+    /// The length of the whole text, in characters.
+    length: usize,
+    /// The length and the digest of the last characters of its essence.
+    count: usize,
+    digest: String,
+}
+
+/// The last `count` characters of what a screen is sure to show of `text`.
+fn last_shown(text: &str, count: usize) -> String {
+    essence(text).chars().rev().filter(|it| is_sure_to_show(*it)).take(count).collect()
 }
 
 fn name_of(text: &str) -> String {
@@ -25,7 +45,24 @@ fn name_of(text: &str) -> String {
 
 impl DeliveryTag {
     pub fn new(text: &str, input: Input) -> Self {
-        Self { text: name_of(text), has_enter: false, input }
+        let last = last_shown(text, ENDING);
+        let ending = TextEnding {
+            length: text.chars().count(),
+            count: last.chars().count(),
+            digest: name_of(&last),
+        };
+        Self { text: name_of(text), has_enter: false, input, ending: Some(ending) }
+    }
+
+    /// How often to press the erase key, if the text was never entered and still ends at the cursor.
+    pub fn left_over(&self, view: &View) -> Option<usize> {
+        let ending = self.ending.as_ref().filter(|it| !self.has_enter && it.count > 0)?;
+        let before = view.at_cursor().0;
+        if essence(&before).strip_prefix(&self.input.prompt).is_some_and(is_note) {
+            return Some(1);
+        }
+        let shown = view.rows[..view.row].concat() + &before;
+        (name_of(&last_shown(&shown, ending.count)) == ending.digest).then_some(ending.length)
     }
 
     pub fn with_enter(&self) -> Self {
@@ -36,13 +73,22 @@ impl DeliveryTag {
         self.text == name_of(text)
     }
 
-    /// The note in a value of [`TAG`], if that is about this occupant.
+    /// The tag in a value of [`TAG`], if that is about this occupant.
     pub fn parse(value: &[u8], pin: &Pin) -> Option<Self> {
-        let parts = option::parts(value, pin.target().ok()?, pin.kernel_pid()?)?;
+        let mut parts = option::parts(value, pin.target().ok()?, pin.kernel_pid()?)?;
+        let ending = match &parts.split_off(parts.len().min(5))[..] {
+            [length, count, digest] => Some(TextEnding {
+                length: length.parse().ok()?,
+                count: count.parse().ok()?,
+                digest: digest.clone(),
+            }),
+            _ => None,
+        };
         let [text, stage, layout, prompt, placeholder] = parts.try_into().ok()?;
         let (layout, _) = *LAYOUTS.iter().find(|(_, name)| *name == layout)?;
         Some(Self {
             text,
+            ending,
             has_enter: stage == "entered",
             input: Input { layout, prompt, placeholder },
         })
@@ -52,10 +98,12 @@ impl DeliveryTag {
         let Input { layout, prompt, placeholder } = &self.input;
         let stage = if self.has_enter { "entered" } else { "pasted" };
         let layout = LAYOUTS.iter().find(|(it, _)| it == layout).map_or("", |(_, name)| name);
-        tag::set(TAG, id, &[&self.text, stage, layout, prompt, placeholder])
-    }
-
-    pub fn removal(id: PaneId) -> Command {
-        Command::new("set-option").arg("-pu").target(id).arg(TAG)
+        let ending = self
+            .ending
+            .iter()
+            .flat_map(|it| [it.length.to_string(), it.count.to_string(), it.digest.clone()]);
+        let ending = Vec::from_iter(ending);
+        let parts = [&self.text, stage, layout, prompt, placeholder].into_iter();
+        tag::set(TAG, id, &Vec::from_iter(parts.chain(ending.iter().map(String::as_str))))
     }
 }

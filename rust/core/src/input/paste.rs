@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use super::foreground::Foreground;
-use super::searches::Search;
+use super::view::View;
 use crate::os::{LONGEST_LINE, TerminalState};
 use crate::proof::{Bound, Demand, Error, Guard, Prover, Refusal, Result, Script};
 use crate::tmux::Command;
@@ -28,17 +28,32 @@ pub(super) struct Paste<'a> {
     pub brackets: Brackets,
     /// One of these must be in the foreground, unless there are none.
     pub expected: &'a [String],
-    pub errand: Option<&'a Errand>,
+    pub errand: Option<&'a Errand<'a>>,
 }
 
 /// What goes with a paste that was decided on from a screen. Such a paste never ends a mode.
-pub(super) struct Errand {
-    /// The cursor must still be in this column and row, and be shown or not.
-    pub cursor: (usize, usize, bool),
-    /// These must still come out the same.
-    pub searches: Vec<Search>,
-    /// This runs in the same step.
-    pub afterwards: Command,
+pub(super) struct Errand<'a> {
+    /// Formats, each with the value that it must still have.
+    pub facts: Vec<(String, String)>,
+    /// These run in the same step.
+    pub afterwards: Vec<Command>,
+    /// And then these are typed.
+    pub pieces: &'a [Piece<'a>],
+}
+
+/// Some more text, which goes in brackets if it `is_paste` and the program has asked for them.
+pub(super) struct Piece<'a> {
+    pub text: &'a str,
+    pub is_paste: bool,
+}
+
+impl Errand<'_> {
+    /// The cursor must still be where `view` has it, and be shown or not.
+    pub fn at_cursor(view: &View, afterwards: Vec<Command>) -> Self {
+        let cursor = format!("{}/{}/{}", view.column, view.row, u8::from(view.shows_cursor));
+        let facts = vec![("#{cursor_x}/#{cursor_y}/#{cursor_flag}".into(), cursor)];
+        Self { facts, afterwards, pieces: &[] }
+    }
 }
 
 /// What the guard of a paste demands, and what it must know.
@@ -125,45 +140,65 @@ impl Paste<'_> {
         Err(Error::refused(Refusal::NotReady, &bound.target.pin, &why))
     }
 
+    /// As `offer`, for a caller that has just looked at the pane and knows tmux's `version`.
+    pub fn offer_to_release(
+        self,
+        prover: &Prover<'_>,
+        bound: &Bound,
+        version: &[u8],
+    ) -> Result<bool> {
+        let escapes_controls = release(version)? >= (3, 7);
+        self.attempt(prover, bound, &Conditions { command: None, escapes_controls })
+    }
+
     fn longest_line(self) -> usize {
         let lines = self.bytes.split(|byte| b"\r\n".contains(byte));
         lines.map(<[u8]>::len).max().unwrap_or(0)
     }
 
     fn attempt(self, prover: &Prover<'_>, bound: &Bound, terms: &Conditions<'_>) -> Result<bool> {
-        let was_done = |result| match result {
-            Err(Error::Refused(Refusal::NotReady, ..)) => Ok(false),
-            result => result.and(Ok(true)),
-        };
-        let (mut script, mut guard) = (Script::new()?, terms.guard(bound));
-        if self.bytes.is_empty() {
-            script.guarded(&guard, &[], &[])?;
-            return was_done(prover.act(bound, script));
-        }
-        if self.brackets == Brackets::IfAsked {
+        let (mut script, id) = (Script::new()?, bound.target.id);
+        let (occupant, mut guard) = (terms.guard(bound), terms.guard(bound));
+        let pieces = self.errand.map_or(&[][..], |it| it.pieces);
+        if self.brackets == Brackets::IfAsked || pieces.iter().any(|it| it.is_paste) {
             guard = guard.require("#{pane_in_mode}", "0");
         }
-        if let Some(Errand { cursor: (column, row, is_shown), .. }) = self.errand {
-            let cursor = format!("{column}/{row}/{}", u8::from(*is_shown));
-            guard = guard.require("#{cursor_x}/#{cursor_y}/#{cursor_flag}", cursor);
-        }
-        for (pattern, row) in self.errand.iter().flat_map(|it| &it.searches) {
-            guard = guard.require(&format!("#{{C/r:{pattern}}}"), row.to_string());
+        for (format, value) in self.errand.iter().flat_map(|it| &it.facts) {
+            guard = guard.require(format, value);
         }
         // A named buffer never becomes the user's top one, and never pushes theirs out.
-        let name = format!("paneproof-{}", &script.nonce.0[..12]);
-        let paste = Command::new("paste-buffer")
-            .target(bound.target.id)
-            .args(["-dr", "-b", &name])
-            .args((self.brackets == Brackets::IfAsked).then_some("-p"))
-            .args(terms.escapes_controls.then_some("-S"));
-        let action =
-            Vec::from_iter([paste].into_iter().chain(self.errand.map(|it| it.afterwards.clone())));
-        script.guarded(&guard, &action, &[Command::new("delete-buffer").args(["-b", &name])])?;
+        let stem = format!("paneproof-{}", &script.nonce.0[..12]);
+        let name = |number: usize| format!("{stem}-{number}");
+        let paste = |number, is_paste: bool| {
+            Command::new("paste-buffer")
+                .target(id)
+                .args(["-dr", "-b", &name(number)])
+                .args(is_paste.then_some("-p"))
+                .args(terms.escapes_controls.then_some("-S"))
+        };
+        let deletion = |number| Command::new("delete-buffer").args(["-b", &name(number)]);
+
         let bracketed = (self.brackets == Brackets::Always)
             .then(|| [b"\x1b[200~", self.bytes, b"\x1b[201~"].concat());
-        script.buffer = Some((name, bracketed.as_deref().unwrap_or(self.bytes)));
-        was_done(prover.act(bound, script))
+        let mut action = Vec::new();
+        if !self.bytes.is_empty() {
+            script.buffers.push((name(0), bracketed.as_deref().unwrap_or(self.bytes)));
+            action.push(paste(0, self.brackets == Brackets::IfAsked));
+        }
+        action.extend(self.errand.iter().flat_map(|it| it.afterwards.clone()));
+        for (piece, number) in pieces.iter().zip(1..) {
+            script.buffers.push((name(number), piece.text.as_bytes()));
+            // A hook on the command before may have let the pane change hands.
+            let unused = Vec::from_iter((number..=pieces.len()).map(deletion));
+            action.extend(occupant.checks("paneproof-pane-changed-while-typing", &unused)?);
+            action.push(paste(number, piece.is_paste));
+        }
+        let first = usize::from(self.bytes.is_empty());
+        script.guarded(&guard, &action, &Vec::from_iter((first..=pieces.len()).map(deletion)))?;
+        match prover.act(bound, script) {
+            Err(Error::Refused(Refusal::NotReady, ..)) => Ok(false),
+            result => result.and(Ok(true)),
+        }
     }
 }
 

@@ -7,8 +7,8 @@ use super::view::{View, is_frame};
 /// What menus draw before the chosen item. Editors draw the same before their input.
 pub(super) const MARKERS: [char; 6] = ['>', '❯', '›', '»', '▶', '→'];
 const CHOICES: [&str; 5] = ["y/n", "yes/no", "(y)es", "[y]es", "y or n"];
-const REQUESTS: [&str; 8] =
-    ["password", "passphrase", "search", "filter", "⌕", "press enter", "any key", "--more--"];
+const ANY_KEY: [&str; 3] = ["press enter", "any key", "--more--"];
+const REQUESTS: [&str; 5] = ["password", "passphrase", "search", "filter", "⌕"];
 const HINTS: [&str; 6] = [
     "to navigate",
     "enter to select",
@@ -27,12 +27,17 @@ fn has_question_mark(text: &str) -> bool {
     text.split_whitespace().any(|word| word.ends_with('?') && word.contains(char::is_alphanumeric))
 }
 
+/// Whether the text before the cursor asks something that one key could answer.
+pub(super) fn offers_choices(prompt: &str) -> bool {
+    prompt.trim_end().ends_with('?') || mentions(prompt, &CHOICES) || mentions(prompt, &ANY_KEY)
+}
+
 /// Whether the text before the cursor asks for something other than a command or a message.
 pub(super) fn is_asked_by(prompt: &str) -> bool {
     // A shell's prompt names a folder or a branch, which may be called anything.
     let is_shells = prompt.trim_end().ends_with(['$', '%', '#']);
     !is_shells
-        && (has_question_mark(prompt) || mentions(prompt, &CHOICES) || mentions(prompt, &REQUESTS))
+        && (has_question_mark(prompt) || offers_choices(prompt) || mentions(prompt, &REQUESTS))
 }
 
 /// Whether a whole row is a question that the next one may be waiting to have answered.

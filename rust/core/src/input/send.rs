@@ -47,11 +47,11 @@ impl Typing {
     }
 }
 
-/// Types `text`, and perhaps Enter, in one turn.
+/// Types `text`, and perhaps Enter, under the input lock.
 pub fn send(client: &Client, pin: &Pin, text: &str, typing: &Typing) -> Result<()> {
     let text = typing.vet(text)?;
     let prover = Prover::new(client, 1);
-    let _turn = InputLock::take(client, pin, prover.deadline)?;
+    let _lock = InputLock::take(client, pin, prover.deadline)?;
     let bound = prover.bind(pin, &typing.witnesses, Demand::LIVE)?;
     // Programs that guess at pastes by timing take an immediate Enter for part of the text.
     let mut pastes = vec![typing.paste(&text, typing.brackets)];
@@ -68,13 +68,13 @@ pub fn send(client: &Client, pin: &Pin, text: &str, typing: &Typing) -> Result<(
     })
 }
 
-/// Presses keys, by tmux's names for them, in one turn. Refuses all if one cannot be typed.
+/// Presses keys, by tmux's names for them, under the input lock. Refuses all if one cannot be typed.
 pub fn press(client: &Client, pin: &Pin, names: &[String], typing: &Typing) -> Result<()> {
     let encode =
         |encoding| names.iter().map(|it| keys::encode(it, encoding)).collect::<Result<Vec<_>>>();
     typing.vet(&encode(Encoding::RICHEST)?.concat().replace(char::is_control, " "))?;
     let prover = Prover::new(client, 1);
-    let _turn = InputLock::take(client, pin, prover.deadline)?;
+    let _lock = InputLock::take(client, pin, prover.deadline)?;
     let (bound, [facts]) =
         prover.facts(pin, &typing.witnesses, [Encoding::FORMAT], Demand::LIVE)?;
     let keys = encode(Encoding::parse(&facts))?;

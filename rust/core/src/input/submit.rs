@@ -11,7 +11,7 @@ use super::note::{self, DeliveryTag};
 use super::paste::{Brackets, Errand, Paste};
 use super::searches;
 use super::send::Typing;
-use super::shell;
+use super::shell::{DraftCheck, may_be_shell};
 use super::view::{View, essence};
 use crate::identity::{Pin, tag};
 use crate::os::{self, Deadline, TerminalState};
@@ -40,8 +40,8 @@ pub struct Prompt<'a> {
     pub is_ready: Option<Readiness<'a>>,
     /// Says whether something other than the screen shows that the text was taken.
     pub is_taken: Option<Readiness<'a>>,
-    /// The text is a command, which only a shell at an empty prompt may get.
-    pub is_for_shell: bool,
+    /// Given the text before the cursor, says whether an input that the caller knows is empty.
+    pub is_empty: Option<Readiness<'a>>,
     /// Paste it a short line at a time, for an editor that would take a long paste for a quotation.
     pub is_in_pieces: bool,
     /// For the whole delivery.
@@ -78,7 +78,8 @@ pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) ->
         pasted: if prompt.is_in_pieces { in_pieces(text) } else { text.clone() },
         is_ready: prompt.is_ready,
         is_taken: prompt.is_taken,
-        is_for_shell: prompt.is_for_shell,
+        is_empty: prompt.is_empty,
+        drafts: DraftCheck::default(),
         typing: prompt.typing,
     };
     courier.deliver().map_err(|error| match error {
@@ -116,6 +117,8 @@ enum Opening {
     Empty(Input),
     /// An earlier call has pasted this very text, and pressed no Enter.
     Pasted(DeliveryTag),
+    /// An earlier call has pasted another text, which takes this many erase keys.
+    LeftOver(usize),
     Closed(&'static str),
 }
 
@@ -125,7 +128,8 @@ struct Courier<'a, 'b> {
     pasted: String,
     is_ready: Option<Readiness<'b>>,
     is_taken: Option<Readiness<'b>>,
-    is_for_shell: bool,
+    is_empty: Option<Readiness<'b>>,
+    drafts: DraftCheck,
     typing: Typing,
     observer: Observer,
     deadline: Deadline,
@@ -138,11 +142,10 @@ struct Courier<'a, 'b> {
 
 impl Courier<'_, '_> {
     fn deliver(&mut self) -> Result<Receipt> {
-        let (_turn, note, before) = self.paste_when_ready()?;
+        let (_lock, note, before) = self.paste_when_ready()?;
         let mark = mark_at(self.observer.rows(), Cut::AfterAll, None);
         // A shell never times a paste.
-        let is_shell =
-            Foreground::of(self.observer.pin()).is_ok_and(|it| it.idle_shell().is_some());
+        let is_shell = Foreground::of(self.observer.pin()).is_ok_and(|it| it.is_idle_shell());
         let settling = if is_shell { Duration::ZERO } else { SETTLING };
         let mut delivery =
             Delivery::new(self.text, (&note.input, &before), settling, self.deadline.left());
@@ -160,28 +163,35 @@ impl Courier<'_, '_> {
         }
     }
 
-    /// Waits without the turn, so that somebody can still answer a menu or press Ctrl-C.
+    /// Waits without the lock, so that somebody can still answer a menu or press Ctrl-C.
     fn paste_when_ready(&mut self) -> Result<(InputLock, DeliveryTag, View)> {
-        let (mut pause, mut turn) = (FIRST_PAUSE, Some(self.take_turn()?));
+        let (mut pause, mut lock) = (FIRST_PAUSE, Some(self.lock_input()?));
         loop {
             let opening = match self.look()? {
-                Ok(view) => (self.opening(&view, turn.is_some())?, view),
+                Ok(view) => (self.opening(&view, lock.is_some())?, view),
                 Err(outage) if self.deadline.has_passed() => return Err(outage),
                 Err(_) => (Opening::Closed("tmux does not answer"), View::default()),
             };
-            let why = match (opening, turn.take()) {
+            let why = match (opening, lock.take()) {
                 ((Opening::Closed(why), _), _) => why,
                 (_, None) => {
-                    turn = Some(self.take_turn()?);
+                    lock = Some(self.lock_input()?);
                     continue;
                 }
-                ((Opening::Pasted(note), view), Some(turn)) => return Ok((turn, note, view)),
-                ((Opening::Empty(input), view), Some(turn)) => {
+                ((Opening::Pasted(note), view), Some(lock)) => return Ok((lock, note, view)),
+                ((Opening::LeftOver(length), view), Some(_lock)) => {
+                    self.erase(length, &view)?;
+                    "an earlier prompt was cut off, and is still in its input"
+                }
+                ((Opening::Empty(input), view), Some(lock)) => {
+                    let objection = self.objection_of_editor(&input, &view)?;
                     let note = DeliveryTag::new(self.text, input);
-                    if self.offer(&self.pasted, Brackets::IfAsked, &view, &note)? {
-                        return Ok((turn, note, view));
+                    if objection.is_none()
+                        && self.offer(&self.pasted, Brackets::IfAsked, &view, &note)?
+                    {
+                        return Ok((lock, note, view));
                     }
-                    "its screen keeps changing"
+                    objection.unwrap_or("its screen keeps changing")
                 }
             };
             if self.deadline.has_passed() || self.start.elapsed() > self.patience {
@@ -191,11 +201,21 @@ impl Courier<'_, '_> {
         }
     }
 
-    fn opening(&mut self, view: &View, has_turn: bool) -> Result<Opening> {
-        let stillness = self.stillness(view);
-        if self.is_for_shell && !shell::is_at_prompt(&Foreground::of(self.observer.pin())?, view) {
-            return Ok(Opening::Closed("it is not at the empty prompt of a shell"));
+    /// A plain prompt can look like anything, and so can a draft behind it.
+    fn objection_of_editor(&mut self, input: &Input, view: &View) -> Result<Option<&'static str>> {
+        if input.layout != Layout::Plain || !view.may_be_shell {
+            return Ok(None);
         }
+        self.drafts.objection(
+            self.client,
+            self.observer.pin(),
+            &self.typing.witnesses,
+            self.deadline,
+        )
+    }
+
+    fn opening(&mut self, view: &View, has_lock: bool) -> Result<Opening> {
+        let stillness = self.stillness(view);
         if !view.is_editing {
             return Ok(Opening::Closed(
                 "no line editor has its terminal; use send for such programs",
@@ -214,6 +234,11 @@ impl Courier<'_, '_> {
         {
             return Ok(Opening::Pasted(own.clone()));
         }
+        if let Some(length) =
+            note.as_ref().and_then(|it| it.left_over(view)).filter(|_| modes == b"0")
+        {
+            return Ok(Opening::LeftOver(length));
+        }
         let is_early = self.start.elapsed() < SLOW_DRAWING;
         Ok(Opening::Closed(match (self.empty_input(view, stillness)?, &note) {
             _ if modes != b"0" => {
@@ -226,7 +251,7 @@ impl Courier<'_, '_> {
             (_, Some(note)) if !note.has_enter && is_early => "an earlier prompt may yet show",
             // A caller that can tell what was taken knows what became of the earlier text.
             (Ok(_), Some(_))
-                if has_turn && self.is_taken.is_none() && own.is_some_and(|it| it.has_enter) =>
+                if has_lock && self.is_taken.is_none() && own.is_some_and(|it| it.has_enter) =>
             {
                 self.remove_note()?;
                 return Err(self.refusal(
@@ -253,6 +278,11 @@ impl Courier<'_, '_> {
         let screen = searchable(self.observer.rows());
         let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
         let (before, _) = view.at_cursor();
+        if let Some(is_empty) = &mut self.is_empty
+            && !is_empty(before.as_bytes())?
+        {
+            return Ok(Err("its input holds a draft, or is not on show"));
+        }
         let is_vouched = match &mut self.is_ready {
             Some(is_ready) => match is_ready(&screen)? {
                 true if essence(&before).is_empty() => is_blank || view.is_alternate,
@@ -338,22 +368,36 @@ impl Courier<'_, '_> {
         // A parked cursor does not move when somebody types, or a menu takes the input's place.
         let is_parked = note.input.layout == Layout::Parked;
         let parked = is_parked.then(|| note.input.holding(view, self.text)).flatten();
-        let errand = Errand {
-            searches: parked.map_or(Vec::new(), |it| searches::for_input(view, it.span.last)),
-            cursor: (view.column, view.row, view.shows_cursor),
-            afterwards: note.command(bound.target.id),
-        };
+        let mut errand = Errand::at_cursor(view, vec![note.command(bound.target.id)]);
+        for (pattern, row) in parked.iter().flat_map(|it| searches::for_input(view, it.span.last)) {
+            errand.facts.push((format!("#{{C/r:{pattern}}}"), row.to_string()));
+        }
         (self.client.settings.interrupt)()?;
         Paste { errand: Some(&errand), ..self.typing.paste(text, brackets) }.offer(&prover, &bound)
+    }
+
+    /// Erases what an earlier call has left, and its tag, unless the cursor has moved since `view`.
+    fn erase(&mut self, length: usize, view: &View) -> Result<()> {
+        let prover = Prover::new(self.client, 1);
+        let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
+        let errand = Errand::at_cursor(view, vec![tag::unset(note::TAG, bound.target.id)]);
+        let keys = "\x7f".repeat(length);
+        Paste { errand: Some(&errand), ..self.typing.paste(&keys, Brackets::Never) }
+            .offer(&prover, &bound)?;
+        // Half of the text could be taken for a prompt, so the next look waits for the last key.
+        self.deadline.at_most(SLOW_DRAWING).try_until(|| -> Result<bool> {
+            Ok(self.look()?.is_ok_and(|now| !now.has_unread && now.at_cursor() != view.at_cursor()))
+        })?;
+        Ok(())
     }
 
     fn remove_note(&self) -> Result<()> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &[], Demand::LIVE)?;
-        prover.act_once(&bound, &[DeliveryTag::removal(bound.target.id)]).map(drop)
+        prover.act_once(&bound, &[tag::unset(note::TAG, bound.target.id)]).map(drop)
     }
 
-    fn take_turn(&self) -> Result<InputLock> {
+    fn lock_input(&self) -> Result<InputLock> {
         InputLock::take(self.client, self.observer.pin(), self.deadline)
     }
 
@@ -400,28 +444,16 @@ impl Courier<'_, '_> {
 
     /// A terminal that cannot be seen is taken for a relay's, with nothing unread.
     fn view(&self, terminal: Option<TerminalState>, writes: u64) -> View {
-        let (screen, shape) = (self.observer.rows(), self.observer.rows().shape);
-        let rows = shape.history..screen.end().max(screen.cursor_row() + 1);
-        let row = |row| String::from_utf8_lossy(screen.row_text(row)).trim_end().into();
         let own = self.observer.pin().process().and_then(|own| os::inspect(own.pid).ok()?);
-        let is_edited_by_terminal = || {
-            self.is_for_shell
-                && Foreground::of(self.observer.pin()).is_ok_and(|it| shell::has_no_editor(&it))
-        };
         View {
-            rows: rows.map(row).collect(),
-            width: shape.width as usize,
-            history: shape.history as usize,
-            column: shape.cursor_x as usize,
-            row: shape.cursor_y as usize,
-            shows_cursor: shape.shows_cursor,
-            is_alternate: shape.is_alternate,
-            is_editing: terminal.is_none_or(|it| !(it.is_canonical || it.echoes))
-                || is_edited_by_terminal(),
+            is_editing: terminal.is_none_or(|it| !(it.is_canonical || it.echoes)),
+            may_be_shell: Foreground::of(self.observer.pin())
+                .is_ok_and(|it| may_be_shell(&it, terminal)),
             has_unread: terminal.is_some_and(|it| it.has_unread),
             may_be_relayed: terminal.is_none_or(|it| !it.makes_signals),
             is_own_foreground: own.is_some_and(|(entry, _)| entry.foreground),
             writes,
+            ..View::of(self.observer.rows())
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use unicode_width::UnicodeWidthChar;
 
+use crate::output::screen::Screen;
+
 /// A text whose start has scrolled away is recognised by at least this many bytes of its end.
 const DISTINCT: usize = 16;
 /// A gutter that is not the prompt again, such as `...`, has at most this many characters.
@@ -23,7 +25,7 @@ pub(super) fn is_same_prompt(one: &str, other: &str) -> bool {
 
 /// tmux drops a character that its C library does not know, such as a recent emoji, and the joiners
 /// and accents that overflow a cell.
-fn is_sure_to_show(character: char) -> bool {
+pub(super) fn is_sure_to_show(character: char) -> bool {
     character.is_ascii() || (character.is_alphanumeric() && character <= '\u{ffff}')
 }
 
@@ -71,6 +73,8 @@ pub(super) struct View {
     pub has_unread: bool,
     /// The terminal is set as a relay such as ssh sets it, so its mode says nothing of the program.
     pub may_be_relayed: bool,
+    /// A shell has the terminal, or a relay that is known by name.
+    pub may_be_shell: bool,
     /// The pane's own process is in the foreground. A shell's is not while it runs a command.
     pub is_own_foreground: bool,
     /// How often the kernel has said that the program wrote.
@@ -78,6 +82,23 @@ pub(super) struct View {
 }
 
 impl View {
+    /// What the screen alone says.
+    pub fn of(screen: &Screen) -> Self {
+        let shape = screen.shape;
+        let rows = shape.history..screen.end().max(screen.cursor_row() + 1);
+        let text = |row| String::from_utf8_lossy(screen.row_text(row)).trim_end().into();
+        Self {
+            rows: rows.map(text).collect(),
+            width: shape.width as usize,
+            history: shape.history as usize,
+            column: shape.cursor_x as usize,
+            row: shape.cursor_y as usize,
+            shows_cursor: shape.shows_cursor,
+            is_alternate: shape.is_alternate,
+            ..Self::default()
+        }
+    }
+
     /// A row's text before `column`, with the spaces that the cursor has moved over, and from there on.
     pub fn split(&self, row: usize, column: usize) -> (String, &str) {
         let (text, mut width) = (&self.rows[row], 0);

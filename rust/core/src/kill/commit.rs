@@ -42,7 +42,7 @@ pub(super) fn commit(
                 Ok(confirmed) => {
                     zooms.note(bound.target.server, &confirmed.printed);
                     match reaps {
-                        true => Commit::Condemned(Permit::for_condemned(confirmed)),
+                        true => Commit::Condemned(Permit::for_confirmed(confirmed)),
                         false => Commit::Over(Ok(removed(bound))),
                     }
                 }

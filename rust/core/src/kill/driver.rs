@@ -12,7 +12,7 @@ use super::removal::remove;
 use super::zoom::Zooms;
 use crate::family::{Reach, Reader, Remains, System};
 use crate::fault::Fault;
-use crate::identity::ClaimRecord;
+use crate::identity::side_file::SideFile;
 use crate::os::{DeferredInterrupt, Process, Stored};
 use crate::proof::{Client, Error, Result, narrow};
 
@@ -127,8 +127,7 @@ fn run(
             outcome.result = Ok(Ending::PidRunning);
         }
         if outcome.is_ok() && job.reach != Reach::Pane && outcome.remains == Remains::default() {
-            ClaimRecord::of(pin, client.settings.address.folder())
-                .inspect(|record| record.remove());
+            SideFile::remove_all(pin, client.settings.address.folder());
         }
     }
     Ok(outcomes)

@@ -7,14 +7,29 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
+use super::inheritance::ClosedOnFork;
+
 const UNLOCKED: i16 = libc::F_UNLCK as _;
 
 /// One holder of such locks. Each is another's rival, even within one process.
-pub(crate) struct ByteLocks(File);
+///
+/// A forked child gets no copy of it, which would hold the locks on after its parent's death.
+pub(crate) struct ByteLocks {
+    _unshared: ClosedOnFork,
+    folder: Option<File>,
+    holder: u32,
+}
 
 impl ByteLocks {
     pub fn on(folder: &Path) -> io::Result<Self> {
-        File::open(folder).map(Self)
+        let folder = File::open(folder)?;
+        let _unshared = ClosedOnFork::new(folder.as_raw_fd());
+        Ok(Self { _unshared, folder: Some(folder), holder: std::process::id() })
+    }
+
+    /// False in a forked child.
+    pub fn are_ours(&self) -> bool {
+        self.holder == std::process::id()
     }
 
     pub fn add(&self, byte: i64) -> io::Result<()> {
@@ -34,8 +49,9 @@ impl ByteLocks {
     fn control(&self, command: libc::c_int, kind: i16, bytes: Range<i64>) -> io::Result<i16> {
         let (l_start, l_len) = (bytes.start, bytes.end - bytes.start);
         let mut lock = libc::flock { l_type: kind, l_whence: 0, l_start, l_len, l_pid: 0 };
+        let folder = self.folder.as_ref().map_or(-1, AsRawFd::as_raw_fd);
         // SAFETY: both commands take a pointer to one `flock`, which outlives the call.
-        match unsafe { libc::fcntl(self.0.as_raw_fd(), command, &mut lock) } {
+        match unsafe { libc::fcntl(folder, command, &mut lock) } {
             0 => Ok(lock.l_type),
             _ => Err(io::Error::last_os_error()),
         }
@@ -43,8 +59,13 @@ impl ByteLocks {
 }
 
 impl Drop for ByteLocks {
-    /// Closing would not release them while a forked child holds a copy.
     fn drop(&mut self) {
-        _ = self.control(libc::F_OFD_SETLK, UNLOCKED, 0..i64::MAX);
+        if self.are_ours() {
+            // Closing would not release them while a child is between its fork and its exec.
+            _ = self.control(libc::F_OFD_SETLK, UNLOCKED, 0..i64::MAX);
+        } else {
+            // The fork has closed it, and its number may be another file's by now.
+            std::mem::forget(self.folder.take());
+        }
     }
 }

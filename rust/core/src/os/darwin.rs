@@ -16,6 +16,26 @@ pub fn start_nanoseconds(ticks: u64, own: Timebase, is_translated: bool) -> u64 
     nanoseconds(ticks, if is_translated { APPLE_SILICON } else { own })
 }
 
+/// What an answer of `getsid` means.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Membership {
+    /// The process runs in this session.
+    In(u32),
+    /// It has ended, or is past the point at which it could run again.
+    Ended,
+    /// `getsid` also denies a process that is in the middle of an `exec`.
+    AskAgain,
+}
+
+/// `is_ending` must have been read after `session`.
+pub fn membership(session: Option<u32>, is_ending: bool) -> Membership {
+    match session {
+        _ if is_ending => Membership::Ended,
+        Some(session) => Membership::In(session),
+        None => Membership::AskAgain,
+    }
+}
+
 /// What `KERN_PROCARGS2` shows of a program. Each string is ended by NUL.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Strings {
@@ -65,6 +85,13 @@ mod tests {
             let (arguments, variables) = (arguments.into(), variables.map(Vec::from));
             assert_eq!(found, Some(Strings { arguments, variables }), "{rest:?}");
         }
+    }
+
+    #[test]
+    fn a_running_process_is_never_put_outside_its_session() {
+        assert_eq!(membership(Some(7), false), Membership::In(7));
+        assert_eq!(membership(None, false), Membership::AskAgain);
+        assert_eq!(membership(None, true), Membership::Ended);
     }
 
     #[test]

@@ -32,15 +32,15 @@ pub(crate) use platform::for_permits::*;
 pub use platform::table;
 pub(crate) use platform::{
     Notices, Writes, arguments, entry, environment, has_full_queue, has_handles, has_listener,
-    inspect, listens_on, newest_pid, now, peer_pid, pids, shares_namespace, shares_terminals,
-    sockets, umask,
+    input_wanted, inspect, listens_on, newest_pid, now, peer_pid, pids, shares_namespace,
+    shares_terminals, sockets, umask,
 };
 pub use process::{Process, Stored};
 pub(crate) use process::{argv, variable};
 pub(crate) use realm::Distance;
 pub use realm::Realm;
-pub(crate) use shell::is_interactive_shell;
+pub(crate) use shell::{interactive_shell, shell_named};
 pub(crate) use socket::Sockets;
 pub use stamp::stamp;
 pub(crate) use terminal::{LONGEST_LINE, TerminalState};
-pub(crate) use tree::{foreground, lineage};
+pub(crate) use tree::{children, foreground, lineage};

@@ -1,7 +1,8 @@
 //! One process, told apart from every other that has had its pid.
 
 use std::io;
-use std::time::Duration;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use super::entry::Birth;
 use super::platform::{self, inspect};
@@ -16,7 +17,7 @@ pub struct Process {
 
 impl Process {
     /// Whatever runs under `pid` now.
-    pub(crate) fn at(pid: u32) -> io::Result<Option<Self>> {
+    pub fn at(pid: u32) -> io::Result<Option<Self>> {
         Ok(inspect(pid)?.filter(|(entry, _)| !entry.ended).map(|(_, birth)| Self { pid, birth }))
     }
 
@@ -34,7 +35,7 @@ impl Process {
     }
 
     /// True only on proof: a process that cannot be looked at may have ended.
-    pub(crate) fn surely_runs(self) -> bool {
+    pub fn surely_runs(self) -> bool {
         matches!(self.is_running(), Ok(true))
     }
 
@@ -42,6 +43,63 @@ impl Process {
     pub(crate) fn age(self, now: u64) -> Duration {
         let ticks = now.saturating_sub(self.birth.ticks);
         Duration::from_nanos(ticks * (1_000_000_000 / platform::TICKS_PER_SECOND))
+    }
+
+    /// Its pid.
+    pub fn pid(self) -> u32 {
+        self.pid
+    }
+
+    /// When it started, in the kernel's own ticks since the boot.
+    pub fn start_ticks(self) -> u64 {
+        self.birth.ticks
+    }
+
+    /// When it started, by the wall clock.
+    pub fn started_at(self) -> SystemTime {
+        platform::wall_start(self.pid)
+            .unwrap_or_else(|| SystemTime::now() - self.age(platform::now()))
+    }
+
+    /// Its parent, unless that is hidden.
+    pub fn parent(self) -> Option<Self> {
+        Self::at(platform::entry(self.pid).ok()??.parent).ok()?
+    }
+
+    /// What it calls itself, which the kernel cuts short.
+    pub fn name(self) -> Option<Vec<u8>> {
+        platform::name(self.pid)
+    }
+
+    /// Its arguments. There are none in the middle of an `exec`.
+    pub fn argv(self) -> Vec<Vec<u8>> {
+        argv(self.pid)
+    }
+
+    /// The value that a variable had when its program started, if that can be read.
+    pub fn variable(self, name: &str) -> Option<Vec<u8>> {
+        variable(&platform::environment(self.pid).ok()??, name).map(Vec::from)
+    }
+
+    /// Its working folder.
+    pub fn folder(self) -> Option<PathBuf> {
+        platform::working_folder(self.pid)
+    }
+
+    /// The file that it has as its standard input.
+    pub fn standard_input(self) -> Option<PathBuf> {
+        platform::open_file(self.pid, 0)
+    }
+
+    /// The files that it holds open.
+    pub fn open_files(self) -> Vec<PathBuf> {
+        let descriptors = platform::descriptors(self.pid).into_iter();
+        descriptors.filter_map(|descriptor| platform::open_file(self.pid, descriptor)).collect()
+    }
+
+    /// The leader of the process group that has the foreground of its terminal.
+    pub fn foreground_leader(self) -> Option<Self> {
+        Self::at(platform::terminal_group(self.pid)?).ok()?
     }
 
     /// The stored form, which [`Stored::parse`] reads in any later process or boot.

@@ -21,6 +21,9 @@ pub(crate) enum Distance {
 }
 
 impl Realm {
+    /// One that is elsewhere from everywhere.
+    pub(crate) const UNKNOWN: Self = Self { host: 0, boot: 0, namespace: 0 };
+
     pub(crate) fn here() -> Self {
         thread_local! {
             // Kept by thread, so that no lock is held across a fork, and by pid, because a forked

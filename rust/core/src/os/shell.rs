@@ -1,24 +1,68 @@
 //! Telling a shell that reads commands from its terminal from any other process.
 
-use super::platform::arguments;
+use super::process::argv;
 
 const SHELLS: [&str; 11] =
     ["sh", "ash", "dash", "bash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu"];
+/// The long options that take the next word as their value.
+const WITH_VALUE: [&str; 5] = ["rcfile", "init-file", "emulate", "init-command", "features"];
 
-/// A shell that was given flags alone, and so no command and no script.
-pub(crate) fn is_interactive_shell(pid: u32) -> bool {
-    let arguments = arguments(pid).unwrap_or_default();
-    let arguments = String::from_utf8_lossy(&arguments);
-    let mut words = arguments.split_terminator('\0');
-    let name = words.next().and_then(|path| path.rsplit(['/', '-']).next());
-    let (mut is_asked_to_be, mut has_operand) = (false, false);
-    for word in words {
-        match word.strip_prefix('-') {
-            Some(flags) if flags.starts_with('-') => {}
-            Some(flags) if flags.contains('c') => return false,
-            Some(flags) => is_asked_to_be |= flags.contains('i'),
-            None => has_operand = true,
+/// The shell that a program's path or name stands for. A login shell's starts with a dash.
+pub(crate) fn shell_named(program: &str) -> Option<&'static str> {
+    let name = program.rsplit('/').next()?.trim_start_matches('-');
+    let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || ".-".contains(it));
+    SHELLS.into_iter().find(|it| *it == name)
+}
+
+/// The name of the shell that `pid` is, if it was given no command and no script.
+pub(crate) fn interactive_shell(pid: u32) -> Option<&'static str> {
+    let words = argv(pid);
+    interactive_shell_in(&Vec::from_iter(words.iter().map(|it| String::from_utf8_lossy(it))))
+}
+
+fn interactive_shell_in(words: &[impl AsRef<str>]) -> Option<&'static str> {
+    let mut words = words.iter().map(AsRef::as_ref);
+    let name = shell_named(words.next()?)?;
+    let with_value: &[char] = if name == "fish" { &['C', 'd', 'f', 'o'] } else { &['o', 'O'] };
+    let (mut reads_terminal, mut has_script) = (false, false);
+    while let Some(word) = words.next() {
+        let takes_value = match (word.strip_prefix("--"), word.strip_prefix(['-', '+'])) {
+            (Some(long), _) if long.starts_with("command") => return None,
+            (Some(long), _) => WITH_VALUE.contains(&long),
+            (None, Some(flags)) if flags.contains('c') => return None,
+            (None, Some(flags)) => {
+                reads_terminal |= flags.contains(['i', 's']);
+                flags.ends_with(with_value)
+            }
+            (None, None) => {
+                has_script = true;
+                break;
+            }
+        };
+        if takes_value {
+            words.next();
         }
     }
-    name.is_some_and(|name| SHELLS.contains(&name)) && (is_asked_to_be || !has_operand)
+    (reads_terminal || !has_script).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn options_and_their_values_are_no_script() {
+        for (line, expected) in [
+            ("-bash", Some("bash")),
+            ("/bin/bash --rcfile rc -o vi +O extglob", Some("bash")),
+            ("zsh-5.9 -f", Some("zsh")),
+            ("fish -C true", Some("fish")),
+            ("sh -s one two", Some("sh")),
+            ("bash -ic true", None),
+            ("fish --command=true", None),
+            ("bash -o vi script -i", None),
+            ("ssh host", None),
+        ] {
+            let words: Vec<_> = line.split(' ').collect();
+            assert_eq!(super::interactive_shell_in(&words), expected, "{line}");
+        }
+    }
 }

@@ -65,3 +65,8 @@ pub fn has_no_variables(line: &[u8]) -> bool {
     // An `exec` sets the start of the code only after both bounds of the environment.
     fields(line).is_some_and(|mut field| field(26) != Some(b"0") && field(50) == field(51))
 }
+
+/// The foreground process group of the terminal that `line` shows, if there is one.
+pub fn terminal_group(line: &[u8]) -> Option<u32> {
+    number(fields(line)?(8)?).filter(|group| *group > 0)
+}

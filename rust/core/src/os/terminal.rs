@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags, open};
-use rustix::termios::{LocalModes, tcgetattr};
+use rustix::termios::{InputModes, LocalModes, SpecialCodeIndex, tcgetattr};
 
 /// The bytes of one line that a terminal in canonical mode keeps, without its end.
 pub(crate) const LONGEST_LINE: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
+
+/// The code of a special key that is switched off.
+const DISABLED: u8 = libc::_POSIX_VDISABLE;
 
 /// A terminal's state at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +20,8 @@ pub(crate) struct TerminalState {
     pub echoes: bool,
     /// The kernel turns Ctrl-C into a signal. A relay such as ssh passes it on instead.
     pub makes_signals: bool,
+    /// It is set as a shell's line editor sets it. `read -n` and `stty` leave Enter and Ctrl-V alone.
+    pub has_editor: bool,
     /// Some input has yet to be read.
     pub has_unread: bool,
 }
@@ -26,11 +31,15 @@ impl TerminalState {
         // It is open only for an instant, since tmux notices an exit by its last close.
         let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let terminal = open(path, flags, Mode::empty()).ok()?;
-        let modes = tcgetattr(&terminal).ok()?.local_modes;
+        let settings = tcgetattr(&terminal).ok()?;
+        let (modes, quote_key) =
+            (settings.local_modes, settings.special_codes[SpecialCodeIndex::VLNEXT]);
+        let keeps_keys = settings.input_modes.contains(InputModes::ICRNL) && quote_key != DISABLED;
         Some(Self {
             is_canonical: modes.contains(LocalModes::ICANON),
             echoes: modes.contains(LocalModes::ECHO),
             makes_signals: modes.contains(LocalModes::ISIG),
+            has_editor: !modes.intersects(LocalModes::ICANON | LocalModes::ECHO) && !keeps_keys,
             has_unread: rustix::io::ioctl_fionread(&terminal).ok()? > 0,
         })
     }

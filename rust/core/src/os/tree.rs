@@ -4,7 +4,7 @@ use std::io;
 
 use super::entry::Entry;
 use super::pid;
-use super::platform::{children, inspect, table};
+use super::platform::{self, inspect, table};
 
 /// The caller and its ancestors, nearest first, as far back as those that started at `since`.
 pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
@@ -27,7 +27,7 @@ pub(crate) fn foreground(pid: u32) -> io::Result<Vec<Entry>> {
     let Some((own, _)) = inspect(pid)? else { return Ok(Vec::new()) };
     let (mut session, mut next) = (vec![own], 0);
     while let Some(parent) = session.get(next) {
-        let Some(pids) = children(parent.pid) else {
+        let Some(pids) = platform::children(parent.pid) else {
             session = table(|other| pid::session(other) == Some(pid))?;
             break;
         };
@@ -37,4 +37,12 @@ pub(crate) fn foreground(pid: u32) -> io::Result<Vec<Entry>> {
     }
     session.retain(|entry| entry.foreground && !entry.ended);
     Ok(session)
+}
+
+/// The pids of the children of `pid`, roughly from the oldest to the newest.
+pub(crate) fn children(pid: u32) -> Vec<u32> {
+    platform::children(pid).unwrap_or_else(|| {
+        let all = table(|_| true).unwrap_or_default();
+        all.iter().filter(|entry| entry.parent == pid).map(|entry| entry.pid).collect()
+    })
 }

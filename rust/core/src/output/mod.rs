@@ -5,6 +5,7 @@
 //! - `mark` is a stored place in the output. `marking` makes one, with the earlier lines in `past`
 //!   and an awaited `echo`, and `matching` finds it again on a later screen.
 //! - `reading` gives the finished lines after a mark.
+//! - `pipe` copies a pane's output as it is written.
 //! - `trail` is the text that a wait searches, and `redrawing` keeps repainted lines out of it.
 
 mod echo;
@@ -13,6 +14,7 @@ pub(crate) mod mark;
 pub(crate) mod marking;
 pub(crate) mod matching;
 mod past;
+pub(crate) mod pipe;
 pub(crate) mod pulse;
 mod reading;
 mod redrawing;
@@ -21,5 +23,6 @@ pub(crate) mod trail;
 
 pub use mark::Mark;
 pub(crate) use marking::{Cut, mark_at};
-pub use reading::{Reading, read, read_many};
+pub(crate) use reading::mark_now;
+pub use reading::{LONG_BURST, Reading, read, read_many};
 pub(crate) use trail::searchable;

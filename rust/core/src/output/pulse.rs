@@ -10,7 +10,9 @@ use crate::text::number;
 pub(crate) const FORMAT: &str = "#{history_size} #{cursor_x} #{cursor_y} #{pane_dead} \
     #{?pane_id,#{window_activity},} #{window_panes} #{pane_tty}";
 /// With these before it, a pulse is a whole [`Shape`].
-pub(crate) const GRID: &str = "#{history_limit} #{pane_width} #{pane_height} #{alternate_on} #{cursor_flag} #{m:3.2*,#{version}}";
+pub(crate) const GRID: &str = "#{history_limit} #{pane_width} #{pane_height} #{alternate_on} \
+    #{cursor_flag} #{m:3.2*,#{version}} #{?pane_pipe,1,#{?#{m:3.[2-6]*,#{version}},0,1}} \
+    #{&&:#{!=:#{pane_dead_status}#{pane_dead_signal},},#{!=:#{remain-on-exit-format},}}";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Pulse {
@@ -46,13 +48,15 @@ impl Pulse {
     pub fn shape(&self, grid: &[u8]) -> Option<Shape> {
         let grid = grid.split(|&byte| byte == b' ').map(number).collect::<Option<Vec<u32>>>()?;
         let (
-            [limit, width, height, alternate, cursor, is_old],
+            [limit, width, height, alternate, cursor, is_old, is_drained, has_notice],
             [history, cursor_x, cursor_y, dead],
         ) = (grid.try_into().ok()?, self.place);
         let (is_alternate, is_closed) = (alternate == 1, dead == 1);
         Some(Shape {
             shows_cursor: cursor == 1,
             pads_rows: is_old == 1,
+            is_drained: is_drained == 1,
+            has_notice: has_notice == 1,
             history,
             limit,
             width,

@@ -5,13 +5,17 @@ use std::sync::Arc;
 use super::look::{Depth, Look, deep_enough, look, look_at_all, look_for};
 use super::mark::Mark;
 use super::marking::{Cut, mark_at};
-use super::screen::Screen;
+use super::screen::{Screen, Shape};
 use crate::identity::Pin;
 use crate::os::Deadline;
 use crate::proof::{Client, Proof, Result, propagate_interrupt};
 
 /// So many looks fit in the arguments of one request.
 const MOST_AT_ONCE: usize = 15;
+
+/// A terminal hands its output over 4 kB at a time, and seems empty in between. This much text may
+/// have taken that many bytes, and so tmux may have stopped early even if it meant to read it all.
+pub const LONG_BURST: usize = 2048;
 
 /// The lines that a pane has finished.
 pub struct Reading {
@@ -28,7 +32,14 @@ pub fn read(client: &Client, pin: &Pin, since: Option<&Mark>) -> Result<Reading>
     read_from(client, (pin, since), None, client.deadline())
 }
 
-/// The same for many panes, in few requests. `None` where the occupant has gone or changed.
+/// The place just before a pane's unfinished line.
+pub(crate) fn mark_now(client: &Client, pin: &Pin) -> Result<Mark> {
+    let take = |depth| look(client, pin, depth, client.deadline()).map(Arc::new);
+    let (look, ()) = deep_enough(&mut { Depth::SCREEN }, take, |_| Ok(()))?;
+    Ok(mark_at(&look.screen, Cut::Before(look.screen.unfinished()), None))
+}
+
+/// [`read`] for many panes, in few requests. `None` where the occupant has gone or changed.
 ///
 /// Each request makes tmux walk all of its panes, so one for each would take quadratic time.
 pub fn read_many(client: &Client, wanted: &[(Pin, Option<Mark>)]) -> Result<Vec<Option<Reading>>> {
@@ -55,6 +66,11 @@ pub fn read_many(client: &Client, wanted: &[(Pin, Option<Mark>)]) -> Result<Vec<
     Ok(readings)
 }
 
+/// Whether tmux may have closed a terminal before the last of a burst of `length` bytes.
+fn may_lack_end(shape: &Shape, length: usize) -> bool {
+    shape.is_closed && (!shape.is_drained || length >= LONG_BURST)
+}
+
 fn depth_for(since: Option<&Mark>) -> Depth {
     since.map_or(Depth::WHOLE, Depth::for_mark)
 }
@@ -77,6 +93,7 @@ fn read_from(
         (look, 0, is_lost)
     };
     let new = finished_from(start, &look.screen);
+    let is_lost = is_lost || may_lack_end(&look.screen.shape, new.text.len());
     Ok(Reading {
         text: new.text,
         mark: mark_at(&look.screen, Cut::Before(new.next), since),

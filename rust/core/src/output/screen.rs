@@ -23,6 +23,10 @@ pub(crate) struct Shape {
     pub pads_rows: bool,
     /// The terminal is closed, so nothing more will come.
     pub is_closed: bool,
+    /// tmux reads what is left in the terminal before it closes that.
+    pub is_drained: bool,
+    /// The last row is tmux's own notice that the pane is dead. tmux 3.2 does not say.
+    pub has_notice: bool,
 }
 
 impl Shape {
@@ -224,7 +228,7 @@ impl Screen {
             return self.line_start(self.cursor_row());
         }
         let mut lines = self.lines(self.first);
-        lines.pop_if(|line| line.text.starts_with(b"Pane is dead"));
+        lines.pop_if(|line| self.shape.has_notice || line.text.starts_with(b"Pane is dead"));
         lines.iter().rfind(|line| !line.text.is_empty()).map_or(self.first, |line| line.rows.end)
     }
 

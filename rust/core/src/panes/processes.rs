@@ -1,9 +1,9 @@
 //! Listing an occupant's family, as a kill would find it.
 
-use crate::family::{Family, Member, Reach, Reader, Role, Search, System, update_all};
+use crate::family::{Member, Reach, Reader, Role, System};
 use crate::fault::Why;
 use crate::identity::{Pin, tag};
-use crate::kill::{earlier_founders, family_of};
+use crate::kill::{earlier_founders, family_of, survey};
 use crate::os::{self, Entry, Process};
 use crate::proof::{Client, Demand, Prover, Result};
 
@@ -28,7 +28,7 @@ pub fn processes(client: &Client, pin: &Pin) -> Result<Vec<Relative>> {
     let pin = if bound.target.server.visible().is_some() { bound.target.pin } else { pane.pin()? };
     let mut family = family_of(&pin, earlier_founders(pane, 0), &[], Reach::Family)
         .ok_or_else(Why::processes_hidden)?;
-    survey(&mut family, Reader::new(System))?;
+    survey(&mut family, &mut Reader::new(System))?;
 
     let mut members: Vec<_> = family.members().filter(|member| member.role.is_proven()).collect();
     members.sort_by_key(|it| {
@@ -45,12 +45,4 @@ pub fn processes(client: &Client, pin: &Pin) -> Result<Vec<Relative>> {
         is_shared: *role == Role::Shared,
     });
     Ok(relatives.collect())
-}
-
-/// Brings `family` up to date with one table.
-pub(super) fn survey(family: &mut Family, mut reader: Reader<System>) -> Result<()> {
-    let mut scope = Search::default();
-    family.widen(&mut scope);
-    update_all(&mut [family], &reader.read(&scope)?);
-    Ok(())
 }

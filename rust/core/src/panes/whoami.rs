@@ -1,10 +1,10 @@
 //! Finding the caller's own pane and server, by its ancestry.
 
-use super::processes::survey;
 use crate::family::{Reach, Reader, Role, System};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin, descends_from};
 use crate::kill::family_of;
+use crate::kill::survey;
 use crate::os::{self, Entry, lineage};
 use crate::proof::{Client, Error, Refusal, Result};
 use crate::tmux::{Address, Settings};
@@ -39,7 +39,7 @@ fn refuse_if_shared(pane: &Pane, lineage: &[Entry]) -> Result<()> {
     }
     let pin = pane.pin()?;
     let Some(mut family) = family_of(&pin, Vec::new(), &[], Reach::Family) else { return Ok(()) };
-    survey(&mut family, Reader::new(System).without_callers())?;
+    survey(&mut family, &mut Reader::new(System).without_callers())?;
     let own = family.members().find(|member| member.row.process.pid == std::process::id());
     if own.is_some_and(|own| matches!(own.role, Role::Shared | Role::Opaque)) {
         let why =

@@ -1,8 +1,11 @@
 //! The guard: a condition that tmux checks in the same step as the action.
 //!
-//! `if-shell -F` runs its branch without returning to the server's loop, so no other client can
-//! come between. A user's hook can, which is why the action is first in its branch and each guard
-//! covers one action.
+//! Each check is an `if-shell -F` that does nothing if it holds, and otherwise names a command that
+//! does not exist. That error makes tmux drop the rest of the line, where the action stands. tmux
+//! does not return to its loop within a line, so no other client can come between. A user's hook
+//! can, which is why the action directly follows its checks.
+//!
+//! The action is in no branch because tmux, from 3.3a on, never frees a branch that it has run.
 
 use crate::fault::Result;
 use crate::identity::{Pin, Server, tag};
@@ -24,12 +27,6 @@ impl Guard {
     pub fn server(mut self, server: &Server) -> Self {
         let expected = format!("{}/{}", server.pid, server.started).into();
         self.0.push(Check { target: None, facts: "#{pid}/#{start_time}".into(), expected });
-        self
-    }
-
-    /// Adds a check on whatever tmux takes for the current target.
-    pub fn anywhere(mut self) -> Self {
-        self.0.push(Check { target: None, facts: Vec::new(), expected: Vec::new() });
         self
     }
 
@@ -71,20 +68,30 @@ impl Guard {
         self
     }
 
-    /// The command that runs `action` if every check holds, and `otherwise` if one does not.
-    pub fn around(&self, action: &[Command], otherwise: &[Command]) -> Result<Command> {
-        let (mut branch, otherwise) = (Command::script(action)?, Command::script(otherwise)?);
-        let mut command = None;
-        for Check { target, facts, expected } in self.0.iter().rev() {
-            if let Some(inner) = &command {
-                branch = Command::script([inner])?;
+    /// The commands that let their line go on only if every check holds.
+    ///
+    /// If one does not, `cleanup` runs, and tmux complains of the unknown command `complaint`.
+    pub fn checks(&self, complaint: &str, cleanup: &[Command]) -> Result<Vec<Command>> {
+        let (cleanup, mut commands) = (Command::script(cleanup)?, Vec::new());
+        for check in &self.0 {
+            if !cleanup.is_empty() {
+                commands.push(check.test("0,1").arg(cleanup.clone()));
             }
-            // When tmux 3.7 runs out of time both sides are blank, and so equal. The outer
-            // conditional is then blank as well, which is false.
-            let condition = [b"#{?#{==:", &facts[..], b",", expected, b"},1,0}"].concat();
-            let test = target.iter().fold(Command::new("if-shell").arg("-F"), Command::target);
-            command = Some(test.args([condition, std::mem::take(&mut branch), otherwise.clone()]));
+            commands.push(check.test("1,0").args(["", complaint]));
         }
-        Ok(command.unwrap_or(Command::new("if-shell").args(["-F", "1"]).arg(branch)))
+        Ok(commands)
+    }
+}
+
+impl Check {
+    /// An `if-shell` without its branches. `values` are its condition's, if this holds and if not.
+    ///
+    /// When tmux 3.7 runs out of time both sides of the equality are blank, and so equal. The outer
+    /// conditional is then blank as well, which is false.
+    fn test(&self, values: &str) -> Command {
+        let Self { target, facts, expected } = self;
+        let condition = [b"#{?#{==:", &facts[..], b",", expected, b"},", values.as_bytes(), b"}"];
+        let test = target.iter().fold(Command::new("if-shell").arg("-F"), Command::target);
+        test.arg(condition.concat())
     }
 }

@@ -7,8 +7,8 @@ use super::error::{Error, Result};
 use super::verdict::{Change, Gone, Proof, judge, of_silence};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin, Server, Snapshot};
-use crate::os::{Deadline, Process};
-use crate::tmux::rows::Scope;
+use crate::os::{Deadline, Exit, Process};
+use crate::tmux::rows::{Scope, State};
 use crate::tmux::{Command, PaneId};
 
 /// What is true of `pin` now. Fails only if the host interrupts.
@@ -36,17 +36,25 @@ fn prove_after(
     deadline: Deadline,
 ) -> Result<(Proof, Vec<Vec<u8>>)> {
     let attempt = || -> Result<_> {
-        let (id, mut ended) = (address(client, pin)?, None);
+        let (id, mut ended, mut has_missed_status) = (address(client, pin)?, None, false);
         loop {
             let Listing { origin, mut rows, printed, .. } =
                 client.ask_after(reads, Scope::One(id), fields, deadline)?;
             let server = origin.server;
             let pane = rows.pop().map(|row| Pane { row, origin });
             let pid = pane.as_ref().map(|pane| pane.row.pid);
-            if let Some(proof) = judge(pin, &server, pane, pid.is_some() && pid == ended)? {
-                return Ok((proof, printed));
+            let was_collected = pane.as_ref().is_some_and(Pane::is_dead);
+            match judge(pin, &server, pane, pid.is_some() && pid == ended)? {
+                // tmux has collected the process just after it answered, and so now has the status.
+                Some(Proof::Gone(Gone::Dead(pane)))
+                    if pane.row.state == State::Ended(Exit::Unknown)
+                        && !(was_collected || has_missed_status) =>
+                {
+                    has_missed_status = true;
+                }
+                Some(proof) => return Ok((proof, printed)),
+                None => ended = pid,
             }
-            ended = pid;
         }
     };
     let proof = match attempt() {

@@ -1,6 +1,7 @@
 //! A request that changes something, and what became of each of its guarded actions.
 //!
-//! Each branch of a guard ends by printing a frame, because tmux's exit status proves nothing.
+//! tmux's exit status proves nothing. So each action is followed by a frame, and each guard that
+//! declines does so with a word that holds the nonce.
 
 use std::borrow::Cow;
 
@@ -10,6 +11,7 @@ use super::guard::Guard;
 use super::prove::has_exited;
 use crate::fault::{self, Why};
 use crate::identity::Server;
+use crate::limits;
 use crate::os::Deadline;
 use crate::text::number;
 use crate::tmux::{Channel, Command, Nonce, Reply, Request};
@@ -35,35 +37,40 @@ pub(crate) struct Confirmation {
 /// The commands of one request that changes something.
 pub(crate) struct Script<'a> {
     pub nonce: Nonce,
-    /// A paste buffer to fill first: its name and its bytes.
-    pub buffer: Option<(String, &'a [u8])>,
-    commands: Vec<Command>,
+    /// Paste buffers to fill first, each with its name.
+    pub buffers: Vec<(String, &'a [u8])>,
+    /// A guard that declines drops the rest of its line, so each action ends one.
+    lines: Vec<Vec<Command>>,
     actions: usize,
 }
 
 impl Script<'_> {
     pub fn new() -> Result<Self> {
-        Ok(Self { nonce: Nonce::fresh()?, buffer: None, commands: Vec::new(), actions: 0 })
+        Ok(Self { nonce: Nonce::fresh()?, buffers: Vec::new(), lines: Vec::new(), actions: 0 })
     }
 
     /// Adds a command that touches no pane.
     pub fn unguarded(&mut self, command: Command) {
-        self.commands.push(command);
+        self.lines.push(vec![command]);
     }
 
-    /// Adds `action` under `guard`, with `otherwise` to run if the guard does not hold.
+    /// Adds `action` under `guard`, with `cleanup` to run if the guard does not hold.
     pub fn guarded(
         &mut self,
         guard: &Guard,
         action: &[Command],
-        otherwise: &[Command],
+        cleanup: &[Command],
     ) -> Result<()> {
-        let [done, declined] =
-            ["+", "-"].map(|sign| self.nonce.print(&format!("{sign}{}", self.actions)));
-        let command = guard.around(&[action, &[done]].concat(), &[otherwise, &[declined]].concat());
-        self.commands.push(command?);
+        let checks = guard.checks(&self.refusal(self.actions), cleanup)?;
+        let done = self.nonce.print(&format!("+{}", self.actions));
+        self.lines.push([&checks, action, &[done]].concat());
         self.actions += 1;
         Ok(())
+    }
+
+    /// The unknown command by which the guard of an action declines.
+    fn refusal(&self, action: usize) -> String {
+        format!("paneproof-declined-{action}-{}", self.nonce.0)
     }
 
     /// Sends this to `server` and to no other, once. `Unavailable` means that it was not sent.
@@ -88,19 +95,38 @@ impl Script<'_> {
         self.send(start, |request| client.settings.start_server(request, deadline))
     }
 
-    /// The request's commands and its input. What is too long for arguments goes as the input.
+    /// The request's commands and its input.
+    ///
+    /// Arguments make a single line. So they will do only if they fit, and nothing has to follow a
+    /// guard that declines. Otherwise the lines go as the input.
     fn pack(&self, first: Option<Command>) -> fault::Result<(Vec<Command>, Cow<'_, [u8]>)> {
-        let rest = || self.commands.iter().cloned().chain([self.nonce.print(END)]);
-        let buffer = self.buffer.iter();
-        let load =
-            buffer.clone().map(|(name, _)| Command::new("load-buffer").args(["-b", name, "-"]));
-        let commands: Vec<_> = first.clone().into_iter().chain(load).chain(rest()).collect();
-        if Command::fit(&commands) {
-            return Ok((commands, self.buffer.as_ref().map_or(&[][..], |buffer| buffer.1).into()));
+        let end = vec![self.nonce.print(END)];
+        let rest = || self.lines.iter().chain([&end]);
+        let fill = |(name, bytes): &(String, &[u8])| {
+            Command::new("set-buffer").args(["-b", name, "--"]).arg(*bytes)
+        };
+        let fills = || self.buffers.iter().map(fill);
+        let is_one_line = self.lines.iter().rev().skip(1).all(|line| line.len() == 1);
+        let as_arguments = |filling: Vec<Command>| {
+            let commands = first.iter().cloned().chain(filling).chain(rest().flatten().cloned());
+            Some(Vec::from_iter(commands)).filter(|it| is_one_line && Command::fit(it))
+        };
+        // `load-buffer` takes any bytes, and a long text soonest, but tmux 3.3 leaks for each.
+        let is_short_text =
+            |(_, bytes): &(String, &[u8])| bytes.len() < limits::ARGUMENTS && !bytes.contains(&0);
+        if self.buffers.iter().all(is_short_text)
+            && let Some(commands) = as_arguments(fills().collect())
+        {
+            return Ok((commands, Cow::default()));
         }
-        let fill = buffer
-            .map(|(name, bytes)| Command::new("set-buffer").args(["-b", name, "--"]).arg(*bytes));
-        let lines = fill.chain(rest()).map(|command| Command::script([&command]));
+        if let [(name, bytes)] = &self.buffers[..]
+            && let Some(commands) =
+                as_arguments(vec![Command::new("load-buffer").args(["-b", name, "-"])])
+        {
+            return Ok((commands, Cow::Borrowed(bytes)));
+        }
+        let filling = Vec::from_iter(fills());
+        let lines = [&filling].into_iter().chain(rest()).map(Command::script);
         let mut lines = lines.collect::<fault::Result<Vec<_>>>()?.join(&b'\n');
         lines.push(b'\n');
         let source = Command::new("source-file").arg("-");
@@ -114,15 +140,21 @@ impl Script<'_> {
     ) -> Result<Vec<Fate>> {
         let (commands, input) = self.pack(first)?;
         let end = self.nonce.frame(&[END]) + "\n";
-        // After a failure there is a complaint to wait for.
+        // After a refusal or a failure there is a complaint to wait for.
         let is_answered = |output: &[u8]| {
             output.ends_with(end.as_bytes()) && self.fates(output).iter().all(Option::is_some)
         };
-        let reply = send(&Request {
+        let mut reply = send(&Request {
             argv: Command::argv(&commands)?,
             input: &input,
             is_answered: &is_answered,
         })?;
+        let mut fates = self.fates(&reply.output);
+        for (action, fate) in fates.iter_mut().enumerate().filter(|(_, fate)| fate.is_none()) {
+            if reply.take_complaint_about(&self.refusal(action)) {
+                *fate = Some(Fate::Declined);
+            }
+        }
 
         let failed = || match reply.failure() {
             // The binary never got through, or the server would not listen.
@@ -139,7 +171,7 @@ impl Script<'_> {
             _ if reply.has_complaint() => Ok(Fate::Failed(reply.complaint())),
             failure => Err(Error::from(failure).unconfirmed()),
         };
-        self.fates(&reply.output).into_iter().map(|fate| fate.map_or_else(failed, Ok)).collect()
+        fates.into_iter().map(|fate| fate.map_or_else(failed, Ok)).collect()
     }
 
     fn fates(&self, output: &[u8]) -> Vec<Option<Fate>> {
@@ -149,19 +181,13 @@ impl Script<'_> {
         while let Some(before) = frames.next(&mut parts) {
             // Each frame is followed by the end of its line.
             let printed = before.get(std::mem::replace(&mut start, 1)..).unwrap_or_default();
-            let (index, fate) = match parts[..] {
-                [[b'+', index @ ..]] => {
-                    let printed = framed.take().unwrap_or(printed).into();
-                    (index, Fate::Done(Confirmation { printed, _from_a_reply: () }))
-                }
-                [[b'-', index @ ..]] => (index, Fate::Declined),
-                _ => {
-                    framed = parts.first().copied();
-                    continue;
-                }
+            let [[b'+', index @ ..]] = parts[..] else {
+                framed = parts.first().copied();
+                continue;
             };
-            if let Some(place) = number(index).and_then(|index: usize| fates.get_mut(index)) {
-                *place = Some(fate);
+            let printed = framed.take().unwrap_or(printed).into();
+            if let Some(fate) = number(index).and_then(|index: usize| fates.get_mut(index)) {
+                *fate = Some(Fate::Done(Confirmation { printed, _from_a_reply: () }));
             }
         }
         fates

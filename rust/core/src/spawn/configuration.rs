@@ -4,8 +4,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::gate::{self, Gate};
 use crate::identity::tag;
-use crate::proof::{Guard, Result};
-use crate::tmux::Command;
+use crate::proof::Result;
+use crate::tmux::{Command, quote};
 
 /// Set for the instant in which a new server's `window-size` is not the user's.
 const WAS_MANUAL: &str = "@paneproof-was-manual";
@@ -23,14 +23,11 @@ pub(super) fn around_configuration(
         Some(false) => Default::default(),
         // Only the server knows what its configuration has said.
         None => {
-            let when = |format: &str, value, action: &[Command]| {
-                Guard::default().anywhere().require(format, value).around(action, &[])
-            };
             let before = [
-                when("#{exit-unattached}", "1", &[set(&["-s", "exit-unattached", "off"])])?,
-                when("#{window-size}", "manual", &[latest, set(&["-s", WAS_MANUAL, "1"])])?,
+                when("#{exit-unattached}", &[set(&["-s", "exit-unattached", "off"])])?,
+                when("#{==:#{window-size},manual}", &[latest, set(&["-s", WAS_MANUAL, "1"])])?,
             ];
-            let after = when(&tag::format(WAS_MANUAL), "1", &[manual, set(&["-su", WAS_MANUAL])])?;
+            let after = when(tag::format(WAS_MANUAL), &[manual, set(&["-su", WAS_MANUAL])])?;
             (before.into(), vec![after])
         }
     })
@@ -38,9 +35,13 @@ pub(super) fn around_configuration(
 
 /// Keeps `destroy-unattached` from the session that has just been made, and from no other.
 pub(super) fn keep_unattached(gate: &Gate<'_>) -> Result<Command> {
-    let guard = Guard::default()
-        .anywhere()
-        .require(&tag::format(gate::VARIABLE), gate.path.as_os_str().as_bytes())
-        .require("#{m/r:^(0|off)$,#{destroy-unattached}}", "0");
-    Ok(guard.around(&[Command::new("set-option").args(["destroy-unattached", "off"])], &[])?)
+    let (variable, path) = (tag::format(gate::VARIABLE), gate.path.as_os_str().as_bytes());
+    let is_ours = [b"#{==:", variable.as_bytes(), b",", &quote::literal(path), b"}"].concat();
+    let condition = [b"#{?", &is_ours[..], b",#{?#{m/r:^(0|off)$,#{destroy-unattached}},0,1},0}"];
+    when(condition.concat(), &[Command::new("set-option").args(["destroy-unattached", "off"])])
+}
+
+/// The command that runs `action` if the format `condition` is true for the current target.
+fn when(condition: impl Into<Vec<u8>>, action: &[Command]) -> Result<Command> {
+    Ok(Command::new("if-shell").arg("-F").arg(condition).arg(Command::script(action)?))
 }

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::output::pipe;
 use crate::proof::{Error, Result};
 use crate::tmux::{Command, PaneId, quote};
 
@@ -27,6 +28,6 @@ impl Log {
     pub fn command(&self, id: PaneId) -> Command {
         let mut line = b"exec cat >> ".to_vec();
         quote::shell(self.0.as_os_str().as_bytes(), &mut line);
-        Command::new("pipe-pane").target(id).arg(quote::timeless(&quote::literal(&line)))
+        pipe::to_shell(id, &line)
     }
 }

@@ -6,7 +6,7 @@ use super::newcomer::{Newcomer, announce, check_new, discard};
 use super::place::Place;
 use super::program::{Launch, Program};
 use crate::fault::Why;
-use crate::identity::{Pin, Server};
+use crate::identity::{Pin, Server, side_file};
 use crate::panes::is_named;
 use crate::proof::{self, Client, Demand, Error, Fate, Guard, Prover, Refusal, Result, Script};
 use crate::tmux::rows::{Scope, release};
@@ -182,7 +182,10 @@ impl Maker<'_> {
         after.into_iter().for_each(|command| script.unguarded(command));
         let fates = match server {
             Some(server) => script.run(self.client, server, self.prover.deadline),
-            None => script.run_on_new_server(self.client, self.prover.deadline),
+            None => {
+                side_file::sweep(self.client.settings.address.folder(), None);
+                script.run_on_new_server(self.client, self.prover.deadline)
+            }
         };
 
         let lost_race = |complaint: &str| {

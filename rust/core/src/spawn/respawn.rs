@@ -23,6 +23,8 @@ pub struct Respawn {
     pub program: Program,
     /// End the old family first, with this grace. Otherwise the old process is only hung up on.
     pub reap: Option<Duration>,
+    /// Where the old family cannot be seen, hang up on it rather than refuse.
+    pub may_only_hang_up: bool,
     /// Pins that must be live.
     pub witnesses: Vec<Pin>,
 }
@@ -57,7 +59,10 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
     setup.extend(program.key_tag(*id, key.as_ref()));
     setup.extend(log.map(|log| log.command(*id)));
 
-    let Some(grace) = respawn.reap else { return replace(&prover, &bound, gate, &setup, store) };
+    let is_hopeless = respawn.may_only_hang_up && bound.target.server.visible().is_none();
+    let Some(grace) = respawn.reap.filter(|_| !is_hopeless) else {
+        return replace(&prover, &bound, gate, &setup, store);
+    };
     setup.push(reap(&prover, &bound, grace)?);
     let prover = Prover::new(client, 1);
     let replaced = prover.bind(pin, &[], Demand::LIVE_OR_DEAD.proven());
@@ -70,7 +75,7 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
 fn reap(prover: &Prover<'_>, bound: &Bound, grace: Duration) -> Result<Command> {
     let Checked { pin, id, server, .. } = &bound.target;
     if server.visible().is_none() {
-        let why = "its processes cannot be seen from here, so none can be reaped; leave out reap";
+        let why = "its processes cannot be seen from here, so none can be reaped; give reap=False";
         return Err(Error::refused(Refusal::NotReady, pin, why));
     }
     let option = |name, flags| Command::new(name).arg(flags).target(id).arg("remain-on-exit");
@@ -87,7 +92,7 @@ fn reap(prover: &Prover<'_>, bound: &Bound, grace: Duration) -> Result<Command> 
     _ = Prover::new(prover.client, 1).act_once(bound, &[restore]);
     Err(Error::OutcomeUnknown(format!(
         "the family of {label} was signalled, but has the survivors {:?}, so no newcomer was \
-         started; end those, or respawn without reap",
+         started; end those, or respawn with reap=False",
         outcome.remains.survivors
     )))
 }

@@ -8,9 +8,11 @@ use super::place::Place;
 use super::program::{Launch, Program};
 use crate::identity::{Pin, tag};
 use crate::limits;
+use crate::output::pipe;
 use crate::proof::{Client, Demand, Prover, Result, Script};
 use crate::tmux::Command;
 use crate::tmux::option::OWNER;
+use crate::tmux::rows::release;
 
 /// A window that somebody's terminal would make narrower or lower than this gets the usual size.
 const SMALLEST_USABLE: (u32, u32) = (40, 10);
@@ -57,7 +59,9 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     let made = maker.make(&gate)?;
 
     let id = made.id;
-    let mut setup = Vec::from_iter(log.map(|log| log.command(id)));
+    let needs_pipe = spawn.remain_on_exit && release(&made.version)? < (3, 7);
+    let pipe = log.map(|log| log.command(id)).or(needs_pipe.then(|| pipe::to_nowhere(id)));
+    let mut setup = Vec::from_iter(pipe);
     if made.in_new_session {
         setup.push(Command::new("set-environment").arg("-u").target(id).arg(gate::VARIABLE));
     }

@@ -6,7 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::pane_id::PaneId;
 use crate::fault::{Fault, Result, Why};
+use crate::os;
 use crate::text::number;
 
 /// The absolute path of a server's socket.
@@ -78,6 +80,12 @@ impl Address {
     pub(crate) fn inherited(tmux: &[u8]) -> Option<(Self, u32)> {
         let (path, pid) = split(tmux)?;
         Some((Self::find(Some(path), None).ok()?, pid?))
+    }
+
+    /// The server's pid and the pane that tmux's own variables name in an environment.
+    pub(crate) fn pane_in(variables: &[u8]) -> Option<(u32, PaneId)> {
+        let (_, server) = split(os::variable(variables, "TMUX")?)?;
+        server.zip(PaneId::parse(os::variable(variables, "TMUX_PANE")?))
     }
 }
 

@@ -122,7 +122,7 @@ impl Command {
         Ok(argv)
     }
 
-    /// `commands` as the text of one branch of `if-shell`.
+    /// `commands` as one line of a script, or one branch of `if-shell`.
     pub fn script<'a>(commands: impl IntoIterator<Item = &'a Command>) -> Result<Vec<u8>> {
         let mut script = Vec::new();
         for command in commands {
@@ -174,6 +174,15 @@ impl Reply {
     /// Whether a command complained. The binary's word that it lost its server is no such thing.
     pub(crate) fn has_complaint(&self) -> bool {
         !self.errors.is_empty() && !self.says(SERVER_LOST)
+    }
+
+    /// Removes each line of the errors that holds `word`. False if there is none.
+    pub(crate) fn take_complaint_about(&mut self, word: &str) -> bool {
+        let lines = self.errors.split_inclusive(|&byte| byte == b'\n');
+        let others = lines.filter(|line| memmem::find(line, word.as_bytes()).is_none());
+        let (others, length) = (others.collect::<Vec<_>>().concat(), self.errors.len());
+        self.errors = others;
+        self.errors.len() < length
     }
 
     fn says(&self, text: &str) -> bool {

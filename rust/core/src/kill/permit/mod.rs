@@ -32,8 +32,9 @@ pub(crate) struct Permit {
 }
 
 impl Permit {
-    /// tmux has checked the occupant, its owner and its witnesses, and condemned it in the same step.
-    pub fn for_condemned(_: Confirmation) -> Self {
+    /// tmux has checked the occupant, its owner and its witnesses. A kill has condemned it in the
+    /// same step.
+    pub fn for_confirmed(_: Confirmation) -> Self {
         Self { issued: Instant::now() }
     }
 

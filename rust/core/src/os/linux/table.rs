@@ -227,3 +227,30 @@ pub(crate) fn umask() -> Option<u32> {
     let line = status.split(|&byte| byte == b'\n').find_map(|it| it.strip_prefix(b"Umask:"))?;
     u32::from_str_radix(str::from_utf8(line).ok()?.trim(), 8).ok()
 }
+
+/// How many bytes `pid` is waiting to read from its standard input: 0 if it does something else.
+///
+/// `None` if the kernel will not say, which takes the right to trace the process.
+pub(crate) fn input_wanted(pid: u32) -> Option<u64> {
+    let call = std::fs::read_to_string(format!("/proc/{pid}/syscall")).ok()?;
+    Some(match call.split(' ').collect::<Vec<_>>()[..] {
+        [number, "0x0", _, length, ..] if number.parse() == Ok(libc::SYS_read) => {
+            u64::from_str_radix(length.trim_start_matches("0x"), 16).ok()?
+        }
+        _ => 0,
+    })
+}
+
+/// The foreground process group of the terminal of `pid`.
+pub(crate) fn terminal_group(pid: u32) -> Option<u32> {
+    stat::terminal_group(&std::fs::read(format!("/proc/{pid}/stat")).ok()?)
+}
+
+/// The kernel keeps only the ticks, whose clock runs on while the machine sleeps.
+pub(crate) fn wall_start(_pid: u32) -> Option<std::time::SystemTime> {
+    None
+}
+
+pub(crate) fn name(pid: u32) -> Option<Vec<u8>> {
+    Some(std::fs::read(format!("/proc/{pid}/comm")).ok()?.strip_suffix(b"\n")?.into())
+}

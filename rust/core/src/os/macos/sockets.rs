@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use super::files::typed_descriptors;
 use super::table::{checked, table};
 use crate::os::socket::Sockets;
 
@@ -48,18 +49,8 @@ fn describe(pid: u32, descriptor: i32) -> Option<SocketInfo> {
 
 /// The Unix sockets of `pid`. Fails for another user's process.
 fn descriptions(pid: u32) -> io::Result<Vec<SocketInfo>> {
-    let list = |room: &mut [[i32; 2]]| {
-        let out = if room.is_empty() { std::ptr::null_mut() } else { room.as_mut_ptr().cast() };
-        let size = size_of_val(room) as c_int;
-        // SAFETY: `out` is null, or points to `size` bytes of pairs of a descriptor and its type.
-        match unsafe { libc::proc_pidinfo(pid as c_int, libc::PROC_PIDLISTFDS, 0, out, size) } {
-            ..=0 => Err(io::Error::last_os_error()),
-            bytes => Ok(bytes as usize / size_of::<[i32; 2]>()),
-        }
-    };
-    let mut descriptors = vec![[0; 2]; list(&mut [])?];
-    let count = list(&mut descriptors)?;
-    let sockets = descriptors[..count].iter().filter(|it| it[1] == libc::PROX_FDTYPE_SOCKET);
+    let descriptors = typed_descriptors(pid)?;
+    let sockets = descriptors.iter().filter(|it| it[1] == libc::PROX_FDTYPE_SOCKET);
     Ok(sockets.filter_map(|it| describe(pid, it[0])).collect())
 }
 

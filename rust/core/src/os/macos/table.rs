@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::ptr::null_mut;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::os::entry::{Birth, Entry, Exit, OnTerm};
 use crate::os::{darwin, pid};
@@ -14,6 +15,8 @@ pub(crate) const TICKS_PER_SECOND: u64 = 1_000_000_000;
 const FLAVOR_SHORT: c_int = 13;
 const FLAVOR_UNIQUE: c_int = 17;
 const ZOMBIES_TOO: u64 = 1;
+const SESSION_TRIES: u32 = 200;
+const FLAG_IS_EXITING: u32 = 0x4;
 const FLAG_HAS_TERMINAL: u32 = 0x80;
 const FLAG_HAS_EXEC: u32 = 0x4000;
 
@@ -120,26 +123,55 @@ fn started(pid: u32) -> u64 {
     }
 }
 
-/// The foreground process group of the terminal of `pid`, if that is one of the user's processes.
-fn terminal_group(pid: u32) -> Option<u32> {
+/// What the kernel tells only of the user's own processes.
+fn full_info(pid: u32) -> Option<libc::proc_bsdinfo> {
     // SAFETY: the structure holds only integers, and is the one that this flavor fills.
     unsafe {
         let mut full: libc::proc_bsdinfo = std::mem::zeroed();
         let (out, size) = ((&raw mut full).cast(), size_of_val(&full) as c_int);
         let filled = libc::proc_pidinfo(pid as c_int, libc::PROC_PIDTBSDINFO, 0, out, size);
-        (filled == size).then_some(full.e_tpgid)
+        (filled == size).then_some(full)
     }
 }
 
+/// The foreground process group of the terminal of `pid`.
+pub(crate) fn terminal_group(pid: u32) -> Option<u32> {
+    full_info(pid).map(|it| it.e_tpgid).filter(|group| *group > 0)
+}
+
+/// When `pid` started, by the wall clock. The clock of its ticks stops while the machine sleeps.
+pub(crate) fn wall_start(pid: u32) -> Option<SystemTime> {
+    let full = full_info(pid)?;
+    Some(
+        UNIX_EPOCH
+            + Duration::from_secs(full.pbi_start_tvsec)
+            + Duration::from_micros(full.pbi_start_tvusec),
+    )
+}
+
+/// The session is `None` for a process that has ended.
+fn short_info_and_session(pid: u32) -> io::Result<Option<(Short, Option<u32>)>> {
+    for _ in 0..SESSION_TRIES {
+        let session = pid::session(pid);
+        let Some(short) = info::<Short>(pid, FLAVOR_SHORT)? else { return Ok(None) };
+        let is_ending = short.status == libc::SZOMB || short.flags & FLAG_IS_EXITING != 0;
+        match darwin::membership(session, is_ending) {
+            darwin::Membership::In(session) => return Ok(Some((short, Some(session)))),
+            darwin::Membership::Ended => return Ok(Some((short, None))),
+            darwin::Membership::AskAgain => std::thread::sleep(Duration::from_millis(1)),
+        }
+    }
+    Err(io::Error::other(format!("process {pid} runs, but the kernel does not name its session")))
+}
+
 pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
-    let Some(short) = info::<Short>(pid, FLAVOR_SHORT)? else { return Ok(None) };
-    let session = rustix::process::getsid(Some(pid::checked(pid)?));
+    let Some((short, session)) = short_info_and_session(pid)? else { return Ok(None) };
     Ok(Some(Entry {
         pid,
         parent: short.parent,
-        session: session.map_or(0, |leader| leader.as_raw_nonzero().get().unsigned_abs()),
+        session: session.unwrap_or(0),
         ticks: started(pid),
-        ended: short.status == libc::SZOMB,
+        ended: session.is_none(),
         exit: Exit::Unknown,
         stopped: short.status == libc::SSTOP,
         foreground: terminal_group(pid) == Some(short.group),
@@ -246,4 +278,16 @@ pub(crate) fn umask() -> Option<u32> {
 /// There is no quicker way than the table.
 pub(crate) fn children(_pid: u32) -> Option<Vec<u32>> {
     None
+}
+
+/// The kernel does not say which call a process is in.
+pub(crate) fn input_wanted(_pid: u32) -> Option<u64> {
+    None
+}
+
+pub(crate) fn name(pid: u32) -> Option<Vec<u8>> {
+    let mut name = [0; 64];
+    // SAFETY: the call writes at most as many bytes as `name` has.
+    let length = unsafe { libc::proc_name(pid as c_int, name.as_mut_ptr().cast(), 64) };
+    Some(name.get(..usize::try_from(length).ok().filter(|it| *it > 0)?)?.into())
 }

@@ -1,0 +1,191 @@
+"""Claude Code's record: a state file that is named after its pid, and a transcript."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from paneproof._agents.entries import Began, Called, Ended, Entry, Erred, Said, Settled, ToolCall
+from paneproof._agents.kind import AgentRecord
+from paneproof._agents.state import Activity
+from paneproof._native import SystemProcess
+
+NESTED = "CLAUDE_CODE_CHILD_SESSION"
+"""Claude Code gives this to its tools. One that inherits it writes no transcript."""
+_ACTIVITIES: dict[str | None, Activity] = {"idle": "idle", "shell": "idle", "busy": "working"}
+_WAITS: dict[str, Activity] = {"permission prompt": "permission", "input needed": "question"}
+_PASTE = re.compile(r"\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*", re.DOTALL)
+
+
+class _StateFile(msgspec.Struct, rename="camel"):
+    session_id: str
+    version: str
+    cwd: str
+    proc_start: str | None = None
+    started_at: float = 0
+    kind: str = "interactive"
+    status: str | None = None
+    waiting_for: str = ""
+    status_updated_at: float = 0
+
+
+def find(process: SystemProcess, last: AgentRecord | None) -> AgentRecord | None:
+    """The record of this very process, if it is an interactive Claude Code."""
+    if (home := last.home if last else _home_of(process)) is None:
+        return None
+    files = home / "sessions" / f"{process.pid}.json", home / "sessions"
+    try:
+        state = msgspec.json.decode(files[0].read_bytes(), type=_StateFile)
+    except OSError:
+        return None
+    except msgspec.DecodeError:
+        return AgentRecord(None, "", home, None, files, "unknown")
+    if state.kind != "interactive" or not _was_written_by(process, state):
+        return None
+    flaw = last.flaw if last else _flaw_of(process)
+    activity = "unknown" if flaw else _ACTIVITIES.get(state.status, "unknown")
+    if state.status == "waiting" and not flaw:
+        activity = _WAITS.get(state.waiting_for, "dialog")
+    transcript = last.transcript if last and last.session_id == state.session_id else None
+    if transcript is None or not transcript.exists():
+        folder = re.sub(r"[^a-zA-Z0-9]", "-", state.cwd)
+        usual = home / "projects" / folder / f"{state.session_id}.jsonl"
+        transcript = usual if usual.exists() else find_transcript(home, state.session_id)
+    since = state.status_updated_at / 1000
+    return AgentRecord(
+        state.version, state.session_id, home, transcript, files, activity, since, flaw
+    )
+
+
+def _home_of(process: SystemProcess) -> Path | None:
+    home = (
+        process.variable("CLAUDE_CONFIG_DIR")
+        or f"{process.variable('HOME') or Path.home()}/.claude"
+    )
+    return (folder := process.folder()) and folder / home
+
+
+def _flaw_of(process: SystemProcess) -> str:
+    return (
+        f"it keeps no transcript, since it was started with {NESTED}"
+        if process.variable(NESTED)
+        else ""
+    )
+
+
+def _was_written_by(process: SystemProcess, state: _StateFile) -> bool:
+    """An earlier holder of the pid may have left the file."""
+    if state.proc_start is None:
+        return state.started_at / 1000 >= process.started_at() - 1
+    if state.proc_start.isdigit():
+        return int(state.proc_start) == process.start_ticks
+    # On macOS it is what `ps -o lstart=` prints, in UTC.
+    return state.proc_start.split() == time.asctime(time.gmtime(process.started_at())).split()
+
+
+def find_transcript(home: Path, session: str) -> Path | None:
+    """In whichever project it is."""
+    return next((home / "projects").glob(f"*/{session}.jsonl"), None)
+
+
+def subagent_transcripts(_: SystemProcess, transcript: Path) -> Iterable[Path]:
+    """Those that go with a transcript."""
+    return transcript.with_suffix("").glob("subagents/*.jsonl")
+
+
+class _Heading(msgspec.Struct):
+    type: str = ""
+
+
+class _Block(msgspec.Struct):
+    type: str
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: dict[str, object] = {}
+    tool_use_id: str = ""
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Block]
+    id: str = ""
+
+    def blocks(self) -> list[_Block]:
+        return [_Block("text", self.content)] if isinstance(self.content, str) else self.content
+
+    def text(self) -> str:
+        return "".join(block.text for block in self.blocks() if block.type == "text")
+
+
+class _Origin(msgspec.Struct):
+    kind: str = ""
+
+
+class _User(msgspec.Struct, rename="camel"):
+    message: _Message
+    uuid: str
+    timestamp: datetime.datetime
+    origin: _Origin | None = None
+    is_meta: bool = False
+    is_sidechain: bool = False
+    parent_uuid: str | None = None
+
+
+class _Assistant(msgspec.Struct, rename="camel"):
+    message: _Message
+    is_api_error_message: bool = False
+
+
+class _System(msgspec.Struct, rename="camel"):
+    subtype: str = ""
+    pending_background_agent_count: int = 0
+
+
+class _CallStarted(msgspec.Struct, rename="camel"):
+    tool_use_id: str
+
+
+def decode(line: bytes) -> list[Entry]:
+    """What one line of a transcript says."""
+    match msgspec.json.decode(line, type=_Heading).type:
+        case "user":
+            return _said_by_user(msgspec.json.decode(line, type=_User))
+        case "assistant":
+            return _said_by_model(msgspec.json.decode(line, type=_Assistant))
+        case "call-started":
+            return [Settled(msgspec.json.decode(line, type=_CallStarted).tool_use_id)]
+        case "system":
+            system = msgspec.json.decode(line, type=_System)
+            # A subagent comes back as a prompt of the agent's own, which belongs to the same turn.
+            if system.subtype == "turn_duration" and not system.pending_background_agent_count:
+                return [Ended()]
+    return []
+
+
+def _said_by_user(user: _User) -> list[Entry]:
+    is_from_person = user.origin is not None and user.origin.kind == "human"
+    is_a_subagents_task = user.is_sidechain and user.parent_uuid is None
+    if (is_from_person or is_a_subagents_task) and not user.is_meta:
+        pasted = _PASTE.fullmatch(text := user.message.text())
+        return [Began(user.uuid, user.timestamp.timestamp(), pasted[1] if pasted else text)]
+    entries: list[Entry] = []
+    for block in user.message.blocks():
+        if block.type == "tool_result":
+            entries.append(Settled(block.tool_use_id))
+        elif block.text.startswith("[Request interrupted"):
+            entries.append(Ended(how="interrupted"))
+    return entries
+
+
+def _said_by_model(assistant: _Assistant) -> list[Entry]:
+    message = assistant.message
+    if assistant.is_api_error_message:
+        return [Erred(message.text())]
+    uses = (block for block in message.blocks() if block.type == "tool_use")
+    calls = [Called(ToolCall(use.id, use.name, use.input)) for use in uses]
+    return [Said(message.id, message.text()), *calls]

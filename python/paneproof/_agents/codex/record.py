@@ -1,0 +1,159 @@
+"""Codex's record: a lock that is named after its session, and a transcript. It holds both open."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from paneproof._agents.entries import Began, Called, Ended, Entry, Prompted, Settled, ToolCall
+from paneproof._agents.kind import AgentRecord
+from paneproof._native import SystemProcess
+
+_NAMING = 0.5
+"""Seconds for which a subagent may have its lock, and no transcript that says whose that is."""
+
+
+class _Head(msgspec.Struct, frozen=True):
+    thread_source: object = "user"
+    cli_version: str | None = None
+
+
+class _FirstLine(msgspec.Struct):
+    payload: _Head
+
+
+def _is_transcript(path: str) -> bool:
+    return path.endswith(".jsonl") and "/rollout-" in path
+
+
+def find(process: SystemProcess, _: AgentRecord | None) -> AgentRecord | None:
+    """The record of the conversation that this process has on show."""
+    locks, transcripts = dict[str, tuple[float, Path]](), dict[str, Path]()
+    for path in process.open_files():
+        if path.endswith(".lock") and "/thread-writer-locks/" in path:
+            with suppress(OSError):
+                locks[Path(path).stem] = os.stat(path).st_mtime, Path(path)
+        elif _is_transcript(path):
+            transcripts[Path(path).stem[-36:]] = Path(path)
+    # Each subagent has a lock and a transcript too.
+    heads = {session: _head(transcripts.get(session)) for session in locks}
+    own = [session for session, head in heads.items() if head.thread_source == "user"]
+    if not own:
+        return None
+
+    def rank(session: str) -> tuple[bool, float]:
+        locked_at, _ = locks[session]
+        return session in transcripts or time.time() - locked_at > _NAMING, locked_at
+
+    session = max(own, key=rank)
+    home = locks[session][1].parents[1]
+    return AgentRecord(heads[session].cli_version, session, home, transcripts.get(session))
+
+
+def find_transcript(home: Path, session: str) -> Path | None:
+    """On whichever day it began."""
+    return next((home / "sessions").glob(f"*/*/*/*{session}.jsonl"), None)
+
+
+def subagent_transcripts(process: SystemProcess, transcript: Path) -> Iterable[Path]:
+    """All others that it holds open."""
+    return {*map(Path, filter(_is_transcript, process.open_files()))} - {transcript}
+
+
+def _head(path: Path | None) -> _Head:
+    try:
+        return _Head() if path is None else _whole_head(path)
+    except (OSError, msgspec.DecodeError):
+        return _Head()
+
+
+@functools.lru_cache(1024)
+def _whole_head(path: Path) -> _Head:
+    with path.open("rb") as file:
+        return msgspec.json.decode(file.readline(), type=_FirstLine).payload
+
+
+class _Typed(msgspec.Struct):
+    type: str = ""
+
+
+class _Line(msgspec.Struct):
+    type: str = ""
+    timestamp: datetime.datetime | None = None
+    payload: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class _Error(msgspec.Struct):
+    message: str
+
+
+class _TurnEvent(msgspec.Struct):
+    turn_id: str | None = None
+    last_agent_message: str | None = None
+    error: _Error | None = None
+
+
+class _ItemEvent(msgspec.Struct):
+    item: msgspec.Raw
+    turn_id: str | None = None
+
+
+class _Part(msgspec.Struct):
+    text: str = ""
+
+
+class _UserMessage(msgspec.Struct):
+    content: list[_Part]
+
+
+class _CallEvent(msgspec.Struct):
+    call_id: str
+    name: str = ""
+    arguments: str | None = None
+    input: str | None = None
+
+
+def decode(line: bytes) -> list[Entry]:
+    """What one line of a transcript says."""
+    read = msgspec.json.decode
+    outer = read(line, type=_Line)
+    if outer.type not in ("event_msg", "response_item"):
+        return []
+    match read(outer.payload, type=_Typed).type:
+        case "task_started":
+            key = read(outer.payload, type=_TurnEvent).turn_id
+            if key is None or outer.timestamp is None:
+                raise msgspec.ValidationError("a turn has no id or no time")
+            return [Began(key, outer.timestamp.timestamp())]
+        case "item_completed":
+            event = read(outer.payload, type=_ItemEvent)
+            if read(event.item, type=_Typed).type == "UserMessage":
+                parts = read(event.item, type=_UserMessage).content
+                return [Prompted(event.turn_id, "".join(part.text for part in parts))]
+        case "function_call" | "custom_tool_call":
+            return [Called(_call(read(outer.payload, type=_CallEvent)))]
+        case "function_call_output" | "custom_tool_call_output":
+            return [Settled(read(outer.payload, type=_CallEvent).call_id)]
+        case "turn_aborted":
+            return [Ended(read(outer.payload, type=_TurnEvent).turn_id, "interrupted")]
+        case "task_complete":
+            end = read(outer.payload, type=_TurnEvent)
+            if end.error is not None:
+                return [Ended(end.turn_id, "failed", end.error.message)]
+            return [Ended(end.turn_id, "done", end.last_agent_message)]
+    return []
+
+
+def _call(event: _CallEvent) -> ToolCall:
+    try:
+        given = msgspec.json.decode(event.arguments or "", type=dict[str, object])
+    except msgspec.DecodeError:
+        given = {"input": event.arguments if event.input is None else event.input}
+    return ToolCall(event.call_id, event.name, given)

@@ -1,0 +1,222 @@
+"""One agent in one pane: finding its process, and gathering the evidence of what it is doing."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from paneproof._agents import menus
+from paneproof._agents.entries import ToolCall
+from paneproof._agents.kind import AgentRecord, Kind
+from paneproof._agents.kinds import kind_named_in, kinds
+from paneproof._agents.menus import Match, Menu
+from paneproof._agents.state import Doubt, Evidence, Sight, State, TurnSoFar, Verdict, judge
+from paneproof._agents.transcript import Transcript
+from paneproof._native import Client, SystemProcess
+from paneproof._values.agent import AgentStatus, Request
+from paneproof._values.errors import InvalidInput, NotLive
+from paneproof._values.pin import Pin
+
+_CLOCK_ERROR = 0.02
+"""Seconds by which the kernel's time for a process's start may be off."""
+
+
+class Look(NamedTuple):
+    """What is true of an agent now. It `may_change` with no file being written."""
+
+    status: AgentStatus
+    record: AgentRecord | None = None
+    may_change: bool = False
+    menu: Menu | None = None
+    call: ToolCall | None = None
+    """The call that the menu is proven to be about."""
+    doubt: Doubt | None = None
+
+
+class Driver:
+    """Kept between calls, so that a transcript is never read twice."""
+
+    def __init__(self, pin: Pin) -> None:
+        self.pin, self._lock = pin, threading.RLock()
+        self.known_kind: Kind | None = None
+        self.process: SystemProcess | None = None
+        self.terminal: Path | None = None
+        self.latest: Transcript | None = None
+        self.last_record: AgentRecord | None = None
+        """It stays known after the agent has ended."""
+        self._subagents: dict[Path, Transcript] = {}
+        self._last = Look(AgentStatus("", None, None, "starting"))
+        self._doubted_since = self._shown_since = 0.0
+
+    @property
+    def kind(self) -> Kind:
+        """The agent that a look has found."""
+        assert self.known_kind is not None
+        return self.known_kind
+
+    def files(self) -> list[Path]:
+        """Those whose changes may make the next look differ from the last."""
+        record = self._last.record
+        return [*record.files, *filter(None, [record.transcript])] if record else []
+
+    def shown_for(self) -> float:
+        """Seconds for which each look has found the request that the last one did."""
+        return time.monotonic() - self._shown_since
+
+    def is_open(self, turn: TurnSoFar) -> bool:
+        """A resumed session may hold a turn that an earlier process never ended."""
+        started_at = self.process.started_at() if self.process else 0
+        return turn.end is None and turn.began_at >= started_at - _CLOCK_ERROR
+
+    def open_turn(self) -> TurnSoFar | None:
+        """The turn that was under way at the last look."""
+        turn = self.latest.turn if self.latest else None
+        return turn if turn and self.is_open(turn) else None
+
+    def look(self, core: Client) -> Look:
+        """Raises `InvalidInput` if the pane has never been seen to run an agent."""
+        with self._lock:
+            try:
+                look = self._look(core)
+            except NotLive:
+                if self.known_kind is None:
+                    raise
+                look = Look(self._status("ended", None))
+            if look.doubt != self._last.doubt:
+                self._doubted_since = time.monotonic()
+            if _id_of(look.status.request) != _id_of(self._last.status.request):
+                self._shown_since = time.monotonic()
+            self._last, self.last_record = look, look.record or self.last_record
+            return look
+
+    def rows(self, core: Client) -> list[str]:
+        """What its pane shows."""
+        return self._capture(core, escapes=False).splitlines()
+
+    def draft(self, core: Client) -> str | None:
+        """What its input holds. `None` if that is not on show."""
+        return self.kind.draft_in(menus.without_hints(self._capture(core, escapes=True)))
+
+    def _capture(self, core: Client, *, escapes: bool) -> str:
+        return core.capture(self.pin, history=0, join=False, escapes=escapes, witnesses=())
+
+    def _status(
+        self, state: State, record: AgentRecord | None, request: Request | None = None
+    ) -> AgentStatus:
+        last = self._last.status
+        version = (record and record.version) or last.version
+        session = (record and record.session_id) or last.session_id
+        return AgentStatus(self.kind.name, version, session, state, request)
+
+    def _look(self, core: Client) -> Look:
+        is_running, record = self._find_record(core)
+        calls = self._read_transcripts(record) if record else []
+        evidence = Evidence(
+            is_running,
+            has_had_session=self._last.status.session_id is not None,
+            was_starting=self._last.status.state == "starting",
+            has_record=record is not None,
+            is_understood=self.latest is None or self.latest.is_understood,
+            activity=record and record.activity,
+            has_turn=self.latest is not None and self.latest.turn is not None,
+            is_turn_open=record is not None and self.open_turn() is not None,
+            has_open_calls=bool(calls),
+            doubt=self._last.doubt,
+            doubted_for=time.monotonic() - self._doubted_since,
+        )
+        if verdict := judge(evidence):
+            return Look(
+                self._status(verdict.state, record), record, verdict.may_change, doubt=verdict.doubt
+            )
+        return self._look_at_screen(core, evidence, record, calls)
+
+    def _look_at_screen(
+        self, core: Client, evidence: Evidence, record: AgentRecord | None, calls: list[ToolCall]
+    ) -> Look:
+        rows = self.rows(core)
+        menu, call, is_exact = menus.menu_in(rows), None, False
+        if menu and calls and evidence.activity != "dialog":
+            folder = self.process.folder() if self.process else None
+            match = functools.partial(self._match, menu, folder)
+            call = menus.proven_call(calls, match)
+            is_exact = call is not None and match(call) is Match.EXACT
+        sight = Sight(menu is None and self.kind.draft_in(rows) is not None, None, call is not None)
+        if menu:
+            sight = sight._replace(menu="permission" if menu.key_to_allow_once() else "other")
+        verdict = judge(evidence._replace(sight=sight))
+        assert isinstance(verdict, Verdict)
+        request = None
+        if verdict.request:
+            moment = f"{record and record.since} {self.latest and self.latest.offset}"
+            request = menus.request_of(verdict.request, menu, call, is_exact, moment)
+        status = self._status(verdict.state, record, request)
+        return Look(status, record, verdict.may_change, menu, call, verdict.doubt)
+
+    def _match(self, menu: Menu, folder: Path | None, call: ToolCall) -> Match:
+        return self.kind.match(menu, call, folder)
+
+    def _find_record(self, core: Client) -> tuple[bool, AgentRecord | None]:
+        """Whether the agent runs, and its record."""
+        if self.known_kind and self.process and self.process.runs():
+            return True, self.known_kind.find_record(self.process, self._last.record)
+        self.process, named = None, None
+        for process in self._readers_of_terminal(core):
+            for kind in kinds().values():
+                if (record := kind.find_record(process, None)) is not None:
+                    self.known_kind, self.process = kind, process
+                    return True, record
+            named = named or kind_named_in(_argv_of(process))
+        self.known_kind = named or self.known_kind
+        if self.known_kind is None:
+            core.require_live(self.pin, pid=None, owner=None)
+            raise InvalidInput(f"{self.pin.pane_id} runs neither Claude Code nor Codex")
+        return named is not None, None
+
+    def _readers_of_terminal(self, core: Client) -> list[SystemProcess]:
+        """An agent that an agent runs comes later, and does not read from the terminal."""
+        found = (SystemProcess.at(member.pid) for member in core.processes(self.pin))
+        inputs = {process: process.standard_input() for process in found if process}
+        self.terminal = next(iter(inputs.values()), None)
+        return [process for process, file in inputs.items() if file == self.terminal]
+
+    def _read_transcripts(self, record: AgentRecord) -> list[ToolCall]:
+        """Take in what has been written. Gives the calls that a dialog could be about."""
+        # What has been read of a session stays known, even if its transcript is deleted.
+        if self.latest is None or record.session_id not in self.latest.path.name:
+            self.latest = Transcript(self.kind, record.transcript) if record.transcript else None
+        if self.latest:
+            self.latest.read()
+        if record.activity in ("idle", "working") or not (self.process and record.transcript):
+            return []
+        paths = self.kind.subagent_transcripts(self.process, record.transcript)
+        known = self._subagents
+        self._subagents = {path: known.get(path) or Transcript(self.kind, path) for path in paths}
+        turns = [self.open_turn(), *(each.read() for each in self._subagents.values())]
+        return [call for turn in turns if turn and self.is_open(turn) for call in turn.calls]
+
+
+def _id_of(request: Request | None) -> str | None:
+    return request.id if request else None
+
+
+def _argv_of(process: SystemProcess) -> Sequence[str]:
+    """A process shows no arguments while it starts another program."""
+    for _ in range(20):
+        if (argv := process.argv()) or not process.runs():
+            break
+        time.sleep(0.005)
+    return argv
+
+
+@functools.lru_cache(4096)
+def driver_of(pin: Pin) -> Driver:
+    """That of a full pin."""
+    return Driver(pin)
+
+
+os.register_at_fork(after_in_child=driver_of.cache_clear)

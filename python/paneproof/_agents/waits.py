@@ -1,0 +1,179 @@
+"""Following an agent and its turn, until something is true of them."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import attrs
+
+from paneproof._agents.driver import Look, driver_of
+from paneproof._agents.kinds import kinds
+from paneproof._agents.state import TurnSoFar
+from paneproof._agents.transcript import Transcript
+from paneproof._backend.steps import step
+from paneproof._backend.waiting import Deadline, Sleep, Waiting, file_watch, work
+from paneproof._backend.waits import screen_of, timed_out
+from paneproof._native import Client, InputLock
+from paneproof._values.agent import AgentStatus, Turn
+from paneproof._values.errors import NotLive, ProofUnavailable, Refused
+from paneproof._values.pin import Pin
+from paneproof._values.proof import Unavailable
+
+_T = TypeVar("_T")
+_PAUSES = 0.005, 0.25
+"""The first and longest time between looks, while a change would write to no file."""
+RECORDING = 5.0
+"""Seconds by which a transcript may lag behind a prompt, or behind the agent's state."""
+_TYPING = 2.0, 60.0
+"""The least and the most seconds that a prompt or a key gets, whatever the caller's timeout."""
+NOTHING_SENT = "an idle agent, so nothing was sent,"
+
+
+class TurnStart(NamedTuple):
+    """A turn is the first that starts at `offset` or later in a transcript."""
+
+    id: str
+    path: str
+    offset: int
+
+
+def time_to_type(timeout: float | None) -> Deadline:
+    """The deadline for typing, in a call that has `timeout` left."""
+    return Deadline(min(max(Deadline(timeout).timeout, _TYPING[0]), _TYPING[1]))
+
+
+def lock_input(core: Client, pin: Pin, deadline: Deadline) -> closing[InputLock]:
+    """The pane's input lock, under which evidence is gathered and keys are pressed."""
+    if not (lock := InputLock(core, pin, deadline.left())).is_held:
+        raise Refused(
+            f"nothing was typed: another caller is typing into {pin.pane_id}", "not_ready"
+        )
+    return closing(lock)
+
+
+def until(
+    core: Client, pin: Pin, decide: Callable[[Look], _T | None], goal: str, timeout: float | None
+) -> Waiting[_T]:
+    """Ask `decide` whenever the agent may have changed. An outage of tmux is waited out."""
+    driver, deadline, pause = driver_of(pin), Deadline(timeout), _PAUSES[0]
+    with file_watch() as watch:
+
+        def look() -> tuple[_T | None, bool]:
+            watch.arm(armed := driver.files(), driver.terminal)
+            seen = driver.look(core)
+            is_heard = seen.record and seen.record.transcript and armed == driver.files()
+            return decide(seen), seen.may_change or not is_heard
+
+        while True:
+            outage = None
+            try:
+                result, must_poll = yield from work(look, core.socket_path)
+            except ProofUnavailable as error:
+                if (
+                    isinstance(outage := error.proof, Unavailable)
+                    and outage.reason == "processes_hidden"
+                ):
+                    raise
+                result, must_poll = None, True
+            if result is not None:
+                return result
+            if not deadline.left():
+                screen = None if outage else (yield from work(lambda: screen_of(core, pin)))
+                raise timed_out(deadline, f"{goal} in {pin.pane_id}", screen, outage)
+            yield Sleep(min(deadline.left(), pause if must_poll else math.inf), watch)
+            pause = min(pause * 1.5, _PAUSES[1]) if must_poll else _PAUSES[0]
+
+
+def require_understood(pin: Pin, look: Look) -> None:
+    """Refuse to go on with an agent whose state is unknown."""
+    status = look.status
+    if status.state == "unknown":
+        why = kinds()[status.kind].advice if look.record is None else look.record.flaw
+        why = why or f"the record of version {status.version or 'unknown'} is not understood"
+        raise Refused(f"{status.kind} in {pin.pane_id} cannot be followed: {why}", "not_ready")
+
+
+def is_idle(pin: Pin, look: Look) -> bool:
+    """False if it will be. Raises if it will not."""
+    require_understood(pin, look)
+    if (request := look.status.request) is not None:
+        about = f" about {request.tool}" if request.tool else ""
+        message = f"nothing was typed: the agent in {pin.pane_id} shows a {request.kind}{about}"
+        raise Refused(message, "not_ready")
+    if look.status.state == "ended":
+        raise NotLive(f"the agent in {pin.pane_id} has ended")
+    return look.status.state == "idle"
+
+
+@step(acts=False)
+def agent_status(core: Client, pin: Pin, kind: str | None = None) -> AgentStatus:
+    """What the agent is doing. `kind` is what the caller knows it to be, if it does."""
+    driver = driver_of(pin)
+    driver.known_kind = driver.known_kind or kinds().get(kind or "")
+    return driver.look(core).status
+
+
+@step(acts=False)
+def wait_for_start(core: Client, pin: Pin, timeout: float | None) -> Waiting[AgentStatus]:
+    """Wait until it is no longer starting."""
+
+    def decide(look: Look) -> AgentStatus | None:
+        return None if look.status.state == "starting" else look.status
+
+    return until(core, pin, decide, "the agent to start", timeout)
+
+
+@step(acts=False)
+def wait_until_idle(core: Client, pin: Pin, timeout: float | None) -> Waiting[bool]:
+    """Wait until it can be given a prompt."""
+    return until(core, pin, lambda look: is_idle(pin, look) or None, NOTHING_SENT, timeout)
+
+
+def _with_unwritten_end(turn: TurnSoFar, look: Look, lag: float) -> TurnSoFar:
+    """Claude Code writes nothing when it is interrupted before the first token."""
+    record = look.record
+    if turn.end or not record or record.activity != "idle" or record.since < turn.began_at:
+        return turn
+    if turn.error is not None:
+        return attrs.evolve(turn, end="failed")
+    return attrs.evolve(turn, end="interrupted") if time.time() - record.since >= lag else turn
+
+
+@step(acts=False)
+def wait_for_turn(
+    core: Client, pin: Pin, start: TurnStart, timeout: float | None, was_stopped: bool = False
+) -> Waiting[Turn]:
+    """Wait until a turn has ended or needs a person."""
+    driver, transcript = driver_of(pin), None
+
+    def read() -> TurnSoFar | None:
+        nonlocal transcript
+        latest = driver.latest
+        if (
+            latest
+            and latest.turn
+            and (str(latest.path), latest.start) == (start.path, start.offset)
+        ):
+            return latest.turn
+        transcript = transcript or Transcript(driver.kind, Path(start.path), start.offset)
+        return transcript.read() if start.path else None
+
+    def decide(look: Look) -> Turn | None:
+        if (turn := read()) and not driver.is_open(turn):
+            turn = attrs.evolve(turn, end=turn.end or "interrupted")
+        turn = turn and _with_unwritten_end(turn, look, 0 if was_stopped else RECORDING)
+        if turn and turn.end:
+            answer = turn.answer if turn.end == "done" else None
+            return Turn(start.id, turn.end, answer, turn.error if turn.end == "failed" else None)
+        require_understood(pin, look)
+        if look.status.state == "ended":
+            return Turn(start.id, "ended")
+        request = look.status.request
+        return Turn(start.id, "needs_input", request=request) if request else None
+
+    return until(core, pin, decide, "the end of the turn, which goes on,", timeout)

@@ -1,0 +1,167 @@
+//! The files that an occupant has beside its server's socket, and their removal.
+//!
+//! Each is named `.paneproof-USE-SERVERPID-STARTED-PANE-PID`, and opens with `1 realm REALM -`, which
+//! says where those pids have their meaning.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::pin::Pin;
+use crate::os::{self, Distance, Process, Realm};
+use crate::tmux::Address;
+
+const PREFIX: &str = ".paneproof-";
+/// The outputs of this many commands are kept, since a caller may read one after the next has begun.
+pub(crate) const OUTPUTS: u32 = 4;
+/// One pane in this many looks for the files of its own server's past occupants.
+const SWEEPING_PANES: u32 = 16;
+/// How long a file outlasts its occupant while the server runs, which may still show the dead pane.
+const KEPT_FOR_DEAD_PANE: Duration = Duration::from_secs(3600);
+
+/// What a file holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Use {
+    Claims,
+    /// What the command with this serial number printed.
+    Output(u32),
+}
+
+pub(crate) struct SideFile {
+    path: PathBuf,
+    realm: Realm,
+    /// The pid of its server, and the number of its pane.
+    server: u32,
+    pane: u32,
+}
+
+fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+impl SideFile {
+    /// That of a full pin, whose server's socket is in `folder`.
+    pub fn of(pin: &Pin, folder: &Path, purpose: Use) -> Option<Self> {
+        let (server, pane, pid) = (pin.seal?.server, pin.target().ok()?.0, pin.kernel_pid()?);
+        let purpose = match purpose {
+            Use::Claims => "claims".into(),
+            Use::Output(serial) => format!("output{}", serial % OUTPUTS),
+        };
+        let name = format!("{PREFIX}{purpose}-{}-{}-{pane}-{pid}", server.pid, server.started);
+        // The pids of a hidden server belong to no realm that is known.
+        let realm = if server.birth.is_some() { server.realm } else { Realm::UNKNOWN };
+        Some(Self { path: folder.join(name), realm, server: server.pid, pane })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn read(&self) -> io::Result<String> {
+        io::read_to_string(open(&self.path, File::options().read(true))?)
+    }
+
+    /// Whoever adds a file to the folder also removes those that are of no more use.
+    pub fn append(&self, text: &str) -> io::Result<()> {
+        let mut file = open(&self.path, File::options().append(true).create(true))?;
+        if file.metadata()?.len() > 0 {
+            return file.write_all(text.as_bytes());
+        }
+        file.write_all(format!("{}{text}", self.heading()).as_bytes())?;
+        let skipped = Some(self.server).filter(|_| !self.pane.is_multiple_of(SWEEPING_PANES));
+        self.path.parent().inspect(|folder| sweep(folder, skipped));
+        Ok(())
+    }
+
+    /// Puts a new, empty file in its place. A reader of the old one is not disturbed.
+    pub fn renew(&self) -> io::Result<()> {
+        if fs::remove_file(&self.path).is_err() {
+            return self.append("");
+        }
+        let mut file = open(&self.path, File::options().append(true).create_new(true))?;
+        file.write_all(self.heading().as_bytes())
+    }
+
+    fn heading(&self) -> String {
+        format!("1 realm {} -\n", self.realm)
+    }
+
+    /// Call this once nothing of the occupant runs.
+    pub fn remove_all(pin: &Pin, folder: &Path) {
+        let uses = (0..OUTPUTS).map(Use::Output).chain([Use::Claims]);
+        for file in uses.filter_map(|purpose| Self::of(pin, folder, purpose)) {
+            _ = fs::remove_file(file.path);
+        }
+    }
+}
+
+/// Removes the files of occupants that have left nothing running, but for one server's.
+pub(crate) fn sweep(folder: &Path, skipped_server: Option<u32>) {
+    let mut heirs = None;
+    for item in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Some((server, pane, pid)) = item.file_name().to_str().and_then(numbers_in) else {
+            continue;
+        };
+        if Some(server) == skipped_server {
+            continue;
+        }
+        let has_ended = |pid| matches!(Process::at(pid), Ok(None));
+        let age = || item.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let is_useless = match realm_of(&item.path()).distance(Realm::here()) {
+            Distance::Elsewhere => false,
+            Distance::EarlierBoot => true,
+            Distance::Here => {
+                has_ended(pid)
+                    && (has_ended(server) || age().is_some_and(|it| it > KEPT_FOR_DEAD_PANE))
+                    && heirs.get_or_insert_with(all_heirs).as_ref().is_ok_and(|heirs| {
+                        !heirs.iter().any(|it| it.session == pid || it.pane == Some((server, pane)))
+                    })
+            }
+        };
+        if is_useless {
+            _ = fs::remove_file(item.path());
+        }
+    }
+}
+
+/// The server's pid, the pane's number and the occupant's pid in a file's name.
+fn numbers_in(name: &str) -> Option<(u32, u32, u32)> {
+    let [purpose, server, _, pane, pid] = *Vec::from_iter(name.strip_prefix(PREFIX)?.split('-'))
+    else {
+        return None;
+    };
+    let numbers = (server.parse().ok()?, pane.parse().ok()?, pid.parse().ok()?);
+    (purpose == "claims" || purpose.starts_with("output")).then_some(numbers)
+}
+
+/// A file of 0.3 names no realm, and is taken for this one's.
+fn realm_of(path: &Path) -> Realm {
+    let mut line = String::new();
+    let file = open(path, File::options().read(true));
+    if file.and_then(|it| BufReader::new(it.take(128)).read_line(&mut line)).is_err() {
+        return Realm::UNKNOWN;
+    }
+    match *Vec::from_iter(line.split(' ')) {
+        ["1", "realm", realm, _] => Realm::parse(realm).unwrap_or(Realm::UNKNOWN),
+        _ => Realm::here(),
+    }
+}
+
+/// What ties a running process to an occupant that has ended.
+struct Heir {
+    session: u32,
+    /// The server's pid and the pane's number in its variables.
+    pane: Option<(u32, u32)>,
+}
+
+fn all_heirs() -> io::Result<Vec<Heir>> {
+    let running = os::table(os::has_session)?.into_iter().filter(|entry| !entry.ended);
+    let heir = |entry: os::Entry| {
+        let variables = os::environment(entry.pid).ok().flatten().unwrap_or_default();
+        let pane = Address::pane_in(&variables).map(|(server, id)| (server, id.0));
+        Heir { session: entry.session, pane }
+    };
+    Ok(running.map(heir).collect())
+}

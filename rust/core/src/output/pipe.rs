@@ -1,0 +1,52 @@
+//! The pipes that paneproof itself puts on a pane, and telling them from a user's.
+//!
+//! A pane has one `pipe-pane`, and tmux does not say whose it is. But the program at its other end
+//! is a child of the server, and ends when the pipe is closed or replaced. Ours carry a label.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::identity::Server;
+use crate::os::{self, Process};
+use crate::tmux::{Command, PaneId, quote};
+
+fn label(id: PaneId) -> String {
+    format!("paneproof-pipe-{}.", id.0)
+}
+
+/// Pipes a pane's output to a line of `sh`.
+pub(crate) fn to_shell(id: PaneId, line: &[u8]) -> Command {
+    Command::new("pipe-pane").target(id).arg(quote::timeless(&quote::literal(line)))
+}
+
+/// Keeps a program's last lines. Before 3.7, tmux reads the rest of a terminal whose program has
+/// ended only if the pane is piped.
+pub(crate) fn to_nowhere(id: PaneId) -> Command {
+    to_shell(id, format!("exec cat - /dev/null/{} >/dev/null", label(id)).as_bytes())
+}
+
+/// Appends the output to `file`, up to a line that starts with the plain text `last`.
+///
+/// It stays open for three more lines, so that whoever waits can still tell that it is ours to
+/// close. If nobody does, it closes itself.
+pub(crate) fn to_file(id: PaneId, file: &Path, last: &str) -> Command {
+    let mut line = b"tee -a ".to_vec();
+    quote::shell(file.as_os_str().as_bytes(), &mut line);
+    let rest = format!("LC_ALL=C grep -aq '^{last}'; read a; read a; read a");
+    line.extend(format!(" | {{ {rest}; }} #{}", label(id)).as_bytes());
+    to_shell(id, &line)
+}
+
+pub(crate) fn close(id: PaneId) -> Command {
+    Command::new("pipe-pane").target(id)
+}
+
+/// The program at the other end of a pane's pipe, if that is one of ours.
+pub(crate) fn own_reader(server: &Server, id: PaneId) -> Option<Process> {
+    let (label, children) = (label(id), os::children(server.visible()?.own.pid));
+    let is_labelled = |pid: &u32| {
+        let arguments = os::arguments(*pid).unwrap_or_default();
+        memchr::memmem::find(&arguments, label.as_bytes()).is_some()
+    };
+    Process::at(children.into_iter().rev().find(is_labelled)?).ok()?
+}

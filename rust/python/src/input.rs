@@ -1,0 +1,129 @@
+//! The input lock, and a command that a shell has been given.
+
+use std::path::PathBuf;
+
+use paneproof_core::input::{self, DraftCheck, ShellCommand};
+use paneproof_core::os::seconds;
+use paneproof_core::proof;
+use pyo3::prelude::*;
+
+use crate::arguments::{PinArgument, pins};
+use crate::client::Client;
+use crate::error::detached;
+use crate::values::{self, Value};
+
+#[pyclass(module = "paneproof._native")]
+pub struct InputLock(Option<input::InputLock>);
+
+#[pymethods]
+impl InputLock {
+    #[new]
+    fn new(py: Python<'_>, client: &Client, pin: PinArgument, patience: f64) -> PyResult<Self> {
+        let take = || input::InputLock::within(&client.core, &pin.0, seconds("timeout", patience)?);
+        detached(py, take).map(Self)
+    }
+
+    #[getter]
+    fn is_held(&self) -> bool {
+        self.0.is_some()
+    }
+
+    fn close(&mut self) {
+        self.0 = None;
+    }
+}
+
+#[pyclass(module = "paneproof._native")]
+pub struct RunningCommand {
+    inner: input::RunningCommand,
+    client: proof::Client,
+    drafts: DraftCheck,
+}
+
+impl RunningCommand {
+    fn of(inner: input::RunningCommand, client: &Client) -> Self {
+        Self { inner, client: client.core.clone(), drafts: DraftCheck::default() }
+    }
+}
+
+#[pymethods]
+impl RunningCommand {
+    #[staticmethod]
+    fn enter(
+        py: Python<'_>,
+        client: &Client,
+        pin: PinArgument,
+        text: &[u8],
+        witnesses: Vec<PinArgument>,
+        patience: f64,
+    ) -> PyResult<Self> {
+        let entered = detached(py, || {
+            let (witnesses, patience) = (&pins(witnesses), seconds("timeout", patience)?);
+            input::enter(&client.core, &pin.0, &ShellCommand { text, witnesses, patience })
+        });
+        Ok(Self::of(entered?, client))
+    }
+
+    #[staticmethod]
+    fn find(
+        py: Python<'_>,
+        client: &Client,
+        pin: PinArgument,
+        record: Option<&str>,
+    ) -> PyResult<Option<Self>> {
+        let found = match record {
+            Some(record) => input::RunningCommand::parse(record.as_bytes(), &pin.0),
+            None => detached(py, || input::RunningCommand::latest(&client.core, &pin.0))?,
+        };
+        Ok(found.map(|inner| Self::of(inner, client)))
+    }
+
+    #[getter]
+    fn pin<'py>(&self, py: Python<'py>) -> Value<'py> {
+        values::pin(py, &self.inner.pin)
+    }
+
+    #[getter]
+    fn record(&self) -> String {
+        self.inner.value()
+    }
+
+    #[getter]
+    fn nonce(&self) -> &str {
+        &self.inner.nonce
+    }
+
+    #[getter]
+    fn mark(&self) -> &str {
+        &self.inner.mark
+    }
+
+    #[getter]
+    fn shell(&self) -> &str {
+        &self.inner.shell
+    }
+
+    #[getter]
+    fn reader(&self) -> u32 {
+        self.inner.reader
+    }
+
+    #[getter]
+    fn file(&self) -> Option<PathBuf> {
+        self.inner.file(&self.client)
+    }
+
+    fn is_being_copied(&self, py: Python<'_>) -> bool {
+        py.detach(|| self.inner.is_being_copied())
+    }
+
+    fn stop_copying(&self, py: Python<'_>) -> PyResult<()> {
+        detached(py, || self.inner.stop_copying(&self.client))
+    }
+
+    fn is_abandoned(&mut self, py: Python<'_>, silence: f64) -> PyResult<bool> {
+        detached(py, || {
+            self.inner.is_abandoned(&self.client, &mut self.drafts, seconds("silence", silence)?)
+        })
+    }
+}

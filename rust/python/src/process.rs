@@ -1,0 +1,71 @@
+//! One process of this machine, for the code that follows an agent.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
+
+use paneproof_core::os::Process;
+use pyo3::prelude::*;
+
+#[pyclass(frozen, eq, hash, module = "paneproof._native")]
+#[derive(PartialEq, Eq, Hash)]
+pub struct SystemProcess(Process);
+
+#[pymethods]
+impl SystemProcess {
+    #[staticmethod]
+    fn at(pid: u32) -> Option<Self> {
+        Process::at(pid).ok()?.map(Self)
+    }
+
+    #[getter]
+    fn pid(&self) -> u32 {
+        self.0.pid()
+    }
+
+    #[getter]
+    fn start_ticks(&self) -> u64 {
+        self.0.start_ticks()
+    }
+
+    fn started_at(&self) -> f64 {
+        self.0.started_at().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    }
+
+    fn runs(&self) -> bool {
+        self.0.surely_runs()
+    }
+
+    fn parent(&self) -> Option<Self> {
+        self.0.parent().map(Self)
+    }
+
+    fn name(&self) -> OsString {
+        OsString::from_vec(self.0.name().unwrap_or_default())
+    }
+
+    fn argv(&self) -> Vec<OsString> {
+        self.0.argv().into_iter().map(OsString::from_vec).collect()
+    }
+
+    fn variable(&self, name: &str) -> Option<OsString> {
+        self.0.variable(name).map(OsString::from_vec)
+    }
+
+    fn folder(&self) -> Option<PathBuf> {
+        self.0.folder()
+    }
+
+    fn standard_input(&self) -> Option<PathBuf> {
+        self.0.standard_input()
+    }
+
+    fn open_files(&self) -> Vec<OsString> {
+        self.0.open_files().into_iter().map(OsString::from).collect()
+    }
+
+    fn foreground_leader(&self) -> Option<Self> {
+        self.0.foreground_leader().map(Self)
+    }
+}
