@@ -31,7 +31,9 @@ def agent(tmux, tmp_path):
 @pytest.fixture
 def prompts(tmp_path):
     def read():
-        lines = [it for path in tmp_path.rglob("*.jsonl") for it in path.read_text().splitlines()]
+        lines = [
+            it for path in tmp_path.rglob("projects/*/*") for it in path.read_text().splitlines()
+        ]
         return [it["message"]["content"] for it in map(json.loads, lines) if "origin" in it]
 
     return read

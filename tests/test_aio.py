@@ -76,7 +76,7 @@ def test_async_for_yields_events_until_the_watcher_is_closed(server, tmux):
 
 def test_a_cancelled_sync_loses_no_event(server, tmux):
     async def main():
-        async with await tmux.watch() as watcher:
+        async with tmux.watch() as watcher:
             with server.stalled(), pytest.raises(TimeoutError):
                 await asyncio.wait_for(watcher.sync(), 0.05)
             assert [event.kind for event in await watcher.sync()] == ["appeared"]

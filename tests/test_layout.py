@@ -61,7 +61,8 @@ def test_the_core_imports_only_from_the_layers_before_it_and_has_no_cycle():
 
 
 def test_the_package_imports_only_from_the_layers_before_it_and_has_no_cycle():
-    layers = ["_native", "_values", "_backend", "_stores", "_hooks", "_agents", "_api", "_moved"]
+    layers = ["_native", "_values", "_backend", "_link", "_stores", "_hooks", "_agents", "_api"]
+    layers += ["_serve", "_dropin", "_moved"]
 
     def layer(module):
         folder = f"{module}.".split(".")[1]
@@ -83,3 +84,25 @@ def test_the_package_imports_only_from_the_layers_before_it_and_has_no_cycle():
     assert "paneproof._values.proof" in graph["paneproof._values.errors"]
     assert [(a, b) for a in graph for b in graph[a] if layer(b) > layer(a)] == []
     graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_the_bindings_have_no_cycle():
+    files = {it.stem: it for it in (rig.ROOT / "rust/python/src").glob("*.rs") if it.stem != "lib"}
+    graph = {name: {*re.findall(r"crate::(\w+)", code(it))} - {name} for name, it in files.items()}
+    assert "values" in graph["watcher"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_each_folder_opens_with_a_map_of_its_files():
+    folders = [it / "mod.rs" for it in CORE.iterdir() if it.is_dir()]
+    folders += PACKAGE.glob("_*/__init__.py")
+    for opening in folders:
+        head = re.match(r'(?s)""".*?"""|(//![^\n]*\n)+', opening.read_text())[0]
+        files = {it.stem for it in opening.parent.glob(f"*{opening.suffix}")} - {opening.stem}
+        assert files - set(re.findall(r"`(\w+)`", head)) == set(), opening
+
+
+def test_only_the_cores_os_reads_the_kernels_files():
+    texts = {it: code(it) for it in CORE.rglob("*.rs") if it.parts[len(CORE.parts)] != "os"}
+    texts |= {it: it.read_text() for it in PACKAGE.parent.rglob("*.py")}
+    assert [path for path, text in texts.items() if re.search("[\"']/proc/", text)] == []

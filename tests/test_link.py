@@ -25,7 +25,7 @@ def linked(server, via=(), **options):
 
 
 def far_pid(tmux):
-    return tmux._backend.channel.stream().process.pid
+    return tmux._backend.carrier.stream().process.pid
 
 
 def test_over_ssh_a_twin_is_never_taken_for_ours(server, tmp_path):
@@ -172,7 +172,7 @@ def test_a_request_past_the_limit_is_refused_at_once(server):
     ],
 )
 def test_a_carrier_that_cannot_work_names_its_cause(server, monkeypatch, via, cause):
-    monkeypatch.setattr("paneproof._backend.stream._SLOWEST_START", 3)
+    monkeypatch.setattr("paneproof._link.stream._SLOWEST_START", 3)
     with linked(server, via, timeout=1) as tmux:
         proof = tmux.prove("%0")
     assert (proof.reason, cause in proof.detail) == ("link_down", True), proof

@@ -39,6 +39,8 @@ def test_generated_output_is_read_exactly_or_said_to_be_lost(server, first):
     counts = stories.tell(server, range(first, first + 6), 60)
     assert counts["fitting"] > 0
     assert counts["lost"] < counts["readings"] / 2
+    # The judge's two excuses, for screens that two different histories can leave.
+    assert counts["alike"] + counts["undecided"] <= counts["readings"] / 100
 
 
 @pytest.mark.parametrize("later", [250, 1500])

@@ -35,3 +35,14 @@ def test_an_orphan_counts_against_a_kill_unless_its_server_was_stopped_meanwhile
     kill = [record("aim", 2, **facts), record("kill", 2, 3, **facts, **said)]
     counts, _ = oracle.judge([record("born", 1, **facts), *kill, record("stop", stop, epoch=0)])
     assert counts["false ok"] == false_ok
+
+
+def test_an_unanswered_claim_is_no_excuse_once_it_can_no_longer_land():
+    occupant = oracle.Occupant()
+    occupant.made = {"first_owner": "a"}
+    occupant.claims["b"] = record("claiming", 1, was="a", owner="b")
+    assert occupant.owners(2, 3) == {"a", "b"}
+    occupant.tags.append(record("tagged", 4, owner="c"))
+    assert occupant.owners(5, 6) == {"c"}
+    occupant.tags.append(record("tagged", 7, owner="a"))
+    assert occupant.owners(8, 9) == {"a", "b"}

@@ -16,7 +16,7 @@ from hypothesis import strategies
 
 import paneproof as pp
 import rig
-from paneproof._backend import protocol
+from paneproof._link import protocol
 
 
 @pytest.fixture(autouse=True)

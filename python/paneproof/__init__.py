@@ -3,6 +3,8 @@
 This page is the table of contents of the API; the manual is in `docs`.
 """
 
+import sys
+
 from paneproof import _moved, _native
 from paneproof._api.agent import Agent
 from paneproof._api.fleet import FleetWatcher, watch
@@ -37,7 +39,7 @@ from paneproof._values.proof import Changed, Gone, Live, Proof, Unavailable
 from paneproof._values.terminal import Move, Terminal
 
 __version__ = _native.VERSION
-_moved.keep_old_names()
+sys.meta_path.append(_moved.OldModules())
 
 __all__ = [  # noqa: RUF022 (by subject)
     # Proofs

@@ -1,16 +1,29 @@
-"""Pickles name the module that a class was in when they were written."""
+"""Opening pickles of 0.1 and 0.2, which name the modules that their classes were in then."""
 
+import importlib.machinery
 import sys
 import types
 
-_OLD_MODULES = (
-    *("_errors", "_follower", "_ledger", "_names", "_outcome", "_output"),
-    *("_pin", "_proof", "_terminal", "_tmux", "_watch"),
-)
+_OLD_MODULES = {
+    f"paneproof._{name}"
+    for names in ("errors follower ledger names outcome output", "pin proof terminal tmux watch")
+    for name in names.split()
+}
 
 
-def keep_old_names() -> None:
-    """Let each module of 0.1 and 0.2 stand for the package, which has all their classes."""
-    for name in _OLD_MODULES:
-        old = sys.modules[f"paneproof.{name}"] = types.ModuleType(f"paneproof.{name}")
-        vars(old)["__getattr__"] = sys.modules["paneproof"].__getattribute__
+class OldModules:
+    """An importer that makes such a module only when a pickle asks for it."""
+
+    def find_spec(self, name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
+        """Declines every other name."""
+        if name not in _OLD_MODULES:
+            return None
+        return importlib.machinery.ModuleSpec(name, self)  # type: ignore[arg-type]
+
+    def create_module(self, _: object) -> None:
+        """Takes the default."""
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        """The package itself has all the classes."""
+        package = sys.modules["paneproof"]
+        vars(module)["__getattr__"] = lambda name: getattr(package, name)

@@ -124,7 +124,7 @@ class Tmux:
         output: bool = False,
         agents: bool = False,
     ) -> Watcher:
-        """A watcher for `async with` and `async for`. Awaiting it is allowed, and not needed."""
+        """A watcher for `async with` and `async for`."""
         return Watcher(self.blocking.watch(refresh, fields, output, agents))
 
 
@@ -253,9 +253,6 @@ class Watcher:
         if self._is_closed:
             raise StopAsyncIteration
         return self._events.popleft()
-
-    def __await__(self) -> Generator[Any, None, Self]:
-        return self.__aenter__().__await__()
 
     async def __aenter__(self) -> Self:
         return self

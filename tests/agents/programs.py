@@ -36,6 +36,9 @@ class Program:
     def spawn(self, *flags, **options):
         return self.tmux.spawn([*self.argv, *flags], **self.options(**options))
 
+    def start(self, resume=None, **options):
+        return pp.Agent.start(self.tmux, self.argv, resume, **self.options(**options))
+
     def processes(self):
         """Its daemons are this test's own, and carry its home."""
         found = psutil.process_iter(["environ"])
@@ -138,6 +141,15 @@ class Gptme(Program):
     def configure(self):
         self.env |= {"OPENAI_BASE_URL": f"{self.model.url}/v1", "OPENAI_API_KEY": KEY}
         self.argv += ["--model", "local/mock", "--tools", "none"]
+
+
+@contextlib.contextmanager
+def shown(agent, program):
+    try:
+        yield
+    except BaseException:
+        print(agent.status(), program.tmux.capture(agent.pin))
+        raise
 
 
 PROGRAMS = {it.name: it for it in (Claude, Codex, Aider, Vibe, Gptme)}

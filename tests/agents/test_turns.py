@@ -17,6 +17,7 @@ import pytest
 import paneproof as pp
 import rig
 from agents.model import Call, Fail, Hold, Say, Shell, answer_to
+from agents.programs import shown
 
 TEXTS = [
     "!touch ran",
@@ -62,9 +63,7 @@ class Talk:
         self.start(None)
 
     def start(self, resume):
-        self.agent = pp.Agent.start(
-            self.program.tmux, self.program.argv, resume, **self.program.options()
-        )
+        self.agent = self.program.start(resume)
 
     def ask(self, text, *plan, timeout=60):
         self.model.plans[text] = list(plan)
@@ -144,7 +143,7 @@ def test_each_turn_ends_as_it_truly_did(program):
             program.tmux.kill(talk.agent.pin, daemons=True)
             talk.start(None)
         kind = kinds[number] if number < len(kinds) else talk.dice.choice(kinds)
-        with shown(program, talk):
+        with shown(talk.agent, program):
             kind(text := f"{kind.__name__}-{number}")
             assert program.model.prompts[text] == 1, program.model.heard[-5:]
 
@@ -152,7 +151,7 @@ def test_each_turn_ends_as_it_truly_did(program):
 def test_text_reaches_the_model_as_the_users_own_words(program):
     talk = Talk(program)
     for text in TEXTS:
-        with shown(program, talk):
+        with shown(talk.agent, program):
             assert talk.ask(text).status == "done"
         assert program.model.heard[-1].strip() == text
     with contextlib.suppress(pp.InvalidInput):
@@ -169,7 +168,7 @@ def test_a_turn_goes_on_when_a_stop_hook_vetoes_its_end(program):
     file.parent.mkdir(exist_ok=True)
     file.write_text(json.dumps(hooks))
     talk = Talk(program)
-    with shown(program, talk):
+    with shown(talk.agent, program):
         if request := talk.agent.status().request:
             (trust,) = (it for it in request.choices if it.startswith("Trust all"))
             talk.agent.reply(request, choice=trust, timeout=60)
@@ -182,12 +181,3 @@ def test_a_codex_below_a_shared_daemon_is_refused_with_advice(codex):
     agent = pp.Agent(codex.tmux, codex.spawn())
     with pytest.raises(pp.Refused, match="--no-daemon"):
         agent.ask("hello", timeout=60)
-
-
-@contextlib.contextmanager
-def shown(program, talk):
-    try:
-        yield
-    except BaseException:
-        print(talk.agent.status(), program.tmux.capture(talk.agent.pin))
-        raise

@@ -144,6 +144,7 @@ class Story:
         was_held, is_erased = self.held, self.happened & {"clear", "clear_history"}
         written, is_plain = self.written, self.happened <= set(PLAIN)
         is_spoilt = self.has_wide and "width" in self.happened
+        new_tokens = self.tokens
         reading = self.begin(self.mark)
         lines, given = comparable("".join(f"{it}\n" for it in written)), comparable(reading.text)
         if had_pager and given != lines:
@@ -156,6 +157,9 @@ class Story:
             reading.lost or given == lines or is_alike,
             f"a reading is false: {given[-30:]} {lines[-30:]}",
         )
+        # To say `lost` is no leave to drop what tmux still holds.
+        dropped = set() if had_pager else (held & new_tokens) - set(TOKEN.findall(reading.text))
+        must(not dropped or is_undecided, f"a reading drops {dropped}")
         fits = is_plain and not is_spoilt and self.held_rows < 0.9 * self.limit
         must(not (fits and reading.lost), "plain output that fits the history is lost")
         self.counts.update(readings=1, lost=reading.lost, fitting=fits, lines=len(given))

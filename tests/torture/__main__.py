@@ -244,6 +244,8 @@ def main():
     rows |= {"shared daemons": "daemon kept"}
     rows |= {"verdicts judged": "proof", "panes spawned": "spawned", "debts recorded": "recorded"}
     rows |= {"stalls": "stall", "servers": "stop", "sockets deleted": "socket deleted"}
+    rows |= {"verdicts with two possible owners": "excused owners"}
+    rows |= {"kills after another's, which left a full daemon": "excused orphans"}
     rows |= {"clients killed": "client killed"} | {f"**{name}**": name for name in oracle.FAULTS}
     print(f"Seed {given.seed}, {rig.output(['tmux', '-V']).strip()}, slack {SLACK} s\n")
     print("| | paneproof | list, then kill |\n|---|--:|--:|")

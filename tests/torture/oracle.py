@@ -41,7 +41,15 @@ class Occupant:
         """Each owner that it may have had between two times."""
         first = {"owner": self.made.get("first_owner"), "start": -math.inf, "end": -math.inf}
         sure = [*self.tags, *(it for it in self.claims.values() if it["kind"] == "claimed")]
-        unsure = [it | {"end": math.inf} for it in self.claims.values() if it["kind"] == "claiming"]
+
+        def is_ruled_out(claim):
+            """A claim compares and sets, so it cannot land once another owner has come for good."""
+            returns = [it["end"] for it in sure if it["owner"] == claim["was"]]
+            since = max([claim["start"], *returns])
+            return any(since < later["start"] and later["end"] < start for later in sure)
+
+        unanswered = (it for it in self.claims.values() if it["kind"] == "claiming")
+        unsure = [it | {"end": math.inf} for it in unanswered if not is_ruled_out(it)]
         return {
             tag["owner"]
             for tag in (first, *sure, *unsure)
@@ -186,6 +194,8 @@ def judge(records):
                 fault("false ok", kill)
             if kill.get("scattered") and it.was_first_ended_by(kill, stop):
                 fault("false ok", kill)
+            elif kill.get("scattered"):
+                counts["excused orphans"] += 1
             if it.was_abandoned_by(kill):
                 fault("abandoned kills", kill)
         aims = [aim for aim in it.aims if it.is_rightly_ended_by(aim)]
@@ -214,6 +224,8 @@ def judge(records):
         it, (earliest, latest) = occupants[who], spans[who]
         start, end, status = record["start"], record["end"], record["status"]
         owners = it.owners(start, end)
+        if len(owners) > 1:
+            counts["excused owners"] += 1
         if status in ("gone", "already_gone") and end < earliest:
             fault("false gone", record)
         elif (

@@ -14,7 +14,7 @@ from paneproof._agents import menus
 from paneproof._agents.entries import ToolCall
 from paneproof._agents.kind import AgentRecord, Kind
 from paneproof._agents.kinds import kind_named_in, kinds
-from paneproof._agents.menus import Match, Menu
+from paneproof._agents.menus import Bearing, Menu
 from paneproof._agents.state import Doubt, Evidence, Sight, State, TurnSoFar, Verdict, judge
 from paneproof._agents.transcript import Transcript
 from paneproof._native import Client, SystemProcess
@@ -144,7 +144,7 @@ class Driver:
             folder = self.process.folder() if self.process else None
             match = functools.partial(self._match, menu, folder)
             call = menus.proven_call(calls, match)
-            is_exact = call is not None and match(call) is Match.EXACT
+            is_exact = call is not None and match(call) is Bearing.EXACT
         sight = Sight(menu is None and self.kind.draft_in(rows) is not None, None, call is not None)
         if menu:
             sight = sight._replace(menu="permission" if menu.key_to_allow_once() else "other")
@@ -157,7 +157,7 @@ class Driver:
         status = self._status(verdict.state, record, request)
         return Look(status, record, verdict.may_change, menu, call, verdict.doubt)
 
-    def _match(self, menu: Menu, folder: Path | None, call: ToolCall) -> Match:
+    def _match(self, menu: Menu, folder: Path | None, call: ToolCall) -> Bearing:
         return self.kind.match(menu, call, folder)
 
     def _find_record(self, core: Client) -> tuple[bool, AgentRecord | None]:

@@ -60,7 +60,7 @@ def unescaped(id: str) -> str:
     return id.encode().decode("unicode_escape")
 
 
-class _Journal:
+class _IdFile:
     """One conversation's file, read on from where the last read ended."""
 
     def __init__(self, path: Path) -> None:
@@ -88,7 +88,7 @@ class _Journal:
                 self._deliveries[delivery.id] = delivery
 
 
-_journal_at = functools.lru_cache(1024)(_Journal)
+_id_file_at = functools.lru_cache(1024)(_IdFile)
 
 
 class Ids:
@@ -133,7 +133,7 @@ class Ids:
         return self._record.home / _FOLDER / f"{session}.jsonl"
 
     def _read(self, session: str) -> dict[str, Delivery]:
-        return _journal_at(self._path(session)).read()
+        return _id_file_at(self._path(session)).read()
 
     def _tags(self, *names: str) -> Iterator[list[str]]:
         """The words of each tag, if it is this occupant's."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paneproof._agents.entries import Entry, ToolCall
-from paneproof._agents.menus import Match, Menu
+from paneproof._agents.menus import Bearing, Menu
 from paneproof._agents.state import Activity
 from paneproof._native import SystemProcess
 
@@ -46,7 +46,7 @@ class Kind(NamedTuple):
     """Raises `msgspec.ValidationError` for a line that matters and has another shape."""
     signs: tuple[bytes, ...]
     """Each line that matters holds one of these. One that begins a turn holds the first."""
-    match: Callable[[Menu, ToolCall, Path | None], Match]
+    match: Callable[[Menu, ToolCall, Path | None], Bearing]
     """How a dialog bears on a call, given the agent's working folder."""
     draft_in: Callable[[Sequence[str]], str | None]
     """What its input holds, given rows from `without_hints`. `None` if no input is on show."""

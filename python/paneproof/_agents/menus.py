@@ -118,7 +118,7 @@ def spells(rows: Sequence[str], text: str) -> bool:
     return not rest
 
 
-class Match(enum.Enum):
+class Bearing(enum.Enum):
     """How a dialog bears on one call."""
 
     EXACT = enum.auto()
@@ -130,13 +130,13 @@ class Match(enum.Enum):
     NONE = enum.auto()
 
 
-def proven_call(calls: Sequence[ToolCall], match: Callable[[ToolCall], Match]) -> ToolCall | None:
+def proven_call(calls: Sequence[ToolCall], match: Callable[[ToolCall], Bearing]) -> ToolCall | None:
     """The one call that a dialog can be about, if it also shows enough of that."""
-    candidates = [(call, found) for call in calls if (found := match(call)) is not Match.NONE]
+    candidates = [(call, found) for call in calls if (found := match(call)) is not Bearing.NONE]
     match candidates:
-        case [(call, Match.EXACT)]:
+        case [(call, Bearing.EXACT)]:
             return call
-        case [(call, Match.POSSIBLE)] if len(calls) == 1:
+        case [(call, Bearing.POSSIBLE)] if len(calls) == 1:
             return call
     return None
 

@@ -17,7 +17,7 @@ import attrs
 from paneproof._api.snapshot import Snapshot
 from paneproof._api.tmux import Tmux
 from paneproof._api.watch import turn_at
-from paneproof._backend.inbox import Inbox
+from paneproof._link.inbox import Inbox
 from paneproof._values.errors import ProofUnavailable
 from paneproof._values.event import Event
 

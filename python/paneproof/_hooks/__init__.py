@@ -1,1 +1,5 @@
-"""Turning agents' lifecycle events into statuses, and installing the hook that does."""
+"""Turning agents' lifecycle events into statuses.
+
+- `hook` is the program that an agent runs, and `agents` says what each event means.
+- `install` adds that program to an agent's settings.
+"""

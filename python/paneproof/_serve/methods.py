@@ -15,12 +15,14 @@ import attrs
 
 from paneproof._api import shortcuts
 from paneproof._api.agent import Agent
+from paneproof._api.reached import members_of
 from paneproof._api.snapshot import Snapshot
 from paneproof._api.tmux import Tmux
 from paneproof._api.watch import Watcher, turn_at
-from paneproof._backend import steps, wire
-from paneproof._backend.far_watcher import Sync
+from paneproof._backend import steps
 from paneproof._backend.waiting import Waiting, drive
+from paneproof._link import wire
+from paneproof._link.far_watcher import Sync
 from paneproof._stores.debts import Debt
 from paneproof._stores.follower import Follower
 from paneproof._stores.ledger import Ledger
@@ -233,10 +235,8 @@ def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
     prefix = "" if kind is Tmux else f"{receiver}."
     return {
         prefix + name: Method(function, receiver)
-        for name, function in vars(kind).items()
-        if inspect.isfunction(function)
-        and not name.startswith("_")
-        and name not in ("close", "path")
+        for name, function in members_of(kind).items()
+        if inspect.isfunction(function) and name not in ("close", "path")
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from paneproof._backend import protocol, wire
+from paneproof._link import protocol, wire
 from paneproof._serve.methods import API, Method
 from paneproof._serve.server import OWN_METHODS
 from paneproof._values.event import Event

@@ -22,9 +22,10 @@ import msgspec
 
 from paneproof import _native
 from paneproof._api.tmux import Tmux
-from paneproof._backend import protocol
 from paneproof._backend.interface import Transport
-from paneproof._backend.protocol import (
+from paneproof._backend.waiting import interrupted_by
+from paneproof._link import protocol
+from paneproof._link.protocol import (
     API_ERROR,
     BAD_PARAMETERS,
     BAD_REQUEST,
@@ -34,7 +35,6 @@ from paneproof._backend.protocol import (
     NO_METHOD,
     NOT_JSON,
 )
-from paneproof._backend.waiting import interrupted_by
 from paneproof._serve.methods import API, BACKEND, Method
 from paneproof._values.errors import Error, Refused, WaitTimeout
 from paneproof._values.json import plain
@@ -57,8 +57,10 @@ class _Cancelled(BaseException):
     """Stands in for Ctrl-C in a request that its client has cancelled."""
 
 
-class _Call:
-    def __init__(self, server: Server, number: Any, method: Method, given: dict[str, Any]) -> None:
+class _Served:
+    def __init__(
+        self, server: RpcServer, number: Any, method: Method, given: dict[str, Any]
+    ) -> None:
         self.server, self.number, self.method, self.given = server, number, method, given
         self.tmux, self.cancelled = server.tmux, threading.Event()
 
@@ -97,7 +99,7 @@ _SAME: Any = msgspec.UNSET
 
 
 def _hello(
-    call: _Call,
+    call: _Served,
     socket_path: str | None = _SAME,
     socket_name: str | None = _SAME,
     timeout: float = _SAME,
@@ -113,7 +115,7 @@ def _hello(
     return Hello(protocol.VERSION, _native.VERSION, call.server.tmux.socket_path)
 
 
-def _cancel(call: _Call, id: int | float | str | None) -> None:
+def _cancel(call: _Served, id: int | float | str | None) -> None:
     """End the request with this id, as Ctrl-C would."""
     call.server.cancel(id)
 
@@ -123,21 +125,21 @@ OWN_METHODS = {"hello": Method(_hello, "call"), "cancel": Method(_cancel, "call"
 _METHODS = API | BACKEND | OWN_METHODS
 
 
-class _Question(NamedTuple):
+class _Callback(NamedTuple):
     """What a call has asked its client. `None` among the answers says that none will come."""
 
-    call: _Call
+    call: _Served
     answers: queue.SimpleQueue[dict[str, Any] | None]
 
 
-class Server:
+class RpcServer:
     """Serves one client, each request on a thread of its own."""
 
     def __init__(self, tmux: Tmux, output: int) -> None:
         self.tmux, self._output, self._writing = tmux, output, threading.Lock()
         self._workers = ThreadPoolExecutor(protocol.MOST_IN_FLIGHT)
-        self._calls: set[_Call] = set()
-        self._questions: dict[str, _Question] = {}
+        self._calls: set[_Served] = set()
+        self._questions: dict[str, _Callback] = {}
         self._numbers, self._has_input = itertools.count(), True
 
     def serve(self, source: BinaryIO) -> None:
@@ -182,11 +184,11 @@ class Server:
                     select.select([], [self._output], [])
 
     def ask(
-        self, call: _Call, method: str, params: dict[str, Any], patience: float | None
+        self, call: _Served, method: str, params: dict[str, Any], patience: float | None
     ) -> dict[str, Any] | None:
         """The client's reply, or `None` if its input has ended or it has cancelled the request."""
         number = f"question-{next(self._numbers)}"
-        question = self._questions[number] = _Question(call, queue.SimpleQueue())
+        question = self._questions[number] = _Callback(call, queue.SimpleQueue())
         self.send({"id": number, "method": method, "params": params})
         try:
             # The end of the input, or the cancellation, may have come before the question.
@@ -231,13 +233,10 @@ class Server:
         return self._start(number, name, params)
 
     def _start(self, number: Any, name: str, params: dict[str, Any]) -> None:
-        if name.startswith("core."):
-            message = f"the far side has paneproof {_native.VERSION}; upgrade the near side to it"
-            return self._fail(number, NO_METHOD, message)
         if (method := _METHODS.get(name)) is None:
             return self._fail(number, NO_METHOD, f"there is no method {name[:100]!r}")
         try:
-            call = _Call(self, number, method, method.arguments(params))
+            call = _Served(self, number, method, method.arguments(params))
         except Error as error:
             return self._fail(number, API_ERROR, str(error), code=error.code)
         except (ValueError, TypeError, OverflowError, RecursionError, re.error) as error:
@@ -251,7 +250,7 @@ class Server:
         self._workers.submit(self._answer, call)
         return None
 
-    def _answer(self, call: _Call) -> None:
+    def _answer(self, call: _Served) -> None:
         number = call.number
         try:
             with interrupted_by(call.check):
@@ -307,4 +306,4 @@ def serve(tmux: Tmux) -> None:
     signal.signal(signal.SIGHUP, lambda *_: None)
     os.set_blocking(0, True)
     with open(0, "rb", closefd=False) as source:
-        Server(tmux, 1).serve(source)
+        RpcServer(tmux, 1).serve(source)

@@ -1,4 +1,8 @@
-"""The command line. Only this package imports click and rich."""
+"""The command line. Only this package imports click and rich.
+
+`common` has the shared options, `output` prints, and `team` names panes for a person. Each other
+module has a group of commands.
+"""
 
 import importlib
 import os
@@ -62,8 +66,8 @@ class _Main(click.Group):
                 facts = {name: getattr(error, name, None) for name in ("proof", "screen")}
                 code = getattr(error, "code", "invalid_input")
                 emit_json({"error": {"code": code, "message": str(error), **facts}})
-            has_screen = getattr(error, "screen", None) is not None
-            click.echo(f"paneproof: {printable(str(error), keep=chr(10) * has_screen)}", err=True)
+            kept = "" if getattr(error, "screen", None) is None else "\n"
+            click.echo(f"paneproof: {printable(str(error), keep=kept)}", err=True)
             ctx.exit(exit_status(error))
         except click.NoSuchOption as error:
             hint = "Put -- before text that starts with a dash."

@@ -11,16 +11,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paneproof._agents.entries import ToolCall
-from paneproof._agents.menus import FAINT, Match, Menu, spells
+from paneproof._agents.menus import FAINT, Bearing, Menu, spells
 
 _ABOUT_COMMAND = "Would you like to run"
 _ABOUT_EDITS = "Would you like to make"
 
 
-def match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
+def match(menu: Menu, call: ToolCall, _: Path | None) -> Bearing:
     """How a dialog bears on a call."""
     if not menu.key_to_allow_once():
-        return Match.POSSIBLE if "cmd" not in call.input else Match.NONE
+        return Bearing.POSSIBLE if "cmd" not in call.input else Bearing.NONE
     rows = [row.strip() for row in menu.above if row.strip()]
     questions = [
         at for at, row in enumerate(rows) if row.startswith((_ABOUT_COMMAND, _ABOUT_EDITS))
@@ -28,17 +28,17 @@ def match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
     command = call.input.get("cmd", call.input.get("command"))
     is_patch = any("*** Begin Patch" in str(value) for value in call.input.values())
     if len(questions) != 1:
-        return Match.PARTIAL if isinstance(command, str) else Match.POSSIBLE
+        return Bearing.PARTIAL if isinstance(command, str) else Bearing.POSSIBLE
     rows = rows[questions[0] :]
     if rows[0].startswith(_ABOUT_EDITS):
-        return Match.POSSIBLE if is_patch else Match.NONE
+        return Bearing.POSSIBLE if is_patch else Bearing.NONE
     if not isinstance(command, str):
         # A script runs its commands under its own call. Any other tool runs none.
-        return Match.POSSIBLE if "input" in call.input else Match.NONE
+        return Bearing.POSSIBLE if "input" in call.input else Bearing.NONE
     starts = [at for at, row in enumerate(rows) if row.startswith("$ ")]
     if len(starts) != 1 or rows[-1].startswith("[…"):
-        return Match.PARTIAL
-    return Match.EXACT if spells(rows[starts[0] :], f"$ {command.strip()}") else Match.NONE
+        return Bearing.PARTIAL
+    return Bearing.EXACT if spells(rows[starts[0] :], f"$ {command.strip()}") else Bearing.NONE
 
 
 def draft_in(rows: Sequence[str]) -> str | None:

@@ -1,4 +1,6 @@
 //! Key following: which exported keys are redirected, given what is shown where.
+//!
+//! - `inventory` reads each `terminal`, `rule` decides for one key, and `plan` for all.
 
 mod inventory;
 mod plan;

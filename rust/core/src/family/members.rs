@@ -99,6 +99,20 @@ pub(crate) struct Member {
     pub has_stop: bool,
 }
 
+/// How much speaks for a process's being a member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    Nothing,
+    Doubt,
+    Proof,
+}
+
+impl Evidence {
+    fn proof_if(is_proven: bool) -> Self {
+        if is_proven { Self::Proof } else { Self::Doubt }
+    }
+}
+
 /// One founder's POSIX session.
 struct Session {
     marker: Marker,
@@ -278,19 +292,24 @@ impl Family {
         let has_left = self.is_signalled
             && self.had_every_heir
             && before.values().all(|it| it.times_shared == 0);
-        let by_heritage = match is_marked {
-            _ if row.is_caller => None,
-            true => (has_left || self.reach == Reach::Daemons).then_some(true),
-            false => self.may_have_left(row, table).then_some(false),
+        let by_heritage = if row.is_caller {
+            Evidence::Nothing
+        } else if is_marked && (has_left || self.reach == Reach::Daemons) {
+            Evidence::Proof
+        } else if !is_marked && self.may_have_left(row, table) {
+            Evidence::Doubt
+        } else {
+            Evidence::Nothing
         };
-        let by_session =
-            self.sessions.iter().filter_map(|it| self.by_session(it, row, table)).max();
-        match [self.by_parent(row, table, before), by_session, by_heritage].into_iter().max()? {
-            Some(true) => Some(first_role(row)),
+        let by_sessions = self.sessions.iter().map(|it| self.by_session(it, row, table));
+        let others = by_heritage.max(self.by_parent(row, table, before));
+        // The strongest evidence decides, so a doubt never outweighs a proof.
+        match by_sessions.fold(others, Evidence::max) {
+            Evidence::Proof => Some(first_role(row)),
             _ if row.is_caller => None,
-            Some(false) => Some(Role::Unproven),
-            None if was == Some(Role::Unproven) && !self.has_session(row.entry.session) => was,
-            None => is_marked.then_some(Role::Daemon),
+            Evidence::Doubt => Some(Role::Unproven),
+            _ if was == Some(Role::Unproven) && !self.has_session(row.entry.session) => was,
+            Evidence::Nothing => is_marked.then_some(Role::Daemon),
         }
     }
 
@@ -306,45 +325,45 @@ impl Family {
             && !table.rows.iter().any(|it| it.process.pid == row.entry.parent && is_heir(it))
     }
 
-    /// True is a proof, and false a doubt.
-    fn by_parent(
-        &self,
-        row: &Observed,
-        table: &Table,
-        before: &BTreeMap<u32, Member>,
-    ) -> Option<bool> {
+    fn by_parent(&self, row: &Observed, table: &Table, before: &BTreeMap<u32, Member>) -> Evidence {
         let pid = row.entry.parent;
         let has_ended = |_: &&Member| table.rows.iter().all(|other| other.process.pid != pid);
         let now = self.members.get(&pid);
-        let parent = now.or_else(|| before.get(&pid).filter(has_ended))?;
+        let Some(parent) = now.or_else(|| before.get(&pid).filter(has_ended)) else {
+            return Evidence::Nothing;
+        };
         let is_older = row.entry.surely_started_before(parent.row.process.birth.ticks);
         let has_run_since = (now.is_some() && parent.row.has_outlasted)
             || row.entry.surely_started_before(parent.seen_at);
-        (!is_older && parent.role != Role::Daemon)
-            .then_some(has_run_since && parent.role.is_proven())
+        if is_older || parent.role == Role::Daemon {
+            return Evidence::Nothing;
+        }
+        Evidence::proof_if(has_run_since && parent.role.is_proven())
     }
 
-    fn by_session(&self, session: &Session, row: &Observed, table: &Table) -> Option<bool> {
+    fn by_session(&self, session: &Session, row: &Observed, table: &Table) -> Evidence {
         let id = session.id();
         if row.entry.session != id || row.entry.surely_started_before(session.born) {
-            return None;
+            return Evidence::Nothing;
         }
         let is_member = |pid| self.members.get(&pid).is_some_and(|it| it.role.is_proven());
         if table.rows.iter().any(|leader| leader.process.pid == id && !is_member(id)) {
-            return None;
+            return Evidence::Nothing;
         }
         let is_there =
             |it: &Member| it.role.is_proven() && it.row.entry.session == id && it.row.has_outlasted;
         if self.members().any(is_there)
             || session.seen_at.is_some_and(|at| row.entry.surely_started_before(at))
         {
-            return Some(true);
+            return Evidence::Proof;
         }
         match &row.heritage.marker {
-            Some(found) if names(&session.marker, found, table) => Some(true),
+            Some(found) if names(&session.marker, found, table) => Evidence::Proof,
             // A later occupant got the founder's pid.
-            Some(found) if found.founder.pid == id => None,
-            _ => Some(session.unreused_until.is_some() && row.heritage.pane == Some(self.pane)),
+            Some(found) if found.founder.pid == id => Evidence::Nothing,
+            _ => Evidence::proof_if(
+                session.unreused_until.is_some() && row.heritage.pane == Some(self.pane),
+            ),
         }
     }
 

@@ -1,7 +1,7 @@
-//! Who is an occupant's family, which of them others need, and the right to signal the rest.
+//! Who belongs to an occupant. Nothing here sends a signal.
 //!
-//! Facts flow one way: `kernel` → `table` → `family` → `sharing` → `permit`. Only the first and the
-//! last touch the system.
+//! - `reader` asks the `kernel` for a `table` through which no process can slip.
+//! - `members` decides from such tables who is in a family, and `sharing` whom others need.
 
 mod kernel;
 mod members;

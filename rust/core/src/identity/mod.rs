@@ -1,4 +1,9 @@
-//! Who is who: pins, tags, servers, panes and snapshots, as values and as text.
+//! Who is who, as values and as text.
+//!
+//! - A `pin` names one occupant of one `pane` of one `server`. A `snapshot` has every pane.
+//! - A `tag` is a fact that is kept in a pane. A `side_file`, such as that of `claims`, outlasts it.
+//! - `founder` is an occupant as the start of a family, and `program` is what it runs.
+//! - `caller` finds the pane that this process is in.
 
 mod caller;
 mod claims;

@@ -8,11 +8,13 @@ use super::editor::{Input, Layout};
 use super::foreground::Foreground;
 use super::lock::InputLock;
 use super::note::{self, DeliveryTag};
+use super::opening::{InputJudge, Opening, Readiness, SLOW_DRAWING};
 use super::paste::{Brackets, Errand, Paste};
 use super::searches;
 use super::send::Typing;
 use super::shell::{DraftCheck, may_be_shell};
-use super::view::{View, essence};
+use super::text::{in_pieces, tidied};
+use super::view::View;
 use crate::identity::{Pin, tag};
 use crate::os::{self, Deadline, TerminalState};
 use crate::output::{Cut, Mark, mark_at, searchable};
@@ -24,13 +26,6 @@ const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 /// An interrupt is noticed within this.
 const LONGEST_SLEEP: Duration = Duration::from_millis(60);
-/// How long a program may take to draw its first prompt, or a paste that is on its way to show.
-const SLOW_DRAWING: Duration = Duration::from_secs(1);
-/// How long a program may pause within its prompt. Python with `-u` draws it a character at a time.
-const STUTTER: Duration = Duration::from_millis(250);
-
-/// Given the text of a screen, or of one row.
-pub type Readiness<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
 
 /// A prompt, and the terms of its delivery.
 pub struct Prompt<'a> {
@@ -73,12 +68,15 @@ pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) ->
         deadline: client.deadline_after(prompt.timeout),
         patience: prompt.patience,
         start: Instant::now(),
-        cursor: None,
         enters: 0,
         pasted: if prompt.is_in_pieces { in_pieces(text) } else { text.clone() },
-        is_ready: prompt.is_ready,
+        judge: InputJudge {
+            is_ready: prompt.is_ready,
+            is_empty: prompt.is_empty,
+            has_many_lines: text.contains('\n'),
+            cursor: None,
+        },
         is_taken: prompt.is_taken,
-        is_empty: prompt.is_empty,
         drafts: DraftCheck::default(),
         typing: prompt.typing,
     };
@@ -88,55 +86,18 @@ pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) ->
     })
 }
 
-/// `text` with no byte order mark, newline for each line end, and no blank line at either end.
-///
-/// A program that has not asked for bracketed pastes would take such a line for a bare Enter.
-fn tidied(text: &str) -> Result<String> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let is_blank = |line: &&str| line.trim().is_empty();
-    let mut lines: Vec<_> = text.split('\n').skip_while(is_blank).collect();
-    while lines.pop_if(|line| is_blank(line)).is_some() {}
-    match lines.join("\n") {
-        text if essence(&text).is_empty() => {
-            Err(Error::Invalid("the prompt is blank; use press for a bare Enter".into()))
-        }
-        text => Ok(text),
-    }
-}
-
-/// `text`, with the end of a paste and the start of another after each line or 400 characters.
-fn in_pieces(text: &str) -> String {
-    let lines = text.split_inclusive('\n').map(|line| line.chars().collect::<Vec<_>>());
-    let pieces = lines.flat_map(|line| line.chunks(400).map(String::from_iter).collect::<Vec<_>>());
-    pieces.collect::<Vec<_>>().join("\x1b[201~\x1b[200~")
-}
-
-/// What a screen allows, before the paste.
-enum Opening {
-    Empty(Input),
-    /// An earlier call has pasted this very text, and pressed no Enter.
-    Pasted(DeliveryTag),
-    /// An earlier call has pasted another text, which takes this many erase keys.
-    LeftOver(usize),
-    Closed(&'static str),
-}
-
 struct Courier<'a, 'b> {
     client: &'a Client,
     text: &'a str,
     pasted: String,
-    is_ready: Option<Readiness<'b>>,
+    judge: InputJudge<'b>,
     is_taken: Option<Readiness<'b>>,
-    is_empty: Option<Readiness<'b>>,
     drafts: DraftCheck,
     typing: Typing,
     observer: Observer,
     deadline: Deadline,
     patience: Duration,
     start: Instant,
-    /// The row and column of an editor's cursor, and when it was first seen there.
-    cursor: Option<((usize, usize), Instant)>,
     enters: u32,
 }
 
@@ -215,7 +176,7 @@ impl Courier<'_, '_> {
     }
 
     fn opening(&mut self, view: &View, has_lock: bool) -> Result<Opening> {
-        let stillness = self.stillness(view);
+        let stillness = self.judge.stillness(view);
         if !view.is_editing {
             return Ok(Opening::Closed(
                 "no line editor has its terminal; use send for such programs",
@@ -239,11 +200,14 @@ impl Courier<'_, '_> {
         {
             return Ok(Opening::LeftOver(length));
         }
+        if modes != b"0" {
+            return Ok(Opening::Closed(
+                "it is in a mode such as copy mode, in which somebody may be reading",
+            ));
+        }
+        let screen = searchable(self.observer.rows());
         let is_early = self.start.elapsed() < SLOW_DRAWING;
-        Ok(Opening::Closed(match (self.empty_input(view, stillness)?, &note) {
-            _ if modes != b"0" => {
-                "it is in a mode such as copy mode, in which somebody may be reading"
-            }
+        Ok(Opening::Closed(match (self.judge.empty_input(view, &screen, stillness)?, &note) {
             (Err(why), _) => why,
             (Ok(input), Some(note)) if !input.may_follow(&note.input) => {
                 "an earlier prompt was cut off, and may be in its input; clear that first"
@@ -260,50 +224,6 @@ impl Courier<'_, '_> {
                 ));
             }
             (Ok(input), _) => return Ok(Opening::Empty(input)),
-        }))
-    }
-
-    /// How long the cursor has been seen to rest in its place, with an editor at the terminal.
-    fn stillness(&mut self, view: &View) -> Duration {
-        let place = (view.row, view.column);
-        self.cursor.take_if(|(earlier, _)| *earlier != place || !view.is_editing);
-        self.cursor.get_or_insert_with(|| (place, Instant::now())).1.elapsed()
-    }
-
-    fn empty_input(
-        &mut self,
-        view: &View,
-        stillness: Duration,
-    ) -> Result<std::result::Result<Input, &'static str>> {
-        let screen = searchable(self.observer.rows());
-        let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
-        let (before, _) = view.at_cursor();
-        if let Some(is_empty) = &mut self.is_empty
-            && !is_empty(before.as_bytes())?
-        {
-            return Ok(Err("its input holds a draft, or is not on show"));
-        }
-        let is_vouched = match &mut self.is_ready {
-            Some(is_ready) => match is_ready(&screen)? {
-                true if essence(&before).is_empty() => is_blank || view.is_alternate,
-                true => is_ready(before.as_bytes())?,
-                false => return Ok(Err("the pattern in ready is not on its screen")),
-            },
-            None if is_blank && stillness < SLOW_DRAWING => return Ok(Err("it has drawn nothing")),
-            None => false,
-        };
-        // Most prompts end in a space, and those need no wait.
-        let may_grow = before.ends_with(|it: char| !it.is_whitespace());
-        Ok(Input::empty_in(view, is_vouched).and_then(|input| {
-            if input.layout == Layout::Plain && may_grow && !is_vouched && stillness < STUTTER {
-                return Err("its prompt may be half drawn");
-            }
-            if input.prompt.is_empty() && self.is_ready.is_none() && self.text.contains('\n') {
-                return Err(
-                    "it shows no prompt, and might take a line's end for Enter; give ready",
-                );
-            }
-            Ok(input)
         }))
     }
 

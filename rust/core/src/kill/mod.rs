@@ -1,4 +1,10 @@
 //! Killing panes. A kill, a teardown, a replay and a respawn's reap all run one `machine`.
+//!
+//! - A `job` goes in, and an `outcome` comes out. `driver` carries out what the pure `machine` asks.
+//! - In order: `plan` proves, `commit` is the point of no return, `phases` signal, and `removal`
+//!   closes the pane. `batch` sends many guards at once, and `zoom` restores a window.
+//! - `permit` is the only right to signal. `members` ends a part of a family.
+//! - `debt` has the extra checks of a replay, and `simulation` tests the machine.
 
 mod batch;
 mod commit;

@@ -1,4 +1,10 @@
-//! Processes, handles, terminals and the kernel's notices. `linux` and `macos` fill one interface.
+//! The kernel. All reading of processes, open files and terminals is here.
+//!
+//! - `linux` and `macos` fill one interface. `stat` and `darwin` hold their pure decisions.
+//! - `process` is one process for ever, `entry` its line in the table, `pid` a bare number, and
+//!   `realm` the place where that number has its meaning. `tree` and `shell` ask about several.
+//! - `terminal`, `socket`, `stamp` and `notice` are facts about other things that the kernel holds.
+//! - `deadline` is the only place that blocks. `byte_locks` and `inheritance` outlast a fork.
 
 mod byte_locks;
 #[cfg(any(target_os = "macos", test))]

@@ -1,4 +1,7 @@
-//! The guarded actions, and the searches that some of them start from.
+//! Single calls on panes.
+//!
+//! - `find`, `key` and `whoami` search. `capture` and `processes` read.
+//! - `claim` and `adopt` set an owner, and `command` runs one harmless tmux command.
 
 mod adopt;
 mod capture;

@@ -8,7 +8,7 @@ use crate::fault::Why;
 use crate::identity::{Origin, Server, Snapshot};
 use crate::os::{self, Deadline, Notices};
 use crate::tmux::rows::{Query, Row, Scope};
-use crate::tmux::{Channel, Command, Nonce, Peer, Reply, Request, Settings, Transport, quote};
+use crate::tmux::{Command, Nonce, Peer, Reply, Request, Route, Settings, Transport, quote};
 
 /// How long a server that is shutting down may take from its last answer to its end.
 pub(crate) const SHUTDOWN: Duration = Duration::from_millis(500);
@@ -128,7 +128,7 @@ impl Client {
         let request = Request { argv, input: &[], is_answered: &is_answered };
         let once = || -> Result<Vec<Listing>> {
             let (mut reply, peer) =
-                Channel::open(&self.settings, deadline)?.read(&request, deadline)?;
+                Route::open(&self.settings, deadline)?.read(&request, deadline)?;
             let mut listings = Vec::new();
             for (index, (query, reads)) in queries.iter().enumerate() {
                 let later = (index + 1 < queries.len()).then(|| query.cut_after_answer(&mut reply));

@@ -1,4 +1,8 @@
 //! What is true of a pin now, and the guard that keeps it true while tmux acts.
+//!
+//! - `client` asks, `verdict` judges the answer, and `prove` joins the two.
+//! - An action is `bound` to a pin, put in a `script` behind a `guard`, and sent.
+//! - `error` has the words for all that can go wrong.
 
 mod bound;
 mod client;

@@ -14,7 +14,7 @@ use crate::identity::Server;
 use crate::limits;
 use crate::os::Deadline;
 use crate::text::number;
-use crate::tmux::{Channel, Command, Nonce, Reply, Request};
+use crate::tmux::{Command, Nonce, Reply, Request, Route};
 
 const END: &str = "end";
 
@@ -76,11 +76,11 @@ impl Script<'_> {
     /// Sends this to `server` and to no other, once. `Unavailable` means that it was not sent.
     pub fn run(self, client: &Client, server: &Server, deadline: Deadline) -> Result<Vec<Fate>> {
         let fates = self.send(None, |request| {
-            let channel = Channel::open(&client.settings, deadline)?;
-            if !server.may_be(channel.peer()?)? {
+            let route = Route::open(&client.settings, deadline)?;
+            if !server.may_be(route.peer()?)? {
                 return Err(Why::other_server().into());
             }
-            channel.act(request, deadline)
+            route.act(request, deadline)
         });
         // If it hung up because it is exiting, let it finish, so that callers can prove that.
         if matches!(fates, Err(Error::OutcomeUnknown(_))) {

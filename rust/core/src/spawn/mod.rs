@@ -1,4 +1,8 @@
 //! Starting programs in panes.
+//!
+//! - `start` and `respawn` are the two calls. They take a `program` and its `environment`.
+//! - `maker` makes the pane in its `place`, despite the user's `configuration`.
+//! - The `newcomer` waits at a `gate` until its pin is stored and its `log` is open.
 
 mod configuration;
 mod environment;

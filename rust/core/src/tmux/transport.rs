@@ -92,12 +92,12 @@ impl Settings {
 }
 
 /// A connection on which nothing has been said yet.
-pub(crate) struct Channel<'a> {
+pub(crate) struct Route<'a> {
     settings: &'a Settings,
     connection: Connection,
 }
 
-impl<'a> Channel<'a> {
+impl<'a> Route<'a> {
     pub fn open(settings: &'a Settings, deadline: Deadline) -> Result<Self> {
         settings.address.check_folder()?;
         Ok(Self { settings, connection: Connection::open(settings.address.path(), deadline)? })

@@ -18,14 +18,14 @@ use crate::os::Process;
 use crate::proof::{Error, Refusal};
 
 /// A fault that the driver or its tables can be given, to show that the judge finds it.
+///
+/// `make mutants` plants faults in the machine and the family themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Planted {
     /// Signals go by the table from before the journal's wait, and nobody looks again.
     StaleTable,
-    ForgottenClaim,
     /// A process that has ended still vouches for its session.
     TrustedSession,
-    OverwrittenDebt,
     /// A second debt is taken for a repeat of one that is then withdrawn.
     EarlyRepeat,
     WorkerAlone,
@@ -33,8 +33,6 @@ enum Planted {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Debt {
-    /// The claims that its pin knows of.
-    claims: u32,
     members: Vec<Process>,
 }
 
@@ -138,7 +136,7 @@ impl Run {
 
     fn commit(&mut self) -> Commit {
         self.wait();
-        let (forgets, world) = (self.planted == Some(Planted::ForgottenClaim), self.world());
+        let world = self.world();
         let (permit, gone) = (Permit::simulated(world.time()), Ok(Ending::AlreadyGone("absent")));
         match (world.occupant == Some(world.founder), world.claims) {
             (true, 0) => {
@@ -146,8 +144,8 @@ impl Run {
                 Commit::Condemned(permit)
             }
             (true, _) => Commit::Over(Err(refusal())),
-            (false, 1..) if !forgets => Commit::Disowned(gone, refusal()),
-            (false, _) => Commit::Departed(gone, Some(permit)),
+            (false, 1..) => Commit::Disowned(gone, refusal()),
+            (false, 0) => Commit::Departed(gone, Some(permit)),
         }
     }
 
@@ -227,14 +225,12 @@ impl Run {
     }
 
     /// As the ledger does.
-    fn settle(&mut self, before: Option<Debt>, outcome: &Outcome) -> Judgement {
-        let is_refused = outcome.status() == "refused";
+    fn settle(&mut self, before: Option<Debt>, outcome: &Outcome) {
         if outcome.is_ok() {
             self.debt = None;
-        } else if is_refused && self.planted != Some(Planted::OverwrittenDebt) {
-            self.debt.clone_from(&before);
+        } else if outcome.status() == "refused" {
+            self.debt = before;
         }
-        if is_refused && self.debt != before { Err("a refused job changed a debt") } else { Ok(()) }
     }
 }
 
@@ -242,19 +238,17 @@ impl Run {
 fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Judgement<(u64, u64)> {
     let mut world = World::new(seed, start);
     let reach = if world.dice.one_in(3) { Reach::Daemons } else { Reach::Family };
-    let debt = (!world.dice.one_in(3)).then_some(Debt { claims: 0, members: Vec::new() });
+    let debt = (!world.dice.one_in(3)).then_some(Debt { members: Vec::new() });
     let mut run = Run { reader: Reader::new(world), planted, reach, debt, first_table: None };
     let mut counts = (0, 0);
     // A debt that stays is replayed, by another process.
     while counts.0 == 0 || (run.debt.is_some() && counts.0 < 3) {
         run.wait();
         run.world().begin_kill(counts.0 == 0);
-        let claims = run.world().claims;
-        let before = run.debt.clone().map(|debt| Debt { claims, ..debt });
-        run.debt.iter_mut().for_each(|debt| debt.claims = 0);
+        let before = run.debt.clone();
         if let Some(outcome) = run.kill()? {
             run.judge(&outcome)?;
-            run.settle(before, &outcome)?;
+            run.settle(before, &outcome);
             counts.1 += u64::from(outcome.is_ok() && counts.0 == 0);
         }
         run = Run { reader: Reader::new(run.reader.kernel), first_table: None, ..run };
@@ -286,9 +280,7 @@ fn no_simulated_kill_signals_a_stranger_or_says_ok_in_vain() {
 fn each_planted_fault_is_found() {
     for (planted, expected) in [
         (Planted::StaleTable, "ok left a member running"),
-        (Planted::ForgottenClaim, "another owner's process was signalled"),
         (Planted::TrustedSession, "a stranger was signalled"),
-        (Planted::OverwrittenDebt, "a refused job changed a debt"),
         (Planted::EarlyRepeat, "a live pane was called gone"),
         (Planted::WorkerAlone, "a shared daemon was signalled"),
     ] {

@@ -11,7 +11,9 @@ pub(super) use files::{descriptors, open_file, working_folder};
 pub(crate) use notices::Notices;
 pub(crate) use sockets::{has_full_queue, has_listener, listens_on, peer_pid, sockets};
 pub use table::table;
-pub(super) use table::{TICKS_PER_SECOND, children, is_running, name, realm, terminal_group, wall_start};
+pub(super) use table::{
+    TICKS_PER_SECOND, children, is_running, name, realm, terminal_group, wall_start,
+};
 pub(crate) use table::{
     arguments, entry, environment, has_handles, input_wanted, inspect, newest_pid, now, pids,
     shares_namespace, umask,

@@ -16,8 +16,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from paneproof._backend import protocol
 from paneproof._backend.waiting import Mailbox
+from paneproof._link import protocol
 from paneproof._values.errors import error_for
 from paneproof._values.json import plain
 
@@ -39,7 +39,7 @@ def _line(message: Message) -> bytes:
     return json.dumps({"jsonrpc": "2.0"} | message, default=plain).encode() + b"\n"
 
 
-class Request(Mailbox):
+class FarRequest(Mailbox):
     """One request. It gets each message about itself; or `None`, once its stream is lost."""
 
     def __init__(self, method: str, params: Message) -> None:
@@ -72,14 +72,14 @@ class Stream:
 
     def __init__(self, command: Sequence[str], settings: Message) -> None:
         self.cause, self._timeout = "", settings["timeout"]
-        self.requests: dict[int, Request] = {}
+        self.requests: dict[int, FarRequest] = {}
         self.hello: Message | None = None
         self.is_settled = threading.Event()
         """Set once `hello` has its reply, or will get none."""
         self._is_drained = threading.Event()
         self._writing, self._unsent = threading.Lock(), collections.deque[bytes]()
         self._heard_at = time.monotonic() + max(0, _SLOWEST_START - self._timeout)
-        self._greeting = Request("hello", settings)
+        self._greeting = FarRequest("hello", settings)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the stream)
         try:
             # In a group of its own, so that Ctrl-C at the caller's terminal does not cut it.
@@ -98,7 +98,7 @@ class Stream:
         with suppress(LinkDown):
             self.send(self._greeting)
 
-    def send(self, request: Request) -> None:
+    def send(self, request: FarRequest) -> None:
         """Send a request."""
         if not self.requests:
             self._heard_at = max(self._heard_at, time.monotonic())

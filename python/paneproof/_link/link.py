@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
-from paneproof._backend import protocol, steps, wire
-from paneproof._backend.channel import Channel, down, outage_of
-from paneproof._backend.far_watcher import FarWatcher
+from paneproof._backend import steps
 from paneproof._backend.interface import Changes, Listed, P, Panes, Step, T
-from paneproof._backend.stream import Message, Request
 from paneproof._backend.waiting import Deadline, Receive, Sleep, Waiting, drive, work
 from paneproof._backend.waits import timed_out
+from paneproof._link import protocol, wire
+from paneproof._link.carrier import Carrier, down, outage_of
+from paneproof._link.far_watcher import FarWatcher
+from paneproof._link.stream import FarRequest, Message
 from paneproof._values.errors import Error, OutcomeUnknown, unproven
 from paneproof._values.outcome import Outcome
 
@@ -31,16 +32,16 @@ class Link:
     """Sends each step by its name, and runs its callbacks here."""
 
     def __init__(self, command: Sequence[str], settings: Message) -> None:
-        self.channel = Channel(command, settings)
+        self.carrier = Carrier(command, settings)
 
     @property
     def socket_path(self) -> str:
-        if not self.channel.hello:
-            self.channel.stream()
-        return str(self.channel.hello["socket_path"])
+        if not self.carrier.hello:
+            self.carrier.stream()
+        return str(self.carrier.hello["socket_path"])
 
     def run(self, step: Step[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        call = _Call(self.channel, step, wire.signature(step).named(args, kwargs))
+        call = _StepInFlight(self.carrier, step, wire.signature(step).named(args, kwargs))
         try:
             return cast(T, drive(call.converse(math.inf)))
         except Error as error:
@@ -58,10 +59,10 @@ class Link:
     def wait(self, step: Step[P, Waiting[T]], /, *args: P.args, **kwargs: P.kwargs) -> Waiting[T]:
         """One round trip. A link that is down is waited out."""
         arguments = wire.signature(step).named(args, kwargs)
-        if not self.channel.hello:
+        if not self.carrier.hello:
             # The first opening is not the wait's time.
             with suppress(Error):
-                yield from work(self.channel.stream)
+                yield from work(self.carrier.stream)
         deadline = Deadline(arguments["timeout"])
         while True:
             arguments["timeout"] = left = deadline.left()
@@ -69,7 +70,7 @@ class Link:
             if "since" in arguments:
                 keep = functools.partial(arguments.__setitem__, "since")
                 arguments["started"] = None if arguments["since"] else keep
-            call = _Call(self.channel, step, arguments)
+            call = _StepInFlight(self.carrier, step, arguments)
             try:
                 return cast(T, (yield from call.converse(left + _LAST_WORD)))
             except Error as error:
@@ -85,29 +86,29 @@ class Link:
         return Listed(self, fields, self.run(steps.find, fields, no_server_ok))
 
     def watch(self, refresh: float, fields: dict[str, str], output: bool, agents: bool) -> Changes:
-        return FarWatcher(self, self.channel, refresh, fields, output, agents)
+        return FarWatcher(self, self.carrier, refresh, fields, output, agents)
 
     def close(self) -> None:
-        self.channel.close()
+        self.carrier.close()
 
 
-class _Call:
+class _StepInFlight:
     """One step on its way."""
 
-    def __init__(self, channel: Channel, step: Callable[..., Any], arguments: Message) -> None:
-        self._channel, self._signature = channel, wire.signature(step)
+    def __init__(self, carrier: Carrier, step: Callable[..., Any], arguments: Message) -> None:
+        self._carrier, self._signature = carrier, wire.signature(step)
         self.step, self.arguments = step, arguments
         params = {
             name: value is not None if name in self._signature.callbacks else value
             for name, value in arguments.items()
         }
-        self._request = Request(f"backend.{step.__name__}", params)
+        self._request = FarRequest(f"backend.{step.__name__}", params)
 
     def converse(self, seconds: float) -> Waiting[Any]:
         """Send it, and answer the far side's questions until its reply comes."""
-        deadline, request, channel = Deadline(seconds), self._request, self._channel
-        send = functools.partial(channel.send, request, seconds)
-        stream = yield from work(send, f"link {id(channel)}")
+        deadline, request, carrier = Deadline(seconds), self._request, self._carrier
+        send = functools.partial(carrier.send, request, seconds)
+        stream = yield from work(send, f"link {id(carrier)}")
         try:
             while (message := (yield Receive(deadline.left(), request))) and "method" in message:
                 answer: Message = {"error": {"code": protocol.API_ERROR, "message": "it failed"}}
@@ -120,7 +121,7 @@ class _Call:
         except queue.Empty:
             raise unproven(down("it does not answer")) from None
         if message is not None:
-            return wire.form(self._signature.result).read(channel.result(message))
+            return wire.form(self._signature.result).read(carrier.result(message))
         if not steps.ACTS[self.step]:
             raise unproven(down(stream.cause))
         raise OutcomeUnknown(

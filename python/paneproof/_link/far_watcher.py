@@ -10,12 +10,13 @@ from contextlib import suppress
 import attrs
 
 from paneproof import _native
-from paneproof._backend import steps, wire
-from paneproof._backend.channel import Channel, down
-from paneproof._backend.inbox import Inbox
+from paneproof._backend import steps
 from paneproof._backend.interface import Backend, Listed
-from paneproof._backend.stream import Request
 from paneproof._backend.waiting import Mailbox
+from paneproof._link import wire
+from paneproof._link.carrier import Carrier, down
+from paneproof._link.inbox import Inbox
+from paneproof._link.stream import FarRequest
 from paneproof._values.errors import Error, unproven
 from paneproof._values.event import Event
 from paneproof._values.pin import Pane, server_of
@@ -44,13 +45,13 @@ class FarWatcher:
     def __init__(
         self,
         link: Backend,
-        channel: Channel,
+        carrier: Carrier,
         refresh: float,
         fields: dict[str, str],
         output: bool,
         agents: bool,
     ) -> None:
-        self._link, self._channel = link, channel
+        self._link, self._carrier = link, carrier
         self._refresh, self._fields, self._output = refresh, fields, output
         self._agents = agents
         self._inbox, self._has_news, self._number = Inbox(), threading.Event(), next(_NUMBERS)
@@ -73,7 +74,9 @@ class FarWatcher:
         self.fileno()
         if fresh and self._is_subscribed:
             with suppress(Error):
-                self._channel.send(request := Request("backend.refresh", {"number": self._number}))
+                self._carrier.send(
+                    request := FarRequest("backend.refresh", {"number": self._number})
+                )
                 request.messages.get()
                 self._mailbox.put(taken := threading.Event())
                 taken.wait(_RETRY * 4)
@@ -103,7 +106,7 @@ class FarWatcher:
     def after_fork(self) -> FarWatcher:
         """One that goes on from the same view."""
         twin = FarWatcher(
-            self._link, self._channel, self._refresh, self._fields, self._output, self._agents
+            self._link, self._carrier, self._refresh, self._fields, self._output, self._agents
         )
         twin._panes = self._panes
         return twin
@@ -137,17 +140,17 @@ class FarWatcher:
     def _follow(self) -> None:
         options = {"refresh": self._refresh, "fields": self._fields, "output": self._output}
         options["agents"] = self._agents
-        request = self._mailbox = Request("backend.watch", {"number": self._number} | options)
+        request = self._mailbox = FarRequest("backend.watch", {"number": self._number} | options)
         if self._inbox.is_closed:
             return
-        stream, has_caught_up = self._channel.send(request), False
+        stream, has_caught_up = self._carrier.send(request), False
         try:
             while (message := request.messages.get()) is not None:
                 if isinstance(message, threading.Event):
                     message.set()
                     continue
                 if "method" not in message:
-                    self._channel.result(message)
+                    self._carrier.result(message)
                     return
                 sync: Sync = wire.form(Sync).read(message["params"]["sync"])
                 events, panes = sync.events, None

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from paneproof import _native
-from paneproof._backend import protocol, wire
-from paneproof._backend.stream import LinkDown, Message, Request, Stream
 from paneproof._backend.waiting import slices
+from paneproof._link import protocol, wire
+from paneproof._link.stream import FarRequest, LinkDown, Message, Stream
 from paneproof._values.errors import Error, WaitTimeout, error_for, unproven
 from paneproof._values.proof import Proof, Unavailable
 
@@ -29,7 +29,7 @@ def outage_of(error: Error) -> Unavailable | None:
     return proof if isinstance(proof, Unavailable) and proof.reason == "link_down" else None
 
 
-class Channel:
+class Carrier:
     """Threads share it, and a forked child starts a carrier of its own."""
 
     def __init__(self, command: Sequence[str], settings: Message) -> None:
@@ -38,7 +38,7 @@ class Channel:
         self._opening = threading.Lock()
         self.hello: Message = {}
         """What the far side last said of itself."""
-        _CHANNELS.add(self)
+        _CARRIERS.add(self)
         weakref.finalize(self, _close, self._streams)
 
     def close(self) -> None:
@@ -63,7 +63,7 @@ class Channel:
             raise self._mismatch()
         return stream
 
-    def send(self, request: Request, patience: float = math.inf) -> Stream:
+    def send(self, request: FarRequest, patience: float = math.inf) -> Stream:
         """Send `request`. If that fails, nothing has been done."""
         try:
             (stream := self.stream(patience)).send(request)
@@ -98,14 +98,14 @@ def _close(streams: list[Stream]) -> None:
         streams.pop().close()
 
 
-_CHANNELS: weakref.WeakSet[Channel] = weakref.WeakSet()
+_CARRIERS: weakref.WeakSet[Carrier] = weakref.WeakSet()
 
 
 def _disown_streams() -> None:
-    for channel in _CHANNELS:
-        channel._opening = threading.Lock()
-        while channel._streams:
-            channel._streams.pop().disown()
+    for carrier in _CARRIERS:
+        carrier._opening = threading.Lock()
+        while carrier._streams:
+            carrier._streams.pop().disown()
 
 
 os.register_at_fork(after_in_child=_disown_streams)

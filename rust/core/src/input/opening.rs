@@ -1,0 +1,82 @@
+//! Whether a screen shows an empty input, into which a prompt may be pasted. No I/O.
+
+use std::time::{Duration, Instant};
+
+use super::editor::{Input, Layout};
+use super::note::DeliveryTag;
+use super::view::{View, essence};
+use crate::proof::Result;
+
+/// How long a program may take to draw its first prompt, or a paste that is on its way to show.
+pub(super) const SLOW_DRAWING: Duration = Duration::from_secs(1);
+/// How long a program may pause within its prompt. Python with `-u` draws it a character at a time.
+const STUTTER: Duration = Duration::from_millis(250);
+
+/// Given the text of a screen, or of one row.
+pub type Readiness<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
+
+/// What a screen allows, before the paste.
+pub(super) enum Opening {
+    Empty(Input),
+    /// An earlier call has pasted this very text, and pressed no Enter.
+    Pasted(DeliveryTag),
+    /// An earlier call has pasted another text, which takes this many erase keys.
+    LeftOver(usize),
+    Closed(&'static str),
+}
+
+/// Judges the screens of one `submit`, with its caller's help.
+pub(super) struct InputJudge<'a> {
+    pub is_ready: Option<Readiness<'a>>,
+    pub is_empty: Option<Readiness<'a>>,
+    pub has_many_lines: bool,
+    /// The row and column of an editor's cursor, and when it was first seen there.
+    pub cursor: Option<((usize, usize), Instant)>,
+}
+
+impl InputJudge<'_> {
+    /// How long the cursor has been seen to rest in its place, with an editor at the terminal.
+    pub fn stillness(&mut self, view: &View) -> Duration {
+        let place = (view.row, view.column);
+        self.cursor.take_if(|(earlier, _)| *earlier != place || !view.is_editing);
+        self.cursor.get_or_insert_with(|| (place, Instant::now())).1.elapsed()
+    }
+
+    /// The input, if it is empty. Otherwise why no paste may come.
+    pub fn empty_input(
+        &mut self,
+        view: &View,
+        screen: &[u8],
+        stillness: Duration,
+    ) -> Result<std::result::Result<Input, &'static str>> {
+        let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
+        let (before, _) = view.at_cursor();
+        if let Some(is_empty) = &mut self.is_empty
+            && !is_empty(before.as_bytes())?
+        {
+            return Ok(Err("its input holds a draft, or is not on show"));
+        }
+        let is_vouched = match &mut self.is_ready {
+            Some(is_ready) => match is_ready(screen)? {
+                true if essence(&before).is_empty() => is_blank || view.is_alternate,
+                true => is_ready(before.as_bytes())?,
+                false => return Ok(Err("the pattern in ready is not on its screen")),
+            },
+            None if is_blank && stillness < SLOW_DRAWING => return Ok(Err("it has drawn nothing")),
+            None => false,
+        };
+        // Most prompts end in a space, and those need no wait.
+        let may_grow = before.ends_with(|it: char| !it.is_whitespace());
+        Ok(Input::empty_in(view, is_vouched).and_then(|input| {
+            if input.layout == Layout::Plain && may_grow && !is_vouched && stillness < STUTTER {
+                return Err("its prompt may be half drawn");
+            }
+            if input.prompt.is_empty() && self.is_ready.is_none() && self.has_many_lines {
+                return Err(
+                    "it shows no prompt, and might take a line's end for Enter; give ready",
+                );
+            }
+            Ok(input)
+        }))
+    }
+}

@@ -1,0 +1,28 @@
+//! A prompt as it is pasted. Pure.
+
+use super::view::essence;
+use crate::proof::{Error, Result};
+
+/// `text` with no byte order mark, newline for each line end, and no blank line at either end.
+///
+/// A program that has not asked for bracketed pastes would take such a line for a bare Enter.
+pub(super) fn tidied(text: &str) -> Result<String> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let is_blank = |line: &&str| line.trim().is_empty();
+    let mut lines: Vec<_> = text.split('\n').skip_while(is_blank).collect();
+    while lines.pop_if(|line| is_blank(line)).is_some() {}
+    match lines.join("\n") {
+        text if essence(&text).is_empty() => {
+            Err(Error::Invalid("the prompt is blank; use press for a bare Enter".into()))
+        }
+        text => Ok(text),
+    }
+}
+
+/// `text`, with the end of a paste and the start of another after each line or 400 characters.
+pub(super) fn in_pieces(text: &str) -> String {
+    let lines = text.split_inclusive('\n').map(|line| line.chars().collect::<Vec<_>>());
+    let pieces = lines.flat_map(|line| line.chunks(400).map(String::from_iter).collect::<Vec<_>>());
+    pieces.collect::<Vec<_>>().join("\x1b[201~\x1b[200~")
+}
