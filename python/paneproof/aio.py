@@ -23,6 +23,7 @@ from paneproof._backend import loop as _loop
 from paneproof._stores.follower import Follower as _Follower
 from paneproof._values.event import Event
 from paneproof._values.pin import Path, Pin, PinLike
+from paneproof._values.proof import Proof
 
 __all__ = ["Agent", "Follower", "Tmux", "Watcher"]
 
@@ -190,6 +191,12 @@ class Watcher:
         events = tuple(self._events)
         self._events.clear()
         return events
+
+    async def prove(self, pin: PinLike) -> Proof:
+        """What `Tmux.prove` would give now. A kept proof stays on the loop's thread."""
+        if (proof := self._blocking._kept_proof(pin)) is not None:
+            return proof
+        return await _loop.in_thread(self._blocking.prove, pin)
 
     async def _catch_up(self, fresh: bool) -> None:
         if self._asking is not None:

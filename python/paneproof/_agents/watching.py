@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import selectors
 import time
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from paneproof import _native
-from paneproof._agents.driver import driver_of
+from paneproof._agents.driver import Look, driver_of
 from paneproof._backend.interface import Changes, Panes
 from paneproof._backend.waiting import hub, slices
-from paneproof._values.agent import AgentStatus
-from paneproof._values.errors import Error
+from paneproof._values.errors import Error, ProofUnavailable
 from paneproof._values.event import Event
 from paneproof._values.pin import Pane, Pin
 
@@ -27,61 +26,111 @@ def _foreground(pid: int | None) -> tuple[int, list[str]] | None:
     return (leader.pid, leader.argv()) if leader else None
 
 
-class WithAgents:
-    """One descriptor stands for the panes' and the records', so a quiet sync is one system call."""
+class _Followed(NamedTuple):
+    """An agent as of its last look."""
 
-    def __init__(self, core: _native.Client, panes: Changes) -> None:
-        self._core, self._panes, self._bell = core, panes, _native.Bell()
-        self._files, self._armed = _native.FileWatch(hub(), self._bell), list[Path]()
+    pane: Pane
+    look: Look
+    files: list[Path]
+    stamps: list[object]
+    """Those of its files, from before the look."""
+
+
+def _stamps(files: list[Path]) -> list[object]:
+    """A file that was written too lately to have a stamp gets one that equals no other."""
+    return [_native.stamp(bytes(file)) or object() for file in files]
+
+
+class WithAgents:
+    """One descriptor stands for the panes' and the records', so a quiet sync is one system call.
+
+    A pane is searched, and an agent looked at, only once it has printed or its files have changed.
+    """
+
+    def __init__(self, core: _native.Client, panes: Changes, reports_output: bool) -> None:
+        self._core, self._panes, self._reports_output = core, panes, reports_output
+        self.kept_proof, self.prove = panes.kept_proof, panes.prove
+        self._bell = _native.Bell()
+        self._files = _native.FileWatch(hub(), self._bell)
         self._either = selectors.DefaultSelector()
         for descriptor in panes.fileno(), self._bell.fileno():
             self._either.register(descriptor, selectors.EVENT_READ)
-        self._agents: dict[Pin, tuple[Pane, AgentStatus]] = {}
+        self._agents: dict[Pin, _Followed] = {}
+        self._stirred: dict[Pin, Pane] = {}
+        """The panes that are owed a search or a look."""
         self._searches: dict[Pin, tuple[object, list[float]]] = {}
 
     def is_quiet(self) -> bool:
         return not self._either.select(0)
 
     def sync(self, *, fresh: bool, into: list[Event]) -> None:
-        self._panes.sync(fresh=fresh, into=into)
-        self._bell.answer()
-        self._files.arm(self._armed)
+        first = len(into)
         try:
-            panes = {it.pin: it for it in self._panes.snapshot().panes()}
-        except Error:
-            return
-        self._searches = {pin: it for pin, it in self._searches.items() if pin in panes}
-        self._armed = []
-        for pin, pane in ({pin: it[0] for pin, it in self._agents.items()} | panes).items():
+            self._panes.sync(fresh=fresh, into=into)
+        finally:
+            for event in into[first:]:
+                self._stirred |= {it.pin: it for it in (event.before, event.pane) if it}
+            if not self._reports_output:
+                into[first:] = [event for event in into[first:] if event.kind != "output"]
+        if self._bell.answer():
+            self._listen()
+        for pin, it in self._agents.items():
+            if fresh or it.look.may_change or it.stamps != _stamps(it.files):
+                self._stirred.setdefault(pin, it.pane)
+        for pin, pane in list(self._stirred.items()):
+            self._attend(pin, pane, into)
+
+    def _attend(self, pin: Pin, pane: Pane, into: list[Event]) -> None:
+        try:
             if pin in self._agents or self._is_worth_searching(pin):
-                with suppress(Error):
-                    self._look(pin, pane, into)
-        # Arming again would forget a change that has come meanwhile.
-        if self._files.due_in():
-            self._files.arm(self._armed)
+                self._look(pin, pane, into)
+        except ProofUnavailable:
+            if pin in self._agents:
+                return
+        except Error:
+            pass
+        if pin in self._agents or not self._searches.get(pin, (None, []))[1]:
+            del self._stirred[pin]
+
+    def _listen(self) -> None:
+        if self._agents:
+            self._files.arm([file for it in self._agents.values() for file in it.files])
+        else:
+            self._files.close()
 
     def _is_worth_searching(self, pin: Pin) -> bool:
-        foreground, now = _foreground(pin.pid), time.monotonic()
+        if (foreground := _foreground(pin.pid)) is None:
+            self._searches.pop(pin, None)
+            return False
+        now = time.monotonic()
         if pin not in self._searches or self._searches[pin][0] != foreground:
-            self._searches[pin] = foreground, [now + it for it in _SEARCHES if foreground]
+            self._searches[pin] = foreground, [now + it for it in _SEARCHES]
         times = self._searches[pin][1]
-        if is_due := bool(times) and times[0] <= now:
-            del times[0]
-        return is_due
+        if not times or times[0] > now:
+            return False
+        del times[0]
+        return True
 
     def _look(self, pin: Pin, pane: Pane, into: list[Event]) -> None:
-        look = driver_of(pin).look(self._core)
-        self._armed += driver_of(pin).files()
-        _, before = self._agents.pop(pin, (None, None))
-        has_ended = look.status.state == "ended"
-        if look.status != before and not (has_ended and before is None):
+        driver, before = driver_of(pin), self._agents.get(pin)
+        stamps = _stamps(before.files if before else [])
+        look = driver.look(self._core)
+        if look.status.state == "ended":
+            self._agents.pop(pin, None)
+            self._searches.pop(pin, None)
+            is_news = before is not None
+        else:
+            self._agents[pin] = _Followed(pane, look, driver.files(), stamps)
+            is_news = before is None or before.look.status != look.status
+        if is_news:
             into.append(Event("agent", pane, agent=look.status))
-        if not has_ended:
-            self._agents[pin] = pane, look.status
+        if before is None or before.files != driver.files():
+            self._listen()
 
     def after_fork(self) -> Changes:
-        child = WithAgents(self._core, self._panes.after_fork())
-        child._agents = dict(self._agents)
+        child = WithAgents(self._core, self._panes.after_fork(), self._reports_output)
+        child._agents, child._stirred = dict(self._agents), dict(self._stirred)
+        child._listen()
         return child
 
     def snapshot(self) -> Panes:

@@ -106,7 +106,7 @@ class Proving(Reached):
         output: bool = False,
         agents: bool = False,
     ) -> Watcher:
-        """A watcher that asks tmux when the kernel reports a change, or every `refresh` seconds.
+        """A watcher that sees what the kernel reports at once, and all else within `refresh`.
 
         With `output` it also says which panes have been written to, and with `agents` each new
         status of Claude Code or Codex in a pane. It first asks tmux at its first sync.
@@ -117,5 +117,5 @@ class Proving(Reached):
         """
         changes = self._backend.watch(refresh, dict(fields or {}), output, agents)
         if agents and isinstance(self._backend, Local):
-            changes = WithAgents(self._backend.core, changes)
+            changes = WithAgents(self._backend.core, changes, output)
         return Watcher(changes)

@@ -13,6 +13,8 @@ from typing import Self
 from paneproof._api.snapshot import Inventories, Snapshot
 from paneproof._backend.interface import Changes
 from paneproof._values.event import Event
+from paneproof._values.pin import Pane, PinLike, as_pin
+from paneproof._values.proof import Proof
 
 
 class Watcher:
@@ -25,6 +27,7 @@ class Watcher:
         "__weakref__",
         "_inventories",
         "_is_quiet",
+        "_kept_proof",
         "_own",
         "_pending",
         "_pid",
@@ -42,6 +45,7 @@ class Watcher:
     def _adopt(self, native: Changes) -> None:
         self._own, self._pid = native, os.getpid()
         self._is_quiet: Callable[[], bool] = native.is_quiet
+        self._kept_proof: Callable[[object], Proof | None] = native.kept_proof
 
     @property
     def _native(self) -> Changes:
@@ -70,6 +74,21 @@ class Watcher:
         events = (*self._pending,)
         del self._pending[:]
         return events
+
+    def prove(self, pin: PinLike) -> Proof:
+        """What `Tmux.prove` would give now, in one system call if nothing has changed.
+
+        It is never behind a kill, respawn, claim, death or server exit that finished before the
+        call. It needs no `sync`, and takes no event from one. Over a link it asks the far side.
+
+        >>> with tmux.watch() as watcher:
+        ...     watcher.prove(pin).status
+        'live'
+        """
+        if (proof := self._kept_proof(pin)) is not None:
+            return proof
+        parsed = as_pin(pin)
+        return self._native.prove(parsed, pin if isinstance(pin, Pane | str) else parsed)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -130,7 +149,7 @@ _WATCHERS: weakref.WeakSet[Watcher] = weakref.WeakSet()
 
 def _distrust_inherited_notices() -> None:
     for watcher in _WATCHERS:
-        watcher._is_quiet = bool
+        watcher._is_quiet, watcher._kept_proof = bool, lambda _: None
 
 
 os.register_at_fork(after_in_child=_distrust_inherited_notices)

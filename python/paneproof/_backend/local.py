@@ -29,7 +29,7 @@ class Local:
         return Listed(self, fields, []) if found is None else found
 
     def watch(self, refresh: float, fields: dict[str, str], output: bool, agents: bool) -> Changes:
-        return self.core.watch(refresh=refresh, fields=fields, output=output)
+        return self.core.watch(refresh=refresh, fields=fields, output=output, agents=agents)
 
     def close(self) -> None:
         pass

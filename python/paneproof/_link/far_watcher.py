@@ -19,8 +19,8 @@ from paneproof._link.inbox import Inbox
 from paneproof._link.stream import FarRequest
 from paneproof._values.errors import Error, unproven
 from paneproof._values.event import Event
-from paneproof._values.pin import Pane, server_of
-from paneproof._values.proof import Gone, Unavailable
+from paneproof._values.pin import Pane, Pin, server_of
+from paneproof._values.proof import Gone, Proof, Unavailable
 
 _NUMBERS = itertools.count()
 _RETRY = 0.5
@@ -84,6 +84,14 @@ class FarWatcher:
         if self._error is not None:
             raise self._error
         self._inbox.move(into)
+
+    def kept_proof(self, pin: object) -> None:
+        """What is known here is always behind the far side."""
+
+    def prove(self, pin: Pin, given: object) -> Proof:
+        """One round trip, as any proof."""
+        self._inbox.fileno()
+        return self._link.run(steps.prove, pin)
 
     def snapshot(self) -> Listed:
         """The panes as last known."""

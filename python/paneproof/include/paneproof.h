@@ -100,7 +100,7 @@ const char *paneproof_reason(void);
 // The same in a sentence for people, or "". Valid as long as the reason.
 const char *paneproof_message(void);
 
-// Starts a watcher that asks tmux at least every `refresh` seconds.
+// Starts a watcher that sees any change within `refresh` seconds.
 enum paneproof_status paneproof_watch(const struct paneproof_tmux *tmux,
                                       double refresh,
                                       struct paneproof_watcher **out);
@@ -114,6 +114,10 @@ enum paneproof_status paneproof_watcher_sync(struct paneproof_watcher *watcher,
                                              bool fresh,
                                              const struct paneproof_event **events,
                                              size_t *count);
+
+// As `paneproof_prove`, but it asks tmux only if the kernel shows that something has changed.
+enum paneproof_status paneproof_watcher_prove(struct paneproof_watcher *watcher,
+                                              const struct paneproof_pin *pin);
 
 // Frees `watcher` and closes its descriptor.
 void paneproof_watcher_free(struct paneproof_watcher *watcher);

@@ -124,11 +124,12 @@ pub extern "C" fn paneproof_pin_free(pin: Option<Box<Pin>>) {
 /// What is true of `pin` now: OK (live), GONE, CHANGED or UNAVAILABLE.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_prove(tmux: Option<&Tmux>, pin: Option<&Pin>) -> Status {
-    boundary(|| {
-        let proof = proof::prove(&given(tmux)?.0, &given(pin)?.0)?;
-        let detail = if let Proof::Unavailable(cause) = &proof { &cause.detail } else { "" };
-        Ok(Report::of(&proof, detail.into()))
-    })
+    boundary(|| Ok(report_of(&proof::prove(&given(tmux)?.0, &given(pin)?.0)?)))
+}
+
+fn report_of(proof: &Proof) -> Report {
+    let detail = if let Proof::Unavailable(cause) = proof { &cause.detail } else { "" };
+    Report::of(proof, detail.into())
 }
 
 /// Kills `pin` if it and `witness_count` witnesses still hold. With `reap` its processes end too,

@@ -7,7 +7,7 @@ use paneproof_core::os::seconds;
 use paneproof_core::watcher;
 
 use crate::status::{Report, boundary, c_string};
-use crate::{Status, Tmux, create, given};
+use crate::{Pin, Status, Tmux, create, given, report_of};
 
 /// Follows one server's panes. For one thread at a time.
 pub struct Watcher {
@@ -29,7 +29,7 @@ pub struct Event {
     pub pid: u32,
 }
 
-/// Starts a watcher that asks tmux at least every `refresh` seconds.
+/// Starts a watcher that sees any change within `refresh` seconds.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_watch(
     tmux: Option<&Tmux>,
@@ -78,6 +78,15 @@ pub extern "C" fn paneproof_watcher_sync(
         (*events, *count) = (watcher.events.as_ptr(), watcher.events.len());
         Ok(Report::OK)
     })
+}
+
+/// As `paneproof_prove`, but it asks tmux only if the kernel shows that something has changed.
+#[unsafe(no_mangle)]
+pub extern "C" fn paneproof_watcher_prove(
+    watcher: Option<&mut Watcher>,
+    pin: Option<&Pin>,
+) -> Status {
+    boundary(|| Ok(report_of(&given(watcher)?.inner.prove(&given(pin)?.0)?.0)))
 }
 
 /// Frees `watcher` and closes its descriptor.

@@ -16,6 +16,7 @@ use paneproof_core::proof::{self, Error, Result};
 use paneproof_core::tmux::{Address, Settings};
 use paneproof_core::{input, kill, output, panes, spawn};
 
+use paneproof_core::watcher::Output;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
@@ -400,14 +401,21 @@ impl Client {
         readings.iter().map(|it| it.as_ref().map(|it| reading_value(py, it)).transpose()).collect()
     }
 
-    #[pyo3(signature = (*, refresh, fields, output))]
+    #[pyo3(signature = (*, refresh, fields, output, agents))]
     fn watch(
         &self,
         py: Python<'_>,
         refresh: f64,
         fields: Fields,
         output: bool,
+        agents: bool,
     ) -> PyResult<Watcher> {
+        // An agent is looked at again only when its pane has printed.
+        let output = match (output, agents) {
+            (true, _) => Output::AtOnce,
+            (false, true) => Output::AtRefresh,
+            (false, false) => Output::Never,
+        };
         let source = self.source(fields);
         detached(py, || Watcher::new(source, seconds("refresh", refresh)?, output, None))
     }

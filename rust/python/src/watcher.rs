@@ -1,34 +1,50 @@
 //! The watcher.
 
+use std::collections::HashMap;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::{Duration, Instant};
 
 use paneproof_core::identity;
 use paneproof_core::os::{Exit, seconds};
-use paneproof_core::proof::{Error, Result};
+use paneproof_core::proof::{self, Error, Result};
 use paneproof_core::tmux::PaneId;
 use paneproof_core::tmux::rows::{Row, State};
-use paneproof_core::watcher::{self, SyncDue};
+use paneproof_core::watcher::{self, Output, SyncDue, Ticket};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
+use crate::arguments::PinArgument;
 use crate::error::{Raise, detached};
 use crate::snapshot::{Snapshot, Source};
-use crate::values::{self, Panes};
+use crate::values::{self, Panes, Value};
 
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Watcher {
-    /// Checked for the length of a request, and so waited for only without the GIL.
+    /// Held for the length of a request, and so waited for only without the GIL.
     inner: Mutex<Option<watcher::Watcher>>,
-    /// Checked only for an instant.
+    /// Held only for an instant.
     alarm: Mutex<Option<(Arc<SyncDue>, RawFd)>>,
     /// The result of the last sync, so that reading it never waits for the next.
     view: Mutex<Result<Arc<identity::Snapshot>>>,
     source: Source,
     refresh: Duration,
-    has_output: bool,
+    output: Output,
+    /// The proofs that are kept, by the address of the object that the caller gave for the pin.
+    given: Mutex<HashMap<usize, Given>>,
 }
+
+struct Given {
+    /// Held, so that no other object gets its address.
+    _pin: Py<PyAny>,
+    ticket: Ticket,
+    proof: Py<PyAny>,
+}
+
+/// A caller who makes a new pin for each call must not fill the memory.
+const MOST_GIVEN: usize = 1 << 14;
+/// How long a proof waits for another thread's sync, before it asks tmux itself.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -42,25 +58,29 @@ impl Watcher {
     pub fn new(
         source: Source,
         refresh: Duration,
-        has_output: bool,
+        output: Output,
         view: Option<Arc<identity::Snapshot>>,
     ) -> Result<Self> {
         let inner = watcher::Watcher::new(&source.client, refresh, &source.fields.formats)?;
-        let inner = if has_output { inner.with_output() } else { inner }.resuming(view);
+        let inner = inner.with_output(output).resuming(view);
         Ok(Self {
             alarm: Mutex::new(Some((inner.alarm().into(), inner.as_fd().as_raw_fd()))),
             view: Mutex::new(inner.snapshot().cloned()),
             inner: Mutex::new(Some(inner)),
             source,
             refresh,
-            has_output,
+            output,
+            given: Mutex::default(),
         })
     }
 
-    /// `None` if the syncs of other threads take a whole timeout. They report what there is.
-    fn turn(&self) -> Result<Option<MutexGuard<'_, Option<watcher::Watcher>>>> {
+    /// `None` if other threads keep the watcher for all of `patience`.
+    fn lock_within(
+        &self,
+        patience: Duration,
+    ) -> Result<Option<MutexGuard<'_, Option<watcher::Watcher>>>> {
         let (settings, start) = (self.source.client.settings(), Instant::now());
-        while start.elapsed() < settings.timeout {
+        while start.elapsed() < patience {
             match self.inner.try_lock() {
                 Ok(inner) => return Ok(Some(inner)),
                 Err(TryLockError::Poisoned(inner)) => return Ok(Some(inner.into_inner())),
@@ -90,7 +110,9 @@ impl Watcher {
         let py = into.py();
         let mut panes = Panes::new(py, &self.source.fields.names);
         let events = detached(py, || {
-            let Some(mut inner) = self.turn()? else { return Ok(Vec::new()) };
+            // The syncs of those other threads report what there is.
+            let patience = self.source.client.settings().timeout;
+            let Some(mut inner) = self.lock_within(patience)? else { return Ok(Vec::new()) };
             let watcher = inner.as_mut().ok_or_else(closed)?;
             let events = watcher.sync(fresh)?;
             *lock(&self.view) = watcher.snapshot().cloned();
@@ -99,10 +121,35 @@ impl Watcher {
         events?.iter().try_for_each(|event| into.append(values::event(&mut panes, event)?))
     }
 
+    fn kept_proof(&self, pin: &Bound<'_, PyAny>) -> Option<Py<PyAny>> {
+        let given = self.given.try_lock().ok()?;
+        let Given { ticket, proof, .. } = given.get(&pin.as_ptr().addr())?;
+        let holds = self.inner.try_lock().ok()?.as_mut()?.still_holds(*ticket);
+        holds.then(|| proof.clone_ref(pin.py()))
+    }
+
+    fn prove<'py>(&self, pin: PinArgument, given: Bound<'py, PyAny>) -> Value<'py> {
+        let py = given.py();
+        let (proof, ticket) = detached(py, || match self.lock_within(PATIENCE)? {
+            Some(mut inner) => inner.as_mut().ok_or_else(closed)?.prove(&pin.0),
+            None => Ok((proof::prove(&self.source.client, &pin.0)?, None)),
+        })?;
+        let proof = values::proof(py, &proof, &[])?;
+        // Dropping an object can run Python, and so let another thread in. That one keeps nothing.
+        if let Some((ticket, mut all)) = ticket.zip(self.given.try_lock().ok()) {
+            if all.len() >= MOST_GIVEN {
+                all.clear();
+            }
+            let (address, proof) = (given.as_ptr().addr(), proof.clone().unbind());
+            all.insert(address, Given { _pin: given.unbind(), ticket, proof });
+        }
+        Ok(proof)
+    }
+
     /// Takes no lock that a thread of the parent may have held.
     fn after_fork(&self, py: Python<'_>) -> PyResult<Self> {
         let view = self.view.try_lock().ok().and_then(|view| view.clone().ok());
-        Self::new(self.source.clone(), self.refresh, self.has_output, view).raise(py)
+        Self::new(self.source.clone(), self.refresh, self.output, view).raise(py)
     }
 
     fn snapshot(&self, py: Python<'_>) -> PyResult<Snapshot> {

@@ -1,8 +1,9 @@
-//! The files that an occupant has beside its server's socket, and their removal.
+//! The files that occupants and their server have beside its socket, and their removal.
 //!
 //! Each is named `.paneproof-USE-SERVERPID-STARTED-PANE-PID`, and opens with `1 realm REALM -`, which
 //! says where those pids have their meaning.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -10,8 +11,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::pin::Pin;
+use super::server::Server;
 use crate::os::{self, Distance, Process, Realm};
-use crate::tmux::Address;
+use crate::tmux::{Address, PaneId};
 
 const PREFIX: &str = ".paneproof-";
 /// The outputs of this many commands are kept, since a caller may read one after the next has begun.
@@ -55,6 +57,18 @@ impl SideFile {
         Some(Self { path: folder.join(name), realm, server: server.pid, pane })
     }
 
+    /// The one in which a server's watchers tell each other of their listings.
+    pub fn of_rest(server: &Server, folder: &Path) -> Self {
+        let name = format!("{PREFIX}rest-{0}-{1}-0-{0}", server.pid, server.started);
+        Self { path: folder.join(name), realm: server.realm, server: server.pid, pane: 1 }
+    }
+
+    /// The pane whose claims a file of this name holds.
+    pub fn claimed_pane(name: &OsStr) -> Option<PaneId> {
+        let name = name.to_str().filter(|it| it.starts_with(&format!("{PREFIX}claims-")))?;
+        numbers_in(name).map(|(_, pane, _)| PaneId(pane))
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -82,6 +96,14 @@ impl SideFile {
         }
         let mut file = open(&self.path, File::options().append(true).create_new(true))?;
         file.write_all(self.heading().as_bytes())
+    }
+
+    /// Replaces all that follows the heading with `line`, whose length never changes.
+    pub fn overwrite(&self, line: &str) -> io::Result<()> {
+        match open(&self.path, File::options().write(true)) {
+            Ok(mut file) => file.write_all(format!("{}{line}", self.heading()).as_bytes()),
+            Err(_) => self.append(line),
+        }
     }
 
     fn heading(&self) -> String {
@@ -133,7 +155,7 @@ fn numbers_in(name: &str) -> Option<(u32, u32, u32)> {
         return None;
     };
     let numbers = (server.parse().ok()?, pane.parse().ok()?, pid.parse().ok()?);
-    (purpose == "claims" || purpose.starts_with("output")).then_some(numbers)
+    (matches!(purpose, "claims" | "rest") || purpose.starts_with("output")).then_some(numbers)
 }
 
 /// A file of 0.3 names no realm, and is taken for this one's.

@@ -31,15 +31,15 @@ pub(crate) use deadline::{Deadline, DeferredInterrupt};
 pub use deadline::{Interrupt, seconds};
 pub use entry::{Birth, Entry, Exit, OnTerm};
 pub(crate) use inheritance::{ClosedOnFork, exec_limit, inherit_nothing};
-pub(crate) use notice::{Notice, WatchId};
+pub(crate) use notice::{Notice, Trip, WatchId};
 pub use pid::has_session;
 pub(crate) use pid::session;
 pub(crate) use platform::for_permits::*;
 pub use platform::table;
 pub(crate) use platform::{
-    Notices, Writes, arguments, entry, environment, has_full_queue, has_handles, has_listener,
-    input_wanted, inspect, listens_on, newest_pid, now, peer_pid, pids, shares_namespace,
-    shares_terminals, sockets, umask,
+    Notices, Tripwires, Writes, arguments, entry, environment, has_full_queue, has_handles,
+    has_listener, input_wanted, inspect, listens_on, newest_pid, now, peer_pid, pids,
+    shares_namespace, shares_terminals, sleeps_after, sockets, umask,
 };
 pub use process::{Process, Stored};
 pub(crate) use process::{argv, variable};
@@ -49,4 +49,4 @@ pub(crate) use shell::{interactive_shell, shell_named};
 pub(crate) use socket::Sockets;
 pub use stamp::stamp;
 pub(crate) use terminal::{LONGEST_LINE, TerminalState};
-pub(crate) use tree::{children, foreground, lineage};
+pub(crate) use tree::{children, foreground, has_fresh_fork, lineage};

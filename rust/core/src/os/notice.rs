@@ -1,5 +1,6 @@
-//! What the kernel reports of terminals.
+//! What the kernel reports of terminals, files and processes.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 /// The same for every watch on one terminal.
@@ -11,4 +12,17 @@ pub(crate) enum Notice {
     Closed(PathBuf),
     /// Some were lost, so anything may have happened.
     Overflow,
+}
+
+/// Something that may outdate a proof.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux reports these"))]
+pub(crate) enum Trip {
+    /// The process with this pid has ended.
+    Ended(u32),
+    TerminalOpened,
+    TerminalClosed(PathBuf),
+    /// The file with this name was made, written, moved or removed.
+    File(OsString),
+    /// Some were lost, so anything may have happened.
+    Lost,
 }

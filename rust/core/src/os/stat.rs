@@ -1,4 +1,4 @@
-//! Reads a line of Linux's `/proc/PID/stat`. Pure, so every platform can test it.
+//! Reads Linux's `/proc/PID/stat` and `status`. Pure, so every platform can test it.
 
 use super::entry::{Entry, Exit, OnTerm};
 use crate::text::number;
@@ -69,4 +69,15 @@ pub fn has_no_variables(line: &[u8]) -> bool {
 /// The foreground process group of the terminal that `line` shows, if there is one.
 pub fn terminal_group(line: &[u8]) -> Option<u32> {
     number(fields(line)?(8)?).filter(|group| *group > 0)
+}
+
+/// The context switches in a `status` file, if it shows a process that sleeps and can be woken.
+pub fn switches_if_asleep(status: &[u8]) -> Option<u64> {
+    let value = |name: &[u8]| {
+        let mut lines = status.split(|&byte| byte == b'\n');
+        lines.find_map(|line| line.strip_prefix(name)).map(<[u8]>::trim_ascii)
+    };
+    let count = |name| number::<u64>(value(name)?);
+    let switches = count(b"voluntary_ctxt_switches:")? + count(b"nonvoluntary_ctxt_switches:")?;
+    value(b"State:")?.starts_with(b"S").then_some(switches)
 }

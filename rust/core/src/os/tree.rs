@@ -46,3 +46,15 @@ pub(crate) fn children(pid: u32) -> Vec<u32> {
         all.iter().filter(|entry| entry.parent == pid).map(|entry| entry.pid).collect()
     })
 }
+
+/// Whether `parent` has a child that has yet to `exec`, and so may hold all of its descriptors.
+///
+/// `after` is a pid that was given out before any such child was born, if one is known.
+pub(crate) fn has_fresh_fork(parent: u32, after: Option<u32>) -> bool {
+    let is_fresh = |it: &Entry| it.parent == parent && !it.has_exec && !it.ended;
+    match after.zip(platform::newest_pid()) {
+        Some((after, newest)) if (after..after + 256).contains(&newest) => (after + 1..=newest)
+            .any(|pid| platform::entry(pid).map_or(true, |it| it.as_ref().is_some_and(is_fresh))),
+        _ => table(|_| true).map_or(true, |all| all.iter().any(is_fresh)),
+    }
+}

@@ -173,8 +173,21 @@ impl Client {
     }
 
     pub(crate) fn list(&self, fields: &[String], deadline: Deadline) -> Result<Snapshot> {
-        let listing = self.ask(Scope::All, fields, deadline)?;
-        Ok(Snapshot::new(listing.origin, listing.rows)?)
+        Ok(self.list_after(&[], fields, deadline)?.0)
+    }
+
+    /// Also gives what `reads` printed, unless the server has no session.
+    pub(crate) fn list_after(
+        &self,
+        reads: &[Vec<Command>],
+        fields: &[String],
+        deadline: Deadline,
+    ) -> Result<(Snapshot, Vec<u8>)> {
+        let listing = match self.ask_after(reads, Scope::All, fields, deadline) {
+            Err(error) if error.is(Why::NoSession) => self.ask(Scope::All, fields, deadline),
+            listing => listing,
+        }?;
+        Ok((Snapshot::new(listing.origin, listing.rows)?, listing.printed.concat()))
     }
 
     /// Every pane, with the value of each of `formats`, in one request.

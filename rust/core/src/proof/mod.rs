@@ -2,6 +2,7 @@
 //!
 //! - `client` asks, `verdict` judges the answer, and `prove` joins the two.
 //! - An action is `bound` to a pin, put in a `script` behind a `guard`, and sent.
+//! - `rest` knows when asking would tell nothing new.
 //! - `error` has the words for all that can go wrong.
 
 mod bound;
@@ -9,6 +10,7 @@ mod client;
 mod error;
 mod guard;
 mod prove;
+mod rest;
 mod script;
 mod verdict;
 
@@ -19,6 +21,9 @@ pub(crate) use error::propagate_interrupt;
 pub use error::{Error, Refusal, Result};
 pub(crate) use guard::Guard;
 pub(crate) use prove::{Printed, has_exited, read_pane, read_panes};
+pub(crate) use prove::{address, prove_by, without_answer};
 pub use prove::{freeze, narrow, prove, prove_in, require_live};
+pub(crate) use rest::Rest;
 pub(crate) use script::{Confirmation, Fate, Script};
+pub(crate) use verdict::judge;
 pub use verdict::{Change, Gone, Proof};

@@ -127,7 +127,7 @@ fn verdict(pin: &Pin, row: &Row, occupant: Occupant, ended_first: bool) -> Verdi
 }
 
 /// The proof that `server`'s answer gives, or `None` if it must be asked again.
-pub(super) fn judge(
+pub(crate) fn judge(
     pin: &Pin,
     server: &Server,
     pane: Option<Pane>,

@@ -30,8 +30,9 @@ pub(super) struct Activity {
 }
 
 impl Activity {
-    pub fn new() -> Self {
-        let writes = Writes::new().ok();
+    /// Unless `is_prompt`, output is found only by the listings that are made anyway.
+    pub fn new(is_prompt: bool) -> Self {
+        let writes = is_prompt.then(Writes::new).and_then(Result::ok);
         Self { writes, panes: HashMap::default(), last_output: None, needs_pause: false }
     }
 
@@ -90,10 +91,16 @@ impl Activity {
         has_written || has_moved
     }
 
+    /// Whether a listing could find output although the server has not run.
+    pub fn is_undecided(&self) -> bool {
+        self.needs_pause || self.panes.values().any(|it| it.watch.is_none() && it.pulse.is_fresh)
+    }
+
     /// Call this after a sync that found output.
     pub fn count_output(&mut self) {
         let before = self.last_output.replace(Instant::now());
-        self.needs_pause |= before.is_some_and(|before| before.elapsed() < PAUSE / 5);
+        let is_flood = before.is_some_and(|before| before.elapsed() < PAUSE / 5);
+        self.needs_pause |= is_flood && self.writes.is_some();
     }
 }
 

@@ -2,11 +2,14 @@
 //!
 //! - `sync` keeps the view, and asks tmux only when something may have changed.
 //! - `diff` turns two listings into events.
+//! - `proofs` keeps each proof until the kernel reports something that could outdate it.
 //! - `activity` knows which panes have been written to.
 
 mod activity;
 mod diff;
+mod proofs;
 mod sync;
 
 pub use diff::{Difference, Kind, diff};
-pub use sync::{Event, SyncDue, Watcher};
+pub use proofs::Ticket;
+pub use sync::{Event, Output, SyncDue, Watcher};

@@ -2,19 +2,36 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
 use super::activity::{Activity, PAUSE};
 use super::diff::{Kind, diff};
+use super::proofs::{self, Proofs, Ticket};
 use crate::fault::{Unavailable, Why};
-use crate::identity::{Occupant, Pane, Snapshot};
+use crate::identity::{Occupant, Pane, Pin, Snapshot};
 use crate::os::{Deadline, Interrupt, Notices};
 use crate::output::pulse;
-use crate::proof::{self, Client, Error, Result, has_exited};
+use crate::proof::{self, Client, Error, Proof, Rest, Result, has_exited, without_answer};
 use crate::tmux::PaneId;
 use crate::tmux::rows::Scope;
+
+/// By this much a sync may be late with its listing, before a proof makes one of its own.
+const LATENESS: Duration = Duration::from_millis(50);
+/// A format with one of these can change while tmux sleeps: by a process, a job or the clock.
+const RESTLESS: [&str; 8] = ["pane_current_", "#(", "host", "t/", "t:", "T:", "E:", ";"];
+
+/// When a watcher says which panes have been written to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// It does not.
+    Never,
+    /// When it has listed the panes anyway.
+    AtRefresh,
+    /// As soon as the kernel reports it.
+    AtOnce,
+}
 
 /// One thing that a sync found.
 #[derive(Clone, Debug)]
@@ -58,6 +75,14 @@ pub struct Watcher {
     has_notices: Option<bool>,
     /// There if output is to be reported.
     activity: Option<Activity>,
+    rest: Rest,
+    has_restless_field: bool,
+    /// The view is from the last listing, which needs no follow-up.
+    is_settled: bool,
+    /// There from the first proof on, if the kernel gives the notices.
+    proofs: Option<Proofs>,
+    /// Until when they may rest on the last listing.
+    proofs_expire: Instant,
 }
 
 /// Waits for a watcher without borrowing it.
@@ -85,13 +110,23 @@ impl Watcher {
             trusts_notices: false,
             has_notices: None,
             activity: None,
+            rest: Rest::default(),
+            has_restless_field: formats
+                .iter()
+                .any(|it| RESTLESS.iter().any(|sign| it.contains(sign))),
+            is_settled: false,
+            proofs: None,
+            proofs_expire: Instant::now(),
         })
     }
 
     /// Makes it report output too. Call this before the first sync.
-    pub fn with_output(mut self) -> Self {
+    pub fn with_output(mut self, output: Output) -> Self {
+        if output == Output::Never {
+            return self;
+        }
         self.fields.push(pulse::FORMAT.into());
-        Self { activity: Some(Activity::new()), ..self }
+        Self { activity: Some(Activity::new(output == Output::AtOnce)), ..self }
     }
 
     /// Goes on from the `view` of another watcher, such as that of a parent before a fork.
@@ -118,7 +153,7 @@ impl Watcher {
 
     /// What has happened since the last sync. With `fresh`, tmux is asked whatever the kernel says.
     pub fn sync(&mut self, fresh: bool) -> Result<Vec<Event>> {
-        if !fresh && self.is_quiet() {
+        if !fresh && (self.is_quiet() || self.rests_on()?) {
             return Ok(Vec::new());
         }
         let events = (!fresh).then(|| self.sync_output_alone()).flatten();
@@ -134,6 +169,71 @@ impl Watcher {
         }
         // What an interrupted sync was woken for is still to be found.
         events.inspect_err(|_| _ = self.notices.ring_in(Duration::ZERO))
+    }
+
+    /// Puts the refresh off, if the server has not run since the view was made.
+    fn rests_on(&mut self) -> Result<bool> {
+        let may_rest = self.is_settled && self.trusts_notices && !self.has_restless_field;
+        let has_output = self.activity.as_ref().is_some_and(Activity::is_undecided);
+        if !may_rest || has_output || !self.rest.holds(&self.client) {
+            return Ok(false);
+        }
+        self.notices.reset(self.refresh)?;
+        // The reset may have dropped a notice that came just after the first look.
+        let rests = self.rest.holds(&self.client) && !self.notices.are_pending();
+        if !rests {
+            self.notices.ring_in(Duration::ZERO)?;
+        }
+        Ok(rests)
+    }
+
+    /// What [`proof::prove`] would give now, and a ticket if that is kept. It takes no event.
+    pub fn prove(&mut self, pin: &Pin) -> Result<(Proof, Option<Ticket>)> {
+        if pin.target().is_ok()
+            && Instant::now() >= self.proofs_expire
+            && let Err(error) = self.renew_proofs()
+        {
+            return Ok((without_answer(&self.client, pin, error, self.client.deadline())?, None));
+        }
+        match &mut self.proofs {
+            Some(proofs) => proofs.prove(&self.client, pin),
+            None => Ok((proof::prove(&self.client, pin)?, None)),
+        }
+    }
+
+    /// Whether the proof that came with `ticket` is still true. One system call, which never waits.
+    pub fn still_holds(&mut self, ticket: Ticket) -> bool {
+        Instant::now() < self.proofs_expire
+            && self.proofs.as_mut().is_some_and(|proofs| proofs.holds(ticket))
+    }
+
+    fn renew_proofs(&mut self) -> Result<()> {
+        self.proofs_expire = Instant::now() + self.refresh;
+        self.proofs = self.proofs.take().or_else(|| Proofs::new(&self.client));
+        let Some(proofs) = &self.proofs else { return Ok(()) };
+        if proofs.has_listing() && self.rest.holds(&self.client) {
+            return Ok(());
+        }
+        let before = self.rest.interrupt();
+        self.is_settled = false;
+        let (snapshot, is_unchanged) = self.list(Vec::new(), self.client.deadline())?;
+        if is_unchanged {
+            self.rest.resume(&self.client, snapshot.origin.server, before);
+        }
+        Ok(())
+    }
+
+    /// Lists the panes, for the kept proofs too. Also says whether nothing has changed for those.
+    fn list(&mut self, mut fields: Vec<String>, deadline: Deadline) -> Result<(Snapshot, bool)> {
+        let Some(proofs) = &mut self.proofs else {
+            return Ok((self.client.list(&fields, deadline)?, true));
+        };
+        fields.push(proofs::TERMINAL.into());
+        let listed = self.client.list_after(&[proofs.prepare()], &fields, deadline);
+        let (mut snapshot, hooks) = listed.inspect_err(|_| proofs.forget())?;
+        self.proofs_expire = Instant::now() + self.refresh + LATENESS;
+        let is_unchanged = proofs.take(&mut snapshot, &hooks);
+        Ok((snapshot, is_unchanged))
     }
 
     /// Asks only about the pane that wrote, if one did and that is all that has happened.
@@ -167,9 +267,14 @@ impl Watcher {
         self.trusts_notices = false;
         self.notices.reset(self.refresh)?;
         self.activity.iter_mut().for_each(|activity| _ = activity.noticed());
-        let deadline = self.client.deadline();
-        let mut answer = match self.client.list(&self.fields, deadline) {
-            Ok(snapshot) => Ok(snapshot),
+        let (deadline, before) = (self.client.deadline(), self.rest.interrupt());
+        let mut answer = match self.list(self.fields.clone(), deadline) {
+            Ok((snapshot, _)) => {
+                if self.view.as_ref().is_some_and(|view| has_same_occupants(view, &snapshot)) {
+                    self.rest.resume(&self.client, snapshot.origin.server, before);
+                }
+                Ok(snapshot)
+            }
             Err(Error::Unavailable(cause)) => Err(cause),
             Err(error) => return Err(error),
         };
@@ -214,6 +319,7 @@ impl Watcher {
             }
             Err(cause) => self.begin_outage(cause, &mut events),
         }
+        self.is_settled = events.is_empty();
         Ok(events)
     }
 
@@ -277,6 +383,11 @@ impl Watcher {
         }));
         self.view = Some(Arc::new(new));
     }
+}
+
+/// A quick test of whether a listing may lead to a rest, whose count cannot wait for the events.
+fn has_same_occupants(old: &Snapshot, new: &Snapshot) -> bool {
+    old.panes().iter().map(|it| it.row.pid).eq(new.panes().iter().map(|it| it.row.pid))
 }
 
 /// Readable when the kernel reports a change, or the refresh is due.

@@ -4,6 +4,7 @@ mod files;
 mod notices;
 mod sockets;
 mod table;
+mod tripwires;
 mod writes;
 
 pub(super) use files::{descriptors, open_file, working_folder};
@@ -15,8 +16,9 @@ pub(super) use table::{
 };
 pub(crate) use table::{
     arguments, entry, environment, has_handles, input_wanted, inspect, newest_pid, now, pids,
-    shares_namespace, umask,
+    shares_namespace, sleeps_after, umask,
 };
+pub(crate) use tripwires::Tripwires;
 pub(crate) use writes::{Writes, shares_terminals};
 
 /// What a permit needs to signal exactly one process.

@@ -115,7 +115,7 @@ fn subscribe(queue: &OwnedFd, source: &OwnedFd) -> rustix::io::Result<()> {
 }
 
 /// Some sandboxes accept the watch and never report, so this opens a terminal to find out.
-fn watch_terminals() -> io::Result<OwnedFd> {
+pub(super) fn watch_terminals() -> io::Result<OwnedFd> {
     let watch = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
     let changes = inotify::WatchFlags::CREATE | inotify::WatchFlags::DELETE;
     inotify::add_watch(&watch, TERMINALS, changes)?;

@@ -254,3 +254,8 @@ pub(crate) fn wall_start(_pid: u32) -> Option<std::time::SystemTime> {
 pub(crate) fn name(pid: u32) -> Option<Vec<u8>> {
     Some(std::fs::read(format!("/proc/{pid}/comm")).ok()?.strip_suffix(b"\n")?.into())
 }
+
+/// How often a process of one thread has left the CPU, if it is now waiting for something to do.
+pub(crate) fn sleeps_after(pid: u32) -> Option<u64> {
+    stat::switches_if_asleep(&read_at_once(pid, "status").ok()?)
+}
