@@ -14,7 +14,7 @@ export PYO3_PYTHON := $(BIN)/python
 # The tests start many interpreters, each of which would otherwise compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents test-more-agents test-libtmux build lint docs header bench bench-codex bench-rust torture simulate soak test-matrix fuzz \
+.PHONY: demo test test-agents test-more-agents test-dropin build lint docs header bench bench-codex bench-rust torture simulate soak test-matrix fuzz \
 	check-macos check-workflow check-packages
 
 demo:
@@ -78,9 +78,9 @@ test-agents: build
 test-more-agents: build
 	PATH="$$PATH:$$(.ci/programs)" MORE=1 .ci/agents $(BIN)/python -m pytest -qrP tests/agents/test_others.py $(ARGS)
 
-# libtmux's own tests, from PyPI, on `dropin.Server`.
-test-libtmux: build
-	.ci/libtmux
+# The tests of libtmux, tmuxp and CPython's subprocesses, with and without the drop-in.
+test-dropin: build
+	.ci/suites
 
 torture: build
 	cd tests && PYTHONPATH=helpers $(BIN)/python -m torture $(ARGS)

@@ -25,6 +25,9 @@ server, `pin` is a bash on it with the prompt `$` and the owner `team:a`, and `l
 and `names` are empty. `agent` is a stand-in that has had no prompt.
 """
 
+DROPIN = "install", "uninstall", "create_subprocess_exec"
+"""Its other names are those of `subprocess`."""
+
 COMMANDS = """## What command allows
 
 A command is allowed if it ends no process, types nothing, runs no other tmux command and names no
@@ -59,7 +62,7 @@ def entries() -> Iterator[tuple[str, Any]]:
             if inspect.isroutine(found) or isinstance(found, property):
                 yield f"{name}.{member}", found
     yield "stand_in", stand_in
-    yield from ((f"dropin.{name}", getattr(dropin, name)) for name in dropin.__all__)
+    yield from ((f"dropin.{name}", getattr(dropin, name)) for name in DROPIN)
 
 
 def is_call(value: Any) -> bool:

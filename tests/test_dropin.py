@@ -1,13 +1,19 @@
 """`dropin` and `unguarded`, judged by the tmux binary on a twin server."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 import os
+import random
 import re
+import resource
+import shutil
 import socket
 import struct
 import subprocess
 import sys
+from subprocess import DEVNULL, PIPE, STDOUT, check_output
+from unittest import mock
 
 import libtmux
 import pytest
@@ -16,10 +22,7 @@ import rig
 from paneproof import dropin
 
 STATE = "#S #I #P #D #{pane_width}x#{pane_height} #{pane_in_mode} #{@x} #{buffer_sample}"
-UNSTEADY = re.compile(
-    rb"\(created .*?\)|/tmp/pp\w+|\d+ bytes|/dev/pts/\d+|tmux: (unknown )?option.*\n"
-)
-"""Also what the binary of 3.2 adds to the server's complaint about a flag."""
+UNSTEADY = re.compile(rb"\(created .*?\)|/tmp/pp\w+|\d+ bytes|/dev/pts/\d+")
 CASES = [
     ["display-message", "-p", "é\tb #{pane_current_path}"],
     ["neww", "-dP", "-n", "a;", "-c", "sub", ";", "lsw", "-F", "#W #{pane_start_path}"],
@@ -85,17 +88,221 @@ def test_every_command_gives_what_the_binary_gives(twins):
                 server("kill-session", "-a", check=False)
 
 
-def test_a_plain_command_does_not_fork_and_others_do(server, monkeypatch):
-    assert dropin.check_output(["echo", "forked"], text=True) == "forked\n"
-    path = os.environ["PATH"]
-    monkeypatch.setenv("PATH", "/nowhere")
+@pytest.fixture
+def installed():
+    dropin.install()
+    yield
+    dropin.uninstall()
+
+
+@contextlib.contextmanager
+def forks(expected):
+    """The kernel adds each child's faults to its parent's account."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+    yield
+    assert (resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > before) == expected
+
+
+async def on_a_loop(create, command, given=None, **options):
+    child = await create(*command, **options)
+    return *await child.communicate(given), child.returncode
+
+
+def test_each_way_in_runs_a_plain_command_without_a_fork(server, monkeypatch):
     monkeypatch.setenv("TMUX", f"{server.socket},1,0")
-    assert dropin.check_output(["tmux", "display", "-p", "#D"], text=True) == "%0\n"
-    with pytest.raises(subprocess.CalledProcessError):
-        dropin.check_call(["tmux", "has-session", "-t", "other"], stderr=dropin.DEVNULL)
-    pane = dropin.Server(socket_path=server.socket).cmd("display", "-p", "#D", target="%0")
-    assert (pane.stdout, pane.stderr, pane.returncode) == (["%0"], [], 0)
-    monkeypatch.setenv("PATH", path)
+    command, spelled = ["tmux", "display", "-p", "#D"], {"shell": False, "bufsize": -1}
+    with forks(True):
+        assert dropin.check_output(["echo", "forked"], text=True) == "forked\n"
+        assert subprocess.check_output(command) == b"%0\n"
+    with forks(False):
+        assert dropin.check_output(command, close_fds=True, **spelled) == b"%0\n"
+        with dropin.Popen(command, stdout=PIPE) as child:
+            assert (child.returncode, child.stdout.read()) == (None, b"%0\n")
+        given = asyncio.run(on_a_loop(dropin.create_subprocess_exec, command, stdout=PIPE))
+        assert given == (b"%0\n", None, 0)
+    with pytest.raises(ProcessLookupError):
+        os.killpg(child.pid, 0)
+
+
+@pytest.mark.usefixtures("installed")
+def test_install_reaches_earlier_imports_and_libtmux(server):
+    command = ["tmux", "-S", server.socket, "display", "-p", "#D"]
+    with forks(False):
+        assert check_output(command) == b"%0\n"
+        given = asyncio.run(on_a_loop(asyncio.create_subprocess_exec, command, stdout=PIPE))
+        assert given == (b"%0\n", None, 0)
+    assert libtmux.Server(socket_path=server.socket).panes
+    with forks(False):
+        assert [it.pane_id for it in libtmux.Server(socket_path=server.socket).panes] == ["%0"]
+    dropin.uninstall()
+    with forks(True):
+        check_output(command)
+
+
+COMMANDS = [
+    ["display", "-p", "é\tb #{pane_id}"],
+    ["set", "@x", "a\\;"],
+    ["show", "-gv", "@missing"],
+    ["lsp", "-a", "-F", "#D " + "x" * 15_000],
+    ["load-buffer", "-"],
+    ["load-buffer", "script"],
+    ["load-buffer", "/dev/stdin"],
+    ["save-buffer", "-"],
+    ["save-buffer", "-a", "saved"],
+    ["save-buffer", "/dev/stdout"],
+    ["rename-window", "n\udcffm"],
+    ["has", "-t", "nobody"],
+    ["send-keys", "-Z"],
+    ["nonsense"],
+]
+
+
+def generated_options(dice, how):
+    choices = {
+        "stdin": [DEVNULL, PIPE, PIPE, "file"],
+        "stdout": [PIPE, PIPE, DEVNULL, "file"],
+        "stderr": [PIPE, PIPE, DEVNULL, STDOUT, "file"],
+    }
+    options = {name: dice.choice(each) for name, each in choices.items()}
+    rare = {
+        "env": [{"LANG": "C"}, {"LC_ALL": "C.UTF-8"}, {"PATH": "/nowhere"}, {"A=": ""}, {"A": 1}],
+        "start_new_session": [True],
+        "close_fds": [False],
+        "umask": [0o77],
+        "bufsize": [0, -1, "many"],
+        "encoding": ["utf-8", "latin-1", "ascii", "no such"],
+        "errors": ["replace"],
+        "text": [True],
+        "pipesize": [4096],
+    }
+    rare |= {"check": [True], "timeout": [30]} if how == "run" else {}
+    options |= {name: dice.choice(each) for name, each in rare.items() if dice.random() < 0.12}
+    if "env" in options:
+        options["env"] = {"PATH": os.environ["PATH"]} | options["env"]
+    return options
+
+
+def result_of(module, how, server, words, options, size):
+    command, file = ["tmux", "-S", "socket", *words], server.folder / "stream"
+    file.write_bytes(b"earlier\n")
+    given = "é\n" * size if options.keys() & {"text", "encoding", "errors"} else b"\xff\n" * size
+    given = given if options["stdin"] == PIPE else None
+    with file.open("ab") as log, (server.folder / "script").open("rb") as source:
+        options = {name: log if it == "file" else it for name, it in options.items()}
+        options |= {"cwd": server.folder} | ({"stdin": source} if options["stdin"] is log else {})
+        try:
+            if how == "run":
+                options |= {"stdin": None, "input": given} if given is not None else {}
+                done = module.run(command, **options)
+                result = done.stdout, done.stderr, done.returncode
+            elif how == "Popen":
+                with module.Popen(command, **options) as child:
+                    result = *child.communicate(given), child.poll()
+            else:
+                create = (dropin if module is dropin else asyncio).create_subprocess_exec
+                result = asyncio.run(on_a_loop(create, command, given, **options))
+        except (ValueError, TypeError, LookupError, OSError, subprocess.SubprocessError) as error:
+            result = type(error), str(error)
+    state = server("list-panes", "-aF", STATE + " #W #{buffer_size}")
+    files = file.read_bytes(), rig.read(server.folder / "saved")
+    return UNSTEADY.sub(b"", ascii((result, files, state)).encode())
+
+
+@pytest.mark.parametrize("how", ["run", "Popen", "asyncio"])
+def test_generated_commands_and_options_give_what_the_binary_gives(twins, how):
+    """`CASES=3000` is the long form."""
+    dice = random.Random(how)
+    for _ in range(int(os.environ.get("CASES", 120))):
+        words = [*dice.choice(COMMANDS), *dice.choice([[], [";", *dice.choice(COMMANDS[:4])]])]
+        case = words, generated_options(dice, how), dice.choice([0, 3, 50_000])
+        real = result_of(subprocess, how, twins[0], *case)
+        assert result_of(dropin, how, twins[1], *case) == real, (words[:2], *case[1:])
+
+
+@pytest.mark.parametrize("name", ["run", "check_call", "call", "Popen"])
+@pytest.mark.parametrize("module", [subprocess, dropin])
+@pytest.mark.usefixtures("installed")
+def test_a_mock_gets_the_call_and_the_server_does_not(server, module, name):
+    command = ["tmux", "-S", server.socket, "kill-session"]
+    with mock.patch.object(module, name, autospec=True) as fake:
+        with contextlib.suppress(subprocess.CalledProcessError):
+            getattr(dropin, "check_call" if name == "call" else name)(command)
+        assert fake.call_args.args[0] == command
+    with mock.patch.object(module, "Popen", side_effect=KeyError), pytest.raises(KeyError):
+        dropin.check_output(command)
+    with mock.patch("libtmux.server.tmux_cmd") as fake:
+        dropin.Server(socket_path=server.socket).cmd("kill-session")
+    assert (fake.call_count, list(server.panes())) == (1, ["%0"])
+
+
+def test_it_hits_the_server_that_a_fork_would(twins, tmp_path, monkeypatch):
+    (wrapper := tmp_path / "tmux").write_text(
+        f'#!/bin/sh\nexec {shutil.which("tmux")} -S {twins[1].socket} "$@"'
+    )
+    wrapper.chmod(0o755)
+    command, expected = ["tmux", "display", "-p", "#{pid}"], f"{twins[1].pid}\n".encode()
+    monkeypatch.setenv("TMUX", f"{twins[0].socket},1,0")
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path), prepend=":")
+        assert dropin.check_output(command) == expected
+    os.putenv("TMUX", f"{twins[1].socket},1,0")
+    assert dropin.check_output(command) == expected
+
+
+def test_a_command_after_the_last_session_finds_no_server(idle):
+    command = ["tmux", "-f", os.devnull, "-S", idle.socket]
+    for _ in range(10):
+        dropin.check_call([*command, "new-session", "-d", *rig.SLEEP])
+        dropin.check_call([*command, "kill-session"])
+        assert b"no server running" in dropin.run([*command, "ls"], stderr=PIPE).stderr
+
+
+def test_a_stalled_command_holds_nobody_up_and_can_be_killed(server):
+    command = ["tmux", "-S", server.socket, "display", "-p", "late"]
+
+    async def kill():
+        child = await dropin.create_subprocess_exec(*command)
+        child.kill()
+        return await child.wait()
+
+    with server.stalled(), forks(False):
+        patient, doomed = (dropin.Popen(command, stdout=PIPE) for _ in range(2))
+        doomed.kill()
+        assert (doomed.communicate()[0], doomed.returncode, patient.poll()) == (b"", -9, None)
+        assert asyncio.run(kill()) == -9
+    assert (patient.communicate()[0], patient.returncode) == (b"late\n", 0)
+
+
+def test_a_whole_program_runs_as_python_would_run_it(server, tmp_path):
+    (tmp_path / "beside.py").write_text("")
+    (tmp_path / "program.py").write_text(
+        "import asyncio, beside, resource, subprocess, sys\n"
+        "async def main(): await (await asyncio.create_subprocess_exec(*sys.argv[1:])).wait()\n"
+        "print(__name__, sys.argv, sys.path[0], flush=True)\n"
+        "subprocess.run(sys.argv[1:])\n"
+        "print(resource.getrusage(-1).ru_minflt > 0, file=sys.stderr)\n"
+        "asyncio.run(main())\n"
+        "1 / 0"
+    )
+    for words in [tmp_path / "program.py"], ["-m", "program"]:
+        words += ["tmux", "-S", server.socket, "ls", "-F#S"]
+        real, ours = (
+            subprocess.run([sys.executable, *it, *words], capture_output=True, cwd=tmp_path)
+            for it in ([], ["-m", "paneproof.dropin"])
+        )
+        assert (ours.returncode, ours.stdout) == (real.returncode, real.stdout)
+        assert ours.stderr == real.stderr.replace(b"True", b"False")
+
+
+def test_importing_it_patches_nothing_and_loads_little():
+    code = """import subprocess, sys
+before, methods = set(sys.modules), dict(vars(subprocess.Popen))
+from paneproof.dropin import *
+assert (dict(vars(subprocess.Popen)), PIPE) == (methods, subprocess.PIPE)
+print(*set(sys.modules) - before)"""
+    loaded = rig.output([sys.executable, "-c", code]).split()
+    assert len(loaded) < 14, loaded
+    assert {"attrs", "asyncio", "paneproof._native"}.isdisjoint(loaded)
 
 
 def test_inherited_streams_are_the_callers_own(server):
@@ -128,6 +335,7 @@ def test_unguarded_runs_anything(server, tmux):
     assert tmux.unguarded("load-buffer", "-", ";", "show-buffer", input="é").stdout == "é"
 
 
+@pytest.mark.usefixtures("installed")
 def test_the_server_is_libtmuxs(server):
     ours = dropin.Server(socket_path=server.socket)
     assert isinstance(ours, libtmux.Server)

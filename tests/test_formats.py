@@ -144,10 +144,11 @@ def test_marks_of_the_second_release(v2, server, tmux, later):
             assert tmux.wait_for(pane, lines[-1], since=mark).text.strip() == new.strip()
 
 
-def test_a_program_may_give_up_reading_libraries_once_it_has_imported(server):
+def test_a_program_may_give_up_reading_libraries_once_it_has_used_one_name(server):
     program = f"""if 1:
         import sys
         import paneproof as pp
+        pp.Tmux
         sys.meta_path.clear()
         tmux, ledger, names = pp.Tmux({server.socket!r}), pp.Ledger("l.db"), pp.Names("names")
         pin = tmux.ensure("k" * 250, ["cat"], name="n", names=names, ledger=ledger)

@@ -62,7 +62,7 @@ def test_the_core_imports_only_from_the_layers_before_it_and_has_no_cycle():
 
 def test_the_package_imports_only_from_the_layers_before_it_and_has_no_cycle():
     layers = ["_native", "_values", "_backend", "_link", "_stores", "_hooks", "_agents", "_api"]
-    layers += ["_serve", "_dropin", "_moved"]
+    layers += ["_serve", "_dropin", "_moved", "_exports"]
 
     def layer(module):
         folder = f"{module}.".split(".")[1]

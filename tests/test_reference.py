@@ -1,5 +1,6 @@
 """The reference is current, and each call in it has a true example."""
 
+import asyncio
 import doctest
 import inspect
 import os
@@ -31,7 +32,7 @@ def test_the_example_of_a_call_runs(name, private_tmux, tmp_path, monkeypatch):
     private_tmux.wait_for(pin, "$ ")
     given = {"pp": pp, "re": re, "select": select, "tmux": private_tmux, "pin": pin}
     given |= {"ledger": pp.Ledger("l"), "follower": pp.Follower("f"), "names": pp.Names("n")}
-    given |= {"stand_in": stand_in, "dropin": dropin}
+    given |= {"stand_in": stand_in, "dropin": dropin, "asyncio": asyncio}
     if "agent." in text:
         given["agent"] = pp.Agent.start(private_tmux, stand_in())
     example = doctest.DocTestParser().get_doctest(text, given, name, None, None)

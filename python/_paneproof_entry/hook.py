@@ -1,19 +1,10 @@
-"""`paneproof-hook`, which an agent runs at every tool call."""
+"""`paneproof-hook`. Agents' settings files name this module, so it stays where it is."""
 
 import sys
-from importlib.machinery import PathFinder
 
+from paneproof._hooks.hook import main
 
-def main() -> int:
-    """Run the hook with a package that has its modules, but has not imported them."""
-    spec = PathFinder.find_spec("paneproof")
-    assert spec is not None
-    package = sys.modules["paneproof"] = type(sys)("paneproof")
-    package.__spec__, package.__path__ = spec, spec.submodule_search_locations or []
-    from paneproof._hooks import hook
-
-    return hook.main()
-
+__all__ = ["main"]
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -1,100 +1,33 @@
 """Prove what a tmux pane id means now, and act only if that still holds.
 
-This page is the table of contents of the API; the manual is in `docs`.
+`_exports` is the table of contents of the API, and the manual is in `docs`. Nothing is loaded until
+a name is used, so that the drop-in and the hook start quickly.
 """
 
 import sys
 
-from paneproof import _moved, _native
-from paneproof._api.agent import Agent
-from paneproof._api.fleet import FleetWatcher, watch
-from paneproof._api.shortcuts import kill, prove, require_live, whoami
-from paneproof._api.snapshot import Snapshot
-from paneproof._api.tmux import Tmux
-from paneproof._api.watch import Watcher
-from paneproof._stores.block import install_block
-from paneproof._stores.debts import Debt
-from paneproof._stores.follower import Follower, Status
-from paneproof._stores.ledger import Ledger
-from paneproof._stores.names import Names
-from paneproof._values.agent import AgentStatus, Request, Turn
-from paneproof._values.errors import (
-    CommandFailed,
-    Error,
-    IdentityChanged,
-    InvalidInput,
-    NotLive,
-    OutcomeUnknown,
-    OwnerChanged,
-    ProofUnavailable,
-    Refused,
-    StoreError,
-    WaitTimeout,
-)
-from paneproof._values.event import Event
-from paneproof._values.outcome import Outcome, Process, Report
-from paneproof._values.output import Completed, Found, Reading, Receipt
-from paneproof._values.pin import Pane, Pin, PinLike
-from paneproof._values.proof import Changed, Gone, Live, Proof, Unavailable
-from paneproof._values.terminal import Move, Terminal
+from paneproof import _moved
 
-__version__ = _native.VERSION
 sys.meta_path.append(_moved.OldModules())
 
-__all__ = [  # noqa: RUF022 (by subject)
-    # Proofs
-    "Tmux",
-    "Pin",
-    "PinLike",
-    "Pane",
-    "Snapshot",
-    "Proof",
-    "Live",
-    "Gone",
-    "Changed",
-    "Unavailable",
-    "prove",
-    "require_live",
-    # Guarded actions and cleanup debt
-    "kill",
-    "Outcome",
-    "Report",
-    "Process",
-    "Ledger",
-    "Debt",
-    # Prompts and output
-    "Receipt",
-    "Reading",
-    "Found",
-    "Completed",
-    # Agents
-    "Agent",
-    "AgentStatus",
-    "Turn",
-    "Request",
-    # Sync loops and key following
-    "Watcher",
-    "watch",
-    "FleetWatcher",
-    "Event",
-    "Follower",
-    "Terminal",
-    "Move",
-    "Status",
-    # Names
-    "Names",
-    "whoami",
-    "install_block",
-    # Errors
-    "Error",
-    "NotLive",
-    "IdentityChanged",
-    "OwnerChanged",
-    "ProofUnavailable",
-    "Refused",
-    "OutcomeUnknown",
-    "CommandFailed",
-    "StoreError",
-    "InvalidInput",
-    "WaitTimeout",
-]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from paneproof._exports import *  # noqa: F403
+    from paneproof._exports import __all__ as __all__
+    from paneproof._exports import __version__ as __version__
+else:
+
+    def __getattr__(name: str) -> object:
+        # `from paneproof import dropin` asks here before it looks for a module.
+        is_module = name in ("aio", "capi", "cli", "dropin", "testing")
+        if not is_module and (name in ("__all__", "__version__") or not name.startswith("_")):
+            from paneproof import _exports
+
+            names = *_exports.__all__, "__all__", "__version__"
+            globals().update({it: getattr(_exports, it) for it in names})
+        if name not in globals():
+            raise AttributeError(f"module 'paneproof' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), *globals()]

@@ -33,13 +33,13 @@ __all__ = [
     "Snapshot",
     "Starting",
     "SystemProcess",
+    "TmuxRun",
     "Watcher",
     "changes",
     "check_name",
     "check_reach",
     "founder",
     "has_ended",
-    "invoke",
     "is_ok",
     "own_key",
     "parse_pin",
@@ -420,18 +420,34 @@ class Finally:
     def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
     def __exit__(self, kind: object, error: BaseException | None, trace: object, /) -> None: ...
 
-def invoke(
-    socket: str,
-    words: Sequence[str],
-    caller: tuple[bool, str, str, Sequence[bytes] | None],
-    input: bytes | None,
-    is_merged: bool,
-    timeout: float,
-) -> tuple[int | None, bytes, bytes] | None:
-    """Run a command as the binary would. `None` if nothing was sent; no status after a timeout.
+@final
+class TmuxRun:
+    """What stands in for one run of the tmux binary."""
 
-    `caller` is whether it takes UTF-8, its terminal, its folder and its variables.
-    """
+    @staticmethod
+    def prepare(
+        arguments: Sequence[bytes],
+        variables: Sequence[bytes] | None,
+        folder: str | None,
+        programs: Sequence[str] | None,
+    ) -> TmuxRun | None:
+        """Connect, and send nothing. `None` if it takes the binary.
+
+        With `programs`, the places where the binary would be sought, it must be just like that.
+        """
+
+    def start(self, input: int, output: int, errors: int) -> None:
+        """Give it copies of these descriptors."""
+
+    def start_in_memory(self, input: bytes) -> None: ...
+    def advance(self, timeout: float, is_patient: bool) -> tuple[bool, int | None]:
+        """Whether it may have run, and its status once it has ended.
+
+        Unless it `is_patient`, it does not wait for its input or for room for its output.
+        """
+
+    def printed(self) -> tuple[bytes, bytes]: ...
+    def stop(self) -> None: ...
 
 def without_comments(text: str) -> str | None: ...
 def with_value(text: str, json: str) -> str | None: ...

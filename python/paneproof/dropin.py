@@ -1,71 +1,57 @@
-"""`subprocess` and libtmux, with no fork for tmux. Nothing is proven, and nothing is patched.
+"""`subprocess`, with no fork for tmux. Nothing is proven, and importing it patches nothing.
 
-The bytes, the status and the exceptions are those that the binary would give. What needs the
-binary, such as attaching or starting a server, and what is not tmux at all, goes to `subprocess`.
-So does a call with options other than the usual ones, or with a file as a stream. A command that
-may have run is never run again that way.
-
-`Server` is a `libtmux.Server`, and libtmux is imported only for that. Any other name is that of
-`subprocess`, so `from paneproof import dropin as subprocess` is all that a program needs.
+`python -m paneproof.dropin program.py` runs an unchanged program that way, and `install()` does the
+same from within. Or write `from paneproof import dropin as subprocess`. The bytes, the status and
+the exceptions are those that the binary would give. Whatever might differ is left to the binary.
 """
 
 from __future__ import annotations
 
-import subprocess
-from typing import Any
+import subprocess as _subprocess
 
-from paneproof._backend import forkless
+from paneproof._dropin import copies as _copies
+from paneproof._dropin import popen as _popen
+from paneproof._dropin.patching import install, uninstall
 
-__all__ = ["call", "check_call", "check_output", "run"]
+__all__ = ["create_subprocess_exec", "install", "uninstall"]
+__all__ += _subprocess.__all__
+
+run, call, check_call, check_output = map(
+    _copies.copy_of, ("run", "call", "check_call", "check_output")
+)
 
 
-def run(args: Any, *more: Any, **options: Any) -> subprocess.CompletedProcess[Any]:
-    """As `subprocess.run`.
+async def create_subprocess_exec(program: object, *args: object, **options: object) -> object:
+    """As `asyncio.create_subprocess_exec`.
 
-    >>> dropin.run(["tmux", "-S", tmux.socket_path, "has-session"]).returncode
+    >>> async def status():
+    ...     child = await dropin.create_subprocess_exec("tmux", "-S", tmux.socket_path, "has")
+    ...     return await child.wait()
+    >>> asyncio.run(status())
     0
     """
-    return subprocess.run(args, *more, **options) if more else forkless.run(args, **options)
+    from paneproof._dropin import loop
+
+    return await loop.create_subprocess_exec(program, *args, **options)
 
 
-def call(args: Any, *more: Any, **options: Any) -> int:
-    """As `subprocess.call`.
-
-    >>> dropin.call(["tmux", "-S", tmux.socket_path, "has-session"])
-    0
-    """
-    if options.keys() & {"input", "check", "capture_output"}:
-        return subprocess.call(args, *more, **options)
-    return run(args, *more, **options).returncode
-
-
-def check_call(args: Any, *more: Any, **options: Any) -> int:
-    """As `subprocess.check_call`.
-
-    >>> dropin.check_call(["tmux", "-S", tmux.socket_path, "has-session"])
-    0
-    """
-    if status := call(args, *more, **options):
-        raise subprocess.CalledProcessError(status, args)
-    return 0
-
-
-def check_output(args: Any, *more: Any, **options: Any) -> Any:
-    """As `subprocess.check_output`.
-
-    >>> dropin.check_output(["tmux", "-S", tmux.socket_path, "display", "-p", "#D"])
-    b'%0\\n'
-    """
-    if options.keys() & {"stdout", "check"} or options.get("input", "") is None:
-        return subprocess.check_output(args, *more, **options)
-    return run(args, *more, stdout=subprocess.PIPE, check=True, **options).stdout
-
-
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name == "Server":
-        from paneproof._api.libtmux import Server
+        from paneproof._dropin.libtmux import Server
 
         return Server
-    if name.startswith("_"):
+    if name == "Popen" and _popen.is_original_class(_subprocess.Popen):
+        return _popen.subclass_of(_subprocess.Popen)
+    if name.startswith("__"):
         raise AttributeError(name)
-    return getattr(subprocess, name)
+    return getattr(_subprocess, name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]
+
+
+if __name__ == "__main__":
+    from paneproof._dropin.program import main
+
+    main()

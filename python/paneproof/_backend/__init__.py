@@ -1,7 +1,6 @@
 """What can be asked of the core, and how that is carried out in this process.
 
 - `interface` is what the API needs of a backend. `local` is the one here, and `_link` the other.
-- `steps` are the calls that a backend runs. `waits` and `commands` have the longer ones,
-  and `forkless` runs any tmux command.
+- `steps` are the calls that a backend runs. `waits` and `commands` have the longer ones.
 - `waiting` lets a wait be written once, for a thread or, through `loop`, for asyncio.
 """

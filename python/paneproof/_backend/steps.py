@@ -13,9 +13,8 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from paneproof._backend import forkless
 from paneproof._backend.waiting import Deadline, hub
-from paneproof._native import Client
+from paneproof._native import Client, TmuxRun
 from paneproof._values.outcome import Outcome, Process
 from paneproof._values.output import Reading, Receipt
 from paneproof._values.pin import Pane, Pin
@@ -236,10 +235,16 @@ def unguarded(
     core: Client, binary: str, words: Sequence[str], input: str, timeout: float, forks: bool
 ) -> tuple[int | None, str, str]:
     """The status, output and errors of any command. There is no status if the time was up."""
-    run: Callable[..., Any] = subprocess.run if forks else forkless.run
     argv, data = [binary, "-u", "-S", core.socket_path, *words], os.fsencode(input)
+    if not forks and (run := TmuxRun.prepare([*map(os.fsencode, argv[1:])], None, None, None)):
+        run.start_in_memory(data)
+        may_have_run, status = run.advance(timeout, True)
+        run.stop()
+        if may_have_run:
+            output, errors = map(os.fsdecode, run.printed())
+            return status, output, errors
     try:
-        done = run(argv, input=data, capture_output=True, timeout=timeout)
+        done = subprocess.run(argv, input=data, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:
         return None, "", ""
     return done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)

@@ -128,7 +128,3 @@ def _report(path: str, event: dict[str, object], at: float) -> None:
             for descriptor in range(3):
                 os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             post(_LATE_SECONDS)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -17,6 +17,9 @@ pub fn register(cls: Bound<'_, PyType>) -> PyResult<Bound<'_, PyType>> {
 }
 
 pub fn class<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyType>> {
+    if !registry(py).contains(name)? {
+        py.import("paneproof._exports")?;
+    }
     let class = registry(py).get_item(name)?;
     Ok(class
         .ok_or_else(|| PyRuntimeError::new_err(format!("{name} is not loaded")))?

@@ -60,7 +60,7 @@ mod _native {
     #[pymodule_export]
     use crate::snapshot::{Snapshot, Starting};
     #[pymodule_export]
-    use crate::unguarded::invoke;
+    use crate::unguarded::TmuxRun;
     #[pymodule_export]
     use crate::values::Origin;
     use crate::values::{self, Value};

@@ -37,8 +37,8 @@ pub(crate) use pid::session;
 pub(crate) use platform::for_permits::*;
 pub use platform::table;
 pub(crate) use platform::{
-    Notices, Tripwires, Writes, arguments, entry, environment, has_full_queue, has_handles,
-    has_listener, input_wanted, inspect, listens_on, newest_pid, now, peer_pid, pids,
+    Notices, Tripwires, Writes, arguments, entry, environment, executable, has_full_queue,
+    has_handles, has_listener, input_wanted, inspect, listens_on, newest_pid, now, peer_pid, pids,
     shares_namespace, shares_terminals, sleeps_after, sockets, umask,
 };
 pub use process::{Process, Stored};

@@ -40,6 +40,14 @@ impl Address {
         Ok(Self { path: path.into(), in_shared_folder })
     }
 
+    /// As `tmux -L name`, with `base` for the temporary folder.
+    pub(super) fn named_in(base: &Path, name: &OsStr) -> Self {
+        let mut path = base.join(format!("tmux-{}/", uid())).into_os_string();
+        // Not `join`, to which a name that starts with a slash would be a whole path.
+        path.push(name);
+        Self { path: PathBuf::from(path).into(), in_shared_folder: true }
+    }
+
     /// The socket's path.
     pub fn path(&self) -> &Path {
         &self.path
@@ -103,8 +111,5 @@ fn uid() -> u32 {
 fn named(name: &OsStr) -> PathBuf {
     let candidates = std::env::var_os("TMUX_TMPDIR").into_iter().chain(["/tmp".into()]);
     let base = candidates.into_iter().find_map(|folder| std::fs::canonicalize(folder).ok());
-    let mut path = base.unwrap_or("/tmp".into()).join(format!("tmux-{}/", uid())).into_os_string();
-    // Not `join`, to which a name that starts with a slash would be a whole path.
-    path.push(name);
-    path.into()
+    Address::named_in(&base.unwrap_or("/tmp".into()), name).path.to_path_buf()
 }

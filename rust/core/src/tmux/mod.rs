@@ -27,4 +27,4 @@ pub(crate) use request::{Command, Request, without_nul};
 pub use request::{Frames, Nonce, Reply};
 pub(crate) use transport::Route;
 pub use transport::{Settings, Transport};
-pub use unguarded::{Invocation, Invoked};
+pub use unguarded::{Demands, Input, Launch, Progress, Run, Streams};

@@ -68,7 +68,15 @@ impl Proofs {
         let socket = client.settings.address.path().to_path_buf();
         let (wires, sees_claims) = (Tripwires::new().ok()?, false);
         let (known, checked_up_to) = (None, None);
-        Some(Self { wires, sees_claims, socket, known, may_have_forked: true, checked_up_to, tickets: 0 })
+        Some(Self {
+            wires,
+            sees_claims,
+            socket,
+            known,
+            may_have_forked: true,
+            checked_up_to,
+            tickets: 0,
+        })
     }
 
     /// Call this just before each listing. Gives what that must print for [`Self::take`].
@@ -121,7 +129,9 @@ impl Proofs {
             let _handle = self.wires.on_end(own.pid, own.birth)?;
             Some(Known { server, _handle, panes: HashMap::default(), kept: HashMap::default() })
         });
-        let Some(mut known) = known.filter(|_| self.sees_claims && !may_block_queue(hooks)) else { return false };
+        let Some(mut known) = known.filter(|_| self.sees_claims && !may_block_queue(hooks)) else {
+            return false;
+        };
         let is_same = |id: &PaneId| match (known.panes.get(id), panes.get(id)) {
             (Some((was, _)), Some((now, _))) => has_same_facts(was, now),
             (was, now) => was.is_none() && now.is_none(),

@@ -107,9 +107,9 @@ pub(super) fn reprinted(typed: &str, column: usize) -> Option<bool> {
     Some(line.trim().is_empty() && column == MARKER.len())
 }
 
-/// The prompt that was shown before the terminal last printed its line again.
+/// What a row showed before the terminal printed its line again, if it did.
 pub(super) fn before_reprint(row: &str) -> Option<&str> {
-    row.strip_suffix(REPRINT_ECHO)
+    row.strip_suffix(REPRINT_ECHO).or_else(|| row.strip_suffix("^R"))
 }
 
 /// Each shell answers one of these, and only where it would take a command.

@@ -165,10 +165,10 @@ struct Scene<'a> {
 impl Scene<'_> {
     /// The text before the cursor, which may end in a draft.
     fn prompt(&self) -> String {
-        let above = self.view.rows[..self.view.row].last().filter(|_| self.view.column == 0);
-        above
-            .and_then(|row| answers::before_reprint(row))
-            .map_or(self.view.at_cursor().0, String::from)
+        // Each time that the terminal prints its line again, it leaves the prompt further above.
+        let above = self.view.rows[..self.view.row].iter().rev();
+        let reprinted = above.map_while(|row| answers::before_reprint(row)).last();
+        reprinted.filter(|_| self.view.column == 0).map_or(self.view.at_cursor().0, String::from)
     }
 
     fn is_known_prompt(&self) -> bool {

@@ -15,3 +15,8 @@ pub(crate) fn descriptors(pid: u32) -> Vec<i32> {
 pub(crate) fn open_file(pid: u32, descriptor: i32) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok().filter(|it| it.is_absolute())
 }
+
+/// A path that leads to the very file that `pid` runs, even if that has been replaced since.
+pub(crate) fn executable(pid: u32) -> Option<PathBuf> {
+    Some(format!("/proc/{pid}/exe").into())
+}

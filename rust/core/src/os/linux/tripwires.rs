@@ -43,7 +43,8 @@ impl Tripwires {
         let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         let changes = names | WatchFlags::MODIFY | WatchFlags::MOVE_SELF;
         let new = inotify::add_watch(&self.files, folder, changes).ok();
-        if let Some(old) = std::mem::replace(&mut self.folder, new).filter(|old| Some(*old) != new) {
+        if let Some(old) = std::mem::replace(&mut self.folder, new).filter(|old| Some(*old) != new)
+        {
             _ = inotify::remove_watch(&self.files, old);
         }
         new.is_some()

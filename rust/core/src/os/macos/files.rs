@@ -67,3 +67,12 @@ pub(crate) fn open_file(pid: u32, descriptor: i32) -> Option<PathBuf> {
         path_of(&found.node).filter(|_| filled == size)
     }
 }
+
+/// The path of the file that `pid` runs. There is none once that has been removed.
+pub(crate) fn executable(pid: u32) -> Option<PathBuf> {
+    let mut path = [0u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
+    // SAFETY: the call writes at most as many bytes as `path` has.
+    let length =
+        unsafe { libc::proc_pidpath(pid as c_int, path.as_mut_ptr().cast(), path.len() as u32) };
+    Some(OsStr::from_bytes(path.get(..usize::try_from(length).ok().filter(|it| *it > 0)?)?).into())
+}

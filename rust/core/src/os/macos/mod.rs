@@ -8,6 +8,7 @@ mod table;
 mod tripwires;
 mod writes;
 
+pub(crate) use files::executable;
 pub(super) use files::{descriptors, open_file, working_folder};
 pub(crate) use notices::Notices;
 pub(crate) use sockets::{has_full_queue, has_listener, listens_on, peer_pid, sockets};

@@ -1,0 +1,123 @@
+//! Deciding whether a run of the binary can be spared, and reaching the server that it would.
+
+use std::ffi::OsStr;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::fs::{Access, access};
+
+use super::command_line::{CommandLine, Need};
+use super::files;
+use super::run::Run;
+use crate::limits;
+use crate::os::{self, Deadline};
+use crate::tmux::address::Address;
+use crate::tmux::socket::Connection;
+use crate::tmux::wire::Caller;
+
+/// A server whose queue of connections is full for this long is left to the binary.
+const CONNECTING: Duration = Duration::from_millis(5);
+
+/// A run of the binary that somebody is about to start.
+pub struct Launch<'a> {
+    /// Its arguments after its name.
+    pub arguments: &'a [Vec<u8>],
+    /// Each of its variables as `NAME=value`.
+    pub variables: Vec<Vec<u8>>,
+    /// Its working folder, if that is not this process's.
+    pub folder: Option<&'a Path>,
+}
+
+/// How like the binary the run must be.
+pub enum Demands<'a> {
+    /// Nobody may be able to tell. The program is the first of these paths that can be run, and
+    /// must be the very file that the server runs. Otherwise it may be a wrapper.
+    Exact(&'a [PathBuf]),
+    /// Any command that can do without the binary will.
+    Loose,
+}
+
+fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+impl Launch<'_> {
+    /// A connection on which nothing has been sent. `None` if it takes the binary.
+    pub fn prepare(self, demands: &Demands<'_>) -> Option<Run> {
+        let line = CommandLine::parse(self.arguments)?;
+        let folder = self.working_folder()?;
+        // tmux expands these two signs in a file's name.
+        let is_plain_file = |name: &[u8]| {
+            !name.iter().any(|it| b"#~".contains(it)) && files::is_plain(&folder.join(path(name)))
+        };
+        let most = if matches!(demands, Demands::Loose) { Need::Patience } else { Need::Streams };
+        let size: usize = line.words.iter().map(|word| word.len() + 1).sum();
+        let fits = size <= limits::ARGUMENTS && line.words.len() < 1000;
+        let has_nul = self.arguments.iter().chain(&self.variables).any(|it| it.contains(&0));
+        if line.need(is_plain_file) > most || !fits || has_nul || cfg!(target_endian = "big") {
+            return None;
+        }
+
+        let socket = self.socket(&line, &folder)?;
+        let connection = Connection::open(&socket, Deadline::after(CONNECTING, || Ok(()))).ok()?;
+        let server = os::peer_pid(connection.as_fd()).unwrap_or(0);
+        if let Demands::Exact(candidates) = demands {
+            let mut candidates = candidates.iter().map(|it| folder.join(it));
+            let program = candidates.find(|it| access(it, Access::EXEC_OK).is_ok())?;
+            if identity(&program)? != identity(&os::executable(server)?)? {
+                return None;
+            }
+        }
+        let is_utf8 = line.is_utf8 || self.has_utf8_locale();
+        let folder = folder.into_os_string().into_vec();
+        let caller = Caller { is_utf8, tty: Vec::new(), folder, variables: self.variables };
+        Some(Run::new(connection, (socket, server), &line, caller))
+    }
+
+    fn variable(&self, name: &str) -> Option<&[u8]> {
+        self.variables.iter().find_map(|it| it.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+    }
+
+    /// tmux prefers the name in `PWD`, with its symbolic links.
+    fn working_folder(&self) -> Option<PathBuf> {
+        let real = self.folder.map_or_else(std::env::current_dir, Path::canonicalize).ok()?;
+        access(real.join("."), Access::EXEC_OK).ok()?;
+        let is_same =
+            |named: &&Path| *named == real || named.canonicalize().is_ok_and(|it| it == real);
+        let named = self.variable("PWD").map(path);
+        if named.is_some_and(Path::is_relative) {
+            return None;
+        }
+        Some(named.filter(is_same).map_or(real.clone(), PathBuf::from))
+    }
+
+    fn socket(&self, line: &CommandLine<'_>, folder: &Path) -> Option<PathBuf> {
+        if let Some(given) = line.socket_path {
+            return Some(folder.join(path(given)));
+        }
+        let inherited = self.variable("TMUX").and_then(|it| it.split(|byte| *byte == b',').next());
+        if let Some(given) = inherited.filter(|it| !it.is_empty() && line.socket_name.is_none()) {
+            return Some(folder.join(path(given)));
+        }
+        let base = folder.join(path(self.variable("TMUX_TMPDIR").unwrap_or(b"/tmp")));
+        let address =
+            Address::named_in(&base, OsStr::from_bytes(line.socket_name.unwrap_or(b"default")));
+        let is_usual = self.variable("TMUX_TMPDIR") != Some(b"") && address.check_folder().is_ok();
+        is_usual.then(|| address.path().into())
+    }
+
+    fn has_utf8_locale(&self) -> bool {
+        let mut given =
+            ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(|it| self.variable(it));
+        let locale = given.find(|it| !it.is_empty()).unwrap_or_default().to_ascii_uppercase();
+        let names = |word: &[u8]| memchr::memmem::find(&locale, word).is_some();
+        self.variable("TMUX").is_some() || names(b"UTF-8") || names(b"UTF8")
+    }
+}
