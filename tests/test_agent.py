@@ -16,16 +16,23 @@ import pytest
 import paneproof as pp
 import rig
 from paneproof import aio
-from paneproof._agents import claude, codex
+from paneproof._agents.kinds import kinds
 from paneproof._agents.transcript import Transcript
 from paneproof.testing import stand_in
 
 pytestmark = pytest.mark.one_transport
 
 
+@pytest.fixture(params=[True, False], ids=["channel", "screen"])
+def direct(request):
+    return request.param
+
+
 @pytest.fixture
-def agent(tmux, tmp_path):
-    return pp.Agent.start(tmux, stand_in(), env={"TMPDIR": tmp_path})
+def agent(tmux, tmp_path, direct):
+    agent = pp.Agent.start(tmux, stand_in(), direct=direct, env={"TMPDIR": tmp_path})
+    assert agent.status().direct == direct
+    return agent
 
 
 @pytest.fixture
@@ -72,8 +79,6 @@ def test_a_draft_is_refused_and_so_is_another_program(tmux, agent, prompts):
     tmux.wait_for(agent.pin, "my draft")
     with pytest.raises(pp.Refused, match="draft"):
         agent.ask("hello")
-    with pytest.raises(pp.InvalidInput, match="tab"):
-        agent.ask("a\tb")
     with pytest.raises(pp.InvalidInput, match="neither"):
         pp.Agent(tmux, "%0")
     assert prompts() == []
@@ -125,6 +130,7 @@ def test_a_record_of_an_earlier_holder_of_the_pid_is_no_tie(tmux, tmp_path):
         pp.Agent(tmux, pin)
 
 
+@pytest.mark.parametrize("direct", [False])
 def test_a_record_that_is_not_understood_refuses_actions(agent, tmp_path):
     (path,) = tmp_path.rglob(f"{agent.pin.pid}.json")
     path.write_text(path.read_text().replace('"idle"', '"dreaming"'))
@@ -156,7 +162,7 @@ def test_a_whole_turn_over_a_link_on_an_event_loop(server):
     assert asyncio.run(turn()) == pp.Turn("a", "done", "made")
 
 
-@pytest.mark.parametrize("kind", [claude.KIND, codex.KIND], ids=lambda it: it.name)
+@pytest.mark.parametrize("kind", kinds().values(), ids=lambda it: it.name)
 def test_recorded_entries_are_read_in_any_pieces(kind, tmp_path):
     """The files are from the real agents, cut down to the members that matter."""
     recorded = Path(rig.ROOT, "tests/formats", f"{kind.name}.jsonl").read_bytes()

@@ -12,7 +12,7 @@ from paneproof._stores.debts import Debt
 from paneproof._stores.follower import Follower, Status
 from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
-from paneproof._values.agent import AgentStatus, Request, Turn
+from paneproof._values.agent import AgentStatus, Progress, Question, Request, Turn, Usage
 from paneproof._values.errors import (
     CommandFailed,
     Error,
@@ -66,6 +66,9 @@ __all__ = [  # noqa: RUF022 (by subject)
     "AgentStatus",
     "Turn",
     "Request",
+    "Question",
+    "Progress",
+    "Usage",
     # Sync loops and key following
     "Watcher",
     "watch",

@@ -141,4 +141,5 @@ OTHERS |= {"FleetWatcher.close", "FleetWatcher.fileno"}
 OTHERS |= {"Tmux.unguarded"}
 """This gives what the binary would, as `test_dropin.py` checks."""
 OTHERS |= {f"Agent.{name}" for name in ("start", "status", "ask", "wait", "reply", "interrupt")}
+OTHERS |= {f"Agent.{name}" for name in ("begin", "progress", "steer", "compact", "clear")}
 """`test_agent.py` has these, since each needs an agent."""

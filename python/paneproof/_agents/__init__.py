@@ -1,9 +1,11 @@
-"""Agents, as their own records show them. All of this runs where tmux is.
+"""Agents, as they themselves tell of their work. All of this runs where tmux is.
 
 - `entries` are what an agent can say of a turn, and `state` decides from them what it is doing.
-  `menus` reads a dialog on its screen. These three are pure.
+  `narration` turns them into progress, and `menus` reads a dialog on a screen. These are pure.
 - `kind` is all that differs between agents. Each agent has a folder, which `kinds` finds.
-- `transcript` reads an agent's log, and `driver` gathers the evidence that `state` needs.
-- `waits`, `prompts`, `replies` and `interrupts` are the calls, and `ids` keeps a prompt to once.
-- `watching` adds agents' statuses to a watcher.
+- An agent speaks over its `channel`, or else through its `record` and its `transcript`. `driver`
+  finds out which, and gathers the evidence that `state` needs. `lines` mends their JSON.
+- `starts`, `prompts`, `waits`, `replies`, `interrupts` and `upkeep` are the calls. `turns` finds a
+  turn again, and `requests` makes what a caller sees of a request.
+- `journal` and `ids` keep a prompt to once. `watching` adds agents' statuses to a watcher.
 """

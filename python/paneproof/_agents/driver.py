@@ -10,16 +10,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paneproof._agents import menus
+from paneproof._agents import menus, requests
+from paneproof._agents.channel import folder as folders
+from paneproof._agents.channel import messages
+from paneproof._agents.channel.client import Channel, ChannelDown
 from paneproof._agents.entries import ToolCall
-from paneproof._agents.kind import AgentRecord, Kind
+from paneproof._agents.kind import Kind
+from paneproof._agents.record import AgentRecord
 from paneproof._agents.kinds import kind_named_in, kinds
 from paneproof._agents.menus import Bearing, Menu
 from paneproof._agents.state import Doubt, Evidence, Sight, State, TurnSoFar, Verdict, judge
 from paneproof._agents.transcript import Transcript
 from paneproof._native import Client, SystemProcess
 from paneproof._values.agent import AgentStatus, Request
-from paneproof._values.errors import InvalidInput, NotLive
+from paneproof._values.errors import InvalidInput, NotLive, Refused
 from paneproof._values.pin import Pin
 
 _CLOCK_ERROR = 0.02
@@ -36,6 +40,10 @@ class Look(NamedTuple):
     call: ToolCall | None = None
     """The call that the menu is proven to be about."""
     doubt: Doubt | None = None
+    channel: Channel | None = None
+    """The one that all this is from."""
+    has_subagents: bool = False
+    """Some are at work, and the main transcript may not say so."""
 
 
 class Driver:
@@ -49,6 +57,10 @@ class Driver:
         self.latest: Transcript | None = None
         self.last_record: AgentRecord | None = None
         """It stays known after the agent has ended."""
+        self.latest_direct: messages.Found | None = None
+        """The latest turn that its channel has told of. This too stays known."""
+        self._folder: Path | None = None
+        self.channel: Channel | None = None
         self._subagents: dict[Path, Transcript] = {}
         self._last = Look(AgentStatus("", None, None, "starting"))
         self._doubted_since = self._shown_since = 0.0
@@ -62,7 +74,12 @@ class Driver:
     def files(self) -> list[Path]:
         """Those whose changes may make the next look differ from the last."""
         record = self._last.record
-        return [*record.files, *filter(None, [record.transcript])] if record else []
+        if record is None:
+            return []
+        return [*record.files, *filter(None, [record.transcript]), *self._busy_subagents()]
+
+    def _busy_subagents(self) -> list[Path]:
+        return [path for path, it in self._subagents.items() if it.turn and self.is_open(it.turn)]
 
     def shown_for(self) -> float:
         """Seconds for which each look has found the request that the last one did."""
@@ -111,29 +128,87 @@ class Driver:
         last = self._last.status
         version = (record and record.version) or last.version
         session = (record and record.session_id) or last.session_id
-        return AgentStatus(self.kind.name, version, session, state, request)
+        is_direct = record is not None and self.channel is not None
+        return AgentStatus(self.kind.name, version, session, state, request, is_direct)
 
     def _look(self, core: Client) -> Look:
+        if look := self._look_over_channel(core):
+            return look
         is_running, record = self._find_record(core)
+        return self._look_over_channel(core, may_connect=True) or self._look_at_record(
+            core, is_running, record
+        )
+
+    def _look_over_channel(self, core: Client, *, may_connect: bool = False) -> Look | None:
+        """`None` unless the agent has a channel, and that has a conversation."""
+        channel, self.channel = self.channel, None
+        if may_connect and self._folder is not None:
+            channel = Channel.find(self._folder, lambda: [it.pid for it in core.processes(self.pin)])
+        try:
+            summary = channel and channel.ask(messages.GetSummary())
+        except ChannelDown:
+            return None
+        if not (channel and isinstance(summary, messages.Summary) and summary.session):
+            return None
+        if summary.protocol != messages.VERSION:
+            raise Refused(f"another release of paneproof started the agent in {self.pin.pane_id}")
+        self.channel, self.process = channel, self.process or channel.helper
+        self.latest_direct = summary.latest
+        transcript = Path(summary.transcript) if summary.transcript else None
+        files = (channel.folder / folders.CHANGED,)
+        record = AgentRecord(summary.version, summary.session, Path(summary.home), transcript, files)
+        return self._look_at_summary(core, summary, record)._replace(channel=channel)
+
+    def _look_at_summary(self, core: Client, summary: messages.Summary, record: AgentRecord) -> Look:
+        """The screen counts only for a dialog that the channel cannot answer."""
+        if asked := next((it for it in summary.asked if not it.is_on_screen), None):
+            request = requests.from_channel(self.kind, asked)
+            return Look(self._status("needs_input", record, request), record)
+        if summary.asked or summary.has_dialog or self._may_hide_dialog(core, summary):
+            activity = summary.asked[0].kind if summary.asked else "dialog"
+            evidence = self._with_doubt(Evidence(True, has_record=True, activity=activity))
+            return self._look_at_screen(core, evidence, record, [it.call for it in summary.asked])
+        return Look(self._status("working" if summary.is_working else "idle", record), record)
+
+    def _may_hide_dialog(self, core: Client, summary: messages.Summary) -> bool:
+        if summary.is_working or not self.kind.has_unreported_dialogs:
+            return False
+        # One about a permission is only slow to go.
+        return (menu := menus.menu_in(self.rows(core))) is not None and not menu.key_to_allow_once()
+
+    def _with_doubt(self, evidence: Evidence) -> Evidence:
+        return evidence._replace(
+            doubt=self._last.doubt, doubted_for=time.monotonic() - self._doubted_since
+        )
+
+    def _look_at_record(self, core: Client, is_running: bool, record: AgentRecord | None) -> Look:
         calls = self._read_transcripts(record) if record else []
+        if record is not None:
+            self.latest_direct = None
+        has_subagents = record is not None and not record.activity and bool(self._busy_subagents())
         evidence = Evidence(
             is_running,
             has_had_session=self._last.status.session_id is not None,
             was_starting=self._last.status.state == "starting",
             has_record=record is not None,
             is_understood=self.latest is None or self.latest.is_understood,
+            awaits_channel=bool(
+                record
+                and record.activity == "idle"
+                and self._folder
+                and folders.is_helper_coming(self._folder, record.since)
+            ),
             activity=record and record.activity,
             has_turn=self.latest is not None and self.latest.turn is not None,
-            is_turn_open=record is not None and self.open_turn() is not None,
+            is_turn_open=has_subagents or (record is not None and self.open_turn() is not None),
             has_open_calls=bool(calls),
-            doubt=self._last.doubt,
-            doubted_for=time.monotonic() - self._doubted_since,
         )
-        if verdict := judge(evidence):
-            return Look(
-                self._status(verdict.state, record), record, verdict.may_change, doubt=verdict.doubt
-            )
-        return self._look_at_screen(core, evidence, record, calls)
+        if verdict := judge(evidence := self._with_doubt(evidence)):
+            status = self._status(verdict.state, record)
+            look = Look(status, record, verdict.may_change, doubt=verdict.doubt)
+        else:
+            look = self._look_at_screen(core, evidence, record, calls)
+        return look._replace(has_subagents=has_subagents)
 
     def _look_at_screen(
         self, core: Client, evidence: Evidence, record: AgentRecord | None, calls: list[ToolCall]
@@ -144,7 +219,7 @@ class Driver:
             folder = self.process.folder() if self.process else None
             match = functools.partial(self._match, menu, folder)
             call = menus.proven_call(calls, match)
-            is_exact = call is not None and match(call) is Bearing.EXACT
+            is_exact = call is not None and bool(self.channel or match(call) is Bearing.EXACT)
         sight = Sight(menu is None and self.kind.draft_in(rows) is not None, None, call is not None)
         if menu:
             sight = sight._replace(menu="permission" if menu.key_to_allow_once() else "other")
@@ -153,7 +228,7 @@ class Driver:
         request = None
         if verdict.request:
             moment = f"{record and record.since} {self.latest and self.latest.offset}"
-            request = menus.request_of(verdict.request, menu, call, is_exact, moment)
+            request = requests.from_screen(self.kind, verdict.request, menu, call, None if is_exact else moment)
         status = self._status(verdict.state, record, request)
         return Look(status, record, verdict.may_change, menu, call, verdict.doubt)
 
@@ -164,13 +239,16 @@ class Driver:
         """Whether the agent runs, and its record."""
         if self.known_kind and self.process and self.process.runs():
             return True, self.known_kind.find_record(self.process, self._last.record)
-        self.process, named = None, None
+        self.process, self._folder, named = None, None, None
         for process in self._readers_of_terminal(core):
+            argv = _argv_of(process)
+            if self._folder is None and (found := folders.named_in(argv)):
+                self._folder, named = found[0], kinds().get(found[1])
             for kind in kinds().values():
                 if (record := kind.find_record(process, None)) is not None:
                     self.known_kind, self.process = kind, process
                     return True, record
-            named = named or kind_named_in(_argv_of(process))
+            named = named or kind_named_in(argv)
         self.known_kind = named or self.known_kind
         if self.known_kind is None:
             core.require_live(self.pin, pid=None, owner=None)
@@ -184,13 +262,17 @@ class Driver:
         self.terminal = next(iter(inputs.values()), None)
         return [process for process, file in inputs.items() if file == self.terminal]
 
+    def read_latest(self, record: AgentRecord) -> None:
+        """Take in what has been written. That stays known, even if the transcript is deleted."""
+        with self._lock:
+            if self.latest is None or not self.latest.path.stem.endswith(record.session_id):
+                self.latest = Transcript(self.kind, record.transcript) if record.transcript else None
+            if self.latest:
+                self.latest.read()
+
     def _read_transcripts(self, record: AgentRecord) -> list[ToolCall]:
-        """Take in what has been written. Gives the calls that a dialog could be about."""
-        # What has been read of a session stays known, even if its transcript is deleted.
-        if self.latest is None or record.session_id not in self.latest.path.name:
-            self.latest = Transcript(self.kind, record.transcript) if record.transcript else None
-        if self.latest:
-            self.latest.read()
+        """Gives the calls that a dialog could be about."""
+        self.read_latest(record)
         if record.activity in ("idle", "working") or not (self.process and record.transcript):
             return []
         paths = self.kind.subagent_transcripts(self.process, record.transcript)

@@ -1,15 +1,16 @@
-"""What an agent's transcript can say, in words that are the same for every agent."""
+"""What an agent can say of its work, in words that are the same for every agent."""
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
-import attrs
+from msgspec import Struct
 
 Ending: TypeAlias = Literal["done", "interrupted", "failed"]
+RequestKind: TypeAlias = Literal["permission", "question", "dialog"]
 
 
-class ToolCall(NamedTuple):
+class ToolCall(Struct, frozen=True):
     """A tool that the model has asked for. The model wrote `input`, so that may hold anything."""
 
     id: str
@@ -17,8 +18,7 @@ class ToolCall(NamedTuple):
     input: dict[str, object]
 
 
-@attrs.frozen
-class Began:
+class Began(Struct, frozen=True):
     """A turn has begun. Its `key` is the agent's own, and its prompt may come later."""
 
     key: str
@@ -26,45 +26,68 @@ class Began:
     prompt: str | None = None
 
 
-@attrs.frozen
-class Prompted:
+class Woke(Struct, frozen=True):
+    """The agent has given itself a prompt. That begins a turn only if none is under way."""
+
+    key: str
+    at: float
+
+
+class Prompted(Struct, frozen=True):
     """A prompt has joined the turn with this key."""
 
     key: str | None
     text: str
 
 
-@attrs.frozen
-class Said:
+class Said(Struct, frozen=True):
     """A part of a message of the model's."""
 
     message: str
     text: str
 
 
-@attrs.frozen
-class Called:
+class Called(Struct, frozen=True):
     """The model has asked for a tool."""
 
     call: ToolCall
 
 
-@attrs.frozen
-class Settled:
-    """The call with this id has started or ended, so it waits for no permission."""
+class Asked(Struct, frozen=True):
+    """The agent waits for somebody's word on a call. Only a channel says this."""
+
+    kind: RequestKind
+    call: ToolCall
+    answered: int = 0
+    """How many of the call's questions have their answers."""
+    is_on_screen: bool = False
+    """The channel has left it to the agent's own dialog."""
+
+
+class Settled(Struct, frozen=True):
+    """The call with this id waits for nobody any more. It has started, or has even ended."""
 
     id: str
+    has_ended: bool = False
 
 
-@attrs.frozen
-class Erred:
+class Used(Struct, frozen=True):
+    """More has been spent. A `message` that is counted twice in a row counts once."""
+
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    message: str | None = None
+
+
+class Erred(Struct, frozen=True):
     """The model could not be reached. The agent may yet try again."""
 
     text: str
 
 
-@attrs.frozen
-class Ended:
+class Ended(Struct, frozen=True):
     """The turn with this key, or the present one, is over. `text` is its answer or its error.
 
     With no `how`, it has failed if its last word was an error, and is otherwise done.
@@ -75,4 +98,4 @@ class Ended:
     text: str | None = None
 
 
-Entry: TypeAlias = Began | Prompted | Said | Called | Settled | Erred | Ended
+Entry: TypeAlias = Began | Woke | Prompted | Said | Called | Asked | Settled | Used | Erred | Ended

@@ -7,13 +7,13 @@ import time
 
 from paneproof._agents.driver import Driver, Look, driver_of
 from paneproof._agents.menus import squeezed
-from paneproof._agents.prompts import latest_start
-from paneproof._agents.replies import press
-from paneproof._agents.state import TurnSoFar
+from paneproof._agents.channel import messages
+from paneproof._agents.turns import TurnStart, direct_start, latest_start
 from paneproof._agents.waits import (
     RECORDING,
-    TurnStart,
     lock_input,
+    press,
+    require_channel,
     require_understood,
     time_to_type,
     until,
@@ -34,7 +34,28 @@ _LOOKING = 0.02
 def stop_turn(core: Client, pin: Pin, timeout: float | None) -> TurnStart | None:
     """Interrupt the agent, and wait until its work has stopped. `None` if it was idle."""
     driver, deadline = driver_of(pin), Deadline(timeout)
-    pressed_at, had_draft = -math.inf, False
+    with lock_input(core, pin, time_to_type(timeout)):
+        look = driver.look(core)
+        if look.channel is None or (look.status.request and look.status.request.kind == "dialog"):
+            return _stop_with_escape(core, driver, deadline)
+        return _stop_directly(core, driver, look, deadline)
+
+
+def _stop_directly(core: Client, driver: Driver, look: Look, deadline: Deadline) -> TurnStart | None:
+    if look.status.state == "idle":
+        return None
+    if driver.kind.has_queue(driver.rows(core)):
+        raise _queued(driver.pin, is_pressed=False)
+    channel = require_channel(core, driver.pin, look, "this interrupt")
+    found = channel.act(messages.Interrupt(), max(deadline.left(), _GRACE))
+    if not isinstance(found, messages.Found):
+        return None
+    _end_commands(core, driver, found.began_at)
+    return direct_start(found)
+
+
+def _stop_with_escape(core: Client, driver: Driver, deadline: Deadline) -> TurnStart | None:
+    pin, pressed_at, had_draft = driver.pin, -math.inf, False
 
     def is_stopped(look: Look) -> bool | None:
         nonlocal pressed_at, had_draft
@@ -52,15 +73,13 @@ def stop_turn(core: Client, pin: Pin, timeout: float | None) -> TurnStart | None
             pressed_at = time.monotonic()
         return None
 
-    with lock_input(core, pin, time_to_type(timeout)):
-        drive(until(core, pin, is_stopped, "the agent to stop", deadline.left()))
-        if pressed_at < 0 or not (driver.last_record and driver.latest and driver.latest.turn):
-            return None
-        turn = driver.latest.turn
-        _end_commands(core, driver, turn)
-        if not had_draft:
-            _erase_returned_prompt(core, driver, Deadline(min(RECORDING, deadline.left())))
-        return latest_start(core, driver, driver.last_record)
+    drive(until(core, pin, is_stopped, "the agent to stop", deadline.left()))
+    if pressed_at < 0 or not (driver.last_record and driver.latest and driver.latest.turn):
+        return None
+    _end_commands(core, driver, driver.latest.turn.began_at)
+    if not had_draft:
+        _erase_returned_prompt(core, driver, Deadline(min(RECORDING, deadline.left())))
+    return latest_start(core, driver, driver.last_record)
 
 
 def _queued(pin: Pin, is_pressed: bool) -> Refused | OutcomeUnknown:
@@ -70,7 +89,7 @@ def _queued(pin: Pin, is_pressed: bool) -> Refused | OutcomeUnknown:
     return Refused(f"nothing was pressed: {why}", "not_ready")
 
 
-def _end_commands(core: Client, driver: Driver, turn: TurnSoFar) -> None:
+def _end_commands(core: Client, driver: Driver, since: float) -> None:
     """Codex leaves the commands of an interrupted turn running."""
     variable, agent = driver.kind.command_variable, driver.process
     if variable is None or agent is None or not agent.runs():
@@ -78,7 +97,7 @@ def _end_commands(core: Client, driver: Driver, turn: TurnSoFar) -> None:
 
     def is_command(process: SystemProcess) -> bool:
         is_marked = process.variable(variable) not in (None, agent.variable(variable))
-        return is_marked and process.started_at() >= turn.began_at - _LOOKING
+        return is_marked and process.started_at() >= since - _LOOKING
 
     members = filter(None, (SystemProcess.at(it.pid) for it in core.processes(driver.pin)))
     commands = [process.pid for process in members if is_command(process)]

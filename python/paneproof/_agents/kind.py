@@ -8,26 +8,8 @@ from typing import NamedTuple
 
 from paneproof._agents.entries import Entry, ToolCall
 from paneproof._agents.menus import Bearing, Menu
-from paneproof._agents.state import Activity
+from paneproof._agents.record import AgentRecord
 from paneproof._native import SystemProcess
-
-
-class AgentRecord(NamedTuple):
-    """The files that an agent keeps of itself, found through its process, as of now."""
-
-    version: str | None
-    session_id: str
-    home: Path
-    """The folder in which the agent keeps all its conversations."""
-    transcript: Path | None
-    files: tuple[Path, ...] = ()
-    """Others whose changes matter."""
-    activity: Activity | None = None
-    """`None` where the transcript must tell it."""
-    since: float = 0.0
-    """When that last changed."""
-    flaw: str = ""
-    """Why the activity is `unknown`, if that is not just for the agent's version."""
 
 
 class Kind(NamedTuple):
@@ -36,7 +18,7 @@ class Kind(NamedTuple):
     name: str
     programs: tuple[str, ...]
     flags: Callable[[list[str], str | None], list[str]]
-    """What to add to a command so that it keeps a record, and resumes a session."""
+    """A command with the flags by which it keeps a record, and resumes a session."""
     find_record: Callable[[SystemProcess, AgentRecord | None], AgentRecord | None]
     """Given the last record of the same process, if there is one, to save a search."""
     find_transcript: Callable[[Path, str], Path | None]
@@ -52,6 +34,18 @@ class Kind(NamedTuple):
     """What its input holds, given rows from `without_hints`. `None` if no input is on show."""
     has_queue: Callable[[Sequence[str]], bool]
     """Whether these rows show a message that waits for its turn, and that Escape would send."""
+    subject_of: Callable[[ToolCall], tuple[str | None, tuple[str, ...]]]
+    """The shell command that a call would run, and the files that it would write."""
+    with_channel: Callable[[list[str], str | None], list[str]]
+    """The same, but it opens a channel if it can."""
+    why_no_channel: Callable[[SystemProcess], str]
+    """What is known of that, for an agent that has none."""
+    clearing: str | None = None
+    """What must be typed for a new conversation, where the channel cannot ask for one."""
+    has_unreported_dialogs: bool = False
+    """Its interface shows dialogs of its own, of which its channel says nothing."""
+    takes_prompts_through_input: bool = False
+    """Even over its channel, so that a draft is in the way."""
     advice: str = ""
     """How to start it so that it keeps a record."""
     unwanted_variables: tuple[str, ...] = ()

@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import enum
-import hashlib
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from paneproof._agents.entries import ToolCall
-from paneproof._agents.state import RequestKind
-from paneproof._values.agent import Request
 
 MARKERS = "❯›"
 _ITEM = re.compile(rf"[\s│]*[{MARKERS}]?\s*(\d)\. (\S.*?)[\s│]*")
@@ -25,22 +20,6 @@ FAINT = "\0"
 """Stands for each character of a hint, in the rows that `without_hints` gives."""
 
 
-class _Option(msgspec.Struct):
-    label: str
-
-
-class _Question(msgspec.Struct):
-    options: list[_Option] = []
-
-
-def _offered_by(call: ToolCall | None) -> list[str]:
-    try:
-        asked = msgspec.convert(call.input.get("questions", []) if call else [], list[_Question])
-    except msgspec.ValidationError:
-        return []
-    return [option.label for question in asked for option in question.options]
-
-
 class Menu(NamedTuple):
     """`labels` go with the keys 1, 2 and so on. `above` is the rows before them."""
 
@@ -49,9 +28,9 @@ class Menu(NamedTuple):
     marked: int
     """The number of the label that Enter would choose."""
 
-    def choices(self, call: ToolCall | None) -> dict[str, int]:
-        """The number of each. A label may go on with a description, which the call tells apart."""
-        names, found = _offered_by(call), dict[str, int]()
+    def choices(self, names: Sequence[str]) -> dict[str, int]:
+        """The number of each. A label may go on with a description after one of these `names`."""
+        found: dict[str, int] = {}
         for number, label in enumerate(self.labels, 1):
             own = [name for name in names if f"{label}  ".startswith(f"{name}  ")]
             if own or not label.startswith(_FREE_TEXT):
@@ -139,18 +118,3 @@ def proven_call(calls: Sequence[ToolCall], match: Callable[[ToolCall], Bearing])
         case [(call, Bearing.POSSIBLE)] if len(calls) == 1:
             return call
     return None
-
-
-def request_of(
-    kind: RequestKind, menu: Menu | None, call: ToolCall | None, is_exact: bool, moment: str
-) -> Request:
-    """`moment` differs between two requests that no call tells apart.
-
-    The id of a request whose call is matched exactly does not depend on the pane's size.
-    """
-    labels = tuple(menu.choices(call)) if menu else ()
-    # One call can ask several times, and only what stands above the choices tells which time it is.
-    shown = "" if is_exact or menu is None else squeezed("".join(menu.above))[-80:]
-    facts = call.id if call else moment, () if is_exact else labels, shown
-    id = hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
-    return Request(kind, call and call.tool, call and call.input, labels, id)

@@ -1,36 +1,50 @@
-"""Giving a prompt at most once, and finding its turn in the transcript."""
+"""Giving a prompt at most once, over the channel or by typing."""
 
 from __future__ import annotations
 
 import re
+import time
+from collections.abc import Callable
 from contextlib import closing
 
 from msgspec.structs import replace
 
-from paneproof._agents import ids
+from paneproof._agents.channel import messages
 from paneproof._agents.driver import Driver, Look, driver_of
-from paneproof._agents.ids import Delivery, Ids
-from paneproof._agents.kind import AgentRecord, Kind
+from paneproof._agents.ids import Ids
+from paneproof._agents.journal import Delivery, digest, escaped, unescaped
+from paneproof._agents.kind import Kind
 from paneproof._agents.menus import MARKERS
-from paneproof._agents.transcript import Transcript
-from paneproof._agents.waits import RECORDING, TurnStart, is_idle, time_to_type, until
+from paneproof._agents.record import AgentRecord
+from paneproof._agents.turns import TurnStart, direct_start, known_of, start_of
+from paneproof._agents.waits import RECORDING, is_idle, press, require_channel, time_to_type, until
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import Deadline, drive, hub
 from paneproof._native import Client, InputLock
-from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, WaitTimeout
+from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, Refused, WaitTimeout
 from paneproof._values.pin import Pin
 from paneproof._values.requests import Judges, Typing
 
 _EMPTYING = 3.0
 """Seconds for the input to become empty, before it counts as somebody's draft."""
+_FRESH = 0.25
+"""Seconds for which the sight of an empty input holds. No dialog comes and takes keys so soon."""
 _BEFORE_EMPTY_INPUT = re.compile(rf"[{MARKERS}]\s")
+
+
+def cleaned(text: str) -> str:
+    """A prompt without what an editor adds to a file."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
+    if not text:
+        raise InvalidInput("the prompt is empty")
+    return text
 
 
 def _keystrokes_for(text: str, kind: Kind) -> str:
     """What to type, for `text` to reach the model."""
     for pattern, reason in kind.refusals:
         if re.search(pattern, text):
-            raise InvalidInput(reason)
+            raise InvalidInput(f"with no channel, {reason}")
     # A first sign can make it a command, and one in the last word can open a list of completions.
     if not text[:1].isalnum():
         text = f" {text}"
@@ -39,25 +53,13 @@ def _keystrokes_for(text: str, kind: Kind) -> str:
     return text
 
 
-def _start_of(driver: Driver, record: AgentRecord, delivery: Delivery) -> TurnStart | None:
-    """Where the transcript has the delivery's prompt."""
-    path = driver.latest.path if driver.latest else None
-    if path is None or delivery.session not in path.name:
-        path = driver.kind.find_transcript(record.home, delivery.session)
-    offset = delivery.offset
-    while path and (
-        turn := (read := Transcript(driver.kind, path, offset)).read(up_to_prompt=True)
-    ):
-        if ids.digest(turn.prompt or "") == delivery.text:
-            return TurnStart(ids.unescaped(delivery.id) or turn.key, str(path), read.start)
-        if turn.prompt is None and turn.end is None:
-            break
-        offset = read.start + 1
-    return None
+def _emptiness(core: Client, driver: Driver) -> Callable[[str], bool]:
+    """Says whether the input is empty, given the text before the cursor."""
+    return lambda text: bool(_BEFORE_EMPTY_INPUT.fullmatch(text)) and driver.draft(core) == ""
 
 
 class _Giving:
-    """One prompt on its way, by a caller who holds the input lock."""
+    """One prompt that is typed, by a caller who holds the input lock."""
 
     def __init__(
         self, core: Client, driver: Driver, record: AgentRecord, deadline: Deadline
@@ -66,7 +68,7 @@ class _Giving:
         self.ids = Ids(core, driver.pin, driver.kind, record)
 
     def start_of(self, delivery: Delivery) -> TurnStart | None:
-        return _start_of(self._driver, self._record, delivery)
+        return start_of(self._driver, self._record, delivery)
 
     def recorded(self, delivery: Delivery, seconds: float) -> TurnStart | None:
         """Its turn, if the transcript shows that within `seconds` and the agent's life."""
@@ -112,7 +114,7 @@ class _Giving:
         if start:
             return start
         if self._driver.look(self._core).status.state == "ended":
-            return TurnStart(ids.unescaped(delivery.id), "", 0)
+            return TurnStart(unescaped(delivery.id), "", 0)
         raise doubt or _unrecorded(self._driver.pin)
 
     def _note(self, delivery: Delivery) -> None:
@@ -123,16 +125,13 @@ class _Giving:
         """Gives the error if the prompt may have been taken, and raises it if it was not."""
         core, driver, seconds = self._core, self._driver, self._deadline.left()
 
-        def is_empty(before_cursor: str) -> bool:
-            return bool(_BEFORE_EMPTY_INPUT.fullmatch(before_cursor)) and driver.draft(core) == ""
-
         def is_taken(_: str) -> bool:
-            if driver.latest is None or delivery.session not in driver.latest.path.name:
+            if driver.latest is None or not driver.latest.path.stem.endswith(delivery.session):
                 driver.look(core)
             return self.start_of(delivery) is not None
 
         typing = Typing(expected=[], witnesses=[], is_in_pieces=driver.kind.quotes_pastes)
-        judges = Judges(is_ready=None, is_empty=is_empty, is_taken=is_taken)
+        judges = Judges(is_ready=None, is_empty=_emptiness(core, driver), is_taken=is_taken)
         limits = seconds, _EMPTYING
         try:
             core.submit(hub(), driver.pin, keystrokes, typing, judges=judges, timeouts=limits)
@@ -145,63 +144,75 @@ def _unrecorded(pin: Pin) -> OutcomeUnknown:
     return OutcomeUnknown(f"{pin.pane_id} took the prompt, but its record lacks it")
 
 
+def type_command(core: Client, driver: Driver, command: str, deadline: Deadline) -> None:
+    """Give one of the interface's own commands. The caller holds the input lock."""
+    judges = Judges(is_ready=None, is_empty=_emptiness(core, driver), is_taken=None)
+    typing, limits = Typing(expected=[], witnesses=[]), (deadline.left(), _EMPTYING)
+    core.submit(hub(), driver.pin, command, typing, judges=judges, timeouts=limits)
+
+
+def _require_empty_input(core: Client, driver: Driver) -> None:
+    """Only the screen tells an input for prompts from one for the shell."""
+    patience = Deadline(_EMPTYING)
+    while driver.draft(core) != "":
+        if not patience.left():
+            message = f"nothing was sent: {driver.pin.pane_id} holds a draft, or shows no input"
+            raise Refused._showing(message, "\n".join(driver.rows(core)), "not_ready")
+        time.sleep(0.02)
+
+
+def _give_directly(core: Client, driver: Driver, look: Look, order: messages.Begin) -> TurnStart | None:
+    channel = require_channel(core, driver.pin, look, "this prompt")
+    if driver.kind.takes_prompts_through_input:
+        _require_empty_input(core, driver)
+    seen_at = time.monotonic()
+
+    def press_enter() -> None:
+        if time.monotonic() > seen_at + _FRESH and not driver.draft(core):
+            raise Refused(f"nothing was sent: {driver.pin.pane_id} shows no input", "not_ready")
+        press(core, driver.pin, "Enter")
+
+    if not isinstance(found := channel.act(order, None, press_enter), messages.Found):
+        return None
+    driver.latest_direct = found
+    return _same_text(found.delivery, order.text, direct_start(found))
+
+
 @step(acts=True)
 def give_prompt(
     core: Client, pin: Pin, text: str, id: str | None, timeout: float | None
 ) -> TurnStart | None:
     """Give a prompt, or find it given. `None` if the agent is busy, and nothing was done."""
-    driver, deadline = driver_of(pin), time_to_type(timeout)
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
+    driver, deadline, text = driver_of(pin), time_to_type(timeout), cleaned(text)
     with closing(InputLock(core, pin, deadline.left())) as lock:
         look = driver.look(core)
-        keystrokes = _keystrokes_for(text, driver.kind)
         if look.record is None or not look.record.session_id:
             is_idle(pin, look)
             return None
         giving = _Giving(core, driver, look.record, deadline)
-        if earlier := id and giving.ids.find(id):
+        earlier = known_of(look, giving.ids, id) if id else None
+        if isinstance(earlier, messages.Found):
+            return _same_text(earlier.delivery, text, direct_start(earlier))
+        if earlier is not None:
             if start := giving.start_of(earlier):
                 return _same_text(earlier, text, start)
             if earlier.stage == "taken":
                 if start := giving.recorded(earlier, min(RECORDING, deadline.left())):
                     return _same_text(earlier, text, start)
                 raise _unrecorded(pin)
-        if not (lock.is_held and is_idle(pin, look)) or giving.settle_last():
+        if not (lock.is_held and is_idle(pin, look)):
+            return None
+        if look.channel is not None:
+            return _give_directly(core, driver, look, messages.Begin(text, id))
+        keystrokes = _keystrokes_for(text, driver.kind)
+        if giving.settle_last():
             return None
         offset = driver.latest.offset if driver.latest else 0
-        session = look.record.session_id
-        return giving.give(
-            keystrokes, Delivery(ids.escaped(id or ""), ids.digest(text), session, offset)
-        )
+        delivery = Delivery(escaped(id or ""), digest(text), look.record.session_id, offset)
+        return giving.give(keystrokes, delivery)
 
 
-def _same_text(earlier: Delivery, text: str, start: TurnStart) -> TurnStart:
-    if earlier.text != ids.digest(text):
+def _same_text(earlier: Delivery | None, text: str, start: TurnStart) -> TurnStart:
+    if earlier is None or earlier.text != digest(text):
         raise InvalidInput(f"the id {start.id!r} was used for another text")
     return start
-
-
-def latest_start(core: Client, driver: Driver, record: AgentRecord) -> TurnStart | None:
-    """The latest turn, with its id if it was given one."""
-    if (latest := driver.latest) is None or latest.turn is None:
-        return None
-    own = TurnStart(latest.turn.key, str(latest.path), latest.start)
-    for delivery in Ids(core, driver.pin, driver.kind, record).of_this_conversation()[-1:]:
-        if (start := _start_of(driver, record, delivery)) and start[1:] == own[1:]:
-            return start
-    return own
-
-
-@step(acts=False)
-def find_turn(core: Client, pin: Pin, id: str | None) -> TurnStart | None:
-    """The turn with this id, or the latest."""
-    driver = driver_of(pin)
-    driver.look(core)
-    if (latest := driver.latest) is None or (record := driver.last_record) is None:
-        return None
-    if id is None:
-        return latest_start(core, driver, record)
-    if delivery := Ids(core, pin, driver.kind, record).find(id):
-        return _start_of(driver, record, delivery)
-    starts = (at for at, key in latest.turns_backwards() if key == id)
-    return next((TurnStart(id, str(latest.path), at) for at in starts), None)

@@ -1,4 +1,4 @@
-"""Answering the request that an agent has on its screen."""
+"""Answering an agent's request, over its channel or on its screen."""
 
 from __future__ import annotations
 
@@ -7,8 +7,11 @@ import time
 from contextlib import suppress
 
 from paneproof._agents.driver import Driver, Look, driver_of
-from paneproof._agents.prompts import latest_start
-from paneproof._agents.waits import RECORDING, TurnStart, lock_input, time_to_type, until
+from paneproof._agents import requests
+from paneproof._agents.channel import messages
+from paneproof._agents.requests import Response
+from paneproof._agents.turns import TurnStart, direct_start, latest_start
+from paneproof._agents.waits import RECORDING, lock_input, press, require_channel, time_to_type, until
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import Deadline, drive
 from paneproof._native import Client
@@ -24,19 +27,13 @@ _LEAVING = 1.0
 """Seconds that an agent may take to end, once a dialog has told it to."""
 
 
-def press(core: Client, pin: Pin, *keys: str) -> None:
-    """The record has shown what runs in the pane, so typing has no terms of its own."""
-    core.press(pin, keys, {"expected": [], "witnesses": []})
-
-
-def _keys_for(look: Look, request: Request, allow: bool, choice: str | None) -> list[str]:
+def _keys_for(look: Look, request: Request, response: Response) -> list[str]:
     """Either one key that answers the request on show, or moves that answer nothing."""
-    menu = look.menu
-    if choice is None and not allow:
+    requests.check(request, response)
+    menu, choice = look.menu, response.choice
+    if choice is None and not response.allow:
         return ["Escape"]
     if request.kind == "permission":
-        if choice is not None:
-            raise InvalidInput("a permission takes allow, and no choice")
         if look.call is None or menu is None:
             raise Refused(
                 "nothing was pressed: the screen does not prove which call this permission is for; "
@@ -46,8 +43,8 @@ def _keys_for(look: Look, request: Request, allow: bool, choice: str | None) -> 
         if (key := menu.key_to_allow_once()) is None:
             raise InvalidInput("this permission has no choice that allows it only once")
         return [key]
-    if menu is None or choice is None or choice not in (choices := menu.choices(look.call)):
-        raise InvalidInput(f"give allow=False, or as choice one of {list(request.choices)}")
+    assert menu is not None and choice is not None
+    choices = requests.numbered_choices(menu, request.questions)
     if request.kind == "question" and not menu.key_to_allow_once():
         return [str(choices[choice])]
     if re.search(r"(?i)\balways\b|don.t ask", choice):
@@ -59,6 +56,10 @@ def _keys_for(look: Look, request: Request, allow: bool, choice: str | None) -> 
     return ["Down" if steps > 0 else "Up"] * abs(steps)
 
 
+def _gone(pin: Pin) -> Refused:
+    return Refused(f"{pin.pane_id} no longer shows that request", "not_ready")
+
+
 def _is_shown(request: Request, look: Look) -> bool:
     return look.status.request is not None and look.status.request.id == request.id
 
@@ -66,20 +67,20 @@ def _is_shown(request: Request, look: Look) -> bool:
 def _key_for(
     core: Client,
     driver: Driver,
-    reply: tuple[Request, bool, str | None],
+    reply: tuple[Request, Response],
     deadline: Deadline,
     since: float,
 ) -> str:
     """The key that answers the request, once that has been on show for long enough to hear it."""
-    (request, allow, choice), pin, has_moved = reply, driver.pin, False
+    (request, response), pin, has_moved = reply, driver.pin, False
 
     def decide(look: Look) -> str | None:
         nonlocal has_moved
         if look.status.state == "working" and look.doubt == "unproven":
             return None
         if look.status.request is None or not _is_shown(request, look):
-            raise Refused(f"{pin.pane_id} no longer shows that request", "not_ready")
-        keys = _keys_for(look, look.status.request, allow, choice)
+            raise _gone(pin)
+        keys = _keys_for(look, look.status.request, response)
         if min(driver.shown_for(), time.monotonic() - since) < _DEAF:
             return None
         if keys[0] not in ("Up", "Down"):
@@ -96,15 +97,46 @@ def _key_for(
         raise Refused._showing(message, error.screen, "not_ready") from None
 
 
+def _for_the_screen(core: Client, pin: Pin, look: Look, request: Request, response: Response) -> Response:
+    """One key can give one of a question's own choices, and no text."""
+    match response.answers, request.questions:
+        case [[choice]], [question] if choice in question.choices and not question.multiple:
+            return response._replace(choice=choice, answers=None)
+    if response.reason is None and response.answers is None:
+        return response
+    require_channel(core, pin, look, "a reason or a free answer")
+    if not _is_shown(request, look) and look.doubt is None:
+        raise _gone(pin)
+    raise Refused("nothing was sent: only its dialog takes this reply now, and that takes no text", "unsupported")
+
+
 @step(acts=True)
 def answer_request(
-    core: Client, pin: Pin, request: Request, allow: bool, choice: str | None, timeout: float | None
+    core: Client, pin: Pin, request: Request, response: Response, timeout: float | None
 ) -> TurnStart | None:
-    """Answer this very request, with one key, and see it taken. Gives the turn that asked."""
-    driver, deadline, asked_at = driver_of(pin), time_to_type(timeout), time.monotonic()
+    """Answer this very request, and see that taken. Gives the turn that asked."""
+    driver = driver_of(pin)
+    look = driver.look(core)
+    if (shown := look.status.request) and shown.id == request.id:
+        requests.check(shown, response)
+        if look.channel is not None:
+            answers = response.answers if response.choice is None else [[response.choice]]
+            allow = response.allow or answers is not None
+            order = messages.Reply(request.id, allow, response.reason, answers)
+            found = require_channel(core, pin, look, "this reply").act(order, None)
+            if isinstance(found, messages.Found):
+                return direct_start(found)
+    response = _for_the_screen(core, pin, look, request, response)
+    return _answer_on_screen(core, driver, request, response, time_to_type(timeout))
+
+
+def _answer_on_screen(
+    core: Client, driver: Driver, request: Request, response: Response, deadline: Deadline
+) -> TurnStart | None:
+    pin, asked_at = driver.pin, time.monotonic()
     with lock_input(core, pin, deadline):
         since = time.monotonic() if time.monotonic() > asked_at + _CONTENDED else 0
-        key = _key_for(core, driver, (request, allow, choice), deadline, since)
+        key = _key_for(core, driver, (request, response), deadline, since)
         record, start = driver.last_record, None
         if record and (driver.open_turn() or request.kind != "dialog"):
             start = latest_start(core, driver, record)

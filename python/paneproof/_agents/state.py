@@ -1,43 +1,35 @@
 """What an agent is doing, as two tables. Pure.
 
-`advance` folds a transcript's entries into its latest turn. `judge` gives the agent's state from
-that turn and the other evidence. Files, the screen and the clock are the driver's business.
+`advance` folds an agent's entries into its latest turn. Where there is no channel, `judge` gives
+its state from that turn and the other evidence. All I/O is the driver's business.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
-from paneproof._agents.entries import (
-    Began,
-    Called,
-    Ended,
-    Ending,
-    Entry,
-    Erred,
-    Prompted,
-    Said,
-    Settled,
-    ToolCall,
-)
+from paneproof._agents.entries import (Asked, Began, Called, Ended, Ending, Entry, Erred, Prompted, RequestKind, Said, Settled, ToolCall, Used, Woke)
 
 State: TypeAlias = Literal["starting", "idle", "working", "needs_input", "ended", "unknown"]
-RequestKind: TypeAlias = Literal["permission", "question", "dialog"]
 Activity: TypeAlias = Literal["idle", "working", "unknown"] | RequestKind
 Doubt: TypeAlias = Literal["absent", "unrecorded", "unread", "unproven"]
 
+_N = TypeVar("_N", int, float)
+
+LAUNCHING = 60.0
+"""Seconds for which a wrapper may have yet to run its agent."""
 STARTING = 10.0
-"""Seconds for which an agent may be yet to run, or show its input and have no record."""
+"""Seconds for which an agent may show its input and have no record."""
 WRITING = 2.0
 """Seconds by which a record may lag behind a dialog, or be half written."""
 
 
-@attrs.frozen
-class TurnSoFar:
-    """What a transcript has said of one turn."""
+class TurnSoFar(Struct, frozen=True):
+    """What an agent has said of one turn."""
 
     key: str
     prompt: str | None = None
@@ -49,6 +41,30 @@ class TurnSoFar:
     error: str | None = None
     calls: tuple[ToolCall, ...] = ()
     """Those that may still be waiting for a permission."""
+    asked: tuple[Asked, ...] = ()
+    used: Used | None = None
+
+
+def _sum(before: _N | None, more: _N | None) -> _N | None:
+    if before is None:
+        return more
+    return before if more is None else before + more
+
+
+def _with_more(used: Used | None, more: Used) -> Used:
+    if used is None or (more.message is not None and more.message == used.message):
+        return used or more
+    return Used(
+        more.model or used.model,
+        _sum(used.input_tokens, more.input_tokens),
+        _sum(used.output_tokens, more.output_tokens),
+        _sum(used.cost_usd, more.cost_usd),
+        more.message,
+    )
+
+
+def _ended(turn: TurnSoFar, how: Ending) -> TurnSoFar:
+    return replace(turn, end=how, calls=(), asked=())
 
 
 def advance(turn: TurnSoFar | None, entry: Entry) -> TurnSoFar | None:
@@ -56,28 +72,36 @@ def advance(turn: TurnSoFar | None, entry: Entry) -> TurnSoFar | None:
     if isinstance(entry, Began):
         return TurnSoFar(entry.key, entry.prompt, entry.at)
     if turn is None or turn.end is not None:
-        return turn
+        return TurnSoFar(entry.key, "", entry.at) if isinstance(entry, Woke) else turn
     match entry:
         case Prompted(key) | Ended(key) if key not in (None, turn.key):
             return turn
         case Prompted(_, text):
-            return attrs.evolve(turn, prompt=text) if turn.prompt is None else turn
+            return replace(turn, prompt=text) if turn.prompt is None else turn
         case Said(message, text) if message == turn.message:
-            return attrs.evolve(turn, answer=turn.answer + text, error=None)
+            return replace(turn, answer=turn.answer + text, error=None)
         case Said(message, text):
-            return attrs.evolve(turn, message=message, answer=text, error=None)
+            return replace(turn, message=message, answer=text, error=None)
         case Called(call):
-            return attrs.evolve(turn, calls=(*turn.calls, call))
+            return replace(turn, calls=(*turn.calls, call))
+        case Asked(_, call):
+            is_new = all(it.call.id != call.id for it in turn.asked)
+            renewed = tuple(entry if it.call.id == call.id else it for it in turn.asked)
+            return replace(turn, asked=(*renewed, entry) if is_new else renewed)
         case Settled(id):
-            return attrs.evolve(turn, calls=tuple(it for it in turn.calls if it.id != id))
+            calls = tuple(it for it in turn.calls if it.id != id)
+            return replace(turn, calls=calls, asked=tuple(it for it in turn.asked if it.call.id != id))
+        case Used():
+            return replace(turn, used=_with_more(turn.used, entry))
         case Erred(text):
-            return attrs.evolve(turn, error=text)
+            return replace(turn, error=text)
         case Ended(_, None):
-            return attrs.evolve(turn, end="done" if turn.error is None else "failed", calls=())
+            return _ended(turn, "done" if turn.error is None else "failed")
         case Ended(_, "failed", text):
-            return attrs.evolve(turn, end="failed", error=text, calls=())
-        case Ended(_, how, text):
-            return attrs.evolve(turn, end=how, answer=text or "", calls=())
+            return _ended(replace(turn, error=text), "failed")
+        case Ended(_, how, text) if how is not None:
+            return _ended(replace(turn, answer=text or ""), how)
+    return turn
 
 
 class Sight(NamedTuple):
@@ -97,6 +121,7 @@ class Evidence(NamedTuple):
     was_starting: bool = False
     has_record: bool = False
     is_understood: bool = True
+    awaits_channel: bool = False
     activity: Activity | None = None
     """The agent's own word for what it is doing, if it keeps one."""
     has_turn: bool = False
@@ -136,7 +161,7 @@ def _is_at_work(it: Evidence) -> bool:
 _BY_RECORD: list[tuple[Callable[[Evidence], bool], Verdict]] = [
     (lambda it: not it.is_running and it.has_had_session, Verdict("ended", True, "absent")),
     (
-        lambda it: not it.is_running and it.has_doubted("absent", STARTING),
+        lambda it: not it.is_running and it.has_doubted("absent", LAUNCHING),
         Verdict("ended", True, "absent"),
     ),
     # A wrapper may have yet to start it.
@@ -147,6 +172,7 @@ _BY_RECORD: list[tuple[Callable[[Evidence], bool], Verdict]] = [
     ),
     (lambda it: _is_unread(it) and it.was_starting, Verdict("starting", True, "unread")),
     (_is_unread, Verdict("working", True, "unread")),
+    (lambda it: it.awaits_channel, Verdict("starting", True)),
     (lambda it: it.activity == "idle", Verdict("idle")),
     (_is_at_work, Verdict("working")),
 ]

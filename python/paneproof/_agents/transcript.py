@@ -4,25 +4,22 @@ from __future__ import annotations
 
 import functools
 import os
-import re
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import attrs
 import msgspec
+from msgspec.structs import replace
 
 from paneproof._agents.kind import Kind
+from paneproof._agents.entries import Entry
+from paneproof._agents.lines import mended
+from paneproof._agents.narration import Narration
 from paneproof._agents.state import TurnSoFar, advance
 
 _BLOCK = 1 << 16
 _LONGEST_ENTRY = 64 << 20
-_LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
-
-
-def _mended(line: bytes) -> bytes:
-    """JavaScript writes half of a surrogate pair where it cuts a text. msgspec refuses that."""
-    return _LONE_SURROGATE.sub(lambda it: it[1] or rb"\ufffd", line) if rb"\ud" in line else line
 
 
 class Transcript:
@@ -33,11 +30,14 @@ class Transcript:
 
     def __init__(self, kind: Kind, path: Path, offset: int | None = None) -> None:
         self._kind, self.path, self._first = kind, path, offset
+        self._lock = threading.Lock()
         self._file: tuple[int, int] | None = None
         self.offset = self.start = 0
         """Where the last whole line ends, and where the turn starts."""
         self.turn: TurnSoFar | None = None
         self.is_understood = True
+        self.narration = Narration()
+        """That of the turn, if it follows only one."""
 
     def read(self, *, up_to_prompt: bool = False) -> TurnSoFar | None:
         """Take in what has been written since."""
@@ -45,7 +45,7 @@ class Transcript:
         def is_enough(turn: TurnSoFar) -> bool:
             return bool(turn.end) or (up_to_prompt and turn.prompt is not None)
 
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
+        with self._lock, suppress(FileNotFoundError), self.path.open("rb") as file:
             facts = os.fstat(file.fileno())
             if self._file != (facts.st_dev, facts.st_ino) or facts.st_size < self.offset:
                 self._file, self.turn = (facts.st_dev, facts.st_ino), None
@@ -61,23 +61,27 @@ class Transcript:
         return self.turn
 
     def _take(self, line: bytes) -> None:
-        turn = self._advanced(self.turn, line)
+        entries = self._entries(line)
+        turn = functools.reduce(advance, entries, self.turn)
+        if self._first is not None and self.turn is not None:
+            for entry in entries:
+                self.narration.take(entry)
         if turn is not None and (self.turn is None or turn.key != self.turn.key):
             if self._first is not None and self.turn is not None:
-                turn = attrs.evolve(self.turn, end="failed" if self.turn.error else "interrupted")
+                turn = replace(self.turn, end="failed" if self.turn.error else "interrupted")
             else:
                 self.start, self.is_understood = self.offset, True
         self.turn = turn
 
-    def _advanced(self, turn: TurnSoFar | None, line: bytes) -> TurnSoFar | None:
+    def _entries(self, line: bytes) -> list[Entry]:
         if any(sign in line for sign in self._kind.signs):
             try:
-                return functools.reduce(advance, self._kind.decode(_mended(line)), turn)
+                return self._kind.decode(mended(line))
             except (msgspec.ValidationError, RecursionError):
                 self.is_understood = False
             except (msgspec.DecodeError, UnicodeDecodeError):
                 pass  # A line that a crash cut short, or a piece of one that is past the limit.
-        return turn
+        return []
 
     def turns_backwards(self) -> Iterator[tuple[int, str]]:
         """Where each turn starts and its key, from the last to the first."""
@@ -94,6 +98,6 @@ class Transcript:
                 at = block.rfind(b"\n") + 1 if is_last else len(block)
                 while (found := block.rfind(sign, skipped, at)) >= 0:
                     line_end, at = block.find(b"\n", found), block.rfind(b"\n", 0, found) + 1
-                    if turn := self._advanced(None, block[at:line_end]):
+                    if turn := functools.reduce(advance, self._entries(block[at:line_end]), None):
                         yield start + at, turn.key
                 end, is_last = start + skipped, False

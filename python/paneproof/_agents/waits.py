@@ -1,4 +1,4 @@
-"""Following an agent and its turn, until something is true of them."""
+"""Following an agent until something is true of it, and what all calls do before they act."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import attrs
 
+from paneproof._agents.channel.client import Channel
 from paneproof._agents.driver import Look, driver_of
 from paneproof._agents.kinds import kinds
 from paneproof._agents.state import TurnSoFar
@@ -34,14 +35,6 @@ _TYPING = 2.0, 60.0
 NOTHING_SENT = "an idle agent, so nothing was sent,"
 
 
-class TurnStart(NamedTuple):
-    """A turn is the first that starts at `offset` or later in a transcript."""
-
-    id: str
-    path: str
-    offset: int
-
-
 def time_to_type(timeout: float | None) -> Deadline:
     """The deadline for typing, in a call that has `timeout` left."""
     return Deadline(min(max(Deadline(timeout).timeout, _TYPING[0]), _TYPING[1]))
@@ -56,6 +49,25 @@ def lock_input(core: Client, pin: Pin, deadline: Deadline) -> closing[InputLock]
     return closing(lock)
 
 
+def press(core: Client, pin: Pin, *keys: str) -> None:
+    """The agent has shown what runs in the pane, so typing has no terms of its own."""
+    core.press(pin, keys, {"expected": [], "witnesses": []})
+
+
+def require_channel(core: Client, pin: Pin, look: Look, purpose: str) -> Channel:
+    """The channel of an occupant that is still the pin's."""
+    core.require_live(pin, pid=None, owner=None)
+    if look.status.state == "ended":
+        raise NotLive(f"the agent in {pin.pane_id} has ended")
+    if look.channel is None:
+        raise Refused(
+            f"nothing was sent: {purpose} needs a channel, and the agent in {pin.pane_id} has none; "
+            "Agent.start gives one, and `paneproof doctor` says why it has not",
+            "unsupported",
+        )
+    return look.channel
+
+
 def until(
     core: Client, pin: Pin, decide: Callable[[Look], _T | None], goal: str, timeout: float | None
 ) -> Waiting[_T]:
@@ -66,7 +78,7 @@ def until(
         def look() -> tuple[_T | None, bool]:
             watch.arm(armed := driver.files(), driver.terminal)
             seen = driver.look(core)
-            is_heard = seen.record and seen.record.transcript and armed == driver.files()
+            is_heard = seen.record and (seen.channel or seen.record.transcript) and armed == driver.files()
             return decide(seen), seen.may_change or not is_heard
 
         while True:
@@ -132,48 +144,3 @@ def wait_for_start(core: Client, pin: Pin, timeout: float | None) -> Waiting[Age
 def wait_until_idle(core: Client, pin: Pin, timeout: float | None) -> Waiting[bool]:
     """Wait until it can be given a prompt."""
     return until(core, pin, lambda look: is_idle(pin, look) or None, NOTHING_SENT, timeout)
-
-
-def _with_unwritten_end(turn: TurnSoFar, look: Look, lag: float) -> TurnSoFar:
-    """Claude Code writes nothing when it is interrupted before the first token."""
-    record = look.record
-    if turn.end or not record or record.activity != "idle" or record.since < turn.began_at:
-        return turn
-    if turn.error is not None:
-        return attrs.evolve(turn, end="failed")
-    return attrs.evolve(turn, end="interrupted") if time.time() - record.since >= lag else turn
-
-
-@step(acts=False)
-def wait_for_turn(
-    core: Client, pin: Pin, start: TurnStart, timeout: float | None, was_stopped: bool = False
-) -> Waiting[Turn]:
-    """Wait until a turn has ended or needs a person."""
-    driver, transcript = driver_of(pin), None
-
-    def read() -> TurnSoFar | None:
-        nonlocal transcript
-        latest = driver.latest
-        if (
-            latest
-            and latest.turn
-            and (str(latest.path), latest.start) == (start.path, start.offset)
-        ):
-            return latest.turn
-        transcript = transcript or Transcript(driver.kind, Path(start.path), start.offset)
-        return transcript.read() if start.path else None
-
-    def decide(look: Look) -> Turn | None:
-        if (turn := read()) and not driver.is_open(turn):
-            turn = attrs.evolve(turn, end=turn.end or "interrupted")
-        turn = turn and _with_unwritten_end(turn, look, 0 if was_stopped else RECORDING)
-        if turn and turn.end:
-            answer = turn.answer if turn.end == "done" else None
-            return Turn(start.id, turn.end, answer, turn.error if turn.end == "failed" else None)
-        require_understood(pin, look)
-        if look.status.state == "ended":
-            return Turn(start.id, "ended")
-        request = look.status.request
-        return Turn(start.id, "needs_input", request=request) if request else None
-
-    return until(core, pin, decide, "the end of the turn, which goes on,", timeout)

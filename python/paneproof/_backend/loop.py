@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from paneproof import _native
-from paneproof._backend.waiting import BELL, Receive, Sleep, Waiting, Work, interrupted_by
+from paneproof._backend.waiting import BELL, Blocking, Readable, Receive, Sleep, Waiting, Work, interrupted_by
 
 _T = TypeVar("_T")
 _LOOKS_AT_ONCE = 4
@@ -100,7 +100,7 @@ async def drive(waiting: Waiting[_T]) -> _T:
             loop.remove_reader(_RINGERS.pop(loop).bell.fileno())
 
 
-async def _carry_out(request: Work | Sleep | Receive, ringer: _Ringer) -> Any:
+async def _carry_out(request: Blocking, ringer: _Ringer) -> Any:
     loop, woken = asyncio.get_running_loop(), asyncio.Event()
     end = loop.time() + request.seconds
     match request:
@@ -118,6 +118,13 @@ async def _carry_out(request: Work | Sleep | Receive, ringer: _Ringer) -> Any:
                     await _at_most(pause, woken)
             finally:
                 del ringer.rung[number]
+        case Readable(seconds, descriptor):
+            loop.add_reader(descriptor, woken.set)
+            try:
+                await _at_most(seconds, woken)
+            finally:
+                loop.remove_reader(descriptor)
+            return woken.is_set()
         case Receive(_, mailbox):
             mailbox.wake = functools.partial(_wake, loop, woken)
             while mailbox.messages.empty() and (pause := end - loop.time()) > 0:

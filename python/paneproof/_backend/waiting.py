@@ -1,6 +1,6 @@
 """Waits, written once for threads and for event loops.
 
-A wait is a generator. Wherever it would block, it yields one of the three requests below. `drive`
+A wait is a generator. Wherever it would block, it yields one of the four requests below. `drive`
 carries them out on the caller's thread, and `loop.drive` on an event loop.
 """
 
@@ -11,6 +11,7 @@ import functools
 import math
 import os
 import queue
+import select
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -80,7 +81,15 @@ class Receive(NamedTuple):
     mailbox: Mailbox
 
 
-Waiting: TypeAlias = Generator[Work | Sleep | Receive, Any, _T]
+class Readable(NamedTuple):
+    """Say whether a descriptor can be read within `seconds`."""
+
+    seconds: float
+    descriptor: int
+
+
+Blocking: TypeAlias = Work | Sleep | Receive | Readable
+Waiting: TypeAlias = Generator[Blocking, Any, _T]
 
 BELL: contextvars.ContextVar[_native.Bell | None] = contextvars.ContextVar("bell", default=None)
 """What a new sleeper must ring, while an event loop is advancing its wait."""
@@ -135,10 +144,13 @@ def slices(seconds: float) -> Iterator[float]:
             return
 
 
-def block(request: Work | Sleep | Receive) -> Any:
+def block(request: Blocking) -> Any:
     """Carry one request out on this thread."""
     if isinstance(request, Work):
         return request.call()
+    if isinstance(request, Readable):
+        (ready := select.poll()).register(request.descriptor, select.POLLIN)
+        return any(ready.poll(seconds * 1000) for seconds in slices(request.seconds))
     for seconds in slices(request.seconds):
         if isinstance(request, Receive):
             with suppress(queue.Empty):

@@ -50,7 +50,7 @@ _STORES: dict[str, Callable[[str, Tmux], object]] = {
 
 wire.FORMS |= {kind: wire.Form(str) for kind in (Ledger, Follower, Names)}
 wire.FORMS |= {Snapshot: wire.form(list[Pane]), Report: wire.form(list[Outcome])}
-wire.FORMS[Watcher] = wire.form(None)
+wire.FORMS |= dict.fromkeys([Watcher, Iterator], wire.form(None))
 
 
 @attrs.frozen
@@ -115,7 +115,7 @@ class Method:
         """Whether it changes nothing, and may go on for ever."""
         result = self.signature.result
         return (
-            get_origin(result) is get_origin(Waiting) or result is Watcher or self.function is _feed
+            get_origin(result) in (get_origin(Waiting), Iterator) or result is Watcher or self.function is _feed
         )
 
     def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
@@ -154,6 +154,10 @@ class Method:
                 for _ in _whenever_due(call, result):
                     for event in result.sync():
                         call.notify("event", {"event": event})
+            return None
+        if isinstance(result, Iterator):
+            for step in result:
+                call.notify("progress", {"step": step})
             return None
         if isinstance(result, subprocess.CompletedProcess):
             return Ran(result.returncode, result.stdout, result.stderr)
@@ -225,10 +229,10 @@ def _debts(ledger: Ledger) -> list[Debt]:
 
 
 def _start(
-    tmux: Tmux, argv: Sequence[Path], resume: str | None = None, **spawn_options: Any
+    tmux: Tmux, argv: Sequence[Path], resume: str | None = None, kind: str | None = None, direct: bool = True, **spawn_options: Any
 ) -> Pin:
     """Spawn Claude Code or Codex, and wait up to a minute until it is idle or shows a dialog."""
-    return Agent.start(tmux, argv, resume, **spawn_options).pin
+    return Agent.start(tmux, argv, resume, kind=kind, direct=direct, **spawn_options).pin
 
 
 def _methods_of(kind: type, receiver: str) -> dict[str, Method]:

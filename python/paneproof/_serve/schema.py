@@ -10,6 +10,7 @@ import msgspec
 from paneproof._link import protocol, wire
 from paneproof._serve.methods import API, Method
 from paneproof._serve.server import OWN_METHODS
+from paneproof._values.agent import Progress
 from paneproof._values.event import Event
 from paneproof._values.pin import Pane, Pin
 from paneproof._values.proof import Proof
@@ -42,7 +43,7 @@ _ERRORS = {
     protocol.BUSY: "Too many requests are in flight. Nothing was done.",
     protocol.CANCELLED: "The wait was cancelled.",
 }
-_FROM_SERVER = {"event": ("event", Event, None), "authorize": ("pane", Pane, bool)}
+_FROM_SERVER = {"event": ("event", Event, None), "progress": ("step", Progress, None), "authorize": ("pane", Pane, bool)}
 
 
 def schema() -> dict[str, Any]:

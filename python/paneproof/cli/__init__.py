@@ -17,10 +17,10 @@ from paneproof.cli.output import emit_json, printable
 
 _COMMANDS = {
     "looking": "ls pin prove ps whoami watch attach",
-    "launching": "spawn respawn ensure",
+    "launching": "spawn respawn ensure start",
     "actions": "kill teardown claim command",
     "typing": "submit send press",
-    "turns": "ask turn reply interrupt run",
+    "turns": "ask turn reply steer interrupt compact clear run",
     "reading": "capture read wait",
     "debts": "debt",
     "statuses": "status",

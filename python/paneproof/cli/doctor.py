@@ -7,6 +7,7 @@ import time
 import click
 
 import paneproof as pp
+from paneproof._agents import starts
 from paneproof._backend import steps
 from paneproof._hooks import install
 from paneproof._hooks.agents import AGENTS
@@ -36,7 +37,6 @@ _PURPOSES = {
     "kernel notices": "output and exits are noticed at once",
     "hooks": "agents report their status",
 }
-_TIED = "its record is tied and understood"
 
 
 def _binary_version(timeout: float) -> str | None:
@@ -59,6 +59,17 @@ def _hooks() -> str:
         except pp.Error as error:
             found.append(f"unknown for {agent}: {error}")
     return "; ".join(found)
+
+
+def _way_to(tmux: pp.Tmux, pin: pp.Pin, agent: pp.AgentStatus) -> tuple[bool, str]:
+    """Whether an agent can be driven, and how."""
+    name = f"{agent.kind} {agent.version or ''}".strip()
+    if agent.direct:
+        return True, f"{name}: driven over its channel"
+    if agent.session_id is None or agent.state == "unknown":
+        return False, f"{name}: its record is {'not understood' if agent.session_id else 'not found'}"
+    why = tmux._backend.run(starts.why_no_channel, pin)
+    return True, f"{name}: driven through its screen, since {why}"
 
 
 @click.command()
@@ -88,17 +99,15 @@ def doctor(server: Server, as_json: bool) -> None:
         cause = f"{facts.problem}; " if check == "server" else ""
         rows.append((check, bool(value), str(value or cause + _CHECKS[check])))
     panes = () if facts.version is None else tmux.find(no_server_ok=True)
-    for id, known in team.facts(tmux, panes).items() if panes else ():
-        if agent := known.agent:
-            is_read = agent.session_id is not None and agent.state != "unknown"
-            fate = "not tied" if agent.session_id is None else f"tied, but {agent.state}"
-            detail = f"{agent.kind} {agent.version or ''}".strip()
-            rows.append((f"agent {id}", is_read, detail if is_read else f"{detail}: record {fate}"))
+    known = team.facts(tmux, panes) if panes else {}
+    for pane in panes:
+        if agent := known[pane.id].agent:
+            rows.append((f"agent {pane.id}", *_way_to(tmux, pane.pin, agent)))
     if as_json:
         output.emit_json([{"check": check, "ok": ok, "detail": text} for check, ok, text in rows])
     else:
         explained = [
-            (check, "yes", f"{text}: {_PURPOSES.get(check, _TIED)}") if ok else (check, "no", text)
+            (check, "yes" if ok else "no", f"{text}: {_PURPOSES[check]}" if ok and check in _PURPOSES else text)
             for check, ok, text in rows
         ]
         output.emit_rows(("CHECK", "OK", "DETAIL"), explained)

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import click
 
 import paneproof as pp
-from paneproof._api.agent import with_flags
+from paneproof._agents.starts import kind_in
+from paneproof._api.agent import launch_of
 from paneproof.cli import common
 from paneproof.cli.common import Server
 
@@ -104,12 +105,25 @@ def respawn(server: Server, /, pin: pp.Pin, as_json: bool, **options: Any) -> No
 def ensure(server: Server, /, names: str | None, as_json: bool, **options: Any) -> None:
     """Print the pin of the pane with KEY, or start one. Put -- before an ARGV with options."""
     tmux = server.tmux(options["split"], *options["witnesses"])
-    if len(options["argv"]) == 1:
-        options["argv"] = with_flags(options["argv"]) or options["argv"]
-    common.show_pin(
-        tmux.ensure(names=pp.Names(names) if names else None, **_translated(server, options)),
-        as_json,
-    )
+    given = _translated(server, options)
+    if len(words := list(options["argv"])) == 1 and (kind := kind_in(words)):
+        is_new = all(pane.dead for pane in tmux.find(key=options["key"], no_server_ok=True))
+        given = launch_of(tmux, kind, words, given, direct=is_new)
+    common.show_pin(tmux.ensure(names=pp.Names(names) if names else None, **given), as_json)
 
 
-COMMANDS = spawn, respawn, ensure
+@_launcher
+@_program_options
+@click.option("--kind", help="claude or codex, if ARGV is a wrapper with another name.")
+@click.option("--resume", metavar="SESSION_ID", help="Go on with this conversation.")
+@click.option("--direct/--no-direct", default=True, help="Give it a channel (the default).")
+@_pane_options
+@click.pass_obj
+def start(server: Server, /, as_json: bool, **options: Any) -> None:
+    """Start Claude Code or Codex, wait until it is ready, and print its pin."""
+    tmux = server.tmux(options["split"], *options["witnesses"])
+    given = _translated(server, options) | {"argv": options["argv"]}
+    common.show_pin(pp.Agent.start(tmux, **given).pin, as_json)
+
+
+COMMANDS = spawn, respawn, ensure, start

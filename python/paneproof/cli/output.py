@@ -60,8 +60,7 @@ def asked(request: Request | None) -> str | None:
     """What an agent is asking, with the id that `reply` takes."""
     if request is None:
         return None
-    given = request.input or {}
-    subject = given.get("command") or given.get("cmd") or given.get("file_path")
+    subject = request.command or " ".join(request.paths)
     detail = subject if request.kind == "permission" else " / ".join(request.choices)
     return " ".join(str(it) for it in (request.id, request.kind, request.tool, detail) if it)
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 
 import click
 
 import paneproof as pp
+from paneproof._backend.waiting import Deadline
 from paneproof.cli import common, output
 from paneproof.cli.common import Server
 
@@ -30,10 +32,25 @@ def _finish(turn: pp.Turn | None, as_json: bool) -> None:
     sys.exit(_EXIT[turn.status] if turn else 0)
 
 
+def _follow(agent: pp.Agent, id: str | None, deadline: Deadline, as_json: bool) -> None:
+    """A terminal sees the turn's progress, faintly and apart from its answer."""
+    if sys.stderr.isatty():
+        shown = "\n"
+        with suppress(pp.WaitTimeout):
+            for step in agent.progress(id, deadline.left()):
+                if step.kind != "tool_done":
+                    gap = "" if shown.endswith("\n") else "\n"
+                    shown = step.text or f"{gap}[{step.tool}]\n"
+                    click.secho(output.printable(shown, keep="\n\t"), nl=False, dim=True, err=True)
+        click.echo(nl=not shown.endswith("\n"), err=True)
+    _finish(agent.wait(id, deadline.left()), as_json)
+
+
 @click.command()
 @common.pin_argument
 @click.argument("text", required=False)
 @click.option("--id", help="Give it at most once under this name.")
+@click.option("--no-wait", is_flag=True, help="Print the turn's id once the agent has the prompt.")
 @_timeout
 @common.json_option
 @click.pass_obj
@@ -42,12 +59,20 @@ def ask(
     pin: pp.Pin,
     text: str | None,
     id: str | None,
+    no_wait: bool,
     timeout: float | None,
     as_json: bool,
 ) -> None:
     """Give TEXT, or standard input, to Claude Code or Codex, and print its answer."""
     text = common.read_input() if text is None else text
-    _finish(pp.Agent(server.tmux(pin), pin).ask(text, id, timeout), as_json)
+    agent, deadline = pp.Agent(server.tmux(pin), pin), Deadline(timeout)
+    if no_wait:
+        id = agent.begin(text, id, timeout)
+        output.emit_result(f"{id}\n", as_json, id)
+    elif sys.stderr.isatty():
+        _follow(agent, agent.begin(text, id, timeout), deadline, as_json)
+    else:
+        _finish(agent.ask(text, id, timeout), as_json)
 
 
 @click.command()
@@ -58,7 +83,7 @@ def ask(
 @click.pass_obj
 def turn(server: Server, pin: pp.Pin, id: str | None, timeout: float | None, as_json: bool) -> None:
     """Wait for an agent's turn, and print its answer."""
-    _finish(pp.Agent(server.tmux(pin), pin).wait(id, timeout), as_json)
+    _follow(pp.Agent(server.tmux(pin), pin), id, Deadline(timeout), as_json)
 
 
 @click.command()
@@ -66,6 +91,13 @@ def turn(server: Server, pin: pp.Pin, id: str | None, timeout: float | None, as_
 @click.argument("request")
 @click.option("--allow/--deny", default=None, help="For a permission.")
 @click.option("--choice", help="For a question or a dialog.")
+@click.option("--reason", help="Deny it, tell the model why, and let the turn go on.")
+@click.option(
+    "--answer",
+    "answers",
+    multiple=True,
+    help="Any text, once for each question. Several choices for one go on lines of their own.",
+)
 @_timeout
 @common.json_option
 @click.pass_obj
@@ -75,17 +107,49 @@ def reply(
     request: str,
     allow: bool | None,
     choice: str | None,
+    reason: str | None,
+    answers: tuple[str, ...],
     timeout: float | None,
     as_json: bool,
 ) -> None:
     """Answer the request with the id REQUEST, as ask or ls has shown it, and wait as ask does."""
-    if (allow is None) == (choice is None):
-        raise click.UsageError("give one of --allow, --deny and --choice")
+    allow = False if allow is None and reason is not None else allow
+    if [allow is not None, choice is not None, bool(answers)].count(True) != 1:
+        raise click.UsageError("give one of --allow, --deny, --reason, --choice and --answer")
     agent = pp.Agent(server.tmux(pin), pin)
     shown = agent.status().request
     if shown is None or shown.id != request:
         raise pp.Refused(f"{pin.pane_id} does not show the request {request}", "not_ready")
-    _finish(agent.reply(shown, allow is not False, timeout, choice=choice), as_json)
+    several = [it.multiple for it in shown.questions] + [False] * len(answers)
+    said = [it.splitlines() if many else [it] for it, many in zip(answers, several, strict=False)]
+    result = agent.reply(shown, allow is not False, timeout, choice=choice, reason=reason, answers=said or None)
+    _finish(result, as_json)
+
+
+@click.command()
+@common.pin_argument
+@click.argument("text", required=False)
+@click.pass_obj
+def steer(server: Server, pin: pp.Pin, text: str | None) -> None:
+    """Add TEXT, or standard input, to an agent's running turn."""
+    pp.Agent(server.tmux(pin), pin).steer(common.read_input() if text is None else text)
+
+
+@click.command()
+@common.pin_argument
+@_timeout
+@click.pass_obj
+def compact(server: Server, pin: pp.Pin, timeout: float | None) -> None:
+    """Have an idle agent summarise its conversation."""
+    pp.Agent(server.tmux(pin), pin).compact(timeout)
+
+
+@click.command()
+@common.pin_argument
+@click.pass_obj
+def clear(server: Server, pin: pp.Pin) -> None:
+    """Have an idle agent start a new conversation."""
+    pp.Agent(server.tmux(pin), pin).clear()
 
 
 @click.command()
@@ -120,4 +184,4 @@ def run(
     sys.exit(done.exit_status)
 
 
-COMMANDS = ask, turn, reply, interrupt, run
+COMMANDS = ask, turn, reply, steer, interrupt, compact, clear, run

@@ -56,7 +56,7 @@ mod _native {
     #[pymodule_export]
     use crate::observer::Observer;
     #[pymodule_export]
-    use crate::process::SystemProcess;
+    use crate::process::{SystemProcess, end_with_parent, peer_of};
     #[pymodule_export]
     use crate::snapshot::{Snapshot, Starting};
     #[pymodule_export]

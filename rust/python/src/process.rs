@@ -1,12 +1,26 @@
 //! One process of this machine, for the code that follows an agent.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
+use std::os::fd::{AsFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use paneproof_core::os::Process;
+use paneproof_core::os::{self, Process};
 use pyo3::prelude::*;
+
+use crate::unguarded::copy_of;
+
+#[pyfunction]
+pub fn peer_of(socket: RawFd) -> PyResult<(u32, u32)> {
+    Ok(os::peer_of(copy_of(socket)?.as_fd())?)
+}
+
+#[pyfunction]
+pub fn end_with_parent() {
+    os::end_with_parent();
+}
 
 #[pyclass(frozen, eq, hash, module = "paneproof._native")]
 #[derive(PartialEq, Eq, Hash)]
@@ -51,6 +65,19 @@ impl SystemProcess {
 
     fn variable(&self, name: &str) -> Option<OsString> {
         self.0.variable(name).map(OsString::from_vec)
+    }
+
+    fn variables(&self) -> Option<HashMap<OsString, OsString>> {
+        let split = |mut pair: Vec<u8>| {
+            let value = pair.split_off(pair.iter().position(|byte| *byte == b'=')? + 1);
+            pair.pop();
+            Some((OsString::from_vec(pair), OsString::from_vec(value)))
+        };
+        Some(self.0.variables()?.into_iter().filter_map(split).collect())
+    }
+
+    fn executable(&self) -> Option<PathBuf> {
+        self.0.executable()
     }
 
     fn folder(&self) -> Option<PathBuf> {

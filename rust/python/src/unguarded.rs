@@ -15,7 +15,7 @@ use crate::error::{check_signals, detached};
 pub struct TmuxRun(Run);
 
 #[allow(unsafe_code, reason = "Python names a descriptor by its number")]
-fn copy_of(descriptor: RawFd) -> PyResult<OwnedFd> {
+pub fn copy_of(descriptor: RawFd) -> PyResult<OwnedFd> {
     let descriptor = u32::try_from(descriptor)?.cast_signed();
     // SAFETY: it is not -1, and is used only to be duplicated, which fails if it is not open.
     Ok(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?)

@@ -14,7 +14,7 @@ from pathlib import Path
 from paneproof._agents.entries import ToolCall
 from paneproof._agents.menus import FAINT, Bearing, Menu, spells, squeezed
 
-_FILE_TOOLS = {"Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
+FILE_TOOLS = {"Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
 _FILE_QUESTION = re.compile(
     r"Doyouwantto(?:create|overwrite|makethiseditto|\w+?thiscell(?:into|from))(.*)\?"
 )
@@ -40,7 +40,7 @@ def match(menu: Menu, call: ToolCall, folder: Path | None) -> Bearing:
     is_about_command = "".join(heading or ()).startswith(" Bash command")
 
     command, url = call.input.get("command"), call.input.get("url")
-    if isinstance(path := call.input.get(_FILE_TOOLS.get(call.tool, "")), str):
+    if isinstance(path := call.input.get(FILE_TOOLS.get(call.tool, "")), str):
         return _match_file(path, file[1], heading, folder) if file else _unless(is_about_command)
     if file:
         return Bearing.NONE

@@ -1,5 +1,5 @@
 // paneproof's mod for Claude Code. It tells a helper process what happens, and does what that asks.
-// Each message is a line of JSON. `channel.py` is the other end, and has their forms.
+// Each message is a line of JSON. `adapter.py` is the other end, and `events.py` has their forms.
 
 import { HELPER } from "./helper.js";
 
@@ -15,7 +15,7 @@ const checked = new Map();
 const denied = new Map();
 
 function tell($, message) {
-  const text = JSON.stringify(message).toWellFormed() + "\n";
+  const text = JSON.stringify(message) + "\n";
   sending = sending.then(() => child && $.process.send({ token: child, text })).catch(() => {});
   return sending;
 }
@@ -35,7 +35,9 @@ async function perform($, order) {
     }
     case "unfill": {
       const [shown, { text }] = [armed?.shown, await $.prompt.read()];
-      if (shown && text.includes(shown)) await $.prompt.fill({ text: text.replace(shown, "") });
+      // An Enter has taken it, and the hook below has yet to hear of that.
+      if (!shown || !text.includes(shown)) return "gone";
+      await $.prompt.fill({ text: text.replace(shown, "") });
       armed = undefined;
       return "";
     }
@@ -77,8 +79,8 @@ async function listen($) {
     unread = lines.pop();
     for (const order of lines.map((line) => JSON.parse(line))) {
       perform($, order).then(
-        (refusal) => tell($, { event: "done", number: order.number, refusal }),
-        (error) => tell($, { event: "done", number: order.number, refusal: String(error) }),
+        (refusal) => tell($, { event: "performed", number: order.number, refusal }),
+        (error) => tell($, { event: "performed", number: order.number, refusal: String(error) }),
       );
     }
   }
@@ -112,14 +114,14 @@ export function register(on) {
   });
 
   on("prompt.submit", async ($, e, next) => {
-    const own = armed && !e.turnId && e.text.includes(armed.shown) ? armed : undefined;
+    const own = armed && e.text.includes(armed.shown) ? armed : undefined;
     if (!own) {
-      if (!e.turnId) await tell($, { event: "prompt", origin: e.origin.kind });
+      if (!e.turnId) await tell($, { event: "submitted", origin: e.origin.kind });
       return next(e);
     }
     armed = undefined;
-    await tell($, { event: "prompt", origin: "caller" });
-    const result = await next({ ...e, text: own.text });
+    tell($, { event: "submitted", origin: "caller" });
+    const result = e.turnId ? { drop: "busy" } : await next({ ...e, text: own.text });
     if (result.drop !== undefined) await tell($, { event: "dropped", why: result.drop });
     // A person may have typed in the instant before the Enter.
     const theirs = e.text.replace(own.shown, "");
@@ -137,7 +139,8 @@ export function register(on) {
     for (;;) {
       const { done, value } = await stream.next();
       if (done) {
-        if (value.usage) await tell($, { event: "usage", ...value.usage, subagent: !!e.agentId });
+        const facts = { is_main: !e.agentId, stop: value.stopReason };
+        tell($, { event: "response", ...value.usage, ...facts });
         return value;
       }
       if (value.kind === "text" && !e.agentId) {
@@ -148,7 +151,7 @@ export function register(on) {
   });
 
   on("classic.StopFailure", async ($, e, next) => {
-    if (!e.agent_id) await tell($, { event: "error", text: e.last_assistant_message ?? e.error });
+    if (!e.agent_id) await tell($, { event: "outage", text: e.last_assistant_message ?? e.error });
     return next(e);
   });
 
@@ -159,7 +162,7 @@ export function register(on) {
 
   on("tool.call", async ($, e, next) => {
     const { tool, tool_use_id: id, agentId, ...input } = e;
-    tell($, { event: "call", id, tool, input });
+    tell($, { event: "use", id, tool, input });
     try {
       return await next(e);
     } finally {

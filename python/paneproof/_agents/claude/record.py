@@ -5,13 +5,13 @@ from __future__ import annotations
 import datetime
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
 
-from paneproof._agents.entries import Began, Called, Ended, Entry, Erred, Said, Settled, ToolCall
-from paneproof._agents.kind import AgentRecord
+from paneproof._agents.entries import Began, Called, Ended, Entry, Erred, Said, Settled, ToolCall, Used, Woke
+from paneproof._agents.record import AgentRecord
 from paneproof._agents.state import Activity
 from paneproof._native import SystemProcess
 
@@ -36,8 +36,7 @@ class _StateFile(msgspec.Struct, rename="camel"):
 
 def find(process: SystemProcess, last: AgentRecord | None) -> AgentRecord | None:
     """The record of this very process, if it is an interactive Claude Code."""
-    if (home := last.home if last else _home_of(process)) is None:
-        return None
+    home = last.home if last else home_of(process.variable, process.folder() or Path("/"))
     files = home / "sessions" / f"{process.pid}.json", home / "sessions"
     try:
         state = msgspec.json.decode(files[0].read_bytes(), type=_StateFile)
@@ -62,12 +61,9 @@ def find(process: SystemProcess, last: AgentRecord | None) -> AgentRecord | None
     )
 
 
-def _home_of(process: SystemProcess) -> Path | None:
-    home = (
-        process.variable("CLAUDE_CONFIG_DIR")
-        or f"{process.variable('HOME') or Path.home()}/.claude"
-    )
-    return (folder := process.folder()) and folder / home
+def home_of(variable: Callable[[str], str | None], folder: Path) -> Path:
+    """Where a Claude Code with these variables and this working folder keeps its files."""
+    return folder / (variable("CLAUDE_CONFIG_DIR") or f"{variable('HOME') or Path.home()}/.claude")
 
 
 def _flaw_of(process: SystemProcess) -> str:
@@ -111,9 +107,18 @@ class _Block(msgspec.Struct):
     tool_use_id: str = ""
 
 
+class _Usage(msgspec.Struct):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+
 class _Message(msgspec.Struct):
     content: str | list[_Block]
     id: str = ""
+    model: str | None = None
+    usage: _Usage | None = None
 
     def blocks(self) -> list[_Block]:
         return [_Block("text", self.content)] if isinstance(self.content, str) else self.content
@@ -173,10 +178,12 @@ def _said_by_user(user: _User) -> list[Entry]:
     if (is_from_person or is_a_subagents_task) and not user.is_meta:
         pasted = _PASTE.fullmatch(text := user.message.text())
         return [Began(user.uuid, user.timestamp.timestamp(), pasted[1] if pasted else text)]
+    if user.origin is not None and user.origin.kind == "task-notification":
+        return [Woke(user.uuid, user.timestamp.timestamp())]
     entries: list[Entry] = []
     for block in user.message.blocks():
         if block.type == "tool_result":
-            entries.append(Settled(block.tool_use_id))
+            entries.append(Settled(block.tool_use_id, has_ended=True))
         elif block.text.startswith("[Request interrupted"):
             entries.append(Ended(how="interrupted"))
     return entries
@@ -188,4 +195,8 @@ def _said_by_model(assistant: _Assistant) -> list[Entry]:
         return [Erred(message.text())]
     uses = (block for block in message.blocks() if block.type == "tool_use")
     calls = [Called(ToolCall(use.id, use.name, use.input)) for use in uses]
-    return [Said(message.id, message.text()), *calls]
+    entries: list[Entry] = [Said(message.id, message.text()), *calls]
+    if usage := message.usage:
+        cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
+        entries.append(Used(message.model, usage.input_tokens + cached, usage.output_tokens, message=message.id))
+    return entries

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from paneproof._agents.entries import Began, Called, Ended, Entry, Prompted, Settled, ToolCall
-from paneproof._agents.kind import AgentRecord
+from paneproof._agents.entries import Began, Called, Ended, Entry, Prompted, Said, Settled, ToolCall, Used
+from paneproof._agents.record import AgentRecord
 from paneproof._native import SystemProcess
 
 _NAMING = 0.5
@@ -41,6 +41,7 @@ def find(process: SystemProcess, _: AgentRecord | None) -> AgentRecord | None:
             with suppress(OSError):
                 locks[Path(path).stem] = os.stat(path).st_mtime, Path(path)
         elif _is_transcript(path):
+            # After a rewind its name ends in the first session's id and the new one's.
             transcripts[Path(path).stem[-36:]] = Path(path)
     # Each subagent has a lock and a transcript too.
     heads = {session: _head(transcripts.get(session)) for session in locks}
@@ -109,8 +110,27 @@ class _Part(msgspec.Struct):
     text: str = ""
 
 
-class _UserMessage(msgspec.Struct):
-    content: list[_Part]
+class _Message(msgspec.Struct):
+    content: list[_Part] = []
+    id: str = ""
+
+
+class _Tokens(msgspec.Struct):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _TokenInfo(msgspec.Struct):
+    last_token_usage: _Tokens
+    total_token_usage: _Tokens
+
+
+class _Count(msgspec.Struct):
+    info: _TokenInfo | None = None
+
+
+class _Context(msgspec.Struct):
+    model: str | None = None
 
 
 class _CallEvent(msgspec.Struct):
@@ -124,6 +144,8 @@ def decode(line: bytes) -> list[Entry]:
     """What one line of a transcript says."""
     read = msgspec.json.decode
     outer = read(line, type=_Line)
+    if outer.type == "turn_context":
+        return [Used(read(outer.payload, type=_Context).model)]
     if outer.type not in ("event_msg", "response_item"):
         return []
     match read(outer.payload, type=_Typed).type:
@@ -134,13 +156,17 @@ def decode(line: bytes) -> list[Entry]:
             return [Began(key, outer.timestamp.timestamp())]
         case "item_completed":
             event = read(outer.payload, type=_ItemEvent)
-            if read(event.item, type=_Typed).type == "UserMessage":
-                parts = read(event.item, type=_UserMessage).content
-                return [Prompted(event.turn_id, "".join(part.text for part in parts))]
+            if (kind := read(event.item, type=_Typed).type) in ("UserMessage", "AgentMessage"):
+                message = read(event.item, type=_Message)
+                text = "".join(part.text for part in message.content)
+                return [Prompted(event.turn_id, text) if kind == "UserMessage" else Said(message.id, text)]
         case "function_call" | "custom_tool_call":
             return [Called(_call(read(outer.payload, type=_CallEvent)))]
         case "function_call_output" | "custom_tool_call_output":
-            return [Settled(read(outer.payload, type=_CallEvent).call_id)]
+            return [Settled(read(outer.payload, type=_CallEvent).call_id, has_ended=True)]
+        case "token_count" if info := read(outer.payload, type=_Count).info:
+            last, total = info.last_token_usage, info.total_token_usage
+            return [Used(None, last.input_tokens, last.output_tokens, message=str(total))]
         case "turn_aborted":
             return [Ended(read(outer.payload, type=_TurnEvent).turn_id, "interrupted")]
         case "task_complete":

@@ -81,6 +81,17 @@ impl Process {
         variable(&platform::environment(self.pid).ok()??, name).map(Vec::from)
     }
 
+    /// All the variables that its program started with, each as `NAME=value`.
+    pub fn variables(self) -> Option<Vec<Vec<u8>>> {
+        let all = platform::environment(self.pid).ok()??;
+        Some(all.split(|&byte| byte == 0).filter(|it| !it.is_empty()).map(Vec::from).collect())
+    }
+
+    /// The file that it runs.
+    pub fn executable(self) -> Option<PathBuf> {
+        platform::executable(self.pid)?.canonicalize().ok()
+    }
+
     /// Its working folder.
     pub fn folder(self) -> Option<PathBuf> {
         platform::working_folder(self.pid)

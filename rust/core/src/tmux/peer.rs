@@ -18,7 +18,7 @@ pub(crate) struct Peer {
 
 impl Peer {
     pub fn of(connection: BorrowedFd<'_>, path: &Path) -> io::Result<Self> {
-        Ok(Self { tmux: tmux_at(os::peer_pid(connection)?)?, file: SocketFile::at(path) })
+        Ok(Self { tmux: tmux_at(os::peer_of(connection)?.0)?, file: SocketFile::at(path) })
     }
 
     /// The birth of the server that says it has `pid`, if that is proven to be its pid here too.

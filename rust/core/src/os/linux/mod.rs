@@ -10,7 +10,8 @@ mod writes;
 pub(crate) use files::executable;
 pub(super) use files::{descriptors, open_file, working_folder};
 pub(crate) use notices::Notices;
-pub(crate) use sockets::{has_full_queue, has_listener, listens_on, peer_pid, sockets};
+pub(crate) use sockets::{has_full_queue, has_listener, listens_on, sockets};
+pub use sockets::peer_of;
 pub use table::table;
 pub(super) use table::{
     TICKS_PER_SECOND, children, is_running, name, realm, terminal_group, wall_start,
@@ -25,4 +26,10 @@ pub(crate) use writes::{Writes, shares_terminals};
 /// What a permit needs to signal exactly one process.
 pub(crate) mod for_permits {
     pub(crate) use super::table::{Handle, handle_on};
+}
+
+/// Has the kernel kill this process when its parent ends.
+pub fn end_with_parent() {
+    // This fails only for a number that is no signal.
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
 }

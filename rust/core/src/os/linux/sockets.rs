@@ -119,15 +119,15 @@ pub(crate) fn listens_on(pid: u32, file: u64) -> bool {
     open_in(pid).is_ok_and(|open| open.flatten().any(is_bound))
 }
 
-/// The pid that listens at the other end of `socket`; 0 if it has none in this namespace.
+/// The pid and the user at the other end of `socket`. The pid is 0 if it has none in this namespace.
 #[allow(unsafe_code, reason = "rustix's credentials cannot hold a pid of 0")]
-pub(crate) fn peer_pid(socket: BorrowedFd<'_>) -> io::Result<u32> {
+pub fn peer_of(socket: BorrowedFd<'_>) -> io::Result<(u32, u32)> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
     let mut size = size_of::<libc::ucred>() as libc::socklen_t;
     let (fd, out) = (socket.as_raw_fd(), (&raw mut peer).cast());
     // SAFETY: `out` points to `size` writable bytes that outlive the call.
     match unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut size) } {
-        0 => Ok(peer.pid.unsigned_abs()),
+        0 => Ok((peer.pid.unsigned_abs(), peer.uid)),
         _ => Err(io::Error::last_os_error()),
     }
 }

@@ -11,7 +11,8 @@ mod writes;
 pub(crate) use files::executable;
 pub(super) use files::{descriptors, open_file, working_folder};
 pub(crate) use notices::Notices;
-pub(crate) use sockets::{has_full_queue, has_listener, listens_on, peer_pid, sockets};
+pub(crate) use sockets::{has_full_queue, has_listener, listens_on, sockets};
+pub use sockets::peer_of;
 pub use table::table;
 pub(super) use table::{
     TICKS_PER_SECOND, children, is_running, name, realm, terminal_group, wall_start,
@@ -27,3 +28,6 @@ pub(crate) use writes::{Writes, shares_terminals};
 pub(crate) mod for_permits {
     pub(crate) use super::table::{token_call, version_of};
 }
+
+/// XNU has no such thing, so a parent must end its children itself.
+pub fn end_with_parent() {}

@@ -104,11 +104,14 @@ pub(crate) fn listens_on(_pid: u32, _file: u64) -> bool {
     false
 }
 
-/// The pid at the other end of `socket`.
-pub(crate) fn peer_pid(socket: BorrowedFd<'_>) -> io::Result<u32> {
+/// The pid and the user at the other end of `socket`.
+pub fn peer_of(socket: BorrowedFd<'_>) -> io::Result<(u32, u32)> {
     let (mut pid, mut size) = (0u32, size_of::<u32>() as libc::socklen_t);
     let (fd, out) = (socket.as_raw_fd(), (&raw mut pid).cast());
     // SAFETY: `out` points to `size` writable bytes that outlive the call.
     checked(unsafe { libc::getsockopt(fd, libc::SOL_LOCAL, libc::LOCAL_PEERPID, out, &mut size) })?;
-    Ok(pid)
+    let (mut user, mut group) = (0, 0);
+    // SAFETY: both are writable, and outlive the call.
+    checked(unsafe { libc::getpeereid(fd, &mut user, &mut group) })?;
+    Ok((pid, user))
 }

@@ -67,7 +67,7 @@ impl Launch<'_> {
 
         let socket = self.socket(&line, &folder)?;
         let connection = Connection::open(&socket, Deadline::after(CONNECTING, || Ok(()))).ok()?;
-        let server = os::peer_pid(connection.as_fd()).unwrap_or(0);
+        let server = os::peer_of(connection.as_fd()).map_or(0, |(pid, _)| pid);
         if let Demands::Exact(candidates) = demands {
             let mut candidates = candidates.iter().map(|it| folder.join(it));
             let program = candidates.find(|it| access(it, Access::EXEC_OK).is_ok())?;

@@ -1,0 +1,97 @@
+"""The private folder of one channel, and the command that starts its helper."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import importlib.util
+import os
+import re
+import stat
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from paneproof._values.errors import Refused
+
+SOCKET = "socket"
+CHANGED = "changed"
+"""The helper writes to this file whenever the agent's status changes."""
+_UNHEARD = "unheard"
+_COMING = 5.0
+"""Seconds that a helper has to listen, once its agent is ready."""
+_NAME = re.compile(r"/tmp/paneproof-\d+/channel-([a-z]+)-[0-9a-f]{16}")
+_UNCLAIMED = 3600
+"""Seconds after which a folder that no helper holds is removed."""
+
+
+def make(kind: str) -> Path:
+    """A new one. Not in `TMPDIR`, which can be too long for a socket's path."""
+    parent = Path(f"/tmp/paneproof-{os.getuid()}")
+    parent.mkdir(mode=0o700, exist_ok=True)
+    facts = parent.lstat()
+    if not stat.S_ISDIR(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_mode & 0o022:
+        raise Refused(f"{parent} is not this user's alone; remove it, or pass direct=False")
+    _sweep(parent)
+    (folder := parent / f"channel-{kind}-{os.urandom(8).hex()}").mkdir(mode=0o700)
+    return folder
+
+
+def named_in(words: Iterable[str]) -> tuple[Path, str] | None:
+    """The folder among a process's arguments, and the kind of its agent."""
+    found = next(filter(None, map(_NAME.match, words)), None)
+    return (Path(found[0]), found[1]) if found else None
+
+
+def is_helper_coming(folder: Path, ready_since: float) -> bool:
+    """Whether to wait for a helper that does not listen. Once that is false, it stays so."""
+    if not folder.exists() or (folder / _UNHEARD).exists():
+        return False
+    if time.time() - ready_since < _COMING:
+        return True
+    with contextlib.suppress(OSError):
+        (folder / _UNHEARD).touch()
+    return False
+
+
+def remove(folder: Path) -> None:
+    """With all that it holds."""
+    import shutil  # Slow to load, and a helper needs it only at its end.
+
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Keep it for as long as the helper runs. The lock also keeps systemd from cleaning it up."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield
+    finally:
+        remove(folder)
+        os.close(descriptor)
+
+
+def _sweep(parent: Path) -> None:
+    """Remove those whose helper was killed outright, or never started."""
+    for folder in parent.glob("channel-*"):
+        with contextlib.suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                is_old = time.time() - os.fstat(descriptor).st_mtime > _UNCLAIMED
+                if is_old or (folder / CHANGED).exists():
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    remove(folder)
+            finally:
+                os.close(descriptor)
+
+
+def helper_command(module: str, folder: Path) -> list[str]:
+    """It finds the same packages as this process, whatever its variables are."""
+    from _paneproof_entry import helper
+
+    specs = (importlib.util.find_spec(name) for name in ("paneproof", "msgspec", "websockets"))
+    places = dict.fromkeys(str(Path(it.origin).parents[1]) for it in specs if it and it.origin)
+    return [sys.executable, "-IS", helper.__file__, os.pathsep.join(places), module, str(folder)]

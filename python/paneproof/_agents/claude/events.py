@@ -1,0 +1,118 @@
+"""What `mod.js` tells the helper."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+
+class _Event(Struct, tag_field="event", tag=str.lower):
+    pass
+
+
+class Session(_Event):
+    """This conversation is on show."""
+
+    id: str
+    version: str
+
+
+class State(_Event):
+    """`busy`, `waiting` or `idle`; the subagents at work; and what the session has cost."""
+
+    status: str
+    agents: int = 0
+    cost: float | None = None
+
+
+class Submitted(_Event):
+    """A prompt is about to start a turn. Its origin is `caller` if it is ours."""
+
+    origin: str
+
+
+class Dropped(_Event):
+    """Our prompt has not got in."""
+
+    why: str
+
+
+class Start(_Event):
+    """The main loop has begun a turn of its own counting."""
+
+    id: str
+    text: str
+
+
+class Text(_Event):
+    """A piece of an answer."""
+
+    message: str
+    text: str
+
+
+class Response(_Event):
+    """The model has finished one response."""
+
+    is_main: bool
+    stop: str | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+
+
+class Outage(_Event):
+    """The model could not be reached."""
+
+    text: str
+
+
+class Complete(_Event):
+    """The main loop has stopped, for an `answer`, a `refusal`, an `error`, or being `aborted`."""
+
+    reason: str
+    answer: str = ""
+
+
+class Use(_Event):
+    """The model has asked for a tool."""
+
+    id: str
+    tool: str
+    input: dict[str, object]
+
+
+class Ask(Use):
+    """That needs somebody's word."""
+
+
+class Left(_Event):
+    """The mod can no longer decide on this call."""
+
+    id: str
+
+
+class Run(_Event):
+    """A call that needed a word has been allowed, with these answers if it is a question."""
+
+    id: str
+    answers: object = None
+
+
+class Return(_Event):
+    """A call is over, whether or not it ran."""
+
+    id: str
+
+
+class Performed(_Event):
+    """The order with this number has been carried out, unless there is a refusal."""
+
+    number: int
+    refusal: str
+
+
+Event: TypeAlias = (Session | State | Submitted | Dropped | Start | Text | Response | Outage | Complete | Use | Ask | Left | Run | Return | Performed)

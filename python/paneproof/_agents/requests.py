@@ -1,0 +1,104 @@
+"""What a caller sees of a request, and what it may say to one. Pure."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from paneproof._agents.channel.messages import request_id
+from paneproof._agents.entries import Asked, RequestKind, ToolCall
+from paneproof._agents.kind import Kind
+from paneproof._agents.menus import Menu, squeezed
+from paneproof._values.agent import Question, Request
+from paneproof._values.errors import InvalidInput
+
+
+class Response(NamedTuple):
+    """The arguments of `Agent.reply`."""
+
+    allow: bool
+    choice: str | None
+    reason: str | None
+    answers: list[list[str]] | None
+
+
+class _Option(msgspec.Struct):
+    label: str
+
+
+class _Question(msgspec.Struct, rename="camel"):
+    question: str = ""
+    options: list[_Option] | None = None
+    multi_select: bool = False
+
+
+def _questions_of(kind: RequestKind, call: ToolCall | None) -> tuple[Question, ...]:
+    try:
+        given = call.input.get("questions", []) if call and kind == "question" else []
+        asked = msgspec.convert(given, list[_Question])
+    except msgspec.ValidationError:
+        return ()
+    return tuple(
+        Question(it.question, tuple(option.label for option in it.options or ()), it.multi_select)
+        for it in asked
+    )
+
+
+def from_channel(agent: Kind, asked: Asked) -> Request:
+    """It has those of the call's questions that have no answer yet."""
+    call, questions = asked.call, _questions_of(asked.kind, asked.call)[asked.answered :]
+    choices, id = questions[0].choices if questions else (), request_id(call.id, asked.answered)
+    return Request(asked.kind, call.tool, call.input, choices, id, *agent.subject_of(call), questions)
+
+
+def numbered_choices(menu: Menu, questions: Sequence[Question]) -> dict[str, int]:
+    """The number of each of a menu's choices, under the name that a request gives it."""
+    return menu.choices([choice for question in questions for choice in question.choices])
+
+
+def from_screen(
+    agent: Kind, kind: RequestKind, menu: Menu | None, call: ToolCall | None, moment: str | None
+) -> Request:
+    """`moment` differs between two requests that no call tells apart.
+
+    It is `None` if the call alone does, and then the id does not depend on the pane's size.
+    """
+    questions = _questions_of(kind, call)
+    labels = tuple(numbered_choices(menu, questions)) if menu else ()
+    if call and moment is None:
+        id = request_id(call.id)
+    else:
+        # One call can ask several times, and only what stands above the choices tells which time.
+        shown = squeezed("".join(menu.above))[-80:] if menu else ""
+        facts = call.id if call else moment, labels, shown
+        id = hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+    if call is None:
+        return Request(kind, None, None, labels, id)
+    return Request(kind, call.tool, call.input, labels, id, *agent.subject_of(call), questions)
+
+
+def check(request: Request, response: Response) -> None:
+    """Raise `InvalidInput` unless `response` is one that `request` can take."""
+    allow, choice, reason, answers = response
+    if sum(it is not None for it in (choice, reason, answers)) > 1:
+        raise InvalidInput("give only one of choice, reason and answers")
+    if reason is not None and (allow or not reason.strip()):
+        raise InvalidInput("a reason is a text that goes with allow=False")
+    if request.kind == "permission" and (choice is not None or answers is not None):
+        raise InvalidInput("a permission takes allow, and no choice or answers")
+    if answers is not None:
+        _check_answers(request.questions, answers if allow else [])
+    elif request.kind != "permission" and (allow or choice) and choice not in request.choices:
+        raise InvalidInput(f"give allow=False, or as choice one of {list(request.choices)}")
+
+
+def _check_answers(questions: Sequence[Question], answers: list[list[str]]) -> None:
+    if not questions or len(answers) != len(questions):
+        raise InvalidInput(f"give a list of texts for each of its {len(questions)} questions")
+    for question, said in zip(questions, answers, strict=True):
+        if not said or not all(map(str.strip, said)) or (len(said) > 1 and not question.multiple):
+            many = "one or more answers" if question.multiple else "one answer"
+            raise InvalidInput(f"{question.text!r} takes {many}")
