@@ -2,10 +2,12 @@
 
 import asyncio
 import concurrent.futures
+import functools
 import json
 import os
 import random
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -157,9 +159,10 @@ def test_a_whole_turn_over_a_link_on_an_event_loop(server):
         async with aio.Tmux(server.socket, via=[], remote_command=rig.PANEPROOF) as tmux:
             agent = await aio.Agent.start(tmux, stand_in())
             asked = await agent.ask("ask make\nanswer made", id="a", timeout=30)
-            return await agent.reply(asked.request, timeout=30)
+            done = await agent.reply(asked.request, False, 30, reason="No.")
+            return done, [it.kind async for it in agent.progress("a", 30)]
 
-    assert asyncio.run(turn()) == pp.Turn("a", "done", "made")
+    assert asyncio.run(turn()) == (pp.Turn("a", "done", "made"), ["tool", "tool_done", "text"])
 
 
 @pytest.mark.parametrize("kind", kinds().values(), ids=lambda it: it.name)
@@ -182,3 +185,120 @@ def test_recorded_entries_are_read_in_any_pieces(kind, tmp_path):
     path.with_name("new").write_bytes(b"")
     path.with_name("new").replace(path)
     assert transcript.read() is None
+
+
+def test_progress_tells_each_step_from_the_turns_start(agent):
+    id = agent.begin("ask make\nanswer one\ntwo")
+    call = {"tool": "Bash", "input": {"command": "make"}}
+    assert list(agent.progress(id, 30)) == [pp.Progress("tool", **call)]
+    turn = agent.reply(agent.wait(id, 30).request, timeout=30)
+    first, second, *text = agent.progress(timeout=30)
+    assert (first.kind, second) == ("tool", pp.Progress("tool_done", **call))
+    assert "".join(it.text for it in text) == "one\ntwo"
+    assert turn.usage == pp.Usage("stand-in", 5, 2)
+
+
+def test_one_policy_reads_every_kind_of_request(agent):
+    turn = agent.ask("write a/b.txt\nplan Do it.\nquestion Which? | Red | Blue", timeout=30)
+    assert (turn.request.command, turn.request.paths) == (None, ("a/b.txt",))
+    turn = agent.reply(turn.request, timeout=30)
+    assert turn.request.input == {"plan": "Do it."}
+    request = agent.reply(turn.request, timeout=30).request
+    assert request.questions == (pp.Question("Which?", ("Red", "Blue")),)
+    for wrong in [], [[]], [[""]], [["Red", "Blue"]], [["Red"], ["Red"]]:
+        with pytest.raises(pp.InvalidInput):
+            agent.reply(request, answers=wrong)
+    with pytest.raises(TypeError):
+        agent.reply(request, answers=["Red"])
+    assert agent.reply(request, answers=[["Blue"]], timeout=30).answer == "Blue"
+
+
+@pytest.mark.parametrize("direct", [True])
+def test_a_channel_carries_reasons_free_answers_and_any_text(agent):
+    request = agent.ask("ask make", timeout=30).request
+    with pytest.raises(pp.InvalidInput):
+        agent.reply(request, reason="Allowed, with a reason.")
+    assert agent.reply(request, False, 30, reason="Use staging.").answer == "Use staging."
+    request = agent.ask("question Why?", timeout=30).request
+    assert agent.reply(request, answers=[["Just so."]], timeout=30).answer == "Just so."
+    assert agent.ask("/a\tb\u200b\x1b[201~", timeout=30).answer == "/a\tb\u200b\x1b[201~"
+    with pytest.raises(pp.Refused, match="no turn"):
+        agent.steer("late")
+
+
+@pytest.mark.parametrize("direct", [False])
+def test_what_needs_a_channel_is_refused_without_one(agent, prompts):
+    request = agent.ask("ask make", timeout=30).request
+    denial = functools.partial(agent.reply, request, False, reason="No.")
+    for call in denial, agent.compact, agent.clear, functools.partial(agent.steer, "more"):
+        with pytest.raises(pp.Refused, match=r"Agent\.start") as caught:
+            call()
+        assert caught.value.code == "unsupported"
+    assert (agent.status().request, prompts()) == (request, ["ask make"])
+
+
+def channel_of(agent):
+    return Path(psutil.Process(agent.pin.pid).cmdline()[-1]).parent
+
+
+@pytest.mark.parametrize("direct", [True])
+def test_a_channel_is_private_outlasts_bad_callers_and_goes_with_its_pane(tmux, agent):
+    folder = channel_of(agent)
+    assert folder.stat().st_mode & 0o777 == 0o700
+    id = agent.begin("stall 0.2\nanswer " + "long\n" * 100_000)
+    with socket.socket(socket.AF_UNIX) as deaf, socket.socket(socket.AF_UNIX) as garbled:
+        for caller, line in (deaf, json.dumps({"type": "Wait", "id": id})), (garbled, "{]"):
+            caller.connect(str(folder / "socket"))
+            caller.sendall(f"{line}\n".encode())
+        assert agent.wait(id, 30).status == agent.ask("next", timeout=30).status == "done"
+    tmux.kill(agent.pin)
+    rig.until(lambda: not folder.exists())
+
+
+@pytest.mark.parametrize("direct", [True])
+def test_a_socket_that_no_process_of_the_pane_holds_is_no_channel(agent):
+    path = channel_of(agent) / "socket"
+    path.unlink()
+    with socket.socket(socket.AF_UNIX) as stranger:
+        stranger.bind(str(path))
+        stranger.listen(1000)
+        assert agent.ask("secret", timeout=30).answer == "secret"
+        assert not agent.status().direct
+        assert stranger.accept()[0].recv(100) == b""
+
+
+@pytest.mark.parametrize("direct", [True])
+def test_a_channel_takes_no_order_for_an_occupant_with_a_new_owner(tmux, agent, prompts):
+    request = agent.ask("ask make", timeout=30).request
+    tmux.claim(agent.pin, "other")
+    for call in functools.partial(agent.reply, request), agent.interrupt:
+        with pytest.raises(pp.OwnerChanged):
+            call()
+
+
+def test_a_missing_program_or_an_unknown_kind_is_refused(tmux):
+    with pytest.raises(pp.CommandFailed):
+        pp.Agent.start(tmux, ["/nowhere/codex"])
+    for kind in None, "gemini":
+        with pytest.raises(pp.InvalidInput, match="kind"):
+            pp.Agent.start(tmux, ["sleep", "1"], kind=kind)
+
+
+def test_the_command_line_drives_a_turn_and_shows_its_progress(server, tmux):
+    def run(*words):
+        done = subprocess.run(
+            [*rig.PANEPROOF, "-S", server.socket, *words], capture_output=True, text=True
+        )
+        return done.returncode, done.stdout.strip()
+
+    _, pin = run("start", *stand_in())
+    assert run("ask", pin, "--no-wait", "--id", "a", "ask make\nstall") == (0, "a")
+    status, turn = run("turn", pin, "--json")
+    assert status == 7
+    request = json.loads(turn)["request"]["id"]
+    assert run("reply", pin, request, "--reason", "No.", "--timeout", "0.1")[0] == 6
+    assert [run("steer", pin, "answer Turned."), run("turn", pin)] == [(0, ""), (0, "Turned.")]
+    assert [run("compact", pin), run("clear", pin)] == [(0, "")] * 2
+    assert "over its channel" in run("doctor")[1]
+    asker = tmux.spawn([*rig.PANEPROOF, "ask", pin, "ask make"], remain_on_exit=True)
+    tmux.wait_for(asker, "[Bash]")

@@ -1,4 +1,4 @@
-"""A stand-in for an agent, which keeps the same record and opens the same channel as Claude Code."""
+"""A stand-in for an agent, with the same kind of record and channel as Claude Code."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def stand_in(plans: Mapping[str, str] | None = None) -> list[str]:
     r"""The command of an agent that needs no model, for `Agent.start`.
 
     A prompt tells it what to do, a line at a time: `answer TEXT`, `stall` or `stall SECONDS`,
-    `ask COMMAND` or `write PATH` or `plan TEXT` for a permission, `question TEXT | CHOICE | CHOICE`,
+    `ask COMMAND`, `write PATH` or `plan TEXT` for a permission, `question TEXT | CHOICE | CHOICE`,
     `fail MESSAGE` or `crash`. Without an `answer` it repeats the last thing that it was told: the
     prompt, a reason or an answer. Steering takes the place of the lines that are left. `plans` maps
     a text to the lines for each prompt that holds that text. It runs and writes nothing.
@@ -51,7 +51,9 @@ class _Mod:
         if "--plugin-dir" in arguments:
             script = Path(arguments[arguments.index("--plugin-dir") + 1], "hooks/helper.js")
             command = json.loads(script.read_text().partition("=")[2])
-            self._helper = subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self._helper = subprocess.Popen(
+                command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
             self.pipes = [it.fileno() for it in [self._helper.stdout] if it]
 
     def tell(self, event: str, **facts: object) -> None:
@@ -94,8 +96,8 @@ class _Agent:
                 return "draft"
             case "fill":
                 self._armed, self._draft = order, order["shown"]
-            case "unfill" if self._armed:
-                self._armed, self._draft = None, self._draft.replace(self._armed["shown"], "")
+            case "unfill" if armed := self._armed:
+                self._armed, self._draft = None, self._draft.replace(armed["shown"], "")
             case "decide" if order["id"] == self._asking and not self._decision:
                 self._decision = order["decision"]
             case "unfill" | "decide":
@@ -121,7 +123,12 @@ class _Agent:
             "type": kind,
             "uuid": id,
             "timestamp": now,
-            "message": {"id": id, "content": content, "model": "stand-in", "usage": more.pop("usage", None)},
+            "message": {
+                "id": id,
+                "content": content,
+                "model": "stand-in",
+                "usage": more.pop("usage", None),
+            },
         }
         with self._transcript.open("a") as file:
             file.write(json.dumps(entry | more) + "\n")
@@ -232,12 +239,16 @@ class _Agent:
 
     def _ask(self, call: _Call) -> None:
         id = self._asking = str(uuid.uuid4())
-        self._record("assistant", [{"type": "tool_use", "id": id, "name": call.tool, "input": call.input}])
+        self._record(
+            "assistant", [{"type": "tool_use", "id": id, "name": call.tool, "input": call.input}]
+        )
         for event in "use", "ask":
             self._mod.tell(event, id=id, tool=call.tool, input=call.input)
         items = [f"{' ' if at else '❯'} {at + 1}. {it}" for at, it in enumerate(call.choices)]
         self._draw([*call.heading, *items, "esc to cancel"])
-        self._say_state("waiting", waitingFor="input needed" if call.question else "permission prompt")
+        self._say_state(
+            "waiting", waitingFor="input needed" if call.question else "permission prompt"
+        )
         while not (self._decision or self._is_aborted):
             key = self._key()
             self._decision = self._decision or _decision_for(call, key)
@@ -265,13 +276,30 @@ class _Call(NamedTuple):
 
 
 def _call_for(verb: str, rest: str) -> _Call | None:
-    subject = [_DASHES, *(f" {row}" for row in textwrap.wrap(rest, os.get_terminal_size().columns - 4)), _DASHES]
+    subject = [
+        _DASHES,
+        *(f" {row}" for row in textwrap.wrap(rest, os.get_terminal_size().columns - 4)),
+        _DASHES,
+    ]
     question, *choices = (it.strip() for it in rest.split("|"))
     asked = {"question": question, "options": [{"label": it} for it in choices]}
     return {
-        "ask": _Call("Bash", {"command": rest}, [" Bash command", *subject, "Do you want to proceed?"]),
-        "write": _Call("Write", {"file_path": rest}, [" Create file", f" {rest}", _DASHES, f"Do you want to create {os.path.basename(rest)}?"]),
-        "plan": _Call("ExitPlanMode", {"plan": rest}, [" Plan", *subject, "Do you want to proceed?"]),
+        "ask": _Call(
+            "Bash", {"command": rest}, [" Bash command", *subject, "Do you want to proceed?"]
+        ),
+        "write": _Call(
+            "Write",
+            {"file_path": rest},
+            [
+                " Create file",
+                f" {rest}",
+                _DASHES,
+                f"Do you want to create {os.path.basename(rest)}?",
+            ],
+        ),
+        "plan": _Call(
+            "ExitPlanMode", {"plan": rest}, [" Plan", *subject, "Do you want to proceed?"]
+        ),
         "question": _Call("AskUserQuestion", {"questions": [asked]}, [question], choices, question),
     }.get(verb)
 

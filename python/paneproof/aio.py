@@ -12,17 +12,25 @@ import asyncio
 import functools
 import inspect
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Generator,
+    Mapping,
+    Sequence,
+)
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from paneproof._api import watch as _watch
 from paneproof._api.agent import Agent as _Agent
 from paneproof._api.agent import Listener as _Listener
-from paneproof._values.agent import Progress
 from paneproof._api.snapshot import Snapshot
 from paneproof._api.tmux import Tmux as _Tmux
 from paneproof._backend import loop as _loop
 from paneproof._stores.follower import Follower as _Follower
+from paneproof._values.agent import Progress
 from paneproof._values.event import Event
 from paneproof._values.pin import Path, Pin, PinLike
 from paneproof._values.proof import Proof
@@ -140,11 +148,20 @@ class Agent:
 
     @classmethod
     async def start(
-        cls, tmux: Tmux, argv: Sequence[Path], resume: str | None = None, *, kind: str | None = None, direct: bool = True, **spawn_options: Any
+        cls,
+        tmux: Tmux,
+        argv: Sequence[Path],
+        resume: str | None = None,
+        *,
+        kind: str | None = None,
+        direct: bool = True,
+        **spawn_options: Any,
     ) -> Self:
         """As `paneproof.Agent.start`."""
         self = cls.__new__(cls)
-        start = functools.partial(_Agent.start, tmux.blocking, argv, resume, kind=kind, direct=direct, **spawn_options)
+        start = functools.partial(
+            _Agent.start, tmux.blocking, argv, resume, kind=kind, direct=direct, **spawn_options
+        )
         self.blocking = await _loop.in_thread(start)
         return self
 
@@ -163,7 +180,9 @@ class Agent:
     compact = _awaitable(_Agent.compact)
     clear = _awaitable(_Agent.clear)
 
-    async def progress(self, id: str | None = None, timeout: float | None = None) -> AsyncIterator[Progress]:
+    async def progress(
+        self, id: str | None = None, timeout: float | None = None
+    ) -> AsyncIterator[Progress]:
         """As `paneproof.Agent.progress`, for `async for`."""
         listener = _Listener(self.blocking, id, timeout)
         while not listener.is_over:

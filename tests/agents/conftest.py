@@ -35,3 +35,8 @@ def claude(start):
 @pytest.fixture(params=["claude", "codex"])
 def program(request, start):
     return start(request.param)
+
+
+@pytest.fixture(params=["channel", "screen"])
+def either_way(request, program):
+    program.direct = request.param == "channel"

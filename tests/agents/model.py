@@ -11,7 +11,7 @@ import json
 import re
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -51,6 +51,14 @@ class Fail:
     """For each request of the turn, since an agent may try again, or try another model."""
 
     message: str
+
+
+@dataclass
+class Gate:
+    """`step` is sent once `is_open` is set."""
+
+    step: object
+    is_open: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass
@@ -207,6 +215,10 @@ class Handler(BaseHTTPRequestHandler):
             )
         if callable(step):
             step = step(request)
+        if isinstance(step, Gate):
+            while not (step.is_open.wait(0.1) or model.is_closed.is_set()):
+                pass
+            step = step.step
         if isinstance(step, Hold):
             model.is_closed.wait()
         elif isinstance(step, Fail):

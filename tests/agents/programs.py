@@ -14,7 +14,7 @@ KEY = "sk-made-up-0123456789abcdefghijklmnop"
 
 
 class Program:
-    name = None
+    name, direct = None, True
 
     def __init__(self, server, model):
         names = [name for _, name in socket.if_nameindex()]
@@ -37,7 +37,8 @@ class Program:
         return self.tmux.spawn([*self.argv, *flags], **self.options(**options))
 
     def start(self, resume=None, **options):
-        return pp.Agent.start(self.tmux, self.argv, resume, **self.options(**options))
+        options = self.options(direct=self.direct, **options)
+        return pp.Agent.start(self.tmux, self.argv, resume, **options)
 
     def processes(self):
         """Its daemons are this test's own, and carry its home."""

@@ -14,6 +14,8 @@ from agents.model import Hold, Shell, answer_to
 from agents.programs import shown
 from paneproof import aio
 
+pytestmark = pytest.mark.usefixtures("either_way")
+
 
 @pytest.fixture
 def agent(program):
@@ -102,7 +104,7 @@ def test_an_id_holds_after_a_resume_and_in_a_nested_start(program):
 def test_an_id_whose_prompt_was_refused_is_free(server, program, agent):
     server("copy-mode", "-t", agent.pin.pane_id)
     try:
-        agent.ask("first", id="a", timeout=0.2)
+        agent.ask("first", id="a", timeout=30 if program.direct else 0.2)
     except pp.Refused:
         server("send-keys", "-t", agent.pin.pane_id, "-X", "cancel")
         assert agent.ask("second", id="a", timeout=30).answer == answer_to("second")

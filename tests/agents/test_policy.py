@@ -8,9 +8,13 @@ import concurrent.futures
 import os
 import random
 
+import pytest
+
 import paneproof as pp
 from agents.model import Shell, Together
 from agents.programs import shown
+
+pytestmark = pytest.mark.usefixtures("either_way")
 
 SIZES = [(120, 40), (120, 40), (120, 40), (80, 24), (60, 15), (40, 10), (200, 50)]
 
@@ -42,6 +46,7 @@ def commands(dice, name):
 def test_exactly_the_allowed_calls_run(program):
     dice, counts = random.Random(os.environ.get("SEED", 1)), collections.Counter()
     agent = program.start()
+    assert agent.status().direct == program.direct
     rival = pp.Agent(program.tmux, agent.pin)
 
     def resize(size):
@@ -61,8 +66,7 @@ def test_exactly_the_allowed_calls_run(program):
         with shown(agent, program), concurrent.futures.ThreadPoolExecutor() as pool:
             turn = agent.ask(name, timeout=60)
             while request := turn.request:
-                given = request.input or {}
-                command = given.get("command", given.get("cmd"))
+                command = request.command
                 counts[size, "requests"] += 1
                 counts[size, "unproven"] += command is None
                 if dice.random() < 0.15:

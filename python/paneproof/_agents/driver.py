@@ -16,9 +16,9 @@ from paneproof._agents.channel import messages
 from paneproof._agents.channel.client import Channel, ChannelDown
 from paneproof._agents.entries import ToolCall
 from paneproof._agents.kind import Kind
-from paneproof._agents.record import AgentRecord
 from paneproof._agents.kinds import kind_named_in, kinds
 from paneproof._agents.menus import Bearing, Menu
+from paneproof._agents.record import AgentRecord
 from paneproof._agents.state import Doubt, Evidence, Sight, State, TurnSoFar, Verdict, judge
 from paneproof._agents.transcript import Transcript
 from paneproof._native import Client, SystemProcess
@@ -42,6 +42,8 @@ class Look(NamedTuple):
     doubt: Doubt | None = None
     channel: Channel | None = None
     """The one that all this is from."""
+    is_answerable: bool = False
+    """The channel has told of its request, and takes the reply."""
     has_subagents: bool = False
     """Some are at work, and the main transcript may not say so."""
 
@@ -143,7 +145,9 @@ class Driver:
         """`None` unless the agent has a channel, and that has a conversation."""
         channel, self.channel = self.channel, None
         if may_connect and self._folder is not None:
-            channel = Channel.find(self._folder, lambda: [it.pid for it in core.processes(self.pin)])
+            channel = Channel.find(
+                self._folder, lambda: [it.pid for it in core.processes(self.pin)]
+            )
         try:
             summary = channel and channel.ask(messages.GetSummary())
         except ChannelDown:
@@ -156,14 +160,18 @@ class Driver:
         self.latest_direct = summary.latest
         transcript = Path(summary.transcript) if summary.transcript else None
         files = (channel.folder / folders.CHANGED,)
-        record = AgentRecord(summary.version, summary.session, Path(summary.home), transcript, files)
+        record = AgentRecord(
+            summary.version, summary.session, Path(summary.home), transcript, files
+        )
         return self._look_at_summary(core, summary, record)._replace(channel=channel)
 
-    def _look_at_summary(self, core: Client, summary: messages.Summary, record: AgentRecord) -> Look:
+    def _look_at_summary(
+        self, core: Client, summary: messages.Summary, record: AgentRecord
+    ) -> Look:
         """The screen counts only for a dialog that the channel cannot answer."""
         if asked := next((it for it in summary.asked if not it.is_on_screen), None):
             request = requests.from_channel(self.kind, asked)
-            return Look(self._status("needs_input", record, request), record)
+            return Look(self._status("needs_input", record, request), record, is_answerable=True)
         if summary.asked or summary.has_dialog or self._may_hide_dialog(core, summary):
             activity = summary.asked[0].kind if summary.asked else "dialog"
             evidence = self._with_doubt(Evidence(True, has_record=True, activity=activity))
@@ -228,7 +236,9 @@ class Driver:
         request = None
         if verdict.request:
             moment = f"{record and record.since} {self.latest and self.latest.offset}"
-            request = requests.from_screen(self.kind, verdict.request, menu, call, None if is_exact else moment)
+            request = requests.from_screen(
+                self.kind, verdict.request, menu, call, None if is_exact else moment
+            )
         status = self._status(verdict.state, record, request)
         return Look(status, record, verdict.may_change, menu, call, verdict.doubt)
 
@@ -265,8 +275,15 @@ class Driver:
     def read_latest(self, record: AgentRecord) -> None:
         """Take in what has been written. That stays known, even if the transcript is deleted."""
         with self._lock:
-            if self.latest is None or not self.latest.path.stem.endswith(record.session_id):
-                self.latest = Transcript(self.kind, record.transcript) if record.transcript else None
+            path = self.latest and self.latest.path
+            if (
+                not path
+                or record.session_id not in path.name
+                or record.transcript not in (None, path)
+            ):
+                self.latest = (
+                    Transcript(self.kind, record.transcript) if record.transcript else None
+                )
             if self.latest:
                 self.latest.read()
 

@@ -6,11 +6,6 @@ A tag lists the conversations of one occupant, so that an id outlasts `/clear`.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import Literal
-
-import msgspec
 
 from paneproof._agents.journal import Delivery, IdJournal, digest, escaped
 from paneproof._agents.kind import Kind

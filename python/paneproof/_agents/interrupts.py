@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import time
 
+from paneproof._agents.channel import messages
 from paneproof._agents.driver import Driver, Look, driver_of
 from paneproof._agents.menus import squeezed
-from paneproof._agents.channel import messages
 from paneproof._agents.turns import TurnStart, direct_start, latest_start
 from paneproof._agents.waits import (
     RECORDING,
@@ -41,7 +41,9 @@ def stop_turn(core: Client, pin: Pin, timeout: float | None) -> TurnStart | None
         return _stop_directly(core, driver, look, deadline)
 
 
-def _stop_directly(core: Client, driver: Driver, look: Look, deadline: Deadline) -> TurnStart | None:
+def _stop_directly(
+    core: Client, driver: Driver, look: Look, deadline: Deadline
+) -> TurnStart | None:
     if look.status.state == "idle":
         return None
     if driver.kind.has_queue(driver.rows(core)):

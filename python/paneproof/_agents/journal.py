@@ -90,7 +90,11 @@ class IdJournal:
     """The files of all conversations in one agent's folder."""
 
     def __init__(self, home: Path, find_transcript: Callable[[Path, str], Path | None]) -> None:
-        self._home, self._folder, self._find_transcript = home, home / "paneproof-ids", find_transcript
+        self._home, self._folder, self._find_transcript = (
+            home,
+            home / "paneproof-ids",
+            find_transcript,
+        )
 
     def read(self, session: str) -> dict[str, Delivery]:
         """The last word on each escaped id, in the order of those words."""

@@ -42,6 +42,8 @@ class Kind(NamedTuple):
     """What is known of that, for an agent that has none."""
     clearing: str | None = None
     """What must be typed for a new conversation, where the channel cannot ask for one."""
+    lingering: tuple[str, ...] = ()
+    """The tools whose dialog stays on show, though the channel has taken a reply."""
     has_unreported_dialogs: bool = False
     """Its interface shows dialogs of its own, of which its channel says nothing."""
     takes_prompts_through_input: bool = False
@@ -53,5 +55,7 @@ class Kind(NamedTuple):
     command_variable: str | None = None
     """Its commands have this variable, and go on after an interrupt."""
     quotes_pastes: bool = False
+    composes_accents: bool = False
+    """Its input turns a letter and an accent into one character."""
     refusals: tuple[tuple[str, str], ...] = ()
     """Patterns of prompts that would not reach the model as they are, each with the reason."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from paneproof._agents.entries import ToolCall
 
 MARKERS = "❯›"
 _ITEM = re.compile(rf"[\s│]*[{MARKERS}]?\s*(\d)\. (\S.*?)[\s│]*")
+_MARK = re.compile(rf" +[{MARKERS}] [ ✔]*(?=\S)")
 _HINT = re.compile(r"(?i)\b(esc|enter)\b.*\b(cancel|confirm|select|continue|submit|exit|quit)")
 _ONCE = re.compile(r"Yes(, proceed)?( \(y\))?")
 _FREE_TEXT = "Type something", "Chat about", "None of the above"
@@ -21,12 +23,13 @@ FAINT = "\0"
 
 
 class Menu(NamedTuple):
-    """`labels` go with the keys 1, 2 and so on. `above` is the rows before them."""
+    """`labels` go with the keys 1, 2 and so on, if `has_keys`. `above` is the rows before them."""
 
     labels: tuple[str, ...]
     above: tuple[str, ...]
     marked: int
     """The number of the label that Enter would choose."""
+    has_keys: bool = True
 
     def choices(self, names: Sequence[str]) -> dict[str, int]:
         """The number of each. A label may go on with a description after one of these `names`."""
@@ -40,7 +43,7 @@ class Menu(NamedTuple):
     def key_to_allow_once(self) -> str | None:
         """Never that of a choice which lasts."""
         once = (number for number, label in enumerate(self.labels, 1) if _ONCE.fullmatch(label))
-        return next(map(str, once), None)
+        return next(map(str, once), None) if self.has_keys else None
 
 
 def marked_row(rows: Sequence[str]) -> int | None:
@@ -52,11 +55,13 @@ def marked_row(rows: Sequence[str]) -> int | None:
 def menu_in(rows: Sequence[str]) -> Menu | None:
     """An input is marked like a menu and comes last, so only the lowest marker counts."""
     marked = marked_row(rows)
-    if marked is None or not _ITEM.fullmatch(rows[marked]):
+    if marked is None or not _HINT.search(" ".join(rows[marked + 1 :])):
         return None
+    if not _ITEM.fullmatch(rows[marked]):
+        return _menu_without_keys(rows, marked)
     items = [(at, it[1], it[2]) for at, row in enumerate(rows) if (it := _ITEM.fullmatch(row))]
     first = max((at for at, number, _ in items if number == "1" and at <= marked), default=None)
-    if first is None or not _HINT.search(" ".join(rows[marked + 1 :])):
+    if first is None:
         return None
     labels: list[str] = []
     for at, number, label in items:
@@ -64,6 +69,21 @@ def menu_in(rows: Sequence[str]) -> Menu | None:
             labels.append(label)
     chosen = next(int(number) for at, number, _ in items if at == marked)
     return Menu(tuple(labels), tuple(rows[:first]), chosen)
+
+
+def _menu_without_keys(rows: Sequence[str], marked: int) -> Menu | None:
+    """Its marker is indented, unlike an input's, and its labels stand in one column."""
+    if not (start := _MARK.match(rows[marked])):
+        return None
+    column = start.end()
+
+    def is_item(at: int) -> bool:
+        return 0 <= at < len(rows) and len(rows[at]) - len(rows[at].lstrip(" ✔")) == column
+
+    first = next(at for at in itertools.count(marked, -1) if not is_item(at - 1))
+    end = next(at for at in itertools.count(marked + 1) if not is_item(at))
+    labels = tuple(row[column:].strip() for row in rows[first:end])
+    return Menu(labels, tuple(rows[:first]), marked - first + 1, has_keys=False)
 
 
 def without_hints(styled: str) -> list[str]:

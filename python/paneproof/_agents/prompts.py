@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+import unicodedata
 from collections.abc import Callable
 from contextlib import closing
 
@@ -126,7 +127,7 @@ class _Giving:
         core, driver, seconds = self._core, self._driver, self._deadline.left()
 
         def is_taken(_: str) -> bool:
-            if driver.latest is None or not driver.latest.path.stem.endswith(delivery.session):
+            if driver.latest is None or delivery.session not in driver.latest.path.name:
                 driver.look(core)
             return self.start_of(delivery) is not None
 
@@ -146,7 +147,7 @@ def _unrecorded(pin: Pin) -> OutcomeUnknown:
 
 def type_command(core: Client, driver: Driver, command: str, deadline: Deadline) -> None:
     """Give one of the interface's own commands. The caller holds the input lock."""
-    judges = Judges(is_ready=None, is_empty=_emptiness(core, driver), is_taken=None)
+    judges = Judges(is_ready=None, is_empty=_emptiness(core, driver))
     typing, limits = Typing(expected=[], witnesses=[]), (deadline.left(), _EMPTYING)
     core.submit(hub(), driver.pin, command, typing, judges=judges, timeouts=limits)
 
@@ -161,7 +162,9 @@ def _require_empty_input(core: Client, driver: Driver) -> None:
         time.sleep(0.02)
 
 
-def _give_directly(core: Client, driver: Driver, look: Look, order: messages.Begin) -> TurnStart | None:
+def _give_directly(
+    core: Client, driver: Driver, look: Look, order: messages.Begin
+) -> TurnStart | None:
     channel = require_channel(core, driver.pin, look, "this prompt")
     if driver.kind.takes_prompts_through_input:
         _require_empty_input(core, driver)
@@ -189,6 +192,8 @@ def give_prompt(
         if look.record is None or not look.record.session_id:
             is_idle(pin, look)
             return None
+        if driver.kind.composes_accents and look.channel is None:
+            text = unicodedata.normalize("NFC", text)
         giving = _Giving(core, driver, look.record, deadline)
         earlier = known_of(look, giving.ids, id) if id else None
         if isinstance(earlier, messages.Found):

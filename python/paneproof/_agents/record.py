@@ -24,5 +24,3 @@ class AgentRecord(NamedTuple):
     """When that last changed."""
     flaw: str = ""
     """Why the activity is `unknown`, if that is not just for the agent's version."""
-
-

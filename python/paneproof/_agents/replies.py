@@ -6,12 +6,20 @@ import re
 import time
 from contextlib import suppress
 
-from paneproof._agents.driver import Driver, Look, driver_of
 from paneproof._agents import requests
 from paneproof._agents.channel import messages
+from paneproof._agents.driver import Driver, Look, driver_of
+from paneproof._agents.menus import menu_in
 from paneproof._agents.requests import Response
 from paneproof._agents.turns import TurnStart, direct_start, latest_start
-from paneproof._agents.waits import RECORDING, lock_input, press, require_channel, time_to_type, until
+from paneproof._agents.waits import (
+    RECORDING,
+    lock_input,
+    press,
+    require_channel,
+    time_to_type,
+    until,
+)
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import Deadline, drive
 from paneproof._native import Client
@@ -24,7 +32,7 @@ _DEAF = 0.6
 _CONTENDED = 0.01
 """After a longer wait for the lock, another caller may have pressed a key that has yet to show."""
 _LEAVING = 1.0
-"""Seconds that an agent may take to end, once a dialog has told it to."""
+"""Seconds that a dialog may take to come or go, or an agent to end once a dialog has told it to."""
 
 
 def _keys_for(look: Look, request: Request, response: Response) -> list[str]:
@@ -43,7 +51,8 @@ def _keys_for(look: Look, request: Request, response: Response) -> list[str]:
         if (key := menu.key_to_allow_once()) is None:
             raise InvalidInput("this permission has no choice that allows it only once")
         return [key]
-    assert menu is not None and choice is not None
+    if menu is None or choice is None:
+        raise Refused("nothing was pressed: the screen shows no choices", "not_ready")
     choices = requests.numbered_choices(menu, request.questions)
     if request.kind == "question" and not menu.key_to_allow_once():
         return [str(choices[choice])]
@@ -97,7 +106,9 @@ def _key_for(
         raise Refused._showing(message, error.screen, "not_ready") from None
 
 
-def _for_the_screen(core: Client, pin: Pin, look: Look, request: Request, response: Response) -> Response:
+def _for_the_screen(
+    core: Client, pin: Pin, look: Look, request: Request, response: Response
+) -> Response:
     """One key can give one of a question's own choices, and no text."""
     match response.answers, request.questions:
         case [[choice]], [question] if choice in question.choices and not question.multiple:
@@ -107,7 +118,27 @@ def _for_the_screen(core: Client, pin: Pin, look: Look, request: Request, respon
     require_channel(core, pin, look, "a reason or a free answer")
     if not _is_shown(request, look) and look.doubt is None:
         raise _gone(pin)
-    raise Refused("nothing was sent: only its dialog takes this reply now, and that takes no text", "unsupported")
+    raise Refused(
+        "nothing was sent: only its dialog takes this reply now, and that takes no text",
+        "unsupported",
+    )
+
+
+def _dismiss(core: Client, driver: Driver, request: Request, deadline: Deadline) -> None:
+    """Close a request's dialog, which answers nothing. A person may have done so already."""
+
+    def comes_to(has_menu: bool) -> bool:
+        patience = Deadline(_LEAVING)
+        while (menu_in(driver.rows(core)) is not None) != has_menu:
+            if not patience.left():
+                return False
+            time.sleep(0.01)
+        return True
+
+    with lock_input(core, driver.pin, deadline):
+        if comes_to(has_menu=True) and _is_shown(request, driver.look(core)):
+            press(core, driver.pin, "Escape")
+            comes_to(has_menu=False)
 
 
 @step(acts=True)
@@ -119,7 +150,9 @@ def answer_request(
     look = driver.look(core)
     if (shown := look.status.request) and shown.id == request.id:
         requests.check(shown, response)
-        if look.channel is not None:
+        if look.is_answerable:
+            if shown.tool in driver.kind.lingering:
+                _dismiss(core, driver, request, time_to_type(timeout))
             answers = response.answers if response.choice is None else [[response.choice]]
             allow = response.allow or answers is not None
             order = messages.Reply(request.id, allow, response.reason, answers)

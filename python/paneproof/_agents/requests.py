@@ -51,7 +51,9 @@ def from_channel(agent: Kind, asked: Asked) -> Request:
     """It has those of the call's questions that have no answer yet."""
     call, questions = asked.call, _questions_of(asked.kind, asked.call)[asked.answered :]
     choices, id = questions[0].choices if questions else (), request_id(call.id, asked.answered)
-    return Request(asked.kind, call.tool, call.input, choices, id, *agent.subject_of(call), questions)
+    return Request(
+        asked.kind, call.tool, call.input, choices, id, *agent.subject_of(call), questions
+    )
 
 
 def numbered_choices(menu: Menu, questions: Sequence[Question]) -> dict[str, int]:

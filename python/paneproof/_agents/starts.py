@@ -20,7 +20,12 @@ def kind_in(words: list[str]) -> Kind | None:
 
 @step(acts=True)
 def command_for(
-    core: Client, kind: str, argv: list[str], resume: str | None, direct: bool, search: list[str | None]
+    core: Client,
+    kind: str,
+    argv: list[str],
+    resume: str | None,
+    direct: bool,
+    search: list[str | None],
 ) -> list[str]:
     """`search` is the pane's folder and `PATH`, where they are not the caller's."""
     agent, (folder, path) = kinds()[kind], search

@@ -12,7 +12,22 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from paneproof._agents.entries import (Asked, Began, Called, Ended, Ending, Entry, Erred, Prompted, RequestKind, Said, Settled, ToolCall, Used, Woke)
+from paneproof._agents.entries import (
+    Asked,
+    Began,
+    Called,
+    Ended,
+    Ending,
+    Entry,
+    Erred,
+    Prompted,
+    RequestKind,
+    Said,
+    Settled,
+    ToolCall,
+    Used,
+    Woke,
+)
 
 State: TypeAlias = Literal["starting", "idle", "working", "needs_input", "ended", "unknown"]
 Activity: TypeAlias = Literal["idle", "working", "unknown"] | RequestKind
@@ -90,7 +105,9 @@ def advance(turn: TurnSoFar | None, entry: Entry) -> TurnSoFar | None:
             return replace(turn, asked=(*renewed, entry) if is_new else renewed)
         case Settled(id):
             calls = tuple(it for it in turn.calls if it.id != id)
-            return replace(turn, calls=calls, asked=tuple(it for it in turn.asked if it.call.id != id))
+            return replace(
+                turn, calls=calls, asked=tuple(it for it in turn.asked if it.call.id != id)
+            )
         case Used():
             return replace(turn, used=_with_more(turn.used, entry))
         case Erred(text):

@@ -12,8 +12,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from paneproof._agents.kind import Kind
 from paneproof._agents.entries import Entry
+from paneproof._agents.kind import Kind
 from paneproof._agents.lines import mended
 from paneproof._agents.narration import Narration
 from paneproof._agents.state import TurnSoFar, advance

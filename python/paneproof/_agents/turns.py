@@ -24,7 +24,7 @@ from paneproof._agents.state import TurnSoFar
 from paneproof._agents.transcript import Transcript
 from paneproof._agents.waits import RECORDING, require_understood, until
 from paneproof._backend.steps import step
-from paneproof._backend.waiting import Deadline, Sleep, Waiting, work
+from paneproof._backend.waiting import Deadline, Sleep, Waiting, drive, work
 from paneproof._backend.waits import screen_of, timed_out
 from paneproof._native import Client
 from paneproof._values.agent import Progress, Request, Turn, Usage
@@ -69,10 +69,12 @@ def direct_start(found: messages.Found) -> TurnStart:
 def start_of(driver: Driver, record: AgentRecord, delivery: Delivery) -> TurnStart | None:
     """Where the transcript has the delivery's prompt."""
     path = driver.latest.path if driver.latest else None
-    if path is None or not path.stem.endswith(delivery.session):
+    if path is None or delivery.session not in path.name:
         path = driver.kind.find_transcript(record.home, delivery.session)
     offset = delivery.offset
-    while path and (turn := (read := Transcript(driver.kind, path, offset)).read(up_to_prompt=True)):
+    while path and (
+        turn := (read := Transcript(driver.kind, path, offset)).read(up_to_prompt=True)
+    ):
         if digest(turn.prompt or "") == delivery.text:
             return TurnStart(unescaped(delivery.id) or turn.key, str(path), read.start)
         if turn.prompt is None and turn.end is None:
@@ -113,6 +115,15 @@ def find_turn(core: Client, pin: Pin, id: str | None) -> TurnStart | None:
     """The turn with this id, or the latest."""
     driver = driver_of(pin)
     look = driver.look(core)
+
+    def is_recorded(look: Look) -> bool | None:
+        is_open = look.channel or look.has_subagents or driver.open_turn()
+        return bool(is_open or look.status.state != "working") or None
+
+    # A transcript lags, and the turn before must not be taken for the one under way.
+    if id is None and not is_recorded(look):
+        with suppress(WaitTimeout):
+            drive(until(core, pin, is_recorded, "the turn", RECORDING))
     if (record := driver.last_record) is None:
         return None
     if id is None or (driver.latest_direct and driver.latest_direct.id == id):
@@ -129,13 +140,19 @@ def find_turn(core: Client, pin: Pin, id: str | None) -> TurnStart | None:
     return next((TurnStart(id, str(latest.path), at) for at in starts), None)
 
 
-def _as_turn(id: str, so_far: TurnSoFar | None, request: Request | None, is_gone: bool = False) -> Turn | None:
+def _as_turn(
+    id: str, so_far: TurnSoFar | None, request: Request | None, is_gone: bool = False
+) -> Turn | None:
     """`None` while it is at work."""
     used = so_far and so_far.used
-    usage = Usage(used.model, used.input_tokens, used.output_tokens, used.cost_usd) if used else Usage()
+    usage = (
+        Usage(used.model, used.input_tokens, used.output_tokens, used.cost_usd) if used else Usage()
+    )
     if so_far and so_far.end:
         answer = so_far.answer if so_far.end == "done" else None
-        return Turn(id, so_far.end, answer, so_far.error if so_far.end == "failed" else None, usage=usage)
+        return Turn(
+            id, so_far.end, answer, so_far.error if so_far.end == "failed" else None, usage=usage
+        )
     if is_gone:
         return Turn(id, "ended", usage=usage)
     return Turn(id, "needs_input", request=request, usage=usage) if request else None
@@ -143,7 +160,7 @@ def _as_turn(id: str, so_far: TurnSoFar | None, request: Request | None, is_gone
 
 def _news(happenings: list[Happening], turn: Turn | None) -> News | None:
     steps = [
-        Progress(it.kind, it.text, it.call and it.call.tool, it.call and it.call.input)
+        Progress(it.kind, it.text, *((it.call.tool, it.call.input) if it.call else ()))
         for it in happenings
     ]
     return News(steps, turn) if steps or turn else None
@@ -154,7 +171,8 @@ def _follow_channel(
 ) -> Waiting[News]:
     # A deadline that has passed still gets the turn as it stands.
     while isinstance(
-        report := (yield from channel.converse(order, max(deadline.left(), 5 * _DRAWING))), messages.Report
+        report := (yield from channel.converse(order, max(deadline.left(), 5 * _DRAWING))),
+        messages.Report,
     ):
         request = None
         if asked := next((it for it in report.turn.asked if not it.is_on_screen), None):
@@ -175,14 +193,20 @@ def _after_channel(core: Client, driver: Driver, start: TurnStart) -> Waiting[Tu
     delivery = Delivery(escaped(start.id), start.text, start.session, start.offset)
 
     def decide(look: Look) -> TurnStart | None:
-        if start.text and (record := driver.last_record) and (found := start_of(driver, record, delivery)):
+        if (
+            start.text
+            and (record := driver.last_record)
+            and (found := start_of(driver, record, delivery))
+        ):
             return found
         return TurnStart(start.id, "", 0) if look.status.state == "ended" else None
 
     try:
         return (yield from until(core, driver.pin, decide, "the turn", RECORDING))
     except WaitTimeout:
-        raise OutcomeUnknown(f"the channel in {driver.pin.pane_id} is down, and no record has the turn") from None
+        raise OutcomeUnknown(
+            f"the channel in {driver.pin.pane_id} is down, and no record has the turn"
+        ) from None
 
 
 def _with_unwritten_end(turn: TurnSoFar, look: Look, lag: float) -> TurnSoFar:
@@ -201,7 +225,9 @@ def _transcript_of(kind: Kind, path: str, offset: int) -> Transcript:
     return Transcript(kind, Path(path), offset)
 
 
-def _judge_transcript(driver: Driver, start: TurnStart, heard: int | None, lag: float, look: Look) -> News | None:
+def _judge_transcript(
+    driver: Driver, start: TurnStart, heard: int | None, lag: float, look: Look
+) -> News | None:
     transcript = _transcript_of(driver.kind, start.path, start.offset)
     turn = transcript.read() if start.path else None
     if turn and not driver.is_open(turn):
@@ -235,5 +261,7 @@ def follow_turn(
                 return (yield from _follow_channel(core, driver, channel, order, deadline))
         # The transcript counts its steps in another way, so it can tell no more of them.
         start, heard = (yield from _after_channel(core, driver, start)), None
-    decide = functools.partial(_judge_transcript, driver, start, heard, 0 if was_stopped else RECORDING)
+    decide = functools.partial(
+        _judge_transcript, driver, start, heard, 0 if was_stopped else RECORDING
+    )
     return (yield from until(core, pin, decide, _GOAL, deadline.left() if timeout else timeout))

@@ -23,7 +23,9 @@ def steer_turn(core: Client, pin: Pin, text: str) -> None:
 @step(acts=True)
 def compact_conversation(core: Client, pin: Pin, timeout: float | None) -> None:
     """Have an idle agent summarise its conversation."""
-    require_channel(core, pin, driver_of(pin).look(core), "compact").act(messages.Compact(), timeout)
+    require_channel(core, pin, driver_of(pin).look(core), "compact").act(
+        messages.Compact(), timeout
+    )
 
 
 @step(acts=True)

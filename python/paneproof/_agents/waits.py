@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-import attrs
+from typing import TypeVar
 
 from paneproof._agents.channel.client import Channel
 from paneproof._agents.driver import Look, driver_of
 from paneproof._agents.kinds import kinds
-from paneproof._agents.state import TurnSoFar
-from paneproof._agents.transcript import Transcript
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import Deadline, Sleep, Waiting, file_watch, work
 from paneproof._backend.waits import screen_of, timed_out
 from paneproof._native import Client, InputLock
-from paneproof._values.agent import AgentStatus, Turn
+from paneproof._values.agent import AgentStatus
 from paneproof._values.errors import NotLive, ProofUnavailable, Refused
 from paneproof._values.pin import Pin
 from paneproof._values.proof import Unavailable
@@ -61,7 +55,7 @@ def require_channel(core: Client, pin: Pin, look: Look, purpose: str) -> Channel
         raise NotLive(f"the agent in {pin.pane_id} has ended")
     if look.channel is None:
         raise Refused(
-            f"nothing was sent: {purpose} needs a channel, and the agent in {pin.pane_id} has none; "
+            f"nothing was sent: {purpose} needs a channel, and {pin.pane_id} has none; "
             "Agent.start gives one, and `paneproof doctor` says why it has not",
             "unsupported",
         )
@@ -78,7 +72,9 @@ def until(
         def look() -> tuple[_T | None, bool]:
             watch.arm(armed := driver.files(), driver.terminal)
             seen = driver.look(core)
-            is_heard = seen.record and (seen.channel or seen.record.transcript) and armed == driver.files()
+            is_heard = (
+                seen.record and (seen.channel or seen.record.transcript) and armed == driver.files()
+            )
             return decide(seen), seen.may_change or not is_heard
 
         while True:

@@ -22,7 +22,12 @@ _STARTING = 60.0
 
 
 def launch_of(
-    tmux: Tmux, kind: Kind, argv: Sequence[Path], options: Mapping[str, Any], resume: str | None = None, direct: bool = True
+    tmux: Tmux,
+    kind: Kind,
+    argv: Sequence[Path],
+    options: Mapping[str, Any],
+    resume: str | None = None,
+    direct: bool = True,
 ) -> dict[str, Any]:
     """The arguments of `spawn` that start an agent, given the caller's own `options` for that."""
     env = {**(options.get("env") or {}), **dict.fromkeys(kind.unwanted_variables)}
@@ -76,7 +81,14 @@ class Agent:
 
     @classmethod
     def start(
-        cls, tmux: Tmux, argv: Sequence[Path], resume: str | None = None, *, kind: str | None = None, direct: bool = True, **spawn_options: Any
+        cls,
+        tmux: Tmux,
+        argv: Sequence[Path],
+        resume: str | None = None,
+        *,
+        kind: str | None = None,
+        direct: bool = True,
+        **spawn_options: Any,
     ) -> Self:
         """Spawn an agent, and wait up to a minute until it is idle or shows a dialog.
 
@@ -89,7 +101,9 @@ class Agent:
         if resume is not None and not resume[:1].isalnum():
             raise InvalidInput(f"{resume!r} is no session id")
         words = [] if isinstance(argv, str) else [os.fsdecode(word) for word in argv]
-        if (agent := starts.kind_in(words) if kind is None else kinds().get(kind)) is None or not words:
+        if (
+            agent := starts.kind_in(words) if kind is None else kinds().get(kind)
+        ) is None or not words:
             raise InvalidInput(
                 f"{argv!r} is not a list that starts Claude Code or Codex; for a wrapper, give as "
                 f"kind one of {list(kinds())}"
@@ -163,8 +177,12 @@ class Agent:
             raise InvalidInput(f"{self.pin.pane_id} has had {which}")
         return start
 
-    def _follow(self, start: turns.TurnStart, deadline: Deadline, was_stopped: bool = False) -> Waiting[Turn]:
-        news = yield from self._backend.wait(turns.follow_turn, self.pin, start, deadline.left(), None, was_stopped)
+    def _follow(
+        self, start: turns.TurnStart, deadline: Deadline, was_stopped: bool = False
+    ) -> Waiting[Turn]:
+        news = yield from self._backend.wait(
+            turns.follow_turn, self.pin, start, deadline.left(), None, was_stopped
+        )
         assert news.turn is not None
         return news.turn
 
@@ -218,7 +236,9 @@ class Agent:
         if not isinstance(request, Request) or not isinstance(allow, bool):
             raise TypeError("reply takes a turn's request, and True or False as allow")
         backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
-        response = Response(allow, choice, reason, None if answers is None else _as_answers(answers))
+        response = Response(
+            allow, choice, reason, None if answers is None else _as_answers(answers)
+        )
         start = yield from work(
             lambda: backend.run(replies.answer_request, pin, request, response, timeout)
         )

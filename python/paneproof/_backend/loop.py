@@ -14,7 +14,16 @@ from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from paneproof import _native
-from paneproof._backend.waiting import BELL, Blocking, Readable, Receive, Sleep, Waiting, Work, interrupted_by
+from paneproof._backend.waiting import (
+    BELL,
+    Blocking,
+    Readable,
+    Receive,
+    Sleep,
+    Waiting,
+    Work,
+    interrupted_by,
+)
 
 _T = TypeVar("_T")
 _LOOKS_AT_ONCE = 4

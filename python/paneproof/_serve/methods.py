@@ -115,7 +115,9 @@ class Method:
         """Whether it changes nothing, and may go on for ever."""
         result = self.signature.result
         return (
-            get_origin(result) in (get_origin(Waiting), Iterator) or result is Watcher or self.function is _feed
+            get_origin(result) in (get_origin(Waiting), Iterator)
+            or result is Watcher
+            or self.function is _feed
         )
 
     def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
@@ -229,7 +231,12 @@ def _debts(ledger: Ledger) -> list[Debt]:
 
 
 def _start(
-    tmux: Tmux, argv: Sequence[Path], resume: str | None = None, kind: str | None = None, direct: bool = True, **spawn_options: Any
+    tmux: Tmux,
+    argv: Sequence[Path],
+    resume: str | None = None,
+    kind: str | None = None,
+    direct: bool = True,
+    **spawn_options: Any,
 ) -> Pin:
     """Spawn Claude Code or Codex, and wait up to a minute until it is idle or shows a dialog."""
     return Agent.start(tmux, argv, resume, kind=kind, direct=direct, **spawn_options).pin

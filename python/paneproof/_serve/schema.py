@@ -43,7 +43,11 @@ _ERRORS = {
     protocol.BUSY: "Too many requests are in flight. Nothing was done.",
     protocol.CANCELLED: "The wait was cancelled.",
 }
-_FROM_SERVER = {"event": ("event", Event, None), "progress": ("step", Progress, None), "authorize": ("pane", Pane, bool)}
+_FROM_SERVER = {
+    "event": ("event", Event, None),
+    "progress": ("step", Progress, None),
+    "authorize": ("pane", Pane, bool),
+}
 
 
 def schema() -> dict[str, Any]:

@@ -80,7 +80,7 @@ class Turn(GainsFields):
 
 @attrs.frozen
 class Progress:
-    """One step of a turn: a piece of `text`, or a `tool` with its `input` that starts or is done."""
+    """One step of a turn: a piece of `text`, or a `tool` and its `input`, at its start or end."""
 
     kind: Literal["text", "tool", "tool_done"]
     text: str | None = None

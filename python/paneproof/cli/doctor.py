@@ -67,7 +67,10 @@ def _way_to(tmux: pp.Tmux, pin: pp.Pin, agent: pp.AgentStatus) -> tuple[bool, st
     if agent.direct:
         return True, f"{name}: driven over its channel"
     if agent.session_id is None or agent.state == "unknown":
-        return False, f"{name}: its record is {'not understood' if agent.session_id else 'not found'}"
+        return (
+            False,
+            f"{name}: its record is {'not understood' if agent.session_id else 'not found'}",
+        )
     why = tmux._backend.run(starts.why_no_channel, pin)
     return True, f"{name}: driven through its screen, since {why}"
 
@@ -107,7 +110,11 @@ def doctor(server: Server, as_json: bool) -> None:
         output.emit_json([{"check": check, "ok": ok, "detail": text} for check, ok, text in rows])
     else:
         explained = [
-            (check, "yes" if ok else "no", f"{text}: {_PURPOSES[check]}" if ok and check in _PURPOSES else text)
+            (
+                check,
+                "yes" if ok else "no",
+                f"{text}: {_PURPOSES[check]}" if ok and check in _PURPOSES else text,
+            )
             for check, ok, text in rows
         ]
         output.emit_rows(("CHECK", "OK", "DETAIL"), explained)

@@ -122,7 +122,9 @@ def reply(
         raise pp.Refused(f"{pin.pane_id} does not show the request {request}", "not_ready")
     several = [it.multiple for it in shown.questions] + [False] * len(answers)
     said = [it.splitlines() if many else [it] for it, many in zip(answers, several, strict=False)]
-    result = agent.reply(shown, allow is not False, timeout, choice=choice, reason=reason, answers=said or None)
+    result = agent.reply(
+        shown, allow is not False, timeout, choice=choice, reason=reason, answers=said or None
+    )
     _finish(result, as_json)
 
 

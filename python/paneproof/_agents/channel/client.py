@@ -80,13 +80,17 @@ class Channel:
                     press_enter()
         return None
 
-    def act(self, order: Order, timeout: float | None, press_enter: Callable[[], object] = bool) -> Answer:
+    def act(
+        self, order: Order, timeout: float | None, press_enter: Callable[[], object] = bool
+    ) -> Answer:
         """The same for an order that changes something, and so is never given in another way."""
         try:
             answer = drive(self.converse(order, timeout, press_enter))
         except ChannelDown as down:
             if not down.was_sent:
-                raise error_for("not_ready", "nothing was sent: the agent's channel is down") from None
+                raise error_for(
+                    "not_ready", "nothing was sent: the agent's channel is down"
+                ) from None
             answer = None
         if answer is None:
             raise OutcomeUnknown("the agent's channel took the order, and has not said how it went")

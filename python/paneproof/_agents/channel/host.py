@@ -15,7 +15,26 @@ from paneproof._agents.channel import folder as folders
 from paneproof._agents.channel import messages
 from paneproof._agents.channel.adapter import TAKING, Adapter, Prompt, Word
 from paneproof._agents.channel.conversation import HeldTurn
-from paneproof._agents.channel.messages import (Answer, Begin, Clear, Compact, Done, Earlier, Failure, Find, Found, GetSummary, Interrupt, NeedsEnter, Order, Reply, Report, Steer, Summary, Wait)
+from paneproof._agents.channel.messages import (
+    Answer,
+    Begin,
+    Clear,
+    Compact,
+    Done,
+    Earlier,
+    Failure,
+    Find,
+    Found,
+    GetSummary,
+    Interrupt,
+    NeedsEnter,
+    Order,
+    Reply,
+    Report,
+    Steer,
+    Summary,
+    Wait,
+)
 from paneproof._agents.channel.tasks import Scheduler, Stream, Task, by_line, until
 from paneproof._agents.entries import Asked
 from paneproof._agents.journal import Delivery, IdJournal, digest, escaped
@@ -92,7 +111,7 @@ class Host:
             case Wait():
                 return (yield from self._wait(order, caller))
             case Find():
-                yield from until(lambda: not self._is_acting or order.id is None)
+                yield from until(lambda: not self._is_acting)
                 return self._find(order.id)
             case Reply():
                 return (yield from self._reply(order))
@@ -129,17 +148,17 @@ class Host:
             talk.open is not None or talk.is_busy or self._is_acting,
             talk.has_dialog,
             talk.open.so_far.asked if talk.open else (),
-            talk.latest and _found(talk.latest),
+            _found(talk.latest) if talk.latest else None,
         )
 
     def _journal(self) -> IdJournal:
         return IdJournal(self._talk.home, self._adapter.find_transcript)
 
-    def _find(self, id: str | None) -> Answer:
-        if turn := self._talk.latest if id is None else self._talk.turns.get(id):
+    def _find(self, id: str) -> Answer:
+        if turn := self._talk.turns.get(id):
             return _found(turn)
-        for session in reversed(self._talk.sessions) if id else ():
-            if delivery := self._journal().read(session).get(escaped(id or "")):
+        for session in reversed(self._talk.sessions):
+            if delivery := self._journal().read(session).get(escaped(id)):
                 return Earlier(delivery)
         return Done()
 
@@ -153,16 +172,20 @@ class Host:
 
         yield from until(lambda: is_due() or self._talk.is_cut_off or not caller.is_open)
         happenings = [] if order.heard is None else turn.narration.happenings[order.heard :]
-        return Report(replace(turn.so_far, prompt=None, calls=()), self._talk.has_dialog, happenings)
+        return Report(
+            replace(turn.so_far, prompt=None, calls=()), self._talk.has_dialog, happenings
+        )
 
     def _begin(self, order: Begin, caller: Stream) -> Task[Answer]:
         talk = self._talk
-        if order.id in talk.turns:
+        if order.id and order.id in talk.turns:
             return self._find(order.id)
         if not (talk.is_idle and talk.session and caller.is_open):
             return Done()
         talk.transcript = talk.transcript or self._adapter.find_transcript(talk.home, talk.session)
-        offset = talk.transcript.stat().st_size if talk.transcript and talk.transcript.exists() else 0
+        offset = (
+            talk.transcript.stat().st_size if talk.transcript and talk.transcript.exists() else 0
+        )
         delivery = Delivery(escaped(order.id or ""), digest(order.text), talk.session, offset)
 
         def note(delivery: Delivery) -> None:

@@ -34,9 +34,9 @@ class GetSummary(Message, frozen=True):
 
 
 class Find(Message, frozen=True):
-    """Gives `Found` for the turn with this id or the latest, `Earlier`, or `Done` for no such turn."""
+    """Gives `Found` for the turn with this id, `Earlier`, or `Done` for no such turn."""
 
-    id: str | None
+    id: str
 
 
 class Begin(Message, frozen=True):
@@ -47,7 +47,7 @@ class Begin(Message, frozen=True):
 
 
 class Wait(Message, frozen=True):
-    """Gives `Report`, once the turn has ended or needs input, or has more than `heard` happenings."""
+    """Gives `Report`, once the turn ends or needs input, or has more steps than `heard`."""
 
     id: str
     heard: int | None = None

@@ -20,7 +20,17 @@ from paneproof._agents.channel.conversation import Conversation
 from paneproof._agents.channel.host import Host
 from paneproof._agents.channel.tasks import Scheduler, Stream, Task, by_line, until
 from paneproof._agents.claude import events, record
-from paneproof._agents.entries import Asked, Began, Called, Ended, Erred, Said, Settled, ToolCall, Used
+from paneproof._agents.entries import (
+    Asked,
+    Began,
+    Called,
+    Ended,
+    Erred,
+    Said,
+    Settled,
+    ToolCall,
+    Used,
+)
 from paneproof._agents.lines import mended
 from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused
 
@@ -97,7 +107,9 @@ class ClaudeAdapter:
             case events.Ask(id, tool, given):
                 self._wake(id)
                 is_question = tool == "AskUserQuestion"
-                talk.say(Asked("question" if is_question else "permission", ToolCall(id, tool, given)))
+                talk.say(
+                    Asked("question" if is_question else "permission", ToolCall(id, tool, given))
+                )
             case events.Use(id, tool, given):
                 self._may_go_on |= tool in _DELEGATING
                 talk.say(Called(ToolCall(id, tool, given)))
@@ -125,7 +137,9 @@ class ClaudeAdapter:
                 self._send("abort", id=start.id)
         else:
             self._end_now(self._ending or Ended(how="interrupted"))
-            self._talk.begin(Began(start.id, time.time(), start.text), prompt and prompt.delivery)
+            self._talk.begin(
+                Began(start.id, time.time(), start.text), prompt.delivery if prompt else None
+            )
             self._prompt = None if prompt else self._prompt
         self._ending, self._is_amid_tools = None, False
 
@@ -193,7 +207,7 @@ class ClaudeAdapter:
         return self._refusals.pop(number)
 
     def begin(self, prompt: Prompt) -> Task[bool]:
-        """Only an Enter brings all that typing does. The mod then puts the exact text in its place."""
+        """Only an Enter brings all that typing does. The mod then swaps the exact text in."""
         # Claude Code attaches the files that were named in the input.
         shown = " ".join([_STAND_IN, *_MENTION.findall(prompt.text), _STAND_IN])
         if refusal := (yield from self._order("fill", text=prompt.text, shown=shown)):
@@ -227,10 +241,14 @@ class ClaudeAdapter:
                 return True
             # A person's No may have been just ahead, so only the call's run shows that this won.
             turn = self._talk.open
-            if turn and not (yield from until(lambda: self._runs.get(id, True) or turn.so_far.end, TAKING)):
+            if turn and not (
+                yield from until(lambda: self._runs.get(id, True) or turn.so_far.end, TAKING)
+            ):
                 raise OutcomeUnknown("Claude Code has not said whether the call was allowed")
             run = self._runs.get(id)
-            return run is not None and (not word.answers or run.answers == _answers(asked.call, word))
+            return run is not None and (
+                not word.answers or run.answers == _answers(asked.call, word)
+            )
         finally:
             self._runs.pop(id, None)
 
@@ -249,7 +267,9 @@ class ClaudeAdapter:
     def interrupt(self) -> Task[None]:
         if not self._is_stopping:
             self._is_stopping = True
-            yield from self._order("abort", id=self._loop)
+            if (yield from self._order("abort", id=self._loop)) == "queued":
+                self._is_stopping = False
+                raise Refused("nothing was done: somebody has queued a message", "not_ready")
 
     def compact(self) -> Task[None]:
         yield from self._command("compact")
@@ -265,7 +285,9 @@ class ClaudeAdapter:
 
 def _answers(call: ToolCall, word: Word) -> dict[str, str]:
     asked = msgspec.convert(call.input["questions"], list[dict[str, object]])
-    return {str(it["question"]): ", ".join(said) for it, said in zip(asked, word.answers, strict=True)}
+    return {
+        str(it["question"]): ", ".join(said) for it, said in zip(asked, word.answers, strict=True)
+    }
 
 
 def _decision(call: ToolCall, word: Word) -> dict[str, object]:

@@ -115,4 +115,20 @@ class Performed(_Event):
     refusal: str
 
 
-Event: TypeAlias = (Session | State | Submitted | Dropped | Start | Text | Response | Outage | Complete | Use | Ask | Left | Run | Return | Performed)
+Event: TypeAlias = (
+    Session
+    | State
+    | Submitted
+    | Dropped
+    | Start
+    | Text
+    | Response
+    | Outage
+    | Complete
+    | Use
+    | Ask
+    | Left
+    | Run
+    | Return
+    | Performed
+)

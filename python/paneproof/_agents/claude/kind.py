@@ -9,6 +9,8 @@ from paneproof._agents.entries import ToolCall
 from paneproof._agents.kind import Kind
 from paneproof._native import VERSION, SystemProcess
 
+_INVISIBLE = r"[\u00ad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e001f]"
+_IMAGE = r"(?im)^\s*[\"']?[/~].*\.(png|jpe?g|gif|webp)[\"']?\s*$"
 _WITHOUT_MODS = {"--bare", "--safe-mode"}
 
 
@@ -66,8 +68,11 @@ KIND = Kind(
     takes_prompts_through_input=True,
     unwanted_variables=(record.NESTED,),
     quotes_pastes=True,
+    composes_accents=True,
     refusals=(
         ("\t", "Claude Code turns each tab into spaces; do that first, or name a file"),
+        (_INVISIBLE, "Claude Code drops invisible characters; remove them, or name a file"),
+        (_IMAGE, "Claude Code takes an image's path on its own line for the image; add a word"),
         (r"\A/[^/\s]*(\s|\Z)", "Claude Code may run a first word with a slash; put another first"),
         (r"\A(exit|quit|:w?q!?)\Z", "Claude Code would exit on that word alone; add another"),
     ),

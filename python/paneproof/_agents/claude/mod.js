@@ -6,13 +6,21 @@ import { HELPER } from "./helper.js";
 // How long a request of a subagent may wait for a caller, since its dialog is hidden meanwhile.
 const HIDDEN_MS = 2000;
 
+// How long a message that a person has queued may take to show as that.
+const QUEUEING_MS = 2000;
+// How long an aborted command may take to give its result.
+const RESULT_MS = 2000;
+
 let child;
+let queuedAt = 0;
 let sending = Promise.resolve();
 // The prompt that the next Enter stands for.
 let armed;
 // By their ids: the calls that need somebody's word, and those that a caller has denied.
 const checked = new Map();
 const denied = new Map();
+// The main loop's commands that have no result yet, each with what waits for that.
+const running = new Map();
 
 function tell($, message) {
   const text = JSON.stringify(message) + "\n";
@@ -51,7 +59,8 @@ async function perform($, order) {
     case "steer":
       return (await $.prompt.submit({ text: order.text, asUser: true, wait: false })).drop ?? "";
     case "abort":
-      if (order.id) await $.turn.abort({ turnId: order.id });
+      if (Date.now() < queuedAt + QUEUEING_MS) return "queued";
+      if (order.id) await abort($, order.id);
       for (const agent of (await $.agent.list()).filter(isAtWork)) {
         await $.tool.call({ tool: "TaskStop", task_id: agent.id });
       }
@@ -63,6 +72,19 @@ async function perform($, order) {
       await tellSession($);
       return "";
   }
+}
+
+// An abort only moves a running command to the background, and its result then names that task.
+async function abort($, turnId) {
+  const awaited = [...running.keys()].map((id) => new Promise((heard) => running.set(id, heard)));
+  await $.turn.abort({ turnId });
+  for (const result of awaited) {
+    const text = await Promise.race([result, $.clock.sleep(RESULT_MS)]);
+    const task = /running in background with ID: (\w+)/.exec(text ?? "")?.[1];
+    if (task) await $.tool.call({ tool: "TaskStop", task_id: task });
+  }
+  running.clear();
+  checked.clear();
 }
 
 function isAtWork(agent) {
@@ -116,6 +138,7 @@ export function register(on) {
   on("prompt.submit", async ($, e, next) => {
     const own = armed && e.text.includes(armed.shown) ? armed : undefined;
     if (!own) {
+      if (e.turnId && e.origin.kind === "composer") queuedAt = Date.now();
       if (!e.turnId) await tell($, { event: "submitted", origin: e.origin.kind });
       return next(e);
     }
@@ -130,6 +153,7 @@ export function register(on) {
   });
 
   on("turn.start", async ($, e, next) => {
+    if (!e.agentId) queuedAt = 0;
     if (!e.agentId) tell($, { event: "start", id: e.turnId, text: e.text });
     return next(e);
   });
@@ -172,6 +196,14 @@ export function register(on) {
     }
   });
 
+  on("session.append", ($, e, next) => {
+    for (const { tool_use_id: id, content } of e.door === "tool-result" ? e.message.content : []) {
+      running.get(id)?.(JSON.stringify(content));
+      running.delete(id);
+    }
+    return next(e);
+  });
+
   on("tool.check", async ($, e, next) => {
     const verdict = await next(e);
     if (verdict.decision === "ask" && e.tool_use_id) {
@@ -204,6 +236,7 @@ export function register(on) {
   on("tool.run", async ($, e, next) => {
     const id = e.tool_use_id;
     if (denied.has(id)) return { deny: denied.get(id) };
+    if (e.tool === "Bash" && !e.agentId) running.set(id, undefined);
     const wasAsked = checked.has(id);
     settle(id);
     if (wasAsked) tell($, { event: "run", id, answers: e.answers });

@@ -10,7 +10,18 @@ from pathlib import Path
 
 import msgspec
 
-from paneproof._agents.entries import Began, Called, Ended, Entry, Erred, Said, Settled, ToolCall, Used, Woke
+from paneproof._agents.entries import (
+    Began,
+    Called,
+    Ended,
+    Entry,
+    Erred,
+    Said,
+    Settled,
+    ToolCall,
+    Used,
+    Woke,
+)
 from paneproof._agents.record import AgentRecord
 from paneproof._agents.state import Activity
 from paneproof._native import SystemProcess
@@ -198,5 +209,9 @@ def _said_by_model(assistant: _Assistant) -> list[Entry]:
     entries: list[Entry] = [Said(message.id, message.text()), *calls]
     if usage := message.usage:
         cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
-        entries.append(Used(message.model, usage.input_tokens + cached, usage.output_tokens, message=message.id))
+        entries.append(
+            Used(
+                message.model, usage.input_tokens + cached, usage.output_tokens, message=message.id
+            )
+        )
     return entries

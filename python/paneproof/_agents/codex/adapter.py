@@ -14,23 +14,42 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from paneproof._agents.channel.adapter import TAKING, Prompt, Word
 from paneproof._agents.channel.conversation import Conversation
-from paneproof._agents.channel.tasks import Task, until
+from paneproof._agents.channel.tasks import Scheduler, Task, until
 from paneproof._agents.codex import record
-from paneproof._agents.codex.protocol import Envelope, Item, Params, Result, ThreadTurn, Tokens
+from paneproof._agents.codex.protocol import (
+    PLAN,
+    Envelope,
+    Item,
+    Params,
+    Result,
+    ThreadTurn,
+    Tokens,
+)
 from paneproof._agents.codex.relay import Relay
-from paneproof._agents.entries import (Asked, Began, Called, Ended, Prompted, Said, Settled, ToolCall, Used)
+from paneproof._agents.entries import (
+    Asked,
+    Began,
+    Called,
+    Ended,
+    Prompted,
+    Said,
+    Settled,
+    ToolCall,
+    Used,
+)
 from paneproof._values.errors import OutcomeUnknown, Refused
 
 _OPENING = "initialize", "thread/start", "thread/resume", "thread/fork", "thread/revert"
 _SHELL_FOLDERS = "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"
 _COMMAND, _PATCH = "item/commandExecution/requestApproval", "item/fileChange/requestApproval"
 _QUESTION, _RIGHTS = "item/tool/requestUserInput", "item/permissions/requestApproval"
+_HIDDEN = 2.0
+"""Seconds for which a subagent's request waits for a caller, before a person sees it."""
 _MCP = "mcpServer/elicitation/request"
-PLAN = "proposed_plan"
-"""The tool of the request that a plan makes."""
 
 
 class _Open(NamedTuple):
@@ -44,7 +63,8 @@ class _Open(NamedTuple):
 class CodexAdapter:
     """Makes one turn of a prompt's work, its subagents' and that on an approved plan."""
 
-    def __init__(self) -> None:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
         self.conversation = self._talk = Conversation()
         self._relay: Relay | None = None
         self._numbers = itertools.count()
@@ -89,8 +109,19 @@ class CodexAdapter:
                 self._opening.remove((relay, envelope.id))
                 self._open(relay, msgspec.json.decode(envelope.result, type=Result))
             elif envelope.method is not None and relay is self._relay:
-                self._take(envelope, msgspec.json.decode(envelope.params, type=Params))
+                self._take(envelope, params := msgspec.json.decode(envelope.params, type=Params))
+                keys = [key for key, it in self._requests.items() if it.number == envelope.id]
+                if keys and params.thread_id != self._talk.session:
+                    self._scheduler.start(self._show_if_unanswered(relay, keys[0], message))
+                    return False
         return True
+
+    def _show_if_unanswered(self, relay: Relay, key: str, request: bytes) -> Task[None]:
+        """The interface never takes a subagent's dialog down, unless that has had the answer."""
+        if not (yield from until(lambda: key not in self._requests, _HIDDEN)):
+            relay.to_interface(request)
+            if asked := self._talk.asked(key):
+                self._talk.say(replace(asked, is_on_screen=True))
 
     def lose(self, relay: Relay) -> None:
         """Nothing can be asked of Codex until its interface has opened a conversation again."""
@@ -115,7 +146,10 @@ class CodexAdapter:
             case "turn/started" if params.turn:
                 self._start(thread, params.turn)
             case "thread/settings/updated" if is_main and params.thread_settings:
-                self._model, self._effort = params.thread_settings.model, params.thread_settings.effort
+                self._model, self._effort = (
+                    params.thread_settings.model,
+                    params.thread_settings.effort,
+                )
             case "serverRequest/resolved":
                 self._withdraw(params.request_id)
             case _ if thread not in self._running:
@@ -130,9 +164,13 @@ class CodexAdapter:
                 self._finish(params.item, is_main)
             case "thread/tokenUsage/updated" if usage := params.token_usage:
                 if self._totals.get(thread) != usage.total:
-                    self._talk.say(Used(self._model, usage.last.input_tokens, usage.last.output_tokens))
+                    self._talk.say(
+                        Used(self._model, usage.last.input_tokens, usage.last.output_tokens)
+                    )
                 self._totals[thread] = usage.total
-            case method if envelope.id is not None and method and (asked := self._asked(envelope, params)):
+            case method if (
+                envelope.id is not None and method and (asked := self._asked(envelope, params))
+            ):
                 self._requests[asked.call.id] = _Open(envelope.id, method, thread)
                 self._talk.say(asked)
 
@@ -145,7 +183,7 @@ class CodexAdapter:
                 self._end(self._ending or Ended(how="interrupted"), keeps_subagents=True)
                 prompt, self._prompt = self._prompt, None
                 began = Began(turn.id, time.time(), prompt.text if prompt else None)
-                talk.begin(began, prompt and prompt.delivery)
+                talk.begin(began, prompt.delivery if prompt else None)
             if self._plan is not None:
                 talk.say(Settled(self._plan.id))
             self._ending, self._may_go_on, self._plan, self._answer = None, False, None, ""
@@ -204,10 +242,13 @@ class CodexAdapter:
 
     def _asked(self, envelope: Envelope, params: Params) -> Asked | None:
         whole = msgspec.json.decode(envelope.params, type=dict[str, object])
-        key, calls = f"{envelope.id} {self._talk.session}", self._talk.open.so_far.calls if self._talk.open else ()
+        key, calls = (
+            f"{envelope.id} {self._talk.session}",
+            self._talk.open.so_far.calls if self._talk.open else (),
+        )
         if envelope.method == _COMMAND:
             # One that asks for the network has no command.
-            given = {"cmd": _unwrapped(params.command)} if params.command else {}
+            given: dict[str, object] = {"cmd": _unwrapped(params.command)} if params.command else {}
             return Asked("permission", ToolCall(key, "exec_command", _without_ids(whole) | given))
         if envelope.method == _PATCH:
             changes = next((it.input for it in calls if it.id == params.item_id), {})
@@ -215,14 +256,18 @@ class CodexAdapter:
         if envelope.method == _RIGHTS:
             return Asked("permission", ToolCall(key, "request_permissions", _without_ids(whole)))
         if envelope.method == _QUESTION:
-            return Asked("question", ToolCall(key, "request_user_input", {"questions": whole["questions"]}))
+            return Asked(
+                "question", ToolCall(key, "request_user_input", {"questions": whole["questions"]})
+            )
         if envelope.method != _MCP:
             return None
         meta, prefix = whole.get("_meta"), f"mcp__{params.server_name}__"
         if isinstance(meta, dict) and meta.get("codex_approval_kind") == "mcp_tool_call":
             given = meta.get("tool_params") or {}
             tools = {it.tool for it in calls if it.tool.startswith(prefix) and it.input == given}
-            return Asked("permission", ToolCall(key, tools.pop() if len(tools) == 1 else prefix, given))
+            return Asked(
+                "permission", ToolCall(key, tools.pop() if len(tools) == 1 else prefix, given)
+            )
         return Asked("dialog", ToolCall(key, prefix, _without_ids(whole)))
 
     def _withdraw(self, number: object) -> None:
@@ -286,7 +331,11 @@ class CodexAdapter:
     def _reply_to_plan(self, asked: Asked, word: Word) -> Task[None]:
         self._talk.say(Settled(asked.call.id))
         if word.allow:
-            settings = {"model": self._model, "reasoning_effort": self._effort, "developer_instructions": None}
+            settings = {
+                "model": self._model,
+                "reasoning_effort": self._effort,
+                "developer_instructions": None,
+            }
             mode = {"mode": "default", "settings": settings}
             yield from self._give("Implement the plan.", collaborationMode=mode)
         elif word.reason is not None:
@@ -325,7 +374,9 @@ class CodexAdapter:
         turn = talk.latest
         yield from until(lambda: turn is None or turn.so_far.end)
         if turn is not None and turn.so_far.end != "done":
-            raise Refused(f"Codex did not compact: {turn.so_far.error or turn.so_far.end}", "not_ready")
+            raise Refused(
+                f"Codex did not compact: {turn.so_far.error or turn.so_far.end}", "not_ready"
+            )
 
     def clear(self) -> Task[None]:
         raise Refused("only Codex's interface can start a new conversation", "not_ready")
@@ -356,7 +407,9 @@ def _call_in(item: Item) -> ToolCall | None:
             given = item.arguments if isinstance(item.arguments, dict) else {}
             return ToolCall(item.id, f"mcp__{item.server}__{item.tool}", given)
         case "collabAgentToolCall" | "dynamicToolCall" | "webSearch":
-            return ToolCall(item.id, item.tool or item.type, {"prompt": item.prompt} if item.prompt else {})
+            return ToolCall(
+                item.id, item.tool or item.type, {"prompt": item.prompt} if item.prompt else {}
+            )
     return None
 
 
@@ -364,11 +417,18 @@ def _response(method: str, call: ToolCall, word: Word) -> dict[str, object]:
     """Never one that lasts beyond this call, or for rights beyond this turn."""
     if method == _QUESTION:
         asked = msgspec.convert(call.input["questions"], list[dict[str, object]])
-        return {"answers": {it["id"]: {"answers": said} for it, said in zip(asked, word.answers, strict=False)}}
+        return {
+            "answers": {
+                it["id"]: {"answers": said} for it, said in zip(asked, word.answers, strict=False)
+            }
+        }
     if method == _RIGHTS:
         return {"permissions": call.input["permissions"] if word.allow else {}, "scope": "turn"}
     if method == _MCP:
-        return {"action": "accept" if word.allow else "decline", "content": {} if word.allow else None}
+        return {
+            "action": "accept" if word.allow else "decline",
+            "content": {} if word.allow else None,
+        }
     if word.allow:
         return {"decision": "accept"}
     return {"decision": "cancel" if word.reason is None else "decline"}

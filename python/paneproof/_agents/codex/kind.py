@@ -3,7 +3,7 @@
 import re
 
 from paneproof._agents.channel import folder as folders
-from paneproof._agents.codex import dialogs, options, record
+from paneproof._agents.codex import dialogs, options, protocol, record
 from paneproof._agents.entries import ToolCall
 from paneproof._agents.kind import Kind
 
@@ -47,6 +47,7 @@ KIND = Kind(
     with_channel=_with_channel,
     why_no_channel=lambda process: process.variable(options.WHY_NO_CHANNEL) or "",
     clearing="/new",
+    lingering=(protocol.PLAN,),
     has_unreported_dialogs=True,
     advice="a shared daemon may hold its record; start it with --no-daemon, as Agent.start does",
     command_variable="CODEX_THREAD_ID",

@@ -1,7 +1,7 @@
 """The helper of Codex's channel. It is the pane's own process, and ends as the interface does.
 
-It runs the user's command with `--remote`. Whatever wrappers that has, the process which connects is
-Codex itself, so the app-server gets that one's program, settings, variables and folder. If no
+It runs the user's command with `--remote`. Whatever wrappers that has, the process which connects
+is Codex itself, so the app-server gets that one's program, settings, variables and folder. If no
 conversation ever opens that way, the command is run again as one process, with no channel.
 """
 
@@ -11,7 +11,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +36,8 @@ def _take_terminal() -> None:
 
 class _Launcher:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._scheduler, self.adapter = folder, Scheduler(), CodexAdapter()
+        self._folder, self._scheduler = folder, Scheduler()
+        self.adapter = CodexAdapter(self._scheduler)
         self.address, self.why_not = f"unix://{folder}/interface", ""
         self._server: subprocess.Popen[bytes] | None = None
         self.is_told_to_end = False
@@ -90,7 +90,13 @@ class _Launcher:
             self.why_not = str(error)
             os.close(descriptor)
         else:
-            Relay(self._scheduler, ends, self.adapter.from_interface, self.adapter.from_server, self.adapter.lose)
+            Relay(
+                self._scheduler,
+                ends,
+                self.adapter.from_interface,
+                self.adapter.from_server,
+                self.adapter.lose,
+            )
 
     def _start_server(self, pid: int) -> subprocess.Popen[bytes]:
         interface = _native.SystemProcess.at(pid)
@@ -142,7 +148,7 @@ def main(folder: str, session: str, *command: str) -> int:
     resuming = ["resume", session] if session else []
     with folders.held(Path(folder)):
         launcher = _Launcher(Path(folder))
-        status = launcher.run([*command, "--remote", launcher.address, *resuming])
+        status = launcher.run([*options.for_interface(command, launcher.address), *resuming])
     if status > 0 and not (launcher.adapter.conversation.session or launcher.is_told_to_end):
         os.environ[options.WHY_NO_CHANNEL] = launcher.why_not or "it did not start with --remote"
         for number in signal.SIGPIPE, signal.SIGXFSZ:

@@ -16,6 +16,12 @@ class Unsupported(Exception):
     """With this option Codex runs as one process, since a channel might change its meaning."""
 
 
+def for_interface(command: Sequence[str], socket: str) -> list[str]:
+    """Under `--remote`, Codex asks whether to trust its folder only if it is told the folder."""
+    names_folder = any(word.startswith(("-C", "--cd")) for word in command[1:])
+    return [*command, *([] if names_folder else ["--cd", "."]), "--remote", socket]
+
+
 def for_app_server(arguments: Sequence[str], socket: str) -> list[str]:
     """The settings among the interface's arguments. `socket` is the value of our own `--remote`."""
     words, settings = list(arguments), list[str]()

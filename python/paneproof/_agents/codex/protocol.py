@@ -5,6 +5,8 @@ from __future__ import annotations
 from msgspec import Raw, Struct
 
 NOTHING = Raw(b"null")
+PLAN = "proposed_plan"
+"""The tool of the request that a plan makes."""
 
 
 class Fault(Struct):

@@ -12,7 +12,17 @@ from pathlib import Path
 
 import msgspec
 
-from paneproof._agents.entries import Began, Called, Ended, Entry, Prompted, Said, Settled, ToolCall, Used
+from paneproof._agents.entries import (
+    Began,
+    Called,
+    Ended,
+    Entry,
+    Prompted,
+    Said,
+    Settled,
+    ToolCall,
+    Used,
+)
 from paneproof._agents.record import AgentRecord
 from paneproof._native import SystemProcess
 
@@ -41,8 +51,8 @@ def find(process: SystemProcess, _: AgentRecord | None) -> AgentRecord | None:
             with suppress(OSError):
                 locks[Path(path).stem] = os.stat(path).st_mtime, Path(path)
         elif _is_transcript(path):
-            # After a rewind its name ends in the first session's id and the new one's.
-            transcripts[Path(path).stem[-36:]] = Path(path)
+            # A rewind makes a new one, whose name goes on after the session's id.
+            transcripts[Path(path).stem.partition("_")[0][-36:]] = Path(path)
     # Each subagent has a lock and a transcript too.
     heads = {session: _head(transcripts.get(session)) for session in locks}
     own = [session for session, head in heads.items() if head.thread_source == "user"]
@@ -59,8 +69,8 @@ def find(process: SystemProcess, _: AgentRecord | None) -> AgentRecord | None:
 
 
 def find_transcript(home: Path, session: str) -> Path | None:
-    """On whichever day it began."""
-    return next((home / "sessions").glob(f"*/*/*/*{session}.jsonl"), None)
+    """The newest, on whichever day it began."""
+    return max((home / "sessions").glob(f"*/*/*/*{session}*.jsonl"), default=None)
 
 
 def subagent_transcripts(process: SystemProcess, transcript: Path) -> Iterable[Path]:
@@ -159,7 +169,11 @@ def decode(line: bytes) -> list[Entry]:
             if (kind := read(event.item, type=_Typed).type) in ("UserMessage", "AgentMessage"):
                 message = read(event.item, type=_Message)
                 text = "".join(part.text for part in message.content)
-                return [Prompted(event.turn_id, text) if kind == "UserMessage" else Said(message.id, text)]
+                return [
+                    Prompted(event.turn_id, text)
+                    if kind == "UserMessage"
+                    else Said(message.id, text)
+                ]
         case "function_call" | "custom_tool_call":
             return [Called(_call(read(outer.payload, type=_CallEvent)))]
         case "function_call_output" | "custom_tool_call_output":

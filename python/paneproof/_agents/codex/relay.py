@@ -18,7 +18,11 @@ class _End:
     """One WebSocket. What is sent before its handshake is over waits for that."""
 
     def __init__(
-        self, scheduler: Scheduler, descriptor: int, protocol: Protocol, on_message: Callable[[bytes | None], object]
+        self,
+        scheduler: Scheduler,
+        descriptor: int,
+        protocol: Protocol,
+        on_message: Callable[[bytes | None], object],
     ) -> None:
         self._protocol, self._on_message = protocol, on_message
         self._pieces, self._waiting = bytearray(), list[bytes]()
@@ -68,17 +72,29 @@ class Relay:
         client = ClientProtocol(parse_uri("ws://localhost/"), max_size=None)
         client.send_request(client.connect())
         self._interface = _End(
-            scheduler, descriptors[0], ServerProtocol(max_size=None), lambda it: self._pass(it, from_interface, self._server)
+            scheduler,
+            descriptors[0],
+            ServerProtocol(max_size=None),
+            lambda it: self._pass(it, from_interface, self._server),
         )
         self._server: _End = _End(
-            scheduler, descriptors[1], client, lambda it: self._pass(it, from_server, self._interface)
+            scheduler,
+            descriptors[1],
+            client,
+            lambda it: self._pass(it, from_server, self._interface),
         )
 
     def to_server(self, message: bytes) -> None:
         """As if the interface had sent it."""
         self._server.send(message)
 
-    def _pass(self, message: bytes | None, is_passed: Callable[[Relay, bytes], bool], to: _End) -> None:
+    def to_interface(self, message: bytes) -> None:
+        """As if the app-server had sent it."""
+        self._interface.send(message)
+
+    def _pass(
+        self, message: bytes | None, is_passed: Callable[[Relay, bytes], bool], to: _End
+    ) -> None:
         if message is None:
             self._interface.stream.finish()
             self._server.stream.finish()
