@@ -14,7 +14,7 @@ export PYO3_PYTHON := $(BIN)/python
 # The tests start many interpreters, each of which would otherwise compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents test-more-agents test-dropin build lint docs header bench bench-codex bench-rust torture simulate soak test-matrix fuzz \
+.PHONY: demo test test-agents test-more-agents test-dropin build lint docs header bench bench-agents bench-rust torture simulate soak test-matrix fuzz \
 	check-macos check-workflow check-packages
 
 demo:
@@ -64,8 +64,8 @@ bench: build
 	cargo build --release --quiet --locked -p paneproof-core --example floor
 	PATH="$$PATH:$$(.ci/programs)" $(BIN)/python benches/run.py $(ARGS)
 
-bench-codex: build
-	PYTHONPATH=tests:tests/helpers .ci/agents $(BIN)/python benches/codex.py
+bench-agents: build
+	PYTHONPATH=tests:tests/helpers .ci/agents $(BIN)/python benches/real_agents.py
 
 bench-rust:
 	cargo bench --locked -p paneproof-core --bench core -- $(ARGS)

@@ -1,15 +1,18 @@
 """Proofs and the drop-in, beside the fork, libtmux and control mode."""
 
+import asyncio
 import subprocess
+import sys
 
 import libtmux
 
+import rig
 from control import Connection
 from paneproof import dropin
 from stage import Stage
 from timing import Target, race, ratio, timed
 
-GOALS = {10: 10, 100: 4, 1000: 1.3}
+GOALS = {10: 10, 100: 6, 1000: 2}
 
 
 def contest(stage, rounds):
@@ -35,13 +38,37 @@ def contest(stage, rounds):
         return race(contenders, rounds)
 
 
-def methods(stage, rounds):
-    contenders = {}
-    for name, kind in ("libtmux", libtmux.Server), ("dropin", dropin.Server):
-        pane = kind(socket_path=stage.socket).panes[0]
-        contenders[f"{name} capture_pane"] = timed(pane.capture_pane, [])
-        contenders[f"{name} send_keys"] = timed(lambda p=pane: p.send_keys("", enter=False), None)
-    return race(contenders, rounds)
+def installed(stage, rounds):
+    """Calls that a program makes as it always did, before and after `install`."""
+    pane = libtmux.Server(socket_path=stage.socket).panes[0]
+
+    async def on_a_loop():
+        words = "tmux", "-S", stage.socket, "capture-pane", "-p", "-t", pane.pane_id
+        child = await asyncio.create_subprocess_exec(*words, stdout=subprocess.PIPE)
+        return (await child.communicate())[0]
+
+    with asyncio.Runner() as runner:
+        calls = {
+            "libtmux's `capture_pane`": (pane.capture_pane, []),
+            "asyncio": (lambda: runner.run(on_a_loop()), b"\n" * 24),
+            "another program": (lambda: subprocess.run(["true"]).returncode, 0),
+        }
+        contenders = {
+            (name, state): timed(lambda _, call=call: call(), answer, before=state)
+            for name, (call, answer) in calls.items()
+            for state in (dropin.install, dropin.uninstall)
+        }
+        found = race(contenders, rounds)
+    dropin.uninstall()
+    return {it: ratio(found, (it, dropin.uninstall), (it, dropin.install)) for it in calls}
+
+
+def importing(rounds):
+    """The milliseconds that the drop-in adds to `import subprocess`."""
+    code = "import subprocess, time; t = time.perf_counter(); from paneproof import dropin; "
+    code += "dropin.install(); print(time.perf_counter() - t)"
+    found = race({"": lambda: float(rig.output([sys.executable, "-E", "-c", code]))}, rounds)
+    return found[""]["median_us"] / 1e3
 
 
 def run(report, is_short):
@@ -51,14 +78,22 @@ def run(report, is_short):
         size = f"{panes:,} panes"
         with Stage(panes) as stage:
             found = contest(stage, 2 if is_short else {10: 60, 100: 30, 1000: 8}[panes])
-            called = methods(stage, 2 if is_short else 30) if panes == 10 else None
-        report.calls[size] = found
+            called = installed(stage, 2 if is_short else 100) if panes == 10 else None
+        report.calls.setdefault(size, {}).update(found)
         for slow, fast, goal in (
             ("control mode", "prove", 0.5),
             ("subprocess.run", "dropin.run", of_dropin),
         ):
             name = f"{fast} against {slow}, {size}"
             report.targets.append(Target(name, ratio(found, slow, fast), goal))
-        for method in ("capture_pane", "send_keys") if called else ():
-            speed = ratio(called, f"libtmux {method}", f"dropin {method}")
-            report.targets.append(Target(f"libtmux's `{method}` on `dropin.Server`", speed, 8))
+        if called:
+            slowing = (1 / called.pop("another program") - 1) * 100
+            report.targets += [
+                Target(f"The drop-in for {it}", speed, 5) for it, speed in called.items()
+            ]
+            report.lesser_targets.append(
+                Target("% that it slows another program", slowing, 2, True)
+            )
+    report.targets.append(
+        Target("ms to import the drop-in", importing(1 if is_short else 6), 10, True)
+    )

@@ -85,14 +85,14 @@ class Report:
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 {height}" width="720"'
             ' font-family="sans-serif" font-size="13">',
             f'<rect width="720" height="{height}" fill="#fff"/>',
-            f'<text x="160" y="22" font-weight="bold">{title} of everything</text>',
+            f'<text x="210" y="22" font-weight="bold">{title} of everything</text>',
         ]
         for number, (name, it) in enumerate(self.jobs()):
-            y, width = 38 + 28 * number, round(500 * it["cpu_s"] / most)
+            y, width = 38 + 28 * number, round(450 * it["cpu_s"] / most)
             colour = "#0969da" if name.startswith("paneproof") else "#8c959f"
             parts += [
-                f'<text x="152" y="{y + 15}" text-anchor="end">{name}</text>',
-                f'<rect x="160" y="{y}" width="{width}" height="20" fill="{colour}"/>',
-                f'<text x="{166 + width}" y="{y + 15}">{figure(it["cpu_s"])}</text>',
+                f'<text x="202" y="{y + 15}" text-anchor="end">{name}</text>',
+                f'<rect x="210" y="{y}" width="{width}" height="20" fill="{colour}"/>',
+                f'<text x="{216 + width}" y="{y + 15}">{figure(it["cpu_s"])}</text>',
             ]
         return "\n".join([*parts, "</svg>\n"])

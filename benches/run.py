@@ -9,12 +9,13 @@ import sys
 from pathlib import Path
 
 import paneproof as pp
-from report import Report
+from report import Report, target_table
 
 ROOT = Path(__file__).parent.parent
 PARTS = (
     "team",
     "reads",
+    "watched",
     "forkless",
     "turns",
     "actions",
@@ -44,6 +45,7 @@ def machine():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", action="store_true", help="few rounds, as CI runs it")
+    parser.add_argument("--judge", action="store_true", help="fail on a gross loss")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", choices=PARTS)
     choice.add_argument("--write", action="store_true", help="renew docs/performance.md")
@@ -61,6 +63,11 @@ def main():
     if given.write:
         pp.install_block(ROOT / "docs/performance.md", f"\n{report.page()}\n\n", marker="figures")
         (ROOT / "docs/performance.svg").write_text(report.chart(), "utf-8")
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(summary, "a") as file:
+            print(target_table(report.targets), file=file)
+    if given.judge and (losses := [it for it in report.targets if it.is_gross_loss]):
+        sys.exit(f"These are far from their targets:\n{target_table(losses)}")
 
 
 main()

@@ -59,8 +59,8 @@ class Work:
         return [noticed - end for noticed, end in zip(self.noticed, ends, strict=True)]
 
 
-def with_paneproof(tmux, work):
-    agent = pp.Agent.start(tmux, work.argv, session="main")
+def with_paneproof(tmux, work, direct=True):
+    agent = pp.Agent.start(tmux, work.argv, direct=direct, session="main")
     for task in work.tasks:
         work.notice(task, agent.ask(task).answer)
     yield from work.delays(agent.pin.pid)
@@ -109,7 +109,7 @@ def with_libtmux(session, work):
 
 def with_nobody(tmux, work):
     """The floor: each agent works as long on one prompt, and nobody looks."""
-    agent = pp.Agent.start(tmux, work.argv, session="main")
+    agent = pp.Agent.start(tmux, work.argv, direct=False, session="main")
     tmux.send(agent.pin, f"stall {sum(work.stalls):.2f}\ncrash", enter=True)
     tmux.wait_exit(agent.pin)
     return []
@@ -153,6 +153,8 @@ def contest(socket, prompts, *, ssh=None, binary=None):
             "libtmux": measure(with_libtmux, session, prompts),
         }
         if not ssh:
+            by_screen = functools.partial(with_paneproof, direct=False)
+            found["paneproof, no channel"] = measure(by_screen, tmux, prompts)
             found["dropin"] = measure(with_commands, forkless, prompts)
             with ControlMode(socket) as control:
                 found["control mode"] = measure(with_control_mode, control, prompts)
@@ -179,13 +181,7 @@ def run(report, is_short):
         if sshd.is_possible():
             report.team["over ssh"] = over_ssh(server.folder, prompts)
     control(SET_CHILD_SUBREAPER, 0)
-    ours, theirs, floor = (here[name] for name in ("paneproof", "subprocess", "nobody"))
-    above = [max(it["cpu_s"] - floor["cpu_s"], 0.01) for it in (theirs, ours)]
-    report.targets += [
-        Target(
-            "The whole loop's CPU above the floor, against `subprocess`", above[0] / above[1], 15
-        ),
-        Target(
-            "Noticing a turn's end, against `subprocess`", theirs["delay_ms"] / ours["delay_ms"], 20
-        ),
-    ]
+    for way in "paneproof", "paneproof, no channel":
+        for what, key in ("CPU", "cpu_s"), ("delay", "delay_ms"):
+            name = f"The whole loop's {what} over control mode's: {way}"
+            report.targets.append(Target(name, here[way][key] / here["control mode"][key], 1, True))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BLOCK = 5
+GROSS = 4
 TRIES = 3
 """The lowest of this many stands, for a count that other programs can raise and never lower."""
 
@@ -25,9 +26,18 @@ class Target:
     def is_met(self):
         return self.measured <= self.goal if self.is_ceiling else self.measured >= self.goal
 
+    @property
+    def is_gross_loss(self):
+        """Far beyond what a busy machine explains."""
+        return (
+            self.measured > self.goal * GROSS
+            if self.is_ceiling
+            else self.measured < self.goal / GROSS
+        )
+
 
 def check(condition, what):
-    """The benchmark fails on a wrong answer or count, and never on a time."""
+    """The benchmark always fails on a wrong answer or count."""
     if not condition:
         raise SystemExit(f"benchmark failed: {what}")
 

@@ -264,7 +264,8 @@ def test_a_socket_that_no_process_of_the_pane_holds_is_no_channel(agent):
         stranger.listen(1000)
         assert agent.ask("secret", timeout=30).answer == "secret"
         assert not agent.status().direct
-        assert stranger.accept()[0].recv(100) == b""
+        with stranger.accept()[0] as first:
+            assert first.recv(100) == b""
 
 
 @pytest.mark.parametrize("direct", [True])

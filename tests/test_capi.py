@@ -91,6 +91,14 @@ def test_the_watcher_gives_pythons_events(server, handle):
             )
 
 
+def test_the_watcher_proves_as_the_client_does(server, handle):
+    watcher = make("watcher", lib.paneproof_watcher_free, lib.paneproof_watch, handle, 3600)
+    pin = c_pin(pp.Tmux(server.socket).pin(pane := server.window()))
+    assert [lib.paneproof_watcher_prove(watcher, pin) for _ in range(3)] == [lib.PANEPROOF_OK] * 3
+    server.respawn(pane)
+    assert lib.paneproof_watcher_prove(watcher, pin) == lib.PANEPROOF_CHANGED
+
+
 def test_null_and_malformed_arguments_are_invalid(handle):
     out, null = ffi.new("paneproof_pin **"), ffi.NULL
     assert {

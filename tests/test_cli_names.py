@@ -27,7 +27,7 @@ def test_an_agent_is_driven_by_its_key(run):
     request = run("ask", "reviewer", "ask make\nanswer Made.", status=7).split()[2]
     row = run("ls").splitlines()[1].split("\t")
     assert (row[6], *row[9:]) == ("reviewer", "needs_input", f"{request} permission Bash make")
-    assert "record is tied and understood" in run("doctor")
+    assert "driven through its screen, since it was not started with one" in run("doctor")
     run("reply", "reviewer", "0" * 16, "--allow", status=4)
     assert run("reply", "reviewer", request, "--allow") == run("turn", "reviewer") == "Made.\n"
     assert "Put -- before" in run("ask", "reviewer", "- fix the bug", status=2)

@@ -214,6 +214,8 @@ def test_generated_commands_and_options_give_what_the_binary_gives(twins, how):
     dice = random.Random(how)
     for _ in range(int(os.environ.get("CASES", 120))):
         words = [*dice.choice(COMMANDS), *dice.choice([[], [";", *dice.choice(COMMANDS[:4])]])]
+        # The binary's own two ways to one pipe come in any order.
+        words = words[:2] if words[1:2] == ["/dev/stdout"] else words
         case = words, generated_options(dice, how), dice.choice([0, 3, 50_000])
         real = result_of(subprocess, how, twins[0], *case)
         assert result_of(dropin, how, twins[1], *case) == real, (words[:2], *case[1:])

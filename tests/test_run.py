@@ -134,7 +134,7 @@ def test_state_lasts_and_errors_end_only_their_command(tmux, near):
         assert tmux.run(pin, broken, 30).exit_status != 0
     assert tmux.run(pin, "echo $PWD $KEPT", 30).output == "/usr yes\n"
     assert tmux.run(pin, "# nothing", 30) == pp.Completed("", 0, False)
-    assert "pp_" not in tmux.run(pin, "set | grep -a '^pp_'; env", 30).output
+    assert tmux.run(pin, "{ set; env; } | grep -a '^pp_'", 30).output == ""
 
 
 CONTINUED = ["touch ran &&", "echo 'a", "touch ran \\", "for a in b; do"]

@@ -64,6 +64,8 @@ def test_bad_messages_get_errors_and_later_ones_work(server):
 def test_requests_run_at_once_can_be_cancelled_and_can_ask(server):
     with serving(server) as ask:
         assert ask("watch", id="w")["params"]["event"]["kind"] == "appeared"
+        for watch in "w", "w", "ended":
+            assert ask("watcher.prove", watch=watch, pin="%0")["result"]["status"] == "live"
         cancel = {"jsonrpc": "2.0", "method": "cancel", "params": {"id": "w"}}
         assert ask(line=json.dumps(cancel).encode()) == {
             "jsonrpc": "2.0",

@@ -339,10 +339,25 @@ def cut_off(server, tmux, pin, text):
 def test_a_retry_finishes_a_delivery_that_was_cut_off(server, tmux, agent, habits):
     pin, prompts = agent(*habits.split())
     cut_off(server, tmux, pin, "add tests ")
-    with pytest.raises(pp.Refused, match=r"draft|earlier prompt"):
-        tmux.submit(pin, "something else", timeout=0.3)
     assert (tmux.submit(pin, "add tests ").enters, prompts()) == (1, ["add tests "])
     assert server.show(pin.pane_id, "#{@paneproof-prompt}") == ""
+
+
+@pytest.mark.parametrize("habits", ["", "hidden", "parked"])
+def test_another_prompt_takes_the_place_of_one_that_was_cut_off(server, tmux, agent, habits):
+    pin, prompts = agent(*habits.split())
+    cut_off(server, tmux, pin, "add tests ")
+    tmux.submit(pin, "something else")
+    assert prompts() == ["something else"]
+
+
+@pytest.mark.parametrize("habits", ["", "hidden"])
+def test_a_cut_off_prompt_that_cannot_be_erased_gets_nothing_added(server, tmux, agent, habits):
+    pin, prompts = agent("indelible", *habits.split())
+    cut_off(server, tmux, pin, "add tests ")
+    with pytest.raises(pp.Refused, match="earlier prompt"):
+        tmux.submit(pin, "something else", timeout=0.3)
+    assert (tmux.submit(pin, "add tests ").enters, prompts()) == (1, ["add tests "])
 
 
 def test_a_text_whose_enter_was_not_seen_through_is_refused_once(tmux, agent):

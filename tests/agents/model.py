@@ -109,6 +109,9 @@ def own_words(text):
         r"(?s)\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*", text
     ):
         return [whole[1]]
+    # Codex keeps earlier prompts when it compacts, and this stands for its own side of them.
+    if text.startswith("Another language model started"):
+        return [None]
     return [] if re.match(r"\s*<[a-z_-]{8,}|\[Request interrupted", text) else [text]
 
 

@@ -106,6 +106,7 @@ CALLS = {
     "Snapshot.owned_by": lambda w: given(w.snapshot.owned_by, "owner"),
     "Snapshot.terminals": lambda w: given(w.snapshot.terminals, "KEY", "key"),
     "Watcher.sync": lambda w: given(w.sync, w.changed(w.watcher)),
+    "Watcher.prove": lambda w: given(w.changed(w.watcher).prove, w.reader),
     "Watcher.wait": lambda w: given(w.watcher.wait, 0.01),
     "FleetWatcher.sync": lambda w: given(w.sync, w.changed(w.fleet)),
     "FleetWatcher.wait": lambda w: given(w.fleet.wait, 0.01),

@@ -7,6 +7,7 @@ It logs, as lines of JSON, each prompt that it `heard` and each question that wa
 | `framed`, `hidden`, `parked` | Has a box and a footer; hides the cursor too; leaves it elsewhere |
 | `gutter`, `spinner`, `footer` | Repeats its prompt; keeps redrawing; changes its footer |
 | `folds` | Shows a long paste as a note, and a person's keys behind it |
+| `indelible` | Ignores the erase key |
 | `deaf`, `numb` | Ignores its first two Enters, or all of them |
 | `hasty`, `newline` | Takes an Enter within 30 or 200 ms of a paste for a new line |
 | `continues` | Asks for more after a final colon, and logs an Enter there as an answer |
@@ -145,6 +146,8 @@ def press(key):
             events["person"] = pasted_at + dice.random() / 10
     elif key[0] == "\x15":
         typed = ""
+    elif key[0] == "\x7f":
+        typed = typed if "indelible" in habits else typed[:-1]
     elif key[0] != "\r":
         typed += key[0]
     elif ignored or "numb" in habits:

@@ -31,6 +31,7 @@ from paneproof._values.errors import ProofUnavailable
 from paneproof._values.json import pin_object
 from paneproof._values.outcome import Outcome, Report
 from paneproof._values.pin import Pane, Path, Pin, PinLike
+from paneproof._values.proof import Proof
 
 _LONGEST_SLEEP = 0.25
 """Seconds for which a watch may outlast its cancellation."""
@@ -69,6 +70,7 @@ class Call(Protocol):
     """One request, as its method sees it."""
 
     tmux: Tmux
+    number: int | float | str | None
     cancelled: threading.Event
 
     def ask(self, method: str, params: dict[str, Any], must_answer: bool) -> Any:
@@ -152,11 +154,7 @@ class Method:
                 leading += [*given.pop(it.name, ())]
         result = self.function(*leading, **given)
         if isinstance(result, Watcher):
-            with result:
-                for _ in _whenever_due(call, result):
-                    for event in result.sync():
-                        call.notify("event", {"event": event})
-            return None
+            return _send_events(call, result)
         if isinstance(result, Iterator):
             for step in result:
                 call.notify("progress", {"step": step})
@@ -185,6 +183,27 @@ def _whenever_due(call: Call, watcher: Watcher) -> Iterator[None]:
     while not call.cancelled.is_set():
         if due.poll(_LONGEST_SLEEP * 1000):
             yield
+
+
+_WATCHERS: dict[object, Watcher] = {}
+"""Each that is running, by the id of its request."""
+
+
+def _send_events(call: Call, watcher: Watcher) -> None:
+    with watcher:
+        _WATCHERS[call.number] = watcher
+        try:
+            for _ in _whenever_due(call, watcher):
+                for event in watcher.sync():
+                    call.notify("event", {"event": event})
+        finally:
+            _WATCHERS.pop(call.number, None)
+
+
+def _prove_watched(tmux: Tmux, watch: int | float | str, pin: PinLike) -> Proof:
+    """As `prove`, and nearly free while the `watch` request with this id is running."""
+    watcher = _WATCHERS.get(watch)
+    return (watcher and watcher._kept_proof(pin)) or tmux.prove(pin)
 
 
 _REFRESHERS: dict[int, Callable[[], None]] = {}
@@ -252,6 +271,7 @@ def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
 
 
 API = _methods_of(Tmux, "tmux") | {"whoami": Method(shortcuts.whoami)}
+API |= {"watcher.prove": Method(_prove_watched)}
 API |= _methods_of(Ledger, "ledger") | {"ledger.debts": Method(_debts, "ledger")}
 API |= _methods_of(Follower, "follower") | _methods_of(Names, "names")
 API |= _methods_of(Agent, "agent") | {"agent.start": Method(_start)}

@@ -296,19 +296,20 @@ impl Courier<'_, '_> {
         Paste { errand: Some(&errand), ..self.typing.paste(text, brackets) }.offer(&prover, &bound)
     }
 
-    /// Erases what an earlier call has left, and its tag, unless the cursor has moved since `view`.
+    /// Erases what an earlier call has left, unless the cursor has moved since `view`. Its tag goes
+    /// only if the program is seen to erase.
     fn erase(&mut self, length: usize, view: &View) -> Result<()> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
-        let errand = Errand::at_cursor(view, vec![tag::unset(note::TAG, bound.target.id)]);
+        let errand = Errand::at_cursor(view, Vec::new());
         let keys = "\x7f".repeat(length);
         Paste { errand: Some(&errand), ..self.typing.paste(&keys, Brackets::Never) }
             .offer(&prover, &bound)?;
         // Half of the text could be taken for a prompt, so the next look waits for the last key.
-        self.deadline.at_most(SLOW_DRAWING).try_until(|| -> Result<bool> {
+        let is_erased = self.deadline.at_most(SLOW_DRAWING).try_until(|| -> Result<bool> {
             Ok(self.look()?.is_ok_and(|now| !now.has_unread && now.at_cursor() != view.at_cursor()))
         })?;
-        Ok(())
+        if is_erased { self.remove_note() } else { Ok(()) }
     }
 
     fn remove_note(&self) -> Result<()> {

@@ -11,8 +11,8 @@ mod writes;
 pub(crate) use files::executable;
 pub(super) use files::{descriptors, open_file, working_folder};
 pub(crate) use notices::Notices;
-pub(crate) use sockets::{has_full_queue, has_listener, listens_on, sockets};
 pub use sockets::peer_of;
+pub(crate) use sockets::{has_full_queue, has_listener, listens_on, sockets};
 pub use table::table;
 pub(super) use table::{
     TICKS_PER_SECOND, children, is_running, name, realm, terminal_group, wall_start,

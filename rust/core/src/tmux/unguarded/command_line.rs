@@ -87,7 +87,8 @@ impl<'a> CommandLine<'a> {
             let streams_input =
                 ["split-window", "splitw", "display-message"].into_iter().any(means);
             // The binary closes a stream that it has used as a file, so later commands fail on it.
-            let is_shared = users_of_stream > 1 || (name.starts_with(b"s") && self.commands().count() > 1);
+            let is_shared =
+                users_of_stream > 1 || (name.starts_with(b"s") && self.commands().count() > 1);
             let spends_stream = has_file && is_shared && arguments.last() == Some(&&b"-"[..]);
             if (has_file && arguments.last().is_some_and(|it| *it != b"-" && !is_plain_file(it)))
                 || (streams_input && has_flag(b'I'))
