@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 VERSIONS ?= 3.2a 3.3a 3.4 3.5a 3.6a
-MACOS := aarch64-apple-darwin
 FUZZ_TARGETS ?= wire rows stat pin
 FUZZ_SECONDS ?= 300
 KILLS ?= 10000000
@@ -14,7 +13,7 @@ export PYO3_PYTHON := $(BIN)/python
 # The tests start many interpreters, each of which would otherwise compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents test-more-agents test-dropin build lint docs header bench bench-agents bench-rust torture simulate soak test-matrix fuzz \
+.PHONY: demo test test-agents test-more-agents test-dropin build lint docs header bench bench-agents bench-rust torture simulate mutants soak test-matrix fuzz \
 	check-macos check-workflow check-packages
 
 demo:
@@ -89,6 +88,11 @@ torture: build
 simulate:
 	KILLS=$(KILLS) cargo test --release --quiet --locked -p paneproof-core --lib simulation -- --nocapture
 
+# Plants each fault that cargo-mutants can think of in the deciding code, and lists those that no
+# test notices. ARGS=--list shows them all.
+mutants: build
+	.ci/mutants $(ARGS)
+
 soak: build
 	$(BIN)/python tests/helpers/soak.py $(SOAK_SECONDS)
 
@@ -101,11 +105,9 @@ fuzz:
 			-max_total_time=$(FUZZ_SECONDS) -dict=words.dict || exit; \
 	done
 
-# Linking for macOS is not possible elsewhere, but checking is.
+# ARGS=--release for a wheel that is fit to use.
 check-macos: .venv/ready
-	.ci/conda rust-macos rust=1.96.0 rust-std-$(MACOS)=1.96.0
-	PATH="$(CURDIR)/build/rust-macos/bin:$$PATH" cargo clippy --quiet --locked --workspace \
-		--target $(MACOS) --target-dir target/macos -- -D warnings
+	.ci/macos $(ARGS)
 
 check-workflow:
 	.ci/conda actionlint actionlint

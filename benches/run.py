@@ -63,7 +63,7 @@ def main():
     if given.write:
         pp.install_block(ROOT / "docs/performance.md", f"\n{report.page()}\n\n", marker="figures")
         (ROOT / "docs/performance.svg").write_text(report.chart(), "utf-8")
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+    if given.judge and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with open(summary, "a") as file:
             print(target_table(report.targets), file=file)
     if given.judge and (losses := [it for it in report.targets if it.is_gross_loss]):

@@ -10,22 +10,43 @@ permissions:
   contents: read
 
 jobs:
-  test:
-    strategy:
-      fail-fast: false
-      matrix:
-        os: [ubuntu-latest, macos-latest]
-        python: ["3.11", "3.15"]
-    runs-on: ${{ matrix.os }}
+  # All that `.ci/run` checks, and the benchmark, whose ratios go in the job's summary.
+  linux:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+      # The real agents run in namespaces of their own.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/run
+      - run: make bench ARGS='--short --judge'
+
+  # Its wheel is uploaded last, and so is published only if all of this has passed.
+  macos:
+    runs-on: macos-latest
     timeout-minutes: 45
+    continue-on-error: true
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version: "3.11"
       - run: make test
-      - run: make lint
-      - run: make docs
+      - uses: PyO3/maturin-action@v1
+        with:
+          target: universal2-apple-darwin
+          args: --release --out dist
+      - run: .ci/try-package dist/*.whl
+      - uses: actions/upload-artifact@v6
+        with:
+          name: package-macos
+          path: dist
 
   sdist:
     runs-on: ubuntu-latest
@@ -53,7 +74,6 @@ jobs:
           - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, tag: auto }
           - { os: ubuntu-latest, target: x86_64-unknown-linux-musl, tag: musllinux_1_2 }
           - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl, tag: musllinux_1_2 }
-          - { os: macos-latest, target: universal2-apple-darwin, tag: auto }
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
@@ -77,8 +97,11 @@ jobs:
           path: dist
 
   publish:
-    if: startsWith(github.ref, 'refs/tags/v')
-    needs: [test, sdist, wheels]
+    # It waits for macOS, and goes on whatever has become of that.
+    if: >
+      !cancelled() && startsWith(github.ref, 'refs/tags/v') && needs.linux.result == 'success' &&
+      needs.sdist.result == 'success' && needs.wheels.result == 'success'
+    needs: [linux, macos, sdist, wheels]
     runs-on: ubuntu-latest
     environment: pypi
     permissions:

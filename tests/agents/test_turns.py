@@ -107,7 +107,8 @@ class Talk:
         return self.screen().splitlines()[int(row)]
 
     def type(self, text):
-        """As a person does."""
+        """As a person does, who lets the last answer finish appearing."""
+        self.program.tmux.wait_idle(self.agent.pin, 0.5)
         self.program.tmux.submit(self.agent.pin, text)
 
     def ask(self, text, *plan, timeout=60):
@@ -199,12 +200,13 @@ class Talk:
         assert (turn.status, (self.program.folder / text).exists()) == ("done", True)
         if not self.is_claude:
             thread = re.findall(
-                r'"agent_id\\*":\\*"([\w-]+)', "".join(map(Path.read_text, self.transcript()))
+                r'"agent_id\\*":\\*"([\w-]+)',
+                "".join(map(Path.read_text, sorted(self.transcript()))),
             )[-1]
             self.ask(f"close-{text}", Call("close_agent", {"target": thread}, "multi_agent_v1"))
 
     def transcript(self):
-        return self.program.home.rglob(f"*{self.agent.status().session_id}.jsonl")
+        return self.program.home.rglob(f"*{self.agent.status().session_id}*.jsonl")
 
     def parallel(self, text):
         wanted = {f"{text}-{it}": not self.direct or self.dice.random() < 0.6 for it in "abc"}
@@ -270,6 +272,7 @@ class Talk:
                 Shell(f"touch {text}"),
             )
         else:
+            self.program.tmux.wait_idle(self.agent.pin, 0.5)
             self.program.tmux.press(self.agent.pin, "BTab")
             rig.until(lambda: "Plan mode" in self.screen().rstrip().rpartition("›")[2])
             steps = [Say(f"<proposed_plan>\nDo {text}.\n</proposed_plan>")]
@@ -359,6 +362,7 @@ class Talk:
             tmux.wait_for(pin, sign, quiet=DEAF)
             tmux.press(pin, *keys, gap=0.3)
         rig.until(lambda: f"undone {text}" in self.input())
+        time.sleep(DEAF)
         tmux.press(pin, "C-u")
         rig.until(
             lambda: f"undone {text}" not in self.input() and self.agent.status().state == "idle"

@@ -46,7 +46,7 @@ def _stop_directly(
 ) -> TurnStart | None:
     if look.status.state == "idle":
         return None
-    if driver.kind.has_queue(driver.rows(core)):
+    if _has_queue(core, driver):
         raise _queued(driver.pin, is_pressed=False)
     channel = require_channel(core, driver.pin, look, "this interrupt")
     found = channel.act(messages.Interrupt(), max(deadline.left(), _GRACE))
@@ -66,7 +66,7 @@ def _stop_with_escape(core: Client, driver: Driver, deadline: Deadline) -> TurnS
             return True
         if look.status.state == "starting" or time.monotonic() < pressed_at + _BETWEEN_KEYS:
             return None
-        if look.menu is None and driver.kind.has_queue(driver.rows(core)):
+        if look.menu is None and _has_queue(core, driver):
             raise _queued(pin, is_pressed=pressed_at > 0)
         had_draft = had_draft or bool(driver.draft(core))
         # Those two looks took time, and an idle agent must get no Escape.
@@ -82,6 +82,14 @@ def _stop_with_escape(core: Client, driver: Driver, deadline: Deadline) -> TurnS
     if not had_draft:
         _erase_returned_prompt(core, driver, Deadline(min(RECORDING, deadline.left())))
     return latest_start(core, driver, driver.last_record)
+
+
+def _has_queue(core: Client, driver: Driver) -> bool:
+    """An interface that lags may still show as queued what the agent has taken."""
+    patience = Deadline(_GRACE)
+    while (has_queue := driver.kind.has_queue(driver.rows(core))) and patience.left():
+        time.sleep(_LOOKING)
+    return has_queue
 
 
 def _queued(pin: Pin, is_pressed: bool) -> Refused | OutcomeUnknown:

@@ -8,9 +8,13 @@ from paneproof._agents.prompts import cleaned, type_command
 from paneproof._agents.waits import is_idle, lock_input, require_channel, time_to_type, until
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import drive
+from paneproof._backend.waits import wait_idle
 from paneproof._native import Client
 from paneproof._values.errors import OutcomeUnknown, Refused, WaitTimeout
 from paneproof._values.pin import Pin
+
+_DRAWN = 0.5
+"""Seconds for which a screen must stand still."""
 
 
 @step(acts=True)
@@ -39,6 +43,8 @@ def clear_conversation(core: Client, pin: Pin, timeout: float | None) -> None:
         if driver.kind.clearing is None:
             channel.act(messages.Clear(), deadline.left())
         else:
+            # An interface takes no such command while it is still drawing the last answer.
+            drive(wait_idle(core, pin, _DRAWN, deadline.left()))
             type_command(core, driver, driver.kind.clearing, deadline)
 
         def is_new(look: Look) -> bool | None:

@@ -144,6 +144,15 @@ def slices(seconds: float) -> Iterator[float]:
             return
 
 
+def has_reader(descriptor: int, seconds: float = 0) -> bool:
+    """False as soon as the reader of a pipe has gone. macOS gives `POLLNVAL` for any terminal."""
+    (events := select.poll()).register(descriptor, select.POLLHUP)
+    found = sum(event for _, event in events.poll(seconds * 1000))
+    if found == select.POLLNVAL:
+        time.sleep(seconds)
+    return found in (0, select.POLLNVAL)
+
+
 def block(request: Blocking) -> Any:
     """Carry one request out on this thread."""
     if isinstance(request, Work):

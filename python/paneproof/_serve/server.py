@@ -23,7 +23,7 @@ import msgspec
 from paneproof import _native
 from paneproof._api.tmux import Tmux
 from paneproof._backend.interface import Transport
-from paneproof._backend.waiting import interrupted_by
+from paneproof._backend.waiting import has_reader, interrupted_by
 from paneproof._link import protocol
 from paneproof._link.protocol import (
     API_ERROR,
@@ -162,10 +162,10 @@ class RpcServer:
 
     def _end_waits(self) -> None:
         """Let each wait go on to its deadline, for as long as somebody reads the answers."""
-        reader, ended_at = select.poll(), time.monotonic()
-        reader.register(self._output, select.POLLHUP)
+        ended_at = time.monotonic()
         while calls := list(self._calls):
-            is_unread, is_late = reader.poll(10), time.monotonic() > ended_at + _AFTER_INPUT
+            is_unread = not has_reader(self._output, 0.01)
+            is_late = time.monotonic() > ended_at + _AFTER_INPUT
             for call in calls:
                 is_watch = call.method.is_wait and "timeout" not in call.method.signature.hints
                 if is_watch or (call.method.is_wait and is_unread) or (call.is_endless and is_late):

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
-import select
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from paneproof._backend.waiting import has_reader
 from paneproof._values.agent import Request
 from paneproof._values.json import plain
 
@@ -98,6 +98,4 @@ def emit_result(text: str, as_json: bool, value: object = None) -> None:
 
 def is_read() -> bool:
     """False once the reader of a pipe has gone."""
-    reader = select.poll()
-    reader.register(sys.stdout, select.POLLHUP)
-    return not reader.poll(0)
+    return has_reader(sys.stdout.fileno())

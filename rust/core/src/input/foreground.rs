@@ -50,9 +50,11 @@ fn names_of(argv: &[Vec<u8>]) -> impl Iterator<Item = &[u8]> {
         path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
     }
     let program = argv.first().map(|path| base(path));
-    let is_version = |rest: &[u8]| rest.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
+    // A free-threaded Python ends in `t`, and one in a macOS framework is `Python`.
+    let is_version = |rest: &[u8]| rest.iter().all(|it| it.is_ascii_digit() || b".t".contains(it));
+    let lowered = program.unwrap_or_default().to_ascii_lowercase();
     let is_interpreter = INTERPRETERS.iter().any(|name| {
-        program.and_then(|it| it.strip_prefix(name.as_bytes())).is_some_and(is_version)
+        lowered.strip_prefix(name.as_bytes()).is_some_and(is_version)
     });
     // After `-c` comes code, which only mentions the programs that it runs.
     let is_code =
@@ -68,6 +70,8 @@ mod tests {
         for (line, is_agent) in [
             ("/opt/agent --x", true),
             ("python3.11 -u /opt/agent", true),
+            ("python3.14t agent", true),
+            ("/Python.app/Contents/MacOS/Python agent", true),
             ("/bin/sh ./agent", true),
             ("sh -ec agent", false),
             ("sh wrapper agent", false),

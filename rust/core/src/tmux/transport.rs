@@ -104,7 +104,11 @@ impl<'a> Route<'a> {
     }
 
     pub fn peer(&self) -> Result<Peer> {
-        Ok(Peer::of(self.connection.as_fd(), self.settings.address.path())?)
+        match Peer::of(self.connection.as_fd(), self.settings.address.path()) {
+            // macOS forgets a peer that has closed its end.
+            Err(error) if error.kind() == std::io::ErrorKind::NotConnected => Err(Why::hung_up().into()),
+            peer => Ok(peer?),
+        }
     }
 
     /// Runs a request that changes nothing, and says who answered.

@@ -6,9 +6,9 @@ use std::io;
 
 use rustix::process::Signal;
 
-use crate::os::{Process, token_call, version_of};
+use crate::os::{AuditToken, Process, token_call, version_of};
 
-type SignalByToken = unsafe extern "C" fn(token: &mut [u32; 8], signal: c_int) -> c_int;
+type SignalByToken = unsafe extern "C" fn(token: &mut AuditToken, signal: c_int) -> c_int;
 
 /// False if this system has no such call, and so nothing was sent.
 pub(super) fn send(process: Process, signal: Signal) -> io::Result<bool> {
@@ -19,7 +19,7 @@ pub(super) fn send(process: Process, signal: Signal) -> io::Result<bool> {
     while let Some(version) =
         version_of(process.pid, process.birth)?.filter(|it| tried != Some(*it))
     {
-        // SAFETY: an audit token is eight words, with the pid sixth and its version last.
+        // SAFETY: the call only reads the token.
         match unsafe { call(&mut [0, 0, 0, 0, 0, process.pid, 0, version], signal.as_raw()) } {
             0 => break,
             // An exec gives the same process a new version.

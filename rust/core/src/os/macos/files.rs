@@ -14,7 +14,13 @@ struct FileWithPath {
     node: libc::vnode_info_path,
 }
 
-const _: () = assert!(size_of::<FileWithPath>() == 1200);
+in_headers! {
+    "PROC_PIDFDVNODEPATHINFO" => FLAVOR_PATH,
+    "sizeof(struct vnode_fdinfowithpath)" => size_of::<FileWithPath>(),
+    "offsetof(struct vnode_fdinfowithpath, pvip)" => std::mem::offset_of!(FileWithPath, node),
+    "sizeof(struct proc_fdinfo)" => size_of::<[i32; 2]>(),
+    "offsetof(struct proc_fdinfo, proc_fdtype)" => size_of::<i32>(),
+}
 
 fn path_of(node: &libc::vnode_info_path) -> Option<PathBuf> {
     let bytes = Vec::from_iter(node.vip_path.as_flattened().iter().map(|it| it.cast_unsigned()));

@@ -1,6 +1,9 @@
 //! macOS.
 #![allow(unsafe_code, reason = "no safe crate covers libproc")]
 
+#[macro_use]
+mod headers;
+
 mod files;
 mod notices;
 mod sockets;
@@ -26,7 +29,7 @@ pub(crate) use writes::{Writes, shares_terminals};
 
 /// What a permit needs to signal exactly one process.
 pub(crate) mod for_permits {
-    pub(crate) use super::table::{token_call, version_of};
+    pub(crate) use super::table::{AuditToken, token_call, version_of};
 }
 
 /// XNU has no such thing, so a parent must end its children itself.

@@ -13,6 +13,7 @@ use crate::os::socket::Sockets;
 
 const FLAVOR_SOCKET: c_int = 3;
 const KIND_UNIX: u32 = 3;
+const PATH_START: usize = 2;
 
 /// `struct socket_fdinfo`, with its union as `struct un_sockinfo`.
 #[repr(C)]
@@ -35,7 +36,37 @@ struct SocketInfo {
     rest: [u8; 257],
 }
 
-const _: () = assert!(size_of::<SocketInfo>() == 792);
+in_headers! {
+    "PROC_PIDFDSOCKETINFO" => FLAVOR_SOCKET,
+    "SOCKINFO_UN" => KIND_UNIX,
+    "sizeof(struct socket_fdinfo)" => size_of::<SocketInfo>(),
+    "offsetof(struct sockaddr_un, sun_path)" => PATH_START,
+    "offsetof(struct socket_fdinfo, psi.soi_so)"
+        => std::mem::offset_of!(SocketInfo, socket),
+    "offsetof(struct socket_fdinfo, psi.soi_type)"
+        => std::mem::offset_of!(SocketInfo, socket_type),
+    "offsetof(struct socket_fdinfo, psi.soi_options)"
+        => std::mem::offset_of!(SocketInfo, options),
+    "offsetof(struct socket_fdinfo, psi.soi_qlen)"
+        => std::mem::offset_of!(SocketInfo, queued),
+    "offsetof(struct socket_fdinfo, psi.soi_kind)"
+        => std::mem::offset_of!(SocketInfo, kind),
+    "offsetof(struct socket_fdinfo, psi.soi_proto.pri_un.unsi_conn_so)"
+        => std::mem::offset_of!(SocketInfo, peer),
+    "offsetof(struct socket_fdinfo, psi.soi_proto.pri_un.unsi_addr)"
+        => std::mem::offset_of!(SocketInfo, name),
+}
+
+impl SocketInfo {
+    /// Empty if it has none.
+    fn path(&self) -> &[u8] {
+        self.name[PATH_START..].split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+
+    fn is_listening(&self) -> bool {
+        i32::from(self.options) & libc::SO_ACCEPTCONN != 0
+    }
+}
 
 fn describe(pid: u32, descriptor: i32) -> Option<SocketInfo> {
     // SAFETY: the structure holds only integers, and `out` points to `size` writable bytes.
@@ -60,13 +91,8 @@ fn descriptions(pid: u32) -> io::Result<Vec<SocketInfo>> {
 pub(crate) fn has_full_queue(socket: &Path) -> bool {
     let file = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let Some(wanted) = file(socket) else { return false };
-    let listens = |it: &SocketInfo| {
-        let name = it.name[2..].split(|&byte| byte == 0).next().unwrap_or_default();
-        i32::from(it.options) & libc::SO_ACCEPTCONN != 0
-            && it.queued > 0
-            && file(OsStr::from_bytes(name).as_ref()) == Some(wanted)
-    };
-    servers_sockets().any(|it| listens(&it))
+    let is_wanted = |it: &SocketInfo| file(OsStr::from_bytes(it.path()).as_ref()) == Some(wanted);
+    servers_sockets().any(|it| it.is_listening() && it.queued > 0 && is_wanted(&it))
 }
 
 /// The sockets of `pid`. Fails for another user's process.
@@ -76,9 +102,9 @@ pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
         sockets.open.push(found.socket);
         sockets
             .listening
-            .extend((i32::from(found.options) & libc::SO_ACCEPTCONN != 0).then_some(found.socket));
+            .extend(found.is_listening().then_some(found.socket));
         // A connected socket that has a name got it from the listener that accepted it.
-        if found.socket_type == libc::SOCK_STREAM && found.peer != 0 && found.name[2] != 0 {
+        if found.socket_type == libc::SOCK_STREAM && found.peer != 0 && !found.path().is_empty() {
             sockets.clients.push(Some(found.peer));
         }
     }
@@ -87,11 +113,7 @@ pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
 
 /// Whether a tmux server listens on a socket that it made at `path`, wherever that file is now.
 pub(crate) fn has_listener(path: &Path) -> bool {
-    let listens = |it: &SocketInfo| {
-        let name = it.name[2..].split(|&byte| byte == 0).next().unwrap_or_default();
-        i32::from(it.options) & libc::SO_ACCEPTCONN != 0 && name == path.as_os_str().as_bytes()
-    };
-    servers_sockets().any(|it| listens(&it))
+    servers_sockets().any(|it| it.is_listening() && it.path() == path.as_os_str().as_bytes())
 }
 
 fn servers_sockets() -> impl Iterator<Item = SocketInfo> {

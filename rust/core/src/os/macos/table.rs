@@ -20,6 +20,9 @@ const FLAG_IS_EXITING: u32 = 0x4;
 const FLAG_HAS_TERMINAL: u32 = 0x80;
 const FLAG_HAS_EXEC: u32 = 0x4000;
 
+/// The pid is its sixth word, and the version of that pid its last.
+pub(crate) type AuditToken = [u32; 8];
+
 /// `struct proc_bsdshortinfo`
 #[repr(C)]
 #[derive(Default)]
@@ -34,7 +37,8 @@ struct Short {
     other_credentials: [u32; 6],
 }
 
-/// `struct proc_uniqidentifierinfo`
+/// `struct proc_uniqidentifierinfo`, which is in no public header, and nor is its flavor. XNU has it in
+/// `bsd/sys/proc_info_private.h`. A call fails unless it fills exactly this many bytes.
 #[repr(C)]
 #[derive(Default)]
 struct Unique {
@@ -50,6 +54,23 @@ struct Unique {
 struct Timebase {
     numerator: u32,
     denominator: u32,
+}
+
+in_headers! {
+    "PROC_PIDT_SHORTBSDINFO" => FLAVOR_SHORT,
+    "PROC_FLAG_INEXIT" => FLAG_IS_EXITING,
+    "PROC_FLAG_CONTROLT" => FLAG_HAS_TERMINAL,
+    "PROC_FLAG_EXEC" => FLAG_HAS_EXEC,
+    "sizeof(struct proc_bsdshortinfo)" => size_of::<Short>(),
+    "offsetof(struct proc_bsdshortinfo, pbsi_ppid)" => std::mem::offset_of!(Short, parent),
+    "offsetof(struct proc_bsdshortinfo, pbsi_pgid)" => std::mem::offset_of!(Short, group),
+    "offsetof(struct proc_bsdshortinfo, pbsi_status)" => std::mem::offset_of!(Short, status),
+    "offsetof(struct proc_bsdshortinfo, pbsi_comm)" => std::mem::offset_of!(Short, name),
+    "offsetof(struct proc_bsdshortinfo, pbsi_flags)" => std::mem::offset_of!(Short, flags),
+    "offsetof(struct proc_bsdshortinfo, pbsi_uid)" => std::mem::offset_of!(Short, user),
+    "sizeof(struct mach_timebase_info)" => size_of::<Timebase>(),
+    "offsetof(struct mach_timebase_info, denom)" => std::mem::offset_of!(Timebase, denominator),
+    "sizeof(audit_token_t)" => size_of::<AuditToken>(),
 }
 
 unsafe extern "C" {
