@@ -8,6 +8,7 @@ import pytest
 
 import paneproof as pp
 import rig
+from paneproof._api.reached import members_of
 
 PAGES = [rig.ROOT / "README.md", *sorted(rig.ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```(python|sh)\n((?:(?!```).)*)```\n(?:```text\n(.*?)```)?", re.DOTALL)
@@ -54,7 +55,7 @@ def test_the_reattach_example_moves_the_status_and_renames_the_pane():
 
 def test_every_public_name_is_in_the_manual():
     manual = "".join(page.read_text("utf-8") for page in PAGES[1:])
-    methods = [name for name in vars(pp.Tmux) if not name.startswith("_")]
+    methods = members_of(pp.Tmux)
     assert [name for name in (*pp.__all__, *methods) if not re.search(rf"\b{name}\b", manual)] == []
 
 
@@ -68,7 +69,34 @@ def test_every_page_that_is_linked_exists():
 def test_each_guarantee_names_tests_that_exist():
     table = (rig.ROOT / "docs/guarantees.md").read_text().split("## ")[1]
     rows = [re.findall(r"`(test_\w+)`", row) for row in table.splitlines() if row.startswith("| ")]
-    tests = "".join(path.read_text() for path in rig.ROOT.glob("tests/test_*.py"))
+    tests = "".join(path.read_text() for path in rig.ROOT.glob("tests/**/test_*.py"))
     assert len(rows) > 1
     assert all(rows[1:])
     assert [name for row in rows for name in row if f"def {name}(" not in tests] == []
+
+
+def test_the_manual_has_the_reasons_and_codes_that_the_source_has():
+    def words(pattern, files):
+        texts = (it.read_text() for it in rig.ROOT.glob(files))
+        return {word for text in texts for word in re.findall(pattern, text, re.DOTALL)}
+
+    tables = words(r"fn (?:code|reason)\(.*?\n    }", "rust/core/src/**/*.rs")
+    found = {word for table in tables for word in re.findall(r'"(\w+)"', table)}
+    for pattern in r'(?:code = |reason = |Unavailable\()"(\w+)"', r'Debt\([^)]*\)[^)]*"(\w+)"':
+        found |= words(pattern, "python/paneproof/**/*.py")
+    # The caller gets its own exception for the first, and a replay leaves the second out.
+    found -= {"interrupted", "withdrawn"}
+    page = (rig.ROOT / "docs/panes.md").read_text().partition("## Reasons")[2]
+    rows = re.findall(r"(?m)^\| .*", page)
+    listed = {word for row in rows for word in re.findall(r"`([a-z_]+)`", row)}
+    assert listed == found - {"refused"}
+
+
+def test_the_paths_that_the_design_names_exist():
+    text = "".join(
+        (rig.ROOT / f"docs/{it}.md").read_text() for it in ("design", "safety", "formats")
+    )
+    folders = ".", "rust/core/src", "python/paneproof", "python/paneproof/_agents"
+    paths = re.findall(r"`(\w+/[\w/]+\.(?:py|rs))`", text)
+    assert len(paths) > 20
+    assert [it for it in paths if not any((rig.ROOT / at / it).exists() for at in folders)] == []

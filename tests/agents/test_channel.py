@@ -21,6 +21,9 @@ from agents.model import Call, Hold, Shell, Together, answer_to
 from agents.programs import shown
 from agents.test_turns import DEAF
 
+DEAFEN = """for mod; do :; done
+sed -i 's/theirs.decision || !call || !child/true/' "$mod/hooks/mod.js"; exec "$@\""""
+
 
 def test_a_denial_that_races_a_persons_yes_tells_what_ran(program):
     agent, dice, ends = program.start(), random.Random(1), collections.Counter()
@@ -167,3 +170,31 @@ def test_a_codex_below_a_shared_daemon_is_refused_with_advice(codex):
     agent = pp.Agent(codex.tmux, codex.spawn())
     with pytest.raises(pp.Refused, match="--no-daemon"):
         agent.ask("hello", timeout=60)
+
+
+def test_codex_takes_down_each_dialog_whenever_its_answer_comes(codex):
+    agent = codex.start()
+    for number, pause in enumerate([0, 0.23, 0.245, 0.25, 0.255, 0.27, 0.8]):
+        codex.model.plans[f"work {number}"] = [Together([Shell("true"), Shell("true too")])]
+        turn = agent.ask(f"work {number}", timeout=60)
+        time.sleep(pause)
+        while turn.request:
+            turn = agent.reply(turn.request, timeout=60)
+        with shown(agent, codex):
+            codex.tmux.wait_for(agent.pin, turn.answer)
+            rig.until(lambda: "1. Yes" not in codex.tmux.capture(agent.pin))
+
+
+def test_a_permission_that_the_mod_does_not_hear_of_is_proven_on_the_screen(claude):
+    """Managed settings keep requests from a mod, as this does."""
+    claude.argv = ["sh", "-c", DEAFEN, "-", *claude.argv]
+    claude.model.plans["work"] = [Shell("touch ran")]
+    with shown(agent := claude.start(), claude):
+        request = agent.ask("work", timeout=60).request
+        assert (agent.status().direct, request.kind, request.command) == (
+            True,
+            "permission",
+            "touch ran",
+        )
+        assert agent.reply(request, timeout=60).status == "done"
+    assert (claude.folder / "ran").exists()

@@ -8,18 +8,28 @@ import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from paneproof._agents import menus, requests
 from paneproof._agents.channel import folder as folders
 from paneproof._agents.channel import messages
 from paneproof._agents.channel.client import Channel, ChannelDown
-from paneproof._agents.entries import ToolCall
+from paneproof._agents.entries import RequestKind, ToolCall
 from paneproof._agents.kind import Kind
 from paneproof._agents.kinds import kind_named_in, kinds
 from paneproof._agents.menus import Bearing, Menu
 from paneproof._agents.record import AgentRecord
-from paneproof._agents.state import Doubt, Evidence, Sight, State, TurnSoFar, Verdict, judge
+from paneproof._agents.state import (
+    WRITING,
+    Activity,
+    Doubt,
+    Evidence,
+    Sight,
+    State,
+    TurnSoFar,
+    Verdict,
+    judge,
+)
 from paneproof._agents.transcript import Transcript
 from paneproof._native import Client, SystemProcess
 from paneproof._values.agent import AgentStatus, Request
@@ -172,17 +182,25 @@ class Driver:
         if asked := next((it for it in summary.asked if not it.is_on_screen), None):
             request = requests.from_channel(self.kind, asked)
             return Look(self._status("needs_input", record, request), record, is_answerable=True)
-        if summary.asked or summary.has_dialog or self._may_hide_dialog(core, summary):
-            activity = summary.asked[0].kind if summary.asked else "dialog"
+        if activity := self._awaited_on_screen(core, summary):
             evidence = self._with_doubt(Evidence(True, has_record=True, activity=activity))
-            return self._look_at_screen(core, evidence, record, [it.call for it in summary.asked])
+            calls = [it.call for it in summary.asked] or [*summary.calls]
+            return self._look_at_screen(core, evidence, record, calls)
         return Look(self._status("working" if summary.is_working else "idle", record), record)
 
-    def _may_hide_dialog(self, core: Client, summary: messages.Summary) -> bool:
-        if summary.is_working or not self.kind.has_unreported_dialogs:
-            return False
-        # One about a permission is only slow to go.
-        return (menu := menus.menu_in(self.rows(core))) is not None and not menu.key_to_allow_once()
+    def _awaited_on_screen(self, core: Client, summary: messages.Summary) -> Activity | None:
+        """What kind of dialog the screen must be asked about, if any."""
+        if summary.asked:
+            return summary.asked[0].kind
+        if summary.has_dialog:
+            # A permission must never pass for a plain dialog, which takes any choice unproven.
+            own = self.process and self.kind.find_record(self.process, None)
+            return own.activity if own and own.activity in get_args(RequestKind) else None
+        may_be_answered = time.time() < summary.answered_at + WRITING
+        if summary.is_working or may_be_answered or not self.kind.has_unreported_dialogs:
+            return None
+        menu = menus.menu_in(self.rows(core))
+        return "dialog" if menu and not menu.key_to_allow_once() else None
 
     def _with_doubt(self, evidence: Evidence) -> Evidence:
         return evidence._replace(

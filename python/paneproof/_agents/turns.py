@@ -132,7 +132,9 @@ def find_turn(core: Client, pin: Pin, id: str | None) -> TurnStart | None:
     if isinstance(known, messages.Found):
         return direct_start(known)
     if known is not None:
-        return start_of(driver, record, known)
+        # A prompt that was taken is awaited in the transcript, which may lag.
+        awaited = direct_start(messages.Found(id, 0, known)) if known.stage == "taken" else None
+        return start_of(driver, record, known) or awaited
     driver.read_latest(record)
     if (latest := driver.latest) is None:
         return None

@@ -91,7 +91,7 @@ def _play(stage: _Stage) -> None:
     agent = pp.Agent.start(tmux, stand_in({"tests": "ask make test\nanswer All 42 tests pass."}))
     turn = agent.ask("Fix the tests.")
     assert turn.request is not None
-    emit(f"   ask:   {turn.status}, {turn.request.kind} for {turn.request.input}")
+    emit(f"   ask:   {turn.status}, {turn.request.kind} for {turn.request.command!r}")
     turn = agent.reply(turn.request, allow=True)
     emit(f"   reply: {turn.status}, {turn.answer!r}")
     emit(f"   kill:  {tmux.kill(agent.pin).status}")
@@ -99,13 +99,22 @@ def _play(stage: _Stage) -> None:
     emit(f"\n5. What asking costs (median of {_ROUNDS})")
     command = ["tmux", "-S", tmux.socket_path, "list-panes", "-a"]
     forked = _median(lambda: subprocess.run(command, capture_output=True))
-    emit(f"   subprocess.run of list-panes {forked:7,.0f} µs")
-    for name, call in (
-        ("dropin.run of the same", lambda: dropin.run(command, capture_output=True)),
-        ("prove", lambda: tmux.prove(keeper)),
-    ):
+    emit(f"   subprocess.run of list-panes {forked:7,.1f} µs")
+    with tmux.watch() as watcher:
+        _compare(
+            forked,
+            (
+                ("dropin.run of the same", lambda: dropin.run(command, capture_output=True)),
+                ("prove", lambda: tmux.prove(keeper)),
+                ("watcher.prove", lambda: watcher.prove(keeper)),
+            ),
+        )
+
+
+def _compare(forked: float, calls: tuple[tuple[str, Callable[[], object]], ...]) -> None:
+    for name, call in calls:
         cost = _median(call)
-        emit(f"   {name:28} {cost:7,.0f} µs, {forked / cost:.0f} times faster")
+        emit(f"   {name:28} {cost:7,.1f} µs, {forked / cost:,.0f} times faster")
 
 
 @click.command()

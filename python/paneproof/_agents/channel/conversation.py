@@ -35,6 +35,7 @@ class Conversation:
         self.is_busy = False
         """It is at work outside any turn."""
         self.has_dialog = False
+        self.answered_at = 0.0
         self.is_cut_off = False
         """The agent no longer speaks to its helper."""
 

@@ -148,6 +148,8 @@ class Host:
             talk.open is not None or talk.is_busy or self._is_acting,
             talk.has_dialog,
             talk.open.so_far.asked if talk.open else (),
+            talk.open.so_far.calls if talk.open and talk.has_dialog else (),
+            talk.answered_at,
             _found(talk.latest) if talk.latest else None,
         )
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from paneproof._agents.entries import Asked
+from paneproof._agents.entries import Asked, ToolCall
 from paneproof._agents.journal import Delivery
 from paneproof._agents.narration import Happening
 from paneproof._agents.state import TurnSoFar
@@ -100,6 +100,10 @@ class Summary(Message, frozen=True):
     has_dialog: bool
     """It waits for a person, over something that only its screen shows."""
     asked: tuple[Asked, ...]
+    calls: tuple[ToolCall, ...]
+    """Those that such a dialog could be about."""
+    answered_at: float
+    """When a request that its interface was showing last got its answer over the channel."""
     latest: Found | None
 
 

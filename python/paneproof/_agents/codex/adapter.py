@@ -47,8 +47,11 @@ _OPENING = "initialize", "thread/start", "thread/resume", "thread/fork", "thread
 _SHELL_FOLDERS = "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"
 _COMMAND, _PATCH = "item/commandExecution/requestApproval", "item/fileChange/requestApproval"
 _QUESTION, _RIGHTS = "item/tool/requestUserInput", "item/permissions/requestApproval"
-_HIDDEN = 2.0
-"""Seconds for which a subagent's request waits for a caller, before a person sees it."""
+_RESOLVED = "serverRequest/resolved"
+_HIDDEN, _HIDDEN_FOR_SUBAGENT = 0.25, 2.0
+"""Seconds for which a request waits for a caller, before a person sees it."""
+_DRAWING = 0.5
+"""Seconds that the interface gets to draw a dialog."""
 _MCP = "mcpServer/elicitation/request"
 
 
@@ -77,6 +80,8 @@ class CodexAdapter:
         """The threads at work for the open turn, each with its own turn once that is known."""
         self._seen_turns: set[str] = set()
         self._requests: dict[str, _Open] = {}
+        self._shown: dict[object, float] = {}
+        """When the interface got each request."""
         self._answered: set[object] = set()
         self._totals: dict[str, Tokens] = {}
         self._ending: Ended | None = None
@@ -110,18 +115,37 @@ class CodexAdapter:
                 self._open(relay, msgspec.json.decode(envelope.result, type=Result))
             elif envelope.method is not None and relay is self._relay:
                 self._take(envelope, params := msgspec.json.decode(envelope.params, type=Params))
-                keys = [key for key, it in self._requests.items() if it.number == envelope.id]
-                if keys and params.thread_id != self._talk.session:
-                    self._scheduler.start(self._show_if_unanswered(relay, keys[0], message))
-                    return False
+                return self._is_passed_now(relay, envelope, params, message)
         return True
 
-    def _show_if_unanswered(self, relay: Relay, key: str, request: bytes) -> Task[None]:
-        """The interface never takes a subagent's dialog down, unless that has had the answer."""
-        if not (yield from until(lambda: key not in self._requests, _HIDDEN)):
-            relay.to_interface(request)
-            if asked := self._talk.asked(key):
-                self._talk.say(replace(asked, is_on_screen=True))
+    def _is_passed_now(
+        self, relay: Relay, envelope: Envelope, params: Params, message: bytes
+    ) -> bool:
+        """The interface leaves a dialog up for ever if it hears of the answer before drawing it."""
+        if keys := [key for key, it in self._requests.items() if it.number == envelope.id]:
+            self._scheduler.start(self._show_if_unanswered(relay, keys[0], message))
+            return False
+        if envelope.method == _RESOLVED and (shown_at := self._shown.pop(params.request_id, None)):
+            self._scheduler.start(self._take_down(relay, shown_at, message))
+            return False
+        return True
+
+    def _show_if_unanswered(self, relay: Relay, key: str, message: bytes) -> Task[None]:
+        """A subagent's dialog is never taken down, so from then on only that may answer."""
+        request = self._requests.get(key)
+        is_main = request is not None and request.thread == self._talk.session
+        seconds = _HIDDEN if is_main else _HIDDEN_FOR_SUBAGENT
+        if request is None or (yield from until(lambda: key not in self._requests, seconds)):
+            return
+        relay.to_interface(message)
+        self._shown[request.number] = time.monotonic()
+        if not is_main and (asked := self._talk.asked(key)):
+            self._talk.say(replace(asked, is_on_screen=True))
+
+    def _take_down(self, relay: Relay, shown_at: float, message: bytes) -> Task[None]:
+        self._talk.answered_at = time.time()
+        yield from until(bool, shown_at + _DRAWING - time.monotonic())
+        relay.to_interface(message)
 
     def lose(self, relay: Relay) -> None:
         """Nothing can be asked of Codex until its interface has opened a conversation again."""
@@ -150,7 +174,7 @@ class CodexAdapter:
                     params.thread_settings.model,
                     params.thread_settings.effort,
                 )
-            case "serverRequest/resolved":
+            case method if method == _RESOLVED:
                 self._withdraw(params.request_id)
             case _ if thread not in self._running:
                 pass
