@@ -2,7 +2,10 @@
 //!
 //! - `reader` asks the `kernel` for a `table` through which no process can slip.
 //! - `members` decides from such tables who is in a family, and `sharing` whom others need.
+//! - `cases` tests each kind of evidence, at the edge where it stops being enough.
 
+#[cfg(test)]
+pub(crate) mod cases;
 mod kernel;
 mod members;
 mod reader;

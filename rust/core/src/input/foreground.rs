@@ -53,9 +53,9 @@ fn names_of(argv: &[Vec<u8>]) -> impl Iterator<Item = &[u8]> {
     // A free-threaded Python ends in `t`, and one in a macOS framework is `Python`.
     let is_version = |rest: &[u8]| rest.iter().all(|it| it.is_ascii_digit() || b".t".contains(it));
     let lowered = program.unwrap_or_default().to_ascii_lowercase();
-    let is_interpreter = INTERPRETERS.iter().any(|name| {
-        lowered.strip_prefix(name.as_bytes()).is_some_and(is_version)
-    });
+    let is_interpreter = INTERPRETERS
+        .iter()
+        .any(|name| lowered.strip_prefix(name.as_bytes()).is_some_and(is_version));
     // After `-c` comes code, which only mentions the programs that it runs.
     let is_code =
         |word: &[u8]| word.starts_with(b"-") && !word.starts_with(b"--") && word.ends_with(b"c");

@@ -4,9 +4,12 @@
 //! - In order: `plan` proves, `commit` is the point of no return, `phases` signal, and `removal`
 //!   closes the pane. `batch` sends many guards at once, and `zoom` restores a window.
 //! - `permit` is the only right to signal. `members` ends a part of a family.
-//! - `debt` has the extra checks of a replay, and `simulation` tests the machine.
+//! - `debt` has the extra checks of a replay. `simulation` tests that the machine is safe, and
+//!   `cases` that it takes its steps in order and on time.
 
 mod batch;
+#[cfg(test)]
+mod cases;
 mod commit;
 mod debt;
 mod driver;

@@ -106,7 +106,9 @@ impl<'a> Route<'a> {
     pub fn peer(&self) -> Result<Peer> {
         match Peer::of(self.connection.as_fd(), self.settings.address.path()) {
             // macOS forgets a peer that has closed its end.
-            Err(error) if error.kind() == std::io::ErrorKind::NotConnected => Err(Why::hung_up().into()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotConnected => {
+                Err(Why::hung_up().into())
+            }
             peer => Ok(peer?),
         }
     }

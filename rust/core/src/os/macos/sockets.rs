@@ -100,9 +100,7 @@ pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
     let mut sockets = Sockets::default();
     for found in descriptions(pid)? {
         sockets.open.push(found.socket);
-        sockets
-            .listening
-            .extend(found.is_listening().then_some(found.socket));
+        sockets.listening.extend(found.is_listening().then_some(found.socket));
         // A connected socket that has a name got it from the listener that accepted it.
         if found.socket_type == libc::SOCK_STREAM && found.peer != 0 && !found.path().is_empty() {
             sockets.clients.push(Some(found.peer));
