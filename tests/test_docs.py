@@ -80,9 +80,10 @@ def test_the_manual_has_the_reasons_and_codes_that_the_source_has():
         texts = (it.read_text() for it in rig.ROOT.glob(files))
         return {word for text in texts for word in re.findall(pattern, text, re.DOTALL)}
 
-    tables = words(r"fn (?:code|reason)\(.*?\n    }", "rust/core/src/**/*.rs")
+    tables = words(r"fn (?:code|reason)\(.*?\n    }", "rust/core/src/[fkp]*/*.rs")
+    tables |= words(r"fn code\(.*?\n    }", "rust/core/src/fault.rs")
     found = {word for table in tables for word in re.findall(r'"(\w+)"', table)}
-    for pattern in r'(?:code = |reason = |Unavailable\()"(\w+)"', r'Debt\([^)]*\)[^)]*"(\w+)"':
+    for pattern in r'(?:\bcode = |reason = |Unavailable\()"(\w+)"', r'Debt\(number, [^\n]*"(\w+)"':
         found |= words(pattern, "python/paneproof/**/*.py")
     # The caller gets its own exception for the first, and a replay leaves the second out.
     found -= {"interrupted", "withdrawn"}

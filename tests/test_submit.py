@@ -343,7 +343,7 @@ def test_a_retry_finishes_a_delivery_that_was_cut_off(server, tmux, agent, habit
     assert server.show(pin.pane_id, "#{@paneproof-prompt}") == ""
 
 
-@pytest.mark.parametrize("habits", ["", "hidden", "parked"])
+@pytest.mark.parametrize("habits", ["", "hidden"])
 def test_another_prompt_takes_the_place_of_one_that_was_cut_off(server, tmux, agent, habits):
     pin, prompts = agent(*habits.split())
     cut_off(server, tmux, pin, "add tests ")
@@ -351,9 +351,9 @@ def test_another_prompt_takes_the_place_of_one_that_was_cut_off(server, tmux, ag
     assert prompts() == ["something else"]
 
 
-@pytest.mark.parametrize("habits", ["", "hidden"])
+@pytest.mark.parametrize("habits", ["indelible", "indelible hidden", "parked"])
 def test_a_cut_off_prompt_that_cannot_be_erased_gets_nothing_added(server, tmux, agent, habits):
-    pin, prompts = agent("indelible", *habits.split())
+    pin, prompts = agent(*habits.split())
     cut_off(server, tmux, pin, "add tests ")
     with pytest.raises(pp.Refused, match="earlier prompt"):
         tmux.submit(pin, "something else", timeout=0.3)

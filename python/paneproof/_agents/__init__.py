@@ -3,8 +3,8 @@
 - `entries` are what an agent can say of a turn, and `state` decides from them what it is doing.
   `narration` turns them into progress, and `menus` reads a dialog on a screen. These are pure.
 - `kind` is all that differs between agents. Each agent has a folder, which `kinds` finds.
-- An agent speaks over its `channel`, or else through its `record` and its `transcript`. `driver`
-  finds out which, and gathers the evidence that `state` needs. `lines` mends their JSON.
+- An agent speaks over its `channel`, or else through its `record` and its `transcript`. `finding`
+  finds it, `driver` gathers the evidence that `state` needs, and `lines` mends its JSON.
 - `starts`, `prompts`, `waits`, `replies`, `interrupts` and `upkeep` are the calls. `turns` finds a
   turn again, and `requests` makes what a caller sees of a request.
 - `journal` and `ids` keep a prompt to once. `watching` adds agents' statuses to a watcher.

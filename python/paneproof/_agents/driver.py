@@ -1,4 +1,4 @@
-"""One agent in one pane: finding its process, and gathering the evidence of what it is doing."""
+"""One agent in one pane: gathering the evidence of what it is doing."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -15,8 +14,8 @@ from paneproof._agents.channel import folder as folders
 from paneproof._agents.channel import messages
 from paneproof._agents.channel.client import Channel, ChannelDown
 from paneproof._agents.entries import RequestKind, ToolCall
+from paneproof._agents.finding import find_agent
 from paneproof._agents.kind import Kind
-from paneproof._agents.kinds import kind_named_in, kinds
 from paneproof._agents.menus import Bearing, Menu
 from paneproof._agents.record import AgentRecord
 from paneproof._agents.state import (
@@ -267,28 +266,13 @@ class Driver:
         """Whether the agent runs, and its record."""
         if self.known_kind and self.process and self.process.runs():
             return True, self.known_kind.find_record(self.process, self._last.record)
-        self.process, self._folder, named = None, None, None
-        for process in self._readers_of_terminal(core):
-            argv = _argv_of(process)
-            if self._folder is None and (found := folders.named_in(argv)):
-                self._folder, named = found[0], kinds().get(found[1])
-            for kind in kinds().values():
-                if (record := kind.find_record(process, None)) is not None:
-                    self.known_kind, self.process = kind, process
-                    return True, record
-            named = named or kind_named_in(argv)
-        self.known_kind = named or self.known_kind
+        found = find_agent(core, self.pin)
+        self.process, self.terminal = found.process, found.terminal
+        self.known_kind, self._folder = found.kind or self.known_kind, found.channel_folder
         if self.known_kind is None:
             core.require_live(self.pin, pid=None, owner=None)
             raise InvalidInput(f"{self.pin.pane_id} runs neither Claude Code nor Codex")
-        return named is not None, None
-
-    def _readers_of_terminal(self, core: Client) -> list[SystemProcess]:
-        """An agent that an agent runs comes later, and does not read from the terminal."""
-        found = (SystemProcess.at(member.pid) for member in core.processes(self.pin))
-        inputs = {process: process.standard_input() for process in found if process}
-        self.terminal = next(iter(inputs.values()), None)
-        return [process for process, file in inputs.items() if file == self.terminal]
+        return found.kind is not None, found.record
 
     def read_latest(self, record: AgentRecord) -> None:
         """Take in what has been written. That stays known, even if the transcript is deleted."""
@@ -319,15 +303,6 @@ class Driver:
 
 def _id_of(request: Request | None) -> str | None:
     return request.id if request else None
-
-
-def _argv_of(process: SystemProcess) -> Sequence[str]:
-    """A process shows no arguments while it starts another program."""
-    for _ in range(20):
-        if (argv := process.argv()) or not process.runs():
-            break
-        time.sleep(0.005)
-    return argv
 
 
 @functools.lru_cache(4096)

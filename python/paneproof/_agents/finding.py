@@ -1,0 +1,50 @@
+"""Finding the agent among a pane's processes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from paneproof._agents.channel import folder as folders
+from paneproof._agents.kind import Kind
+from paneproof._agents.kinds import kind_named_in, kinds
+from paneproof._agents.record import AgentRecord
+from paneproof._native import Client, SystemProcess
+from paneproof._values.pin import Pin
+
+
+class Finding(NamedTuple):
+    """An agent that keeps no record yet has a `kind` and no `process`."""
+
+    terminal: Path | None
+    kind: Kind | None = None
+    channel_folder: Path | None = None
+    process: SystemProcess | None = None
+    record: AgentRecord | None = None
+
+
+def find_agent(core: Client, pin: Pin) -> Finding:
+    """An agent that an agent runs comes later, and does not read from the terminal."""
+    members = (SystemProcess.at(member.pid) for member in core.processes(pin))
+    inputs = {process: process.standard_input() for process in members if process}
+    found = Finding(next(iter(inputs.values()), None))
+    for process in (it for it, file in inputs.items() if file == found.terminal):
+        argv = _argv_of(process)
+        if found.channel_folder is None and (named := folders.named_in(argv)):
+            found = found._replace(channel_folder=named[0], kind=kinds().get(named[1]))
+        for kind in kinds().values():
+            if (record := kind.find_record(process, None)) is not None:
+                return found._replace(kind=kind, process=process, record=record)
+        found = found._replace(kind=found.kind or kind_named_in(argv))
+    return found
+
+
+def _argv_of(process: SystemProcess) -> Sequence[str]:
+    """A process shows no arguments while it starts another program."""
+    for _ in range(20):
+        if (argv := process.argv()) or not process.runs():
+            break
+        time.sleep(0.005)
+    return argv
