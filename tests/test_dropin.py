@@ -182,6 +182,12 @@ def generated_options(dice, how):
     return options
 
 
+def has_one_way_to_each_file(words, options):
+    """What the binary writes to one file by two ways arrives in a different order each time."""
+    is_merged = options["stderr"] == STDOUT or options["stdout"] == options["stderr"] == "file"
+    return not is_merged and "/dev/stdout" not in words
+
+
 def result_of(module, how, server, words, options, size):
     command, file = ["tmux", "-S", "socket", *words], server.folder / "stream"
     file.write_bytes(b"earlier\n")
@@ -213,10 +219,10 @@ def test_generated_commands_and_options_give_what_the_binary_gives(twins, how):
     """`CASES=3000` is the long form."""
     dice = random.Random(how)
     for _ in range(int(os.environ.get("CASES", 120))):
-        words = [*dice.choice(COMMANDS), *dice.choice([[], [";", *dice.choice(COMMANDS[:4])]])]
-        # The binary's own two ways to one pipe come in any order.
-        words = words[:2] if words[1:2] == ["/dev/stdout"] else words
-        case = words, generated_options(dice, how), dice.choice([0, 3, 50_000])
+        words, options = dice.choice(COMMANDS), generated_options(dice, how)
+        if has_one_way_to_each_file(words, options) and dice.random() < 0.6:
+            words = [*words, ";", *dice.choice(COMMANDS[:4])]
+        case = words, options, dice.choice([0, 3, 50_000])
         real = result_of(subprocess, how, twins[0], *case)
         assert result_of(dropin, how, twins[1], *case) == real, (words[:2], *case[1:])
 
