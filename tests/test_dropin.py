@@ -220,7 +220,9 @@ def test_generated_commands_and_options_give_what_the_binary_gives(twins, how):
     dice = random.Random(how)
     for _ in range(int(os.environ.get("CASES", 120))):
         words, options = dice.choice(COMMANDS), generated_options(dice, how)
-        if has_one_way_to_each_file(words, options) and dice.random() < 0.6:
+        # The manual names this difference.
+        loses_a_line = "-Z" in words and twins[0]("-V").startswith("tmux 3.2")
+        if dice.random() < 0.6 and has_one_way_to_each_file(words, options) and not loses_a_line:
             words = [*words, ";", *dice.choice(COMMANDS[:4])]
         case = words, options, dice.choice([0, 3, 50_000])
         real = result_of(subprocess, how, twins[0], *case)
@@ -341,6 +343,11 @@ def test_unguarded_runs_anything(server, tmux):
     done = tmux.unguarded("load-buffer", "-", ";", "show-buffer", ";", "nothing", input="é")
     assert (done.returncode, done.stderr) == (1, "unknown command: nothing\n")
     assert tmux.unguarded("load-buffer", "-", ";", "show-buffer", input="é").stdout == "é"
+
+
+def test_a_command_that_ran_before_a_bad_usage_is_not_run_again(server, tmux):
+    done = tmux.unguarded("if-shell", f"echo ran >> {server.folder}/log", "rename-window")
+    assert (done.returncode, rig.read(server.folder / "log")) == (1, b"ran\n")
 
 
 @pytest.mark.usefixtures("installed")

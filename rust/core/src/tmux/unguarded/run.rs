@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
-use super::command_line::CommandLine;
+use super::command_line::{CommandLine, Need};
 use super::files;
 use crate::fault::{Fault, Result, Why};
 use crate::os::{Deadline, Interrupt, Process};
@@ -61,7 +61,8 @@ pub struct Run {
     /// The server's socket and pid.
     server: (PathBuf, u32),
     words: Vec<Vec<u8>>,
-    is_one_command: bool,
+    /// A complaint about usage can only mean that nothing has run.
+    is_one_plain_command: bool,
     may_empty_server: bool,
     caller: Caller,
     talk: Option<Conversation<'static>>,
@@ -84,7 +85,8 @@ impl Run {
             connection: Some(connection),
             server,
             words: line.words.into(),
-            is_one_command: line.commands().count() == 1,
+            is_one_plain_command: line.commands().count() == 1
+                && line.need(|_| true) == Need::Streams,
             may_empty_server: line.may_empty_server(),
             caller,
             talk: None,
@@ -194,10 +196,10 @@ impl Run {
         Ok(self.status.map_or(Progress::NotRun, Progress::Ended))
     }
 
-    /// The binary of tmux 3.2 adds a line of its own to this complaint. Nothing has run.
+    /// The binary of tmux 3.2 adds a line of its own to this complaint.
     fn is_bad_usage(&self, talk: &Conversation<'_>) -> bool {
         let complaints = if talk.is_merged { &talk.reply.output } else { &talk.reply.errors };
-        self.is_one_command && talk.status == 1 && complaints.starts_with(b"usage: ")
+        self.is_one_plain_command && talk.status == 1 && complaints.starts_with(b"usage: ")
     }
 
     fn serve(&mut self, ask: Ask, talk: &mut Conversation<'_>) {
