@@ -69,6 +69,9 @@ fn attempt(
     let target = &prober.bound.target;
     let (pin, id, server) = (target.pin.clone(), target.id, target.server);
     let last = RunningCommand::parse(&prober.own_tag, &pin);
+    if last.as_ref().is_some_and(|last| last.is_on_its_way(prober.client)) {
+        return Ok(Err(BUSY));
+    }
     // A pipe of ours may close itself at any moment, so this is asked before anything is typed.
     let has_own_pipe = prober.is_piped && pipe::own_reader(&server, id).is_some();
     let idle = match idle_shell(prober, last.as_ref(), drafts, deadline)? {
@@ -328,11 +331,9 @@ impl RunningCommand {
     /// Until then the editor that has the terminal may be the one that is still taking the line.
     fn has_begun(&self, client: &Client) -> Result<bool> {
         let reading = output::read(client, &self.pin, Some(&self.mark.parse()?))?;
-        let begin = format!("pp{}", self.nonce);
-        let has_mark = |text: &[u8]| memchr::memmem::find(text, begin.as_bytes()).is_some();
-        Ok(has_mark(&reading.text)
+        Ok(self.begins_in(&reading.text)
             || match self.file(client) {
-                Some(file) => std::fs::read(file).is_ok_and(|it| has_mark(&it)),
+                Some(file) => std::fs::read(file).is_ok_and(|it| self.begins_in(&it)),
                 None => reading.is_lost,
             })
     }

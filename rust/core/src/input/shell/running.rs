@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use super::quoting::end_mark;
 use crate::identity::side_file::{SideFile, Use};
@@ -14,6 +15,10 @@ use crate::proof::{Client, Demand, Prover, Result, Script};
 use crate::tmux::{Command, PaneId, option};
 
 pub(super) const TAG: &str = "@paneproof-command";
+/// A line that has had no effect for this long is no longer on its way to the shell.
+const SLOWEST_PASSAGE: Duration = Duration::from_secs(1);
+/// No shell prints this many bytes as it takes a command.
+const LONGEST_ECHO: u64 = 4 << 20;
 
 /// A command that has been entered, and may have ended.
 #[derive(Clone, Debug)]
@@ -123,6 +128,23 @@ impl RunningCommand {
             &[],
         )?;
         prover.act(&bound, script).map(drop)
+    }
+
+    /// Whether `output` has the mark that the shell prints just before it runs the command.
+    pub(super) fn begins_in(&self, output: &[u8]) -> bool {
+        memchr::memmem::find(output, format!("pp{}", self.nonce).as_bytes()).is_some()
+    }
+
+    /// Whether its line has just been entered, and the shell has yet to start on it.
+    ///
+    /// Until that line has passed through tmux and the terminal, the kernel shows an idle shell.
+    pub(super) fn is_on_its_way(&self, client: &Client) -> bool {
+        let Some(file) = self.file(client) else { return false };
+        let may_be_only_echo = std::fs::metadata(&file).is_ok_and(|it| {
+            let age = it.modified().ok().and_then(|time| time.elapsed().ok());
+            it.len() < LONGEST_ECHO && age.is_some_and(|age| age < SLOWEST_PASSAGE)
+        });
+        may_be_only_echo && std::fs::read(file).is_ok_and(|output| !self.begins_in(&output))
     }
 
     /// The continuation prompt that the shell gave with its status. `None` if it has given none.
