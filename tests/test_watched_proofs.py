@@ -134,6 +134,32 @@ def test_it_does_not_ask_and_takes_no_event(server, tmux):
         assert watcher.prove(pin) == tmux.prove(pin)
 
 
+@pytest.mark.local
+@pytest.mark.usefixtures("notices")
+def test_proofs_are_kept_though_the_server_never_sleeps(server, connect):
+    tmux = connect(server, timeout=1)
+    pin = tmux.pin(server.window())
+    server.windows(4, "yes")
+
+    def is_kept_after_a_terminal_opened(watcher):
+        server.window()
+        watcher.prove(pin)
+        with server.stalled():
+            return watcher.prove(pin).status == "live"
+
+    with tmux.watch(refresh=3600) as watcher:
+        watcher.prove(pin)
+        rig.until(lambda: is_kept_after_a_terminal_opened(watcher))
+
+
+def test_panes_with_no_agent_are_searched_without_asking_tmux(server, tmux):
+    server.windows(count := 60)
+    before = switches(server).voluntary
+    with tmux.watch(agents=True) as watcher:
+        assert [event.kind for event in watcher.sync()] == ["appeared"] * (count + 1)
+    assert switches(server).voluntary - before < count
+
+
 def test_a_hook_that_delays_the_closing_of_a_terminal_hides_no_kill(server, tmux):
     pin = tmux.pin(server.started(*DEAF))
     server("set-hook", "-g", "window-renamed", "wait-for never")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,9 +27,26 @@ class Finding(NamedTuple):
 
 
 def find_agent(core: Client, pin: Pin) -> Finding:
-    """An agent that an agent runs comes later, and does not read from the terminal."""
+    """Searches the pane's whole family, which takes a proof and the process table."""
     members = (SystemProcess.at(member.pid) for member in core.processes(pin))
-    inputs = {process: process.standard_input() for process in members if process}
+    return _agent_among(filter(None, members))
+
+
+def has_agent_below(occupant: SystemProcess) -> bool:
+    """A search of a process and its descendants, whose cost does not grow with the server."""
+    return _agent_among(_with_descendants(occupant)).kind is not None
+
+
+def _with_descendants(process: SystemProcess) -> Iterator[SystemProcess]:
+    waiting = deque([process])
+    while waiting:
+        yield waiting[0]
+        waiting.extend(waiting.popleft().children())
+
+
+def _agent_among(processes: Iterable[SystemProcess]) -> Finding:
+    """An agent that an agent runs comes later, and does not read from the terminal."""
+    inputs = {process: process.standard_input() for process in processes}
     found = Finding(next(iter(inputs.values()), None))
     for process in (it for it, file in inputs.items() if file == found.terminal):
         argv = _argv_of(process)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from paneproof import _native
 from paneproof._agents.driver import Look, driver_of
+from paneproof._agents.finding import has_agent_below
 from paneproof._backend.interface import Changes, Panes
 from paneproof._backend.waiting import hub, slices
 from paneproof._values.errors import Error, ProofUnavailable
@@ -19,10 +20,9 @@ _SEARCHES = 0.0, 1.0, 5.0
 """Seconds after a program takes a terminal at which its processes are searched for an agent."""
 
 
-def _foreground(pid: int | None) -> tuple[int, list[str]] | None:
+def _foreground(occupant: _native.SystemProcess) -> tuple[int, list[str]] | None:
     """Changes when another program takes the pane's terminal."""
-    occupant = _native.SystemProcess.at(pid) if pid else None
-    leader = occupant and occupant.foreground_leader()
+    leader = occupant.foreground_leader()
     return (leader.pid, leader.argv()) if leader else None
 
 
@@ -82,7 +82,7 @@ class WithAgents:
 
     def _attend(self, pin: Pin, pane: Pane, into: list[Event]) -> None:
         try:
-            if pin in self._agents or self._is_worth_searching(pin):
+            if pin in self._agents or self._finds_agent(pin):
                 self._look(pin, pane, into)
         except ProofUnavailable:
             if pin in self._agents:
@@ -98,8 +98,10 @@ class WithAgents:
         else:
             self._files.close()
 
-    def _is_worth_searching(self, pin: Pin) -> bool:
-        if (foreground := _foreground(pin.pid)) is None:
+    def _finds_agent(self, pin: Pin) -> bool:
+        """Searches the pane, if a search is due."""
+        occupant = _native.SystemProcess.at(pin.pid) if pin.pid else None
+        if occupant is None or (foreground := _foreground(occupant)) is None:
             self._searches.pop(pin, None)
             return False
         now = time.monotonic()
@@ -109,7 +111,7 @@ class WithAgents:
         if not times or times[0] > now:
             return False
         del times[0]
-        return True
+        return has_agent_below(occupant)
 
     def _look(self, pin: Pin, pane: Pane, into: list[Event]) -> None:
         driver, before = driver_of(pin), self._agents.get(pin)

@@ -55,6 +55,10 @@ impl SystemProcess {
         self.0.parent().map(Self)
     }
 
+    fn children(&self) -> Vec<Self> {
+        self.0.children().into_iter().map(Self).collect()
+    }
+
     fn name(&self) -> OsString {
         OsString::from_vec(self.0.name().unwrap_or_default())
     }

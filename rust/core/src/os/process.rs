@@ -66,6 +66,11 @@ impl Process {
         Self::at(platform::entry(self.pid).ok()??.parent).ok()?
     }
 
+    /// Its children, but for those that are hidden.
+    pub fn children(self) -> Vec<Self> {
+        super::children(self.pid).into_iter().filter_map(|pid| Self::at(pid).ok()?).collect()
+    }
+
     /// What it calls itself, which the kernel cuts short.
     pub fn name(self) -> Option<Vec<u8>> {
         platform::name(self.pid)

@@ -58,6 +58,8 @@ pub(super) struct Proofs {
     known: Option<Known>,
     /// A terminal has opened, so the server may have forked.
     may_have_forked: bool,
+    /// It has not answered since, so that fork may be yet to come.
+    may_be_about_to_fork: bool,
     /// No child of the server up to this pid has yet to `exec`.
     checked_up_to: Option<u32>,
     tickets: u64,
@@ -74,6 +76,7 @@ impl Proofs {
             socket,
             known,
             may_have_forked: true,
+            may_be_about_to_fork: true,
             checked_up_to,
             tickets: 0,
         })
@@ -100,7 +103,9 @@ impl Proofs {
     /// Drops whatever the kernel has reported on.
     fn catch_up(&mut self) {
         for trip in self.wires.take() {
-            self.may_have_forked |= matches!(trip, Trip::TerminalOpened | Trip::Lost);
+            if matches!(trip, Trip::TerminalOpened | Trip::Lost) {
+                (self.may_have_forked, self.may_be_about_to_fork) = (true, true);
+            }
             let Some(known) = &mut self.known else { continue };
             match trip {
                 Trip::Lost => self.known = None,
@@ -123,6 +128,7 @@ impl Proofs {
         let panes: HashMap<_, _> =
             snapshot.panes.iter_mut().map(|pane| (pane.row.id, with_terminal(pane))).collect();
         let server = snapshot.origin.server;
+        self.may_be_about_to_fork = false;
         let known = self.known.take().filter(|known| known.server == server);
         let known = known.or_else(|| {
             let own = server.visible().filter(|_| server.shares_terminals())?.own;
@@ -168,6 +174,7 @@ impl Proofs {
         {
             let seen = with_terminal(pane);
             if let Some(known) = self.known.as_mut().filter(|it| it.server == pane.origin.server) {
+                self.may_be_about_to_fork = false;
                 known.kept.remove(&pane.row.id);
                 known.panes.insert(pane.row.id, seen);
             }
@@ -202,15 +209,18 @@ impl Proofs {
     fn are_reliable(&mut self) -> bool {
         self.catch_up();
         while let Some(known) = self.known.as_ref().filter(|_| self.may_have_forked) {
-            // tmux opens the terminal and forks without sleeping in between.
+            // tmux opens the terminal and forks without answering or sleeping in between.
             let (server, newest) = (known.server.pid, os::newest_pid());
-            if os::sleeps_after(server).is_none() || os::has_fresh_fork(server, self.checked_up_to)
-            {
+            let is_past_fork = !self.may_be_about_to_fork || os::sleeps_after(server).is_some();
+            if !is_past_fork || os::has_fresh_fork(server, self.checked_up_to) {
                 return false;
             }
-            (self.may_have_forked, self.checked_up_to) = (false, newest);
-            // The fork may have let go of a terminal only just now.
+            self.may_have_forked = false;
+            // The fork may have let go of a terminal only just now, and the next may have begun.
             self.catch_up();
+            if !self.may_have_forked {
+                self.checked_up_to = newest;
+            }
         }
         self.known.is_some()
     }
