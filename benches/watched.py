@@ -60,11 +60,12 @@ def ticking(stage, seconds):
     """The CPU seconds of a tick that proves 100 pins, while another process claims a pane.
 
     Control mode is given its cheapest way, one listing a tick. It falls behind the 100 Hz.
+    What the claims cost tmux while nobody looks is taken off both.
     """
     pins = [stage.tmux.pin(pane) for pane in list(stage.panes())[-PINS:]]
     listing = b"list-panes -a -F '#{pane_id} #{pane_pid} #{pane_dead}'\n"
 
-    def cost(tick, pid=None):
+    def cost(tick, pid=None, claiming=0):
         def used():
             return cpu_seconds(stage) + (cpu_of(pid) if pid else 0)
 
@@ -73,7 +74,7 @@ def ticking(stage, seconds):
             check(tick(), "a live pin was not proven")
             ticks += 1
             time.sleep(max(0, start + ticks / HERTZ - time.monotonic()))
-        return (used() - before) / ticks
+        return (used() - before - claiming * (time.monotonic() - start)) / ticks
 
     def by_watcher():
         watcher.sync()
@@ -86,11 +87,16 @@ def ticking(stage, seconds):
 
     with subprocess.Popen([sys.executable, "-c", CHANGER, stage.socket]) as changer:
         try:
+            time.sleep(1)
+            before = cpu_of(stage.pid)
+            time.sleep(seconds)
+            claiming = (cpu_of(stage.pid) - before) / seconds
             with stage.tmux.watch() as watcher:
                 watcher.sync()
-                ours = cost(by_watcher)
+                by_watcher()
+                ours = cost(by_watcher, claiming=claiming)
             with Connection(stage.socket, *QUIETLY) as control:
-                return ours, cost(by_control_mode, control.client.pid)
+                return ours, cost(by_control_mode, control.client.pid, claiming)
         finally:
             changer.kill()
 

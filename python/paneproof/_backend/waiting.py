@@ -130,11 +130,11 @@ def interrupted_by(check: Callable[[], None]) -> Iterator[None]:
         del _thread.check
 
 
-def slices(seconds: float) -> Iterator[float]:
+def slices(seconds: float, signal_slice: float = _SIGNAL_SLICE) -> Iterator[float]:
     """`seconds` as sleeps between which this thread can be interrupted."""
     end, check = time.monotonic() + seconds, getattr(_thread, "check", None)
     # Only the main thread runs signal handlers, so only it needs to wake for them.
-    longest = _SIGNAL_SLICE if threading.current_thread() is threading.main_thread() else 3600
+    longest = signal_slice if threading.current_thread() is threading.main_thread() else 3600
     while True:
         if check is not None:
             check()

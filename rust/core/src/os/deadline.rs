@@ -106,8 +106,13 @@ impl Deadline {
 
     /// Waits for any of `fds`; false if the deadline came first. Looks at least once.
     pub fn poll(self, fds: &mut [PollFd<'_>]) -> Result<bool> {
+        self.poll_in_slices(fds, SLICE)
+    }
+
+    /// The same, but the host is asked only at a signal, or after each `slice` of under a second.
+    pub fn poll_in_slices(self, fds: &mut [PollFd<'_>], slice: Duration) -> Result<bool> {
         loop {
-            let slice = self.left().min(SLICE);
+            let slice = self.left().min(slice);
             let slice = Timespec { tv_sec: 0, tv_nsec: slice.subsec_nanos().into() };
             match poll(fds, Some(&slice)) {
                 Ok(1..) => return Ok(true),

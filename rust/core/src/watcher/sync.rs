@@ -19,6 +19,8 @@ use crate::tmux::rows::Scope;
 
 /// By this much a sync may be late with its listing, before a proof makes one of its own.
 const LATENESS: Duration = Duration::from_millis(50);
+/// Longer than the usual refresh, since waking up is most of what a watcher costs at rest.
+const LONGEST_SLEEP: Duration = Duration::from_millis(300);
 /// A format with one of these can change while tmux sleeps: by a process, a job or the clock.
 const RESTLESS: [&str; 8] = ["pane_current_", "#(", "host", "t/", "t:", "T:", "E:", ";"];
 
@@ -91,7 +93,8 @@ pub struct SyncDue(Arc<dyn AsFd + Send + Sync>, Interrupt);
 impl SyncDue {
     /// Blocks until a sync is due; false if `timeout` passes first.
     pub fn wait(&self, timeout: Duration) -> Result<bool> {
-        Ok(Deadline::after(timeout, self.1).poll(&mut [PollFd::new(&self.0, PollFlags::IN)])?)
+        let due = &mut [PollFd::new(&self.0, PollFlags::IN)];
+        Ok(Deadline::after(timeout, self.1).poll_in_slices(due, LONGEST_SLEEP)?)
     }
 }
 
