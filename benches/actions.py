@@ -131,7 +131,7 @@ def run(report, is_short):
         )
         reads, seconds = min(teardown(stage) for _ in range(TRIES))
         check(reads <= 3, f"a teardown read the process table {reads} times")
-        report.facts["Teardown of 50 panes with stubborn children"] = (
+        report.lesser_facts["Teardown of 50 panes with stubborn children"] = (
             f"{seconds:.2f} s with a grace of {GRACE} s"
         )
         report.lesser_facts["That teardown's looks at an unrelated process"] = str(reads)

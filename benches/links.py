@@ -93,7 +93,7 @@ def run(report, is_short):
                 ),
             ]
         trips = round_trips(stage).items()
-        report.facts["Round trips over a link"] = ", ".join(f"{k} {v}" for k, v in trips)
+        report.lesser_facts["Round trips over a link"] = ", ".join(f"{k} {v}" for k, v in trips)
     hosts = 2 if is_short else 20
     report.targets.append(
         Target(

@@ -98,7 +98,7 @@ def run(report, is_short):
             contenders, 2 if is_short else 20
         )
     ours, usual, idle = sync_loops(1 if is_short else 5)
-    report.facts["CPU a tick of the 100 Hz loop"] = (
+    report.lesser_facts["CPU a tick of the 100 Hz loop"] = (
         f"{ours * 1e6:,.0f} µs, against {usual * 1e6:,.0f}; {idle * 1e6:,.0f} with an empty tick"
     )
     for kind in ("same objects", "new objects"):

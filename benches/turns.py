@@ -129,9 +129,9 @@ def run(report, is_short):
         Target("A turn with a long transcript over an empty one", dearer, 1.5, True),
     ]
     facts['`run("true")` in bash'] = f"{ran['run']['median_us'] / 1e3:.1f} ms"
-    facts["Waking the last of 300 waits on a pane"] = f"{delay * 1e3:.0f} ms"
-    facts["Waking a wait with 80,000 rows since its mark"] = f"{long * 1e3:.1f} ms"
-    facts["A quiet `sync` with `agents=True`"] = f"{quiet:.2f} µs"
+    report.lesser_facts["Waking the last of 300 waits on a pane"] = f"{delay * 1e3:.0f} ms"
+    report.lesser_facts["Waking a wait with 80,000 rows since its mark"] = f"{long * 1e3:.1f} ms"
+    report.lesser_facts["A quiet `sync` with `agents=True`"] = f"{quiet:.2f} µs"
     costs = {count: reading(count) for count in (30, 300)}
     for way in "read", "read_many":
         each = [f"{cost[way] * 1e3:.0f} ms for {count}" for count, cost in costs.items()]
