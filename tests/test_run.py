@@ -8,6 +8,7 @@ import random
 import shlex
 import subprocess
 import sys
+import termios
 import time
 
 import pytest
@@ -233,6 +234,18 @@ def test_an_idle_shell_is_not_refused(tmux, bash, case):
 def test_a_shell_is_found_whatever_started_it(tmux, argv):
     pin = tmux.spawn(argv, env=shells.variables() | {"PS1": "> "})
     assert [tmux.run(pin, "echo fine", 30).output for _ in range(2)] == ["fine\n"] * 2
+
+
+def test_a_prompt_that_is_drawn_after_the_first_look_is_the_one_that_counts(server, tmux):
+    stop_output = "import os, sys, termios as it; it.tcflow(1, it.TCOOFF); "
+    late = [sys.executable, "-c", stop_output + "os.execvp('bash', sys.argv[1:])"]
+    pin = tmux.spawn([*late, "bash", "--norc", "-o", "vi"], env=shells.variables() | {"PS1": "> "})
+    tty = server.show(pin.pane_id, "#{pane_tty}")
+    with concurrent.futures.ThreadPoolExecutor() as pool, open(tty, "wb") as terminal:
+        first = pool.submit(tmux.run, pin, "echo fine", 30)
+        rig.until(lambda: server.show(pin.pane_id, "#{@paneproof-probe}") or first.done())
+        termios.tcflow(terminal, termios.TCOON)
+    assert first.result().output == tmux.run(pin, "echo fine", 30).output == "fine\n"
 
 
 def test_at_the_deadline_the_command_goes_on_and_anybody_can_await_it(server, tmux, shell):

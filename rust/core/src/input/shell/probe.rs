@@ -172,6 +172,12 @@ impl<'a> Prober<'a> {
             self.take_back_unseen_marker(reader)?;
             return Ok(Err(SILENT));
         }
+        // An editor takes the terminal before it draws its prompt, which has then not been judged.
+        let was_blank = self.before_marker.as_deref().is_some_and(|it| it.trim().is_empty());
+        let row = self.view.at_cursor().0;
+        if was_blank && row.strip_suffix(MARKER).is_some_and(|it| !it.trim().is_empty()) {
+            return Ok(Err(RESTLESS));
+        }
         Ok(if self.marker().is_some_and(|it| it.behind > 0) { Err(DRAFT) } else { Ok(()) })
     }
 
