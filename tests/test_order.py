@@ -1,5 +1,6 @@
 """Kills that meet forks, claims and changes to their debts at the worst moments."""
 
+import concurrent.futures
 import contextlib
 import os
 import signal
@@ -265,3 +266,14 @@ def test_a_server_whose_socket_was_moved_is_not_taken_for_none(server, tmux):
     os.rename(server.folder / "moved", server.socket)
     server.stop()
     assert tmux.find(no_server_ok=True) == ()
+
+
+def test_a_server_that_has_just_started_is_not_taken_for_one_without_a_socket(idle):
+    tmux = pp.Tmux(idle.socket, config_file=os.devnull)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        for _ in range(20):
+            starting = pool.submit(idle.start)
+            while not starting.done():
+                assert len(tmux.find(no_server_ok=True)) <= 1
+            assert len(tmux.find(no_server_ok=True)) == 1
+            idle.stop()

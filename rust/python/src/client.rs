@@ -114,7 +114,7 @@ impl Client {
         no_server_ok: bool,
     ) -> PyResult<Option<Snapshot>> {
         let found = detached(py, || {
-            self.core.unless_no_server(no_server_ok, self.core.snapshot(&fields.formats))
+            self.core.unless_no_server(no_server_ok, || self.core.snapshot(&fields.formats))
         })?;
         Ok(found.map(|inner| Snapshot { inner: inner.into(), source: self.source(fields) }))
     }
@@ -130,8 +130,8 @@ impl Client {
         fields: Fields,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let found = detached(py, || {
-            let found = panes::find(&self.core, session, window, owner, &fields.formats);
-            self.core.unless_no_server(no_server_ok, found)
+            let find = || panes::find(&self.core, session, window, owner, &fields.formats);
+            self.core.unless_no_server(no_server_ok, find)
         })?;
         Panes::new(py, &fields.names).build_all(found.as_ref().map_or(&[], |it| it.panes()))
     }

@@ -50,7 +50,7 @@ pub(super) fn carrier(
 ) -> Result<Option<(Pin, bool)>> {
     limits::name("key", key)?;
     let Some(snapshot) =
-        client.unless_no_server(true, client.snapshot(&[tag::format(tag::KEY)]))?
+        client.unless_no_server(true, || client.snapshot(&[tag::format(tag::KEY)]))?
     else {
         return Ok(None);
     };
@@ -145,7 +145,7 @@ pub(crate) fn carried(pane: &Pane, tag: &[u8]) -> Result<Option<(String, String)
 
 /// The id, pid and key of each live or dead pane that has one.
 pub fn keys(client: &Client) -> Result<Vec<(PaneId, u32, String)>> {
-    let snapshot = client.unless_no_server(true, client.snapshot(&[tag::format(tag::KEY)]))?;
+    let snapshot = client.unless_no_server(true, || client.snapshot(&[tag::format(tag::KEY)]))?;
     let mut keys = Vec::new();
     for pane in snapshot.iter().flat_map(|it| it.panes()) {
         let key = carried(pane, &pane.row.fields[0])?;

@@ -195,22 +195,25 @@ impl Client {
         self.list(&fields(formats)?, self.deadline())
     }
 
-    /// With `is_ok`, `None` where `result` says that there is no server, unless one is known to
-    /// have lost its socket.
-    pub fn unless_no_server<T>(&self, is_ok: bool, result: Result<T>) -> Result<Option<T>> {
-        if !is_ok {
-            return result.map(Some);
-        }
-        match result {
-            Err(error)
-                if error.is(Why::NoServer) && os::has_listener(self.settings.address.path()) =>
-            {
-                let why = "its socket was moved or deleted, but the server runs; send it SIGUSR1 for a new one";
-                Err(Why::NoServer.because(why).into())
+    /// With `is_ok`, `None` where `ask` finds no server, unless one is known to have lost its socket.
+    pub fn unless_no_server<T>(
+        &self,
+        is_ok: bool,
+        ask: impl Fn() -> Result<T>,
+    ) -> Result<Option<T>> {
+        // A listener may be a server that has started since the question, so that is put again.
+        for _ in 0..2 {
+            match ask() {
+                Err(error) if is_ok && error.is(Why::NoServer) => {}
+                result => return result.map(Some),
             }
-            Err(error) if error.is(Why::NoServer) => Ok(None),
-            result => result.map(Some),
+            if !os::has_listener(self.settings.address.path()) {
+                return Ok(None);
+            }
         }
+        let why =
+            "its socket was moved or deleted, but the server runs; send it SIGUSR1 for a new one";
+        Err(Why::NoServer.because(why).into())
     }
 
     /// Finds out what this machine and server support.
