@@ -9,6 +9,8 @@ use crate::tmux::{Command, quote};
 
 /// Set for the instant in which a new server's `window-size` is not the user's.
 const WAS_MANUAL: &str = "@paneproof-was-manual";
+/// Set for the instant in which it holds the command that keeps a new session.
+const KEEPING: &str = "@paneproof-keeping";
 
 /// The commands before and after a new window, for settings that would crash or end the server.
 ///
@@ -34,11 +36,28 @@ pub(super) fn around_configuration(
 }
 
 /// Keeps `destroy-unattached` from the session that has just been made, and from no other.
-pub(super) fn keep_unattached(gate: &Gate<'_>) -> Result<Command> {
+///
+/// Its id is not known yet. It is mostly the current target, but from 3.4 on a script keeps the
+/// target that it began with. There a format writes the command, which is run as a hook.
+pub(super) fn keep_unattached(gate: &Gate<'_>) -> Result<[Command; 2]> {
     let (variable, path) = (tag::format(gate::VARIABLE), gate.path.as_os_str().as_bytes());
     let is_ours = [b"#{==:", variable.as_bytes(), b",", &quote::literal(path), b"}"].concat();
-    let condition = [b"#{?", &is_ours[..], b",#{?#{m/r:^(0|off)$,#{destroy-unattached}},0,1},0}"];
-    when(condition.concat(), &[Command::new("set-option").args(["destroy-unattached", "off"])])
+    let if_doomed = |then: &str| {
+        let unless_off = format!(",#{{?#{{m/r:^(0|off)$,#{{destroy-unattached}}}},,{then}}},}}");
+        [b"#{?", &is_ours[..], unless_off.as_bytes()].concat()
+    };
+    let for_each_doomed = |then| [b"#{S:", &if_doomed(then)[..], b"}"].concat();
+    let set = || Command::new("set-option");
+    let keeping = for_each_doomed("set-option -t '#{session_id}:' destroy-unattached off");
+    let by_hook = [
+        set().args(["-gF", KEEPING]).arg(keeping),
+        Command::new("set-hook").args(["-R", KEEPING]),
+        set().args(["-gu", KEEPING]),
+    ];
+    Ok([
+        when(if_doomed("1"), &[set().args(["destroy-unattached", "off"])])?,
+        when(for_each_doomed("1"), &by_hook)?,
+    ])
 }
 
 /// The command that runs `action` if the format `condition` is true for the current target.

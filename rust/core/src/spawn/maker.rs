@@ -177,7 +177,7 @@ impl Maker<'_> {
         before.into_iter().for_each(|command| script.unguarded(command));
         self.add_creation(&mut script, home, &guard, command, gate)?;
         if home.is_none() {
-            script.unguarded(keep_unattached(gate)?);
+            keep_unattached(gate)?.into_iter().for_each(|command| script.unguarded(command));
         }
         after.into_iter().for_each(|command| script.unguarded(command));
         let fates = match server {
