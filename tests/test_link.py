@@ -58,6 +58,12 @@ def test_a_container_is_reaped_through_a_link(idle, isolated):
         assert tmux.kill(pin).ok
 
 
+def test_a_shell_command_runs_over_a_link(server):
+    with linked(server) as tmux:
+        pin = tmux.spawn(["bash", "--norc"])
+        assert tmux.run(pin, "echo far; false", 30) == pp.Completed("far\n", 1, False)
+
+
 def test_a_banner_is_skipped_and_a_missing_paneproof_is_named(server):
     with linked(server, ["sh", "-c", 'printf "Hello\\nno end"; exec "$@"', "sh"]) as tmux:
         assert pickle.loads(pickle.dumps(tmux)).prove("%0").status == "live"

@@ -96,7 +96,11 @@ def form(kind: Any) -> Form:
         ]
         return record(kind.__name__, fields)
     if hasattr(kind, "_fields"):
-        return Form(kind, lambda items: kind(*items))
+        forms = [form(it) for it in typing.get_type_hints(kind).values()]
+        return Form(
+            types.GenericAlias(tuple, tuple(it.shape for it in forms)),
+            lambda items: kind(*(it.load(item) for it, item in zip(forms, items, strict=True))),
+        )
     return Form(kind)
 
 
