@@ -260,11 +260,14 @@ def test_it_hits_the_server_that_a_fork_would(twins, tmp_path, monkeypatch):
 
 
 def test_a_command_after_the_last_session_finds_no_server(idle):
-    command = ["tmux", "-f", os.devnull, "-S", idle.socket]
-    for _ in range(10):
-        dropin.check_call([*command, "new-session", "-d", *rig.SLEEP])
+    """On a busy machine the binary too meets the exiting server, about once in a hundred times."""
+    command, complaints = ["tmux", "-f", os.devnull, "-S", idle.socket], []
+    for _ in range(20):
+        pid = dropin.check_output([*command, "new-session", "-dPF#{pid}", *rig.SLEEP])
         dropin.check_call([*command, "kill-session"])
-        assert b"no server running" in dropin.run([*command, "ls"], stderr=PIPE).stderr
+        complaints.append(dropin.run([*command, "ls"], stderr=PIPE).stderr)
+        rig.until(lambda: not rig.runs(int(pid)))  # noqa: B023
+    assert sum(b"no server running" not in it for it in complaints) <= 2, complaints
 
 
 def test_a_stalled_command_holds_nobody_up_and_can_be_killed(server):
