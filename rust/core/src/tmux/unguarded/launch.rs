@@ -61,7 +61,8 @@ impl Launch<'_> {
         let size: usize = line.words.iter().map(|word| word.len() + 1).sum();
         let fits = size <= limits::ARGUMENTS && line.words.len() < 1000;
         let has_nul = self.arguments.iter().chain(&self.variables).any(|it| it.contains(&0));
-        if line.need(is_plain_file) > most || !fits || has_nul || cfg!(target_endian = "big") {
+        let need = line.need(is_plain_file);
+        if need > most || !fits || has_nul || cfg!(target_endian = "big") {
             return None;
         }
 
@@ -78,7 +79,7 @@ impl Launch<'_> {
         let is_utf8 = line.is_utf8 || self.has_utf8_locale();
         let folder = folder.into_os_string().into_vec();
         let caller = Caller { is_utf8, tty: Vec::new(), folder, variables: self.variables };
-        Some(Run::new(connection, (socket, server), &line, caller))
+        Some(Run::new(connection, (socket, server), &line, need, caller))
     }
 
     fn variable(&self, name: &str) -> Option<&[u8]> {

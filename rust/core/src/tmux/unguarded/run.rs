@@ -79,14 +79,14 @@ impl Run {
         connection: Connection,
         server: (PathBuf, u32),
         line: &CommandLine<'_>,
+        need: Need,
         caller: Caller,
     ) -> Self {
         Self {
             connection: Some(connection),
             server,
             words: line.words.into(),
-            is_one_plain_command: line.commands().count() == 1
-                && line.need(|_| true) == Need::Streams,
+            is_one_plain_command: line.commands().count() == 1 && need == Need::Streams,
             may_empty_server: line.may_empty_server(),
             caller,
             talk: None,
