@@ -15,6 +15,7 @@ from paneproof._values.terminal import Exported, Move, Terminal
 
 __all__ = [
     "KEY_VARIABLE",
+    "LONGEST_SLEEP",
     "LONG_BURST",
     "MOST_EARLIER",
     "MOST_WITNESSES",
@@ -90,6 +91,7 @@ VERSION: str
 MOST_WITNESSES: int
 MOST_EARLIER: int
 LONG_BURST: int
+LONGEST_SLEEP: float
 KEY_VARIABLE: str
 
 def register(cls: type[_T]) -> type[_T]:

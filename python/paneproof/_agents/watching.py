@@ -18,8 +18,6 @@ from paneproof._values.pin import Pane, Pin
 
 _SEARCHES = 0.0, 1.0, 5.0
 """Seconds after a program takes a terminal at which its processes are searched for an agent."""
-_LONGEST_SLEEP = 0.3
-"""Longer than the usual refresh, since waking up is most of what a watcher costs at rest."""
 
 
 def _foreground(occupant: _native.SystemProcess) -> tuple[int, list[str]] | None:
@@ -141,7 +139,7 @@ class WithAgents:
         return self._panes.snapshot()
 
     def wait(self, timeout: float) -> bool:
-        return any(map(self._either.select, slices(timeout, _LONGEST_SLEEP)))
+        return any(map(self._either.select, slices(timeout, _native.LONGEST_SLEEP)))
 
     def fileno(self) -> int:
         descriptor: int = self._either.fileno()  # type: ignore[attr-defined, unused-ignore]

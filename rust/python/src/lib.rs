@@ -76,6 +76,8 @@ mod _native {
     #[pymodule_export]
     const LONG_BURST: usize = paneproof_core::output::LONG_BURST;
     #[pymodule_export]
+    const LONGEST_SLEEP: f64 = paneproof_core::watcher::LONGEST_SLEEP.as_secs_f64();
+    #[pymodule_export]
     const MOST_EARLIER: usize = limits::EARLIER_OCCUPANTS;
 
     #[pyfunction]

@@ -12,4 +12,4 @@ mod sync;
 
 pub use diff::{Difference, Kind, diff};
 pub use proofs::Ticket;
-pub use sync::{Event, Output, SyncDue, Watcher};
+pub use sync::{Event, LONGEST_SLEEP, Output, SyncDue, Watcher};

@@ -20,7 +20,7 @@ use crate::tmux::rows::Scope;
 /// By this much a sync may be late with its listing, before a proof makes one of its own.
 const LATENESS: Duration = Duration::from_millis(50);
 /// Longer than the usual refresh, since waking up is most of what a watcher costs at rest.
-const LONGEST_SLEEP: Duration = Duration::from_millis(300);
+pub const LONGEST_SLEEP: Duration = Duration::from_millis(300);
 /// A format with one of these can change while tmux sleeps: by a process, a job or the clock.
 const RESTLESS: [&str; 8] = ["pane_current_", "#(", "host", "t/", "t:", "T:", "E:", ";"];
 
