@@ -2,29 +2,15 @@
 
 import tempfile
 import time
-from collections import Counter
 
 import psutil
 
 import paneproof as pp
+from contenders import plain_rule
 from stage import SLEEP, Stage
 from timing import Target, check, cpu_seconds, race, ratio, timed
 
 HERTZ = 100
-
-
-def plain_rule(terminals, aliases):
-    """The rule in plain Python, in memory, without explicit transfers."""
-    live = [t for t in terminals if t.connected]
-    claims = Counter([t.exported for t in live] + [t.shown for t in live if t.shown != t.exported])
-    exports, new = {t.exported for t in live}, {}
-    for t in terminals:
-        if t.connected and t.exported and t.shown:
-            if t.exported != t.shown and claims[t.exported] == claims[t.shown] == 1:
-                new[t.id] = t.exported, t.shown
-        elif t.id in aliases and aliases[t.id][0] not in exports:
-            new[t.id] = aliases[t.id]
-    return new
 
 
 def following(folder, count):

@@ -23,6 +23,20 @@ def target_table(targets):
     return table(["Ratio", "Measured", "Target", ""], map(row, targets))
 
 
+def loop_table(size, found):
+    headings = [
+        f"The sync loop, {size}",
+        "Mean tick, ms",
+        "99th percentile, ms",
+        "CPU, % of a core",
+        "Of that, tmux",
+        "Ticks a second",
+        "Stalest proof, ms",
+        "Stalest event or key, ms",
+    ]
+    return table(headings, [[name, *map(figure, it.values())] for name, it in found.items()])
+
+
 @dataclasses.dataclass
 class Report:
     """The manual shows `team`, `calls` and `facts`. Targets and the rest are only printed."""
