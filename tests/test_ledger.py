@@ -4,6 +4,7 @@ import pickle
 import random
 import sqlite3
 import subprocess
+import threading
 import time
 
 import pytest
@@ -290,3 +291,47 @@ def test_many_processes_create_and_fill_one_ledger(tmp_path):
     path = tmp_path / "new" / "ledger"
     rig.output(rig.script(code, path, time.time() + 0.3))
     assert len({debt.pin for debt in pp.Ledger(path)}) == 60
+
+
+@contextlib.contextmanager
+def writing_in_a_thread(ledger, may_end):
+    """Holds a write open until `may_end` is set. Gives an event that is set just before it ends."""
+    has_begun, is_ending = threading.Event(), threading.Event()
+
+    def write():
+        with ledger._transaction(write=True):
+            has_begun.set()
+            may_end.wait(10)
+            is_ending.set()
+
+    thread = threading.Thread(target=write)
+    thread.start()
+    has_begun.wait()
+    try:
+        yield is_ending
+    finally:
+        may_end.set()
+        thread.join()
+
+
+def test_a_status_is_read_while_another_thread_writes_a_ledger(tmp_path):
+    ledger, follower = pp.Ledger(tmp_path / "ledger"), pp.Follower(tmp_path / "follower")
+    follower.post("A", "idle")
+    with writing_in_a_thread(ledger, threading.Event()) as is_ending:
+        assert follower.status("A").data == "idle"
+        assert not is_ending.is_set()
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_fork_waits_for_another_threads_write_and_its_child_can_write(tmp_path):
+    ledger, may_end = pp.Ledger(tmp_path / "ledger"), threading.Event()
+    with writing_in_a_thread(ledger, may_end) as is_ending:
+        threading.Timer(0.05, may_end.set).start()
+        if (child := os.fork()) == 0:
+            try:
+                if is_ending.is_set():
+                    ledger.record(pp.Pin("%9", 1, socket_path="other"))
+            finally:
+                os._exit(0)
+    os.waitpid(child, 0)
+    assert [debt.pin.pane_id for debt in ledger] == ["%9"]

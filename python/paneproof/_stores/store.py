@@ -1,8 +1,4 @@
-"""The SQLite file behind a ledger or a follower.
-
-It keeps SQLite's rollback journal. Between transactions a connection then holds no lock, so a
-forked child can open its own, and there is no change of mode for first users to race over.
-"""
+"""The SQLite file behind a ledger or a follower: its transactions, versions and errors."""
 
 from __future__ import annotations
 
@@ -12,6 +8,7 @@ import threading
 import time
 
 from paneproof._native import Finally
+from paneproof._stores.connection import Connection, begin_use, end_use
 from paneproof._values.errors import StoreError
 
 # A hook imports this module, and has no time to load `typing`.
@@ -24,60 +21,30 @@ PATIENCE = 30.0
 
 _LONGEST_PAUSE = 0.005
 
-# SQLite remembers a process's locks in its memory. A child that was forked during a transaction
-# would believe for ever that the file is locked, so a fork waits for transactions to end.
-_NO_FORK = threading.RLock()
-
-
-def _unlock() -> None:
-    """Release it if this thread has it."""
-    try:  # noqa: SIM105 (a hook has no time to load `contextlib`)
-        _NO_FORK.release()
-    except RuntimeError:
-        pass
-
-
-def _renew_lock() -> None:
-    global _NO_FORK
-    _NO_FORK = threading.RLock()
-
-
-os.register_at_fork(
-    before=lambda: _NO_FORK.acquire(), after_in_parent=_unlock, after_in_child=_renew_lock
-)
-
 
 class Locked(StoreError):
     """Others kept the file locked for as long as the caller would wait."""
 
 
-class _Connection(sqlite3.Connection):
-    pid = 0
-
-    def __del__(self) -> None:
-        if self.pid:
-            self.release()
-
-    def release(self) -> None:
-        with _NO_FORK:
-            self.pid = 0
-            self.close()
+def _is_busy(error: BaseException) -> bool:
+    name: str = getattr(error, "sqlite_errorname", "")
+    return name.startswith("SQLITE_BUSY") or isinstance(error, BlockingIOError)
 
 
 class _Transaction(Finally):
     """Waits for the file's lock without holding up a fork, and answers Ctrl-C meanwhile."""
 
-    def __init__(self, store: Store, write: bool, patience: float) -> None:
-        self._store, self._write, self._deadline = store, write, time.monotonic() + patience
-        self._db: _Connection | None = None
+    def __init__(self, store: Store, begin: str, patience: float) -> None:
+        self._store, self._begin, self._deadline = store, begin, time.monotonic() + patience
+        self._db: Connection | None = None
 
     def __enter__(self) -> sqlite3.Connection:
         pause = 0.0002
         while True:
             try:
-                _NO_FORK.acquire()
+                begin_use(self)
                 self._db = self._store._connection()
-                self._db.execute("BEGIN EXCLUSIVE" if self._write else "BEGIN")
+                self._db.execute(self._begin).fetchall()
                 # Another release may have upgraded the file since it was opened.
                 self._store._version(self._db)
                 return self._db
@@ -86,7 +53,7 @@ class _Transaction(Finally):
                     self._release()
                 finally:
                     self._release()
-                if getattr(error, "sqlite_errorname", None) != "SQLITE_BUSY":
+                if not _is_busy(error):
                     self._translate(error)
                     raise
                 if time.monotonic() >= self._deadline:
@@ -96,7 +63,7 @@ class _Transaction(Finally):
 
     def _finish(self, error: BaseException | None) -> None:
         try:
-            if error is None and self._db is not None:
+            if error is None and self._db is not None and self._db.in_transaction:
                 self._db.execute("COMMIT")
         except sqlite3.Error as failure:
             error = failure
@@ -108,7 +75,7 @@ class _Transaction(Finally):
                 self._db.rollback()
                 self._db = None
         finally:
-            _unlock()
+            end_use(self)
 
     def _translate(self, error: BaseException | None) -> None:
         if isinstance(error, sqlite3.Error | OSError):
@@ -121,6 +88,8 @@ class Store:
     _KIND: ClassVar[str]
     _APPLICATION_ID: ClassVar[int]
     _SYNCHRONOUS: ClassVar[str]
+    _CONNECTION: ClassVar[type[Connection]] = Connection
+    _JOURNAL_MODE: ClassVar[str | None] = None
     _SCHEMA: ClassVar[str]
     _MIGRATIONS: ClassVar[tuple[str, ...]]
     """The statements that make each version of the schema from the one before, from version 2."""
@@ -130,9 +99,13 @@ class Store:
         self._threads = threading.local()
         with self._transaction(write=False, patience=patience) as db:
             is_current = self._version(db) == self._newest
+            (mode,) = db.execute("PRAGMA journal_mode").fetchone()
         if not is_current:
             with self._transaction(write=True, patience=patience) as db:
                 self._migrate(db)
+        if self._JOURNAL_MODE not in (None, mode):
+            with _Transaction(self, f"PRAGMA journal_mode = {self._JOURNAL_MODE}", patience):
+                pass  # No transaction may hold that statement, so it takes the place of `BEGIN`.
 
     def close(self) -> None:
         """Release this thread's connection. The next call opens another."""
@@ -172,6 +145,9 @@ class Store:
     def _migrate(self, db: sqlite3.Connection) -> None:
         self._refuse_damage(db)
         version = self._version(db)
+        # A deleted store may have left the index of its log, and another process may be using that.
+        if not version and os.path.exists(index := os.path.realpath(self.path) + "-shm"):
+            os.unlink(index)
         for migration in self._MIGRATIONS[version - 1 :] if version else [self._SCHEMA]:
             for statement in migration.split(";"):
                 db.execute(statement)
@@ -190,24 +166,20 @@ class Store:
     def _complaint(self, cause: object) -> str:
         return f"cannot use the {self._KIND} {self.path!r}: {cause}"
 
-    def _connection(self) -> _Connection:
-        db: _Connection | None = getattr(self._threads, "db", None)
+    def _connection(self) -> Connection:
+        db: Connection | None = getattr(self._threads, "db", None)
         if db is None or db.pid != os.getpid():
             os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
             if not os.path.exists(self.path):
                 os.close(os.open(os.path.realpath(self.path), os.O_CREAT, 0o600))
-            db = sqlite3.connect(
-                self.path,
-                timeout=0,
-                isolation_level=None,
-                check_same_thread=False,
-                factory=_Connection,
-            )
-            db.pid, db.row_factory = os.getpid(), sqlite3.Row
+            db = self._CONNECTION(self.path)
+            db.prepare()
             db.execute(f"PRAGMA synchronous = {self._SYNCHRONOUS}")
             db.execute("PRAGMA fullfsync = ON")
             self._threads.db = db
+        db.prepare()
         return db
 
     def _transaction(self, *, write: bool, patience: float | None = None) -> _Transaction:
-        return _Transaction(self, write, PATIENCE if patience is None else patience)
+        begin = "BEGIN EXCLUSIVE" if write else "BEGIN"
+        return _Transaction(self, begin, PATIENCE if patience is None else patience)

@@ -1,0 +1,90 @@
+"""SQLite connections that are safe around a fork.
+
+SQLite remembers a process's locks in its memory, and a forked child would believe that it holds its
+parent's. So a fork waits for every use of a connection to end, and closes them all. The next use
+opens another. Threads wait for a fork, and never for each other.
+"""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+from _weakrefset import WeakSet  # A hook has no time to load `weakref`.
+
+_forking = threading.RLock()
+_uses: dict[object, int] = {}
+"""The thread of each use that is under way."""
+_connections: WeakSet[Connection] = WeakSet()
+
+
+def begin_use(use: object) -> None:
+    """Keep other threads from forking until `end_use`."""
+    thread = threading.get_ident()
+    if _uses and thread in list(_uses.values()):
+        _uses[use] = thread  # A fork may be waiting for this very thread.
+    else:
+        with _forking:
+            _uses[use] = thread
+
+
+def end_use(use: object) -> None:
+    """End a use, if it is under way."""
+    _uses.pop(use, None)
+
+
+def _before_fork() -> None:
+    _forking.acquire()
+    while set(_uses.values()) - {threading.get_ident()}:
+        time.sleep(0.0005)
+    for db in list(_connections):
+        if db.pid and not db.in_transaction:
+            db.release()
+
+
+def _after_fork_in_parent() -> None:
+    try:  # noqa: SIM105 (a hook has no time to load `contextlib`)
+        _forking.release()
+    except RuntimeError:
+        pass  # An interrupt came before it was acquired.
+
+
+def _after_fork_in_child() -> None:
+    global _forking
+    _forking = threading.RLock()
+    _uses.clear()
+
+
+os.register_at_fork(
+    before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
+)
+
+
+class Connection(sqlite3.Connection):
+    """One thread's connection. Open and use it only between `begin_use` and `end_use`."""
+
+    pid = 0
+    """The process that opened it, or 0 once it is released."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, timeout=0, isolation_level=None, check_same_thread=False)
+        self.pid, self.row_factory = os.getpid(), sqlite3.Row
+        _connections.add(self)
+
+    def __del__(self) -> None:
+        if self.pid:
+            self.release()
+
+    def prepare(self) -> None:
+        """Called before each use. Raises `BlockingIOError` if the use must wait."""
+
+    def release(self) -> None:
+        """Close it. The last connection to a file moves any write-ahead log into that file."""
+        use = object()
+        try:
+            begin_use(use)
+            self.close()
+        finally:
+            self.pid = 0
+            end_use(use)
