@@ -1,5 +1,11 @@
+import contextlib
+import os
 import random
+import shutil
+import signal
+import sqlite3
 import subprocess
+import sys
 
 import pytest
 
@@ -148,12 +154,102 @@ def test_explain_says_why(follower):
     assert "not in the last inventory" in follower.explain("5")
 
 
+def stored_bytes(follower):
+    return b"".join(rig.Path(follower.path + end).read_bytes() for end in ("", "-wal"))
+
+
 def test_an_unchanged_inventory_writes_nothing(follower):
     follower.sync(inventory("1:A/B 2:C/C!"))
-    content = rig.Path(follower.path).read_bytes()
+    content = stored_bytes(follower)
     for host in (follower, pp.Follower(follower.path)):
         assert host.sync(inventory("2:C/C! 1:A/B")) == host.sync(inventory("1:A/B 2:C/C!")) == ()
-    assert rig.Path(follower.path).read_bytes() == content
+    assert stored_bytes(follower) == content
+
+
+def test_a_sync_reads_and_writes_only_what_changed(follower):
+    def steps_of_one_change(count):
+        terminals = [pp.Terminal(f"t{n}", f"a{n}", f"b{n}") for n in range(count)]
+        follower.sync(terminals)
+        for terminal in terminals:
+            follower.post(terminal.exported, 1)
+        steps = []
+        follower._connection().set_progress_handler(lambda: steps.append(1), 1)
+        for key in "XY":
+            steps.clear()
+            terminals[5] = pp.Terminal("t5", "a5", key)
+            assert follower.sync(terminals)[0].target == key
+        return len(steps)
+
+    assert 0 < steps_of_one_change(500) <= steps_of_one_change(10)
+
+
+def test_an_alias_survives_a_kill_of_its_process(follower):
+    follower.close()
+    code = """
+        import os
+        host = pp.Follower(sys.argv[1])
+        host.sync([pp.Terminal("1", "A", "B")])
+        os.kill(os.getpid(), 9)
+    """
+    assert subprocess.run(rig.script(code, follower.path)).returncode == -signal.SIGKILL
+    assert follower.resolve("A") == "B"
+
+
+def post_from_another_process(follower, key):
+    rig.output(rig.script("pp.Follower(sys.argv[1]).post(sys.argv[2], 1)", follower.path, key))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has locks that outlast a close")
+def test_a_host_that_copies_its_store_still_shares_it(follower, tmp_path):
+    shutil.copy(follower.path, tmp_path / "backup")
+    for key in "AB":
+        post_from_another_process(follower, key)
+        assert follower.status(key).data == 1
+
+
+def test_a_store_that_is_deleted_while_in_use_starts_afresh(follower):
+    follower.post("A", 1)
+    os.unlink(follower.path)
+    post_from_another_process(follower, "B")
+    follower.close()
+    assert shows(follower) == {"B": 1}
+
+
+def test_a_forked_child_shares_the_store_after_its_parent_has_closed_it(follower):
+    follower.post("A", 1)
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            os.read(reader, 1)
+            follower.post("B", 1)
+            post_from_another_process(follower, "C")
+            follower.sync(inventory("1:C/X"))
+        finally:
+            os._exit(0)
+    follower.close()
+    os.write(writer, b"!")
+    os.waitpid(child, 0)
+    os.close(reader), os.close(writer)
+    assert shows(follower) == {"A": 1, "B": 1, "X": 1}
+
+
+def test_a_prompt_is_in_neither_the_file_nor_its_log(follower):
+    event = '{"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "a secret"}'
+    rig.output([*rig.HOOK, follower.path], input=event)
+    assert b"working" in stored_bytes(follower)
+    assert b"a secret" not in stored_bytes(follower)
+
+
+def test_a_sync_that_could_not_be_stored_is_made_again(follower):
+    follower.sync(inventory("1:A/B"))
+    with contextlib.closing(sqlite3.connect(follower.path, isolation_level=None)) as db:
+        db.execute(
+            "CREATE TRIGGER no BEFORE UPDATE ON generation BEGIN SELECT raise(FAIL, ''); END"
+        )
+        with pytest.raises(pp.StoreError):
+            follower.sync(inventory("1:A/C"))
+        db.execute("DROP TRIGGER no")
+    assert follower.sync(inventory("1:A/C")) == (Move("transfer", "1", "B", "C"),)
 
 
 @pytest.mark.parametrize("changed", ["2:A/B", "1:C/B", "1:A/C", "1:A/B!", "1:/AB", "1:AB/"])
@@ -291,6 +387,55 @@ def test_the_follower_agrees_with_a_simple_model(follower, seed):
         assert pp.Follower(follower.path).sync(terminals.values()) == ()
 
 
+def edit_at_random(dice, terminals, keys):
+    """Adds, changes, removes, repositions or copies a few terminals."""
+    for _ in range(dice.choice([0, 1, 1, 1, 2, 5])):
+        name, place = str(dice.randrange(8)), dice.randint(0, len(terminals))
+        old = next((it for it in terminals if it.id == name), None)
+        if old is not None:
+            place = terminals.index(old) if dice.random() < 0.8 else place
+            terminals.remove(old)
+        exported = old.exported if old and dice.random() < 0.7 else dice.choice([*keys, None])
+        new = pp.Terminal(name, exported, dice.choice([*keys, None]), dice.random() < 0.85)
+        terminals[place:place] = dice.choices([[new], [], [old or new]], [6, 1, 1])[0]
+    if dice.random() < 0.2:
+        terminals[:] = [pp.Terminal(t.id, t.exported, t.shown, t.connected) for t in terminals]
+
+
+@pytest.mark.parametrize("keys", ["ABC", "ABCDEFGH", "ABCDEFGHIJKLMNOP"])
+def test_a_running_follower_agrees_with_one_that_judges_every_terminal_afresh(tmp_path, keys):
+    running, other = pp.Follower(tmp_path / "running"), pp.Follower(tmp_path / "other")
+    dice, terminals = random.Random(keys), []
+
+    def attempt(host, terminal, key):
+        try:
+            return host.transfer(terminal, key)
+        except pp.Refused as refusal:
+            return str(refusal)
+
+    def rows(host):
+        with host._transaction(write=False) as db:
+            queries = "SELECT * FROM terminals", "SELECT key, origin, data FROM posts"
+            return [set(map(tuple, db.execute(query))) for query in queries]
+
+    for step in range(600):
+        edit_at_random(dice, terminals, keys)
+        key, origin, fresh = (
+            dice.choice(keys),
+            dice.choice(["hook", "osc"]),
+            pp.Follower(other.path),
+        )
+        for host in (running, fresh):
+            host.post(key, step, origin=origin)
+        if dice.random() < 0.3:
+            terminal = str(dice.randrange(8))
+            assert attempt(running, terminal, key) == attempt(other, terminal, key)
+        moves = [sorted(it.sync(terminals), key=lambda m: m.terminal) for it in (running, fresh)]
+        assert moves[0] == moves[1]
+        assert rows(running) == rows(fresh)
+        fresh.close()
+
+
 def terminals(tmux):
     return tmux.snapshot({"key": "#{@key}"}).terminals(exported="APP_KEY", shown="key")
 
@@ -313,12 +458,18 @@ def test_terminals_come_from_real_environments_and_name_their_server(server, tmu
     assert terminals(tmux)[0].id != first[0].id
 
 
+def has_settled(snapshot):
+    """Whether every occupant is so old that it will not be read again for 0.15 s."""
+    pause = snapshot._native.terminals("APP_KEY", "key", None).pause
+    return pause is None or pause > 0.15
+
+
 def test_what_was_read_before_the_program_started_is_not_remembered(server, tmux):
     go = server.folder / "go"
     server.window(
         "sh", "-c", f"until [ -e {go} ]; do sleep 0.01; done; exec env APP_KEY=A sleep 600"
     )
-    until(lambda: not tmux.snapshot({"key": ""})._native.terminals("APP_KEY", "key", None).starting)
+    until(lambda: has_settled(tmux.snapshot({"key": ""})))
     assert terminals(tmux)[1].exported is None
     go.touch()
     until(lambda: terminals(tmux)[1].exported == "A")
@@ -333,3 +484,45 @@ def test_a_snapshot_learns_the_key_of_a_pane_that_was_still_at_its_gate(server, 
     assert [snapshot.terminals("APP_KEY", "key")[1].exported for _ in range(2)] == [None, None]
     go.touch()
     until(lambda: snapshot.terminals("APP_KEY", "key")[1].exported == "A")
+
+
+@pytest.mark.local
+def test_an_unchanged_snapshot_learns_the_key_of_a_program_that_starts_late(server, tmux):
+    go = server.folder / "go"
+    server.window(
+        "sh", "-c", f"until [ -e {go} ]; do sleep 0.01; done; exec env APP_KEY=A sleep 600"
+    )
+    snapshot = tmux.snapshot({"key": ""})
+    until(lambda: has_settled(snapshot))
+    assert snapshot.terminals("APP_KEY", "key")[1].exported is None
+    go.touch()
+    until(lambda: snapshot.terminals("APP_KEY", "key")[1].exported == "A")
+
+
+@pytest.mark.local
+def test_a_watchers_terminals_are_a_fresh_snapshots_and_keep_their_objects(server, tmux):
+    def spawn(key):
+        return tmux.spawn(SLEEP, env={"APP_KEY": key}, remain_on_exit=True, session="main")
+
+    def watched():
+        watcher.sync()
+        return watcher.snapshot.terminals("APP_KEY", "key")
+
+    pins = [spawn(key) for key in "ABCDE"]
+    changes = [
+        lambda: spawn("F"),
+        lambda: tmux.kill(pins[0]),
+        lambda: tmux.command(pins[1], "set-option", "-p", "@key", "X"),
+        lambda: tmux.respawn(pins[2], SLEEP, env={"APP_KEY": "Y"}),
+        lambda: server("swap-window", "-s", pins[1].pane_id, "-t", pins[4].pane_id),
+        lambda: tmux.press(pins[3], "C-c"),
+        server.restart,
+    ]
+    with tmux.watch(fields={"key": "#{@key}"}, refresh=0.02) as watcher:
+        until(lambda: [it.exported for it in watched()] == [None, *"ABCDE"])
+        for change in changes:
+            before = watched()
+            change()
+            until(lambda old=before: old != watched() == terminals(tmux))
+            kept = {id(it) for it in before} & {id(it) for it in watched()}
+            assert len(kept) == len(set(before) & set(watched()))

@@ -113,6 +113,16 @@ def test_a_follower_store_is_migrated_with_its_deliveries(v2):
     assert (follower._is_reported(1, 0), follower.status("B").data["state"]) == (True, "working")
 
 
+def test_a_follower_store_gains_its_log_and_keeps_a_transfer(tmp_path):
+    follower = pp.Follower(shutil.copy(rig.ROOT / "tests/formats/v3/follower.db", tmp_path))
+    terminals = [("t1", "A", "B"), ("t2", "C", "C"), ("t3", "E", None, False)]
+    assert follower.sync(pp.Terminal(*it) for it in terminals) == ()
+    assert [follower.status(key).data for key in "BD"] == [{"state": "idle"}, "title"]
+    with contextlib.closing(sqlite3.connect(follower.path)) as db:
+        found = [db.execute(f"PRAGMA {it}").fetchone() for it in ("user_version", "journal_mode")]
+    assert found == [(4,), ("wal",)]
+
+
 def test_pickles_of_the_second_release(v2):
     receipt, reading = pickle.loads((v2 / "values.pickle").read_bytes())
     assert (receipt, reading) == (pp.Receipt("screen", 1, "m"), pp.Reading("a\n", "m", False))

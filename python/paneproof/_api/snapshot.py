@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from time import monotonic
 
 from paneproof import _native
 from paneproof._backend.interface import Panes
@@ -11,7 +13,7 @@ from paneproof._values.proof import Proof
 from paneproof._values.terminal import Terminal
 
 Inventories = dict[tuple[str, str], _native.Inventory]
-"""The last result of `terminals`. A watcher's snapshots share it, to reuse what has not changed."""
+"""What `terminals` last found. A watcher's snapshots share it, to reuse what has not changed."""
 
 
 class Snapshot:
@@ -24,9 +26,8 @@ class Snapshot:
         self._inventories = inventories
         self._panes: list[Pane] | None = None
         self._looked_up: dict[str, Pane] = {}
-        self._terminals: dict[
-            tuple[str, str], tuple[tuple[Terminal, ...], _native.Starting | None]
-        ] = {}
+        # Each result of `terminals`, and the time until which it stands.
+        self._terminals: dict[tuple[str, str], tuple[tuple[Terminal, ...], float]] = {}
 
     def __len__(self) -> int:
         return len(self._native)
@@ -78,14 +79,13 @@ class Snapshot:
         ['%0']
         """
         key = exported, shown
-        if key in self._terminals:
-            terminals, starting = self._terminals[key]
-            if starting is None or starting.is_unchanged():
-                return terminals
-        inventory = self._inventories.get(key)
-        found = self._native.terminals(exported, shown, inventory)
-        if inventory is None or found.terminals is not None:
-            inventory = _native.Inventory(tuple(found.terminals or ()))
-            self._inventories[key] = inventory
-        self._terminals[key] = inventory.given, found.starting
-        return inventory.given
+        last = self._terminals.get(key)
+        if last is not None and monotonic() < last[1]:
+            return last[0]
+        # It is taken out while it changes, so another thread or a forked child makes its own.
+        inventory = self._inventories.pop(key, None) or _native.Inventory()
+        listed, pause = self._native.terminals(exported, shown, inventory)
+        terminals = inventory.terminals if listed is None else tuple(listed)
+        self._inventories[key] = inventory
+        self._terminals[key] = terminals, math.inf if pause is None else monotonic() + pause
+        return terminals

@@ -22,6 +22,8 @@ from paneproof._backend.interface import Route, Settings
 from paneproof._backend.local import Local
 from paneproof._backend.waiting import Deadline, Sleep, Waiting, blocking, drive, file_watch, work
 from paneproof._stores import posts
+from paneproof._stores.connection import begin_use, end_use
+from paneproof._stores.log_lock import LogLockingConnection
 from paneproof._stores.store import Locked
 from paneproof._values.errors import Error, InvalidInput, ProofUnavailable, StoreError, WaitTimeout
 from paneproof._values.log import log
@@ -30,8 +32,8 @@ from paneproof._values.terminal import Move, Terminal
 
 MOST_DATA = 1 << 20
 """Bytes of JSON in one status."""
-_LONGEST_UNREAD = 1.0
-"""Seconds for which an unchanged sync goes on without a look at a file that others keep locked."""
+_PRUNE_SECONDS = 3600.0
+"""How far past their time old posts may be before a sync drops them, which reads every post."""
 
 _PROOF_EVERY = 0.25
 """Seconds between a wait's proofs of its pin."""
@@ -81,14 +83,17 @@ class Follower(posts.Posts):
     None
     """
 
+    _CONNECTION = LogLockingConnection
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        with self._transaction(write=False):
+            pass  # The file may only now have its log, which this locks.
+        # The terminals as they were at one generation. Only a write transaction may change them.
         self._loaded: tuple[int, _native.Aliases] | None = None
-        # An inventory that changes nothing while the terminals are at this generation.
-        self._settled: tuple[int, _native.Inventory] | None = None
         self._file = os.fsencode(self.path)
         self._stamped: tuple[object, int] = None, 0
-        self._read_at = -math.inf
+        self._pruned_until = -math.inf
 
     def sync(self, terminals: Iterable[Terminal]) -> tuple[Move, ...]:
         """Take the whole inventory, and apply every move that follows from it at once.
@@ -99,23 +104,10 @@ class Follower(posts.Posts):
         >>> follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
         (Move(kind='transfer', terminal='pty1', source='A', target='B'),)
         """
-        terminals, settled = tuple(terminals), self._settled
-        if settled and settled[1].equals(terminals) and settled[0] == self._generation():
+        given, loaded = tuple(terminals), self._loaded
+        if loaded and loaded[1].is_synced(given) and loaded[0] == self._generation():
             return ()
-        if not all(isinstance(terminal, Terminal) for terminal in terminals):
-            raise TypeError("an inventory holds Terminal objects only")
-        inventory = _native.Inventory(terminals)
-        with self._transaction(write=False) as db:
-            generation, aliases = self._aliases(db)
-        plan = aliases.plan(inventory)
-        moves: tuple[Move, ...] = ()
-        if any(plan.values()):
-            with self._transaction(write=True) as db:
-                latest, aliases = self._aliases(db)
-                moves = _apply(db, plan if latest == generation else aliases.plan(inventory))
-            generation = latest + 1
-        self._settled = generation, inventory
-        return moves
+        return self._change(lambda aliases: aliases.sync(given))
 
     def post(
         self,
@@ -162,11 +154,11 @@ class Follower(posts.Posts):
         >>> follower.status("B").data, follower.status("A")
         ('idle', None)
         """
-        return self._status(key, None)
+        with self._transaction(write=False) as db:
+            return self._status(db, key)
 
-    def _status(self, key: str, patience: float | None) -> Status | None:
-        with self._transaction(write=False, patience=patience) as db:
-            row = db.execute(_SHOWING + "LIMIT 1", {"key": key}).fetchone()
+    def _status(self, db: sqlite3.Connection, key: str) -> Status | None:
+        row = db.execute(_SHOWING + "LIMIT 1", {"key": key}).fetchone()
         return None if row is None else Status(self._decode(row[1]), row[2], row[3])
 
     @blocking
@@ -201,8 +193,8 @@ class Follower(posts.Posts):
             nonlocal last
             # The proof comes first, so that what the occupant posted as it ended still counts.
             end = None if pin is None else _end_of(pin, through)
-            with suppress(Locked):
-                last = self._status(key, deadline.left())
+            with suppress(Locked), self._transaction(write=True, patience=deadline.left()) as db:
+                last = self._status(db, key)
             if last is not None and (since is None or last.posted_at >= since):
                 has_state = isinstance(last.data, dict) and last.data.get("state") in (states or ())
                 if (has_state or not states) and until(last):
@@ -219,10 +211,14 @@ class Follower(posts.Posts):
     def _await(
         self, look: Callable[[], _T | None], deadline: Deadline, every: float = math.inf
     ) -> Waiting[_T | None]:
-        """What `look` finds, at once or when the file has changed; `None` at the deadline."""
+        """What `look` finds, at once or when the file has changed; `None` at the deadline.
+
+        `look` must take the write lock, since a commit shows only after its last write to the log.
+        """
+        log_path = os.path.realpath(self.path) + "-wal"
         with file_watch() as watch:
             while True:
-                watch.arm([self.path])
+                watch.arm([log_path])
                 if (found := (yield from work(look))) is not None or not deadline.left():
                     return found
                 yield Sleep(min(deadline.left(), every), watch)
@@ -242,7 +238,7 @@ class Follower(posts.Posts):
         def look() -> object:
             with (
                 suppress(StoreError),
-                self._transaction(write=False, patience=deadline.left()) as db,
+                self._transaction(write=True, patience=deadline.left()) as db,
             ):
                 query = "SELECT 1 FROM deliveries WHERE id = ? AND is_reported"
                 return db.execute(query, (delivery,)).fetchone()
@@ -294,8 +290,7 @@ class Follower(posts.Posts):
         >>> follower.transfer("pty1", "C").target
         'C'
         """
-        with self._transaction(write=True) as db:
-            moves = _apply(db, self._aliases(db)[1].transfer(terminal, key))
+        moves = self._change(lambda aliases: aliases.transfer(terminal, key))
         return moves[0] if moves else None
 
     def explain(self, terminal: str) -> str:
@@ -305,19 +300,51 @@ class Follower(posts.Posts):
         >>> "B" in follower.explain("pty1")
         True
         """
-        with self._transaction(write=False) as db:
-            return self._aliases(db)[1].explain(terminal)
+        with self._transaction(write=True) as db:
+            self._loaded = loaded = self._aliases(db)
+            return loaded[1].explain(terminal)
 
-    def _generation(self) -> int:
-        """One `stat` while the file is untouched, where SQLite would make nine system calls."""
+    def _generation(self) -> int | None:
+        """The number of changes to the terminals, or `None` if it takes a transaction to tell.
+
+        It is usually one `stat`. Posts go to the log, and only `_change` touches the file itself.
+        """
         stamp, stamped = _native.stamp(self._file), self._stamped
-        if stamp is None or stamp != stamped[0]:
-            # Hooks lock the file often, and change no alias. The next sync looks again.
-            patience = 0 if time.monotonic() < self._read_at + _LONGEST_UNREAD else None
-            with suppress(Locked), self._transaction(write=False, patience=patience) as db:
-                stamped = self._stamped = stamp, db.execute(_GENERATION).fetchone()[0]
-                self._read_at = time.monotonic()
-        return stamped[1]
+        if stamp is not None:
+            if stamp == stamped[0]:
+                return stamped[1]
+            # The lock shows that whoever touched the file has finished.
+            with suppress(Locked), self._transaction(write=True, patience=0) as db:
+                self._stamped = stamped = stamp, db.execute(_GENERATION).fetchone()[0]
+                return stamped[1]
+        use = object()
+        try:
+            begin_use(use)
+            return int(self._connection().execute(_GENERATION).fetchall()[0][0])
+        except (sqlite3.Error, OSError):
+            return None
+        finally:
+            end_use(use)
+
+    def _change(self, decide: Callable[[_native.Aliases], _native._Plan]) -> tuple[Move, ...]:
+        """Apply a change to the terminals in memory, and store the records that it changed."""
+        with self._transaction(write=True) as db:
+            generation, aliases = self._aliases(db)
+            # If anything fails before the commit, memory is ahead of the file and must be dropped.
+            self._loaded = None
+            plan = decide(aliases)
+            if any(plan.values()):
+                os.utime(self._file)
+                _store(db, plan)
+                generation += 1
+                until = time.time() - posts.UNCLAIMED_SECONDS
+                if until > self._pruned_until + _PRUNE_SECONDS:
+                    self._pruned_until = until
+                    posts.prune(db)
+        self._loaded = generation, aliases
+        for move in plan["moves"]:
+            log.info("%s %r: %r to %r", move.kind, move.terminal, move.source, move.target)
+        return tuple(plan["moves"])
 
     def _decode(self, text: str) -> Any:
         try:
@@ -329,7 +356,7 @@ class Follower(posts.Posts):
         (generation,) = db.execute(_GENERATION).fetchone()
         loaded = self._loaded
         if loaded is None or loaded[0] != generation:
-            rows = map(dict, db.execute("SELECT * FROM terminals ORDER BY id"))
+            rows = map(dict, db.execute("SELECT * FROM terminals"))
             records: list[Any] = [
                 row
                 | {
@@ -338,7 +365,7 @@ class Follower(posts.Posts):
                 }
                 for row in rows
             ]
-            loaded = self._loaded = generation, _native.Aliases(records)
+            loaded = generation, _native.Aliases(records)
         return loaded
 
 
@@ -352,19 +379,15 @@ def _end_of(pin: Pin, through: Route | None) -> Error | None:
     return None
 
 
-def _apply(db: sqlite3.Connection, plan: _native._Plan) -> tuple[Move, ...]:
-    db.executemany(
-        "REPLACE INTO terminals"
-        " VALUES (:id, :exported, :shown, :connected, :source, :target, :places_left)",
-        [
-            {**row, "places_left": json.dumps(row["places_left"]) if row["places_left"] else ""}
-            for row in plan["stored"]
-        ],
-    )
-    db.executemany("DELETE FROM terminals WHERE id = ?", [(each,) for each in plan["exited"]])
-    db.executemany("DELETE FROM posts WHERE key = :key AND origin = :origin", plan["cleared"])
+def _store(db: sqlite3.Connection, plan: _native._Plan) -> None:
+    for row in plan["stored"]:
+        db.execute(
+            "REPLACE INTO terminals"
+            " VALUES (:id, :exported, :shown, :connected, :source, :target, :places_left)",
+            {**row, "places_left": json.dumps(row["places_left"]) if row["places_left"] else ""},
+        )
+    for terminal in plan["exited"]:
+        db.execute("DELETE FROM terminals WHERE id = ?", (terminal,))
+    for post in plan["cleared"]:
+        db.execute("DELETE FROM posts WHERE key = :key AND origin = :origin", post)
     db.execute("UPDATE generation SET number = number + 1")
-    posts.prune(db)
-    for move in plan["moves"]:
-        log.info("%s %r: %r to %r", *attrs.astuple(move))
-    return tuple(plan["moves"])

@@ -52,6 +52,8 @@ _TO_VERSION_3 = """
     ALTER TABLE deliveries ADD COLUMN pin TEXT;
     ALTER TABLE deliveries ADD COLUMN other TEXT
 """
+_TO_VERSION_4 = ""
+"""It has a write-ahead log, whose changes an earlier release would not notice."""
 _MOST_SHOWN = 2000
 
 
@@ -60,9 +62,11 @@ class Posts(Store):
 
     _KIND = "follower store"
     _APPLICATION_ID = int.from_bytes(b"ppFW")
+    # A commit then waits for no disk. A power cut may undo the last ones, and damages nothing.
+    _JOURNAL_MODE = "wal"
     _SYNCHRONOUS = "NORMAL"
     _SCHEMA = f"{_VERSION_1}; {_TO_VERSION_2}; {_TO_VERSION_3}"
-    _MIGRATIONS = _TO_VERSION_2, _TO_VERSION_3
+    _MIGRATIONS = _TO_VERSION_2, _TO_VERSION_3, _TO_VERSION_4
 
 
 def digest(prompt: str) -> bytes:

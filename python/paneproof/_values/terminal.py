@@ -31,7 +31,10 @@ class Move:
 
 @_native.register
 class Exported(NamedTuple):
-    """A snapshot's terminals unless they are known; and, unless they are final, what may change."""
+    """A snapshot's terminals, and the seconds until an occupant is to be read again, if ever.
+
+    `terminals` is `None` if they were put in the caller's `Inventory`.
+    """
 
     terminals: list[Terminal] | None
-    starting: _native.Starting | None
+    pause: float | None

@@ -39,9 +39,15 @@ fn main() {
         connected: true,
     };
     let terminals: Vec<_> = (0..PANES).map(terminal).collect();
-    let records = aliases::plan(&[], &terminals).unwrap().stored;
-    criterion.bench_function("follow 1,000 terminals", |b| {
-        b.iter(|| aliases::plan(&records, &terminals).unwrap())
+    let mut aliases = aliases::Aliases::default();
+    aliases.sync(&[], &terminals).unwrap();
+    let mut moved = [terminal(500)];
+    criterion.bench_function("follow one of 1,000 terminals", |b| {
+        b.iter(|| {
+            moved[0].shown =
+                if moved[0].shown == key("b", 500) { key("c", 500) } else { key("b", 500) };
+            assert_eq!(aliases.sync(&["t500"], &moved).unwrap().moves.len(), 1)
+        })
     });
 
     criterion.final_summary();

@@ -1,11 +1,14 @@
 //! The key-following rule.
 
+use std::mem::take;
+
 use paneproof_core::aliases::{self, Plan, Record, Terminal};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::classes::{build, class, fields};
-use crate::error::detached;
+use crate::error::Raise;
 use crate::slots::Slots;
 
 /// A row of the follower's store.
@@ -43,112 +46,169 @@ fn plan(py: Python<'_>, plan: Plan) -> PyResult<Bound<'_, PyDict>> {
     ))
 }
 
-const TERMINAL_SLOTS: [&str; 4] = ["id", "exported", "shown", "connected"];
-
-/// Hands `read` the id, the two keys and the state of a `paneproof.Terminal`, without a copy.
-fn with_parts<T>(
-    slots: &Slots,
-    terminal: &Bound<'_, PyAny>,
-    read: impl FnOnce(&str, [Option<&str>; 2], bool) -> T,
-) -> PyResult<T> {
-    let get = |index| slots.get(terminal, index);
-    let (id, exported, shown, connected) = (get(0)?, get(1)?, get(2)?, get(3)?);
-    let keys = [exported.extract::<Option<&str>>()?, shown.extract()?];
-    Ok(read(
-        id.extract()?,
-        keys.map(|key| key.filter(|key| !key.is_empty())),
-        connected.is_truthy()?,
-    ))
+/// The slots of `paneproof.Terminal`, in the order of [`Terminal`]'s fields.
+pub fn terminal_slots(py: Python<'_>) -> PyResult<Slots> {
+    Slots::of(class(py, "Terminal")?, &["id", "exported", "shown", "connected"])
 }
 
-/// Appends a terminal to `packed`. 0xff and 0xfe are in no UTF-8 text.
-fn pack(packed: &mut Vec<u8>, id: &str, keys: [Option<&str>; 2], connected: bool) {
-    for text in [id, keys[0].unwrap_or_default(), keys[1].unwrap_or_default()] {
-        packed.extend_from_slice(text.as_bytes());
-        packed.push(if connected { 0xff } else { 0xfe });
+/// A terminal's id and keys in one run of memory, which is quick to compare. Each ends with 0xff,
+/// or with 0xfe if the terminal is not connected. Neither byte is in any UTF-8 text.
+#[derive(Clone, Default, PartialEq)]
+struct Packed(Vec<u8>);
+
+impl Packed {
+    fn read(&mut self, slots: &Slots, terminal: &Bound<'_, PyAny>) -> PyResult<&Self> {
+        let not_one = |_| PyTypeError::new_err("an inventory holds Terminal objects only");
+        let end = if slots.get(terminal, 3).map_err(not_one)?.is_truthy()? { 0xff } else { 0xfe };
+        self.0.clear();
+        for index in 0..3 {
+            let text = slots.get(terminal, index)?;
+            if index == 0 || !text.is_none() {
+                self.0.extend_from_slice(text.extract::<&str>()?.as_bytes());
+            }
+            self.0.push(end);
+        }
+        Ok(self)
+    }
+
+    fn text(&self, index: usize) -> &str {
+        let text = self.0.split(|&byte| byte >= 0xfe).nth(index).unwrap_or_default();
+        std::str::from_utf8(text).unwrap_or_default()
+    }
+
+    fn id(&self) -> &str {
+        self.text(0)
+    }
+
+    fn unpack(&self) -> Terminal {
+        let key = |index| Some(self.text(index)).filter(|key| !key.is_empty()).map(String::from);
+        let connected = self.0.last() == Some(&0xff);
+        Terminal { id: self.id().into(), exported: key(1), shown: key(2), connected }
     }
 }
 
-/// A tuple of frozen terminals, and its copy in Rust.
-#[pyclass(frozen, module = "paneproof._native")]
-pub struct Inventory {
-    #[pyo3(get)]
-    given: Py<PyTuple>,
-    pub terminals: Vec<Terminal>,
-    /// The same in one run of memory, so that comparing it misses no cache.
-    packed: Vec<u8>,
+/// The follower's terminals, and the inventory that they were last synced with.
+#[pyclass(module = "paneproof._native")]
+pub struct Aliases {
+    core: aliases::Aliases,
     slots: Slots,
+    /// The last inventory. It keeps its frozen terminals alive, so an address identifies one.
+    given: Option<Py<PyTuple>>,
+    /// The address and the value of each of those.
+    listed: Vec<(usize, Packed)>,
+    /// The first terminal of the last inventory that was equal to `given`, but of other objects.
+    copy: Option<Py<PyAny>>,
 }
-
-#[pymethods]
-impl Inventory {
-    #[new]
-    fn new(terminals: Bound<'_, PyTuple>) -> PyResult<Self> {
-        let (slots, mut packed) =
-            (Slots::of(class(terminals.py(), "Terminal")?, &TERMINAL_SLOTS)?, Vec::new());
-        let mut copy = |id: &str, keys: [Option<&str>; 2], connected| {
-            pack(&mut packed, id, keys, connected);
-            let [exported, shown] = keys.map(|key| key.map(String::from));
-            Terminal { id: id.into(), exported, shown, connected }
-        };
-        let copies = terminals
-            .iter()
-            .map(|terminal| with_parts(&slots, &terminal, &mut copy))
-            .collect::<PyResult<_>>()?;
-        Ok(Self { given: terminals.unbind(), terminals: copies, packed, slots })
-    }
-
-    fn equals(&self, terminals: &Bound<'_, PyTuple>) -> PyResult<bool> {
-        let given = self.given.bind(terminals.py());
-        if given.len() != terminals.len() {
-            return Ok(false);
-        }
-        if given.is(terminals)
-            || terminals.iter_borrowed().zip(given.iter_borrowed()).all(|(new, old)| new.is(old))
-        {
-            return Ok(true);
-        }
-        let mut packed = Vec::with_capacity(self.packed.len());
-        for terminal in terminals.iter_borrowed() {
-            with_parts(&self.slots, &terminal, |id, keys, connected| {
-                pack(&mut packed, id, keys, connected)
-            })?;
-        }
-        Ok(packed == self.packed)
-    }
-}
-
-/// One state of the follower's store.
-#[pyclass(frozen, module = "paneproof._native")]
-pub struct Aliases(Vec<Record>);
 
 #[pymethods]
 impl Aliases {
     #[new]
-    fn new(records: Vec<Row>) -> Self {
+    fn new(py: Python<'_>, records: Vec<Row>) -> PyResult<Self> {
         let record = |Row { id, exported, shown, connected, source, target, places_left }| Record {
             terminal: Terminal { id, exported, shown, connected },
             source,
             target,
             left: places_left,
         };
-        Self(records.into_iter().map(record).collect())
+        let core = py.detach(|| aliases::Aliases::new(records.into_iter().map(record)));
+        Ok(Self { core, slots: terminal_slots(py)?, given: None, listed: Vec::new(), copy: None })
     }
 
-    fn plan<'py>(&self, py: Python<'py>, inventory: &Inventory) -> PyResult<Bound<'py, PyDict>> {
-        plan(py, detached(py, || aliases::plan(&self.0, &inventory.terminals))?)
+    fn is_synced(slf: &Bound<'_, Self>, terminals: &Bound<'_, PyTuple>) -> PyResult<bool> {
+        // Another thread may be in the middle of a sync.
+        slf.try_borrow_mut().map_or(Ok(false), |mut this| this.has_listed(terminals))
+    }
+
+    fn sync<'py>(&mut self, terminals: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyDict>> {
+        let py = terminals.py();
+        let (removed, added) = self.list(&terminals)?;
+        let stored: Vec<String> = match self.given.replace(terminals.unbind()) {
+            Some(_) => Vec::new(),
+            None => self.core.ids().map(String::from).collect(),
+        };
+        let removed = removed.iter().map(Packed::id).chain(stored.iter().map(String::as_str));
+        plan(py, self.core.sync(&removed.collect::<Vec<_>>(), &added).raise(py)?)
     }
 
     fn transfer<'py>(
-        &self,
+        &mut self,
         py: Python<'py>,
         terminal: &str,
         key: &str,
     ) -> PyResult<Bound<'py, PyDict>> {
-        plan(py, detached(py, || aliases::transfer(&self.0, terminal, key))?)
+        plan(py, self.core.transfer(terminal, key).raise(py)?)
     }
 
     fn explain(&self, terminal: &str) -> String {
-        aliases::explain(&self.0, terminal)
+        self.core.explain(terminal)
+    }
+}
+
+impl Aliases {
+    fn has_listed(&mut self, terminals: &Bound<'_, PyTuple>) -> PyResult<bool> {
+        let Some(given) = self.given.as_ref().filter(|_| self.core.is_settled()) else {
+            return Ok(false);
+        };
+        let is_given = terminals.is(given);
+        if is_given || terminals.len() != self.listed.len() {
+            return Ok(is_given);
+        }
+        let (mut scratch, mut copy) = (Packed::default(), None);
+        for (terminal, (address, packed)) in terminals.iter_borrowed().zip(&self.listed) {
+            if terminal.as_ptr().addr() != *address {
+                if scratch.read(&self.slots, &terminal)? != packed {
+                    return Ok(false);
+                }
+                copy.get_or_insert(terminal);
+            }
+        }
+        // Copies that come a second time will come again, and are quicker to know by address.
+        if copy.is_some_and(|copy| {
+            self.copy.replace(copy.to_owned().unbind()).is_some_and(|it| copy.is(it))
+        }) {
+            self.list(terminals)?;
+            self.given = Some(terminals.clone().unbind());
+        }
+        Ok(true)
+    }
+
+    /// Makes `terminals` the listed ones, and returns the old ones that it passed over and the new
+    /// ones that it put in. A terminal whose value or position has changed may be in both.
+    fn list(&mut self, terminals: &Bound<'_, PyTuple>) -> PyResult<(Vec<Packed>, Vec<Terminal>)> {
+        let mut old = take(&mut self.listed).into_iter();
+        let (mut removed, mut added, mut scratch) = (Vec::new(), Vec::new(), Packed::default());
+        self.listed.reserve(terminals.len());
+        for (index, terminal) in terminals.iter_borrowed().enumerate() {
+            let address = terminal.as_ptr().addr();
+            if old.as_slice().first().is_some_and(|next| next.0 == address) {
+                self.listed.extend(old.next());
+                continue;
+            }
+            let new = scratch.read(&self.slots, &terminal)?;
+            let is_next = old.as_slice().first().is_some_and(|next| next.1 == *new);
+            // If it only interrupts the old order, a search for it would pass over all the others.
+            let interrupts = || {
+                let pair = old.as_slice().first().zip(terminals.get_borrowed_item(index + 1).ok());
+                pair.is_some_and(|(next, following)| next.0 == following.as_ptr().addr())
+            };
+            let mut kept = None;
+            if is_next || (self.core.has(new.id()) && !interrupts()) {
+                for (_, packed) in old.by_ref() {
+                    if packed == *new {
+                        kept = Some(packed);
+                        break;
+                    }
+                    let is_its_old_value = packed.id() == new.id();
+                    removed.push(packed);
+                    if is_its_old_value {
+                        break;
+                    }
+                }
+            }
+            added.extend(kept.is_none().then(|| new.unpack()));
+            self.listed.push((address, kept.unwrap_or_else(|| new.clone())));
+        }
+        removed.extend(old.map(|(_, packed)| packed));
+        Ok((removed, added))
     }
 }

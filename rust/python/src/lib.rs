@@ -38,7 +38,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::aliases::{Aliases, Inventory};
+    use crate::aliases::Aliases;
     use crate::arguments::{PinArgument, stored};
     #[pymodule_export]
     use crate::classes::register;
@@ -58,7 +58,7 @@ mod _native {
     #[pymodule_export]
     use crate::process::{SystemProcess, end_with_parent, peer_of};
     #[pymodule_export]
-    use crate::snapshot::{Snapshot, Starting};
+    use crate::snapshot::{Inventory, Snapshot};
     #[pymodule_export]
     use crate::unguarded::TmuxRun;
     #[pymodule_export]

@@ -6,12 +6,14 @@ use paneproof_core::aliases::{self, Exports};
 use paneproof_core::identity;
 use paneproof_core::proof::{self, Client, Error};
 use paneproof_core::tmux::PaneId;
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-use crate::aliases::Inventory;
+use crate::aliases::terminal_slots;
 use crate::arguments::{Fields, PinArgument};
 use crate::classes::build;
-use crate::error::detached;
+use crate::error::{Raise, detached};
 use crate::values::{self, Panes, Value};
 
 /// Where a snapshot came from, and what was asked for.
@@ -53,37 +55,61 @@ impl Snapshot {
         py: Python<'py>,
         exported: &str,
         shown: &str,
-        known: Option<&Inventory>,
+        mut known: Option<PyRefMut<'_, Inventory>>,
     ) -> Value<'py> {
         let index = self.source.fields.names.iter().position(|name| name.bind(py) == shown);
         let missing =
             || Error::Invalid(format!("{shown:?} is not among the fields; add it to fields="));
-        let found = detached(py, || {
-            self.source.exports.terminals(&self.inner, exported, index.ok_or_else(missing)?)
-        })?;
-        let terminal = |it: &aliases::Terminal| {
-            let (id, exported, shown) = (&it.id, &it.exported, &it.shown);
-            Ok(build!(
-                py,
-                Terminal(id = id, exported = exported, shown = shown, connected = it.connected)
-            ))
+        let index = index.ok_or_else(missing).raise(py)?;
+        let core = known.as_mut().and_then(|known| known.core.take());
+        let mut core = core.unwrap_or_else(|| aliases::Inventory::new(exported, index));
+        let has_changed = detached(py, || core.update(&self.inner, &self.source.exports))?;
+        let pause = core.pause().map(|pause| pause.as_secs_f64());
+        let Some(known) = &mut known else {
+            return Ok(build!(py, Exported(terminals = objects(py, &mut core)?, pause = pause)));
         };
-        let is_new = known.is_none_or(|known| known.terminals != found.terminals);
-        let terminals = is_new.then(|| found.terminals.iter().map(terminal).collect());
-        let terminals: Option<PyResult<Vec<_>>> = terminals;
-        Ok(build!(
-            py,
-            Exported(terminals = terminals.transpose()?, starting = found.starting.map(Starting))
-        ))
+        if has_changed {
+            known.terminals = PyTuple::new(py, objects(py, &mut core)?)?.unbind();
+        }
+        known.core = Some(core);
+        Ok(build!(py, Exported(terminals = py.None(), pause = pause)))
     }
 }
 
-#[pyclass(frozen, module = "paneproof._native")]
-pub struct Starting(aliases::Starting);
+/// The `Terminal` object of each pane. Only those that have changed are built.
+fn objects<'py>(
+    py: Python<'py>,
+    inventory: &mut aliases::Inventory<Py<PyAny>>,
+) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let (slots, terminals) = (terminal_slots(py)?, inventory.terminals());
+    let mut objects = Vec::with_capacity(terminals.len());
+    for (terminal, made) in terminals {
+        if made.is_none() {
+            let values = [
+                terminal.id.as_str().into_bound_py_any(py)?,
+                terminal.exported.as_deref().into_bound_py_any(py)?,
+                terminal.shown.as_deref().into_bound_py_any(py)?,
+                terminal.connected.into_bound_py_any(py)?,
+            ];
+            *made = Some(slots.build(py, &values)?.unbind());
+        }
+        objects.extend(made.as_ref().map(|object| object.bind(py).clone()));
+    }
+    Ok(objects)
+}
+
+/// What `Snapshot.terminals` keeps from one snapshot to the next, for one variable and one field.
+#[pyclass(module = "paneproof._native")]
+pub struct Inventory {
+    core: Option<aliases::Inventory<Py<PyAny>>>,
+    #[pyo3(get)]
+    terminals: Py<PyTuple>,
+}
 
 #[pymethods]
-impl Starting {
-    fn is_unchanged(&self, py: Python<'_>) -> bool {
-        py.detach(|| self.0.is_unchanged())
+impl Inventory {
+    #[new]
+    fn new(py: Python<'_>) -> Self {
+        Self { core: None, terminals: PyTuple::empty(py).unbind() }
     }
 }

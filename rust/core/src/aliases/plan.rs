@@ -1,8 +1,15 @@
-//! What an inventory or a transfer changes. Pure and linear.
+//! What an inventory or a transfer changes. There is no I/O here.
+//!
+//! A terminal's record depends only on itself, and on whether it has a rival for its keys. So the
+//! rule is applied only to the terminals that changed, and to those whose rivals did.
 
-use foldhash::{HashMap, HashMapExt};
+use std::collections::BTreeSet;
+use std::mem::take;
 
-use super::rule::{Board, Decision, Listed};
+use foldhash::{HashMap, HashSet};
+
+use super::claims::{Claims, Id, Keys, Role};
+use super::rule::{Decision, Listed};
 use super::terminal::{Record, Terminal};
 use crate::limits;
 use crate::proof::{Error, Refusal, Result};
@@ -51,149 +58,189 @@ fn moves(old: Option<&Record>, new: &Record) -> impl Iterator<Item = Move> {
     returned.into_iter().chain(onward.map(|(from, to)| step("transfer", from, to)))
 }
 
-/// What changes when the whole inventory is `terminals`. Refuses repeated ids and long keys.
-pub fn plan(records: &[Record], terminals: &[Terminal]) -> Result<Plan> {
-    let mut unseen: HashMap<&str, Option<&Record>> =
-        HashMap::with_capacity(records.len().max(terminals.len()));
-    unseen.extend(records.iter().map(|record| (&*record.terminal.id, Some(record))));
-    let mut paired = Vec::with_capacity(terminals.len());
-    for terminal in terminals {
-        limits::name("terminal's id", &terminal.id)?;
-        terminal
-            .exported
-            .iter()
-            .chain(&terminal.shown)
-            .try_for_each(|key| limits::name("key", key))?;
-        match unseen.insert(&terminal.id, None) {
-            Some(None) => {
-                return Err(Error::Invalid(format!(
-                    "the terminal {:?} is in the inventory twice",
-                    terminal.id
-                )));
-            }
-            record => paired.push((terminal, record.flatten())),
-        }
+/// The record of every terminal. Each method that returns a [`Plan`] has applied it here.
+#[derive(Default)]
+pub struct Aliases {
+    records: HashMap<Id, Record>,
+    claims: Claims,
+    /// The terminals that the next sync must judge again, since a transfer began or ceased to hold.
+    unsettled: BTreeSet<Id>,
+}
+
+fn keys(record: Option<&Record>) -> Keys<'_> {
+    record.map(|record| Listed::stored(record).keys()).unwrap_or_default()
+}
+
+impl Aliases {
+    /// Indexes stored records. The first sync judges them all.
+    pub fn new(records: impl IntoIterator<Item = Record>) -> Self {
+        let mut aliases = Self::default();
+        records.into_iter().for_each(|record| aliases.put(record));
+        aliases
     }
 
-    let (board, mut plan) = (Board::new(paired.into_iter()), Plan::default());
-    let source =
-        |seen: &Listed<'_>| seen.terminal.exported.clone().or_else(|| seen.record?.source.clone());
-    let exited: Vec<_> =
-        records.iter().filter(|record| unseen[&*record.terminal.id].is_some()).collect();
-    if !exited.is_empty() {
-        let sources: foldhash::HashSet<_> = board.seen.iter().filter_map(source).collect();
-        let places: foldhash::HashSet<_> =
-            board.seen.iter().filter_map(|seen| seen.shown).collect();
-        for record in exited {
-            let (id, shown) =
-                (&record.terminal.id, record.target.as_ref().or(record.terminal.shown.as_ref()));
-            plan.exited.push(id.clone());
-            let clear = |target: &String| Move {
-                kind: "clear",
-                terminal: id.clone(),
-                source: target.clone(),
-                target: None,
-            };
-            plan.moves.extend(record.target.iter().map(clear));
-            if record.source.as_ref().is_none_or(|key| !sources.contains(key)) {
-                let unclaimed =
-                    |key: &&String| !sources.contains(*key) && !places.contains(key.as_str());
-                plan.cleared.extend(record.source.iter().map(|key| (key.clone(), "hook")));
-                plan.cleared.extend(
-                    record
-                        .source
-                        .iter()
-                        .chain(shown)
-                        .filter(unclaimed)
-                        .map(|key| (key.clone(), "osc")),
-                );
-            }
-        }
+    /// The id of each terminal.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.records.keys().map(|id| &**id)
     }
 
-    for seen in &board.seen {
-        let source = source(seen);
-        let (old, decision) =
-            (seen.record.filter(|record| record.source == source), board.decide(seen));
-        let target = match decision {
-            Decision::Home | Decision::Contested { .. } => None,
-            Decision::Alias(shown) => Some(shown.into()),
-            Decision::Dormant(_) => old.and_then(|old| old.target.clone()),
-        };
-        let is_held = seen.is_held && old.is_some_and(|old| old.target == target);
-        let left = old.filter(|_| is_held).map(|old| old.left.clone()).unwrap_or_default();
-        let new = Record { terminal: seen.terminal.clone(), source, target, left };
-        if seen.record != Some(&new) {
-            plan.moves.extend(moves(seen.record, &new));
+    /// Whether the last inventory had this terminal.
+    pub fn has(&self, id: &str) -> bool {
+        self.records.contains_key(id)
+    }
+
+    /// Whether the last inventory would change nothing if it came again.
+    pub fn is_settled(&self) -> bool {
+        self.unsettled.is_empty()
+    }
+
+    /// Applies the inventory that is the last one without the ids `removed` and with `added`.
+    ///
+    /// A terminal that has changed is in both. Refuses repeated ids and long keys.
+    pub fn sync(&mut self, removed: &[&str], added: &[Terminal]) -> Result<Plan> {
+        let exited = self.exits(removed, added)?;
+        let (mut plan, mut concerned) = (Plan::default(), take(&mut self.unsettled));
+        let exited: Vec<_> =
+            exited.iter().filter_map(|id| self.records.remove_entry(*id)).collect();
+        for (id, record) in &exited {
+            self.claims.change(id, keys(Some(record)), keys(None), &mut concerned);
+        }
+        let added: Vec<_> = added.iter().map(|it| (Id::from(&*it.id), it)).collect();
+        for (id, terminal) in &added {
+            let old = self.records.get(id);
+            self.claims.change(id, keys(old), Listed::new(terminal, old).keys(), &mut concerned);
+        }
+        exited.iter().for_each(|(_, record)| self.clear(record, &mut plan));
+
+        added.iter().for_each(|(id, _)| _ = concerned.remove(id));
+        let others = concerned
+            .into_iter()
+            .filter_map(|id| self.records.get(&id).map(|it| (id, &it.terminal)));
+        let mut stored = Vec::new();
+        for (id, terminal) in added.into_iter().chain(others) {
+            let old = self.records.get(&id);
+            let new = Listed::new(terminal, old).next_record(&self.claims);
+            if old != Some(&new) {
+                plan.moves.extend(moves(old, &new));
+                stored.push((id, new));
+            }
+        }
+        // Every terminal was judged by the same claims. Only now may a transfer's end change them.
+        for (id, new) in stored {
+            let judged = Listed::new(&new.terminal, self.records.get(&id));
+            if judged.is_held && new.left.is_empty() {
+                self.claims.change(&id, judged.keys(), keys(Some(&new)), &mut self.unsettled);
+                self.unsettled.insert(id.clone());
+            }
+            self.records.insert(id, new.clone());
             plan.stored.push(new);
         }
+        Ok(plan)
     }
-    Ok(plan)
-}
 
-fn board_of(records: &[Record]) -> Board<'_> {
-    Board::new(records.iter().map(|record| (&record.terminal, Some(record))))
-}
-
-/// Shows terminal `id` under `key` at once, and holds it there against late inventories.
-pub fn transfer(records: &[Record], id: &str, key: &str) -> Result<Plan> {
-    limits::name("key", key)?;
-    let refuse = |refusal, why: String| {
-        Error::Refused(refusal, format!("cannot transfer {id:?}: {why}"), None)
-    };
-    let found = records.iter().find_map(|record| {
-        Some((record, record.source.as_ref().filter(|_| record.terminal.id == id)?))
-    });
-    let Some((old, source)) = found else {
-        return Err(refuse(
-            Refusal::NotReady,
-            "no sync has shown it with an exported key; sync first".into(),
-        ));
-    };
-    let exports = board_of(records).exports;
-    let is_aliased_by_another = |record: &&Record| {
-        record.terminal.id != id && record.source == old.source && record.target.is_some()
-    };
-    let rival = match exports.rival(source, id).or(exports.rival(key, id)) {
-        Some(Decision::Contested { key, rival }) => Some((key, rival)),
-        _ => records
-            .iter()
-            .find(is_aliased_by_another)
-            .map(|rival| (source.as_str(), rival.terminal.id.as_str())),
-    };
-    if let Some((key, rival)) = rival.filter(|_| key != source) {
-        return Err(refuse(
-            Refusal::Ambiguous,
-            format!("{rival:?} exports {key:?}; nothing was moved"),
-        ));
+    /// Checks a change of inventory, and returns the ids that it removes for good, in order.
+    fn exits<'a>(&self, removed: &[&'a str], added: &[Terminal]) -> Result<BTreeSet<&'a str>> {
+        let (mut exited, mut seen) =
+            (BTreeSet::from_iter(removed.iter().copied()), HashSet::default());
+        for Terminal { id, exported, shown, .. } in added {
+            limits::name("terminal's id", id)?;
+            exported.iter().chain(shown).try_for_each(|key| limits::name("key", key))?;
+            if !seen.insert(id) || (!exited.remove(id.as_str()) && self.has(id)) {
+                return Err(Error::Invalid(format!(
+                    "the terminal {id:?} is in the inventory twice"
+                )));
+            }
+        }
+        Ok(exited)
     }
-    let mut left = old.left.clone();
-    left.extend(old.terminal.shown.iter().chain(old.home()).cloned());
-    left.retain(|place| place != key);
-    left.sort();
-    left.dedup();
-    let new = Record { target: (key != source).then(|| key.into()), left, ..old.clone() };
-    Ok(Plan { moves: moves(Some(old), &new).collect(), stored: vec![new], ..Plan::default() })
-}
 
-/// Why terminal `id` did or did not move, in one sentence.
-pub fn explain(records: &[Record], id: &str) -> String {
-    let board = board_of(records);
-    let Some(seen) = board.seen.iter().find(|seen| seen.terminal.id == id) else {
-        return format!("{id:?} was not in the last inventory");
-    };
-    let Record { source, target, .. } = seen.record.expect("the board is made of records");
-    let source = source.as_deref().unwrap_or_default();
-    match (board.decide(seen), target) {
-        (Decision::Home, _) => format!("{id:?} is shown under {source:?}, the key that it exports"),
-        (Decision::Alias(shown), _) if seen.is_held => {
-            format!("{id:?} is held at {shown:?} by an explicit transfer")
+    /// Plans the exit of a terminal. Its posts stay if they may be another's.
+    fn clear(&self, record: &Record, plan: &mut Plan) {
+        let Record { terminal, source, target, .. } = record;
+        plan.exited.push(terminal.id.clone());
+        plan.moves.extend(target.iter().map(|target| Move {
+            kind: "clear",
+            terminal: terminal.id.clone(),
+            source: target.clone(),
+            target: None,
+        }));
+        if source.as_ref().is_none_or(|key| !self.claims.has(Role::Source, key)) {
+            let is_unclaimed = |key: &&String| {
+                !self.claims.has(Role::Source, key) && !self.claims.has(Role::Place, key)
+            };
+            let shown = target.as_ref().or(terminal.shown.as_ref());
+            let places = source.iter().chain(shown).filter(is_unclaimed);
+            plan.cleared.extend(source.iter().map(|key| (key.clone(), "hook")));
+            plan.cleared.extend(places.map(|key| (key.clone(), "osc")));
         }
-        (Decision::Alias(shown), _) => format!("{id:?} follows from {source:?} to {shown:?}"),
-        (Decision::Contested { key, rival }, _) => {
-            format!("{id:?} did not move: {rival:?} also claims {key:?}")
+    }
+
+    /// Takes a record that no sync has judged.
+    fn put(&mut self, record: Record) {
+        let id = Id::from(&*record.terminal.id);
+        let old = keys(self.records.get(&id));
+        self.claims.change(&id, old, keys(Some(&record)), &mut self.unsettled);
+        self.unsettled.insert(id.clone());
+        self.records.insert(id, record);
+    }
+
+    /// Shows terminal `id` under `key` at once, and holds it there against late inventories.
+    pub fn transfer(&mut self, id: &str, key: &str) -> Result<Plan> {
+        limits::name("key", key)?;
+        let refuse = |refusal, why: String| {
+            Error::Refused(refusal, format!("cannot transfer {id:?}: {why}"), None)
+        };
+        let Some(old @ Record { source: Some(source), .. }) = self.records.get(id) else {
+            return Err(refuse(
+                Refusal::NotReady,
+                "no sync has shown it with an exported key; sync first".into(),
+            ));
+        };
+        let exporter = |key| Listed::stored(old).rival(&self.claims, Role::Exports, key);
+        let has_alias = |other: &&Id| ***other != *id && self.records[*other].target.is_some();
+        let rival = match exporter(source).or(exporter(key)) {
+            Some(Decision::Contested { key, rival }) => Some((key, rival)),
+            _ => (self.claims.holders(Role::Source, source).find(has_alias))
+                .map(|rival| (source.as_str(), &**rival)),
+        };
+        if let Some((key, rival)) = rival.filter(|_| key != source) {
+            return Err(refuse(
+                Refusal::Ambiguous,
+                format!("{rival:?} exports {key:?}; nothing was moved"),
+            ));
         }
-        (Decision::Dormant(why), Some(target)) => format!("{id:?} stays at {target:?}: it {why}"),
-        (Decision::Dormant(why), None) => format!("{id:?} did not move: it {why}"),
+        let mut left = old.left.clone();
+        left.extend(old.terminal.shown.iter().chain(old.home()).cloned());
+        left.retain(|place| place != key);
+        left.sort();
+        left.dedup();
+        let new = Record { target: (key != source).then(|| key.into()), left, ..old.clone() };
+        let moves = moves(Some(old), &new).collect();
+        self.put(new.clone());
+        Ok(Plan { moves, stored: vec![new], ..Plan::default() })
+    }
+
+    /// Why terminal `id` did or did not move, in one sentence.
+    pub fn explain(&self, id: &str) -> String {
+        let Some(record) = self.records.get(id) else {
+            return format!("{id:?} was not in the last inventory");
+        };
+        let (seen, source) = (Listed::stored(record), record.source.as_deref().unwrap_or_default());
+        match (seen.decide(&self.claims), &record.target) {
+            (Decision::Home, _) => {
+                format!("{id:?} is shown under {source:?}, the key that it exports")
+            }
+            (Decision::Alias(shown), _) if seen.is_held => {
+                format!("{id:?} is held at {shown:?} by an explicit transfer")
+            }
+            (Decision::Alias(shown), _) => format!("{id:?} follows from {source:?} to {shown:?}"),
+            (Decision::Contested { key, rival }, _) => {
+                format!("{id:?} did not move: {rival:?} also claims {key:?}")
+            }
+            (Decision::Dormant(why), Some(target)) => {
+                format!("{id:?} stays at {target:?}: it {why}")
+            }
+            (Decision::Dormant(why), None) => format!("{id:?} did not move: it {why}"),
+        }
     }
 }

@@ -1,0 +1,62 @@
+//! An index from each key to the terminals that export it or are shown under it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+/// A terminal's id.
+pub(super) type Id = Arc<str>;
+
+/// What a key is to a terminal.
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    /// The terminal is connected, and exports it.
+    Exports,
+    /// The terminal is connected, and is shown under it.
+    Shows,
+    /// It is the last key that the terminal exported, connected or not.
+    Source,
+    /// The terminal is shown under it, connected or not.
+    Place,
+}
+
+/// One terminal's key for each [`Role`], in that order.
+pub(super) type Keys<'a> = [Option<&'a str>; 4];
+
+#[derive(Default)]
+pub(super) struct Claims(HashMap<Box<str>, [BTreeSet<Id>; 4]>);
+
+impl Claims {
+    /// The terminals that have `key` in this role, in the order of their ids.
+    pub fn holders(&self, role: Role, key: &str) -> impl Iterator<Item = &Id> + use<'_> {
+        self.0.get(key).into_iter().flat_map(move |roles| &roles[role as usize])
+    }
+
+    pub fn has(&self, role: Role, key: &str) -> bool {
+        self.holders(role, key).next().is_some()
+    }
+
+    /// Changes the keys of terminal `id`, and adds to `concerned` each terminal that may gain its
+    /// first rival by that, or lose its last.
+    pub fn change(&mut self, id: &Id, old: Keys<'_>, new: Keys<'_>, concerned: &mut BTreeSet<Id>) {
+        for role in [Role::Exports, Role::Shows, Role::Source, Role::Place] {
+            let (old, new) = (old[role as usize], new[role as usize]);
+            for (key, is_new) in [(old, false), (new, true)] {
+                let Some(key) = key.filter(|_| old != new) else { continue };
+                let roles = self.0.entry(key.into()).or_default();
+                let holders = &mut roles[role as usize];
+                _ = if is_new { holders.insert(id.clone()) } else { holders.remove(id) };
+                // Two other holders are a rival for everyone, with this one or without it.
+                let others = holders.len() - usize::from(is_new);
+                if others < 2 && matches!(role, Role::Exports | Role::Shows) {
+                    let users = [Role::Source, Role::Place].map(|role| &roles[role as usize]);
+                    concerned.extend(users.into_iter().flatten().cloned());
+                }
+                if roles.iter().all(BTreeSet::is_empty) {
+                    self.0.remove(key);
+                }
+            }
+        }
+    }
+}
