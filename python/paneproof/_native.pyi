@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
+from typing import Any, NoReturn, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
 
 from paneproof._values.event import Event
 from paneproof._values.outcome import Outcome, Process
@@ -145,6 +145,9 @@ def process_table(whole: bool) -> list[tuple[int, int, int]]:
 @final
 class Origin:
     def pin(self, id: str, pid: int, dead: bool, owner: str | None) -> Pin: ...
+    def key(self, pin: Pin) -> str | None: ...
+    @staticmethod
+    def raise_unknown_key(id: str) -> NoReturn: ...
 
 @final
 class Client:

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from paneproof._values.outcome import Outcome
-from paneproof._values.pin import Pane, Pin
+from paneproof._values.pin import Pane, Pin, key_to_send
 from paneproof._values.proof import Changed, Gone, Live, Unavailable
 
 _DERIVED: dict[type, list[str]] = {Pane: ["pin"], Outcome: ["ok"]}
@@ -18,7 +18,7 @@ _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, 
 
 @functools.cache
 def field_names(kind: type) -> list[str]:
-    """The attributes of one of the API's classes that its JSON form has."""
+    """The attributes of one of the API's classes that its JSON form always has."""
     own = [it.name for it in attrs.fields(kind) if not it.name.startswith("_")]
     return [name for name in dict.fromkeys(_DERIVED.get(kind, []) + own) if name != "tmux"]
 
@@ -28,7 +28,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, Pin):
         return str(value)
     if attrs.has(kind := value.__class__):
-        return {name: getattr(value, name) for name in field_names(kind)}
+        members = {name: getattr(value, name) for name in field_names(kind)}
+        if isinstance(value, Pane) and (key := key_to_send(value)) is not ...:
+            members["key"] = key
+        return members
     if isinstance(value, re.Match):
         return {"span": value.span(), "groups": [value[0], *value.groups()]}
     if isinstance(value, re.Pattern):

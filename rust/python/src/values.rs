@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use paneproof_core::fault::Unavailable;
+use paneproof_core::fault::{Unavailable, Why};
 use paneproof_core::identity::{self, Pane, Pin};
 use paneproof_core::kill::Outcome;
 use paneproof_core::panes::Relative;
@@ -14,7 +14,9 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 
+use crate::arguments::PinArgument;
 use crate::classes::{build, class};
+use crate::error::{check_signals, detached};
 use crate::failure;
 use crate::slots::Slots;
 
@@ -70,7 +72,7 @@ pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>
     )
 }
 
-/// The answer that a pane came from, kept so that its pin is built only if it is wanted.
+/// The answer that a pane came from, kept so that its pin and key are found only if wanted.
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Origin(Arc<identity::Origin>);
 
@@ -91,6 +93,17 @@ impl Origin {
                 .pin(id, pid, dead, owner)
                 .map_err(|it| failure::exception(py, &it.into(), None))?,
         )
+    }
+
+    fn key(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Option<String>> {
+        detached(py, || self.0.key(&pin.0, check_signals))
+    }
+
+    #[staticmethod]
+    fn raise_unknown_key(py: Python<'_>, id: &str) -> PyResult<()> {
+        let detail =
+            format!("the key of {id} was unknown when this Pane was copied; list it again");
+        detached(py, || Err(Unavailable { why: Why::QueryFailed, detail }.into()))
     }
 }
 
