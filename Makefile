@@ -58,7 +58,8 @@ docs: build
 header:
 	UPDATE_HEADER=1 cargo test --quiet -p paneproof-capi --test header
 
-# ARGS=--short for a quick run; ARGS=--write to renew the figures in docs/performance.md.
+# ARGS=--short for a quick run; ARGS=--write to renew the figures in docs/performance.md, or
+# ARGS='--write --only sync,calls' for some of its sections.
 bench: build
 	cargo build --release --quiet --locked -p paneproof-core --example floor
 	PATH="$$PATH:$$(.ci/programs)" $(BIN)/python benches/run.py $(ARGS)

@@ -1,7 +1,6 @@
-"""The benchmark's results as Markdown, JSON and a chart."""
+"""The benchmark's results as Markdown."""
 
 import dataclasses
-import json
 
 from timing import Target
 
@@ -11,8 +10,9 @@ def figure(number):
 
 
 def table(headings, rows, align="--:"):
+    """A Markdown table, or nothing if there are no rows."""
     lines = [headings, ["---"] + [align] * (len(headings) - 1), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if lines[2:] else ""
 
 
 def target_table(targets):
@@ -20,7 +20,7 @@ def target_table(targets):
         goal = f"{'≤' if it.is_ceiling else '≥'} {it.goal:,}"
         return it.name, figure(it.measured), goal, "met" if it.is_met else "**missed**"
 
-    return table(["Ratio", "Measured", "Target", ""], map(row, targets))
+    return table(["Ratio or figure", "Measured", "Target", ""], map(row, targets))
 
 
 def loop_table(size, found):
@@ -37,11 +37,24 @@ def loop_table(size, found):
     return table(headings, [[name, *map(figure, it.values())] for name, it in found.items()])
 
 
+def by_size(title, sizes, cell=figure):
+    """A table with a column for each number of panes."""
+    names = next(iter(sizes.values()), ())
+    rows = [[name, *(cell(found[name]) for found in sizes.values())] for name in names]
+    return table([title, *sizes], rows)
+
+
+def paragraphs(*parts):
+    return "\n\n".join(filter(None, parts))
+
+
 @dataclasses.dataclass
 class Report:
-    """The manual shows `team`, `calls` and `facts`. Targets and the rest are only printed."""
+    """One section's results. `page` is what the manual shows, and `details` is only printed."""
 
     machine: str
+    loops: dict = dataclasses.field(default_factory=dict)
+    idle: dict = dataclasses.field(default_factory=dict)
     team: dict = dataclasses.field(default_factory=dict)
     reads: dict = dataclasses.field(default_factory=dict)
     calls: dict = dataclasses.field(default_factory=dict)
@@ -51,62 +64,36 @@ class Report:
     lesser_targets: list[Target] = dataclasses.field(default_factory=list)
     lesser_facts: dict = dataclasses.field(default_factory=dict)
 
-    def json(self):
-        return json.dumps(dataclasses.asdict(self), indent=1)
-
-    def jobs(self):
-        return [
-            (f"{name}, {at}", it) for at, each in self.team.items() for name, it in each.items()
-        ]
-
     def page(self):
         headings = "The whole loop", "Wall, s", "CPU, s", "Tasks started", "Delay, ms"
-        jobs = [[name, *map(figure, it.values())] for name, it in self.jobs()]
-        reads = [
-            [name, *(figure(size[name]["median_us"]) for size in self.calls.values())]
-            for name in next(iter(self.calls.values()), ())
+        jobs = [
+            [f"{name}, {at}", *map(figure, it.values())]
+            for at, each in self.team.items()
+            for name, it in each.items()
         ]
-        parts = [
+        targets = self.targets + self.lesser_targets
+        missed = [it for it in targets if not it.is_met]
+        # The sync loop's targets are all shown, because CI reads the published ratios.
+        shown = self.targets if self.loops else []
+        return paragraphs(
             self.machine,
+            *(loop_table(size, found) for size, found in self.loops.items()),
+            by_size("An idle server, % of a core", self.idle),
             table(headings, jobs),
-            table(["One call, back to back, µs", *self.calls], reads),
+            by_size("One call, back to back, µs", self.calls, lambda it: figure(it["median_us"])),
             table(["Also measured", ""], self.facts.items(), "---"),
-        ]
-        return "\n\n".join(parts)
+            f"Targets missed: {len(missed)} of {len(targets)}.",
+            target_table(shown + [it for it in missed if it not in shown]),
+        )
 
-    def everything(self):
+    def details(self):
         timings = [
             [f"{what}: {name}", figure(it["median_us"]), figure(it["p99_us"])]
             for what, each in (self.reads | self.timings).items()
             for name, it in each.items()
         ]
-        parts = [
+        return paragraphs(
             table(["µs", "Median", "99th percentile"], timings),
-            target_table(self.lesser_targets),
-            target_table(self.targets),
+            target_table(self.lesser_targets + self.targets),
             table(["Also measured", ""], self.lesser_facts.items(), "---"),
-        ]
-        return "\n\n".join([*parts, self.page()])
-
-    def chart(self):
-        """A bar for the CPU of each way to do the whole loop."""
-        most, title = (
-            max(it["cpu_s"] for _, it in self.jobs()),
-            "20 agents, 200 prompts: CPU seconds",
         )
-        height = 50 + 28 * len(self.jobs())
-        parts = [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 {height}" width="720"'
-            ' font-family="sans-serif" font-size="13">',
-            f'<rect width="720" height="{height}" fill="#fff"/>',
-            f'<text x="210" y="22" font-weight="bold">{title} of everything</text>',
-        ]
-        for number, (name, it) in enumerate(self.jobs()):
-            y, width = 38 + 28 * number, round(450 * it["cpu_s"] / most)
-            colour = "#0969da" if name.startswith("paneproof") else "#8c959f"
-            parts += [
-                f'<text x="202" y="{y + 15}" text-anchor="end">{name}</text>',
-                f'<rect x="210" y="{y}" width="{width}" height="20" fill="{colour}"/>',
-                f'<text x="{216 + width}" y="{y + 15}">{figure(it["cpu_s"])}</text>',
-            ]
-        return "\n".join([*parts, "</svg>\n"])

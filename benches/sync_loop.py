@@ -6,6 +6,7 @@ import gc
 import math
 import os
 import random
+import re
 import statistics
 import sys
 import time
@@ -21,10 +22,13 @@ from audit import Audit, Beliefs
 from churn import PINS, ROUND, Churner
 from contenders import CONTENDERS
 from report import loop_table, target_table
-from timing import Target, check, cpu_of, cpu_seconds
+from timing import TRIES, Target, check, cpu_of, cpu_seconds
 
 HERTZ = 100
 WARM_UP = 0.3
+FULL_ROUNDS = 9
+SHORT_ROUNDS = {"paneproof": 3, "control": 3}
+"""Three rounds have each kind of change to a pin."""
 GOALS = {100: (2, 3, 1.6), 1000: (8, 10, 3)}
 """Against control mode: how much shorter the mean and the slow ticks are, and the most CPU."""
 
@@ -34,6 +38,7 @@ class Tally:
     """What one contender's rounds add up to."""
 
     ticks: list = field(default_factory=list)
+    round_means: list = field(default_factory=list)
     seconds: float = 0
     own_cpu: float = 0
     tmux_cpu: float = 0
@@ -93,7 +98,8 @@ def play(server, churner, name, number, tally):
         ticks = ticking(contender.tick, start, ROUND)
         cpu, tmux = cpu_seconds(server) - cpu, cpu_of(server.pid) - tmux
         tally.seconds += time.monotonic() - start
-        tally.ticks += [end - begun for begun, end, _ in ticks]
+        tally.ticks += (durations := [end - begun for begun, end, _ in ticks])
+        tally.round_means.append(statistics.mean(durations))
         tally.own_cpu += cpu - tmux + children_cpu(churner) - children
         tally.tmux_cpu += tmux
         log = churner.answer()
@@ -114,7 +120,7 @@ def play(server, churner, name, number, tally):
 
 
 def contest(panes, rounds):
-    """Run each contender for its number of `rounds`, in turns. Return the figures of each."""
+    """Run each contender for its number of `rounds`, in turns. Return the tally of each."""
     check(panes >= PINS, f"there must be at least {PINS} panes to prove")
     dice, tallies = random.Random(1), {name: Tally() for name in rounds}
     with rig.Server() as server, Churner(server.socket, panes) as churner:
@@ -122,8 +128,16 @@ def contest(panes, rounds):
             for name in dice.sample(list(rounds), len(rounds)):
                 if number < rounds[name]:
                     play(server, churner, name, number, tallies[name])
-    nobody = tallies.pop("nobody", None)
-    return {CONTENDERS[name].label: it.figures(nobody) for name, it in tallies.items()}
+    return tallies
+
+
+def figures(tallies):
+    nobody = tallies.get("nobody")
+    return {
+        CONTENDERS[name].label: it.figures(nobody)
+        for name, it in tallies.items()
+        if it is not nobody
+    }
 
 
 def targets(panes, found):
@@ -143,11 +157,55 @@ def targets(panes, found):
         ),
     ]
     if ours["cpu_percent"] is not None:
-        over = ours["cpu_percent"] / control["cpu_percent"]
+        # Noise can make a short run seem to cost nothing, and that must not meet the target.
+        is_measured = min(ours["cpu_percent"], control["cpu_percent"]) > 0
+        over = ours["cpu_percent"] / control["cpu_percent"] if is_measured else math.inf
         compared.append(
             Target(f"CPU of the sync loop over control mode's, {size}", over, cpu, True)
         )
     return compared
+
+
+def published(name):
+    page = (rig.ROOT / "docs/performance.md").read_text("utf-8")
+    row = re.search(rf"^\| {re.escape(name)} \| ([0-9.,]+) \|", page, re.MULTILINE)
+    check(row, f"docs/performance.md has no {name!r}; run make bench ARGS='--write --only sync'")
+    return float(row[1].replace(",", ""))
+
+
+def require_half_of_published(name, panes, tallies):
+    """Fail if the ratio of the mean ticks is under half of the one in the manual.
+
+    Other programs can only lengthen a tick. So before it fails, this repeats the rounds of both
+    contenders, and takes the shortest of each round.
+    """
+    least, means = published(name) / 2, {it: tallies[it].round_means for it in SHORT_ROUNDS}
+
+    def ratio():
+        return sum(means["control"]) / sum(means["paneproof"])
+
+    for _ in range(TRIES):
+        if ratio() >= least:
+            break
+        for contender, again in contest(panes, SHORT_ROUNDS).items():
+            means[contender] = list(map(min, means[contender], again.round_means))
+    check(ratio() >= least, f"{name} is {ratio():.2f}, under half of the published {least * 2:g}")
+
+
+def run(report, is_short):
+    for panes in GOALS:
+        rounds = dict.fromkeys(CONTENDERS, 1 if is_short else FULL_ROUNDS)
+        if is_short:
+            rounds |= SHORT_ROUNDS
+            if panes > 100:
+                del rounds["fork"], rounds["libtmux"]
+        tallies = contest(panes, rounds)
+        found = report.loops[f"{panes:,} panes"] = figures(tallies)
+        mean, *others = targets(panes, found)
+        # A few rounds are too few to judge by anything but the mean tick.
+        (report.lesser_targets if is_short else report.targets).extend([mean, *others])
+        if is_short:
+            require_half_of_published(mean.name, panes, tallies)
 
 
 def main():
@@ -168,7 +226,7 @@ def main():
     for name in ("TMUX", "TMUX_PANE"):
         os.environ.pop(name, None)
     for panes in given.panes:
-        found = contest(panes, dict.fromkeys(given.only, math.ceil(given.seconds / ROUND)))
+        found = figures(contest(panes, dict.fromkeys(given.only, math.ceil(given.seconds / ROUND))))
         print(loop_table(f"{panes:,} panes", found), end="\n\n")
         if compared := targets(panes, found):
             print(target_table(compared), end="\n\n")
