@@ -61,8 +61,8 @@ def test_the_core_imports_only_from_the_layers_before_it_and_has_no_cycle():
 
 
 def test_the_package_imports_only_from_the_layers_before_it_and_has_no_cycle():
-    layers = ["_native", "_values", "_backend", "_link", "_stores", "_hooks", "_agents", "_api"]
-    layers += ["_serve", "_dropin", "_moved", "_exports"]
+    layers = ["_native", "_values", "_backend", "_link", "_stores", "_hooks", "_agents"]
+    layers += ["_watch", "_api", "_serve", "_dropin", "_moved", "_exports"]
 
     def layer(module):
         folder = f"{module}.".split(".")[1]

@@ -212,15 +212,6 @@ def test_a_far_side_of_another_release_is_named(server):
         tmux.capture("%0")
 
 
-def test_a_fleet_wakes_and_raises_when_one_of_its_threads_fails(server, monkeypatch):
-    with pp.watch([pp.Tmux(server.socket)], refresh=0.01) as fleet:
-        fleet.sync()
-        monkeypatch.setattr(pp.Watcher, "sync", lambda *_: 1 / 0)
-        assert fleet.wait(30)
-        with pytest.raises(ZeroDivisionError):
-            fleet.sync()
-
-
 def test_a_wait_with_no_mark_finds_what_scrolled_by_while_its_link_was_down(server, tmp_path):
     pane, say = server.speaker()
     # The carrier logs what it is sent, and starts only while there is no file to stop it.

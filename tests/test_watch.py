@@ -1,16 +1,21 @@
+import operator
 import os
 import random
 import resource
 import select
+import signal
 import sys
 
+import psutil
 import pytest
 
 import paneproof as pp
 import rig
+from paneproof.testing import stand_in
 from rig import SLEEP, until
 
 NEVER = 3600
+NOW = "import time; print(time.time())"
 
 
 def said(events):
@@ -199,3 +204,182 @@ def test_replayed_events_equal_a_fresh_listing(server, tmux, watcher, seed):
                 del model[event.pane.id]
         assert model == {pane.id: pane for pane in tmux.snapshot({"note": "#{@note}"})}
         assert {key: pane.pid for key, pane in model.items()} == server.panes()
+
+
+def unblocked(watcher):
+    """The next events of a loop that sleeps on the descriptor, and never blocks in a sync."""
+    while not (events := watcher.sync(block=False)):
+        assert select.select([watcher], [], [], 30)[0]
+    return events
+
+
+def test_a_sync_that_does_not_block_takes_its_answer_later_even_from_a_stalled_server(
+    server, connect
+):
+    with connect(server, timeout=2).watch(refresh=0.05) as watcher:
+        with server.stalled():
+            assert [watcher.sync(block=False) for _ in range(3)] == [()] * 3
+            (outage,) = unblocked(watcher)
+        assert (outage.kind, outage.cause.reason) == ("unavailable", "timeout")
+        assert said(unblocked(watcher)) == [("restored", None), ("appeared", "%0")]
+        pane = server.window()
+        assert said(unblocked(watcher)) == [("appeared", pane)]
+        assert [it.id for it in watcher.snapshot] == ["%0", pane]
+
+
+@pytest.mark.local
+def test_a_blocking_sync_is_never_behind_after_one_that_did_not_block(server, watcher):
+    for _ in range(30):
+        watcher.sync(fresh=True, block=False)
+        pane = server.window()
+        assert said(watcher.sync()) == [("appeared", pane)]
+
+
+@pytest.mark.local
+def test_the_snapshot_is_that_of_the_last_sync_and_stays_one_object(server, watcher):
+    before, pane = watcher.snapshot, server.window()
+    assert watcher.prove(pane).status == "live"
+    assert watcher.snapshot is before
+    assert said(watcher.sync()) == [("appeared", pane)]
+    after = watcher.snapshot
+    assert (watcher.sync(fresh=True), watcher.snapshot) == ((), after)
+
+
+@pytest.mark.usefixtures("notices")
+@pytest.mark.parametrize("how", ["deleted", "moved", "replaced"])
+def test_the_loss_of_an_idle_servers_socket_is_an_outage(server, watcher, how):
+    with rig.Server() as other:
+        match how:
+            case "deleted":
+                os.unlink(server.socket)
+            case "moved":
+                os.rename(server.socket, server.folder / "moved")
+            case "replaced":
+                os.rename(other.socket, server.socket)
+        assert said(until(watcher.sync)) == [("unavailable", None)]
+
+
+def test_a_viewers_grouped_session_moves_nothing(server, watcher):
+    for name in "a-viewer", "z-viewer":
+        server("new-session", "-d", "-s", name, "-t", "main")
+        assert watcher.sync(fresh=True) == ()
+        server("kill-session", "-t", name)
+        assert watcher.sync(fresh=True) == ()
+
+
+@pytest.mark.local
+def test_a_change_just_after_a_listing_of_an_idle_server_is_seen(server, tmux):
+    with tmux.watch(refresh=0.002, fields={"note": "#{@note}"}) as watcher:
+        unblocked(watcher)
+        for number in range(300):
+            tmux.unguarded("set", "-p", "-t", "%0", "@note", str(number))
+            assert unblocked(watcher)[-1].pane.fields == {"note": str(number)}
+    assert [it.name for it in server.folder.iterdir()] == ["socket"]
+
+
+@pytest.mark.parametrize("value", ["a\\n", "\\", "tab\there", "$x\r\\033", "plain"])
+def test_a_field_is_exact_with_and_without_backslashes(server, tmux, watcher, value):
+    for each in value, "plain again":
+        server("set-option", "-p", "-t", "%0", "@note", each)
+        assert [it.pane.fields["note"] for it in watcher.sync(fresh=True)] == [each]
+        assert tmux.snapshot({"note": "#{@note}"})["%0"].fields == {"note": each}
+
+
+@pytest.mark.local
+def test_a_watcher_that_is_dropped_or_closed_leaves_no_thread_or_descriptor(tmux):
+    def held():
+        return rig.descriptors(), psutil.Process().num_threads()
+
+    # All of a process's waits share one descriptor, which this opens for good.
+    tmux.watch(agents=True).close()
+    before = held()
+    for close in True, False:
+        watcher = tmux.watch(agents=True)
+        unblocked(watcher)
+        if close:
+            watcher.close()
+        del watcher
+        until(lambda: all(map(operator.le, held(), before)))
+
+
+@pytest.mark.local
+def test_a_refused_login_is_tried_less_and_less_often_and_delays_no_other_server(server, tmux):
+    log = server.folder / "attempts"
+    refused = pp.Tmux(via=["sh", "-c", f"{sys.executable} -c '{NOW}' >> {log}; exit 255"])
+    with pp.watch([refused, tmux]) as watcher:
+        assert {(it.kind, it.tmux) for it in watcher.sync()} == {
+            ("unavailable", refused),
+            ("appeared", tmux),
+        }
+        pane = server.window()
+        assert said(until(watcher.sync)) == [("appeared", pane)]
+        until(lambda: len(rig.read(log).split()) >= 5)
+    times = [*map(float, log.read_text().split())]
+    assert times[4] - times[3] >= 2
+
+
+@pytest.mark.local
+def test_a_far_watcher_that_fails_is_an_outage_and_is_renewed(server, tmux, monkeypatch):
+    from paneproof._watch.far import FarSource
+
+    with pp.Tmux(server.socket, via=[], remote_command=rig.PANEPROOF) as far:
+        monkeypatch.setattr(FarSource, "_caught_up", None)
+        with pp.watch([far, tmux]) as watcher:
+            events = {it.tmux: it for it in watcher.sync()}
+            assert (events[far].kind, events[tmux].kind) == ("unavailable", "appeared")
+            monkeypatch.undo()
+            assert said(until(watcher.sync)) == [("restored", None), ("appeared", "%0")]
+
+
+def test_a_full_queue_holds_events_back_and_loses_none(server, tmux, monkeypatch):
+    monkeypatch.setattr("paneproof._watch.source._MOST_EVENTS", 3)
+    with tmux.watch() as watcher:
+        unblocked(watcher)
+        made, seen = [server.window() for _ in range(20)], []
+        assert len(watcher._events) < 10
+        until(lambda: seen.extend(said(watcher.sync(block=False))) or len(seen) >= len(made))
+    assert seen == [("appeared", pane) for pane in made]
+
+
+class TestAgents:
+    @pytest.fixture
+    def agent(self, tmux):
+        return pp.Agent.start(tmux, stand_in())
+
+    @pytest.fixture
+    def watcher(self, tmux, agent):
+        with tmux.watch(refresh=0.05, agents=True) as watcher:
+            assert self.states(watcher.sync()) == ["idle"]
+            yield watcher
+
+    def states(self, events):
+        return [event.agent.state for event in events if event.kind == "agent"]
+
+    def until_ended(self, watcher):
+        found = []
+        until(lambda: found.extend(self.states(watcher.sync())) or "ended" in found)
+        return found
+
+    def test_one_that_is_respawned_from_outside_has_ended(self, server, agent, watcher):
+        server.respawn(agent.pin.pane_id)
+        assert self.until_ended(watcher) == ["ended"]
+
+    def test_a_claim_repeats_no_status(self, tmux, agent, watcher):
+        claimed = tmux.claim(agent.pin, "another")
+        assert self.states(watcher.sync(fresh=True)) == []
+        pp.Agent(tmux, claimed).begin("ask make")
+        found = []
+        until(lambda: found.extend(self.states(watcher.sync())) or "needs_input" in found)
+        assert self.states(watcher.sync(fresh=True)) == []
+        tmux.kill(claimed)
+        assert [it for it in found if it != "working"] == ["needs_input"]
+        assert self.until_ended(watcher).count("ended") == 1
+
+    def test_a_stopped_helper_delays_neither_a_sync_nor_another_agent(
+        self, server, tmux, agent, watcher
+    ):
+        (helper,) = (it for it in tmux.processes(agent.pin) if "helper" in " ".join(it.argv))
+        os.kill(helper.pid, signal.SIGSTOP)
+        other, found = pp.Agent.start(tmux, stand_in()), []
+        until(lambda: found.extend(watcher.sync(fresh=True)) or self.states(found), timeout=20)
+        assert [it.pane.id for it in found if it.kind == "agent"] == [other.pin.pane_id]

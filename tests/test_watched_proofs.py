@@ -1,17 +1,10 @@
-"""`watcher.prove`, judged by `tmux.prove`; and rest, judged by the server's context switches.
-
-`OPERATIONS=200000` is the long form.
-"""
+"""`watcher.prove` and `prove_many`, judged by `tmux.prove` and by what the server does."""
 
 import asyncio
-import contextlib
 import os
-import random
 import resource
 import signal
 import subprocess
-import threading
-import time
 
 import psutil
 import pytest
@@ -19,31 +12,9 @@ import pytest
 import paneproof as pp
 import rig
 from paneproof import aio
-from paneproof.testing import stand_in
+from proofs import facts
 
 pytestmark = pytest.mark.one_transport
-
-OTHER = """
-    import os, time
-    tmux = pp.Tmux(sys.argv[1], timeout=60)
-    for line in sys.stdin:
-        verb, *words = line.split()
-        try:
-            if verb == "claim":
-                tmux.claim(words[0], words[1])
-            elif verb == "kill":
-                tmux.kill(words[0], reap=False)
-            else:
-                tmux.unguarded(verb, *words)
-        except pp.Error:
-            pass
-        print(flush=True)"""
-DEAF = ["env", "--ignore-signal=HUP", "sleep", "600"]
-
-
-def facts(proof):
-    pane = getattr(proof, "pane", None)
-    return proof.status, getattr(proof, "reason", None), pane and (pane.pid, pane.owner, pane.dead)
 
 
 def switches(server):
@@ -54,69 +25,6 @@ def is_kept(server, watcher, pin):
     """Other tests' terminals are notices too, so a caller tries again."""
     before = switches(server)
     return watcher.prove(pin).status == "live" and switches(server) == before
-
-
-@contextlib.contextmanager
-def another_process(server):
-    with subprocess.Popen(rig.script(OTHER, server.socket), stdin=-1, stdout=-1, text=True) as it:
-
-        def do(*words):
-            print(*words, file=it.stdin, flush=True)
-            assert it.stdout.readline()
-
-        yield do
-
-
-def test_it_never_disagrees_with_tmux_straight_after_an_operation(server, tmux):
-    dice, live, old, wrong = random.Random(os.environ.get("SEED", 1)), [], [], []
-    verbs = ["kill-pane", "kill-window", "respawn", "claim", "kill", "die", "swap", "burst"]
-    # With no refresh, only the kernel's notices can be what keeps it right.
-    with tmux.watch(refresh=3600) as watcher, another_process(server) as do:
-        for number in range(int(os.environ.get("OPERATIONS", 600))):
-            if len(live) < 4:
-                for _ in range(3):
-                    do("new-window", "-d", "-t=main:", *dice.choice([rig.SLEEP, DEAF]))
-                live = [it.pin for it in tmux.snapshot() if it.id != "%0" and not it.dead]
-            pin = live.pop(dice.randrange(len(live)))
-            pane, process = pin.pane_id, psutil.Process(pin.pid)
-            given = dice.choice([pin, pin, str(pin), pane])
-            assert watcher.prove(given).status == "live"
-            match verb := "restart" if number % 300 == 299 else dice.choice(verbs):
-                case "restart":
-                    server.close()
-                    server.folder.mkdir()
-                    server.tracked, live = [], []
-                    server.start()
-                case "respawn":
-                    do("respawn-pane", "-k", "-t", pane, *DEAF)
-                case "claim":
-                    do("claim", pin, f"owner{number}")
-                case "kill":
-                    do("kill", pin)
-                case "die":
-                    do("set", "-p", "-t", pane, "remain-on-exit", "on")
-                    process.kill()
-                    rig.until(lambda pid=pin.pid: not rig.runs(pid))
-                case "swap":
-                    do("swap-pane", "-d", "-s", pane, "-t", "%0", ";", "kill-pane", "-t", pane)
-                case "burst":
-                    do("new-window", "-d", "-t=main:", *rig.SLEEP, ";", "kill-pane", "-t", pane)
-                case _:
-                    do(verb, "-t", pane)
-            for each in given, *dice.sample(old, min(len(old), 1)), *live[:1]:
-                if (ours := facts(watcher.prove(each))) != (theirs := facts(tmux.prove(each))):
-                    wrong.append((number, verb, ours, theirs))
-            old = [*old[-20:], pin]
-            if verb in ("respawn", "claim"):
-                live.append(tmux.pin(pane))
-            if verb == "die":
-                do("kill-pane", "-t", pane)
-            if verb != "claim":
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    process.kill()
-            if dice.random() < 0.1:
-                watcher.sync()
-    assert wrong == []
 
 
 @pytest.mark.local
@@ -161,7 +69,7 @@ def test_panes_with_no_agent_are_searched_without_asking_tmux(server, tmux):
 
 
 def test_a_hook_that_delays_the_closing_of_a_terminal_hides_no_kill(server, tmux):
-    pin = tmux.pin(server.started(*DEAF))
+    pin = tmux.pin(server.started(*rig.IGNORES_HUP))
     server("set-hook", "-g", "window-renamed", "wait-for never")
     with tmux.watch(refresh=3600) as watcher:
         server("rename-window", "-t", pin.pane_id, "blocks")
@@ -219,36 +127,102 @@ def test_a_hidden_server_and_an_event_loop_get_right_answers(server):
 
 @pytest.mark.local
 @pytest.mark.usefixtures("notices")
-def test_watchers_and_a_wait_at_rest_wake_neither_tmux_nor_each_other(server, tmux):
-    pin, (pane, say) = tmux.pin(server.window()), server.speaker()
-    pp.Agent.start(tmux, stand_in())
-    wait = threading.Thread(target=tmux.wait_for, args=[pane, "end"], kwargs={"timeout": None})
-    wait.start()
-    with contextlib.ExitStack() as stack:
-        stack.callback(wait.join)
-        stack.callback(say, "end")
-        watchers = [
-            stack.enter_context(tmux.watch(0.05, output=output, agents=agents))
-            for output, agents in [(False, False), (True, False), (False, True)]
-        ]
+def test_no_kind_of_lasting_proof_is_asked_for_again(server, connect):
+    tmux = connect(server, timeout=1)
+    live, killed, respawned, claimed = (tmux.pin(server.window()) for _ in range(4))
+    with rig.Server() as other:
+        of_ended_server = pp.Tmux(other.socket).pin("%0")
+        other.stop()
+    tmux.kill(killed)
+    server.respawn(respawned.pane_id)
+    tmux.claim(claimed, "another")
+    pins = [live, killed, respawned, claimed, of_ended_server, str(live), live.pane_id]
+    expected = [facts(tmux.prove(pin)) for pin in pins]
 
-        def tick():
-            return [event.kind for watcher in watchers for event in watcher.sync()]
+    def are_kept(watcher):
+        watcher.prove_many(pins)
+        with server.stalled():
+            return [*map(facts, watcher.prove_many(pins))] == expected
 
-        def rests():
-            before, end = switches(server), time.monotonic() + 1.2
-            while time.monotonic() < end:
-                tick()
-                watchers[0].prove(pin)
-                watchers[0].wait(0.05)
-            return switches(server) == before
-
-        rig.until(rests)
-        server("join-pane", "-s", pin.pane_id, "-t", "%0")
-        kinds = []
-        rig.until(lambda: kinds.extend(tick()) or kinds.count("moved") == 3)
+    with tmux.watch(refresh=3600) as watcher:
+        rig.until(lambda: are_kept(watcher))
+        assert watcher.prove_many([]) == ()
+        with pytest.raises(TypeError, match="in a list"):
+            watcher.prove_many(live.pane_id)
 
 
+@pytest.mark.local
+@pytest.mark.usefixtures("notices")
+def test_many_changed_pins_and_the_next_sync_cost_one_request(server, tmux):
+    def requests():
+        """tmux logs each command that it runs, and each request of ours has this one."""
+        command = ["tmux", "-C", "-S", server.socket, "attach", ";", "show-messages", ";", "detach"]
+        with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
+            return client.stdout.read().count("command: list-commands")
+
+    def costs_one(watcher):
+        pins, before = [tmux.pin(server.window()) for _ in range(6)], requests()
+        watcher.prove_many(pins)
+        watcher.sync()
+        for killed, respawned in zip(pins[:3], pins[3:], strict=True):
+            server("kill-pane", "-t", killed.pane_id)
+            server.respawn(respawned.pane_id)
+        assert [it.status for it in watcher.prove_many(pins)] == ["gone"] * 3 + ["changed"] * 3
+        assert sorted(it.kind for it in watcher.sync()) == ["exited"] * 3 + ["replaced"] * 3
+        # One is for the new panes.
+        return requests() - before == 2
+
+    server("set", "-g", "message-limit", "100000")
+    with tmux.watch(refresh=3600) as watcher:
+        rig.until(lambda: costs_one(watcher))
+
+
+@pytest.mark.parametrize("action", ["kill-pane", "respawn-pane -k"])
+def test_a_program_that_has_closed_its_terminal_is_not_live_after_a_kill(server, tmux, action):
+    server("set", "-g", "remain-on-exit", "on")
+    pane = server.started("sh", "-c", "trap '' HUP; exec sleep 600 <&- >&- 2>&-")
+    pin = tmux.pin(pane)
+    rig.until(lambda: psutil.Process(pin.pid).terminal() is None)
+    with tmux.watch(refresh=3600) as watcher:
+        assert [watcher.prove(pin).status for _ in range(2)] == ["live"] * 2
+        server(*action.split(), "-t", pane)
+        assert watcher.prove(pin).reason == tmux.prove(pin).reason
+        assert watcher.prove(pin).status != "live"
+
+
+@pytest.mark.parametrize("way_in", ["symbolic link", "hard link", "no record"])
+def test_a_claim_is_seen_however_it_comes(server, tmux, way_in):
+    pin, socket = tmux.pin(server.window()), server.folder / "elsewhere" / "socket"
+    socket.parent.mkdir()
+    (os.link if way_in == "hard link" else os.symlink)(server.socket, socket)
+    if way_in == "no record":
+        name = server.show(pin.pane_id, ".paneproof-claims-#{pid}-#{start_time}-#D-#{pane_pid}")
+        (server.folder / name.replace("%", "")).mkdir()
+    with tmux.watch(refresh=3600) as watcher, pp.Tmux(socket).watch(refresh=3600) as linked:
+        assert [it.prove(pin).status for it in (watcher, linked) * 2] == ["live"] * 4
+        claimed = pp.Tmux(socket).claim(pin, "one")
+        assert [it.prove(pin).reason for it in (watcher, linked)] == ["owner_changed"] * 2
+        assert [it.prove(claimed).status for it in (watcher, linked)] == ["live"] * 2
+        tmux.claim(claimed, "another")
+        assert [it.prove(claimed).reason for it in (watcher, linked)] == ["owner_changed"] * 2
+
+
+def test_a_watcher_of_many_proves_each_pin_on_its_own_server(server, connect):
+    with rig.Server() as other:
+        first, second = connect(server), connect(other)
+        pins = [it.spawn(rig.SLEEP) for it in (first, second, first)]
+        assert pins[0].pane_id == pins[1].pane_id
+        with pp.watch([first, second]) as watcher:
+            second.kill(pins[1])
+            proofs = watcher.prove_many([*pins, pp.Pin("%0", socket_path=other.socket), "%0"])
+            assert [it.reason for it in proofs] == [None, "absent", None, None, "other_server"]
+            watcher.sync()
+            assert watcher.snapshots.keys() == {first, second}
+            with pytest.raises(pp.InvalidInput, match="snapshots"):
+                _ = watcher.snapshot
+
+
+@pytest.mark.local
 def test_a_field_that_changes_while_tmux_sleeps_is_still_seen(server, tmux):
     os.mkfifo(go := server.folder / "go")
     server.window("sh", "-c", f"read x < {go}; cd /usr; exec sleep 600")

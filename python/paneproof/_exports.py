@@ -2,11 +2,9 @@
 
 from paneproof import _native
 from paneproof._api.agent import Agent
-from paneproof._api.fleet import FleetWatcher, watch
 from paneproof._api.shortcuts import kill, prove, require_live, whoami
-from paneproof._api.snapshot import Snapshot
 from paneproof._api.tmux import Tmux
-from paneproof._api.watch import Watcher
+from paneproof._backend.snapshot import Snapshot
 from paneproof._stores.block import install_block
 from paneproof._stores.debts import Debt
 from paneproof._stores.follower import Follower, Status
@@ -32,6 +30,7 @@ from paneproof._values.output import Completed, Found, Reading, Receipt
 from paneproof._values.pin import Pane, Pin, PinLike
 from paneproof._values.proof import Changed, Gone, Live, Proof, Unavailable
 from paneproof._values.terminal import Move, Terminal
+from paneproof._watch.watcher import Watcher, watch
 
 __version__ = _native.VERSION
 
@@ -72,7 +71,6 @@ __all__ = [  # noqa: RUF022 (by subject)
     # Sync loops and key following
     "Watcher",
     "watch",
-    "FleetWatcher",
     "Event",
     "Follower",
     "Terminal",

@@ -6,7 +6,7 @@ import types
 
 _OLD_MODULES = {
     f"paneproof._{name}"
-    for names in ("errors follower ledger names outcome output", "pin proof terminal tmux watch")
+    for names in ("errors follower ledger names outcome output", "pin proof terminal tmux")
     for name in names.split()
 }
 

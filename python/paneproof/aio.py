@@ -11,29 +11,30 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
-from collections import deque
 from collections.abc import (
     AsyncIterator,
     Awaitable,
     Callable,
     Coroutine,
     Generator,
+    Iterable,
     Mapping,
     Sequence,
 )
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from paneproof._api import watch as _watch
 from paneproof._api.agent import Agent as _Agent
 from paneproof._api.agent import Listener as _Listener
-from paneproof._api.snapshot import Snapshot
 from paneproof._api.tmux import Tmux as _Tmux
 from paneproof._backend import loop as _loop
+from paneproof._backend.snapshot import Snapshot
 from paneproof._stores.follower import Follower as _Follower
 from paneproof._values.agent import Progress
 from paneproof._values.event import Event
 from paneproof._values.pin import Path, Pin, PinLike
 from paneproof._values.proof import Proof
+from paneproof._watch.watcher import Watcher as _Watcher
+from paneproof._watch.watcher import several
 
 __all__ = ["Agent", "Follower", "Tmux", "Watcher"]
 
@@ -210,38 +211,36 @@ class Follower:
 class Watcher:
     """`paneproof.Watcher` for one task. `async for` yields each event, until it is closed."""
 
-    def __init__(self, blocking: _watch.Watcher) -> None:
+    def __init__(self, blocking: _Watcher) -> None:
         self._blocking = blocking
-        self._asking: Awaitable[None] | None = None
-        self._events: deque[Event] = deque()
         self._wake: Callable[[], None] | None = None
         self._is_closed = False
 
-    async def sync(self, fresh: bool = False) -> tuple[Event, ...]:
-        """What has happened since the last sync. A quiet one stays on the loop's thread."""
-        await self._catch_up(fresh)
-        events = tuple(self._events)
-        self._events.clear()
-        return events
+    async def sync(self, fresh: bool = False, *, block: bool = True) -> tuple[Event, ...]:
+        """Return what has happened since the last sync.
+
+        With `block=False` it does not wait for tmux, as in `paneproof.Watcher.sync`. Such a sync,
+        like one that has nothing to ask, stays on the loop's thread.
+        """
+        watcher = self._blocking
+        if block and (fresh or not watcher._is_quiet(block)):
+            # The events stay in the watcher's queue if this task is cancelled.
+            await _loop.in_thread(watcher._gather, fresh, block)
+            events = (*watcher._events,)
+            del watcher._events[:]
+            return events
+        return () if block else watcher.sync(fresh, block=False)
 
     async def prove(self, pin: PinLike) -> Proof:
-        """What `Tmux.prove` would give now. A kept proof stays on the loop's thread."""
-        if (proof := self._blocking._kept_proof(pin)) is not None:
-            return proof
-        return await _loop.in_thread(self._blocking.prove, pin)
+        """Return what `Tmux.prove` would now. A kept proof stays on the loop's thread."""
+        return (await self.prove_many([pin]))[0]
 
-    async def _catch_up(self, fresh: bool) -> None:
-        if self._asking is not None:
-            await asyncio.shield(self._asking)
-        if fresh or not self._blocking._is_quiet():
-            self._asking = asyncio.ensure_future(self._ask(fresh))
-            await asyncio.shield(self._asking)
-
-    async def _ask(self, fresh: bool) -> None:
-        try:
-            self._events += await _loop.in_thread(self._blocking.sync, fresh)
-        finally:
-            self._asking = None
+    async def prove_many(self, pins: Iterable[PinLike]) -> tuple[Proof, ...]:
+        """Return what `prove` would for each pin, in their order."""
+        given = several(pins)
+        if (proofs := self._blocking._kept_proofs(given)) is not None:
+            return proofs
+        return await _loop.in_thread(self._blocking.prove_many, given)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -254,7 +253,7 @@ class Watcher:
 
     async def wait(self, timeout: float | None = None) -> bool:
         """Wait until a sync is due. False if `timeout` seconds pass first."""
-        if self._events or self._asking is not None or self._blocking.wait(0):
+        if self._blocking.wait(0):
             await asyncio.sleep(0)
             return True
         loop, descriptor = asyncio.get_running_loop(), self.fileno()
@@ -277,21 +276,20 @@ class Watcher:
         self._is_closed = True
         if self._wake is not None:
             self._wake()
-        if self._asking is not None:
-            await asyncio.shield(self._asking)
         await _loop.in_thread(self._blocking.close)
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Event:
-        while not self._events and not self._is_closed:
+        events = self._blocking._events
+        while not events and not self._is_closed:
             await self.wait()
             if not self._is_closed:
-                await self._catch_up(False)
+                self._blocking._gather(fresh=False, block=False)
         if self._is_closed:
             raise StopAsyncIteration
-        return self._events.popleft()
+        return events.pop(0)
 
     async def __aenter__(self) -> Self:
         return self

@@ -45,8 +45,8 @@ class World:
         self.server.window()
         return watcher
 
-    def sync(self, watcher, fresh=True):
-        for event in watcher.sync(fresh):
+    def sync(self, watcher, fresh=True, block=True):
+        for event in watcher.sync(fresh, block=block):
             if event.kind in ("appeared", "replaced"):
                 self.seen[watcher].add(event.pane.id)
             elif event.kind == "exited":
@@ -108,8 +108,10 @@ CALLS = {
     "Watcher.sync": lambda w: given(w.sync, w.changed(w.watcher)),
     "Watcher.prove": lambda w: given(w.changed(w.watcher).prove, w.reader),
     "Watcher.wait": lambda w: given(w.watcher.wait, 0.01),
-    "FleetWatcher.sync": lambda w: given(w.sync, w.changed(w.fleet)),
-    "FleetWatcher.wait": lambda w: given(w.fleet.wait, 0.01),
+    "Watcher.prove_many": lambda w: given(w.changed(w.watcher).prove_many, [w.reader, w.gone()]),
+    "Watcher.sync of many": lambda w: given(w.sync, w.changed(w.fleet)),
+    "Watcher.sync without blocking": lambda w: given(w.sync, w.changed(w.fleet), block=False),
+    "Watcher.wait of many": lambda w: given(w.fleet.wait, 0.01),
     "Ledger.record": lambda w: given(w.ledger.record, w.victim()),
     "Ledger.adopt": lambda w: given(w.ledger.adopt, w.victim(True)),
     "Ledger.finalize": lambda w: given(w.ledger.finalize, w.ledger.record(w.victim()).pin),
@@ -137,7 +139,6 @@ CALLS = {
 
 OTHERS = {"prove", "require_live", "kill", "watch", "Names.path", "Pin.parse"}
 OTHERS |= {"Tmux.close", "Watcher.close", "Watcher.fileno"}
-OTHERS |= {"FleetWatcher.close", "FleetWatcher.fileno"}
 """These only compute, release, or hand over to a call above."""
 OTHERS |= {"Tmux.unguarded"}
 """This gives what the binary would, as `test_dropin.py` checks."""

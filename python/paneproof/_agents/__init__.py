@@ -7,5 +7,5 @@
   finds it, `driver` gathers the evidence that `state` needs, and `lines` mends its JSON.
 - `starts`, `prompts`, `waits`, `replies`, `interrupts` and `upkeep` are the calls. `turns` finds a
   turn again, and `requests` makes what a caller sees of a request.
-- `journal` and `ids` keep a prompt to once. `watching` adds agents' statuses to a watcher.
+- `journal` and `ids` keep a prompt to once.
 """

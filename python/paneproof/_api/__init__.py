@@ -3,5 +3,5 @@
 - `tmux` is `Tmux`. Its parts are `proving`, `killing`, `launching`, `prompting` and `reading`,
   which all stand on `reached`. `arguments` checks what callers give them.
 - `owing` orders a ledger's writes around an action, and `delivery` a hook's around a prompt.
-- `snapshot`, `watch`, `fleet` and `agent` are the other objects, and `shortcuts` the functions.
+- `agent` is `Agent`, and `shortcuts` the functions.
 """

@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from paneproof._agents.watching import WithAgents
 from paneproof._api.reached import Reached
-from paneproof._api.snapshot import Snapshot
-from paneproof._api.watch import Watcher
 from paneproof._backend import steps
-from paneproof._backend.local import Local
+from paneproof._backend.snapshot import Snapshot
 from paneproof._values.errors import InvalidInput
 from paneproof._values.pin import Pane, Pin, PinLike, as_pin
 from paneproof._values.proof import Proof
+from paneproof._watch.source import Options
+from paneproof._watch.watcher import Watcher
 
 
 class Proving(Reached):
@@ -115,7 +114,5 @@ class Proving(Reached):
         ...     [event.kind for event in watcher.sync()]
         ['appeared']
         """
-        changes = self._backend.watch(refresh, dict(fields or {}), output, agents)
-        if agents and isinstance(self._backend, Local):
-            changes = WithAgents(self._backend.core, changes, output)
-        return Watcher(changes)
+        options = Options(refresh, dict(fields or {}), output, agents)
+        return Watcher([self], options, is_over_many=False)

@@ -2,5 +2,6 @@
 
 - `interface` is what the API needs of a backend. `local` is the one here, and `_link` the other.
 - `steps` are the calls that a backend runs. `waits` and `commands` have the longer ones.
+- `snapshot` is the public face of the panes that a backend has listed.
 - `waiting` lets a wait be written once, for a thread or, through `loop`, for asyncio.
 """

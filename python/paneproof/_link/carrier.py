@@ -45,6 +45,10 @@ class Carrier:
         """End the carrier. The next request starts another."""
         _close(self._streams)
 
+    def is_open(self) -> bool:
+        """Whether the far side has answered, and has not been lost since."""
+        return any(it.hello is not None and not it.cause for it in self._streams[:])
+
     def stream(self, patience: float = math.inf) -> Stream:
         """The open stream. Callers that wait for one attempt to open it share its failure."""
         try:

@@ -10,12 +10,11 @@ from contextlib import suppress
 from typing import Any, cast
 
 from paneproof._backend import steps
-from paneproof._backend.interface import Changes, Listed, P, Panes, Step, T
+from paneproof._backend.interface import Listed, P, Panes, Step, T
 from paneproof._backend.waiting import Deadline, Receive, Sleep, Waiting, drive, work
 from paneproof._backend.waits import timed_out
 from paneproof._link import protocol, wire
 from paneproof._link.carrier import Carrier, down, outage_of
-from paneproof._link.far_watcher import FarWatcher
 from paneproof._link.stream import FarRequest, Message
 from paneproof._values.errors import Error, OutcomeUnknown, unproven
 from paneproof._values.outcome import Outcome
@@ -84,9 +83,6 @@ class Link:
 
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Panes:
         return Listed(self, fields, self.run(steps.find, fields, no_server_ok))
-
-    def watch(self, refresh: float, fields: dict[str, str], output: bool, agents: bool) -> Changes:
-        return FarWatcher(self, self.carrier, refresh, fields, output, agents)
 
     def close(self) -> None:
         self.carrier.close()

@@ -4,37 +4,31 @@ from __future__ import annotations
 
 import functools
 import inspect
-import select
 import subprocess
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import Any, Protocol, get_origin
+from typing import Any, get_origin
 
 import attrs
 
 from paneproof._api import shortcuts
 from paneproof._api.agent import Agent
 from paneproof._api.reached import members_of
-from paneproof._api.snapshot import Snapshot
 from paneproof._api.tmux import Tmux
-from paneproof._api.watch import Watcher, turn_at
 from paneproof._backend import steps
+from paneproof._backend.snapshot import Snapshot
 from paneproof._backend.waiting import Waiting, drive
 from paneproof._link import wire
-from paneproof._link.far_watcher import Sync
+from paneproof._serve import watching
+from paneproof._serve.watching import Call
 from paneproof._stores.debts import Debt
 from paneproof._stores.follower import Follower
 from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
-from paneproof._values.errors import ProofUnavailable
 from paneproof._values.json import pin_object
 from paneproof._values.outcome import Outcome, Report
 from paneproof._values.pin import Pane, Path, Pin, PinLike
-from paneproof._values.proof import Proof
+from paneproof._watch.watcher import Watcher
 
-_LONGEST_SLEEP = 0.25
-"""Seconds for which a watch may outlast its cancellation."""
 _LOCAL_ONLY = "_key", "progress", "through", "until"
 """Parameters that only Python can give."""
 _STORES: dict[str, Callable[[str, Tmux], object]] = {
@@ -64,20 +58,6 @@ class Ran:
 
 
 wire.FORMS[subprocess.CompletedProcess] = wire.form(Ran)
-
-
-class Call(Protocol):
-    """One request, as its method sees it."""
-
-    tmux: Tmux
-    number: int | float | str | None
-    cancelled: threading.Event
-
-    def ask(self, method: str, params: dict[str, Any], must_answer: bool) -> Any:
-        """Put a question to the client, and wait for its answer."""
-
-    def notify(self, method: str, params: dict[str, Any]) -> None:
-        """Tell the client something about this request."""
 
 
 @attrs.frozen(slots=False)
@@ -119,7 +99,7 @@ class Method:
         return (
             get_origin(result) in (get_origin(Waiting), Iterator)
             or result is Watcher
-            or self.function is _feed
+            or self.function is watching.feed
         )
 
     def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
@@ -154,7 +134,7 @@ class Method:
                 leading += [*given.pop(it.name, ())]
         result = self.function(*leading, **given)
         if isinstance(result, Watcher):
-            return _send_events(call, result)
+            return watching.send_events(call, result)
         if isinstance(result, Iterator):
             for step in result:
                 call.notify("progress", {"step": step})
@@ -174,74 +154,6 @@ class Method:
             return said is True if name == "authorize" else wire.form(answer).read(said)
 
         return ask
-
-
-def _whenever_due(call: Call, watcher: Watcher) -> Iterator[None]:
-    """Yields each time that a sync is due, until the request is cancelled."""
-    due = select.poll()
-    due.register(watcher, select.POLLIN)
-    while not call.cancelled.is_set():
-        if due.poll(_LONGEST_SLEEP * 1000):
-            yield
-
-
-_WATCHERS: dict[object, Watcher] = {}
-"""Each that is running, by the id of its request."""
-
-
-def _send_events(call: Call, watcher: Watcher) -> None:
-    with watcher:
-        _WATCHERS[call.number] = watcher
-        try:
-            for _ in _whenever_due(call, watcher):
-                for event in watcher.sync():
-                    call.notify("event", {"event": event})
-        finally:
-            _WATCHERS.pop(call.number, None)
-
-
-def _prove_watched(tmux: Tmux, watch: int | float | str, pin: PinLike) -> Proof:
-    """As `prove`, and nearly free while the `watch` request with this id is running."""
-    watcher = _WATCHERS.get(watch)
-    return (watcher and watcher._kept_proof(pin)) or tmux.prove(pin)
-
-
-_REFRESHERS: dict[int, Callable[[], None]] = {}
-"""For each watch of a link, by its number, what makes it ask tmux now."""
-
-
-def _feed(
-    call: Call, number: int, refresh: float, fields: dict[str, str], output: bool, agents: bool
-) -> None:
-    """Send each sync that has events, and the panes that it changed, until cancelled."""
-    lock, sent = threading.Lock(), set[Pane]()
-
-    def sync(fresh: bool) -> None:
-        nonlocal sent
-        with turn_at(lock, call.tmux._settings.timeout) as has_turn:
-            events, ids, changed = [*watcher.sync(fresh)] if has_turn else [], None, []
-            if has_turn and (fresh or any(event.kind != "output" for event in events)):
-                with suppress(ProofUnavailable):
-                    panes, same = list(watcher.snapshot), sent - {event.pane for event in events}
-                    ids, changed = [it.id for it in panes], [it for it in panes if it not in same]
-                    sent = set(panes)
-            if events or (fresh and has_turn):
-                call.notify("sync", {"sync": Sync(events, ids, changed)})
-
-    with call.tmux.watch(refresh, fields, output, agents) as watcher:
-        _REFRESHERS[number] = functools.partial(sync, True)
-        try:
-            sync(True)
-            for _ in _whenever_due(call, watcher):
-                sync(False)
-        finally:
-            del _REFRESHERS[number]
-
-
-def _refresh(call: Call, number: int) -> None:
-    """Have the watch with this number ask tmux now."""
-    if refresh := _REFRESHERS.get(number):
-        refresh()
 
 
 def _debts(ledger: Ledger) -> list[Debt]:
@@ -271,11 +183,15 @@ def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
 
 
 API = _methods_of(Tmux, "tmux") | {"whoami": Method(shortcuts.whoami)}
-API |= {"watcher.prove": Method(_prove_watched)}
+API |= {"watcher.prove": Method(watching.prove), "watcher.prove_many": Method(watching.prove_many)}
 API |= _methods_of(Ledger, "ledger") | {"ledger.debts": Method(_debts, "ledger")}
 API |= _methods_of(Follower, "follower") | _methods_of(Names, "names")
 API |= _methods_of(Agent, "agent") | {"agent.start": Method(_start)}
 
 BACKEND = {f"backend.{step.__name__}": Method(step, "core") for step in steps.ACTS}
-BACKEND |= {"backend.watch": Method(_feed, "call"), "backend.refresh": Method(_refresh, "call")}
+BACKEND |= {
+    "backend.watch": Method(watching.feed, "call"),
+    "backend.refresh": Method(watching.refresh, "call"),
+    "backend.prove_watched": Method(watching.prove_watched, "call"),
+}
 """What `Tmux(via=)` asks for. These may change with each release."""

@@ -37,7 +37,8 @@ pub extern "C" fn paneproof_watch(
     out: Option<&mut *mut Watcher>,
 ) -> Status {
     create(out, || {
-        let inner = watcher::Watcher::new(&given(tmux)?.0, seconds("refresh", refresh)?, &[])?;
+        let (client, refresh) = (&given(tmux)?.0, seconds("refresh", refresh)?);
+        let inner = watcher::Watcher::new(client, refresh, &[], watcher::Output::Never, None)?;
         Ok(Box::new(Watcher { inner, events: Vec::new(), texts: Vec::new() }))
     })
 }
@@ -67,8 +68,11 @@ pub extern "C" fn paneproof_watcher_sync(
                 watcher.texts[watcher.texts.len() - 1].as_ptr()
             })
         };
+        if fresh {
+            watcher.inner.request_listing()?;
+        }
         let found =
-            watcher.inner.sync(fresh)?.into_iter().map(|watcher::Event { kind, pane, .. }| Event {
+            watcher.inner.sync()?.into_iter().map(|watcher::Event { kind, pane, .. }| Event {
                 kind: keep(Some(kind.code().into())),
                 pane_id: keep(pane.as_ref().map(|pane| pane.row.id.to_string())),
                 pin_text: keep(pane.as_ref().and_then(|pane| Some(pane.pin().ok()?.to_string()))),
@@ -86,7 +90,9 @@ pub extern "C" fn paneproof_watcher_prove(
     watcher: Option<&mut Watcher>,
     pin: Option<&Pin>,
 ) -> Status {
-    boundary(|| Ok(report_of(&given(watcher)?.inner.prove(&given(pin)?.0)?.0)))
+    boundary(|| {
+        Ok(report_of(&given(watcher)?.inner.prove_many(std::slice::from_ref(&given(pin)?.0))?[0].0))
+    })
 }
 
 /// Frees `watcher` and closes its descriptor.

@@ -29,6 +29,7 @@ use crate::error::{Raise, check_signals, detached};
 use crate::hub::Hub;
 use crate::snapshot::{Snapshot, Source};
 use crate::values::{self, Panes, Value, text};
+use crate::wakeup::Wakeup;
 use crate::watcher::Watcher;
 
 #[pyclass(frozen, module = "paneproof._native")]
@@ -401,10 +402,10 @@ impl Client {
         readings.iter().map(|it| it.as_ref().map(|it| reading_value(py, it)).transpose()).collect()
     }
 
-    #[pyo3(signature = (*, refresh, fields, output, agents))]
+    #[pyo3(signature = (wakeup, *, refresh, fields, output, agents))]
     fn watch(
         &self,
-        py: Python<'_>,
+        wakeup: Bound<'_, Wakeup>,
         refresh: f64,
         fields: Fields,
         output: bool,
@@ -416,8 +417,8 @@ impl Client {
             (false, true) => Output::AtRefresh,
             (false, false) => Output::Never,
         };
-        let source = self.source(fields);
-        detached(py, || Watcher::new(source, seconds("refresh", refresh)?, output, None))
+        let refresh = seconds("refresh", refresh).raise(wakeup.py())?;
+        Watcher::new(wakeup, self.source(fields), refresh, output, None)
     }
 
     fn diagnose<'py>(&self, py: Python<'py>) -> Value<'py> {

@@ -25,6 +25,10 @@ impl Bell {
         self.0.as_fd().as_raw_fd()
     }
 
+    fn ring(&self) {
+        self.0.ring(0);
+    }
+
     fn answer(&self) -> Vec<u64> {
         self.0.answer()
     }

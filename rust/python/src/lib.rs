@@ -19,6 +19,7 @@ mod slots;
 mod snapshot;
 mod unguarded;
 mod values;
+mod wakeup;
 mod watcher;
 
 // Naming the crate is what makes this library export the C interface too.
@@ -39,7 +40,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::aliases::Aliases;
-    use crate::arguments::{PinArgument, stored};
+    use crate::arguments::{Fields, PinArgument, stored};
     #[pymodule_export]
     use crate::classes::register;
     #[pymodule_export]
@@ -65,6 +66,8 @@ mod _native {
     use crate::values::Origin;
     use crate::values::{self, Value};
     #[pymodule_export]
+    use crate::wakeup::Wakeup;
+    #[pymodule_export]
     use crate::watcher::{Watcher, changes};
 
     #[pymodule_export]
@@ -75,8 +78,6 @@ mod _native {
     const KEY_VARIABLE: &str = paneproof_core::identity::KEY_VARIABLE;
     #[pymodule_export]
     const LONG_BURST: usize = paneproof_core::output::LONG_BURST;
-    #[pymodule_export]
-    const LONGEST_SLEEP: f64 = paneproof_core::watcher::LONGEST_SLEEP.as_secs_f64();
     #[pymodule_export]
     const MOST_EARLIER: usize = limits::EARLIER_OCCUPANTS;
 
@@ -152,6 +153,11 @@ mod _native {
             let client = panes::nearest(&proof::Client::new(settings).ok()?).ok()?;
             panes::key_of(&client, &panes::whoami(&client).ok()??.pin().ok()?).ok()
         })
+    }
+
+    #[pyfunction]
+    fn check_formats(py: Python<'_>, fields: Fields) -> PyResult<()> {
+        fields.formats.iter().try_for_each(|it| quote::field(it).map(drop)).raise(py)
     }
 
     #[pyfunction]

@@ -180,8 +180,12 @@ pub fn unavailable<'py>(py: Python<'py>, cause: &Unavailable) -> Value<'py> {
     slots.build(py, &[cause.why.code(), &cause.detail].map(|it| PyString::new(py, it).into_any()))
 }
 
-/// No Python code runs here, so no interrupt can come between a sync and its events.
-pub fn event<'py>(panes: &mut Panes<'_, 'py>, event: &Event) -> Value<'py> {
+/// Builds an event of the server `tmux`, without running any Python code.
+pub fn event<'py>(
+    panes: &mut Panes<'_, 'py>,
+    event: &Event,
+    tmux: &Bound<'py, PyAny>,
+) -> Value<'py> {
     static SLOTS: PyOnceLock<Slots> = PyOnceLock::new();
     const NAMES: [&str; 6] = ["kind", "pane", "before", "cause", "tmux", "agent"];
     let py = panes.py;
@@ -191,7 +195,7 @@ pub fn event<'py>(panes: &mut Panes<'_, 'py>, event: &Event) -> Value<'py> {
         built(&event.pane)?,
         built(&event.before)?,
         event.cause.as_ref().map(|cause| unavailable(py, cause)).transpose()?,
-        None,
+        Some(tmux.clone()),
         None,
     ];
     let slots = SLOTS.get_or_try_init(py, || Slots::of(class(py, "Event")?, &NAMES))?;

@@ -1,32 +1,34 @@
-//! The watcher.
+//! The watcher of one server on this host.
 
-use std::collections::HashMap;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
-use std::time::{Duration, Instant};
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
+use foldhash::HashMap;
 use paneproof_core::identity;
-use paneproof_core::os::{Exit, seconds};
-use paneproof_core::proof::{self, Error, Result};
+use paneproof_core::os::Exit;
+use paneproof_core::proof::{Error, Result};
 use paneproof_core::tmux::PaneId;
 use paneproof_core::tmux::rows::{Row, State};
-use paneproof_core::watcher::{self, Output, SyncDue, Ticket};
+use paneproof_core::watcher::{self, Kind, Output, Ticket};
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyString, PyTuple};
 
 use crate::arguments::PinArgument;
+use crate::classes::class;
 use crate::error::{Raise, detached};
 use crate::snapshot::{Snapshot, Source};
-use crate::values::{self, Panes, Value};
+use crate::values::{self, Panes};
+use crate::wakeup::{Wakeup, closed};
 
+/// Its locks are taken only with the GIL, so a forked child never finds one held.
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Watcher {
-    /// Held for the length of a request, and so waited for only without the GIL.
-    inner: Mutex<Option<watcher::Watcher>>,
-    /// Held only for an instant.
-    alarm: Mutex<Option<(Arc<SyncDue>, RawFd)>>,
-    /// The result of the last sync, so that reading it never waits for the next.
-    view: Mutex<Result<Arc<identity::Snapshot>>>,
+    /// `None` once it is closed.
+    inner: Mutex<Option<Arc<watcher::Watcher>>>,
+    /// The panes as of the last sync. This stays the same object while they do.
+    snapshot: Mutex<Result<Py<Snapshot>>>,
+    wakeup: Py<Wakeup>,
     source: Source,
     refresh: Duration,
     output: Output,
@@ -43,30 +45,27 @@ struct Given {
 
 /// A caller who makes a new pin for each call must not fill the memory.
 const MOST_GIVEN: usize = 1 << 14;
-/// How long a proof waits for another thread's sync, before it asks tmux itself.
-const PATIENCE: Duration = Duration::from_millis(100);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn closed() -> Error {
-    Error::Invalid("the watcher is closed".into())
-}
-
 impl Watcher {
     pub fn new(
+        wakeup: Bound<'_, Wakeup>,
         source: Source,
         refresh: Duration,
         output: Output,
-        view: Option<Arc<identity::Snapshot>>,
-    ) -> Result<Self> {
-        let inner = watcher::Watcher::new(&source.client, refresh, &source.fields.formats)?;
-        let inner = inner.with_output(output).resuming(view);
+        known: Option<Arc<identity::Snapshot>>,
+    ) -> PyResult<Self> {
+        let (py, client, formats) = (wakeup.py(), &source.client, &source.fields.formats);
+        let inner =
+            detached(py, || watcher::Watcher::new(client, refresh, formats, output, known))?;
+        wakeup.get().open().raise(py)?.poller.add(inner.as_fd()).raise(py)?;
         Ok(Self {
-            alarm: Mutex::new(Some((inner.alarm().into(), inner.as_fd().as_raw_fd()))),
-            view: Mutex::new(inner.snapshot().cloned()),
-            inner: Mutex::new(Some(inner)),
+            wakeup: wakeup.unbind(),
+            snapshot: Mutex::new(wrap(py, inner.snapshot(), &source)?),
+            inner: Mutex::new(Some(inner.into())),
             source,
             refresh,
             output,
@@ -74,102 +73,155 @@ impl Watcher {
         })
     }
 
-    /// `None` if other threads keep the watcher for all of `patience`.
-    fn lock_within(
-        &self,
-        patience: Duration,
-    ) -> Result<Option<MutexGuard<'_, Option<watcher::Watcher>>>> {
-        let (settings, start) = (self.source.client.settings(), Instant::now());
-        while start.elapsed() < patience {
-            match self.inner.try_lock() {
-                Ok(inner) => return Ok(Some(inner)),
-                Err(TryLockError::Poisoned(inner)) => return Ok(Some(inner.into_inner())),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
-            }
-            (settings.interrupt)()?;
-        }
-        Ok(None)
+    fn inner(&self, py: Python<'_>) -> PyResult<Arc<watcher::Watcher>> {
+        let inner = lock(&self.inner).clone();
+        inner.ok_or_else(closed).raise(py)
     }
 
-    fn alarm(&self, py: Python<'_>) -> PyResult<(Arc<SyncDue>, RawFd)> {
-        let alarm = lock(&self.alarm).clone();
-        alarm.ok_or_else(closed).raise(py)
+    fn known(&self) -> Option<Arc<identity::Snapshot>> {
+        lock(&self.snapshot).as_ref().ok().map(|snapshot| snapshot.get().inner.clone())
+    }
+
+    /// Returns the proof that each of these very objects was given, where that still holds.
+    fn kept(&self, pins: &Bound<'_, PyTuple>) -> PyResult<Vec<Option<Py<PyAny>>>> {
+        let inner = self.inner(pins.py())?;
+        let (kept, given) = (inner.kept_proofs(), lock(&self.given));
+        let proof_of = |pin: Borrowed<'_, '_, PyAny>| {
+            let Given { ticket, proof, .. } = given.get(&pin.as_ptr().addr())?;
+            kept.as_ref()?.holds(*ticket).then(|| proof.clone_ref(pin.py()))
+        };
+        Ok(pins.iter_borrowed().map(proof_of).collect())
+    }
+
+    fn keep(&self, pin: Bound<'_, PyAny>, ticket: Ticket, proof: Py<PyAny>) -> PyResult<()> {
+        let py = pin.py();
+        let never_changes = pin.is_instance_of::<PyString>()
+            || pin.is_instance(class(py, "Pin")?.as_any())?
+            || pin.is_instance(class(py, "Pane")?.as_any())?;
+        if never_changes {
+            let mut all = lock(&self.given);
+            let cleared = (all.len() >= MOST_GIVEN).then(|| std::mem::take(&mut *all));
+            let replaced =
+                all.insert(pin.as_ptr().addr(), Given { _pin: pin.unbind(), ticket, proof });
+            // Dropping an object can run Python, which must not find the lock held.
+            drop((all, cleared, replaced));
+        }
+        Ok(())
+    }
+}
+
+fn wrap(
+    py: Python<'_>,
+    snapshot: Result<Arc<identity::Snapshot>>,
+    source: &Source,
+) -> PyResult<Result<Py<Snapshot>>> {
+    match snapshot {
+        Ok(inner) => Py::new(py, Snapshot { inner, source: source.clone() }).map(Ok),
+        Err(error) => Ok(Err(error)),
     }
 }
 
 #[pymethods]
 impl Watcher {
-    fn is_quiet(&self) -> bool {
-        self.inner
-            .try_lock()
-            .is_ok_and(|inner| inner.as_ref().is_some_and(watcher::Watcher::is_quiet))
+    fn is_settled(&self) -> bool {
+        lock(&self.inner).as_ref().is_some_and(|inner| inner.is_settled())
     }
 
-    #[pyo3(signature = (*, fresh, into))]
-    fn sync(&self, fresh: bool, into: &Bound<'_, PyList>) -> PyResult<()> {
-        let py = into.py();
-        let mut panes = Panes::new(py, &self.source.fields.names);
-        let events = detached(py, || {
-            // The syncs of those other threads report what there is.
-            let patience = self.source.client.settings().timeout;
-            let Some(mut inner) = self.lock_within(patience)? else { return Ok(Vec::new()) };
-            let watcher = inner.as_mut().ok_or_else(closed)?;
-            let events = watcher.sync(fresh)?;
-            *lock(&self.view) = watcher.snapshot().cloned();
-            Ok(events)
-        });
-        events?.iter().try_for_each(|event| into.append(values::event(&mut panes, event)?))
-    }
-
-    fn kept_proof(&self, pin: &Bound<'_, PyAny>) -> Option<Py<PyAny>> {
-        let given = self.given.try_lock().ok()?;
-        let Given { ticket, proof, .. } = given.get(&pin.as_ptr().addr())?;
-        let holds = self.inner.try_lock().ok()?.as_mut()?.still_holds(*ticket);
-        holds.then(|| proof.clone_ref(pin.py()))
-    }
-
-    fn prove<'py>(&self, pin: PinArgument, given: Bound<'py, PyAny>) -> Value<'py> {
-        let py = given.py();
-        let (proof, ticket) = detached(py, || match self.lock_within(PATIENCE)? {
-            Some(mut inner) => inner.as_mut().ok_or_else(closed)?.prove(&pin.0),
-            None => Ok((proof::prove(&self.source.client, &pin.0)?, None)),
-        })?;
-        let proof = values::proof(py, &proof, &[])?;
-        // Dropping an object can run Python, and so let another thread in. That one keeps nothing.
-        if let Some((ticket, mut all)) = ticket.zip(self.given.try_lock().ok()) {
-            if all.len() >= MOST_GIVEN {
-                all.clear();
-            }
-            let (address, proof) = (given.as_ptr().addr(), proof.clone().unbind());
-            all.insert(address, Given { _pin: given.unbind(), ticket, proof });
+    fn work_in_background(&self, py: Python<'_>) -> PyResult<()> {
+        let (inner, wakeup) = (self.inner(py)?, self.wakeup.get().open().raise(py)?);
+        if inner.work_in_background(&wakeup.bell).raise(py)? {
+            wakeup.poller.remove(inner.as_fd());
         }
-        Ok(proof)
+        Ok(())
     }
 
-    /// Takes no lock that a thread of the parent may have held.
-    fn after_fork(&self, py: Python<'_>) -> PyResult<Self> {
-        let view = self.view.try_lock().ok().and_then(|view| view.clone().ok());
-        Self::new(self.source.clone(), self.refresh, self.output, view).raise(py)
+    fn request_listing(&self, py: Python<'_>) -> PyResult<u64> {
+        self.inner(py)?.request_listing().raise(py)
     }
 
-    fn snapshot(&self, py: Python<'_>) -> PyResult<Snapshot> {
-        let view = lock(&self.view).clone();
-        let inner = view.raise(py)?;
-        Ok(Snapshot { inner, source: self.source.clone() })
+    fn await_listing(&self, py: Python<'_>, number: u64) -> PyResult<()> {
+        let inner = self.inner(py)?;
+        detached(py, || inner.await_listing(number))
     }
 
-    fn wait(&self, py: Python<'_>, timeout: f64) -> PyResult<bool> {
-        let (alarm, _) = self.alarm(py)?;
-        detached(py, || alarm.wait(seconds("timeout", timeout)?))
+    fn catch_up(&self, py: Python<'_>) -> PyResult<()> {
+        let inner = self.inner(py)?;
+        detached(py, || inner.catch_up())
     }
 
-    fn fileno(&self, py: Python<'_>) -> PyResult<RawFd> {
-        Ok(self.alarm(py)?.1)
+    /// No Python code runs here, so no interrupt can come between taking an event and storing it.
+    fn take_events(
+        &self,
+        into: &Bound<'_, PyList>,
+        tmux: &Bound<'_, PyAny>,
+        copies: Option<&Bound<'_, PyList>>,
+    ) -> PyResult<()> {
+        let py = into.py();
+        let inner = self.inner(py)?;
+        let (events, snapshot) = (inner.take_events().raise(py)?, inner.snapshot());
+        if !snapshot.as_ref().is_ok_and(|new| self.known().is_some_and(|it| Arc::ptr_eq(&it, new)))
+        {
+            let new = wrap(py, snapshot, &self.source)?;
+            let _old = std::mem::replace(&mut *lock(&self.snapshot), new);
+        }
+        let mut panes = Panes::new(py, &self.source.fields.names);
+        for event in &events {
+            let built = values::event(&mut panes, event, tmux)?;
+            copies.map_or(Ok(()), |copies| copies.append(&built))?;
+            if event.kind != Kind::Output || self.output == Output::AtOnce {
+                into.append(built)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn kept_proofs<'py>(
+        &self,
+        pins: &Bound<'py, PyTuple>,
+    ) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        let proofs = self.kept(pins)?;
+        proofs.iter().all(Option::is_some).then(|| PyTuple::new(pins.py(), proofs)).transpose()
+    }
+
+    fn prove_many<'py>(
+        &self,
+        pins: &Bound<'py, PyTuple>,
+        parse: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, mut proofs) = (pins.py(), self.kept(pins)?);
+        let open = Vec::from_iter((0..proofs.len()).filter(|index| proofs[*index].is_none()));
+        if !open.is_empty() {
+            let pin_at = |index: &usize| {
+                Ok(parse.call1((pins.get_item(*index)?,))?.extract::<PinArgument>()?.0)
+            };
+            let (parsed, inner) =
+                (open.iter().map(pin_at).collect::<PyResult<Vec<_>>>()?, self.inner(py)?);
+            for (index, (proof, ticket)) in
+                open.into_iter().zip(detached(py, || inner.prove_many(&parsed))?)
+            {
+                let proof = values::proof(py, &proof, &[])?.unbind();
+                if let Some(ticket) = ticket {
+                    self.keep(pins.get_item(index)?, ticket, proof.clone_ref(py))?;
+                }
+                proofs[index] = Some(proof);
+            }
+        }
+        PyTuple::new(py, proofs)
+    }
+
+    fn after_fork(&self, wakeup: Bound<'_, Wakeup>) -> PyResult<Self> {
+        Self::new(wakeup, self.source.clone(), self.refresh, self.output, self.known())
+    }
+
+    fn snapshot(&self, py: Python<'_>) -> PyResult<Py<Snapshot>> {
+        let snapshot =
+            lock(&self.snapshot).as_ref().map(|it| it.clone_ref(py)).map_err(Error::clone);
+        snapshot.raise(py)
     }
 
     fn close(&self, py: Python<'_>) {
-        lock(&self.alarm).take();
-        py.detach(|| drop(lock(&self.inner).take()));
+        let inner = lock(&self.inner).take();
+        py.detach(|| inner.into_iter().for_each(|inner| inner.close()));
     }
 }
 

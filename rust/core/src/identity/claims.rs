@@ -3,12 +3,14 @@
 //! It is a file beside the socket. Each claim appends `1 NONCE FROM TO` before it asks tmux, and then
 //! `1 NONCE done` or `1 NONCE refused`. A claim whose caller crashed in between counts as done.
 
+use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::pin::Pin;
 use super::side_file::{SideFile, Use};
 use crate::text::digest;
+use crate::tmux::Address;
 
 /// How long a claim that has asked tmux may take to write down the answer.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -20,31 +22,38 @@ fn name_of(owner: Option<&str>) -> String {
 }
 
 impl ClaimRecord {
-    /// That of a full pin, whose server's socket is in `folder`.
+    /// Returns the record of a full pin, whose server's socket is in `folder`.
     pub fn of(pin: &Pin, folder: &Path) -> Option<Self> {
         SideFile::of(pin, folder, Use::Claims).map(Self)
     }
 
-    /// Where the folder cannot be written, a claim still holds for as long as its pane does.
-    fn append(&self, line: &str) {
-        _ = self.0.append(line);
+    pub fn begin(&self, nonce: &str, from: Option<&str>, to: Option<&str>) -> io::Result<()> {
+        self.0.append(&format!("1 {nonce} {} {}\n", name_of(from), name_of(to)))
     }
 
-    pub fn begin(&self, nonce: &str, from: Option<&str>, to: Option<&str>) {
-        self.append(&format!("1 {nonce} {} {}\n", name_of(from), name_of(to)));
+    pub fn finish(&self, nonce: &str, is_done: bool) -> io::Result<()> {
+        self.0.append(&format!("1 {nonce} {}\n", if is_done { "done" } else { "refused" }))
     }
 
-    pub fn finish(&self, nonce: &str, is_done: bool) {
-        self.append(&format!("1 {nonce} {}\n", if is_done { "done" } else { "refused" }));
+    /// Whether the occupant of `pin` was taken from its owner, or that cannot be ruled out.
+    pub fn shows_loss_of(pin: &Pin, address: &Address) -> bool {
+        // Up to 0.4, a claim through a symbolic link left its record beside that link.
+        let folders = [&address.folder(), address.given_folder()];
+        let record = folders.into_iter().filter_map(|it| Self::of(pin, it)).find(Self::may_exist);
+        record.is_some_and(|record| record.has_replaced(pin.owner.as_deref()))
+    }
+
+    fn may_exist(&self) -> bool {
+        !matches!(self.0.path().try_exists(), Ok(false))
     }
 
     /// Whether the occupant was taken from `owner`, or that cannot be ruled out.
-    pub fn has_replaced(&self, owner: Option<&str>) -> bool {
+    fn has_replaced(&self, owner: Option<&str>) -> bool {
         let start = Instant::now();
         loop {
             let text = match self.0.read() {
                 Ok(text) => text,
-                Err(error) => return error.kind() != std::io::ErrorKind::NotFound,
+                Err(error) => return error.kind() != io::ErrorKind::NotFound,
             };
             match was_taken_from(&text, &name_of(owner), start.elapsed() > PATIENCE) {
                 Some(answer) => return answer,

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::pin::Pin;
-use super::server::Server;
 use crate::os::{self, Distance, Process, Realm};
 use crate::tmux::{Address, PaneId};
 
@@ -57,12 +56,6 @@ impl SideFile {
         Some(Self { path: folder.join(name), realm, server: server.pid, pane })
     }
 
-    /// The one in which a server's watchers tell each other of their listings.
-    pub fn of_rest(server: &Server, folder: &Path) -> Self {
-        let name = format!("{PREFIX}rest-{0}-{1}-0-{0}", server.pid, server.started);
-        Self { path: folder.join(name), realm: server.realm, server: server.pid, pane: 1 }
-    }
-
     /// The pane whose claims a file of this name holds.
     pub fn claimed_pane(name: &OsStr) -> Option<PaneId> {
         let name = name.to_str().filter(|it| it.starts_with(&format!("{PREFIX}claims-")))?;
@@ -96,14 +89,6 @@ impl SideFile {
         }
         let mut file = open(&self.path, File::options().append(true).create_new(true))?;
         file.write_all(self.heading().as_bytes())
-    }
-
-    /// Replaces all that follows the heading with `line`, whose length never changes.
-    pub fn overwrite(&self, line: &str) -> io::Result<()> {
-        match open(&self.path, File::options().write(true)) {
-            Ok(mut file) => file.write_all(format!("{}{line}", self.heading()).as_bytes()),
-            Err(_) => self.append(line),
-        }
     }
 
     fn heading(&self) -> String {
@@ -150,12 +135,10 @@ pub(crate) fn sweep(folder: &Path, skipped_server: Option<u32>) {
 
 /// The server's pid, the pane's number and the occupant's pid in a file's name.
 fn numbers_in(name: &str) -> Option<(u32, u32, u32)> {
-    let [purpose, server, _, pane, pid] = *Vec::from_iter(name.strip_prefix(PREFIX)?.split('-'))
-    else {
+    let [_, server, _, pane, pid] = *Vec::from_iter(name.strip_prefix(PREFIX)?.split('-')) else {
         return None;
     };
-    let numbers = (server.parse().ok()?, pane.parse().ok()?, pid.parse().ok()?);
-    (matches!(purpose, "claims" | "rest") || purpose.starts_with("output")).then_some(numbers)
+    Some((server.parse().ok()?, pane.parse().ok()?, pid.parse().ok()?))
 }
 
 /// A file of 0.3 names no realm, and is taken for this one's.

@@ -11,6 +11,8 @@ use crate::tmux::PaneId;
 use crate::tmux::rows::{Row, State};
 
 /// Each pane once, in tmux's order.
+///
+/// A pane that several sessions show belongs to the oldest, so a viewer's session changes nothing.
 #[derive(Debug)]
 pub struct Snapshot {
     pub(crate) origin: Arc<Origin>,
@@ -29,6 +31,10 @@ impl Snapshot {
         for row in rows {
             match index.entry(row.id) {
                 Entry::Occupied(first) if panes[*first.get() as usize].row.pid == row.pid => {
+                    let kept = &mut panes[*first.get() as usize].row;
+                    if row.session < kept.session {
+                        *kept = Row { state: kept.state, ..row };
+                    }
                     continue;
                 }
                 Entry::Occupied(_) => {

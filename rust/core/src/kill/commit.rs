@@ -104,8 +104,7 @@ fn unbound(
         (departure(&error, purpose).filter(|_| reaps), ending_of(error, purpose));
     let Some(departure) = departure else { return Commit::Over(ending) };
     // A claim is in its record before tmux hears of it, and none can succeed after the departure.
-    let record = ClaimRecord::of(pin, prover.client.settings.address.folder());
-    if job.is_disowned || record.is_some_and(|it| it.has_replaced(pin.owner.as_deref())) {
+    if job.is_disowned || ClaimRecord::shows_loss_of(pin, &prover.client.settings.address) {
         let why = "it has gone, and what it left belongs to the owner who claimed it";
         return Commit::Disowned(ending, Error::refused(Refusal::OwnerChanged, pin, why));
     }

@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+use super::platform::Poller;
 use crate::fault::{Fault, Result};
 
 /// Asked during waits whether to give up; an error ends the call. Python checks its signals here.
@@ -73,6 +74,16 @@ impl Drop for DeferredInterrupt {
     }
 }
 
+impl Poller {
+    /// Blocks until it is readable. Returns false if `timeout` passes first.
+    pub fn wait(&self, timeout: Duration, interrupt: Interrupt) -> Result<bool> {
+        /// Longer than a watcher's usual refresh, so that waiting adds no wake-up of its own.
+        const LONG_SLICE: Duration = Duration::from_millis(300);
+        let ready = &mut [PollFd::new(self, PollFlags::IN)];
+        Deadline::after(timeout, interrupt).poll_in_slices(ready, LONG_SLICE)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Deadline {
     start: Instant,
@@ -110,7 +121,7 @@ impl Deadline {
     }
 
     /// The same, but the host is asked only at a signal, or after each `slice` of under a second.
-    pub fn poll_in_slices(self, fds: &mut [PollFd<'_>], slice: Duration) -> Result<bool> {
+    fn poll_in_slices(self, fds: &mut [PollFd<'_>], slice: Duration) -> Result<bool> {
         loop {
             let slice = self.left().min(slice);
             let slice = Timespec { tv_sec: 0, tv_nsec: slice.subsec_nanos().into() };

@@ -35,12 +35,12 @@ pub(crate) use notice::{Notice, Trip, WatchId};
 pub use pid::has_session;
 pub(crate) use pid::session;
 pub(crate) use platform::for_permits::*;
+pub use platform::{Poller, end_with_parent, peer_of, table};
 pub(crate) use platform::{
-    Notices, Tripwires, Writes, arguments, entry, environment, executable, has_full_queue,
-    has_handles, has_listener, input_wanted, inspect, listens_on, newest_pid, now, pids,
-    shares_namespace, shares_terminals, sleeps_after, sockets, umask,
+    Tripwires, Writes, arguments, entry, environment, executable, has_full_queue, has_handles,
+    has_listener, input_wanted, inspect, listens_on, newest_pid, now, pids, shares_namespace,
+    shares_terminals, sockets, umask,
 };
-pub use platform::{end_with_parent, peer_of, table};
 pub use process::{Process, Stored};
 pub(crate) use process::{argv, variable};
 pub(crate) use realm::Distance;

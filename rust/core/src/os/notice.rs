@@ -14,15 +14,15 @@ pub(crate) enum Notice {
     Overflow,
 }
 
-/// Something that may outdate a proof.
+/// Something that may outdate a listing.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux reports these"))]
 pub(crate) enum Trip {
     /// The process with this pid has ended.
     Ended(u32),
     TerminalOpened,
     TerminalClosed(PathBuf),
-    /// The file with this name was made, written, moved or removed.
+    /// The file with this name, beside the socket, was written.
     File(OsString),
-    /// Some were lost, so anything may have happened.
-    Lost,
+    /// The socket was touched, moved or removed, or notices were lost.
+    Anything,
 }

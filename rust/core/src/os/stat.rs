@@ -1,4 +1,4 @@
-//! Reads Linux's `/proc/PID/stat` and `status`. Pure, so every platform can test it.
+//! Reads Linux's `/proc/PID/stat`. Pure, so every platform can test it.
 
 use super::entry::{Entry, Exit, OnTerm};
 use crate::text::number;
@@ -71,13 +71,10 @@ pub fn terminal_group(line: &[u8]) -> Option<u32> {
     number(fields(line)?(8)?).filter(|group| *group > 0)
 }
 
-/// The context switches in a `status` file, if it shows a process that sleeps and can be woken.
-pub fn switches_if_asleep(status: &[u8]) -> Option<u64> {
-    let value = |name: &[u8]| {
-        let mut lines = status.split(|&byte| byte == b'\n');
-        lines.find_map(|line| line.strip_prefix(name)).map(<[u8]>::trim_ascii)
-    };
-    let count = |name| number::<u64>(value(name)?);
-    let switches = count(b"voluntary_ctxt_switches:")? + count(b"nonvoluntary_ctxt_switches:")?;
-    value(b"State:")?.starts_with(b"S").then_some(switches)
+/// The number under `/dev/pts` of the controlling terminal that `line` shows, if it has one there.
+pub fn terminal_number(line: &[u8]) -> Option<u32> {
+    const PSEUDO_TERMINALS: u32 = 136;
+    let device: u32 = number(fields(line)?(7)?)?;
+    let (major, minor) = (device >> 8 & 0xfff, device & 0xff | device >> 12 & !0xff);
+    (major == PSEUDO_TERMINALS).then_some(minor)
 }

@@ -52,9 +52,15 @@ pub(crate) fn children(pid: u32) -> Vec<u32> {
 /// `after` is a pid that was given out before any such child was born, if one is known.
 pub(crate) fn has_fresh_fork(parent: u32, after: Option<u32>) -> bool {
     let is_fresh = |it: &Entry| it.parent == parent && !it.has_exec && !it.ended;
-    match after.zip(platform::newest_pid()) {
-        Some((after, newest)) if (after..after + 256).contains(&newest) => (after + 1..=newest)
-            .any(|pid| platform::entry(pid).map_or(true, |it| it.as_ref().is_some_and(is_fresh))),
-        _ => table(|_| true).map_or(true, |all| all.iter().any(is_fresh)),
-    }
+    let candidates = match after.zip(platform::newest_pid()) {
+        Some((after, newest)) if (after..after + 256).contains(&newest) => {
+            Vec::from_iter(after + 1..=newest)
+        }
+        Some((after, newest)) if after < newest => {
+            children(parent).into_iter().filter(|pid| *pid > after).collect()
+        }
+        _ => children(parent),
+    };
+    let mut entries = candidates.into_iter().map(platform::entry);
+    entries.any(|entry| entry.map_or(true, |it| it.as_ref().is_some_and(is_fresh)))
 }

@@ -19,18 +19,29 @@ pub fn claim(client: &Client, pin: &Pin, owner: Option<&str>, witnesses: &[Pin])
 }
 
 /// Tags the occupant, and keeps the record by which the owner outlasts the pane.
+///
+/// Watchers learn of the claim when its record is written. Where they might not see that, the
+/// socket is touched too, which they notice under any of its names.
 fn set_owner(prover: &Prover<'_>, bound: &Bound, owner: Option<&str>) -> Result<()> {
-    let (nonce, pin) = (Nonce::fresh()?.0, &bound.target.pin);
-    let record = ClaimRecord::of(pin, prover.client.settings.address.folder())
-        .filter(|_| pin.owner.as_deref() != owner);
-    record.iter().for_each(|record| record.begin(&nonce, pin.owner.as_deref(), owner));
+    let (pin, address) = (&bound.target.pin, &prover.client.settings.address);
     let action = [tag::set(OWNER, bound.target.id, owner.as_slice())];
+    let record = ClaimRecord::of(pin, &address.folder()).filter(|_| pin.owner.as_deref() != owner);
+    let Some(record) = record else { return unless_killed(prover, bound, &action) };
+
+    let nonce = Nonce::fresh()?.0;
+    if let Err(error) = record.begin(&nonce, pin.owner.as_deref(), owner)
+        && !address.touch()
+    {
+        let why =
+            format!("the claim cannot be recorded beside the socket ({error}); nothing was done");
+        return Err(Error::refused(Refusal::NotReady, pin, &why));
+    }
     let result = unless_killed(prover, bound, &action);
-    record.iter().for_each(|record| match result {
-        Ok(()) => record.finish(&nonce, true),
-        Err(Error::OutcomeUnknown(_) | Error::Host(_)) => {}
-        Err(_) => record.finish(&nonce, false),
-    });
+    let is_recorded = !matches!(result, Err(Error::OutcomeUnknown(_) | Error::Host(_)))
+        && record.finish(&nonce, result.is_ok()).is_ok();
+    if !is_recorded || address.has_hard_links() || bound.target.server.visible().is_none() {
+        address.touch();
+    }
     result
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::error::{Error, Result};
 use crate::fault::Why;
 use crate::identity::{Origin, Server, Snapshot};
-use crate::os::{self, Deadline, Notices};
+use crate::os::{self, Deadline, Tripwires};
 use crate::tmux::rows::{Query, Row, Scope};
 use crate::tmux::{Command, Nonce, Peer, Reply, Request, Route, Settings, Transport, quote};
 
@@ -26,6 +26,8 @@ pub(crate) struct Listing {
     pub rows: Vec<Row>,
     /// What each of the caller's own reads printed.
     pub printed: Vec<Vec<u8>>,
+    /// tmux printed a backslash in a row.
+    pub has_backslash: bool,
 }
 
 /// What this machine and server support.
@@ -168,31 +170,15 @@ impl Client {
         let (mut frames, mut parts) = (query.nonce.frames(&reply.output), Vec::new());
         // Each frame is followed by the end of its line.
         let before = |index: usize| Some(frames.next(&mut parts)?.get(index.min(1)..)?.into());
-        let printed = (0..reads).map(before).map(Option::unwrap_or_default).collect();
-        Ok(Listing { origin, version: answer.version, rows: answer.rows, printed })
+        let printed: Vec<Vec<u8>> = (0..reads).map(before).map(Option::unwrap_or_default).collect();
+        let backslashes = |text: &Vec<u8>| memchr::memchr_iter(b'\\', text).count();
+        let has_backslash = backslashes(&reply.output) > printed.iter().map(backslashes).sum();
+        Ok(Listing { origin, version: answer.version, rows: answer.rows, printed, has_backslash })
     }
 
     pub(crate) fn list(&self, fields: &[String], deadline: Deadline) -> Result<Snapshot> {
-        Ok(self.list_after(&[], fields, deadline)?.0)
-    }
-
-    /// Also gives what `reads` printed, unless the server has no session.
-    pub(crate) fn list_after(
-        &self,
-        reads: &[Vec<Command>],
-        fields: &[String],
-        deadline: Deadline,
-    ) -> Result<(Snapshot, Vec<u8>)> {
-        let listing = match self.ask_after(reads, Scope::All, fields, deadline) {
-            Err(error) if error.is(Why::NoSession) => self.ask(Scope::All, fields, deadline),
-            listing => listing,
-        }?;
-        Ok((Snapshot::new(listing.origin, listing.rows)?, listing.printed.concat()))
-    }
-
-    /// Every pane, with the value of each of `formats`, in one request.
-    pub fn snapshot(&self, formats: &[String]) -> Result<Snapshot> {
-        self.list(&fields(formats)?, self.deadline())
+        let listing = self.ask(Scope::All, fields, deadline)?;
+        Ok(Snapshot::new(listing.origin, listing.rows)?)
     }
 
     /// With `is_ok`, `None` where `ask` finds no server, unless one is known to have lost its socket.
@@ -231,7 +217,7 @@ impl Client {
         Diagnosis {
             handles: os::has_handles(),
             unique_ids: os::Process::current().is_ok_and(|this| this.birth.unique != 0),
-            notices: Notices::new().is_ok_and(|notices| notices.arrive()),
+            notices: Tripwires::new().is_ok_and(|wires| wires.reports_terminals()),
             server: ask(self.settings.transport).map(describe),
         }
     }

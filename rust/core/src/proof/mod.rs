@@ -1,16 +1,16 @@
 //! What is true of a pin now, and the guard that keeps it true while tmux acts.
 //!
 //! - `client` asks, `verdict` judges the answer, and `prove` joins the two.
+//! - `formats` lists the panes with a caller's own fields.
 //! - An action is `bound` to a pin, put in a `script` behind a `guard`, and sent.
-//! - `rest` knows when asking would tell nothing new.
 //! - `error` has the words for all that can go wrong.
 
 mod bound;
 mod client;
 mod error;
+mod formats;
 mod guard;
 mod prove;
-mod rest;
 mod script;
 mod verdict;
 
@@ -19,11 +19,11 @@ pub(crate) use client::fields;
 pub use client::{Client, Description, Diagnosis};
 pub(crate) use error::propagate_interrupt;
 pub use error::{Error, Refusal, Result};
+pub(crate) use formats::Formats;
 pub(crate) use guard::Guard;
 pub(crate) use prove::{Printed, has_exited, read_pane, read_panes};
-pub(crate) use prove::{address, prove_by, without_answer};
+pub(crate) use prove::{address, without_answer};
 pub use prove::{freeze, narrow, prove, prove_in, require_live};
-pub(crate) use rest::Rest;
 pub(crate) use script::{Confirmation, Fate, Script};
-pub(crate) use verdict::judge;
 pub use verdict::{Change, Gone, Proof};
+pub(crate) use verdict::{judge, judge_running};

@@ -2,6 +2,7 @@
 
 use crate::fault::{Result, Unavailable, Why};
 use crate::identity::{Occupant, Pane, Pin, Server};
+use crate::os::Birth;
 use crate::tmux::rows::{Row, State};
 
 /// What is true of a pin now.
@@ -133,9 +134,7 @@ pub(crate) fn judge(
     pane: Option<Pane>,
     ended_first: bool,
 ) -> Result<Option<Proof>> {
-    if pin.seal.is_some_and(|seal| !seal.server.is(server)) {
-        return Err(Why::other_server().into());
-    }
+    require_server(pin, server)?;
     let Some(mut pane) = pane else { return Ok(Some(Proof::Gone(Gone::Absent))) };
     if pane.row.forgot_pid && pane.row.pid == 0 {
         // The pane is the pin's, unless the pinned process runs on while the pane's has ended.
@@ -148,6 +147,28 @@ pub(crate) fn judge(
         }
         _ => pane.occupant()?,
     };
+    conclude(pin, pane, occupant, ended_first)
+}
+
+/// The same for a pane whose process is known to run, with no look at the process table.
+pub(crate) fn judge_running(pin: &Pin, pane: &Pane, birth: Birth) -> Result<Option<Proof>> {
+    require_server(pin, &pane.origin.server)?;
+    conclude(pin, pane.clone(), Occupant::Running(birth), false)
+}
+
+fn require_server(pin: &Pin, server: &Server) -> Result<()> {
+    if pin.seal.is_some_and(|seal| !seal.server.is(server)) {
+        return Err(Why::other_server().into());
+    }
+    Ok(())
+}
+
+fn conclude(
+    pin: &Pin,
+    mut pane: Pane,
+    occupant: Occupant,
+    ended_first: bool,
+) -> Result<Option<Proof>> {
     let verdict = verdict(pin, &pane.row, occupant, ended_first);
     if verdict == Verdict::Dead || matches!(occupant, Occupant::Running(_)) {
         pane.learn(occupant);
@@ -176,7 +197,7 @@ pub(super) fn of_silence(pin: &Pin, cause: Unavailable) -> Proof {
 mod tests {
     use super::{Change::*, Occupant::*, Verdict::*, *};
     use crate::identity::Seal;
-    use crate::os::{Birth, Exit, Realm};
+    use crate::os::{Exit, Realm};
     use crate::tmux::PaneId;
 
     #[test]

@@ -147,7 +147,7 @@ impl Maker<'_> {
         }
         // The limit is an option of the session, so another pane must hold that open first.
         let nothing = Launch::new(&Program { cwd: gate.launch.cwd.clone(), ..Program::default() })?;
-        let shut = Gate::new(&nothing, self.client.settings.address.folder())?;
+        let shut = Gate::new(&nothing, &self.client.settings.address.folder())?;
         let Some(first) = self.create(host, None, command, &shut)? else { return Ok(None) };
         let (bound, [sizing]) =
             self.prover.facts(&first.pin, &[], ["#{window-size}"], Demand::LIVE)?;
@@ -183,7 +183,7 @@ impl Maker<'_> {
         let fates = match server {
             Some(server) => script.run(self.client, server, self.prover.deadline),
             None => {
-                side_file::sweep(self.client.settings.address.folder(), None);
+                side_file::sweep(&self.client.settings.address.folder(), None);
                 script.run_on_new_server(self.client, self.prover.deadline)
             }
         };

@@ -51,7 +51,7 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     let launch = Launch::new(&program)?;
     let log = program.log.as_deref().map(Log::open).transpose()?;
     client.settings.address.make_folder()?;
-    let gate = Gate::new(&launch, client.settings.address.folder())?;
+    let gate = Gate::new(&launch, &client.settings.address.folder())?;
 
     let prover = Prover::new(client, 1);
     let maker =

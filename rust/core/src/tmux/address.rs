@@ -6,10 +6,15 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT, utimensat};
+
 use super::pane_id::PaneId;
 use crate::fault::{Fault, Result, Why};
 use crate::os;
 use crate::text::number;
+
+/// The kernel follows no more symbolic links than this.
+const MOST_LINKS: usize = 40;
 
 /// The absolute path of a server's socket.
 #[derive(Clone, Debug)]
@@ -53,8 +58,31 @@ impl Address {
         &self.path
     }
 
-    pub(crate) fn folder(&self) -> &Path {
+    /// The directory of the socket itself, which is the same through every symbolic link to it.
+    pub(crate) fn folder(&self) -> PathBuf {
+        let follow = |path: &PathBuf| Some(path.parent()?.join(path.read_link().ok()?));
+        let paths = std::iter::successors(Some(self.path.to_path_buf()), follow);
+        let mut path = paths.take(MOST_LINKS).last().unwrap_or_default();
+        path.pop();
+        path
+    }
+
+    /// The directory in the path as it was given.
+    pub(crate) fn given_folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Whether the socket has another name, which may lie in another directory.
+    pub(crate) fn has_hard_links(&self) -> bool {
+        self.path.metadata().is_ok_and(|socket| socket.nlink() > 1)
+    }
+
+    /// Sets the socket's time of access, as a connection may. Returns false if that is forbidden.
+    pub(crate) fn touch(&self) -> bool {
+        let time = |tv_nsec| Timespec { tv_sec: 0, tv_nsec };
+        let times =
+            Timestamps { last_access: time(UTIME_NOW), last_modification: time(UTIME_OMIT) };
+        utimensat(CWD, &*self.path, &times, AtFlags::empty()).is_ok()
     }
 
     /// Whether `other` names this socket too.
@@ -68,9 +96,9 @@ impl Address {
         let is_unsafe = |folder: std::fs::Metadata| {
             !folder.is_dir() || folder.uid() != uid() || folder.mode() & 0o007 != 0
         };
-        if self.in_shared_folder && self.folder().symlink_metadata().is_ok_and(is_unsafe) {
+        if self.in_shared_folder && self.given_folder().symlink_metadata().is_ok_and(is_unsafe) {
             return Err(Why::Denied
-                .because(format!("{:?} has unsafe permissions", self.folder()))
+                .because(format!("{:?} has unsafe permissions", self.given_folder()))
                 .into());
         }
         Ok(())
@@ -79,7 +107,7 @@ impl Address {
     /// Makes the `tmux-UID` folder for a server that is about to start.
     pub(crate) fn make_folder(&self) -> Result<()> {
         if self.in_shared_folder {
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.given_folder())?;
         }
         self.check_folder()
     }

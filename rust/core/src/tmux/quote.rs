@@ -88,6 +88,16 @@ pub fn field(format: &str) -> Result<String> {
     Ok(out + "}")
 }
 
+/// Whether `format` is one variable, which cannot disturb what stands around it.
+///
+/// Such a format needs no wrapper for as long as its values hold no backslash.
+pub(crate) fn is_variable(format: &str) -> bool {
+    let name = format.strip_prefix("#{").and_then(|it| it.strip_suffix('}'));
+    name.is_some_and(|it| {
+        it.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"@_-".contains(&byte))
+    })
+}
+
 /// Undoes tmux's backslash escapes.
 pub(crate) fn unescape(mut text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());

@@ -16,7 +16,7 @@ impl Bell {
     }
 
     /// False if the pipe is full.
-    pub(super) fn ring(&self, wait: u64) -> bool {
+    pub fn ring(&self, wait: u64) -> bool {
         (&self.1).write(&wait.to_ne_bytes()).is_ok()
     }
 

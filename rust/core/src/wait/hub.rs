@@ -2,7 +2,7 @@
 //!
 //! One thread listens for the kernel's notices. One more for each server asks about all its panes
 //! at once, so that a stalled server delays no other: it glances at those that keep printing, and
-//! makes the slow check if the server has run. Both end when nobody waits. They only ever say "look again": each wait
+//! makes the slow check. Both end when nobody waits. They only ever say "look again": each wait
 //! proves its own pin.
 
 use std::path::Path;
@@ -19,7 +19,7 @@ use crate::fault::Why;
 use crate::identity::Server;
 use crate::os::{Deadline, WatchId, Writes};
 use crate::output::pulse;
-use crate::proof::{Client, Rest, Result};
+use crate::proof::{Client, Result};
 use crate::tmux::Settings;
 
 /// The least time between slow checks, and that time in multiples of what the last one took.
@@ -259,7 +259,6 @@ impl Hub {
     fn serve(&self, client: &Client) {
         let socket = &client.settings.address.path;
         let (mut checked, mut glanced) = (Chore::done_now(), Chore::done_now());
-        let mut rest = Rest::default();
         let mut state = lock(&self.state);
         loop {
             let waits = || state.waits.values().filter(|wait| wait.socket == *socket);
@@ -277,12 +276,9 @@ impl Hub {
                 state = woken.unwrap_or_else(PoisonError::into_inner).0;
                 continue;
             }
-            let may_rest = waits().all(Waiter::is_settled);
             drop(state);
-            if check_in.is_zero() && may_rest && rest.holds(client) {
-                checked = Chore::done_now();
-            } else if check_in.is_zero() {
-                checked = Chore::of(|| self.check(client, &mut rest));
+            if check_in.is_zero() {
+                checked = Chore::of(|| self.check(client));
             } else {
                 glanced = Chore::of(|| self.glance(client));
             }
@@ -290,11 +286,9 @@ impl Hub {
         }
     }
 
-    fn check(&self, client: &Client, rest: &mut Rest) {
-        let (socket, before) = (&client.settings.address.path, rest.interrupt());
+    fn check(&self, client: &Client) {
+        let socket = &client.settings.address.path;
         let listing = client.list(&[pulse::FORMAT.into()], client.deadline());
-        // A wait that is rung takes a look, which ends the rest again.
-        listing.iter().for_each(|it| rest.resume(client, it.origin.server, before));
         for wait in lock(&self.state).waits.values_mut().filter(|it| it.socket == *socket) {
             match listing.as_ref().map(|snapshot| snapshot.get(wait.seen.row.id)) {
                 Ok(Some(pane)) => wait.check(&pane.row, LULL),

@@ -149,11 +149,6 @@ impl Waiter {
         }
     }
 
-    /// Whether the slow check could find nothing for it, as long as the server does not run.
-    pub fn is_settled(&self) -> bool {
-        self.sifted_at.is_none() && !(self.seen.wants_output && self.seen.pulse.is_fresh)
-    }
-
     /// Takes its pane's row in the slow check, whose last field is a pulse. `lull` is the time
     /// without a change after which a pane that was being sifted gets its look.
     pub fn check(&mut self, row: &Row, lull: Duration) {

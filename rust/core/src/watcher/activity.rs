@@ -1,11 +1,12 @@
 //! Which of a watcher's panes have had output since its last sync.
 
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use crate::identity::Pane;
-use crate::os::{Notice, WatchId, Writes};
+use crate::identity::{Pane, Snapshot};
+use crate::os::{Notice, Poller, WatchId, Writes};
 use crate::output::pulse::Pulse;
 use crate::tmux::PaneId;
 
@@ -14,69 +15,114 @@ pub(super) const PAUSE: Duration = Duration::from_millis(25);
 /// After this many rows at once, tmux may not have read them all.
 const BURST: u32 = 64;
 
+/// When a watcher says which panes have been written to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// It does not.
+    Never,
+    /// When it has listed the panes anyway.
+    AtRefresh,
+    /// As soon as the kernel reports it.
+    AtOnce,
+}
+
 struct Watched {
     pid: u32,
     pulse: Pulse,
     watch: Option<WatchId>,
-    has_written: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Activity {
-    pub writes: Option<Writes>,
+    writes: Option<Writes>,
+    is_listening: bool,
     panes: HashMap<PaneId, Watched>,
+    /// The panes that the kernel has reported, and that tmux has not been asked about since.
+    noticed: Vec<PaneId>,
     last_output: Option<Instant>,
     /// A listing should follow after [`PAUSE`], and notices should wait until then.
-    pub needs_pause: bool,
+    needs_pause: bool,
 }
 
 impl Activity {
-    /// Unless `is_prompt`, output is found only by the listings that are made anyway.
-    pub fn new(is_prompt: bool) -> Self {
-        let writes = is_prompt.then(Writes::new).and_then(Result::ok);
-        Self { writes, panes: HashMap::default(), last_output: None, needs_pause: false }
+    pub fn new(output: Output) -> Option<Self> {
+        let writes = (output == Output::AtOnce).then(Writes::new).and_then(Result::ok);
+        (output != Output::Never).then(|| Self { writes, ..Self::default() })
     }
 
-    /// The panes that the kernel has reported, and that no event has told of yet.
-    pub fn noticed(&mut self) -> Vec<PaneId> {
+    /// Has writes wake `poller` if that `is_wanted` and no pause is needed, and otherwise stops
+    /// that. Returns whether a write that was read earlier is due to be asked about.
+    pub fn listen(&mut self, poller: &Poller, is_wanted: bool) -> bool {
+        let Some(writes) = &self.writes else { return false };
+        match (self.is_listening, is_wanted && !self.needs_pause) {
+            (false, true) => self.is_listening = poller.add(writes.as_fd()).is_ok(),
+            (true, false) => (self.is_listening, ()) = (false, poller.remove(writes.as_fd())),
+            _ => {}
+        }
+        self.is_listening && !self.noticed.is_empty()
+    }
+
+    /// Returns the panes whose writes are due to be asked about.
+    pub fn noticed(&mut self) -> &[PaneId] {
+        if !self.is_listening {
+            return &[];
+        }
+        self.read_notices();
+        &self.noticed
+    }
+
+    fn read_notices(&mut self) {
         let notices = self.writes.iter().flat_map(Writes::drain);
-        let watches: foldhash::HashSet<_> = notices
+        let watches: HashSet<_> = notices
             .map(|notice| if let Notice::Wrote(id) = notice { Some(id) } else { None })
             .collect();
-        let mut ids = Vec::new();
-        for (id, known) in &mut self.panes {
-            known.has_written |= watches.contains(&known.watch) || watches.contains(&None);
-            ids.extend(known.has_written.then_some(*id));
+        if !watches.is_empty() {
+            let has_written = |it: &Watched| watches.contains(&it.watch) || watches.contains(&None);
+            self.noticed
+                .extend(self.panes.iter().filter(|(_, it)| has_written(it)).map(|it| *it.0));
+            self.noticed.sort_unstable_by_key(|id| id.0);
+            self.noticed.dedup();
         }
-        self.needs_pause = false;
-        ids
     }
 
-    /// Starts to watch the panes that are new, and forgets those that have gone. True if a watch
-    /// began, so that output between it and the listing was missed.
-    pub fn follow(&mut self, panes: &[Pane], has_notices: bool, is_first: bool) -> bool {
-        let (mut before, mut has_begun) = (std::mem::take(&mut self.panes), false);
-        for pane in panes {
-            let known =
-                before.remove(&pane.row.id).filter(|it| it.pid == pane.row.pid || pane.is_dead());
+    /// Call this just before each request. Returns the panes whose writes that request answers.
+    pub fn begin_request(&mut self) -> Vec<PaneId> {
+        self.read_notices();
+        self.needs_pause = false;
+        std::mem::take(&mut self.noticed)
+    }
+
+    /// Takes the pulses out of a listing's fields, and returns the panes that have had output.
+    ///
+    /// It starts to watch the panes that are new, and forgets those that have gone.
+    pub fn take_all(
+        &mut self,
+        listing: &mut Snapshot,
+        noticed: &HashSet<PaneId>,
+        has_notices: bool,
+        is_first: bool,
+    ) -> Vec<PaneId> {
+        let (mut before, mut written) = (std::mem::take(&mut self.panes), Vec::new());
+        for pane in &mut listing.panes {
+            let (id, mut has_written) = (pane.row.id, noticed.contains(&pane.row.id));
+            let known = before.remove(&id).filter(|it| it.pid == pane.row.pid || pane.is_dead());
             let known = known.unwrap_or_else(|| {
                 let pulse = pulse_of(pane);
                 let writes = self.writes.as_ref().filter(|_| has_notices && !pane.is_dead());
                 let watch = writes.and_then(|writes| writes.watch(&pulse.terminal));
-                has_begun |= watch.is_some();
-                Watched {
-                    pid: pane.row.pid,
-                    has_written: !is_first && !pulse.is_blank(),
-                    pulse,
-                    watch,
-                }
+                // Output between the listing and the start of the watch was missed.
+                self.needs_pause |= watch.is_some();
+                has_written = !is_first && !pulse.is_blank();
+                Watched { pid: pane.row.pid, pulse, watch }
             });
-            self.panes.insert(pane.row.id, known);
+            self.panes.insert(id, known);
+            written.extend(self.take(pane, has_written).then_some(id));
         }
-        has_begun
+        written
     }
 
     /// Takes the pulse out of a pane's fields, and says whether the pane has had output.
-    pub fn take(&mut self, pane: &mut Pane) -> bool {
+    pub fn take(&mut self, pane: &mut Pane, has_written: bool) -> bool {
         let pulse = pulse_of(pane);
         pane.row.fields.pop();
         let Some(known) = self.panes.get_mut(&pane.row.id) else { return false };
@@ -85,22 +131,19 @@ impl Activity {
             Some(_) => known.pulse.has_moved_from(&before),
             None => known.pulse.may_differ_from(&before),
         };
-        let has_written = std::mem::take(&mut known.has_written);
         self.needs_pause |=
             has_written && (!has_moved || known.pulse.history().abs_diff(before.history()) > BURST);
         has_written || has_moved
     }
 
-    /// Whether a listing could find output although the server has not run.
-    pub fn is_undecided(&self) -> bool {
-        self.needs_pause || self.panes.values().any(|it| it.watch.is_none() && it.pulse.is_fresh)
-    }
-
-    /// Call this after a sync that found output.
-    pub fn count_output(&mut self) {
-        let before = self.last_output.replace(Instant::now());
-        let is_flood = before.is_some_and(|before| before.elapsed() < PAUSE / 5);
-        self.needs_pause |= is_flood && self.writes.is_some();
+    /// Call this after each request. Returns whether a listing should follow after [`PAUSE`].
+    pub fn needs_pause_after(&mut self, has_found_output: bool) -> bool {
+        if has_found_output {
+            let before = self.last_output.replace(Instant::now());
+            let is_flood = before.is_some_and(|before| before.elapsed() < PAUSE / 5);
+            self.needs_pause |= is_flood && self.writes.is_some();
+        }
+        self.needs_pause
     }
 }
 

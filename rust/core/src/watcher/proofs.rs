@@ -5,246 +5,216 @@
 //!
 //! 1. Its process ends, or its server's does. A handle on each reports that.
 //! 2. Its pane is killed or respawned. tmux closes the pane's terminal before it answers.
-//! 3. It is claimed. The claimer writes to the record beside the socket before it returns.
+//! 3. It is claimed. The claimer writes beside the socket, or touches it, before it returns.
 //! 4. The socket is removed or replaced.
 //!
 //! The notices are asked for before the listing on which a proof rests, and are read before each
 //! answer. Two things can hold a terminal open after a kill, and while either may, nothing kept is
 //! given: a hook that blocks tmux's queue, and a new pane's process until its `exec`.
 //! `docs/watching.md` lists what is seen only at the next refresh.
+//!
+//! Listings are numbered as they begin. A notice is answered by any that begins after it was read.
 
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::identity::side_file::SideFile;
-use crate::identity::{Pane, Pin, Server, Snapshot};
+use crate::identity::{Pane, Pin, Snapshot};
 use crate::os::{self, Process, Trip, Tripwires};
-use crate::proof::{Client, Gone, Proof, Result, address, judge, prove_by};
+use crate::proof::{Gone, Proof, judge_running};
+use crate::tmux::rows::{Row, State};
 use crate::tmux::{Command, PaneId};
 
-/// The last field of each listing that proofs rest on.
-pub(super) const TERMINAL: &str = "#{pane_tty}";
-
-/// Names one kept proof, so that a host can keep its own form of it.
+/// Stands for the evidence behind a kept proof, so that a host can keep its own form of that proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket(PaneId, u64);
+pub struct Ticket(Evidence);
 
-struct Kept {
-    pin: Pin,
-    proof: Proof,
-    ticket: Ticket,
-    /// There unless the process has to be looked at each time, or the pane is absent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Evidence {
+    /// This pane is still as it was when it got this serial number.
+    Pane(PaneId, u64),
+    /// The server with this serial number still answers on the socket.
+    Server(u64),
+    /// Nothing can change the proof any more.
+    Final,
+}
+
+/// A pane whose end the kernel will report.
+struct Watched {
+    serial: u64,
+    process: Process,
+    terminal: PathBuf,
+    /// `None` if descriptors are short, and so the process is looked at for each proof.
     handle: Option<OwnedFd>,
-    process: Option<Process>,
 }
 
-/// What is known of one server.
-struct Known {
-    server: Server,
-    _handle: OwnedFd,
-    /// The panes of which nothing has been reported since they were seen, and their terminals.
-    panes: HashMap<PaneId, (Pane, PathBuf)>,
-    kept: HashMap<PaneId, Kept>,
+/// A listing of a server of which the kernel reports all that could outdate a proof.
+struct Basis {
+    serial: u64,
+    listing: Arc<Snapshot>,
+    /// tmux had given out every id up to this one by then, and never uses one again.
+    highest_id: Option<u32>,
+    watched: HashMap<PaneId, Watched>,
 }
 
+#[derive(Default)]
 pub(super) struct Proofs {
-    wires: Tripwires,
-    socket: PathBuf,
-    sees_claims: bool,
-    /// `None` unless the kernel reports all that could outdate a proof.
-    known: Option<Known>,
-    /// A terminal has opened, so the server may have forked.
-    may_have_forked: bool,
-    /// It has not answered since, so that fork may be yet to come.
-    may_be_about_to_fork: bool,
+    basis: Option<Basis>,
+    serials: u64,
+    /// Each of these three holds the number of the last listing that began before its notice.
+    claimed: HashMap<PaneId, u64>,
+    doubted: Option<u64>,
+    /// A terminal has opened, so the server may have forked or be about to.
+    forking: Option<u64>,
     /// No child of the server up to this pid has yet to `exec`.
     checked_up_to: Option<u32>,
-    tickets: u64,
+}
+
+/// The commands whose output [`Proofs::rest_on`] needs.
+pub(super) fn hook_queries() -> Vec<Vec<Command>> {
+    vec![["-g", "-gw"].map(|scope| Command::new("show-hooks").arg(scope)).into()]
 }
 
 impl Proofs {
-    pub fn new(client: &Client) -> Option<Self> {
-        let socket = client.settings.address.path().to_path_buf();
-        let (wires, sees_claims) = (Tripwires::new().ok()?, false);
-        let (known, checked_up_to) = (None, None);
-        Some(Self {
-            wires,
-            sees_claims,
-            socket,
-            known,
-            may_have_forked: true,
-            may_be_about_to_fork: true,
-            checked_up_to,
-            tickets: 0,
-        })
-    }
-
-    /// Call this just before each listing. Gives what that must print for [`Self::take`].
-    pub fn prepare(&mut self) -> Vec<Command> {
-        // The folder may have been replaced. Claims are recorded beside the path that is used.
-        let folder = self.socket.parent().filter(|_| !self.socket.is_symlink());
-        self.sees_claims = folder.is_some_and(|folder| self.wires.on_files_in(folder));
-        self.catch_up();
-        ["-g", "-gw"].map(|scope| Command::new("show-hooks").arg(scope)).into()
-    }
-
-    pub fn forget(&mut self) {
-        self.known = None;
-    }
-
-    /// Whether the last listing is still of use.
-    pub fn has_listing(&self) -> bool {
-        self.known.is_some()
-    }
-
-    /// Drops whatever the kernel has reported on.
-    fn catch_up(&mut self) {
-        for trip in self.wires.take() {
-            if matches!(trip, Trip::TerminalOpened | Trip::Lost) {
-                (self.may_have_forked, self.may_be_about_to_fork) = (true, true);
-            }
-            let Some(known) = &mut self.known else { continue };
-            match trip {
-                Trip::Lost => self.known = None,
-                Trip::Ended(pid) if pid == known.server.pid => self.known = None,
-                Trip::File(name) if Some(&*name) == self.socket.file_name() => self.known = None,
-                Trip::File(name) => {
-                    if let Some(id) = SideFile::claimed_pane(&name) {
-                        known.drop_where(|pane, _| pane.row.id == id);
-                    }
+    /// Takes a notice that was read when `listings` had begun.
+    pub fn hear(&mut self, trip: &Trip, listings: u64) {
+        let mut forget = |is_outdated: &dyn Fn(PaneId, &Watched) -> bool| {
+            self.basis.iter_mut().for_each(|it| it.watched.retain(|id, it| !is_outdated(*id, it)));
+        };
+        match trip {
+            Trip::Ended(pid) => forget(&|_, it| it.process.pid == *pid),
+            Trip::TerminalClosed(path) => forget(&|_, it| it.terminal.as_os_str() == path),
+            Trip::File(name) => {
+                if let Some(claimed) = SideFile::claimed_pane(name) {
+                    forget(&|id, _| id == claimed);
+                    self.claimed.insert(claimed, listings);
                 }
-                Trip::Ended(pid) => known.drop_where(|pane, _| pane.row.pid == pid),
-                Trip::TerminalClosed(path) => known.drop_where(|_, terminal| terminal == path),
-                Trip::TerminalOpened => {}
+            }
+            Trip::TerminalOpened => self.forking = Some(listings),
+            Trip::Anything => {
+                (self.basis, self.doubted, self.forking) = (None, Some(listings), Some(listings));
             }
         }
     }
 
-    /// Takes a listing, and the last field out of its panes. True if nothing has changed.
-    pub fn take(&mut self, snapshot: &mut Snapshot, hooks: &[u8]) -> bool {
-        let panes: HashMap<_, _> =
-            snapshot.panes.iter_mut().map(|pane| (pane.row.id, with_terminal(pane))).collect();
-        let server = snapshot.origin.server;
-        self.may_be_about_to_fork = false;
-        let known = self.known.take().filter(|known| known.server == server);
-        let known = known.or_else(|| {
-            let own = server.visible().filter(|_| server.shares_terminals())?.own;
-            let _handle = self.wires.on_end(own.pid, own.birth)?;
-            Some(Known { server, _handle, panes: HashMap::default(), kept: HashMap::default() })
-        });
-        let Some(mut known) = known.filter(|_| self.sees_claims && !may_block_queue(hooks)) else {
-            return false;
+    /// Makes the listing with this `number` the basis of proofs, or ends them if it is `None`.
+    ///
+    /// `hooks` is what [`hook_queries`] printed, and `newest_pid` is from before the listing began.
+    pub fn rest_on(
+        &mut self,
+        listing: Option<&Arc<Snapshot>>,
+        hooks: &[u8],
+        number: u64,
+        newest_pid: Option<u32>,
+    ) {
+        self.claimed.retain(|_, noticed| *noticed >= number);
+        self.doubted = self.doubted.filter(|noticed| *noticed >= number);
+        let before = self.basis.take();
+        let Some(listing) = listing.filter(|_| self.doubted.is_none() && !may_block_queue(hooks))
+        else {
+            return;
         };
-        let is_same = |id: &PaneId| match (known.panes.get(id), panes.get(id)) {
-            (Some((was, _)), Some((now, _))) => has_same_facts(was, now),
-            (was, now) => was.is_none() && now.is_none(),
+        let server = listing.origin.server;
+        let mut basis =
+            before.filter(|it| it.listing.origin.server == server).unwrap_or_else(|| {
+                self.serials += 1;
+                (self.forking, self.checked_up_to) = (self.forking.or(Some(0)), None);
+                let (listing, watched) = (listing.clone(), HashMap::default());
+                Basis { serial: self.serials, listing, highest_id: None, watched }
+            });
+        let last = std::mem::replace(&mut basis.listing, listing.clone());
+        if !Arc::ptr_eq(&last, listing) {
+            basis.watched.retain(|id, _| last.get(*id).map(facts) == listing.get(*id).map(facts));
+        }
+        basis.highest_id = basis.highest_id.max(listing.panes.iter().map(|it| it.row.id.0).max());
+        self.basis = Some(basis);
+
+        // tmux opens a terminal and forks without answering anybody in between.
+        let is_past_fork = self.forking.is_none_or(|noticed| noticed < number);
+        if !self.has_fresh_fork() {
+            self.checked_up_to = newest_pid;
+            self.forking = self.forking.filter(|_| !is_past_fork);
+        }
+    }
+
+    /// Whether a new pane's process may be holding terminals open. Read the notices after this.
+    pub fn has_fresh_fork(&self) -> bool {
+        let server = self.basis.as_ref().map(|basis| basis.listing.origin.server.pid);
+        self.may_have_forked()
+            && server.is_some_and(|it| os::has_fresh_fork(it, self.checked_up_to))
+    }
+
+    /// Whether [`Self::has_fresh_fork`] has anything to look for.
+    pub fn may_have_forked(&self) -> bool {
+        self.forking.is_some() && self.basis.is_some()
+    }
+
+    /// Whether the proof that came with this ticket is still true.
+    pub fn holds(&self, Ticket(evidence): Ticket) -> bool {
+        match (evidence, &self.basis) {
+            (Evidence::Final, _) => true,
+            (_, None) => false,
+            (Evidence::Server(serial), Some(basis)) => serial == basis.serial,
+            (Evidence::Pane(id, serial), Some(basis)) => {
+                basis.watched.get(&id).is_some_and(|it| it.serial == serial && it.is_running())
+            }
+        }
+    }
+
+    /// Returns what is true of `pin`, whose pane is `id`, if the kernel vouches for the listing's row.
+    pub fn answer(&mut self, pin: &Pin, id: PaneId, wires: &Tripwires) -> Option<(Proof, Ticket)> {
+        let basis = self.basis.as_mut()?;
+        let Some(pane) = basis.listing.get(id) else {
+            let is_own = pin.seal.is_none_or(|it| it.server.is(&basis.listing.origin.server));
+            let ticket = Ticket(Evidence::Server(basis.serial));
+            return (is_own && Some(id.0) <= basis.highest_id)
+                .then_some((Proof::Gone(Gone::Absent), ticket));
         };
-        let is_unchanged = known.panes.len() == panes.len() && panes.keys().all(is_same);
-        known.kept.retain(|id, _| is_same(id));
-        known.panes = panes;
-        self.known = Some(known);
-        is_unchanged
+        if !basis.watched.contains_key(&id) && !self.claimed.contains_key(&id) {
+            self.serials += 1;
+            basis.watched.insert(id, Watched::begin(pane, self.serials, wires)?);
+        }
+        let watched = basis.watched.get(&id).filter(|it| it.is_running())?;
+        let proof = judge_running(pin, pane, watched.process.birth).ok()??;
+        Some((proof, Ticket(Evidence::Pane(id, watched.serial))))
     }
 
-    /// Whether the proof with this ticket is still true.
-    pub fn holds(&mut self, ticket: Ticket) -> bool {
-        self.are_reliable() && self.kept(ticket.0).is_some_and(|kept| kept.ticket == ticket)
-    }
-
-    /// What is true of `pin`, and a ticket if that is kept.
-    pub fn prove(&mut self, client: &Client, pin: &Pin) -> Result<(Proof, Option<Ticket>)> {
-        let id = address(client, pin).ok().filter(|_| self.are_reliable());
-        if let Some(kept) = id.and_then(|id| self.kept(id)).filter(|kept| kept.pin == *pin) {
-            return Ok((kept.proof.clone(), Some(kept.ticket)));
-        }
-        let listed = id.zip(self.known.as_ref()).and_then(|(id, known)| {
-            let pane = known.panes.get(&id)?.0.clone();
-            judge(pin, &known.server, Some(pane), false).ok()?
-        });
-        if let Some(proof @ Proof::Live(_)) = listed {
-            let ticket = self.keep(pin, &proof);
-            return Ok((proof, ticket));
-        }
-        let mut proof = prove_by(client, pin, &[TERMINAL.into()], client.deadline())?;
-        if let Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)) | Proof::Changed(_, pane) =
-            &mut proof
-        {
-            let seen = with_terminal(pane);
-            if let Some(known) = self.known.as_mut().filter(|it| it.server == pane.origin.server) {
-                self.may_be_about_to_fork = false;
-                known.kept.remove(&pane.row.id);
-                known.panes.insert(pane.row.id, seen);
+    /// Returns a ticket for a proof that tmux has given, if that can never become untrue.
+    pub fn ticket_for(&self, pin: &Pin, proof: &Proof) -> Option<Ticket> {
+        match (proof, &self.basis, pin.seal) {
+            (Proof::Gone(Gone::ServerExited), ..) => Some(Ticket(Evidence::Final)),
+            (Proof::Gone(Gone::Absent), Some(basis), Some(seal)) => {
+                let is_own = seal.server.is(&basis.listing.origin.server);
+                is_own.then_some(Ticket(Evidence::Server(basis.serial)))
             }
-        }
-        let ticket = self.keep(pin, &proof);
-        Ok((proof, ticket))
-    }
-
-    /// Only two proofs are kept: a live occupant, and a pane whose id will never be used again.
-    fn keep(&mut self, pin: &Pin, proof: &Proof) -> Option<Ticket> {
-        let (known, id) = (self.known.as_mut()?, pin.target().ok()?);
-        let process = match proof {
-            Proof::Live(pane) if pane.origin.server == known.server => Some(pane.process().ok()??),
-            Proof::Gone(Gone::Absent) if pin.seal?.server.is(&known.server) => None,
-            _ => return None,
-        };
-        self.tickets += 1;
-        let (ticket, handle) =
-            (Ticket(id, self.tickets), process.and_then(|it| self.wires.on_end(it.pid, it.birth)));
-        known
-            .kept
-            .insert(id, Kept { pin: pin.clone(), proof: proof.clone(), ticket, handle, process });
-        Some(ticket)
-    }
-
-    fn kept(&self, id: PaneId) -> Option<&Kept> {
-        let kept = self.known.as_ref()?.kept.get(&id)?;
-        (kept.handle.is_some() || kept.process.is_none_or(Process::surely_runs)).then_some(kept)
-    }
-
-    /// Catches up, and says whether every change so far has been reported.
-    fn are_reliable(&mut self) -> bool {
-        self.catch_up();
-        while let Some(known) = self.known.as_ref().filter(|_| self.may_have_forked) {
-            // tmux opens the terminal and forks without answering or sleeping in between.
-            let (server, newest) = (known.server.pid, os::newest_pid());
-            let is_past_fork = !self.may_be_about_to_fork || os::sleeps_after(server).is_some();
-            if !is_past_fork || os::has_fresh_fork(server, self.checked_up_to) {
-                return false;
-            }
-            self.may_have_forked = false;
-            // The fork may have let go of a terminal only just now, and the next may have begun.
-            self.catch_up();
-            if !self.may_have_forked {
-                self.checked_up_to = newest;
-            }
-        }
-        self.known.is_some()
-    }
-}
-
-impl Known {
-    fn drop_where(&mut self, is_outdated: impl Fn(&Pane, &Path) -> bool) {
-        for (id, _) in self.panes.extract_if(|_, (pane, terminal)| is_outdated(pane, terminal)) {
-            self.kept.remove(&id);
+            _ => None,
         }
     }
 }
 
-/// Takes the terminal out of a pane's fields, and gives it with a copy that has no fields at all.
-fn with_terminal(pane: &mut Pane) -> (Pane, PathBuf) {
-    let terminal = pane.row.fields.pop().unwrap_or_default();
-    let mut copy = pane.clone();
-    copy.row.fields.clear();
-    (copy, std::ffi::OsStr::from_bytes(&terminal).into())
+impl Watched {
+    /// Starts to watch a listed pane. `None` unless its process still runs and has its terminal,
+    /// which shows that the pane has been neither killed nor respawned since the listing.
+    fn begin(pane: &Pane, serial: u64, wires: &Tripwires) -> Option<Self> {
+        let process = pane.process().ok()?.filter(|_| pane.row.state == State::Open)?;
+        let terminal = wires.open_terminal_of(process.pid)?;
+        let handle = wires.on_end(process.pid, process.birth);
+        Some(Self { serial, process, terminal, handle }).filter(Self::is_running)
+    }
+
+    fn is_running(&self) -> bool {
+        self.handle.is_some() || self.process.surely_runs()
+    }
 }
 
-fn has_same_facts(Pane { row: was, .. }: &Pane, Pane { row: now, .. }: &Pane) -> bool {
-    (was.pid, was.state, was.session, was.window, &was.owner)
-        == (now.pid, now.state, now.session, now.window, &now.owner)
+/// All that a proof says of a pane.
+fn facts(
+    Pane { row: Row { pid, state, session, window, owner, .. }, .. }: &Pane,
+) -> impl PartialEq {
+    (pid, state, session, window, owner)
 }
 
 /// Whether a hook, as `show-hooks` prints them, can make tmux put off closing a window.

@@ -1,7 +1,7 @@
 //! Linux.
 
 mod files;
-mod notices;
+mod poller;
 mod sockets;
 mod table;
 mod tripwires;
@@ -9,7 +9,7 @@ mod writes;
 
 pub(crate) use files::executable;
 pub(super) use files::{descriptors, open_file, working_folder};
-pub(crate) use notices::Notices;
+pub use poller::Poller;
 pub use sockets::peer_of;
 pub(crate) use sockets::{has_full_queue, has_listener, listens_on, sockets};
 pub use table::table;
@@ -18,7 +18,7 @@ pub(super) use table::{
 };
 pub(crate) use table::{
     arguments, entry, environment, has_handles, input_wanted, inspect, newest_pid, now, pids,
-    shares_namespace, sleeps_after, umask,
+    shares_namespace, umask,
 };
 pub(crate) use tripwires::Tripwires;
 pub(crate) use writes::{Writes, shares_terminals};

@@ -255,7 +255,7 @@ pub(crate) fn name(pid: u32) -> Option<Vec<u8>> {
     Some(std::fs::read(format!("/proc/{pid}/comm")).ok()?.strip_suffix(b"\n")?.into())
 }
 
-/// How often a process of one thread has left the CPU, if it is now waiting for something to do.
-pub(crate) fn sleeps_after(pid: u32) -> Option<u64> {
-    stat::switches_if_asleep(&read_at_once(pid, "status").ok()?)
+/// The number under `/dev/pts` of the controlling terminal of `pid`.
+pub(super) fn terminal_number(pid: u32) -> Option<u32> {
+    stat::terminal_number(&std::fs::read(format!("/proc/{pid}/stat")).ok()?)
 }

@@ -1,24 +1,24 @@
-//! The kernel's word that a process has ended, a terminal has opened or closed, or a file in one
-//! folder has changed. Each is queued before the system call that causes it returns.
+//! The kernel's word that a process has ended, a terminal has opened or closed, or a socket or a
+//! file beside it has changed. Each is queued before the system call that causes it returns.
 
 use std::ffi::OsStr;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::fs::inotify::{self, ReadFlags, Reader, WatchFlags};
 use rustix::process::{Resource, getrlimit};
+use rustix::pty::{OpenptFlags, openpt};
 
-use super::notices::watch_terminals;
-use super::table::{AT_ONCE, Handle, handle_on};
-use super::writes::TERMINALS;
+use super::table::{AT_ONCE, Handle, handle_on, terminal_number};
+use super::writes::{TERMINALS, shares_terminals};
 use crate::os::entry::Birth;
 use crate::os::notice::{Trip, WatchId};
 
-/// No process has this pid.
+/// Marks the notices about files in the queue. No process has this pid.
 const FILES: u64 = 0;
 /// The caller's own descriptors must stay within what `select` takes.
 const HIGHEST_DESCRIPTOR: u64 = 512;
@@ -27,35 +27,68 @@ const FLOOD: usize = 1 << 14;
 
 pub(crate) struct Tripwires {
     queue: OwnedFd,
-    files: OwnedFd,
-    folder: Option<WatchId>,
+    /// `None` where the kernel reports no terminals.
+    files: Option<OwnedFd>,
+    /// The watches on the socket, on a link to it, and on its directory.
+    socket: [Option<WatchId>; 3],
+    server: Option<OwnedFd>,
 }
 
 impl Tripwires {
     pub fn new() -> io::Result<Self> {
-        let (queue, files) = (epoll::create(epoll::CreateFlags::CLOEXEC)?, watch_terminals()?);
-        epoll::add(&queue, &files, EventData::new_u64(FILES), EventFlags::IN)?;
-        Ok(Self { queue, files, folder: None })
+        let (queue, files) = (epoll::create(epoll::CreateFlags::CLOEXEC)?, watch_terminals().ok());
+        if let Some(files) = &files {
+            epoll::add(&queue, files, EventData::new_u64(FILES), EventFlags::IN)?;
+        }
+        Ok(Self { queue, files, socket: [None; 3], server: None })
     }
 
-    /// Reports the files of the folder that has this path now. False if that cannot be done.
-    pub fn on_files_in(&mut self, folder: &Path) -> bool {
-        let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
-        let changes = names | WatchFlags::MODIFY | WatchFlags::MOVE_SELF;
-        let new = inotify::add_watch(&self.files, folder, changes).ok();
-        if let Some(old) = std::mem::replace(&mut self.folder, new).filter(|old| Some(*old) != new)
-        {
-            _ = inotify::remove_watch(&self.files, old);
+    /// Whether the kernel reports terminals here at all.
+    pub fn reports_terminals(&self) -> bool {
+        self.files.is_some()
+    }
+
+    /// Reports the end of this server, and no longer that of the last. Returns whether its panes'
+    /// terminals are reported too.
+    pub fn on_server(&mut self, pid: u32, birth: Birth) -> bool {
+        self.server = self.handle(pid, birth, u64::MAX);
+        self.reports_terminals() && shares_terminals(pid)
+    }
+
+    /// Whether the end of the server is reported.
+    pub fn reports_server(&self) -> bool {
+        self.server.is_some()
+    }
+
+    /// Reports what happens to the file that has the path `socket` now, and to the files in
+    /// `directory`. Returns false unless it can report all of that.
+    pub fn on_socket(&mut self, socket: &Path, directory: Option<&Path>) -> bool {
+        let Some(files) = &self.files else { return false };
+        let watch = |path, changes| inotify::add_watch(files, path, changes).ok();
+        let itself = WatchFlags::ATTRIB | WatchFlags::ACCESS | WatchFlags::MOVE_SELF;
+        let new = [
+            watch(socket, itself),
+            watch(socket, itself | WatchFlags::DONT_FOLLOW),
+            directory.and_then(|it| watch(it, WatchFlags::MODIFY | WatchFlags::MOVE_SELF)),
+        ];
+        for old in std::mem::replace(&mut self.socket, new).into_iter().flatten() {
+            if !new.contains(&Some(old)) {
+                _ = inotify::remove_watch(files, old);
+            }
         }
-        new.is_some()
+        !new.contains(&None)
     }
 
     /// Reports the end of a process, while the result is held. `None` if it has ended already,
     /// or half of the descriptors are in use.
     pub fn on_end(&self, pid: u32, birth: Birth) -> Option<OwnedFd> {
-        let Ok(Handle::Open(handle)) = handle_on(pid, birth) else { return None };
         let half = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2;
-        if u64::try_from(handle.as_raw_fd()).ok()? > half.min(HIGHEST_DESCRIPTOR) {
+        self.handle(pid, birth, half.min(HIGHEST_DESCRIPTOR))
+    }
+
+    fn handle(&self, pid: u32, birth: Birth, highest_descriptor: u64) -> Option<OwnedFd> {
+        let Ok(Handle::Open(handle)) = handle_on(pid, birth) else { return None };
+        if u64::try_from(handle.as_raw_fd()).ok()? > highest_descriptor {
             return None;
         }
         // Once only, since a forked child may keep the handle in the queue.
@@ -64,12 +97,18 @@ impl Tripwires {
         Some(handle)
     }
 
+    /// The controlling terminal of `pid`, if its closing is still to be reported.
+    pub fn open_terminal_of(&self, pid: u32) -> Option<PathBuf> {
+        // The kernel removes the name a moment before it hangs the terminal up.
+        Some(Path::new(TERMINALS).join(terminal_number(pid)?.to_string())).filter(|it| it.exists())
+    }
+
     /// Takes all that has been reported. If that is nothing, it costs one system call.
     pub fn take(&self) -> Vec<Trip> {
         let (mut room, mut trips) = ([MaybeUninit::uninit(); 32], Vec::new());
         loop {
             let Ok((events, unused)) = epoll::wait(&self.queue, &mut room, Some(&AT_ONCE)) else {
-                return vec![Trip::Lost];
+                return vec![Trip::Anything];
             };
             for event in events {
                 match { event.data }.u64() {
@@ -84,17 +123,37 @@ impl Tripwires {
     }
 
     fn take_files(&self, trips: &mut Vec<Trip>) {
+        let Some(files) = &self.files else { return };
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut reader = Reader::new(&self.files, &mut buffer);
+        let mut reader = Reader::new(files, &mut buffer);
         for _ in 0..FLOOD {
             let Ok(event) = reader.next() else { return };
             trips.push(match event.file_name().map(|it| OsStr::from_bytes(it.to_bytes())) {
-                None => Trip::Lost,
-                Some(name) if Some(event.wd()) == self.folder => Trip::File(name.into()),
+                None if event.events().contains(ReadFlags::IGNORED) => continue,
+                None => Trip::Anything,
+                Some(name) if event.events().contains(ReadFlags::MODIFY) => Trip::File(name.into()),
                 Some(_) if event.events().contains(ReadFlags::CREATE) => Trip::TerminalOpened,
                 Some(name) => Trip::TerminalClosed(Path::new(TERMINALS).join(name)),
             });
         }
-        trips.push(Trip::Lost);
+        trips.push(Trip::Anything);
     }
+}
+
+/// Readable while there is something to take.
+impl AsFd for Tripwires {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.queue.as_fd()
+    }
+}
+
+/// Some sandboxes accept the watch and never report, so this opens a terminal to find out.
+fn watch_terminals() -> io::Result<OwnedFd> {
+    let watch = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
+    inotify::add_watch(&watch, TERMINALS, WatchFlags::CREATE | WatchFlags::DELETE)?;
+    let has_reported = || rustix::io::read(&watch, &mut [MaybeUninit::uninit(); 4096]).is_ok();
+    let terminal = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+    let opening_shows = has_reported();
+    drop(terminal);
+    if opening_shows && has_reported() { Ok(watch) } else { Err(io::ErrorKind::Unsupported.into()) }
 }

@@ -312,8 +312,3 @@ pub(crate) fn name(pid: u32) -> Option<Vec<u8>> {
     let length = unsafe { libc::proc_name(pid as c_int, name.as_mut_ptr().cast(), 64) };
     Some(name.get(..usize::try_from(length).ok().filter(|it| *it > 0)?)?.into())
 }
-
-/// macOS does not say, so a watcher keeps asking tmux.
-pub(crate) fn sleeps_after(_pid: u32) -> Option<u64> {
-    None
-}

@@ -1,0 +1,72 @@
+"""A server on this host, as a source of a watcher. The core does the work."""
+
+from __future__ import annotations
+
+import copy
+
+from paneproof import _native
+from paneproof._backend.interface import Panes
+from paneproof._values.pin import PinLike, as_pin
+from paneproof._values.proof import Proof
+from paneproof._watch.agents import AgentStatuses
+from paneproof._watch.source import EventQueue, Options
+
+
+class LocalSource:
+    """Joins the core's watcher to the queue, and to the statuses of agents if those are wanted.
+
+    `tmux` is what its events name as their server.
+    """
+
+    def __init__(
+        self, core: _native.Client, options: Options, queue: EventQueue, tmux: object
+    ) -> None:
+        self.socket_path: str | None = core.socket_path
+        self._queue, self._tmux = queue, tmux
+        self._watcher = core.watch(queue.wakeup, **options._asdict())
+        self._agents = AgentStatuses(core, options.refresh, queue, tmux) if options.agents else None
+        self._requested = 0
+
+    def is_settled(self) -> bool:
+        return self._watcher.is_settled()
+
+    def work_in_background(self) -> None:
+        self._watcher.work_in_background()
+
+    def catch_up(self) -> None:
+        self._watcher.catch_up()
+
+    def request_listing(self) -> None:
+        self._requested = self._watcher.request_listing()
+        if self._agents:
+            self._agents.look_at_all()
+
+    def await_listing(self) -> None:
+        self._watcher.await_listing(self._requested)
+
+    def queue_events(self, *, awaits_agents: bool) -> None:
+        agents = self._agents
+        copies = agents.pane_events if agents else None
+        self._watcher.take_events(self._queue.events, self._tmux, copies)
+        if agents:
+            agents.attend(waits=awaits_agents)
+
+    def snapshot(self) -> Panes:
+        return self._watcher.snapshot()
+
+    def kept_proofs(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...] | None:
+        return self._watcher.kept_proofs(pins)
+
+    def prove_many(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...]:
+        return self._watcher.prove_many(pins, as_pin)
+
+    def after_fork(self, queue: EventQueue) -> LocalSource:
+        child = copy.copy(self)
+        child._queue, child._watcher = queue, self._watcher.after_fork(queue.wakeup)
+        child._agents = self._agents and self._agents.after_fork(queue)
+        return child
+
+    def close(self) -> None:
+        if self._agents:
+            self._agents.close()
+        self._watcher.close()
