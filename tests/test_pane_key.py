@@ -5,7 +5,6 @@ import pickle
 import subprocess
 
 import jsonschema
-import pytest
 
 import paneproof as pp
 import rig
@@ -58,16 +57,16 @@ def test_a_key_is_never_from_a_later_server(server, tmux):
     assert pane.key is None
 
 
-def test_an_exit_has_the_key_that_was_read_while_the_pane_lived(tmux):
+def test_an_exit_has_the_key(tmux):
     pin = tmux.ensure("a", rig.SLEEP)
     with tmux.watch() as watcher:
-        assert {event.pane.id: event.pane.key for event in watcher.sync()}[pin.pane_id] == "a"
+        watcher.sync()
         tmux.kill(pin)
         (event,) = rig.until(watcher.sync)
     assert (event.kind, event.pane.key) == ("exited", "a")
 
 
-def test_a_pane_that_is_seen_as_it_is_made_has_its_key(server):
+def test_a_pane_that_is_seen_as_it_is_made_gets_its_key_in_an_event(server):
     code = """
         for number in range(20):
             pp.Tmux(sys.argv[1], timeout=30).ensure(f"k{number}", ["sleep", "600"], key_env="APP")
@@ -77,10 +76,9 @@ def test_a_pane_that_is_seen_as_it_is_made_has_its_key(server):
         pp.Tmux(server.socket, timeout=30).watch() as watcher,
         subprocess.Popen(rig.script(code, server.socket)),
     ):
-        while len(keys) < 21:
-            assert watcher.wait(30)
-            keys |= {it.pane.id: it.pane.key for it in watcher.sync() if it.kind == "appeared"}
-    assert set(keys.values()) == {None, *(f"k{number}" for number in range(20))}
+        while set(keys.values()) != {None, *(f"k{number}" for number in range(20))}:
+            keys |= {it.pane.id: it.pane.key for it in rig.until(watcher.sync)}
+    assert len(keys) == 21
 
 
 def test_a_pickle_keeps_the_key_and_needs_no_server(server, tmux):
@@ -106,28 +104,9 @@ def test_the_json_has_the_key_and_fits_the_schema(tmux):
     assert {"type": "string"} in described["properties"]["key"]["anyOf"]
 
 
-def test_tmux_is_asked_only_when_a_key_is_read_and_not_for_each_pane(server):
-    def listed():
-        command = ["tmux", "-C", "-S", server.socket, "attach", ";", "show-messages", ";", "detach"]
-        with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
-            return client.stdout.read().count("@paneproof-key")
-
-    panes = server.windows(60)
-    rig.until(lambda: server.show(panes[-1], "#{pane_current_command}") == "sleep")
-    snapshot = pp.Tmux(server.socket).snapshot()
-    assert (len([pane.pin for pane in snapshot]), listed()) == (61, 0)
-    assert {pane.key for pane in snapshot} == {None}
-    assert 0 < listed() < 10
-
-
-def test_a_key_that_cannot_be_read_is_unavailable_and_not_none(server):
-    tmux = pp.Tmux(server.socket)
-    pane = tmux.prove(tmux.ensure("a", rig.SLEEP, key_env="APP_KEY")).pane
+def test_reading_a_key_needs_no_answer_from_tmux(server, tmux):
+    tmux.ensure("a", rig.SLEEP, key_env="APP_KEY")
+    server.window(options=["-e", "PANEPROOF_KEY=b"])
+    snapshot = tmux.snapshot()
     with server.stalled():
-        with pytest.raises(pp.ProofUnavailable):
-            _ = pane.key
-        assert "key" not in plain(pane)
-        copy = pickle.loads(pickle.dumps(pane))
-    with pytest.raises(pp.ProofUnavailable):
-        _ = copy.key
-    rig.until(lambda: plain(pane).get("key") == "a")
+        assert {pane.key for pane in snapshot} == {None, "a", "b"}

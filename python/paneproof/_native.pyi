@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
+from typing import Any, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
 
 from paneproof._values.event import Event
 from paneproof._values.outcome import Outcome, Process
@@ -40,6 +40,7 @@ __all__ = [
     "check_name",
     "check_reach",
     "end_with_parent",
+    "exported_key",
     "founder",
     "has_ended",
     "is_ok",
@@ -107,6 +108,7 @@ def parse_pin(text: str, *, or_id: bool) -> Pin: ...
 def socket_path(name: str | None) -> str:
     """Where `tmux -L name`, or plain `tmux`, would look."""
 
+def exported_key(pin: Pin) -> str | None: ...
 def check_formats(fields: dict[str, str]) -> None: ...
 def check_name(what: str, text: str) -> None:
     """Refuse an owner, key or id that is empty or too long."""
@@ -146,9 +148,6 @@ def process_table(whole: bool) -> list[tuple[int, int, int]]:
 @final
 class Origin:
     def pin(self, id: str, pid: int, dead: bool, owner: str | None) -> Pin: ...
-    def key(self, pin: Pin) -> str | None: ...
-    @staticmethod
-    def raise_unknown_key(id: str) -> NoReturn: ...
 
 @final
 class Client:
@@ -189,9 +188,6 @@ class Client:
         self, *, key: str, variable: str, owner: str | None, program: str | None, witnesses: _Pins
     ) -> Pin | None: ...
     def processes(self, pin: Pin) -> list[Process]: ...
-    def keys(self) -> list[tuple[str, int, str]]:
-        """The id, pid and key of each pane that has one."""
-
     def options(self, pin: Pin, names: Sequence[str]) -> list[str]: ...
     def key_of(self, pin: Pin) -> str:
         """The key of an occupant's statuses."""

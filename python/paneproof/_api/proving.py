@@ -78,10 +78,7 @@ class Proving(Reached):
         """
         formats = dict(fields or {})
         panes = self._backend.run(steps.find, formats, no_server_ok, session, window, owner)
-        if key is None:
-            return tuple(panes)
-        keyed = {id: pid for id, pid, found in self._backend.run(steps.keys) if found == key}
-        return tuple(it for it in panes if it.id in keyed and keyed[it.id] == (it.pid or 0))
+        return tuple(pane for pane in panes if key is None or pane.key == key)
 
     def attach_argv(self, pin: PinLike) -> list[str]:
         """The command that shows a person this live or dead pane, from a terminal outside tmux.

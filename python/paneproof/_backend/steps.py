@@ -93,12 +93,6 @@ def key_of(core: Client, pin: Pin) -> str:
 
 
 @step(acts=False)
-def keys(core: Client) -> list[tuple[str, int, str]]:
-    """The id, pid and key of each pane that has one."""
-    return core.keys()
-
-
-@step(acts=False)
 def processes(core: Client, pin: Pin) -> list[Process]:
     """An occupant's family."""
     return core.processes(pin)

@@ -165,15 +165,13 @@ def _value(kind: Any) -> Form:
         return Field(name, typing.get_type_hints(derived.fget)["return"] if derived else None)
 
     fields = [field(name) for name in field_names(kind) if not (tag and name == "status")]
-    if kind is Pane:
-        fields.append(Field("key", str | None, msgspec.UNSET))
     tagged = {"tag_field": "status", "tag": tag} if tag else {}
     doc = inspect.getdoc(kind)
     shape, load = record(kind.__name__, fields, doc, forbid_unknown_fields=False, **tagged)
 
     def build(given: Any) -> Any:
         loaded = load(given)
-        origin = {"origin": (loaded["pin"], loaded.get("key", ...))} if kind is Pane else {}
+        origin = {"origin": loaded["pin"], "key": loaded["key"]} if kind is Pane else {}
         return kind(**{name: it for name, it in loaded.items() if name in own}, **origin)
 
     return Form(shape, build)

@@ -8,17 +8,17 @@ from typing import Any
 import attrs
 
 from paneproof._values.outcome import Outcome
-from paneproof._values.pin import Pane, Pin, key_to_send
+from paneproof._values.pin import Pane, Pin
 from paneproof._values.proof import Changed, Gone, Live, Unavailable
 
-_DERIVED: dict[type, list[str]] = {Pane: ["pin"], Outcome: ["ok"]}
+_DERIVED: dict[type, list[str]] = {Pane: ["pin", "key"], Outcome: ["ok"]}
 _DERIVED |= {kind: ["status", "reason"] for kind in (Live, Gone, Changed, Unavailable)}
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 
 
 @functools.cache
 def field_names(kind: type) -> list[str]:
-    """The attributes of one of the API's classes that its JSON form always has."""
+    """The attributes of one of the API's classes that its JSON form has."""
     own = [it.name for it in attrs.fields(kind) if not it.name.startswith("_")]
     return [name for name in dict.fromkeys(_DERIVED.get(kind, []) + own) if name != "tmux"]
 
@@ -28,10 +28,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Pin):
         return str(value)
     if attrs.has(kind := value.__class__):
-        members = {name: getattr(value, name) for name in field_names(kind)}
-        if isinstance(value, Pane) and (key := key_to_send(value)) is not ...:
-            members["key"] = key
-        return members
+        return {name: getattr(value, name) for name in field_names(kind)}
     if isinstance(value, re.Match):
         return {"span": value.span(), "groups": [value[0], *value.groups()]}
     if isinstance(value, re.Pattern):

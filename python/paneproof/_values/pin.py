@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from types import EllipsisType
 from typing import Any, Protocol, TypeAlias
@@ -13,12 +12,6 @@ import attrs
 from paneproof import _native
 
 Path: TypeAlias = str | os.PathLike[str]
-_Key: TypeAlias = _native.Origin | str | EllipsisType | None
-"""A pane's key; or the answer that can find it; or `...` if it could not be found for a copy."""
-
-_MOST_KEYS = 16_384
-_keys_read: OrderedDict[tuple[str, str, int], str] = OrderedDict()
-"""The latest keys that were read, by server, pane and pid. tmux forgets one with its occupant."""
 
 
 def _socket(path: Path | None) -> str | None:
@@ -85,61 +78,39 @@ class Pane:
     window_id: str
     owner: str | None
     fields: Mapping[str, str] = attrs.field(hash=False)
-    _origin: _native.Origin | Pin | tuple[Pin, _Key] = attrs.field(eq=False, repr=False)
+    _origin: _native.Origin | Pin = attrs.field(eq=False, repr=False)
     exit_signal: int | None = None
+    _key: str | EllipsisType | None = attrs.field(default=None, eq=False, repr=False)
+    """`...` if the occupant's tag has no key, and its variables have yet to be read."""
 
     @property
     def pin(self) -> Pin:
         """The full pin of the occupant that was seen, never of a later one."""
-        return self._occupant()[0]
+        pin = self._origin
+        if not isinstance(pin, Pin):
+            pin = pin.pin(id=self.id, pid=self.pid, dead=self.dead, owner=self.owner)
+            object.__setattr__(self, "_origin", pin)
+        return pin
 
     @property
     def key(self) -> str | None:
         """The key that `ensure` or `PANEPROOF_KEY` gave the occupant, or None.
 
-        It is never the key of a later occupant. On this machine, tmux is asked when you first read
-        it, and `ProofUnavailable` is raised if tmux does not answer. Once the occupant has left its
-        pane, the key is known only if your process read it before, such as on `appeared`.
+        It is never the key of a later occupant, and reading it never asks tmux. If a pane was
+        started without paneproof, its key is read from its process, so that must still run.
 
         >>> tmux.prove(tmux.ensure("tab-1", ["sleep", "600"])).pane.key
         'tab-1'
         """
-        pin, key = self._occupant()
+        key = self._key
         if isinstance(key, EllipsisType):
-            _native.Origin.raise_unknown_key(self.id)
-        if not isinstance(key, _native.Origin):
-            return key
-        occupant = server_of(pin), self.id, self.pid
-        if (found := key.key(pin) or _keys_read.get(occupant)) is not None:
-            _keys_read[occupant] = found
-            if len(_keys_read) > _MOST_KEYS:
-                _keys_read.popitem(last=False)
-        object.__setattr__(self, "_origin", (pin, found))
-        return found
-
-    def _occupant(self) -> tuple[Pin, _Key]:
-        origin = self._origin
-        if isinstance(origin, Pin):
-            return origin, None
-        if not isinstance(origin, tuple):
-            pin = origin.pin(id=self.id, pid=self.pid, dead=self.dead, owner=self.owner)
-            object.__setattr__(self, "_origin", origin := (pin, origin))
-        return origin
+            key = _native.exported_key(self.pin)
+            object.__setattr__(self, "_key", key)
+        return key
 
     def __reduce__(self) -> tuple[Any, ...]:
-        origin = self.pin, key_to_send(self)
-        return Pane, (*attrs.astuple(self, recurse=False)[:-2], origin, self.exit_signal)
-
-
-def key_to_send(pane: Pane) -> str | EllipsisType | None:
-    """A pane's key, or `...` if tmux does not give it, so that the rest of a copy is not lost."""
-    try:
-        return pane.key
-    except Exception as error:
-        # The errors refer to panes, so this module cannot import their classes.
-        if getattr(error, "code", None) != "proof_unavailable":
-            raise
-        return ...
+        public = attrs.astuple(self, recurse=False)[:-3]
+        return Pane, (*public, self.pin, self.exit_signal, self.key)
 
 
 class _LibtmuxPane(Protocol):

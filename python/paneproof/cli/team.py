@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import paneproof as pp
-from paneproof._backend import steps
 from paneproof.cli import output
 
 HEADINGS = "KEY", "NAME", "PROGRAM", "AGENT", "ASKS"
@@ -29,7 +28,6 @@ class Facts(NamedTuple):
 
 def facts(tmux: pp.Tmux, panes: Sequence[pp.Pane]) -> dict[str, Facts]:
     """By the pane's id. Of a pane that has had a respawn since it was listed, nothing is known."""
-    keys = {(id, pid): key for id, pid, key in tmux._backend.run(steps.keys)}
     with tmux.watch(fields=_FIELDS, agents=True) as watcher:
         events = [(it.pane, it.agent) for it in watcher.sync(True) if it.pane]
     shown = {_occupant(pane): pane.fields for pane, _ in events}
@@ -39,7 +37,7 @@ def facts(tmux: pp.Tmux, panes: Sequence[pp.Pane]) -> dict[str, Facts]:
         occupant = _occupant(pane)
         fields = shown.get(occupant, {})
         program = None if pane.dead else fields.get("program")
-        return Facts(keys.get(occupant), fields.get("name"), program, agents.get(occupant))
+        return Facts(pane.key, fields.get("name"), program, agents.get(occupant))
 
     return {pane.id: of(pane) for pane in panes}
 

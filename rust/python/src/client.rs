@@ -73,11 +73,6 @@ impl Client {
         Ok(Self { core: proof::Client::new(settings).raise(py)?, exports: Arc::default() })
     }
 
-    fn keys(&self, py: Python<'_>) -> PyResult<Vec<(String, u32, String)>> {
-        let keys = detached(py, || panes::keys(&self.core))?;
-        Ok(keys.into_iter().map(|(id, pid, key)| (id.to_string(), pid, key)).collect())
-    }
-
     #[getter]
     fn socket_path(&self) -> OsString {
         self.core.settings().address.path().into()

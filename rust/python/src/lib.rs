@@ -45,7 +45,7 @@ mod _native {
     use crate::classes::register;
     #[pymodule_export]
     use crate::client::Client;
-    use crate::error::{INTERRUPT, Raise, detached};
+    use crate::error::{INTERRUPT, Raise, check_signals, detached};
     #[pymodule_export]
     use crate::finally::Finally;
     #[pymodule_export]
@@ -153,6 +153,11 @@ mod _native {
             let client = panes::nearest(&proof::Client::new(settings).ok()?).ok()?;
             panes::key_of(&client, &panes::whoami(&client).ok()??.pin().ok()?).ok()
         })
+    }
+
+    #[pyfunction]
+    fn exported_key(py: Python<'_>, pin: PinArgument) -> PyResult<Option<String>> {
+        detached(py, || panes::exported_key(&pin.0, check_signals))
     }
 
     #[pyfunction]

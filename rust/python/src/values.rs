@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use paneproof_core::fault::{Unavailable, Why};
+use paneproof_core::fault::Unavailable;
 use paneproof_core::identity::{self, Pane, Pin};
 use paneproof_core::kill::Outcome;
 use paneproof_core::panes::Relative;
@@ -14,9 +14,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 
-use crate::arguments::PinArgument;
 use crate::classes::{build, class};
-use crate::error::{check_signals, detached};
 use crate::failure;
 use crate::slots::Slots;
 
@@ -72,7 +70,7 @@ pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>
     )
 }
 
-/// The answer that a pane came from, kept so that its pin and key are found only if wanted.
+/// The answer that a pane came from, kept so that its pin is built only if it is wanted.
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Origin(Arc<identity::Origin>);
 
@@ -93,17 +91,6 @@ impl Origin {
                 .pin(id, pid, dead, owner)
                 .map_err(|it| failure::exception(py, &it.into(), None))?,
         )
-    }
-
-    fn key(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Option<String>> {
-        detached(py, || self.0.key(&pin.0, check_signals))
-    }
-
-    #[staticmethod]
-    fn raise_unknown_key(py: Python<'_>, id: &str) -> PyResult<()> {
-        let detail =
-            format!("the key of {id} was unknown when this Pane was copied; list it again");
-        detached(py, || Err(Unavailable { why: Why::QueryFailed, detail }.into()))
     }
 }
 
@@ -147,13 +134,16 @@ impl<'a, 'py> Panes<'a, 'py> {
             fields.into_any(),
             self.origin.insert(origin).clone().into_any(),
             pane.exit_signal().into_bound_py_any(py)?,
+            row.key
+                .as_ref()
+                .map_or(py.Ellipsis().into_bound(py), |it| PyString::new(py, it).into_any()),
         ];
         slots.build(py, &values)
     }
 }
 
 static PANE: PyOnceLock<Slots> = PyOnceLock::new();
-const PANE_SLOTS: [&str; 10] = [
+const PANE_SLOTS: [&str; 11] = [
     "id",
     "pid",
     "dead",
@@ -164,6 +154,7 @@ const PANE_SLOTS: [&str; 10] = [
     "fields",
     "_origin",
     "exit_signal",
+    "_key",
 ];
 
 fn id(py: Python<'_>, sigil: u8, number: u32) -> PyResult<Bound<'_, PyString>> {

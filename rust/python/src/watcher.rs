@@ -246,6 +246,7 @@ fn listed(pane: Bound<'_, PyAny>) -> PyResult<Listed<'_>> {
         session: number("session_id")?,
         window: number("window_id")?,
         owner: pane.getattr("owner")?.extract()?,
+        key: pane.getattr("key")?.extract()?,
         fields: vec![pane.getattr("fields")?.repr()?.to_string().into()],
     };
     Ok(Listed(row, pane))

@@ -7,7 +7,7 @@ use crate::tmux::{Command, PaneId};
 
 /// Its parts are the key, and the variable that exports it. With the key alone, it only repeats
 /// the `PANEPROOF_KEY` of a program that may hide its variables, and a respawn does not keep it.
-pub(crate) const KEY: &str = "@paneproof-key";
+pub(crate) const KEY: &str = option::KEY;
 /// Its parts are the founders that `respawn` replaced, whose families may live on.
 pub(crate) const EARLIER: &str = "@paneproof-earlier";
 /// Holds one value for each kill that was committed, with a space before it. It names the killer.

@@ -19,6 +19,6 @@ pub use command::command;
 pub use find::find;
 pub(crate) use find::is_named;
 pub(crate) use key::carried;
-pub use key::{key_of, keys};
+pub use key::{exported_key, key_of};
 pub use processes::{Relative, processes};
 pub use whoami::{nearest, serves, whoami};

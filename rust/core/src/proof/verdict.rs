@@ -237,6 +237,7 @@ mod tests {
                 session: 0,
                 window: 0,
                 owner,
+                key: None,
                 fields: vec![],
             };
             assert_eq!(verdict(pin, &row, occupant, ended_first), expected, "{pin} {row:?}");

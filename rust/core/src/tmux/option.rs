@@ -9,8 +9,9 @@ use super::pane_id::PaneId;
 use super::quote;
 use crate::text::number;
 
-/// The one option that every row carries.
+/// The two options that every row carries.
 pub(crate) const OWNER: &str = "@paneproof-owner";
+pub(crate) const KEY: &str = "@paneproof-key";
 
 /// A value, taken apart.
 pub(crate) struct Value<'a> {

@@ -1,6 +1,6 @@
 //! The questions that list panes, and the strict parser of their answers.
 
-use super::option::{self, OWNER};
+use super::option::{self, KEY, OWNER};
 use super::pane_id::PaneId;
 use super::quote;
 use super::request::{Command, Nonce, Reply};
@@ -42,6 +42,8 @@ pub struct Row {
     pub window: u32,
     /// The owner, if the pane's tag is bound to this occupant.
     pub owner: Option<String>,
+    /// The key, if the pane's tag is bound to this occupant.
+    pub key: Option<String>,
     /// The value of each format that was asked for.
     pub fields: Vec<Vec<u8>>,
 }
@@ -92,7 +94,9 @@ impl Query<'_> {
         // The state is last, and a conditional, so it comes out blank whenever tmux 3.7 has run
         // out of time anywhere in the row.
         const STATE: &str = "#{?pane_dead,#{pane_dead_status}/#{pane_dead_signal},open}";
-        let facts = format!("#D #{{pane_pid}} #{{session_id}} #{{window_id}} #{{{OWNER}}} {STATE}");
+        let facts = format!(
+            "#D #{{pane_pid}} #{{session_id}} #{{window_id}} #{{{OWNER}}} #{{{KEY}}} {STATE}"
+        );
         let parts: Vec<&str> = self.fields.iter().chain([&facts]).map(String::as_str).collect();
         let row = self.nonce.frame(&parts);
         let server =
@@ -183,7 +187,8 @@ fn row(facts: &[u8], fields: &[&[u8]]) -> Option<Row> {
     let (id, pid) = (PaneId::parse(facts.next()?)?, facts.next()?);
     let session = number(facts.next()?.strip_prefix(b"$")?)?;
     let window = number(facts.next()?.strip_prefix(b"@")?)?;
-    let (tag, forgot_pid) = (facts.next()?, pid.is_empty());
+    let mut tags = facts.next()?.splitn(2, |&byte| byte == b' ');
+    let (tag, forgot_pid) = (tags.next()?, pid.is_empty());
     let pid = match forgot_pid {
         true => option::split(tag).filter(|tag| tag.id == id).map_or(0, |tag| tag.pid),
         false => number(pid)?,
@@ -197,8 +202,9 @@ fn row(facts: &[u8], fields: &[&[u8]]) -> Option<Row> {
         exited => State::Ended(Exit::Status(number(exited.strip_suffix(b"/")?)?)),
     };
     let owner = option::text(tag, id, pid);
+    let key = tags.next().and_then(|tag| option::parts(tag, id, pid)?.into_iter().next());
     let fields = fields.iter().map(|field| quote::unescape(field)).collect();
-    Some(Row { id, pid, forgot_pid, state, session, window, owner, fields })
+    Some(Row { id, pid, forgot_pid, state, session, window, owner, key, fields })
 }
 
 /// tmux gives a signal's number, or its name on the BSDs and macOS, where these are 1 to 31.

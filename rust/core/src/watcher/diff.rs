@@ -15,7 +15,7 @@ pub enum Kind {
     Replaced,
     /// It is in another window or session.
     Moved,
-    /// Its owner or a field is different.
+    /// Its owner, its key or a field is different.
     Changed,
     /// It has had output.
     Output,
@@ -67,7 +67,9 @@ pub fn diff<'a, T: AsRef<Row>>(old: &'a [T], new: &'a [T]) -> Vec<Difference<'a,
                 if (was.session, was.window) != (now.session, now.window) {
                     step(Kind::Moved);
                 }
-                if (&was.owner, &was.fields) != (&now.owner, &now.fields) && !has_exited(now) {
+                if (&was.owner, &was.key, &was.fields) != (&now.owner, &now.key, &now.fields)
+                    && !has_exited(now)
+                {
                     step(Kind::Changed);
                 }
             }

@@ -212,9 +212,9 @@ impl Watched {
 
 /// All that a proof says of a pane.
 fn facts(
-    Pane { row: Row { pid, state, session, window, owner, .. }, .. }: &Pane,
+    Pane { row: Row { pid, state, session, window, owner, key, .. }, .. }: &Pane,
 ) -> impl PartialEq {
-    (pid, state, session, window, owner)
+    (pid, state, session, window, owner, key)
 }
 
 /// Whether a hook, as `show-hooks` prints them, can make tmux put off closing a window.

@@ -56,6 +56,7 @@ fn row() -> impl Strategy<Value = (Row, Vec<u8>)> {
                     session,
                     window,
                     owner,
+                    key: None,
                     fields: vec![field],
                 },
                 text,
