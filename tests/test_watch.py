@@ -227,6 +227,13 @@ def test_a_sync_that_does_not_block_takes_its_answer_later_even_from_a_stalled_s
         assert [it.id for it in watcher.snapshot] == ["%0", pane]
 
 
+def test_the_first_tick_of_a_loop_that_does_not_block_has_a_snapshot_and_loses_no_event(tmux):
+    with tmux.watch() as watcher:
+        events = watcher.sync(block=False)
+        assert [pane.id for pane in watcher.snapshot] == ["%0"]
+        assert said(events or unblocked(watcher)) == [("appeared", "%0")]
+
+
 @pytest.mark.local
 def test_a_blocking_sync_is_never_behind_after_one_that_did_not_block(server, watcher):
     for _ in range(30):

@@ -54,6 +54,7 @@ class Watcher:
     __slots__ = (
         "__weakref__",
         "_events",
+        "_has_begun",
         "_has_synced",
         "_is_inherited",
         "_is_over_many",
@@ -64,7 +65,9 @@ class Watcher:
     def __init__(self, servers: Iterable[Route], options: Options, *, is_over_many: bool) -> None:
         self._events: list[Event] = []
         self._queue = queue = EventQueue(self._events)
-        self._is_over_many, self._has_synced, self._is_inherited = is_over_many, False, False
+        self._is_over_many, self._is_inherited = is_over_many, False
+        # Whether there has been a sync, and whether there has been one that waited for tmux.
+        self._has_begun = self._has_synced = False
         self._servers: list[_Server] = []
         weakref.finalize(self, _close_sources, self._servers).atexit = False
         for tmux in dict.fromkeys(servers):
@@ -124,10 +127,18 @@ class Watcher:
     def snapshot(self) -> Snapshot:
         """The panes as last known. Raises `ProofUnavailable` until a sync has had an answer.
 
-        A watcher of several servers has `snapshots` instead.
+        After a first sync that did not block, this waits for that answer. A watcher of several
+        servers has `snapshots` instead.
         """
         if len(self._servers) != 1:
             raise InvalidInput(f"this watcher has {len(self._servers)} servers; use snapshots")
+        try:
+            return self._servers[0].snapshot()
+        except ProofUnavailable:
+            if self._has_synced or not self._has_begun:
+                raise
+        self._gather(fresh=False, block=True)
+        self._queue.wakeup.ring()
         return self._servers[0].snapshot()
 
     @property
@@ -207,7 +218,7 @@ class Watcher:
         except BaseException:
             self._queue.wakeup.ring()
             raise
-        self._has_synced |= block
+        self._has_begun, self._has_synced = True, self._has_synced or block
 
     def _kept_proofs(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...] | None:
         """Return the proofs if that takes no waiting."""
