@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import pickle
 import random
@@ -13,10 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import acting_wait
 import paneproof as pp
 import rig
 import sshd
 from paneproof import aio
+from paneproof._backend import loop, waiting
 from rig import SLEEP, runs, until
 
 
@@ -226,3 +229,58 @@ def test_a_wait_with_no_mark_finds_what_scrolled_by_while_its_link_was_down(serv
         rig.until(lambda: "END" in server("capture-pane", "-pt", pane))
         (tmp_path / "down").unlink()
         assert waiting.result().match[0] == "DONE"
+
+
+@pytest.fixture
+def acting(server, tmp_path):
+    """A link, a way to make a wait that acts over it, and the words that the wait has logged."""
+    log, program = tmp_path / "log", [sys.executable, acting_wait.__file__]
+    log.touch()
+    with pp.Tmux(server.socket, via=[], remote_command=program, timeout=600) as tmux:
+        act = functools.partial(
+            tmux._backend.wait, acting_wait.act_and_wait, pp.Pin("%0"), str(log)
+        )
+        yield tmux, act, lambda: log.read_text().split()
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_wait_that_acts_is_not_sent_again_when_its_link_fails(server, acting, fault):
+    tmux, act, logged = acting
+    pid = server.track(far_pid(tmux))
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(waiting.drive, act(600, 0.1))
+        until(logged)
+        os.kill(pid, fault)
+        with pytest.raises(pp.OutcomeUnknown):
+            result.result(30)
+    assert logged() == ["acted"]
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
+
+
+def test_a_wait_that_acts_may_answer_after_its_deadline(acting):
+    _, act, logged = acting
+    assert (waiting.drive(act(2, 0)), logged()) == ("answered", ["acted", "ended"])
+
+
+def test_a_wait_that_acts_does_nothing_if_its_link_is_down():
+    backend = pp.Tmux(via=["false"])._backend
+    with pytest.raises(pp.ProofUnavailable, match="link_down"):
+        waiting.drive(backend.wait(acting_wait.act_and_wait, pp.Pin("%0"), "", 0, 1))
+
+
+def test_waits_that_act_hold_no_thread_and_are_cancelled_with_their_tasks(acting):
+    tmux, act, logged = acting
+    far_pid(tmux)
+
+    async def main():
+        before = threading.active_count()
+        tasks = [asyncio.create_task(loop.drive(act(0, None))) for _ in range(20)]
+        while len(logged()) < len(tasks):
+            assert not (await asyncio.wait(tasks, timeout=0.01))[0]
+        assert threading.active_count() - before <= 4
+        for task in tasks:
+            task.cancel()
+
+    asyncio.run(main())
+    until(lambda: logged().count("ended") == 20)

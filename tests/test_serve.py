@@ -82,6 +82,19 @@ def test_requests_run_at_once_can_be_cancelled_and_can_ask(server):
         assert ask(line=json.dumps(answer).encode())["result"]["status"] == "killed"
 
 
+def test_a_cancelled_run_says_that_it_may_have_acted(server, tmp_path):
+    pin = pp.Tmux(server.socket).spawn(["bash", "--norc"])
+    params = {"pin": str(pin), "command": f"touch {tmp_path}/ran; sleep 600"}
+    run = {"jsonrpc": "2.0", "id": "r", "method": "run", "params": params}
+    cancel = {"jsonrpc": "2.0", "method": "cancel", "params": {"id": "r"}}
+    with serving(server) as ask:
+        ask(line=json.dumps(run).encode() + b"\n{")
+        rig.until((tmp_path / "ran").exists)
+        error = ask(line=json.dumps(cancel).encode())["error"]
+    assert "may have had its effect" in error["message"]
+    assert error["data"]["code"] == "outcome_unknown"
+
+
 def test_a_question_that_will_never_be_answered_refuses_its_kill(server):
     cancel = {"jsonrpc": "2.0", "method": "cancel", "params": {"id": 1}}
     with serving(server) as ask:

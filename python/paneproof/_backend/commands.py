@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
-from paneproof._backend.steps import step
+from paneproof._backend.declaration import step
 from paneproof._backend.waiting import Deadline, Sleep, Waiting, file_watch, work
 from paneproof._backend.waits import PaneWait, screen_of, timed_out
 from paneproof._native import LONG_BURST, Client, RunningCommand

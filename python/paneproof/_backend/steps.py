@@ -10,37 +10,24 @@ import os
 import re
 import subprocess
 import types
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
+from paneproof._backend.declaration import step as step
 from paneproof._backend.waiting import Deadline, hub
 from paneproof._native import Client, TmuxRun
 from paneproof._values.outcome import Outcome, Process
 from paneproof._values.output import Reading, Receipt
 from paneproof._values.pin import Pane, Pin
-from paneproof._values.proof import Diagnosis, Proof
+from paneproof._values.proof import Diagnosis, Proof, Unavailable
 from paneproof._values.requests import Begun, Job, Respawn, Spawn, Typing
 from paneproof._values.terminal import Terminal
 
-_F = TypeVar("_F", bound=Callable[..., Any])
 Keep: TypeAlias = Callable[[Pin], None]
 """Stores the pin of a new occupant, before its program runs."""
 
-ACTS: dict[Callable[..., Any], bool] = {}
-"""Every step, and whether it changes anything. One that does is never sent twice."""
 
-
-def step(*, acts: bool) -> Callable[[_F], _F]:
-    """Declare a step."""
-
-    def declare(function: _F) -> _F:
-        ACTS[function] = acts
-        return function
-
-    return declare
-
-
-@step(acts=False)
+@step(acts=False, fallback=lambda outage, _: outage)
 def prove(core: Client, pin: Pin) -> Proof:
     """What is true of a pin."""
     return core.prove(pin)
@@ -159,7 +146,12 @@ def kill(
     return core.kill(job, pid=pid, grace=grace, authorize=authorize)
 
 
-@step(acts=True)
+def _unknown_outcomes(outage: Unavailable, arguments: Mapping[str, Any]) -> list[Outcome]:
+    return [Outcome(job["pin"], "unknown", outage.reason) for job in arguments["jobs"]]
+
+
+# A kill that is committed finishes without its caller, so `extend` need not be answered.
+@step(acts=True, fallback=_unknown_outcomes, optional_callbacks=("extend",))
 def teardown(
     core: Client,
     jobs: Sequence[Job],

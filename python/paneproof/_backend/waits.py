@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from paneproof import _native
-from paneproof._backend.steps import step
+from paneproof._backend.declaration import Resume, step
 from paneproof._backend.waiting import BELL, Deadline, Sleep, Waiting, hub, work
 from paneproof._values.errors import Error, InvalidInput, WaitTimeout
 from paneproof._values.pin import Pin
@@ -127,7 +127,7 @@ def _lenient(pattern: re.Pattern[str]) -> re.Pattern[str]:
     return re.compile(unanchored, pattern.flags | re.MULTILINE)
 
 
-@step(acts=False)
+@step(acts=False, resume=Resume(position="since", report="started"))
 def wait_for(
     core: _native.Client,
     pin: Pin,

@@ -10,21 +10,24 @@ from contextlib import suppress
 from typing import Any, cast
 
 from paneproof._backend import steps
+from paneproof._backend.declaration import STEPS
 from paneproof._backend.interface import Listed, P, Panes, Step, T
-from paneproof._backend.waiting import Deadline, Receive, Sleep, Waiting, drive, work
+from paneproof._backend.waiting import BELL, Deadline, Receive, Sleep, Waiting, drive, work
 from paneproof._backend.waits import timed_out
 from paneproof._link import protocol, wire
 from paneproof._link.carrier import Carrier, down, outage_of
 from paneproof._link.stream import FarRequest, Message
 from paneproof._values.errors import Error, OutcomeUnknown, unproven
-from paneproof._values.outcome import Outcome
+from paneproof._values.proof import Unavailable
 
-_HURRY = 2.0
-"""Seconds for which an interrupted caller waits for its action to end."""
+_STOPPING = 2.0
+"""Seconds for which an interrupted thread waits for its action to end."""
 _RETRY = 0.25
 """Seconds between a wait's attempts to open a link that is down."""
-_LAST_WORD = 0.75
+_LATE_ANSWER = 0.75
 """Seconds by which the far side's answer may come after a wait's deadline."""
+_LATE_ACTION = 3.25
+"""The same for a wait that acts, which may take three seconds more to finish typing."""
 
 
 class Link:
@@ -40,45 +43,53 @@ class Link:
         return str(self.carrier.hello["socket_path"])
 
     def run(self, step: Step[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        call = _StepInFlight(self.carrier, step, wire.signature(step).named(args, kwargs))
+        arguments = wire.signature(step).named(args, kwargs)
         try:
-            return cast(T, drive(call.converse(math.inf)))
+            return cast(T, drive(_call(self.carrier, step, arguments, math.inf)))
         except Error as error:
-            # These two report an outage in their results, and do not raise it.
-            outage, jobs = outage_of(error), call.arguments.get("jobs")
-            if call.step is steps.prove and outage is not None:
-                return cast(T, outage)
-            if jobs is not None and (outage is not None or isinstance(error, OutcomeUnknown)):
-                reason = error.code if outage is None else outage.reason
-                return cast(T, [Outcome(job["pin"], "unknown", reason) for job in jobs])
-            raise
-        finally:
-            call.end()
+            outage, fallback = outage_of(error), STEPS[step].fallback
+            if isinstance(error, OutcomeUnknown):
+                outage = Unavailable(error.code, str(error))
+            if outage is None or fallback is None:
+                raise
+            return cast(T, fallback(outage, arguments))
 
     def wait(self, step: Step[P, Waiting[T]], /, *args: P.args, **kwargs: P.kwargs) -> Waiting[T]:
-        """One round trip. A link that is down is waited out."""
-        arguments = wire.signature(step).named(args, kwargs)
+        send = self._send_once if STEPS[step].acts else self._send_until_answered
+        return send(step, wire.signature(step).named(args, kwargs))
+
+    def _send_once(self, step: Callable[..., Any], arguments: Message) -> Waiting[Any]:
+        """Run a wait that acts. The time that the link takes to open first is not counted."""
+        carrier, timeout = self.carrier, STEPS[step].timeout_parameter
+        if not carrier.hello:
+            yield from work(carrier.stream)
+        deadline = Deadline(arguments[timeout])
+        if not carrier.is_open():
+            yield from work(functools.partial(carrier.stream, deadline.left() + _LATE_ACTION))
+        if arguments[timeout] is not None:
+            arguments[timeout] = deadline.left()
+        return (yield from _call(carrier, step, arguments, deadline.left() + _LATE_ACTION))
+
+    def _send_until_answered(self, step: Callable[..., Any], arguments: Message) -> Waiting[Any]:
+        """Run a wait that only reads, and send it again after each outage."""
+        declared = STEPS[step]
         if not self.carrier.hello:
-            # The first opening is not the wait's time.
+            # The time that the link takes to open first is not counted.
             with suppress(Error):
                 yield from work(self.carrier.stream)
-        deadline = Deadline(arguments["timeout"])
+        deadline = Deadline(arguments[declared.timeout_parameter])
         while True:
-            arguments["timeout"] = left = deadline.left()
-            # A wait with no mark learns where it started, so that it can go on from there.
-            if "since" in arguments:
-                keep = functools.partial(arguments.__setitem__, "since")
-                arguments["started"] = None if arguments["since"] else keep
-            call = _StepInFlight(self.carrier, step, arguments)
+            arguments[declared.timeout_parameter] = left = deadline.left()
+            if resume := declared.resume:
+                remember = functools.partial(arguments.__setitem__, resume.position)
+                arguments[resume.report] = None if arguments[resume.position] else remember
             try:
-                return cast(T, (yield from call.converse(left + _LAST_WORD)))
+                return (yield from _call(self.carrier, step, arguments, left + _LATE_ANSWER))
             except Error as error:
                 if (outage := outage_of(error)) is None:
                     raise
-            finally:
-                call.end()
             if not deadline.left():
-                raise timed_out(deadline, arguments["pin"].pane_id, None, outage)
+                raise timed_out(deadline, arguments[declared.pin_parameter].pane_id, None, outage)
             yield Sleep(min(_RETRY, deadline.left()))
 
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Panes:
@@ -88,48 +99,39 @@ class Link:
         self.carrier.close()
 
 
-class _StepInFlight:
-    """One step on its way."""
-
-    def __init__(self, carrier: Carrier, step: Callable[..., Any], arguments: Message) -> None:
-        self._carrier, self._signature = carrier, wire.signature(step)
-        self.step, self.arguments = step, arguments
-        params = {
-            name: value is not None if name in self._signature.callbacks else value
-            for name, value in arguments.items()
-        }
-        self._request = FarRequest(f"backend.{step.__name__}", params)
-
-    def converse(self, seconds: float) -> Waiting[Any]:
-        """Send it, and answer the far side's questions until its reply comes."""
-        deadline, request, carrier = Deadline(seconds), self._request, self._carrier
+def _call(
+    carrier: Carrier, step: Callable[..., Any], arguments: Message, seconds: float
+) -> Waiting[Any]:
+    """Send a step once, and run its callbacks until its reply comes. Closing this cancels it."""
+    signature, acts, deadline = wire.signature(step), STEPS[step].acts, Deadline(seconds)
+    flags = {name: arguments.get(name) is not None for name in signature.callbacks}
+    request = FarRequest(f"backend.{step.__name__}", arguments | flags)
+    # An event loop must not be held up while a cancelled action stops.
+    awaits_stop = acts and BELL.get() is None
+    try:
         send = functools.partial(carrier.send, request, seconds)
         stream = yield from work(send, f"link {id(carrier)}")
-        try:
-            while (message := (yield Receive(deadline.left(), request))) and "method" in message:
-                answer: Message = {"error": {"code": protocol.API_ERROR, "message": "it failed"}}
-                try:
-                    argument, _ = self._signature.callbacks[message["method"]]
-                    value = wire.form(argument).read(message["params"][wire.subject(argument)])
-                    answer = {"result": self.arguments[message["method"]](value)}
-                finally:
-                    stream.answer(message, answer)
-        except queue.Empty:
-            raise unproven(down("it does not answer")) from None
+        while (message := (yield Receive(deadline.left(), request))) and "method" in message:
+            answer: Message = {"error": {"code": protocol.API_ERROR, "message": "it failed"}}
+            try:
+                argument, _ = signature.callbacks[message["method"]]
+                value = wire.form(argument).read(message["params"][wire.subject(argument)])
+                answer = {"result": arguments[message["method"]](value)}
+            finally:
+                stream.answer(message, answer)
         if message is not None:
-            return wire.form(self._signature.result).read(carrier.result(message))
-        if not steps.ACTS[self.step]:
-            raise unproven(down(stream.cause))
-        raise OutcomeUnknown(
-            f"the link was lost during the {self.step.__name__} ({stream.cause}); it may have "
-            "happened or may yet, so prove the pane before trying again"
-        )
-
-    def end(self) -> None:
-        """As here, an interrupt makes an action hurry, and it is over when the caller goes on."""
-        request = self._request
-        request.is_abandoned = True
-        if request.cancel() and steps.ACTS[self.step]:
+            return wire.form(signature.result).read(carrier.result(message))
+        cause = stream.cause
+    except queue.Empty:
+        cause, awaits_stop = "it does not answer", False
+    finally:
+        if request.abandon() and awaits_stop:
             with suppress(queue.Empty):
-                while "method" in (request.messages.get(timeout=_HURRY) or ()):
+                while "method" in (request.messages.get(timeout=_STOPPING) or ()):
                     pass
+    if not acts:
+        raise unproven(down(cause))
+    raise OutcomeUnknown(
+        f"the link was lost during the {step.__name__} ({cause}); it may have "
+        "happened or may yet, so prove the pane before trying again"
+    )

@@ -51,17 +51,13 @@ class FarRequest(Mailbox):
             size = f"{len(self.line)} bytes of JSON, past the limit of {protocol.LONGEST_LINE}"
             raise error_for("invalid_input", f"the request is {size} on a link")
 
-    def cancel(self) -> bool:
-        """Ask that it end, without blocking. False if it is not in flight."""
+    def abandon(self) -> bool:
+        """Cancel it without blocking, and ignore its callbacks. False if it is not in flight."""
+        self.is_abandoned = True
         if self.stream is None or self.number not in self.stream.requests:
             return False
         self.stream.send_soon({"method": "cancel", "params": {"id": self.number}})
         return True
-
-    def abandon(self) -> None:
-        """Cancel it, and answer none of its questions."""
-        self.is_abandoned = True
-        self.cancel()
 
 
 class Stream:
@@ -99,7 +95,9 @@ class Stream:
             self.send(self._greeting)
 
     def send(self, request: FarRequest) -> None:
-        """Send a request."""
+        """Send a request, unless its caller has abandoned it while the link was opening."""
+        if request.is_abandoned:
+            return
         if not self.requests:
             self._heard_at = max(self._heard_at, time.monotonic())
         request.stream, self.requests[request.number] = self, request
@@ -109,7 +107,7 @@ class Stream:
             self.requests.pop(request.number, None)
             raise
         if request.is_abandoned:
-            request.cancel()
+            request.abandon()
 
     def answer(self, question: Message, answer: Message) -> None:
         """Reply to the far side, if it is still there."""

@@ -6,7 +6,7 @@ import functools
 import inspect
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, get_origin
+from typing import Any, Literal, get_origin
 
 import attrs
 
@@ -14,7 +14,7 @@ from paneproof._api import shortcuts
 from paneproof._api.agent import Agent
 from paneproof._api.reached import members_of
 from paneproof._api.tmux import Tmux
-from paneproof._backend import steps
+from paneproof._backend.declaration import STEPS
 from paneproof._backend.snapshot import Snapshot
 from paneproof._backend.waiting import Waiting, drive
 from paneproof._link import wire
@@ -62,10 +62,18 @@ wire.FORMS[subprocess.CompletedProcess] = wire.form(Ran)
 
 @attrs.frozen(slots=False)
 class Method:
-    """`receiver` is its first argument: `tmux`, `core`, `call`, `agent` or a store."""
+    """A function that a client can call, and what becomes of it if the client stops waiting."""
 
     function: Callable[..., Any]
     receiver: str = "tmux"
+    """Its first argument: `tmux`, `core`, `call`, `agent` or a store."""
+    acts: bool = True
+    """Whether it may have changed something by the time that it is cancelled."""
+    lasts: Literal["to its end", "while read", "while connected"] = "to its end"
+    """When the input has ended, a wait lasts while its answer can be read, and a watch ends."""
+    timeout_parameter: str = "timeout"
+    """Takes the seconds of a method that lasts while it is read."""
+    optional_callbacks: tuple[str, ...] = ()
 
     @functools.cached_property
     def signature(self) -> wire.Signature:
@@ -92,16 +100,6 @@ class Method:
         """That of its parameters."""
         return wire.record("Parameters", self.fields)
 
-    @property
-    def is_wait(self) -> bool:
-        """Whether it changes nothing, and may go on for ever."""
-        result = self.signature.result
-        return (
-            get_origin(result) in (get_origin(Waiting), Iterator)
-            or result is Watcher
-            or self.function is watching.feed
-        )
-
     def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
         """Check `params`, and do nothing else. A null that a type lacks stands for the default."""
         defaulted = (it for it in self.fields if it.default is not wire.REQUIRED)
@@ -120,7 +118,7 @@ class Method:
                 given[name] = make(given[name], call.tmux)
         if self.receiver == "core":
             backend = call.tmux._backend
-            if self.is_wait:
+            if self.lasts == "while read":
                 return drive(backend.wait(self.function, **given))
             return backend.run(self.function, **given)
         if "through" in self.signature.hints and call.tmux._route:
@@ -149,9 +147,10 @@ class Method:
         argument, answer = self.signature.callbacks[name]
 
         def ask(value: Any) -> Any:
-            # A kill that is committed finishes without its caller.
-            said = call.ask(name, {wire.subject(argument): value}, name != "extend")
-            return said is True if name == "authorize" else wire.form(answer).read(said)
+            is_required = name not in self.optional_callbacks
+            said = call.ask(name, {wire.subject(argument): value}, is_required)
+            # Anything but `true` refuses, where the answer is a yes or a no.
+            return said is True if answer in (bool, object) else wire.form(answer).read(said)
 
         return ask
 
@@ -182,15 +181,32 @@ def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
     }
 
 
+def _method_of_step(step: Callable[..., Any]) -> Method:
+    declared, is_wait = STEPS[step], get_origin(wire.signature(step).result) is get_origin(Waiting)
+    lasts: Any = "while read" if is_wait else "to its end"
+    return Method(
+        step, "core", declared.acts, lasts, declared.timeout_parameter, declared.optional_callbacks
+    )
+
+
 API = _methods_of(Tmux, "tmux") | {"whoami": Method(shortcuts.whoami)}
 API |= {"watcher.prove": Method(watching.prove), "watcher.prove_many": Method(watching.prove_many)}
 API |= _methods_of(Ledger, "ledger") | {"ledger.debts": Method(_debts, "ledger")}
 API |= _methods_of(Follower, "follower") | _methods_of(Names, "names")
 API |= _methods_of(Agent, "agent") | {"agent.start": Method(_start)}
 
-BACKEND = {f"backend.{step.__name__}": Method(step, "core") for step in steps.ACTS}
+for _name in ("run", "agent.ask", "agent.begin", "agent.reply", "agent.interrupt"):
+    API[_name] = attrs.evolve(API[_name], lasts="while read")
+for _name in (
+    *("wait_for", "wait_idle", "wait_exit", "wait_command"),
+    *("follower.wait", "agent.wait", "agent.progress"),
+):
+    API[_name] = attrs.evolve(API[_name], acts=False, lasts="while read")
+API["watch"] = attrs.evolve(API["watch"], acts=False, lasts="while connected")
+
+BACKEND = {f"backend.{step.__name__}": _method_of_step(step) for step in STEPS}
 BACKEND |= {
-    "backend.watch": Method(watching.feed, "call"),
+    "backend.watch": Method(watching.feed, "call", acts=False, lasts="while connected"),
     "backend.refresh": Method(watching.refresh, "call"),
     "backend.prove_watched": Method(watching.prove_watched, "call"),
 }

@@ -66,9 +66,10 @@ class _Served:
 
     @property
     def is_endless(self) -> bool:
-        """Whether it is a wait that has no deadline."""
-        default = next((it.default for it in self.method.fields if it.name == "timeout"), None)
-        return self.method.is_wait and self.given.get("timeout", default) in (None, math.inf)
+        """Whether it has no deadline."""
+        name = self.method.timeout_parameter
+        default = next((it.default for it in self.method.fields if it.name == name), None)
+        return self.given.get(name, default) in (None, math.inf)
 
     def check(self) -> None:
         """Raise if it has been cancelled. For a committed kill that cuts the grace short."""
@@ -167,8 +168,10 @@ class RpcServer:
             is_unread = not has_reader(self._output, 0.01)
             is_late = time.monotonic() > ended_at + _AFTER_INPUT
             for call in calls:
-                is_watch = call.method.is_wait and "timeout" not in call.method.signature.hints
-                if is_watch or (call.method.is_wait and is_unread) or (call.is_endless and is_late):
+                if call.method.lasts == "while connected" or (
+                    call.method.lasts == "while read"
+                    and (is_unread or (is_late and call.is_endless))
+                ):
                     call.cancelled.set()
             if is_unread:
                 break
@@ -258,7 +261,7 @@ class RpcServer:
             if number is not _NO_ID:
                 self.send({"id": number, "result": result})
         except _Cancelled:
-            if call.method.is_wait:
+            if not call.method.acts:
                 self._fail(number, CANCELLED, "the wait was cancelled")
             else:
                 message = "the request was cancelled, and may have had its effect"
