@@ -10,7 +10,6 @@ import attrs
 
 import paneproof as pp
 from paneproof import dropin
-from paneproof._api.reached import members_of
 from paneproof.testing import stand_in
 
 PREAMBLE = """# API reference
@@ -57,9 +56,9 @@ def entries() -> Iterator[tuple[str, Any]]:
         value = getattr(pp, name)
         if inspect.isfunction(value) or inspect.isclass(value):
             yield name, value
-        for member in members_of(value) if inspect.isclass(value) else ():
+        for member in vars(value) if inspect.isclass(value) else ():
             found = getattr(value, member)
-            if inspect.isroutine(found) or isinstance(found, property):
+            if member[0] != "_" and (inspect.isroutine(found) or isinstance(found, property)):
                 yield f"{name}.{member}", found
     yield "stand_in", stand_in
     yield from ((f"dropin.{name}", getattr(dropin, name)) for name in DROPIN)

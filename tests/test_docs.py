@@ -8,7 +8,6 @@ import pytest
 
 import paneproof as pp
 import rig
-from paneproof._api.reached import members_of
 
 PAGES = [rig.ROOT / "README.md", *sorted(rig.ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```(python|sh)\n((?:(?!```).)*)```\n(?:```text\n(.*?)```)?", re.DOTALL)
@@ -55,7 +54,7 @@ def test_the_reattach_example_moves_the_status_and_renames_the_pane():
 
 def test_every_public_name_is_in_the_manual():
     manual = "".join(page.read_text("utf-8") for page in PAGES[1:])
-    methods = members_of(pp.Tmux)
+    methods = [name for name in vars(pp.Tmux) if name[0] != "_"]
     assert [name for name in (*pp.__all__, *methods) if not re.search(rf"\b{name}\b", manual)] == []
 
 

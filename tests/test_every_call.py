@@ -17,7 +17,6 @@ import pytest
 
 import paneproof as pp
 from calls import CALLS, OTHERS, World
-from paneproof._api.reached import members_of
 from rig import runs, until
 
 INSTANTS = int(os.environ.get("INSTANTS", 3))
@@ -46,7 +45,7 @@ def calls(request):
 def test_the_table_has_every_call():
     found = {name for name in pp.__all__ if inspect.isfunction(getattr(pp, name))}
     for kind in filter(inspect.isclass, (getattr(pp, name) for name in pp.__all__)):
-        methods = [name for name in members_of(kind) if inspect.isroutine(getattr(kind, name))]
+        methods = [name for name in vars(kind) if inspect.isroutine(getattr(kind, name))]
         found |= {f"{kind.__name__}.{name}" for name in methods if name[0] != "_"}
     assert found == {name.split()[0] for name in CALLS} | OTHERS
 

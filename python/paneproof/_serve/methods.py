@@ -12,7 +12,6 @@ import attrs
 
 from paneproof._api import shortcuts
 from paneproof._api.agent import Agent
-from paneproof._api.reached import members_of
 from paneproof._api.tmux import Tmux
 from paneproof._backend.declaration import STEPS
 from paneproof._backend.snapshot import Snapshot
@@ -176,8 +175,8 @@ def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
     prefix = "" if kind is Tmux else f"{receiver}."
     return {
         prefix + name: Method(function, receiver)
-        for name, function in members_of(kind).items()
-        if inspect.isfunction(function) and name not in ("close", "path")
+        for name, function in vars(kind).items()
+        if inspect.isfunction(function) and name[0] != "_" and name not in ("close", "path")
     }
 
 

@@ -15,13 +15,13 @@ from paneproof._stores.debts import Debt, Entry, Terms
 from paneproof._stores.ledger import Ledger
 from paneproof._values.errors import Error, OutcomeUnknown, StoreError
 from paneproof._values.log import log
-from paneproof._values.outcome import Outcome
+from paneproof._values.outcome import Outcome, logged
 from paneproof._values.pin import Pin
 from paneproof._values.requests import Job, Respawn, Spawn
 
 
-def done(action: str, pin: Pin) -> Pin:
-    """Log an action that gives a pin."""
+def log_action(action: str, pin: Pin) -> Pin:
+    """Log an action, and return the pin that it gave."""
     log.info("%s %s: pid %s, owner %r", action, pin.pane_id, pin.pid, pin.owner)
     return pin
 
@@ -35,12 +35,14 @@ def hold(ledger: Ledger, pin: Pin, only_if_owed: bool = False) -> None:
 
 
 def spawn(backend: Backend, ledger: Ledger | None, options: Spawn) -> Pin:
-    """The debt is stored before the program runs."""
+    """Make a pane, and store its debt before its program runs."""
     if ledger is not None:
-        return done("spawn", backend.run(steps.spawn, options, functools.partial(hold, ledger)))
+        return log_action(
+            "spawn", backend.run(steps.spawn, options, functools.partial(hold, ledger))
+        )
     made: list[Pin] = []
     try:
-        return done("spawn", backend.run(steps.spawn, options, made.append))
+        return log_action("spawn", backend.run(steps.spawn, options, made.append))
     except BaseException as error:
         # After an interrupt nobody would have the pin.
         if made and not isinstance(error, Error):
@@ -50,7 +52,7 @@ def spawn(backend: Backend, ledger: Ledger | None, options: Spawn) -> Pin:
 
 
 def respawn(backend: Backend, ledger: Ledger | None, pin: Pin, options: Respawn) -> Pin:
-    """A respawn may only hang up, so the debt first learns the old family."""
+    """Replace an occupant. Its debt first records the old family, which may outlive a hang-up."""
     if ledger is None:
         return backend.run(steps.respawn, pin, options, None)
     pin = backend.run(steps.freeze, pin)
@@ -67,7 +69,7 @@ def respawn(backend: Backend, ledger: Ledger | None, pin: Pin, options: Respawn)
 def claim(
     backend: Backend, ledger: Ledger | None, pin: Pin, owner: str | None, witnesses: list[Pin]
 ) -> Pin:
-    """The debt first learns which owner to expect, so that a replay can ask tmux which it has."""
+    """Change an owner. The debt first records the new one, so that a replay can look for both."""
     if ledger is None:
         return backend.run(steps.claim, pin, owner, witnesses)
     pin = attrs.evolve(backend.run(steps.freeze, pin), owner=pin.owner)
@@ -88,9 +90,15 @@ def claim(
 
 
 def teardown(
-    backend: Backend, ledger: Ledger, pins: list[Pin], terms: Terms, grace: float
+    backend: Backend, ledger: Ledger | None, pins: list[Pin], terms: Terms, grace: float
 ) -> list[Outcome]:
-    """Each pin is recorded before any is killed."""
+    """Kill many panes, and record every pin before any is killed."""
+    if ledger is None:
+        jobs = [
+            Job(pin=pin, witnesses=terms.witnesses, reap=terms.reap, daemons=terms.daemons)
+            for pin in pins
+        ]
+        return [*map(logged, backend.run(steps.teardown, jobs, grace, None, None))]
     ledger._check()
     exempt, entries = backend.run(steps.exempt, pins, terms.witnesses), []
     with ledger._transaction(write=True) as db:
