@@ -7,8 +7,8 @@ import re
 import rig
 
 CORE, PACKAGE = rig.ROOT / "rust/core/src", rig.ROOT / "python/paneproof"
-LAYERS = ["text", "fault", "limits", "os", "tmux", "identity", "proof", "family", "output", "wait"]
-LAYERS += ["watcher", "input", "kill", "panes", "spawn", "aliases"]
+LAYERS = ["text", "fault", "limits", "os", "tmux", "identity", "proof", "family", "screen"]
+LAYERS += ["output", "wait", "watcher", "input", "kill", "panes", "spawn", "aliases"]
 
 
 def code(path):

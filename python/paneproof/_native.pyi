@@ -10,7 +10,7 @@ from paneproof._values.outcome import Outcome, Process
 from paneproof._values.output import Reading, Receipt
 from paneproof._values.pin import Pane, Pin
 from paneproof._values.proof import Diagnosis, Gone, Proof, Unavailable
-from paneproof._values.requests import Begun, Job, Judges, Respawn, Spawn, Typing
+from paneproof._values.requests import Begun, Job, Respawn, Spawn, Typing
 from paneproof._values.terminal import Exported, Move, Terminal
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Finally",
     "Hub",
     "InputLock",
+    "InputStyle",
     "Inventory",
     "Observer",
     "Origin",
@@ -50,6 +51,7 @@ __all__ = [
     "pin_place",
     "pin_text",
     "process_table",
+    "read_screen",
     "register",
     "seconds",
     "serves",
@@ -215,7 +217,9 @@ class Client:
     ) -> Pin: ...
     def claim(self, pin: Pin, *, owner: str | None, witnesses: _Pins) -> Pin: ...
     def send(self, pin: Pin, text: str, typing: Typing) -> None: ...
-    def press(self, pin: Pin, keys: Sequence[str], typing: Typing) -> None: ...
+    def press(
+        self, pin: Pin, keys: Sequence[str], typing: Typing, *, lock: InputLock | None = None
+    ) -> None: ...
     def submit(
         self,
         hub: Hub,
@@ -223,9 +227,17 @@ class Client:
         text: str,
         typing: Typing,
         *,
-        judges: Judges,
         timeouts: tuple[float, float],
-    ) -> Receipt: ...
+        ready: Callable[[str], object] | None = None,
+        style: InputStyle | None = None,
+        in_pieces: bool = False,
+        lock: InputLock | None = None,
+    ) -> Receipt:
+        """Give a prompt. `timeouts` are for the whole call, and for the wait for an empty input.
+
+        `ready` searches for the caller's pattern. With a `style`, the text gets only one Enter.
+        """
+
     def capture(
         self, pin: Pin, *, history: int | None, join: bool, escapes: bool, witnesses: _Pins
     ) -> str: ...
@@ -369,7 +381,10 @@ class FileWatch:
 
 @final
 class InputLock:
-    """While it is held, only the thread that made it can type into the pane."""
+    """While it is held, only a call that is given it can type into the pane.
+
+    Any thread may use it or close it. With a `patience` of 0, it is tried once without waiting.
+    """
 
     def __new__(cls, client: Client, pin: Pin, patience: float) -> Self: ...
     @property
@@ -377,6 +392,38 @@ class InputLock:
         """False if others kept it for all of `patience`."""
 
     def close(self) -> None: ...
+
+@final
+class InputStyle:
+    """How an agent draws its input.
+
+    The input's first row starts with `marker` and a space, or with one of `mode_markers` in a mode
+    such as that for shell commands. It stands between the two lowest rules of the character `rule`.
+    With no `rule`, it runs from the lowest marker that is not faint to the next blank row.
+
+    Faint text in it is a hint. `hints` gives the start and the end of each, for a screen that has
+    no styles. With `always_hints`, an input is empty only if it shows a faint hint. No input counts
+    while the screen shows one of `startup_notices`.
+    """
+
+    def __new__(
+        cls,
+        *,
+        marker: str,
+        mode_markers: str = "",
+        rule: str | None = None,
+        hints: Sequence[tuple[str, str]] = ...,
+        always_hints: bool = False,
+        startup_notices: Sequence[str] = ...,
+    ) -> Self: ...
+
+def read_screen(
+    client: Client, pin: Pin, style: InputStyle
+) -> tuple[list[str], tuple[list[str], int, int, bool] | None, str | None]:
+    """Return the rows, the menu and the draft of one capture.
+
+    A menu is its labels, the row of the first, the marked number, and whether it has keys.
+    """
 
 @final
 class RunningCommand:

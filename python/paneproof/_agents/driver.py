@@ -9,15 +9,15 @@ import time
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from paneproof._agents import menus, requests
+from paneproof._agents import requests, screens
 from paneproof._agents.channel import folder as folders
 from paneproof._agents.channel import messages
 from paneproof._agents.channel.client import Channel, ChannelDown
 from paneproof._agents.entries import RequestKind, ToolCall
 from paneproof._agents.finding import find_agent
 from paneproof._agents.kind import Kind
-from paneproof._agents.menus import Bearing, Menu
 from paneproof._agents.record import AgentRecord
+from paneproof._agents.screens import Match, Menu
 from paneproof._agents.state import (
     WRITING,
     Activity,
@@ -122,16 +122,9 @@ class Driver:
             self._last, self.last_record = look, look.record or self.last_record
             return look
 
-    def rows(self, core: Client) -> list[str]:
+    def screen(self, core: Client) -> screens.Screen:
         """What its pane shows."""
-        return self._capture(core, escapes=False).splitlines()
-
-    def draft(self, core: Client) -> str | None:
-        """What its input holds. `None` if that is not on show."""
-        return self.kind.draft_in(menus.without_hints(self._capture(core, escapes=True)))
-
-    def _capture(self, core: Client, *, escapes: bool) -> str:
-        return core.capture(self.pin, history=0, join=False, escapes=escapes, witnesses=())
+        return screens.read_screen(core, self.pin, self.kind.input_style)
 
     def _status(
         self, state: State, record: AgentRecord | None, request: Request | None = None
@@ -198,7 +191,7 @@ class Driver:
         may_be_answered = time.time() < summary.answered_at + WRITING
         if summary.is_working or may_be_answered or not self.kind.has_unreported_dialogs:
             return None
-        menu = menus.menu_in(self.rows(core))
+        menu = self.screen(core).menu
         return "dialog" if menu and not menu.key_to_allow_once() else None
 
     def _with_doubt(self, evidence: Evidence) -> Evidence:
@@ -238,14 +231,14 @@ class Driver:
     def _look_at_screen(
         self, core: Client, evidence: Evidence, record: AgentRecord | None, calls: list[ToolCall]
     ) -> Look:
-        rows = self.rows(core)
-        menu, call, is_exact = menus.menu_in(rows), None, False
+        screen = self.screen(core)
+        menu, call, is_exact = screen.menu, None, False
         if menu and calls and evidence.activity != "dialog":
             folder = self.process.folder() if self.process else None
             match = functools.partial(self._match, menu, folder)
-            call = menus.proven_call(calls, match)
-            is_exact = call is not None and bool(self.channel or match(call) is Bearing.EXACT)
-        sight = Sight(menu is None and self.kind.draft_in(rows) is not None, None, call is not None)
+            call = screens.proven_call(calls, match)
+            is_exact = call is not None and bool(self.channel or match(call) is Match.EXACT)
+        sight = Sight(menu is None and screen.draft is not None, None, call is not None)
         if menu:
             sight = sight._replace(menu="permission" if menu.key_to_allow_once() else "other")
         verdict = judge(evidence._replace(sight=sight))
@@ -259,7 +252,7 @@ class Driver:
         status = self._status(verdict.state, record, request)
         return Look(status, record, verdict.may_change, menu, call, verdict.doubt)
 
-    def _match(self, menu: Menu, folder: Path | None, call: ToolCall) -> Bearing:
+    def _match(self, menu: Menu, folder: Path | None, call: ToolCall) -> Match:
         return self.kind.match(menu, call, folder)
 
     def _find_record(self, core: Client) -> tuple[bool, AgentRecord | None]:

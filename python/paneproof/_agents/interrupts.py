@@ -7,12 +7,11 @@ import time
 
 from paneproof._agents.channel import messages
 from paneproof._agents.driver import Driver, Look, driver_of
-from paneproof._agents.menus import squeezed
+from paneproof._agents.screens import press, squeezed
 from paneproof._agents.turns import TurnStart, direct_start, latest_start
 from paneproof._agents.waits import (
     RECORDING,
     lock_input,
-    press,
     require_channel,
     require_understood,
     time_to_type,
@@ -20,7 +19,7 @@ from paneproof._agents.waits import (
 )
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import Deadline, drive
-from paneproof._native import Client, SystemProcess
+from paneproof._native import Client, InputLock, SystemProcess
 from paneproof._values.errors import OutcomeUnknown, Refused
 from paneproof._values.pin import Pin
 
@@ -34,10 +33,10 @@ _LOOKING = 0.02
 def stop_turn(core: Client, pin: Pin, timeout: float | None) -> TurnStart | None:
     """Interrupt the agent, and wait until its work has stopped. `None` if it was idle."""
     driver, deadline = driver_of(pin), Deadline(timeout)
-    with lock_input(core, pin, time_to_type(timeout)):
+    with lock_input(core, pin, time_to_type(timeout)) as lock:
         look = driver.look(core)
         if look.channel is None or (look.status.request and look.status.request.kind == "dialog"):
-            return _stop_with_escape(core, driver, deadline)
+            return _stop_with_escape(core, driver, lock, deadline)
         return _stop_directly(core, driver, look, deadline)
 
 
@@ -56,7 +55,9 @@ def _stop_directly(
     return direct_start(found)
 
 
-def _stop_with_escape(core: Client, driver: Driver, deadline: Deadline) -> TurnStart | None:
+def _stop_with_escape(
+    core: Client, driver: Driver, lock: InputLock, deadline: Deadline
+) -> TurnStart | None:
     pin, pressed_at, had_draft = driver.pin, -math.inf, False
 
     def is_stopped(look: Look) -> bool | None:
@@ -68,10 +69,10 @@ def _stop_with_escape(core: Client, driver: Driver, deadline: Deadline) -> TurnS
             return None
         if look.menu is None and _has_queue(core, driver):
             raise _queued(pin, is_pressed=pressed_at > 0)
-        had_draft = had_draft or bool(driver.draft(core))
+        had_draft = had_draft or bool(driver.screen(core).draft)
         # Those two looks took time, and an idle agent must get no Escape.
         if driver.look(core).status.state in ("working", "needs_input"):
-            press(core, pin, "Escape")
+            press(core, pin, lock, "Escape")
             pressed_at = time.monotonic()
         return None
 
@@ -80,14 +81,14 @@ def _stop_with_escape(core: Client, driver: Driver, deadline: Deadline) -> TurnS
         return None
     _end_commands(core, driver, driver.latest.turn.began_at)
     if not had_draft:
-        _erase_returned_prompt(core, driver, Deadline(min(RECORDING, deadline.left())))
+        _erase_returned_prompt(core, driver, lock, Deadline(min(RECORDING, deadline.left())))
     return latest_start(core, driver, driver.last_record)
 
 
 def _has_queue(core: Client, driver: Driver) -> bool:
     """An interface that lags may still show as queued what the agent has taken."""
     patience = Deadline(_GRACE)
-    while (has_queue := driver.kind.has_queue(driver.rows(core))) and patience.left():
+    while (has_queue := driver.kind.has_queue(driver.screen(core).rows)) and patience.left():
         time.sleep(_LOOKING)
     return has_queue
 
@@ -115,23 +116,25 @@ def _end_commands(core: Client, driver: Driver, since: float) -> None:
         raise OutcomeUnknown(f"the turn has stopped, but its command still runs as {survivors}")
 
 
-def _erase_returned_prompt(core: Client, driver: Driver, deadline: Deadline) -> None:
+def _erase_returned_prompt(
+    core: Client, driver: Driver, lock: InputLock, deadline: Deadline
+) -> None:
     """Claude Code puts a prompt back in an empty input if the model had not begun to answer."""
     while driver.look(core).status.state == "idle" and deadline.left():
         if (turn := driver.open_turn()) is None or turn.prompt is None:
             return
-        if draft := driver.draft(core):
+        if draft := driver.screen(core).draft:
             # A long prompt shows only its end. Anything else is what a person has typed since.
             if squeezed(turn.prompt).endswith(squeezed(draft)) and len(squeezed(draft)) >= min(
                 len(squeezed(turn.prompt)), 20
             ):
-                _erase(core, driver, len(turn.prompt) + len("  "), deadline)
+                _erase(core, driver, lock, len(turn.prompt) + len("  "), deadline)
             return
         time.sleep(_LOOKING)
 
 
-def _erase(core: Client, driver: Driver, length: int, deadline: Deadline) -> None:
+def _erase(core: Client, driver: Driver, lock: InputLock, length: int, deadline: Deadline) -> None:
     """Ctrl-C would do it too, but two of those end the agent."""
-    press(core, driver.pin, *["BSpace"] * length)
-    while driver.draft(core) and deadline.left():
+    press(core, driver.pin, lock, *["BSpace"] * length)
+    while driver.screen(core).draft and deadline.left():
         time.sleep(_LOOKING)

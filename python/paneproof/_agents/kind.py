@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paneproof._agents.entries import Entry, ToolCall
-from paneproof._agents.menus import Bearing, Menu
 from paneproof._agents.record import AgentRecord
+from paneproof._agents.screens import InputStyle, Match, Menu
 from paneproof._native import SystemProcess
 
 
@@ -28,10 +28,9 @@ class Kind(NamedTuple):
     """Raises `msgspec.ValidationError` for a line that matters and has another shape."""
     signs: tuple[bytes, ...]
     """Each line that matters holds one of these. One that begins a turn holds the first."""
-    match: Callable[[Menu, ToolCall, Path | None], Bearing]
+    match: Callable[[Menu, ToolCall, Path | None], Match]
     """How a dialog bears on a call, given the agent's working folder."""
-    draft_in: Callable[[Sequence[str]], str | None]
-    """What its input holds, given rows from `without_hints`. `None` if no input is on show."""
+    input_style: InputStyle
     has_queue: Callable[[Sequence[str]], bool]
     """Whether these rows show a message that waits for its turn, and that Escape would send."""
     subject_of: Callable[[ToolCall], tuple[str | None, tuple[str, ...]]]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import time
 import unicodedata
-from collections.abc import Callable
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -15,22 +14,20 @@ from paneproof._agents.driver import Driver, Look, driver_of
 from paneproof._agents.ids import Ids
 from paneproof._agents.journal import Delivery, digest, escaped, unescaped
 from paneproof._agents.kind import Kind
-from paneproof._agents.menus import MARKERS
 from paneproof._agents.record import AgentRecord
+from paneproof._agents.screens import press, type_text
 from paneproof._agents.turns import TurnStart, direct_start, known_of, start_of
-from paneproof._agents.waits import RECORDING, is_idle, press, require_channel, time_to_type, until
+from paneproof._agents.waits import RECORDING, is_idle, require_channel, time_to_type, until
 from paneproof._backend.steps import step
-from paneproof._backend.waiting import Deadline, drive, hub
+from paneproof._backend.waiting import Deadline, drive
 from paneproof._native import Client, InputLock
 from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, Refused, WaitTimeout
 from paneproof._values.pin import Pin
-from paneproof._values.requests import Judges, Typing
 
 _EMPTYING = 3.0
 """Seconds for the input to become empty, before it counts as somebody's draft."""
 _FRESH = 0.25
 """Seconds for which the sight of an empty input holds. No dialog comes and takes keys so soon."""
-_BEFORE_EMPTY_INPUT = re.compile(rf"[{MARKERS}]\s")
 
 
 def cleaned(text: str) -> str:
@@ -52,11 +49,6 @@ def _keystrokes_for(text: str, kind: Kind) -> str:
     if text.strip() and re.search(r"[\\:@/$]", text.rsplit(maxsplit=1)[-1]):
         text = f"{text} "
     return text
-
-
-def _emptiness(core: Client, driver: Driver) -> Callable[[str], bool]:
-    """Says whether the input is empty, given the text before the cursor."""
-    return lambda text: bool(_BEFORE_EMPTY_INPUT.fullmatch(text)) and driver.draft(core) == ""
 
 
 class _Giving:
@@ -97,10 +89,19 @@ class _Giving:
         self.ids.write(replace(owed[0], stage="taken" if is_taken else "unsent"))
         return True
 
-    def give(self, keystrokes: str, delivery: Delivery) -> TurnStart:
+    def give(self, lock: InputLock, keystrokes: str, delivery: Delivery) -> TurnStart:
+        kind = self._driver.kind
         self._note(delivery)
         try:
-            doubt = self._submit(keystrokes, delivery)
+            doubt = type_text(
+                self._core,
+                self._driver.pin,
+                kind.input_style,
+                keystrokes,
+                self._deadline.left(),
+                in_pieces=kind.quotes_pastes,
+                lock=lock,
+            )
         except Error:
             self._note(replace(delivery, stage="unsent"))
             raise
@@ -122,48 +123,32 @@ class _Giving:
         if delivery.id:
             self.ids.write(delivery)
 
-    def _submit(self, keystrokes: str, delivery: Delivery) -> OutcomeUnknown | None:
-        """Gives the error if the prompt may have been taken, and raises it if it was not."""
-        core, driver, seconds = self._core, self._driver, self._deadline.left()
-
-        def is_taken(_: str) -> bool:
-            if driver.latest is None or delivery.session not in driver.latest.path.name:
-                driver.look(core)
-            return self.start_of(delivery) is not None
-
-        typing = Typing(expected=[], witnesses=[], is_in_pieces=driver.kind.quotes_pastes)
-        judges = Judges(is_ready=None, is_empty=_emptiness(core, driver), is_taken=is_taken)
-        limits = seconds, _EMPTYING
-        try:
-            core.submit(hub(), driver.pin, keystrokes, typing, judges=judges, timeouts=limits)
-        except OutcomeUnknown as error:
-            return error
-        return None
-
 
 def _unrecorded(pin: Pin) -> OutcomeUnknown:
     return OutcomeUnknown(f"{pin.pane_id} took the prompt, but its record lacks it")
 
 
-def type_command(core: Client, driver: Driver, command: str, deadline: Deadline) -> None:
+def type_command(
+    core: Client, driver: Driver, lock: InputLock, command: str, deadline: Deadline
+) -> None:
     """Give one of the interface's own commands. The caller holds the input lock."""
-    judges = Judges(is_ready=None, is_empty=_emptiness(core, driver))
-    typing, limits = Typing(expected=[], witnesses=[]), (deadline.left(), _EMPTYING)
-    core.submit(hub(), driver.pin, command, typing, judges=judges, timeouts=limits)
+    style, seconds = driver.kind.input_style, deadline.left()
+    if doubt := type_text(core, driver.pin, style, command, seconds, in_pieces=False, lock=lock):
+        raise doubt
 
 
 def _require_empty_input(core: Client, driver: Driver) -> None:
     """Only the screen tells an input for prompts from one for the shell."""
     patience = Deadline(_EMPTYING)
-    while driver.draft(core) != "":
+    while driver.screen(core).draft != "":
         if not patience.left():
             message = f"nothing was sent: {driver.pin.pane_id} holds a draft, or shows no input"
-            raise Refused._showing(message, "\n".join(driver.rows(core)), "not_ready")
+            raise Refused._showing(message, "\n".join(driver.screen(core).rows), "not_ready")
         time.sleep(0.02)
 
 
 def _give_directly(
-    core: Client, driver: Driver, look: Look, order: messages.Begin
+    core: Client, driver: Driver, lock: InputLock, look: Look, order: messages.Begin
 ) -> TurnStart | None:
     channel = require_channel(core, driver.pin, look, "this prompt")
     if driver.kind.takes_prompts_through_input:
@@ -171,9 +156,9 @@ def _give_directly(
     seen_at = time.monotonic()
 
     def press_enter() -> None:
-        if time.monotonic() > seen_at + _FRESH and not driver.draft(core):
+        if time.monotonic() > seen_at + _FRESH and not driver.screen(core).draft:
             raise Refused(f"nothing was sent: {driver.pin.pane_id} shows no input", "not_ready")
-        press(core, driver.pin, "Enter")
+        press(core, driver.pin, lock, "Enter")
 
     if not isinstance(found := channel.act(order, None, press_enter), messages.Found):
         return None
@@ -208,13 +193,13 @@ def give_prompt(
         if not (lock.is_held and is_idle(pin, look)):
             return None
         if look.channel is not None:
-            return _give_directly(core, driver, look, messages.Begin(text, id))
+            return _give_directly(core, driver, lock, look, messages.Begin(text, id))
         keystrokes = _keystrokes_for(text, driver.kind)
         if giving.settle_last():
             return None
         offset = driver.latest.offset if driver.latest else 0
         delivery = Delivery(escaped(id or ""), digest(text), look.record.session_id, offset)
-        return giving.give(keystrokes, delivery)
+        return giving.give(lock, keystrokes, delivery)
 
 
 def _same_text(earlier: Delivery | None, text: str, start: TurnStart) -> TurnStart:

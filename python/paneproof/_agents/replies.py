@@ -9,20 +9,19 @@ from contextlib import suppress
 from paneproof._agents import requests
 from paneproof._agents.channel import messages
 from paneproof._agents.driver import Driver, Look, driver_of
-from paneproof._agents.menus import menu_in
 from paneproof._agents.requests import Response
+from paneproof._agents.screens import press
 from paneproof._agents.turns import TurnStart, direct_start, latest_start
 from paneproof._agents.waits import (
     RECORDING,
     lock_input,
-    press,
     require_channel,
     time_to_type,
     until,
 )
 from paneproof._backend.steps import step
 from paneproof._backend.waiting import Deadline, drive
-from paneproof._native import Client
+from paneproof._native import Client, InputLock
 from paneproof._values.agent import Request
 from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, WaitTimeout
 from paneproof._values.pin import Pin
@@ -76,6 +75,7 @@ def _is_shown(request: Request, look: Look) -> bool:
 def _key_for(
     core: Client,
     driver: Driver,
+    lock: InputLock,
     reply: tuple[Request, Response],
     deadline: Deadline,
     since: float,
@@ -96,7 +96,7 @@ def _key_for(
             return keys[0]
         if not has_moved:
             has_moved = True
-            press(core, pin, *keys)
+            press(core, pin, lock, *keys)
         return None
 
     try:
@@ -129,15 +129,15 @@ def _dismiss(core: Client, driver: Driver, request: Request, deadline: Deadline)
 
     def comes_to(has_menu: bool) -> bool:
         patience = Deadline(_LEAVING)
-        while (menu_in(driver.rows(core)) is not None) != has_menu:
+        while (driver.screen(core).menu is not None) != has_menu:
             if not patience.left():
                 return False
             time.sleep(0.01)
         return True
 
-    with lock_input(core, driver.pin, deadline):
+    with lock_input(core, driver.pin, deadline) as lock:
         if comes_to(has_menu=True) and _is_shown(request, driver.look(core)):
-            press(core, driver.pin, "Escape")
+            press(core, driver.pin, lock, "Escape")
             comes_to(has_menu=False)
 
 
@@ -167,13 +167,13 @@ def _answer_on_screen(
     core: Client, driver: Driver, request: Request, response: Response, deadline: Deadline
 ) -> TurnStart | None:
     pin, asked_at = driver.pin, time.monotonic()
-    with lock_input(core, pin, deadline):
+    with lock_input(core, pin, deadline) as lock:
         since = time.monotonic() if time.monotonic() > asked_at + _CONTENDED else 0
-        key = _key_for(core, driver, (request, response), deadline, since)
+        key = _key_for(core, driver, lock, (request, response), deadline, since)
         record, start = driver.last_record, None
         if record and (driver.open_turn() or request.kind != "dialog"):
             start = latest_start(core, driver, record)
-        press(core, pin, key)
+        press(core, pin, lock, key)
 
         def is_taken(look: Look) -> bool | None:
             return None if _is_shown(request, look) else True

@@ -11,7 +11,7 @@ import msgspec
 from paneproof._agents.channel.messages import request_id
 from paneproof._agents.entries import Asked, RequestKind, ToolCall
 from paneproof._agents.kind import Kind
-from paneproof._agents.menus import Menu, squeezed
+from paneproof._agents.screens import Menu, squeezed
 from paneproof._values.agent import Question, Request
 from paneproof._values.errors import InvalidInput
 

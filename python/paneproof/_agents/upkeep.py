@@ -36,7 +36,7 @@ def compact_conversation(core: Client, pin: Pin, timeout: float | None) -> None:
 def clear_conversation(core: Client, pin: Pin, timeout: float | None) -> None:
     """Have an idle agent start a new conversation."""
     driver, deadline = driver_of(pin), time_to_type(timeout)
-    with lock_input(core, pin, deadline):
+    with lock_input(core, pin, deadline) as lock:
         channel = require_channel(core, pin, before := driver.look(core), "clear")
         if not is_idle(pin, before):
             raise Refused("nothing was done: the agent is not idle", "not_ready")
@@ -45,7 +45,7 @@ def clear_conversation(core: Client, pin: Pin, timeout: float | None) -> None:
         else:
             # An interface takes no such command while it is still drawing the last answer.
             drive(wait_idle(core, pin, _DRAWN, deadline.left()))
-            type_command(core, driver, driver.kind.clearing, deadline)
+            type_command(core, driver, lock, driver.kind.clearing, deadline)
 
         def is_new(look: Look) -> bool | None:
             return look.status.session_id != before.status.session_id or None

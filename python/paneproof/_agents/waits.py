@@ -43,11 +43,6 @@ def lock_input(core: Client, pin: Pin, deadline: Deadline) -> closing[InputLock]
     return closing(lock)
 
 
-def press(core: Client, pin: Pin, *keys: str) -> None:
-    """The agent has shown what runs in the pane, so typing has no terms of its own."""
-    core.press(pin, keys, {"expected": [], "witnesses": []})
-
-
 def require_channel(core: Client, pin: Pin, look: Look, purpose: str) -> Channel:
     """The channel of an occupant that is still the pin's."""
     core.require_live(pin, pid=None, owner=None)

@@ -206,7 +206,7 @@ def submit(
     """Give a prompt."""
     seconds = (Deadline(timeout).timeout,) * 2
     return core.submit(
-        hub(), pin, text, typing, judges={"is_ready": ready and ready.search}, timeouts=seconds
+        hub(), pin, text, typing, ready=ready.search if ready else None, timeouts=seconds
     )
 
 

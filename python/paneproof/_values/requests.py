@@ -1,6 +1,6 @@
 """What the core is asked to do, as it takes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
 from paneproof._values.pin import Path, Pin
@@ -53,17 +53,6 @@ class Typing(TypedDict):
     bracketed: NotRequired[bool]
     always_bracketed: NotRequired[bool]
     strips_controls: NotRequired[bool]
-    is_in_pieces: NotRequired[bool]
-
-
-class Judges(TypedDict):
-    """What a `submit` asks its caller, who may know more than the screen shows."""
-
-    is_ready: Callable[[str], object] | None
-    """Given the screen, and then the text before the cursor."""
-    is_empty: NotRequired[Callable[[str], bool]]
-    """Given the text before the cursor."""
-    is_taken: NotRequired[Callable[[str], bool]]
 
 
 class Job(TypedDict):

@@ -2,8 +2,8 @@
 //!
 //! Every decision of paneproof is made here; the Python and C interfaces only translate. Each module
 //! imports only from those before it in this order, which `docs/design.md` explains: `text`, `fault`,
-//! `limits`, `os`, `tmux`, `identity`, `proof`, `family`, `output`, `wait`, `watcher`, `input`, `kill`,
-//! `panes`, `spawn`, `aliases`.
+//! `limits`, `os`, `tmux`, `identity`, `proof`, `family`, `screen`, `output`, `wait`, `watcher`,
+//! `input`, `kill`, `panes`, `spawn`, `aliases`.
 
 pub mod aliases;
 pub mod family;
@@ -16,6 +16,7 @@ pub mod os;
 pub mod output;
 pub mod panes;
 pub mod proof;
+pub mod screen;
 pub mod spawn;
 mod text;
 pub mod tmux;

@@ -2,14 +2,15 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use paneproof_core::family::Reach;
 use paneproof_core::identity::{Founder, Pin, Seal};
-use paneproof_core::input::{Brackets, Typing};
+use paneproof_core::input::{self, Brackets, Typing};
 use paneproof_core::kill::{Debt, Job};
 use paneproof_core::os::{Stored, seconds};
 use paneproof_core::proof::{Error, Result};
+use paneproof_core::screen;
 use paneproof_core::spawn::{Place, Program, Respawn, Spawn};
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
@@ -208,8 +209,6 @@ pub struct TypingOptions {
     always_bracketed: bool,
     #[pyo3(default)]
     strips_controls: bool,
-    #[pyo3(default)]
-    pub is_in_pieces: bool,
     expected: Vec<String>,
     witnesses: Vec<PinArgument>,
 }
@@ -228,17 +227,56 @@ impl TryFrom<TypingOptions> for Typing {
             strips_controls: given.strips_controls,
             expected: given.expected,
             witnesses: pins(given.witnesses),
+            lock: None,
         })
     }
 }
 
-/// The callables that a `submit` asks.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Judges {
-    pub is_ready: Option<Py<PyAny>>,
-    #[pyo3(default)]
-    pub is_empty: Option<Py<PyAny>>,
-    #[pyo3(default)]
-    pub is_taken: Option<Py<PyAny>>,
+impl TypingOptions {
+    /// The options of a call that types under `lock`, or takes its own if that is `None`.
+    pub fn under(self, lock: Option<&InputLock>) -> Result<Typing> {
+        let not_held = || Error::Invalid("nothing was typed: the input lock is not held".into());
+        let lock = lock.map(|it| it.slot().clone().ok_or_else(not_held)).transpose()?;
+        Ok(Typing { lock, ..self.try_into()? })
+    }
+}
+
+/// A pane's input lock, until it is closed. Its Python methods are in `input`.
+#[pyclass(frozen, module = "paneproof._native")]
+pub struct InputLock(pub Mutex<Option<input::InputLock>>);
+
+impl InputLock {
+    pub fn slot(&self) -> MutexGuard<'_, Option<input::InputLock>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[pyclass(frozen, module = "paneproof._native")]
+pub struct InputStyle(pub screen::InputStyle);
+
+#[pymethods]
+impl InputStyle {
+    #[new]
+    #[pyo3(signature = (
+        *, marker, mode_markers="", rule=None, hints=vec![], always_hints=false,
+        startup_notices=vec![]
+    ))]
+    fn new(
+        marker: char,
+        mode_markers: &str,
+        rule: Option<char>,
+        hints: Vec<(String, String)>,
+        always_hints: bool,
+        startup_notices: Vec<String>,
+    ) -> Self {
+        let mode_markers = mode_markers.chars().collect();
+        Self(screen::InputStyle {
+            marker,
+            mode_markers,
+            rule,
+            hints,
+            always_hints,
+            startup_notices,
+        })
+    }
 }

@@ -21,7 +21,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use crate::arguments::{
-    Fields, JobOptions, Judges, PinArgument, RespawnOptions, SpawnOptions, TypingOptions, pins,
+    Fields, InputLock, InputStyle, JobOptions, PinArgument, RespawnOptions, SpawnOptions,
+    TypingOptions, pins,
 };
 use crate::callbacks::{self, Journal};
 use crate::classes::build;
@@ -289,52 +290,46 @@ impl Client {
         detached(py, || input::send(&self.core, &pin.0, text, &typing.try_into()?))
     }
 
+    #[pyo3(signature = (pin, keys, typing, *, lock=None))]
     fn press(
         &self,
         py: Python<'_>,
         pin: PinArgument,
         keys: Vec<String>,
         typing: TypingOptions,
+        lock: Option<&InputLock>,
     ) -> PyResult<()> {
-        detached(py, || input::press(&self.core, &pin.0, &keys, &typing.try_into()?))
+        detached(py, || input::press(&self.core, &pin.0, &keys, &typing.under(lock)?))
     }
 
-    #[pyo3(signature = (hub, pin, text, typing, *, judges, timeouts))]
+    #[pyo3(signature = (
+        hub, pin, text, typing, *, timeouts, ready=None, style=None, in_pieces=false, lock=None
+    ))]
     fn submit<'py>(
         &self,
         hub: &Bound<'py, Hub>,
         pin: PinArgument,
         text: &str,
         typing: TypingOptions,
-        judges: Judges,
         timeouts: (f64, f64),
+        ready: Option<Py<PyAny>>,
+        style: Option<&InputStyle>,
+        in_pieces: bool,
+        lock: Option<&InputLock>,
     ) -> Value<'py> {
         let (py, hub) = (hub.py(), &hub.get().0);
-        let is_in_pieces = typing.is_in_pieces;
         let receipt = detached(py, || {
-            let [mut is_ready, mut is_empty, mut is_taken] =
-                [judges.is_ready, judges.is_empty, judges.is_taken]
-                    .map(|it| it.map(callbacks::readiness));
-            let is_empty = is_empty.as_mut().map(|it| it as _);
-            let is_taken = is_taken.as_mut().map(|it| it as _);
-            let (is_ready, timeout) =
-                (is_ready.as_mut().map(|it| it as _), seconds("timeout", timeouts.0)?);
-            let patience = seconds("timeout", timeouts.1)?;
-            input::submit(
-                &self.core,
-                hub,
-                &pin.0,
-                Prompt {
-                    text,
-                    is_ready,
-                    is_empty,
-                    is_taken,
-                    is_in_pieces,
-                    timeout,
-                    patience,
-                    typing: typing.try_into()?,
-                },
-            )
+            let mut is_ready = ready.map(callbacks::readiness);
+            let prompt = Prompt {
+                text,
+                is_ready: is_ready.as_mut().map(|it| it as _),
+                style: style.map(|it| &it.0),
+                is_in_pieces: in_pieces,
+                timeout: seconds("timeout", timeouts.0)?,
+                patience: seconds("timeout", timeouts.1)?,
+                typing: typing.under(lock)?,
+            };
+            input::submit(&self.core, hub, &pin.0, prompt)
         })?;
         Ok(build!(
             py,

@@ -7,29 +7,26 @@ use paneproof_core::os::seconds;
 use paneproof_core::proof;
 use pyo3::prelude::*;
 
-use crate::arguments::{PinArgument, pins};
+use crate::arguments::{InputLock, PinArgument, pins};
 use crate::client::Client;
 use crate::error::detached;
 use crate::values::{self, Value};
-
-#[pyclass(module = "paneproof._native")]
-pub struct InputLock(Option<input::InputLock>);
 
 #[pymethods]
 impl InputLock {
     #[new]
     fn new(py: Python<'_>, client: &Client, pin: PinArgument, patience: f64) -> PyResult<Self> {
         let take = || input::InputLock::within(&client.core, &pin.0, seconds("timeout", patience)?);
-        detached(py, take).map(Self)
+        Ok(Self(detached(py, take)?.into()))
     }
 
     #[getter]
     fn is_held(&self) -> bool {
-        self.0.is_some()
+        self.slot().is_some()
     }
 
-    fn close(&mut self) {
-        self.0 = None;
+    fn close(&self) {
+        *self.slot() = None;
     }
 }
 

@@ -15,6 +15,7 @@ mod input;
 mod jsonc;
 mod observer;
 mod process;
+mod screen;
 mod slots;
 mod snapshot;
 mod unguarded;
@@ -42,6 +43,8 @@ mod _native {
     use crate::aliases::Aliases;
     use crate::arguments::{Fields, PinArgument, stored};
     #[pymodule_export]
+    use crate::arguments::{InputLock, InputStyle};
+    #[pymodule_export]
     use crate::classes::register;
     #[pymodule_export]
     use crate::client::Client;
@@ -51,13 +54,15 @@ mod _native {
     #[pymodule_export]
     use crate::hub::{Bell, FileWatch, Hub};
     #[pymodule_export]
-    use crate::input::{InputLock, RunningCommand};
+    use crate::input::RunningCommand;
     #[pymodule_export]
     use crate::jsonc::{with_value, without_comments};
     #[pymodule_export]
     use crate::observer::Observer;
     #[pymodule_export]
     use crate::process::{SystemProcess, end_with_parent, peer_of};
+    #[pymodule_export]
+    use crate::screen::read_screen;
     #[pymodule_export]
     use crate::snapshot::{Inventory, Snapshot};
     #[pymodule_export]

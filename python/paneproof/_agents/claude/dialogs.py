@@ -12,25 +12,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paneproof._agents.entries import ToolCall
-from paneproof._agents.menus import FAINT, Bearing, Menu, spells, squeezed
+from paneproof._agents.screens import InputStyle, Match, Menu, spells, squeezed
 
 FILE_TOOLS = {"Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
 _FILE_QUESTION = re.compile(
     r"Doyouwantto(?:create|overwrite|makethiseditto|\w+?thiscell(?:into|from))(.*)\?"
 )
-_HINT = re.compile(rf'.?{FAINT}[\s{FAINT}]*|Try ".*"')
-"""The cursor may stand on a hint's first letter. Without colours, only its words tell it."""
+INPUT_STYLE = InputStyle(marker="❯", mode_markers="!", rule="─", hints=[('Try "', '"')])
 
 
 def _rules(rows: Sequence[str], letter: str) -> list[int]:
     return [at for at, row in enumerate(rows) if row.startswith(letter * 3)]
 
 
-def match(menu: Menu, call: ToolCall, folder: Path | None) -> Bearing:
-    """How a dialog bears on a call."""
+def match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
+    """Return how well a dialog matches a call."""
     if not menu.key_to_allow_once():
         is_asking = "questions" in call.input or call.tool.endswith("PlanMode")
-        return Bearing.POSSIBLE if is_asking else Bearing.NONE
+        return Match.POSSIBLE if is_asking else Match.NONE
     top = max(_rules(menu.above, "─"), default=-1)
     rows = menu.above[top + 1 :]
     dashes = _rules(rows, "╌")
@@ -43,47 +42,32 @@ def match(menu: Menu, call: ToolCall, folder: Path | None) -> Bearing:
     if isinstance(path := call.input.get(FILE_TOOLS.get(call.tool, "")), str):
         return _match_file(path, file[1], heading, folder) if file else _unless(is_about_command)
     if file:
-        return Bearing.NONE
+        return Match.NONE
     if call.tool == "Bash" and isinstance(command, str):
         if subject is None:
-            return Bearing.PARTIAL
+            return Match.PARTIAL
         if all(row.startswith(" │") for row in subject):
             subject = tuple(row.removeprefix(" │") for row in subject)
-        return Bearing.EXACT if spells(subject, command) else Bearing.NONE
+        return Match.EXACT if spells(subject, command) else Match.NONE
     if call.tool == "WebFetch" and subject is not None:
         is_shown = spells(subject, f"url: {url} prompt: {call.input.get('prompt')}")
-        return Bearing.EXACT if is_shown else _unless(is_about_command)
+        return Match.EXACT if is_shown else _unless(is_about_command)
     return _unless(is_about_command)
 
 
-def _unless(is_about_another_tool: bool) -> Bearing:
-    return Bearing.NONE if is_about_another_tool else Bearing.POSSIBLE
+def _unless(is_about_another_tool: bool) -> Match:
+    return Match.NONE if is_about_another_tool else Match.POSSIBLE
 
 
-def _match_file(
-    path: str, name: str, heading: Sequence[str] | None, folder: Path | None
-) -> Bearing:
+def _match_file(path: str, name: str, heading: Sequence[str] | None, folder: Path | None) -> Match:
     """The question names the file. The heading has its path, unless that has scrolled away."""
     if squeezed(os.path.basename(path)) != name:
-        return Bearing.NONE
+        return Match.NONE
     if heading is None or folder is None:
-        return Bearing.EXACT
+        return Match.EXACT
     shown = squeezed("".join(heading[1:]))
     paths = path, os.path.relpath(folder / path, folder)
-    return Bearing.EXACT if shown in map(squeezed, paths) else Bearing.POSSIBLE
-
-
-def draft_in(rows: Sequence[str]) -> str | None:
-    """The input stands between the two lowest rules."""
-    rules = _rules(rows, "─")
-    if len(rules) < 2 or not (typed := rows[rules[-2] + 1 : rules[-1]]):
-        return None
-    if typed[0].startswith("!"):
-        return "\n".join(typed)
-    if not typed[0].startswith(("❯", FAINT)):
-        return None
-    text = "\n".join([typed[0][2:], *typed[1:]])
-    return "" if _HINT.fullmatch(text) else text
+    return Match.EXACT if shown in map(squeezed, paths) else Match.POSSIBLE
 
 
 def has_queue(rows: Sequence[str]) -> bool:

@@ -11,16 +11,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paneproof._agents.entries import ToolCall
-from paneproof._agents.menus import FAINT, Bearing, Menu, spells
+from paneproof._agents.screens import InputStyle, Match, Menu, spells
 
 _ABOUT_COMMAND = "Would you like to run"
 _ABOUT_EDITS = "Would you like to make"
+INPUT_STYLE = InputStyle(
+    marker="›", mode_markers="!", always_hints=True, startup_notices=["Waiting for startup"]
+)
 
 
-def match(menu: Menu, call: ToolCall, _: Path | None) -> Bearing:
-    """How a dialog bears on a call."""
+def match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
+    """Return how well a dialog matches a call."""
     if not menu.key_to_allow_once():
-        return Bearing.POSSIBLE if "cmd" not in call.input else Bearing.NONE
+        return Match.POSSIBLE if "cmd" not in call.input else Match.NONE
     rows = [row.strip() for row in menu.above if row.strip()]
     questions = [
         at for at, row in enumerate(rows) if row.startswith((_ABOUT_COMMAND, _ABOUT_EDITS))
@@ -28,29 +31,17 @@ def match(menu: Menu, call: ToolCall, _: Path | None) -> Bearing:
     command = call.input.get("cmd", call.input.get("command"))
     is_patch = any("*** Begin Patch" in str(value) for value in call.input.values())
     if len(questions) != 1:
-        return Bearing.PARTIAL if isinstance(command, str) else Bearing.POSSIBLE
+        return Match.PARTIAL if isinstance(command, str) else Match.POSSIBLE
     rows = rows[questions[0] :]
     if rows[0].startswith(_ABOUT_EDITS):
-        return Bearing.POSSIBLE if is_patch else Bearing.NONE
+        return Match.POSSIBLE if is_patch else Match.NONE
     if not isinstance(command, str):
         # A script runs its commands under its own call. Any other tool runs none.
-        return Bearing.POSSIBLE if "input" in call.input else Bearing.NONE
+        return Match.POSSIBLE if "input" in call.input else Match.NONE
     starts = [at for at, row in enumerate(rows) if row.startswith("$ ")]
     if len(starts) != 1 or rows[-1].startswith("[…"):
-        return Bearing.PARTIAL
-    return Bearing.EXACT if spells(rows[starts[0] :], f"$ {command.strip()}") else Bearing.NONE
-
-
-def draft_in(rows: Sequence[str]) -> str | None:
-    """The input is the lowest row with its marker, and shows a hint whenever it is empty."""
-    if any("Waiting for startup" in row for row in rows):
-        return None
-    first = max((at for at, row in enumerate(rows) if row.startswith(("›", "!"))), default=None)
-    if first is None:
-        return None
-    if rows[first].startswith(f"› {FAINT}"):
-        return ""
-    return "\n".join(rows[first:]).removeprefix("› ").partition("\n\n")[0] or "\n"
+        return Match.PARTIAL
+    return Match.EXACT if spells(rows[starts[0] :], f"$ {command.strip()}") else Match.NONE
 
 
 def has_queue(rows: Sequence[str]) -> bool:

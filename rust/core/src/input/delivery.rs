@@ -2,17 +2,17 @@
 //!
 //! The first Enter is pressed once the text has stood still where the empty input was.
 //! A paste that a program has read and dropped, as some do while they start, is made again.
-//! Another is pressed only if the program has redrawn since, and left the text, the cursor and all
-//! below them as they were.
+//! Another Enter is pressed only if the program has redrawn since, and left the text, the cursor
+//! and all below them as they were.
 //! The text counts as taken when the program lets go of the terminal, when the input is empty again,
 //! or when output or a new prompt follows the text.
 //! Any other screen is doubt, and doubt only waits.
 
 use std::time::Duration;
 
-use super::editor::{Input, Layout, Standing, is_below_its_like};
-use super::question;
-use super::view::{Span, View, essence};
+use crate::screen::editor::{Input, Layout, Standing, is_below_its_like};
+use crate::screen::question;
+use crate::screen::view::{Span, View, essence, indented};
 
 /// Some editors take an Enter that comes within some tens of milliseconds of a paste for a part of it.
 pub(super) const SETTLING: Duration = Duration::from_millis(60);
@@ -110,7 +110,12 @@ impl<'a> Delivery<'a> {
         })
     }
 
-    /// Call this when a look has failed, since anything may have become of the text meanwhile.
+    /// Whether the latest screen showed the text in the input, however old that screen is.
+    pub fn shows_text(&self) -> bool {
+        self.seen.is_some()
+    }
+
+    /// Call this when a capture has failed, since anything may have become of the text meanwhile.
     pub fn note_outage(&mut self) {
         self.seen = None;
     }
@@ -199,7 +204,7 @@ impl<'a> Delivery<'a> {
 
     /// Whether `row` may be a later line of the input, in which the text stood as in `span`.
     fn continues(&self, span: &Span, view: &View, row: usize) -> bool {
-        let (start, text) = question::indented(&view.rows[row]);
+        let (start, text) = indented(&view.rows[row]);
         let is_gutter = |gutter: &String| !gutter.is_empty() && essence(text).starts_with(gutter);
         text.is_empty()
             || (start > 0 && start == self.before.column)

@@ -4,10 +4,9 @@
 //! arrival, and waits until no earlier one is locked. Two can still arrive together, so it then
 //! locks the range's first byte, and has the input if nobody else has locked that too.
 
-use std::cell::RefCell;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::identity::Pin;
@@ -15,16 +14,14 @@ use crate::os::{ByteLocks, Deadline};
 use crate::proof::{Client, Error, Refusal, Result};
 use crate::text::digest;
 
-thread_local! {
-    /// The locks that this thread has taken, each by the start of its range.
-    static TAKEN: RefCell<Vec<(i64, Weak<ByteLocks>)>> = const { RefCell::new(Vec::new()) };
-}
-
-/// While this lives, only its thread can type into the pane.
+/// While this or a clone of it lives, only a call that is given it can type into the pane.
 ///
-/// That thread may take it again, so a caller can look, decide and type under one lock.
+/// So a caller can read the screen, decide and type under one lock, on any of its threads.
+#[derive(Clone)]
 pub struct InputLock {
-    _locks: Option<Arc<ByteLocks>>,
+    /// The start of the pane's range of bytes.
+    start: i64,
+    locks: Option<Arc<ByteLocks>>,
 }
 
 impl InputLock {
@@ -38,20 +35,29 @@ impl InputLock {
         Self::by(client, pin, deadline)?.ok_or_else(|| Error::refused(Refusal::NotReady, pin, why))
     }
 
+    /// Returns the lock that the caller holds, or waits for a new one if it holds none.
+    pub(super) fn held_or_taken(
+        held: Option<&Self>,
+        client: &Client,
+        pin: &Pin,
+        deadline: Deadline,
+    ) -> Result<Self> {
+        let Some(held) = held else { return Self::take(client, pin, deadline) };
+        if held.start == range_start(client, pin) && held.locks.iter().all(|it| it.are_ours()) {
+            return Ok(held.clone());
+        }
+        let why = "nothing was typed: the input lock belongs to another pane or process";
+        Err(Error::refused(Refusal::NotReady, pin, why))
+    }
+
     /// Where the folder cannot be locked, this returns at once with a lock that excludes nobody.
     fn by(client: &Client, pin: &Pin, deadline: Deadline) -> Result<Option<Self>> {
-        let address = &client.settings.address;
-        let name = address.path().file_name().unwrap_or_default().as_bytes();
-        let pane = pin.target().map_or(0, |id| id.0);
-        let start = i64::from(((digest(&[name]) >> 32) as u32 ^ pane) % (1 << 30)) << 32;
-        if let Some(locks) = already_taken(start) {
-            return Ok(Some(Self { _locks: Some(locks) }));
-        }
+        let (address, start) = (&client.settings.address, range_start(client, pin));
         let arrival = UNIX_EPOCH.elapsed().map_or(0, |now| (now.as_micros() / 64) as u32);
         let ticket = start + 1 + i64::from(arrival % u32::MAX);
 
         let locks = ByteLocks::on(&address.folder()).and_then(|it| it.add(ticket).and(Ok(it)));
-        let Ok(locks) = locks.map(Arc::new) else { return Ok(Some(Self { _locks: None })) };
+        let Ok(locks) = locks.map(Arc::new) else { return Ok(Some(Self { start, locks: None })) };
         let is_first = || -> io::Result<bool> {
             if locks.has_rival(start + 1..ticket)? {
                 return Ok(false);
@@ -63,14 +69,12 @@ impl InputLock {
         if !deadline.try_until(|| is_first().map_err(Error::from))? {
             return Ok(None);
         }
-        TAKEN.with_borrow_mut(|taken| taken.push((start, Arc::downgrade(&locks))));
-        Ok(Some(Self { _locks: Some(locks) }))
+        Ok(Some(Self { start, locks: Some(locks) }))
     }
 }
 
-fn already_taken(start: i64) -> Option<Arc<ByteLocks>> {
-    TAKEN.with_borrow_mut(|taken| {
-        taken.retain(|(_, locks)| locks.upgrade().is_some_and(|it| it.are_ours()));
-        taken.iter().find(|(it, _)| *it == start)?.1.upgrade()
-    })
+fn range_start(client: &Client, pin: &Pin) -> i64 {
+    let name = client.settings.address.path().file_name().unwrap_or_default().as_bytes();
+    let pane = pin.target().map_or(0, |id| id.0);
+    i64::from(((digest(&[name]) >> 32) as u32 ^ pane) % (1 << 30)) << 32
 }

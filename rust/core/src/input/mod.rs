@@ -3,25 +3,22 @@
 //! - `lock` keeps callers apart, `paste` is one guarded paste, and `keys` names keys.
 //! - `send` types with no evidence. `foreground` says which program would get it.
 //! - `submit` pastes a `text`. `opening` decides when it may, and `delivery` what follows.
-//!   They see a screen as a `view`, with an `editor` or a `question` on it. `searches` lets tmux
-//!   check that screen again, and `note` is the tag by which a retry finds a cut-off paste.
+//!   `searches` lets tmux check the screen again, and `note` is the tag by which a retry finds a
+//!   paste that was cut off.
 //! - `shell` runs a command in a shell.
 
 mod delivery;
-mod editor;
 mod foreground;
 mod keys;
 mod lock;
 mod note;
 mod opening;
 mod paste;
-mod question;
 mod searches;
 mod send;
 mod shell;
 mod submit;
 mod text;
-mod view;
 
 pub use lock::InputLock;
 pub use opening::Readiness;

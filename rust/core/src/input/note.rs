@@ -2,9 +2,9 @@
 //!
 //! tmux writes it in the same step as the paste or the Enter. It holds a digest, and never the text.
 
-use super::editor::{Input, Layout, is_note};
-use super::view::{View, essence, is_sure_to_show};
 use crate::identity::{Pin, tag};
+use crate::screen::editor::{Input, Layout, is_note};
+use crate::screen::view::{View, essence, is_sure_to_show};
 use crate::text::digest;
 use crate::tmux::{Command, PaneId, option};
 

@@ -2,17 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use super::editor::{Input, Layout};
 use super::note::DeliveryTag;
-use super::view::{View, essence};
 use crate::proof::Result;
+use crate::screen::editor::{Input, Layout};
+use crate::screen::view::{View, essence};
 
 /// How long a program may take to draw its first prompt, or a paste that is on its way to show.
 pub(super) const SLOW_DRAWING: Duration = Duration::from_secs(1);
 /// How long a program may pause within its prompt. Python with `-u` draws it a character at a time.
 const STUTTER: Duration = Duration::from_millis(250);
 
-/// Given the text of a screen, or of one row.
+/// Searches the text of a screen, or of one row, for the caller's `ready` pattern.
 pub type Readiness<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
 
 /// What a screen allows, before the paste.
@@ -25,10 +25,9 @@ pub(super) enum Opening {
     Closed(&'static str),
 }
 
-/// Judges the screens of one `submit`, with its caller's help.
+/// Judges the screens of one `submit`, with its caller's `ready` pattern if there is one.
 pub(super) struct InputJudge<'a> {
     pub is_ready: Option<Readiness<'a>>,
-    pub is_empty: Option<Readiness<'a>>,
     pub has_many_lines: bool,
     /// The row and column of an editor's cursor, and when it was first seen there.
     pub cursor: Option<((usize, usize), Instant)>,
@@ -51,11 +50,6 @@ impl InputJudge<'_> {
     ) -> Result<std::result::Result<Input, &'static str>> {
         let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
         let (before, _) = view.at_cursor();
-        if let Some(is_empty) = &mut self.is_empty
-            && !is_empty(before.as_bytes())?
-        {
-            return Ok(Err("its input holds a draft, or is not on show"));
-        }
         let is_vouched = match &mut self.is_ready {
             Some(is_ready) => match is_ready(screen)? {
                 true if essence(&before).is_empty() => is_blank || view.is_alternate,

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use super::foreground::Foreground;
-use super::view::View;
 use crate::os::{LONGEST_LINE, TerminalState};
 use crate::proof::{Bound, Demand, Error, Guard, Prover, Refusal, Result, Script};
+use crate::screen::view::View;
 use crate::tmux::Command;
 use crate::tmux::rows::release;
 
@@ -28,11 +28,11 @@ pub(super) struct Paste<'a> {
     pub brackets: Brackets,
     /// One of these must be in the foreground, unless there are none.
     pub expected: &'a [String],
-    pub errand: Option<&'a Errand<'a>>,
+    pub screen_guard: Option<&'a ScreenGuard<'a>>,
 }
 
 /// What goes with a paste that was decided on from a screen. Such a paste never ends a mode.
-pub(super) struct Errand<'a> {
+pub(super) struct ScreenGuard<'a> {
     /// Formats, each with the value that it must still have.
     pub facts: Vec<(String, String)>,
     /// These run in the same step.
@@ -47,7 +47,7 @@ pub(super) struct Piece<'a> {
     pub is_paste: bool,
 }
 
-impl Errand<'_> {
+impl ScreenGuard<'_> {
     /// The cursor must still be where `view` has it, and be shown or not.
     pub fn at_cursor(view: &View, afterwards: Vec<Command>) -> Self {
         let cursor = format!("{}/{}/{}", view.column, view.row, u8::from(view.shows_cursor));
@@ -127,7 +127,10 @@ impl Paste<'_> {
                 let command = (!self.expected.is_empty()).then_some(&command[..]);
                 let terms = Conditions { command, escapes_controls: release(&version)? >= (3, 7) };
                 // A mode has a screen of its own, which hides whether the program wants brackets.
-                if modes != b"0" && self.brackets == Brackets::IfAsked && self.errand.is_none() {
+                if modes != b"0"
+                    && self.brackets == Brackets::IfAsked
+                    && self.screen_guard.is_none()
+                {
                     let mut script = Script::new()?;
                     let leave = Command::new("copy-mode").arg("-q").target(bound.target.id);
                     script.guarded(&terms.guard(&bound), &[leave], &[])?;
@@ -159,11 +162,11 @@ impl Paste<'_> {
     fn attempt(self, prover: &Prover<'_>, bound: &Bound, terms: &Conditions<'_>) -> Result<bool> {
         let (mut script, id) = (Script::new()?, bound.target.id);
         let (occupant, mut guard) = (terms.guard(bound), terms.guard(bound));
-        let pieces = self.errand.map_or(&[][..], |it| it.pieces);
+        let pieces = self.screen_guard.map_or(&[][..], |it| it.pieces);
         if self.brackets == Brackets::IfAsked || pieces.iter().any(|it| it.is_paste) {
             guard = guard.require("#{pane_in_mode}", "0");
         }
-        for (format, value) in self.errand.iter().flat_map(|it| &it.facts) {
+        for (format, value) in self.screen_guard.iter().flat_map(|it| &it.facts) {
             guard = guard.require(format, value);
         }
         // A named buffer never becomes the user's top one, and never pushes theirs out.
@@ -185,7 +188,7 @@ impl Paste<'_> {
             script.buffers.push((name(0), bracketed.as_deref().unwrap_or(self.bytes)));
             action.push(paste(0, self.brackets == Brackets::IfAsked));
         }
-        action.extend(self.errand.iter().flat_map(|it| it.afterwards.clone()));
+        action.extend(self.screen_guard.iter().flat_map(|it| it.afterwards.clone()));
         for (piece, number) in pieces.iter().zip(1..) {
             script.buffers.push((name(number), piece.text.as_bytes()));
             // A hook on the command before may have let the pane change hands.

@@ -1,7 +1,7 @@
 //! Searches of a screen that tmux can repeat in a guard, where no cursor shows a change. Pure.
 
-use super::question::MARKERS;
-use super::view::{View, is_frame};
+use crate::screen::menu::MARKERS;
+use crate::screen::view::{View, is_frame};
 
 /// A regular expression that holds nothing on which a format could act, and the number of the
 /// first row that matches it, from 1. That is 0 if there is none.
@@ -21,7 +21,7 @@ pub(super) fn for_input(view: &View, row: usize) -> Vec<Search> {
         let fits = |own| letters.next().is_some_and(|it| own == '.' || own == it);
         pattern.chars().all(fits).then(|| letters.next())
     };
-    // Cruder than `question::is_menu_item`, since it must agree with the expression that tmux gets.
+    // Cruder than `menu::is_item`, since it must agree with the expression that tmux gets.
     let has_marked_item = |row: &str| {
         let mut rests = row.split(MARKERS).skip(1).map(str::as_bytes);
         rests.any(|it| matches!(it, [b' ', b'0'..=b'9', b'.', ..]))

@@ -12,7 +12,7 @@ use crate::proof::{Bound, Client, Demand, Error, Prover, Result};
 use crate::tmux::without_nul;
 
 /// How [`send`] and [`press`] type.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Typing {
     /// The time between the text and its Enter, or between keys. With none, there is no Enter, and
     /// the keys go together.
@@ -25,6 +25,8 @@ pub struct Typing {
     pub expected: Vec<String>,
     /// Pins that must be live.
     pub witnesses: Vec<Pin>,
+    /// The pane's input lock, if the caller holds it. Otherwise the call takes it.
+    pub lock: Option<InputLock>,
 }
 
 impl Typing {
@@ -43,7 +45,7 @@ impl Typing {
     }
 
     pub(super) fn paste<'a>(&'a self, text: &'a str, brackets: Brackets) -> Paste<'a> {
-        Paste { bytes: text.as_bytes(), brackets, expected: &self.expected, errand: None }
+        Paste { bytes: text.as_bytes(), brackets, expected: &self.expected, screen_guard: None }
     }
 }
 
@@ -51,7 +53,7 @@ impl Typing {
 pub fn send(client: &Client, pin: &Pin, text: &str, typing: &Typing) -> Result<()> {
     let text = typing.vet(text)?;
     let prover = Prover::new(client, 1);
-    let _lock = InputLock::take(client, pin, prover.deadline)?;
+    let _lock = InputLock::held_or_taken(typing.lock.as_ref(), client, pin, prover.deadline)?;
     let bound = prover.bind(pin, &typing.witnesses, Demand::LIVE)?;
     // Programs that guess at pastes by timing take an immediate Enter for part of the text.
     let mut pastes = vec![typing.paste(&text, typing.brackets)];
@@ -74,7 +76,7 @@ pub fn press(client: &Client, pin: &Pin, names: &[String], typing: &Typing) -> R
         |encoding| names.iter().map(|it| keys::encode(it, encoding)).collect::<Result<Vec<_>>>();
     typing.vet(&encode(Encoding::RICHEST)?.concat().replace(char::is_control, " "))?;
     let prover = Prover::new(client, 1);
-    let _lock = InputLock::take(client, pin, prover.deadline)?;
+    let _lock = InputLock::held_or_taken(typing.lock.as_ref(), client, pin, prover.deadline)?;
     let (bound, [facts]) =
         prover.facts(pin, &typing.witnesses, [Encoding::FORMAT], Demand::LIVE)?;
     let keys = encode(Encoding::parse(&facts))?;

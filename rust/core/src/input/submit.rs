@@ -4,21 +4,22 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::delivery::{Decision, Delivery, SETTLING};
-use super::editor::{Input, Layout};
 use super::foreground::Foreground;
 use super::lock::InputLock;
 use super::note::{self, DeliveryTag};
 use super::opening::{InputJudge, Opening, Readiness, SLOW_DRAWING};
-use super::paste::{Brackets, Errand, Paste};
+use super::paste::{Brackets, Paste, ScreenGuard};
 use super::searches;
 use super::send::Typing;
 use super::shell::{DraftCheck, may_be_shell};
 use super::text::{in_pieces, tidied};
-use super::view::View;
 use crate::identity::{Pin, tag};
 use crate::os::{self, Deadline, TerminalState};
-use crate::output::{Cut, Mark, mark_at, searchable};
+use crate::output::{Cut, Mark, mark_at, read_screen, searchable};
 use crate::proof::{Client, Demand, Error, Gone, Proof, Prover, Refusal, Result};
+use crate::screen::InputStyle;
+use crate::screen::editor::{Input, Layout};
+use crate::screen::view::View;
 use crate::wait::{Hub, Observer, Sight, Subject};
 
 /// The kernel gives no notice of a terminal's mode, or of input being read, so these are polled.
@@ -26,6 +27,8 @@ const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 /// An interrupt is noticed within this.
 const LONGEST_SLEEP: Duration = Duration::from_millis(60);
+/// How long an agent gets to show that it took a text which has left its input.
+const CONFIRMATION: Duration = Duration::from_secs(1);
 
 /// A prompt, and the terms of its delivery.
 pub struct Prompt<'a> {
@@ -33,10 +36,11 @@ pub struct Prompt<'a> {
     pub text: &'a str,
     /// Says whether a screen shows an input that is ready for it.
     pub is_ready: Option<Readiness<'a>>,
-    /// Says whether something other than the screen shows that the text was taken.
-    pub is_taken: Option<Readiness<'a>>,
-    /// Given the text before the cursor, says whether an input that the caller knows is empty.
-    pub is_empty: Option<Readiness<'a>>,
+    /// How the program draws its input, if it is an agent whose transcript the caller can read.
+    ///
+    /// The input must then be empty by this description too. The text gets one Enter and never a
+    /// second, since the caller can find out whether it was taken.
+    pub style: Option<&'a InputStyle>,
     /// Paste it a short line at a time, for an editor that would take a long paste for a quotation.
     pub is_in_pieces: bool,
     /// For the whole delivery.
@@ -61,7 +65,7 @@ pub struct Receipt {
 pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) -> Result<Receipt> {
     prompt.typing.vet(prompt.text)?;
     let text = &tidied(prompt.text)?;
-    let mut courier = Courier {
+    let mut submission = Submission {
         client,
         text,
         observer: Observer::new(hub, client, pin.clone(), Subject::Screen, None),
@@ -72,26 +76,26 @@ pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) ->
         pasted: if prompt.is_in_pieces { in_pieces(text) } else { text.clone() },
         judge: InputJudge {
             is_ready: prompt.is_ready,
-            is_empty: prompt.is_empty,
             has_many_lines: text.contains('\n'),
             cursor: None,
         },
-        is_taken: prompt.is_taken,
+        style: prompt.style,
         drafts: DraftCheck::default(),
         typing: prompt.typing,
     };
-    courier.deliver().map_err(|error| match error {
+    submission.deliver().map_err(|error| match error {
         Error::Host(_) => error,
-        _ => Error::OnScreen(error.into(), courier.observer.screen()),
+        _ => Error::OnScreen(error.into(), submission.observer.screen()),
     })
 }
 
-struct Courier<'a, 'b> {
+/// One call of [`submit`].
+struct Submission<'a, 'b> {
     client: &'a Client,
     text: &'a str,
     pasted: String,
     judge: InputJudge<'b>,
-    is_taken: Option<Readiness<'b>>,
+    style: Option<&'b InputStyle>,
     drafts: DraftCheck,
     typing: Typing,
     observer: Observer,
@@ -101,7 +105,7 @@ struct Courier<'a, 'b> {
     enters: u32,
 }
 
-impl Courier<'_, '_> {
+impl Submission<'_, '_> {
     fn deliver(&mut self) -> Result<Receipt> {
         let (_lock, note, before) = self.paste_when_ready()?;
         let mark = mark_at(self.observer.rows(), Cut::AfterAll, None);
@@ -205,6 +209,11 @@ impl Courier<'_, '_> {
                 "it is in a mode such as copy mode, in which somebody may be reading",
             ));
         }
+        if let Some(style) = self.style
+            && !self.is_empty(style, view)?
+        {
+            return Ok(Opening::Closed("its input holds a draft, or is not on show"));
+        }
         let screen = searchable(self.observer.rows());
         let is_early = self.start.elapsed() < SLOW_DRAWING;
         Ok(Opening::Closed(match (self.judge.empty_input(view, &screen, stillness)?, &note) {
@@ -213,9 +222,9 @@ impl Courier<'_, '_> {
                 "an earlier prompt was cut off, and may be in its input; clear that first"
             }
             (_, Some(note)) if !note.has_enter && is_early => "an earlier prompt may yet show",
-            // A caller that can tell what was taken knows what became of the earlier text.
+            // A caller that reads a transcript knows what became of the earlier text.
             (Ok(_), Some(_))
-                if has_lock && self.is_taken.is_none() && own.is_some_and(|it| it.has_enter) =>
+                if has_lock && self.style.is_none() && own.is_some_and(|it| it.has_enter) =>
             {
                 self.remove_note()?;
                 return Err(self.refusal(
@@ -227,23 +236,28 @@ impl Courier<'_, '_> {
         }))
     }
 
-    /// Looks and presses until the text is taken. Gives the place at which Enter was last pressed.
+    /// Whether an agent's input is empty, with the cursor at its start and no menu on show.
+    fn is_empty(&self, style: &InputStyle, view: &View) -> Result<bool> {
+        if !style.is_bare_prompt(&view.at_cursor().0) {
+            return Ok(false);
+        }
+        let screen = read_screen(self.client, self.observer.pin(), style)?;
+        Ok(screen.menu.is_none() && screen.draft.as_deref() == Some(""))
+    }
+
+    /// Watches and presses until the text is taken. Gives the place at which Enter was last pressed.
     fn see_through(
         &mut self,
         delivery: &mut Delivery<'_>,
         note: &DeliveryTag,
     ) -> Result<Option<Mark>> {
         let (pasted, mut pause, mut due, mut entered) = (Instant::now(), FIRST_PAUSE, None, None);
+        let mut last_shown = pasted;
         while !self.deadline.has_passed() {
             self.sleep(
                 &mut pause,
                 due.take().map(|at: Duration| at.saturating_sub(pasted.elapsed())),
             )?;
-            if let Some(is_taken) = self.is_taken.as_mut().filter(|_| entered.is_some())
-                && is_taken(&[])?
-            {
-                return Ok(entered);
-            }
             let view = match self.look() {
                 Ok(Ok(view)) => view,
                 Ok(Err(_outage)) => {
@@ -253,8 +267,15 @@ impl Courier<'_, '_> {
                 Err(error) if entered.is_some() && has_exited(&error) => return Ok(entered),
                 Err(error) => return Err(error),
             };
-            match delivery.next(view.clone(), pasted.elapsed()) {
+            let decision = delivery.next(view.clone(), pasted.elapsed());
+            if delivery.shows_text() || view.has_unread {
+                last_shown = Instant::now();
+            }
+            let has_had_its_enter = self.style.is_some() && entered.is_some();
+            match decision {
                 Decision::Done => return Ok(entered),
+                _ if has_had_its_enter && last_shown.elapsed() > CONFIRMATION => break,
+                Decision::Enter if has_had_its_enter => {}
                 Decision::Wait(until) => due = until,
                 Decision::Enter if self.press_enter(&view, note)? => {
                     delivery.note_enter(pasted.elapsed());
@@ -288,12 +309,13 @@ impl Courier<'_, '_> {
         // A parked cursor does not move when somebody types, or a menu takes the input's place.
         let is_parked = note.input.layout == Layout::Parked;
         let parked = is_parked.then(|| note.input.holding(view, self.text)).flatten();
-        let mut errand = Errand::at_cursor(view, vec![note.command(bound.target.id)]);
+        let mut screen_guard = ScreenGuard::at_cursor(view, vec![note.command(bound.target.id)]);
         for (pattern, row) in parked.iter().flat_map(|it| searches::for_input(view, it.span.last)) {
-            errand.facts.push((format!("#{{C/r:{pattern}}}"), row.to_string()));
+            screen_guard.facts.push((format!("#{{C/r:{pattern}}}"), row.to_string()));
         }
         (self.client.settings.interrupt)()?;
-        Paste { errand: Some(&errand), ..self.typing.paste(text, brackets) }.offer(&prover, &bound)
+        Paste { screen_guard: Some(&screen_guard), ..self.typing.paste(text, brackets) }
+            .offer(&prover, &bound)
     }
 
     /// Erases what an earlier call has left, unless the cursor has moved since `view`. Its tag goes
@@ -301,9 +323,9 @@ impl Courier<'_, '_> {
     fn erase(&mut self, length: usize, view: &View) -> Result<()> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
-        let errand = Errand::at_cursor(view, Vec::new());
+        let screen_guard = ScreenGuard::at_cursor(view, Vec::new());
         let keys = "\x7f".repeat(length);
-        Paste { errand: Some(&errand), ..self.typing.paste(&keys, Brackets::Never) }
+        Paste { screen_guard: Some(&screen_guard), ..self.typing.paste(&keys, Brackets::Never) }
             .offer(&prover, &bound)?;
         // Half of the text could be taken for a prompt, so the next look waits for the last key.
         let is_erased = self.deadline.at_most(SLOW_DRAWING).try_until(|| -> Result<bool> {
@@ -319,7 +341,12 @@ impl Courier<'_, '_> {
     }
 
     fn lock_input(&self) -> Result<InputLock> {
-        InputLock::take(self.client, self.observer.pin(), self.deadline)
+        InputLock::held_or_taken(
+            self.typing.lock.as_ref(),
+            self.client,
+            self.observer.pin(),
+            self.deadline,
+        )
     }
 
     fn refusal(&self, why: &str) -> Error {
@@ -374,7 +401,7 @@ impl Courier<'_, '_> {
             may_be_relayed: terminal.is_none_or(|it| !it.makes_signals),
             is_own_foreground: own.is_some_and(|(entry, _)| entry.foreground),
             writes,
-            ..View::of(self.observer.rows())
+            ..View::from(self.observer.rows())
         }
     }
 }

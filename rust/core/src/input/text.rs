@@ -1,7 +1,7 @@
 //! A prompt as it is pasted. Pure.
 
-use super::view::essence;
 use crate::proof::{Error, Result};
+use crate::screen::view::essence;
 
 /// `text` with no byte order mark, newline for each line end, and no blank line at either end.
 ///

@@ -5,6 +5,7 @@
 //! - `mark` is a stored place in the output. `marking` makes one, with the earlier lines in `past`
 //!   and an awaited `echo`, and `matching` finds it again on a later screen.
 //! - `reading` gives the finished lines after a mark.
+//! - `styled` reads an agent's screen, with its menu and its draft.
 //! - `pipe` copies a pane's output as it is written.
 //! - `trail` is the text that a wait searches, and `redrawing` keeps repainted lines out of it.
 
@@ -19,10 +20,12 @@ pub(crate) mod pulse;
 mod reading;
 mod redrawing;
 pub(crate) mod screen;
+mod styled;
 pub(crate) mod trail;
 
 pub use mark::Mark;
 pub(crate) use marking::{Cut, mark_at};
 pub(crate) use reading::mark_now;
 pub use reading::{LONG_BURST, Reading, read, read_many};
+pub use styled::read_screen;
 pub(crate) use trail::searchable;

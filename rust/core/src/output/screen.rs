@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::screen::view::View;
 use crate::text::digest;
 
 /// What tmux says of a pane's grid.
@@ -106,6 +107,25 @@ pub(crate) struct Screen {
     hidden: Vec<u8>,
     text: Vec<u8>,
     rows: Vec<GridRow>,
+}
+
+impl From<&Screen> for View {
+    /// Leaves what is known of the terminal at its defaults.
+    fn from(screen: &Screen) -> Self {
+        let shape = screen.shape;
+        let rows = shape.history..screen.end().max(screen.cursor_row() + 1);
+        let text = |row| String::from_utf8_lossy(screen.row_text(row)).trim_end().into();
+        Self {
+            rows: rows.map(text).collect(),
+            width: shape.width as usize,
+            history: shape.history as usize,
+            column: shape.cursor_x as usize,
+            row: shape.cursor_y as usize,
+            shows_cursor: shape.shows_cursor,
+            is_alternate: shape.is_alternate,
+            ..Self::default()
+        }
+    }
 }
 
 impl Screen {

@@ -10,12 +10,12 @@ use super::reader::{Editing, Reader};
 use super::running::{RunningCommand, TAG};
 use crate::identity::Pin;
 use crate::input::lock::InputLock;
-use crate::input::question;
-use crate::input::view::View;
 use crate::limits;
 use crate::os::{self, Deadline, Process};
 use crate::output::{self, Mark, pipe};
 use crate::proof::{Client, Error, Refusal, Result};
+use crate::screen::question;
+use crate::screen::view::View;
 use crate::tmux::{Nonce, without_nul};
 
 /// What POSIX makes the continuation prompt, until a shell is known to have another.

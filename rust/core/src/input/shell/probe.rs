@@ -15,10 +15,10 @@ use super::reader::{Editing, Reader, reader};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin, tag};
 use crate::input::foreground::Foreground;
-use crate::input::paste::{Brackets, Errand, Paste, Piece};
-use crate::input::view::View;
+use crate::input::paste::{Brackets, Paste, Piece, ScreenGuard};
 use crate::os::{Deadline, DeferredInterrupt, TerminalState};
 use crate::proof::{self, Bound, Client, Demand, Error, Gone, Proof, Prover, Result, read_pane};
+use crate::screen::view::View;
 use crate::text::number;
 use crate::tmux::{Command, option};
 
@@ -334,9 +334,11 @@ impl<'a> Prober<'a> {
         pieces: &[Piece<'_>],
         is_piped: Option<bool>,
     ) -> Result<bool> {
-        let mut errand = Errand::at_cursor(&self.view, afterwards);
-        errand.facts.extend(is_piped.map(|it| ("#{pane_pipe}".into(), u8::from(it).to_string())));
-        errand.pieces = pieces;
+        let mut screen_guard = ScreenGuard::at_cursor(&self.view, afterwards);
+        screen_guard
+            .facts
+            .extend(is_piped.map(|it| ("#{pane_pipe}".into(), u8::from(it).to_string())));
+        screen_guard.pieces = pieces;
         let prover = Prover::new(self.client, 1);
         let bound =
             prover.bind(&self.bound.target.pin, &self.bound.witness_pins(), Demand::LIVE)?;
@@ -344,7 +346,7 @@ impl<'a> Prober<'a> {
             bytes: keys.as_bytes(),
             brackets: Brackets::Never,
             expected: &[],
-            errand: Some(&errand),
+            screen_guard: Some(&screen_guard),
         };
         paste.offer_to_release(&prover, &bound, &self.version)
     }

@@ -1,8 +1,6 @@
-//! A screen as `submit` sees it, and where a text stands on it. Pure.
+//! The rows and the cursor of a screen, and where a text stands on them.
 
 use unicode_width::UnicodeWidthChar;
-
-use crate::output::screen::Screen;
 
 /// A text whose start has scrolled away is recognised by at least this many bytes of its end.
 const DISTINCT: usize = 16;
@@ -10,22 +8,28 @@ const DISTINCT: usize = 16;
 const WIDEST_GUTTER: usize = 4;
 
 /// Text without what an editor adds when it wraps and frames it. Some draw a tab as `^I`.
-pub(super) fn essence(text: &str) -> String {
+pub(crate) fn essence(text: &str) -> String {
     text.replace("^I", "").replace(|it: char| it.is_whitespace() || is_frame(it), "")
 }
 
-pub(super) fn is_frame(character: char) -> bool {
+pub(crate) fn is_frame(character: char) -> bool {
     matches!(character, '|' | '\u{2500}'..='\u{259f}')
 }
 
+/// The column at which a row's text starts, and that text.
+pub(crate) fn indented(row: &str) -> (usize, &str) {
+    let text = row.trim_start_matches(|it: char| it.is_whitespace() || is_frame(it));
+    (row.chars().count() - text.chars().count(), text)
+}
+
 /// Prompts count commands and tell the time, so digits do not tell two apart.
-pub(super) fn is_same_prompt(one: &str, other: &str) -> bool {
+pub(crate) fn is_same_prompt(one: &str, other: &str) -> bool {
     one.replace(char::is_numeric, "") == other.replace(char::is_numeric, "")
 }
 
 /// tmux drops a character that its C library does not know, such as a recent emoji, and the joiners
 /// and accents that overflow a cell.
-pub(super) fn is_sure_to_show(character: char) -> bool {
+pub(crate) fn is_sure_to_show(character: char) -> bool {
     character.is_ascii() || (character.is_alphanumeric() && character <= '\u{ffff}')
 }
 
@@ -50,16 +54,16 @@ fn without_code(shown: &str, character: char) -> Option<&str> {
 
 /// The rows in which a text stands behind a prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Span {
+pub(crate) struct Span {
     pub first: usize,
     pub last: usize,
     /// What the editor draws before the later rows, if there are any.
     pub gutter: Option<String>,
 }
 
-/// One look at the pane and its terminal.
+/// The pane and its terminal at one moment.
 #[derive(Clone, Debug, Default)]
-pub(super) struct View {
+pub(crate) struct View {
     pub rows: Vec<String>,
     pub width: usize,
     /// The rows that have scrolled off.
@@ -82,23 +86,6 @@ pub(super) struct View {
 }
 
 impl View {
-    /// What the screen alone says.
-    pub fn of(screen: &Screen) -> Self {
-        let shape = screen.shape;
-        let rows = shape.history..screen.end().max(screen.cursor_row() + 1);
-        let text = |row| String::from_utf8_lossy(screen.row_text(row)).trim_end().into();
-        Self {
-            rows: rows.map(text).collect(),
-            width: shape.width as usize,
-            history: shape.history as usize,
-            column: shape.cursor_x as usize,
-            row: shape.cursor_y as usize,
-            shows_cursor: shape.shows_cursor,
-            is_alternate: shape.is_alternate,
-            ..Self::default()
-        }
-    }
-
     /// A row's text before `column`, with the spaces that the cursor has moved over, and from there on.
     pub fn split(&self, row: usize, column: usize) -> (String, &str) {
         let (text, mut width) = (&self.rows[row], 0);

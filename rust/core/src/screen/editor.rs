@@ -1,6 +1,7 @@
-//! An editor's input: recognising an empty one, and seeing what it holds later. Pure.
+//! An editor's input: recognising an empty one, and seeing what it holds later.
 
-use super::question::{self, MARKERS, indented};
+use super::menu::{self, MARKERS, lowest_marked_row};
+use super::question;
 use super::view::{Span, View, essence, is_frame, is_same_prompt};
 
 /// What prompts end in, besides the markers of menus.
@@ -14,7 +15,7 @@ fn ends_in_sign(text: &str) -> bool {
 
 /// How an editor draws itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Layout {
+pub(crate) enum Layout {
     /// The cursor is in the input, and nothing is below it, as in a shell.
     Plain,
     /// The cursor is in the input, on a screen that the editor redraws.
@@ -25,7 +26,7 @@ pub(super) enum Layout {
 
 /// An input, as it looked when it was empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Input {
+pub(crate) struct Input {
     pub layout: Layout,
     /// The essence of what comes before the text, and of what stands in its place while there is none.
     pub prompt: String,
@@ -34,18 +35,14 @@ pub(super) struct Input {
 
 /// A text in an input.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Standing {
+pub(crate) struct Standing {
     /// The essence of what shows of it, which may be a note such as `[Pasted 20 lines]`.
     pub text: String,
     pub span: Span,
 }
 
-fn lowest_marked_row(view: &View) -> Option<usize> {
-    view.rows.iter().rposition(|row| indented(row).1.starts_with(MARKERS))
-}
-
 /// Whether `row` may be a later one of an input that repeats `prompt` on each.
-pub(super) fn is_below_its_like(view: &View, row: usize, prompt: &str) -> bool {
+pub(crate) fn is_below_its_like(view: &View, row: usize, prompt: &str) -> bool {
     !prompt.is_empty() && view.rows[..row].last().is_some_and(|it| essence(it).starts_with(prompt))
 }
 
@@ -60,7 +57,7 @@ impl Input {
             || (prompt.is_empty() && is_in_frame)
             || (prompt.chars().count() <= 2 && ends_in_sign(&prompt));
         let is_last = (view.row + 1..view.rows.len()).all(|row| view.rows[row].trim().is_empty());
-        let (layout, row, prompt, placeholder) = match lowest_marked_row(view) {
+        let (layout, row, prompt, placeholder) = match lowest_marked_row(&view.rows) {
             _ if view.shows_cursor && is_last && !view.is_alternate => {
                 (Layout::Plain, view.row, prompt, essence(after))
             }
@@ -73,7 +70,7 @@ impl Input {
         };
 
         let above = view.rows[..row].last().filter(|_| prompt.chars().count() <= 1);
-        let is_menu = (question::is_menu_item(view, row) && !placeholder.is_empty())
+        let is_menu = (menu::is_item(&view.rows, row) && !placeholder.is_empty())
             || question::is_shown_from(view, row + 1);
         let mut words = before.split_whitespace();
         let is_sign_last = words.next_back().is_some_and(ends_in_sign) || prompt.is_empty();
@@ -107,7 +104,7 @@ impl Input {
 
     /// The row at which this input ends in `view`, if it is there.
     pub fn row_in(&self, view: &View) -> usize {
-        lowest_marked_row(view).filter(|_| self.layout == Layout::Parked).unwrap_or(view.row)
+        lowest_marked_row(&view.rows).filter(|_| self.layout == Layout::Parked).unwrap_or(view.row)
     }
 
     /// Whether this can be the input that was `earlier`, with nothing left in it.
@@ -124,7 +121,7 @@ impl Input {
     /// Whether this input is empty in `view`, though perhaps only as far as the cursor's row shows.
     pub fn is_empty_in(&self, view: &View, text: &str) -> bool {
         if self.layout == Layout::Parked {
-            let row = lowest_marked_row(view).map(|row| essence(&view.rows[row]));
+            let row = lowest_marked_row(&view.rows).map(|row| essence(&view.rows[row]));
             let rest = row.as_deref().and_then(|row| row.strip_prefix(&self.prompt));
             return rest.is_some_and(|rest| rest.is_empty() || rest == self.placeholder);
         }
@@ -138,7 +135,7 @@ impl Input {
             && !question::is_asked_by(&before);
         (is_same_prompt(&prompt, &self.prompt) || is_changed_prompt)
             && (after.is_empty() || after == self.placeholder || !text.starts_with(&after))
-            && (after.is_empty() || !question::is_menu_item(view, view.row))
+            && (after.is_empty() || !menu::is_item(&view.rows, view.row))
     }
 
     /// How `text` stands in this input, if it is all that the input holds.
@@ -162,7 +159,7 @@ impl Input {
     fn ends(&self, view: &View, text: &str) -> Vec<(usize, String)> {
         let whole = |row: usize| (row, view.rows[row].clone());
         if self.layout == Layout::Parked {
-            let rows = (lowest_marked_row(view).unwrap_or(0)..view.rows.len()).rev();
+            let rows = (lowest_marked_row(&view.rows).unwrap_or(0)..view.rows.len()).rev();
             let text = essence(text);
             let is_placeholder = text == self.placeholder;
             // A text that repeats itself also seems to end in a row that is not its last.
@@ -197,7 +194,7 @@ impl Input {
 }
 
 /// Editors fold a long paste into a note in brackets, which gives its size.
-pub(super) fn is_note(text: &str) -> bool {
+pub(crate) fn is_note(text: &str) -> bool {
     let inside = ["[]", "<>", "()"].iter().find_map(|pair| {
         text.strip_prefix(&pair[..1])?
             .strip_suffix(&pair[1..])
