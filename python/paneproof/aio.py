@@ -223,7 +223,7 @@ class Watcher:
         like one that has nothing to ask, stays on the loop's thread.
         """
         watcher = self._blocking
-        if block and (fresh or not watcher._is_quiet(block)):
+        if block and (fresh or watcher._events or watcher._is_due() or not watcher._is_settled()):
             # The events stay in the watcher's queue if this task is cancelled.
             await _loop.in_thread(watcher._gather, fresh, block)
             events = (*watcher._events,)

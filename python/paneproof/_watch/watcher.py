@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Self
 
@@ -18,6 +18,8 @@ from paneproof._values.pin import Pin, PinLike, as_pin, server_of
 from paneproof._values.proof import Proof, Unavailable
 from paneproof._watch.local import LocalSource
 from paneproof._watch.source import EventQueue, Options, Source
+
+_Pins = tuple[PinLike, ...]
 
 
 class _Server:
@@ -56,10 +58,13 @@ class Watcher:
         "_events",
         "_has_begun",
         "_has_synced",
+        "_is_due",
         "_is_inherited",
         "_is_over_many",
+        "_prove",
         "_queue",
         "_servers",
+        "_snapshot",
     )
 
     def __init__(self, servers: Iterable[Route], options: Options, *, is_over_many: bool) -> None:
@@ -73,6 +78,8 @@ class Watcher:
         for tmux in dict.fromkeys(servers):
             source = _source_for(tmux, options, queue, tmux if is_over_many else None)
             self._servers.append(_Server(tmux, source))
+        self._snapshot: Snapshot | None = None
+        self._use_own_sources()
         _WATCHERS.add(self)
 
     def sync(self, fresh: bool = False, *, block: bool = True) -> tuple[Event, ...]:
@@ -91,7 +98,7 @@ class Watcher:
         ...     [event.kind for event in watcher.sync()]
         ['appeared']
         """
-        if not fresh and self._is_quiet(block):
+        if not (fresh or self._events or self._is_due()) and (not block or self._is_settled()):
             return ()
         self._gather(fresh, block)
         # No call comes between these two lines and the return, so no interrupt can either.
@@ -109,7 +116,7 @@ class Watcher:
         ...     watcher.prove(pin).status
         'live'
         """
-        return self._prove_many((pin,))[0]
+        return (self._prove or self._prove_on_each)((pin,))[0]
 
     def prove_many(self, pins: Iterable[PinLike]) -> tuple[Proof, ...]:
         """Return what `prove` would for each pin, in their order.
@@ -121,7 +128,8 @@ class Watcher:
         ...     [proof.status for proof in watcher.prove_many([pin, "%99"])]
         ['live', 'gone']
         """
-        return self._prove_many(several(pins))
+        given = tuple(pins) if type(pins) is list else several(pins)
+        return (self._prove or self._prove_on_each)(given)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -130,6 +138,11 @@ class Watcher:
         After a first sync that did not block, this waits for that answer. A watcher of several
         servers has `snapshots` instead.
         """
+        if self._snapshot is None:
+            self._snapshot = self._only_snapshot()
+        return self._snapshot
+
+    def _only_snapshot(self) -> Snapshot:
         if len(self._servers) != 1:
             raise InvalidInput(f"this watcher has {len(self._servers)} servers; use snapshots")
         try:
@@ -189,12 +202,16 @@ class Watcher:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _is_quiet(self, block: bool) -> bool:
-        if self._events or self._is_inherited or self._queue.wakeup.is_ready():
-            return False
-        if self._is_over_many or not block:
-            return self._has_synced or not block
-        return self._servers[0].source.is_settled()
+    def _use_own_sources(self) -> None:
+        """Bind the calls of each tick. A tick starts with cold caches, so each frame counts."""
+        self._is_due: Callable[[], bool] = self._queue.wakeup.is_ready
+        self._prove: Callable[[_Pins], tuple[Proof, ...]] | None = None
+        if len(self._servers) == 1:
+            self._prove = self._servers[0].source.prove_many
+
+    def _is_settled(self) -> bool:
+        """Whether a blocking sync has nothing to wait for, given that none is due."""
+        return self._has_synced if self._is_over_many else self._servers[0].source.is_settled()
 
     def _gather(self, fresh: bool, block: bool) -> None:
         """Do the work of a sync, and leave its events in the queue."""
@@ -218,20 +235,21 @@ class Watcher:
         except BaseException:
             self._queue.wakeup.ring()
             raise
+        finally:
+            self._snapshot = None
         self._has_begun, self._has_synced = True, self._has_synced or block
 
-    def _kept_proofs(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...] | None:
+    def _kept_proofs(self, pins: _Pins) -> tuple[Proof, ...] | None:
         """Return the proofs if that takes no waiting."""
         if self._is_inherited or len(self._servers) != 1:
             return None
         return self._servers[0].source.kept_proofs(pins)
 
-    def _prove_many(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...]:
-        if self._is_inherited:
-            self._leave_parent()
-        if len(self._servers) == 1:
-            return self._servers[0].source.prove_many(pins)
+    def _prove_on_each(self, pins: _Pins) -> tuple[Proof, ...]:
+        """Prove each pin on the server that it is from."""
         self.fileno()
+        if self._prove is not None:
+            return self._prove(pins)
         parsed = [as_pin(pin) for pin in pins]
         untried = {index: self._servers_for(pin) for index, pin in enumerate(parsed)}
         proofs: list[Proof] = [_NO_SERVER] * len(pins)
@@ -267,6 +285,7 @@ class Watcher:
             for server, source in zip(self._servers, sources, strict=True):
                 server.source, server.pid = source, os.getpid()
             self._queue, self._is_inherited = queue, False
+            self._use_own_sources()
         elif self._is_inherited:
             raise InvalidInput("the watcher is closed")
 
@@ -276,7 +295,7 @@ _NO_SERVER = Unavailable(
 )
 
 
-def several(pins: Iterable[PinLike]) -> tuple[PinLike, ...]:
+def several(pins: Iterable[PinLike]) -> _Pins:
     """Return the pins as a tuple. Refuses one pin's text, which would be taken letter by letter."""
     if isinstance(pins, str):
         raise TypeError(f"expected several pins; put {pins!r} in a list")
@@ -322,7 +341,7 @@ _WATCHERS: weakref.WeakSet[Watcher] = weakref.WeakSet()
 
 def _mark_inherited() -> None:
     for watcher in _WATCHERS:
-        watcher._is_inherited = True
+        watcher._is_inherited, watcher._is_due, watcher._prove = True, lambda: True, None
 
 
 os.register_at_fork(after_in_child=_mark_inherited)

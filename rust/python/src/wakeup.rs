@@ -1,6 +1,7 @@
 //! The one descriptor of a `paneproof.Watcher`, which stands for all of its sources.
 
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use paneproof_core::os::{Poller, seconds};
@@ -12,8 +13,25 @@ use crate::error::{Raise, check_signals, detached};
 
 pub struct Descriptors {
     /// Has the bell, and each local server that has no thread of its own.
-    pub poller: Poller,
+    poller: Poller,
+    servers: AtomicUsize,
     pub bell: Arc<Bell>,
+}
+
+impl Descriptors {
+    pub fn add(&self, server: BorrowedFd<'_>) -> Result<()> {
+        self.servers.fetch_add(1, Relaxed);
+        Ok(self.poller.add(server)?)
+    }
+
+    pub fn remove(&self, server: BorrowedFd<'_>) {
+        self.poller.remove(server);
+        self.servers.fetch_sub(1, Relaxed);
+    }
+
+    fn is_ready(&self) -> bool {
+        if self.servers.load(Relaxed) == 0 { self.bell.is_rung() } else { self.poller.is_ready() }
+    }
 }
 
 #[pyclass(frozen, module = "paneproof._native")]
@@ -35,7 +53,9 @@ impl Wakeup {
     fn new(py: Python<'_>) -> PyResult<Self> {
         let (poller, bell) = (Poller::new().raise(py)?, Bell::new().raise(py)?);
         poller.add(bell.as_fd()).raise(py)?;
-        Ok(Self(Mutex::new(Some(Descriptors { poller, bell: bell.into() }.into()))))
+        Ok(Self(Mutex::new(Some(
+            Descriptors { poller, servers: 0.into(), bell: bell.into() }.into(),
+        ))))
     }
 
     fn ring(&self) {
@@ -47,7 +67,7 @@ impl Wakeup {
     }
 
     fn is_ready(&self) -> bool {
-        self.open().map_or(true, |it| it.poller.is_ready())
+        self.open().map_or(true, |it| it.is_ready())
     }
 
     fn wait(&self, py: Python<'_>, timeout: f64) -> PyResult<bool> {

@@ -34,6 +34,14 @@ pub struct Watcher {
     output: Output,
     /// The proofs that are kept, by the address of the object that the caller gave for the pin.
     given: Mutex<HashMap<usize, Given>>,
+    last_batch: Mutex<Option<Batch>>,
+}
+
+/// The pins of the last call that needed only kept proofs, and its result. A loop repeats it.
+struct Batch {
+    pins: Py<PyTuple>,
+    ticket: Ticket,
+    proofs: Py<PyTuple>,
 }
 
 struct Given {
@@ -42,6 +50,8 @@ struct Given {
     ticket: Ticket,
     proof: Py<PyAny>,
 }
+
+type Kept<'py> = std::result::Result<Bound<'py, PyTuple>, Vec<Option<Py<PyAny>>>>;
 
 /// A caller who makes a new pin for each call must not fill the memory.
 const MOST_GIVEN: usize = 1 << 14;
@@ -61,7 +71,7 @@ impl Watcher {
         let (py, client, formats) = (wakeup.py(), &source.client, &source.fields.formats);
         let inner =
             detached(py, || watcher::Watcher::new(client, refresh, formats, output, known))?;
-        wakeup.get().open().raise(py)?.poller.add(inner.as_fd()).raise(py)?;
+        wakeup.get().open().raise(py)?.add(inner.as_fd()).raise(py)?;
         Ok(Self {
             wakeup: wakeup.unbind(),
             snapshot: Mutex::new(wrap(py, inner.snapshot(), &source)?),
@@ -70,6 +80,7 @@ impl Watcher {
             refresh,
             output,
             given: Mutex::default(),
+            last_batch: Mutex::default(),
         })
     }
 
@@ -82,15 +93,36 @@ impl Watcher {
         lock(&self.snapshot).as_ref().ok().map(|snapshot| snapshot.get().inner.clone())
     }
 
-    /// Returns the proof that each of these very objects was given, where that still holds.
-    fn kept(&self, pins: &Bound<'_, PyTuple>) -> PyResult<Vec<Option<Py<PyAny>>>> {
-        let inner = self.inner(pins.py())?;
-        let (kept, given) = (inner.kept_proofs(), lock(&self.given));
+    /// Returns the proofs that these very objects were given, or else those of them that still hold.
+    fn kept<'py>(&self, pins: &Bound<'py, PyTuple>) -> PyResult<Kept<'py>> {
+        let (py, inner) = (pins.py(), self.inner(pins.py())?);
+        let Some(kept) = inner.kept_proofs() else {
+            return Ok(Err(pins.iter().map(|_| None).collect()));
+        };
+        if let Some(batch) = lock(&self.last_batch).as_ref().filter(|it| kept.holds(it.ticket))
+            && let last = batch.pins.bind(py)
+            && last.len() == pins.len()
+            && last.iter_borrowed().zip(pins.iter_borrowed()).all(|(old, new)| old.is(new))
+        {
+            return Ok(Ok(batch.proofs.bind(py).clone()));
+        }
+        let given = lock(&self.given);
         let proof_of = |pin: Borrowed<'_, '_, PyAny>| {
             let Given { ticket, proof, .. } = given.get(&pin.as_ptr().addr())?;
-            kept.as_ref()?.holds(*ticket).then(|| proof.clone_ref(pin.py()))
+            kept.holds(*ticket).then(|| proof.clone_ref(py))
         };
-        Ok(pins.iter_borrowed().map(proof_of).collect())
+        let (proofs, ticket) = (Vec::from_iter(pins.iter_borrowed().map(proof_of)), kept.for_all());
+        drop((given, kept));
+        if proofs.iter().any(Option::is_none) {
+            return Ok(Err(proofs));
+        }
+        let proofs = PyTuple::new(py, proofs)?;
+        if let Some(ticket) = ticket.filter(|_| pins.len() > 1) {
+            let batch =
+                Batch { pins: pins.clone().unbind(), ticket, proofs: proofs.clone().unbind() };
+            let _old = lock(&self.last_batch).replace(batch);
+        }
+        Ok(Ok(proofs))
     }
 
     fn keep(&self, pin: Bound<'_, PyAny>, ticket: Ticket, proof: Py<PyAny>) -> PyResult<()> {
@@ -130,7 +162,7 @@ impl Watcher {
     fn work_in_background(&self, py: Python<'_>) -> PyResult<()> {
         let (inner, wakeup) = (self.inner(py)?, self.wakeup.get().open().raise(py)?);
         if inner.work_in_background(&wakeup.bell).raise(py)? {
-            wakeup.poller.remove(inner.as_fd());
+            wakeup.remove(inner.as_fd());
         }
         Ok(())
     }
@@ -179,8 +211,7 @@ impl Watcher {
         &self,
         pins: &Bound<'py, PyTuple>,
     ) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        let proofs = self.kept(pins)?;
-        proofs.iter().all(Option::is_some).then(|| PyTuple::new(pins.py(), proofs)).transpose()
+        self.kept(pins).map(Kept::ok)
     }
 
     fn prove_many<'py>(
@@ -188,23 +219,22 @@ impl Watcher {
         pins: &Bound<'py, PyTuple>,
         parse: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let (py, mut proofs) = (pins.py(), self.kept(pins)?);
+        let (py, mut proofs) = match self.kept(pins)? {
+            Ok(all) => return Ok(all),
+            Err(some) => (pins.py(), some),
+        };
         let open = Vec::from_iter((0..proofs.len()).filter(|index| proofs[*index].is_none()));
-        if !open.is_empty() {
-            let pin_at = |index: &usize| {
-                Ok(parse.call1((pins.get_item(*index)?,))?.extract::<PinArgument>()?.0)
-            };
-            let (parsed, inner) =
-                (open.iter().map(pin_at).collect::<PyResult<Vec<_>>>()?, self.inner(py)?);
-            for (index, (proof, ticket)) in
-                open.into_iter().zip(detached(py, || inner.prove_many(&parsed))?)
-            {
-                let proof = values::proof(py, &proof, &[])?.unbind();
-                if let Some(ticket) = ticket {
-                    self.keep(pins.get_item(index)?, ticket, proof.clone_ref(py))?;
-                }
-                proofs[index] = Some(proof);
+        let pin_at =
+            |index: &usize| Ok(parse.call1((pins.get_item(*index)?,))?.extract::<PinArgument>()?.0);
+        let (parsed, inner) =
+            (open.iter().map(pin_at).collect::<PyResult<Vec<_>>>()?, self.inner(py)?);
+        let answers = detached(py, || inner.prove_many(&parsed))?;
+        for (index, (proof, ticket)) in open.into_iter().zip(answers) {
+            let proof = values::proof(py, &proof, &[])?.unbind();
+            if let Some(ticket) = ticket {
+                self.keep(pins.get_item(index)?, ticket, proof.clone_ref(py))?;
             }
+            proofs[index] = Some(proof);
         }
         PyTuple::new(py, proofs)
     }

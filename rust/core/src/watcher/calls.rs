@@ -34,6 +34,11 @@ impl KeptProofs<'_> {
     pub fn holds(&self, ticket: Ticket) -> bool {
         self.0.proofs.holds(ticket)
     }
+
+    /// Returns one ticket for all the proofs that hold now, if the kernel reports the end of each.
+    pub fn for_all(&self) -> Option<Ticket> {
+        self.0.proofs.ticket_for_all()
+    }
 }
 
 impl Watcher {

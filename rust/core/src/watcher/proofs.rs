@@ -38,6 +38,8 @@ enum Evidence {
     Pane(PaneId, u64),
     /// The server with this serial number still answers on the socket.
     Server(u64),
+    /// That, and no pane has stopped being watched since this many had.
+    All(u64, u64),
     /// Nothing can change the proof any more.
     Final,
 }
@@ -58,6 +60,16 @@ struct Basis {
     /// tmux had given out every id up to this one by then, and never uses one again.
     highest_id: Option<u32>,
     watched: HashMap<PaneId, Watched>,
+    /// How many panes have stopped being watched.
+    forgotten: u64,
+    /// Some pane has been watched without a handle.
+    lacks_handle: bool,
+}
+
+impl Basis {
+    fn forget(&mut self, is_outdated: impl Fn(PaneId, &Watched) -> bool) {
+        self.forgotten += self.watched.extract_if(|id, it| is_outdated(*id, it)).count() as u64;
+    }
 }
 
 #[derive(Default)]
@@ -82,7 +94,7 @@ impl Proofs {
     /// Takes a notice that was read when `listings` had begun.
     pub fn hear(&mut self, trip: &Trip, listings: u64) {
         let mut forget = |is_outdated: &dyn Fn(PaneId, &Watched) -> bool| {
-            self.basis.iter_mut().for_each(|it| it.watched.retain(|id, it| !is_outdated(*id, it)));
+            self.basis.iter_mut().for_each(|basis| basis.forget(is_outdated));
         };
         match trip {
             Trip::Ended(pid) => forget(&|_, it| it.process.pid == *pid),
@@ -123,11 +135,18 @@ impl Proofs {
                 self.serials += 1;
                 (self.forking, self.checked_up_to) = (self.forking.or(Some(0)), None);
                 let (listing, watched) = (listing.clone(), HashMap::default());
-                Basis { serial: self.serials, listing, highest_id: None, watched }
+                Basis {
+                    serial: self.serials,
+                    listing,
+                    highest_id: None,
+                    watched,
+                    forgotten: 0,
+                    lacks_handle: false,
+                }
             });
         let last = std::mem::replace(&mut basis.listing, listing.clone());
         if !Arc::ptr_eq(&last, listing) {
-            basis.watched.retain(|id, _| last.get(*id).map(facts) == listing.get(*id).map(facts));
+            basis.forget(|id, _| last.get(id).map(facts) != listing.get(id).map(facts));
         }
         basis.highest_id = basis.highest_id.max(listing.panes.iter().map(|it| it.row.id.0).max());
         self.basis = Some(basis);
@@ -158,6 +177,9 @@ impl Proofs {
             (Evidence::Final, _) => true,
             (_, None) => false,
             (Evidence::Server(serial), Some(basis)) => serial == basis.serial,
+            (Evidence::All(serial, count), Some(it)) => {
+                (serial, count) == (it.serial, it.forgotten)
+            }
             (Evidence::Pane(id, serial), Some(basis)) => {
                 basis.watched.get(&id).is_some_and(|it| it.serial == serial && it.is_running())
             }
@@ -175,11 +197,19 @@ impl Proofs {
         };
         if !basis.watched.contains_key(&id) && !self.claimed.contains_key(&id) {
             self.serials += 1;
-            basis.watched.insert(id, Watched::begin(pane, self.serials, wires)?);
+            let watched = Watched::begin(pane, self.serials, wires)?;
+            basis.lacks_handle |= watched.handle.is_none();
+            basis.watched.insert(id, watched);
         }
         let watched = basis.watched.get(&id).filter(|it| it.is_running())?;
         let proof = judge_running(pin, pane, watched.process.birth).ok()??;
         Some((proof, Ticket(Evidence::Pane(id, watched.serial))))
+    }
+
+    /// Returns a ticket that holds for as long as all that hold now do.
+    pub fn ticket_for_all(&self) -> Option<Ticket> {
+        let basis = self.basis.as_ref().filter(|basis| !basis.lacks_handle)?;
+        Some(Ticket(Evidence::All(basis.serial, basis.forgotten)))
     }
 
     /// Returns a ticket for a proof that tmux has given, if that can never become untrue.
