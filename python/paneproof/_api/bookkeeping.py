@@ -37,9 +37,8 @@ def hold(ledger: Ledger, pin: Pin, only_if_owed: bool = False) -> None:
 def spawn(backend: Backend, ledger: Ledger | None, options: Spawn) -> Pin:
     """Make a pane, and store its debt before its program runs."""
     if ledger is not None:
-        return log_action(
-            "spawn", backend.run(steps.spawn, options, functools.partial(hold, ledger))
-        )
+        keep = functools.partial(hold, ledger)
+        return log_action("spawn", backend.run(steps.spawn, options, keep))
     made: list[Pin] = []
     try:
         return log_action("spawn", backend.run(steps.spawn, options, made.append))

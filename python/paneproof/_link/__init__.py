@@ -2,5 +2,6 @@
 
 - `link` sends steps.
 - `carrier` starts the command on demand. `stream` is one run of it.
-- `wire` gives each type its JSON form, and `protocol` has what both ends agree on.
+- `codec`, `signature` and `protocol` are shared with `_serve`: how values cross, how a function
+  is called, and the limits and error codes.
 """

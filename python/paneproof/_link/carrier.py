@@ -12,7 +12,7 @@ from typing import Any
 
 from paneproof import _native
 from paneproof._backend.waiting import slices
-from paneproof._link import protocol, wire
+from paneproof._link import codec, protocol
 from paneproof._link.stream import FarRequest, LinkDown, Message, Stream
 from paneproof._values.errors import Error, WaitTimeout, error_for, unproven
 from paneproof._values.proof import Proof, Unavailable
@@ -85,7 +85,7 @@ class Carrier:
             raise self._mismatch()
         if code == protocol.BAD_PARAMETERS and data.get("type") in ("TypeError", "OverflowError"):
             raise getattr(builtins, data["type"])(message)
-        error = error_for(data["code"], message, wire.form(Proof | None).read(data.get("proof")))
+        error = error_for(data["code"], message, codec.load(data.get("proof"), Proof | None))
         if data.get("screen") is not None:
             error.screen = data["screen"]
         if isinstance(error, WaitTimeout):

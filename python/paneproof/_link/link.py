@@ -14,8 +14,9 @@ from paneproof._backend.declaration import STEPS
 from paneproof._backend.interface import Listed, P, Panes, Step, T
 from paneproof._backend.waiting import BELL, Deadline, Receive, Sleep, Waiting, drive, work
 from paneproof._backend.waits import timed_out
-from paneproof._link import protocol, wire
+from paneproof._link import codec, protocol
 from paneproof._link.carrier import Carrier, down, outage_of
+from paneproof._link.signature import signature_of
 from paneproof._link.stream import FarRequest, Message
 from paneproof._values.errors import Error, OutcomeUnknown, unproven
 from paneproof._values.proof import Unavailable
@@ -43,7 +44,7 @@ class Link:
         return str(self.carrier.hello["socket_path"])
 
     def run(self, step: Step[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        arguments = wire.signature(step).named(args, kwargs)
+        arguments = signature_of(step).named(args, kwargs)
         try:
             return cast(T, drive(_call(self.carrier, step, arguments, math.inf)))
         except Error as error:
@@ -56,7 +57,7 @@ class Link:
 
     def wait(self, step: Step[P, Waiting[T]], /, *args: P.args, **kwargs: P.kwargs) -> Waiting[T]:
         send = self._send_once if STEPS[step].acts else self._send_until_answered
-        return send(step, wire.signature(step).named(args, kwargs))
+        return send(step, signature_of(step).named(args, kwargs))
 
     def _send_once(self, step: Callable[..., Any], arguments: Message) -> Waiting[Any]:
         """Run a wait that acts. The time that the link takes to open first is not counted."""
@@ -103,7 +104,7 @@ def _call(
     carrier: Carrier, step: Callable[..., Any], arguments: Message, seconds: float
 ) -> Waiting[Any]:
     """Send a step once, and run its callbacks until its reply comes. Closing this cancels it."""
-    signature, acts, deadline = wire.signature(step), STEPS[step].acts, Deadline(seconds)
+    signature, acts, deadline = signature_of(step), STEPS[step].acts, Deadline(seconds)
     flags = {name: arguments.get(name) is not None for name in signature.callbacks}
     request = FarRequest(f"backend.{step.__name__}", arguments | flags)
     # An event loop must not be held up while a cancelled action stops.
@@ -114,13 +115,13 @@ def _call(
         while (message := (yield Receive(deadline.left(), request))) and "method" in message:
             answer: Message = {"error": {"code": protocol.API_ERROR, "message": "it failed"}}
             try:
-                argument, _ = signature.callbacks[message["method"]]
-                value = wire.form(argument).read(message["params"][wire.subject(argument)])
+                callback = signature.callbacks[message["method"]]
+                value = codec.load(message["params"][callback.key], callback.argument)
                 answer = {"result": arguments[message["method"]](value)}
             finally:
                 stream.answer(message, answer)
         if message is not None:
-            return wire.form(signature.result).read(carrier.result(message))
+            return codec.load(carrier.result(message), signature.result)
         cause = stream.cause
     except queue.Empty:
         cause, awaits_stop = "it does not answer", False

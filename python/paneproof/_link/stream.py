@@ -17,9 +17,8 @@ from contextlib import suppress
 from typing import Any
 
 from paneproof._backend.waiting import Mailbox
-from paneproof._link import protocol
+from paneproof._link import codec, protocol
 from paneproof._values.errors import error_for
-from paneproof._values.json import plain
 
 Message = dict[str, Any]
 
@@ -35,10 +34,6 @@ class LinkDown(Exception):
     """The stream is lost, and the message was not sent whole."""
 
 
-def _line(message: Message) -> bytes:
-    return json.dumps({"jsonrpc": "2.0"} | message, default=plain).encode() + b"\n"
-
-
 class FarRequest(Mailbox):
     """One request. It gets each message about itself; or `None`, once its stream is lost."""
 
@@ -46,7 +41,7 @@ class FarRequest(Mailbox):
         super().__init__()
         self.number, self.is_abandoned = next(_NUMBERS), False
         self.stream: Stream | None = None
-        self.line = _line({"id": self.number, "method": method, "params": params})
+        self.line = codec.dump({"id": self.number, "method": method, "params": params})
         if len(self.line) > protocol.LONGEST_LINE:
             size = f"{len(self.line)} bytes of JSON, past the limit of {protocol.LONGEST_LINE}"
             raise error_for("invalid_input", f"the request is {size} on a link")
@@ -112,11 +107,11 @@ class Stream:
     def answer(self, question: Message, answer: Message) -> None:
         """Reply to the far side, if it is still there."""
         with suppress(LinkDown):
-            self._write(_line({"id": question["id"]} | answer))
+            self._write(codec.dump({"id": question["id"]} | answer))
 
     def send_soon(self, message: Message) -> None:
         """Send a short message now, or when the carrier next has room."""
-        self._unsent.append(_line(message))
+        self._unsent.append(codec.dump(message))
         self._flush()
 
     def _flush(self) -> None:

@@ -5,18 +5,22 @@ from __future__ import annotations
 import functools
 import inspect
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, get_origin
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import NoneType
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import attrs
+import msgspec
 
 from paneproof._api import shortcuts
 from paneproof._api.agent import Agent
 from paneproof._api.tmux import Tmux
 from paneproof._backend.declaration import STEPS
+from paneproof._backend.interface import Route
 from paneproof._backend.snapshot import Snapshot
 from paneproof._backend.waiting import Waiting, drive
-from paneproof._link import wire
+from paneproof._link import codec
+from paneproof._link.signature import Signature, signature_of
 from paneproof._serve import watching
 from paneproof._serve.watching import Call
 from paneproof._stores.debts import Debt
@@ -24,27 +28,24 @@ from paneproof._stores.follower import Follower
 from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
 from paneproof._values.json import pin_object
-from paneproof._values.outcome import Outcome, Report
-from paneproof._values.pin import Pane, Path, Pin, PinLike
+from paneproof._values.pin import Path, Pin, PinLike
 from paneproof._watch.watcher import Watcher
 
 _LOCAL_ONLY = "_key", "progress", "through", "until"
 """Parameters that only Python can give."""
-_STORES: dict[str, Callable[[str, Tmux], object]] = {
-    "ledger": lambda path, tmux: Ledger(
+_STORES: dict[type, Callable[[str, Tmux], object]] = {
+    Ledger: lambda path, tmux: Ledger(
         path,
         timeout=tmux._settings.timeout,
         transport=tmux._settings.transport,
         binary=tmux._settings.binary,
     ),
-    "follower": lambda path, _: Follower(path),
-    "names": lambda path, _: Names(path),
+    Follower: lambda path, _: Follower(path),
+    Names: lambda path, _: Names(path),
 }
-"""The parameters that are a store's path."""
-
-wire.FORMS |= {kind: wire.Form(str) for kind in (Ledger, Follower, Names)}
-wire.FORMS |= {Snapshot: wire.form(list[Pane]), Report: wire.form(list[Outcome])}
-wire.FORMS |= dict.fromkeys([Watcher, Iterator], wire.form(None))
+"""Opens each kind of store, for which a client gives a path."""
+codec.SHAPES |= dict.fromkeys(_STORES, str)
+REQUIRED = inspect.Parameter.empty
 
 
 @attrs.frozen
@@ -56,7 +57,16 @@ class Ran:
     stderr: str
 
 
-wire.FORMS[subprocess.CompletedProcess] = wire.form(Ran)
+class Field(NamedTuple):
+    """One parameter of a method."""
+
+    name: str
+    kind: Any
+    default: Any = REQUIRED
+
+    def allows(self, kind: Any) -> bool:
+        """Whether its type is `kind`, or a union with it."""
+        return kind in (self.kind, *get_args(self.kind))
 
 
 @attrs.frozen(slots=False)
@@ -75,53 +85,64 @@ class Method:
     optional_callbacks: tuple[str, ...] = ()
 
     @functools.cached_property
-    def signature(self) -> wire.Signature:
+    def signature(self) -> Signature:
         """That of its function."""
-        return wire.signature(self.function)
+        return signature_of(self.function)
 
     @functools.cached_property
-    def fields(self) -> list[wire.Field]:
+    def fields(self) -> list[Field]:
         """The parameters that a client may give."""
-        found = [wire.Field(self.receiver, str)] if self.receiver in _STORES else []
-        found += [wire.Field("pin", PinLike)] if self.receiver == "agent" else []
+        found = [Field(self.receiver, it) for it in _STORES if it.__name__.lower() == self.receiver]
+        found += [Field("pin", PinLike)] if self.receiver == "agent" else []
         for it in self.signature.parameters:
             kind = self.signature.hints[it.name]
             if it.kind is it.VAR_KEYWORD:
                 found += [field for field in API["spawn"].fields if field.name != "argv"]
             elif it.kind is it.VAR_POSITIONAL:
-                found.append(wire.Field(it.name, list[kind], ()))  # type: ignore[valid-type]
+                found.append(Field(it.name, list[kind], ()))  # type: ignore[valid-type]
             elif it.name not in _LOCAL_ONLY:
-                found.append(wire.Field(it.name, kind, it.default))
+                found.append(Field(it.name, kind, it.default))
         return found
 
     @functools.cached_property
-    def form(self) -> wire.Form:
-        """That of its parameters."""
-        return wire.record("Parameters", self.fields)
+    def _parameters(self) -> type:
+        members: Any = [
+            (it.name, codec.shape(it.kind), *([] if it.default is REQUIRED else [it.default]))
+            for it in self.fields
+        ]
+        return msgspec.defstruct("Parameters", members, kw_only=True, forbid_unknown_fields=True)
+
+    @functools.cached_property
+    def _null_is_default(self) -> set[str]:
+        optional = (it for it in self.fields if it.default is not REQUIRED)
+        return {it.name for it in optional if it.kind is not Any and not it.allows(NoneType)}
+
+    @functools.cached_property
+    def _stores(self) -> dict[str, Callable[[str, Tmux], object]]:
+        return {it.name: _STORES[kind] for it in self.fields for kind in _STORES if it.allows(kind)}
 
     def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
-        """Check `params`, and do nothing else. A null that a type lacks stands for the default."""
-        defaulted = (it for it in self.fields if it.default is not wire.REQUIRED)
-        nulls = {
-            it.name for it in defaulted if params.get(it.name, 0) is None and not it.is_nullable
-        }
-        given: dict[str, Any] = self.form.read({k: v for k, v in params.items() if k not in nulls})
-        return given
+        """Check and load `params`. A null that a type lacks stands for the default."""
+        given = {k: v for k, v in params.items() if v is not None or k not in self._null_is_default}
+        loaded = codec.load(given, self._parameters)
+        return {name: getattr(loaded, name) for name in given}
 
     def run(self, call: Call, given: dict[str, Any]) -> Any:
         """Carry it out, with checked arguments."""
         for name in given.keys() & self.signature.callbacks.keys():
-            given[name] = self._question(call, name) if given[name] else None
-        for name, make in _STORES.items():
+            given[name] = self._callback(call, name) if given[name] else None
+        for name, open_store in self._stores.items():
             if given.get(name) is not None:
-                given[name] = make(given[name], call.tmux)
+                given[name] = open_store(given[name], call.tmux)
         if self.receiver == "core":
             backend = call.tmux._backend
             if self.lasts == "while read":
                 return drive(backend.wait(self.function, **given))
             return backend.run(self.function, **given)
-        if "through" in self.signature.hints and call.tmux._route:
-            given["through"] = [call.tmux] if self.function is Ledger.replay else call.tmux
+        if call.tmux._route:
+            # A store reaches a far pane only through the link that it is given.
+            routes = {Route | None: call.tmux, Iterable[Route]: [call.tmux]}
+            given |= {name: routes[it] for name, it in self.signature.hints.items() if it in routes}
         if self.receiver == "agent":
             given["agent"] = Agent(call.tmux, given.pop("pin"))
         leading = [given.pop(self.receiver, call if self.receiver == "call" else call.tmux)]
@@ -142,14 +163,14 @@ class Method:
             return pin_object(result)
         return list(result) if isinstance(result, Snapshot) else result
 
-    def _question(self, call: Call, name: str) -> Callable[[Any], Any]:
-        argument, answer = self.signature.callbacks[name]
+    def _callback(self, call: Call, name: str) -> Callable[[Any], Any]:
+        callback, is_required = self.signature.callbacks[name], name not in self.optional_callbacks
 
         def ask(value: Any) -> Any:
-            is_required = name not in self.optional_callbacks
-            said = call.ask(name, {wire.subject(argument): value}, is_required)
+            answer = call.ask(name, {callback.key: value}, is_required)
             # Anything but `true` refuses, where the answer is a yes or a no.
-            return said is True if answer in (bool, object) else wire.form(answer).read(said)
+            is_yes_or_no = callback.answer in (bool, object)
+            return answer is True if is_yes_or_no else codec.load(answer, callback.answer)
 
         return ask
 
@@ -181,7 +202,7 @@ def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
 
 
 def _method_of_step(step: Callable[..., Any]) -> Method:
-    declared, is_wait = STEPS[step], get_origin(wire.signature(step).result) is get_origin(Waiting)
+    declared, is_wait = STEPS[step], get_origin(signature_of(step).result) is get_origin(Waiting)
     lasts: Any = "while read" if is_wait else "to its end"
     return Method(
         step, "core", declared.acts, lasts, declared.timeout_parameter, declared.optional_callbacks

@@ -3,36 +3,54 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, get_args
+import re
+import subprocess
+from collections.abc import Iterator
+from typing import Any
 
+import attrs
 import msgspec
 
-from paneproof._link import protocol, wire
-from paneproof._serve.methods import API, Method
+from paneproof._backend.snapshot import Snapshot
+from paneproof._link import codec, protocol
+from paneproof._serve.methods import API, REQUIRED, Field, Method, Ran
 from paneproof._serve.server import OWN_METHODS
 from paneproof._values.agent import Progress
 from paneproof._values.event import Event
+from paneproof._values.json import field_types
+from paneproof._values.outcome import Outcome, Report
 from paneproof._values.pin import Pane, Pin
 from paneproof._values.proof import Proof
+from paneproof._watch.watcher import Watcher
 
-_PIN_FIELDS = {"pane_id": str, "pid": int | None, "owner": str | None, "socket_path": str | None}
-_PIN = wire.record(
+
+class Match(msgspec.Struct):
+    """`span` counts Unicode code points of the text. `groups[0]` is the whole match."""
+
+    span: tuple[int, int]
+    groups: list[str | None]
+
+
+@attrs.frozen
+class ErrorData:
+    """The `data` of every error. Branch on `code`."""
+
+    code: str
+    proof: Proof | None = None
+    screen: str | None = None
+    lost: bool = False
+
+
+_PIN: Any = msgspec.defstruct(
     "Pin",
-    [wire.Field(*it) for it in (_PIN_FIELDS | {"pin": str}).items()],
-    "One occupant of one pane. `pin` is its text, which is what you store.",
-    forbid_unknown_fields=False,
+    [*(field_types(Pin) | {"pin": str}).items()],
+    namespace={"__doc__": "One occupant of one pane. `pin` is its text, which is what you store."},
 )
-_ERROR = wire.record(
-    "ErrorData",
-    [
-        wire.Field("code", str),
-        wire.Field("proof", Proof | None, None),
-        wire.Field("screen", str | None, None),
-        wire.Field("lost", bool, False),
-    ],
-    "The `data` of every error. Branch on `code`.",
-    forbid_unknown_fields=False,
-)
+"""A pin that is a call's whole result."""
+# These are only ever results, so only the schema needs their shapes.
+codec.SHAPES |= {Snapshot: codec.shape(list[Pane]), Report: codec.shape(list[Outcome])}
+codec.SHAPES |= {re.Match: Match, subprocess.CompletedProcess: Ran, Watcher: None, Iterator: None}
+
 _ERRORS = {
     protocol.NOT_JSON: "The line is not JSON.",
     protocol.BAD_REQUEST: "The message is no request.",
@@ -52,24 +70,25 @@ _FROM_SERVER = {
 
 def schema() -> dict[str, Any]:
     """Every method, error and event."""
-    shapes: list[tuple[Any, dict[str, Any]]] = []
+    components: dict[str, Any] = {}
 
-    def of(shape: Any, **more: Any) -> dict[str, Any]:
-        """A schema that is filled in below, when all of them are known."""
-        shapes.append((shape, more))
-        return more
+    def of(shape: Any) -> dict[str, Any]:
+        """Return the schema of a shape, and add the classes that it refers to to `components`."""
+        (found,), classes = msgspec.json.schema_components(
+            [shape], schema_hook=lambda it: of(it.sent), ref_template="#/components/schemas/{name}"
+        )
+        components.update(classes)
+        return found
 
-    def parameter(field: wire.Field) -> dict[str, Any]:
-        is_required = field.default is wire.REQUIRED
+    def parameter(field: Field) -> dict[str, Any]:
+        is_required = field.default is REQUIRED
         has_default = not is_required and field.default is not msgspec.UNSET
         default = {"default": field.default} if has_default else {}
-        facts = of(wire.form(field.kind).shape, **default)
+        facts = default | of(codec.shape(field.kind))
         return {"name": field.name, "required": is_required, "schema": facts}
 
     def result(kind: Any) -> dict[str, Any]:
-        shape = wire.form(kind).shape
-        if kind is Pin or Pin in get_args(kind):
-            shape = _PIN.shape if kind is Pin else _PIN.shape | None
+        shape = {Pin: _PIN, Pin | None: _PIN | None}.get(kind) or codec.shape(kind)
         return {"name": "result", "schema": of(shape)}
 
     def described(name: str, method: Method) -> dict[str, Any]:
@@ -91,8 +110,8 @@ def schema() -> dict[str, Any]:
             {
                 "name": name,
                 "params": [
-                    parameter(wire.Field(key, kind)),
-                    parameter(wire.Field("request", int | str)),
+                    parameter(Field(key, kind)),
+                    parameter(Field("request", int | str)),
                 ],
                 "result": result(answer),
             }
@@ -100,12 +119,7 @@ def schema() -> dict[str, Any]:
         ],
     }
     errors = {
-        str(-code): {"code": code, "message": message, "data": of(_ERROR.shape)}
+        str(-code): {"code": code, "message": message, "data": of(codec.shape(ErrorData))}
         for code, message in _ERRORS.items()
     }
-    found, components = msgspec.json.schema_components(
-        [shape for shape, _ in shapes], ref_template="#/components/schemas/{name}"
-    )
-    for (_, place), facts in zip(shapes, found, strict=True):
-        place |= facts
     return document | {"components": {"schemas": components, "errors": errors}}

@@ -24,7 +24,7 @@ from paneproof import _native
 from paneproof._api.tmux import Tmux
 from paneproof._backend.interface import Transport
 from paneproof._backend.waiting import has_reader, interrupted_by
-from paneproof._link import protocol
+from paneproof._link import codec, protocol
 from paneproof._link.protocol import (
     API_ERROR,
     BAD_PARAMETERS,
@@ -37,7 +37,6 @@ from paneproof._link.protocol import (
 )
 from paneproof._serve.methods import API, BACKEND, Method
 from paneproof._values.errors import Error, Refused, WaitTimeout
-from paneproof._values.json import plain
 
 _NO_ID = object()
 _OPTIONAL_ANSWER = 0.5
@@ -178,7 +177,7 @@ class RpcServer:
 
     def send(self, message: dict[str, Any]) -> None:
         """Write one message. A client that has gone is no error."""
-        rest = memoryview(json.dumps({"jsonrpc": "2.0"} | message, default=plain).encode() + b"\n")
+        rest = memoryview(codec.dump(message))
         with self._writing, suppress(OSError):
             while rest:
                 try:

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from typing import Any
+from typing import Any, ClassVar, get_args, get_origin, get_type_hints
 
 import attrs
 
@@ -21,6 +21,18 @@ def field_names(kind: type) -> list[str]:
     """The attributes of one of the API's classes that its JSON form has."""
     own = [it.name for it in attrs.fields(kind) if not it.name.startswith("_")]
     return [name for name in dict.fromkeys(_DERIVED.get(kind, []) + own) if name != "tmux"]
+
+
+def field_types(kind: type) -> dict[str, Any]:
+    """The annotation of each of those attributes. A derived one has that of its property."""
+    hints = get_type_hints(kind)
+
+    def of(name: str) -> Any:
+        if isinstance(derived := getattr(kind, name), property):
+            return get_type_hints(derived.fget)["return"]
+        return get_args(hints[name])[0] if get_origin(hints[name]) is ClassVar else hints[name]
+
+    return {name: of(name) for name in field_names(kind)}
 
 
 def plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ from paneproof import _native
 from paneproof._backend import steps
 from paneproof._backend.interface import Listed
 from paneproof._backend.waiting import Deadline, Receive, block, slices
-from paneproof._link import wire
+from paneproof._link import codec
 from paneproof._link.carrier import down, outage_of
 from paneproof._link.link import Link
 from paneproof._link.stream import FarRequest
@@ -114,7 +114,7 @@ class FarSource:
             stream = self._link.carrier.send(request)
             if (reply := block(Receive(float("inf"), request))) is None:
                 return (down(stream.cause),) * len(pins)
-            return tuple(wire.form(list[Proof]).read(self._link.carrier.result(reply)))
+            return tuple(codec.load(self._link.carrier.result(reply), list[Proof]))
         except Error as error:
             if (outage := outage_of(error)) is None:
                 raise
@@ -211,7 +211,7 @@ class FarSource:
                 if isinstance(message, threading.Event):
                     message.set()
                 elif "method" in message:
-                    yield wire.form(Sync).read(message["params"]["sync"])
+                    yield codec.load(message["params"]["sync"], Sync)
                 else:
                     self._link.carrier.result(message)
                     return
