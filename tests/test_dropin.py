@@ -241,7 +241,7 @@ def test_a_mock_gets_the_call_and_the_server_does_not(server, module, name):
     with mock.patch.object(module, "Popen", side_effect=KeyError), pytest.raises(KeyError):
         dropin.check_output(command)
     with mock.patch("libtmux.server.tmux_cmd") as fake:
-        dropin.Server(socket_path=server.socket).cmd("kill-session")
+        libtmux.Server(socket_path=server.socket).cmd("kill-session")
     assert (fake.call_count, list(server.panes())) == (1, ["%0"])
 
 
@@ -354,9 +354,8 @@ def test_a_command_that_ran_before_a_bad_usage_is_not_run_again(server, tmux):
 
 
 @pytest.mark.usefixtures("installed")
-def test_the_server_is_libtmuxs(server):
-    ours = dropin.Server(socket_path=server.socket)
-    assert isinstance(ours, libtmux.Server)
+def test_libtmux_works_once_it_is_installed_and_is_never_imported_for_that(server):
+    ours = libtmux.Server(socket_path=server.socket)
     pane = ours.sessions[0].new_window(window_shell="cat").panes[0]
     pane.send_keys("hello")
     rig.until(lambda: pane.capture_pane() == ["hello"] * 2)

@@ -36,10 +36,6 @@ async def create_subprocess_exec(program: object, *args: object, **options: obje
 
 
 def __getattr__(name: str) -> object:
-    if name == "Server":
-        from paneproof._dropin.libtmux import Server
-
-        return Server
     if name == "Popen" and _popen.is_original_class(_subprocess.Popen):
         return _popen.subclass_of(_subprocess.Popen)
     if name.startswith("__"):

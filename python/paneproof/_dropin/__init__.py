@@ -3,5 +3,5 @@
 - `child` stands in for the process of the tmux binary.
 - `popen` gives a `Popen` such a child, and `loop` does so for asyncio.
 - `patching` puts the two into the standard library. `copies` has private copies of its functions.
-- `libtmux` has the server class, and `program` runs a whole program.
+- `program` runs a whole program.
 """
