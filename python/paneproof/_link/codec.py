@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections.abc as abc
 import functools
 import json
+import operator
 import os
 import re
 import types
@@ -54,7 +55,7 @@ def _converted(sent: Any, build: Callable[[Any], Any]) -> Converted:
     return Converted("Converted", (), {"sent": sent, "build": build})
 
 
-def _convert(kind: Converted, value: Any) -> Any:
+def _convert(kind: Any, value: Any) -> Any:
     try:
         loaded = msgspec.convert(value, kind.sent, dec_hook=_convert)
     except msgspec.ValidationError as error:
@@ -115,7 +116,8 @@ def _union(parts: tuple[Any, ...]) -> Any:
     members = [*map(shape, parts)]
     if Pin in parts and str in parts:
         members = [_PIN_LIKE, *{types.NoneType}.intersection(parts)]
-    union = typing.Union[*(it.sent if isinstance(it, Converted) else it for it in members)]
+    sent = (it.sent if isinstance(it, Converted) else it for it in members)
+    union = functools.reduce(operator.or_, sent)
     return next((_converted(union, it.build) for it in members if isinstance(it, Converted)), union)
 
 
@@ -127,13 +129,14 @@ def _value(kind: Any) -> Any:
     # A proof's class is told by its `status`.
     tag = kind.status if isinstance(getattr(kind, "status", None), str) else None
     defaults = {name: [it.default] for name, it in own.items() if it.default is not attrs.NOTHING}
+    fields: list[Any] = [
+        (name, shape(hint), *defaults.get(name, ()))
+        for name, hint in hints.items()
+        if not (tag and name == "status")
+    ]
     sent = msgspec.defstruct(
         kind.__name__,
-        [
-            (k, shape(it), *defaults.get(k, ()))
-            for k, it in hints.items()
-            if not tag or k != "status"
-        ],
+        fields,
         namespace={"__doc__": kind.__doc__, "_kind": kind, "_own": [*own.keys() & hints]},
         kw_only=True,
         tag_field=tag and "status",

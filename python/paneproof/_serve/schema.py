@@ -74,8 +74,9 @@ def schema() -> dict[str, Any]:
 
     def of(shape: Any) -> dict[str, Any]:
         """Return the schema of a shape, and add the classes that it refers to to `components`."""
+        shape = shape.sent if isinstance(shape, codec.Converted) else shape
         (found,), classes = msgspec.json.schema_components(
-            [shape], schema_hook=lambda it: of(it.sent), ref_template="#/components/schemas/{name}"
+            [shape], schema_hook=of, ref_template="#/components/schemas/{name}"
         )
         components.update(classes)
         return found
