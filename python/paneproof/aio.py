@@ -58,7 +58,7 @@ def _awaitable(
             given["authorize"] = _on_the_loop(authorize)
 
         def waiting() -> Generator[Any, Any, Any]:
-            """Made only once the loop drives it, so that its sleeper rings that loop."""
+            """Made only once the loop drives it, so that its sleeper wakes that loop."""
             return (yield from wait(self.blocking, *args, **given))
 
         result: _T = await (

@@ -308,11 +308,11 @@ class Tmux:
         """Start `argv`, or the user's shell, in a new window or in a `split` of a pin.
 
         It creates the session (`"paneproof"` unless named) and the server if need be, and never
-        takes the user's focus. The pane gets the caller's `PATH` and folder. `env` reaches it
-        alone, and `None` unsets a variable; with `clear_env` it gets none of the server's. With a
-        ledger no pane leaks, whenever the caller crashes. `log` gets every byte of its output, from
-        the first. A missing executable or folder, or a log that cannot be opened, is
-        `CommandFailed`.
+        takes the user's focus. The pane gets the caller's `PATH` and working directory. `env`
+        reaches this pane alone, and `None` unsets a variable; with `clear_env` it gets none of the
+        server's. With a ledger no pane leaks, whenever the caller crashes. `log` gets every byte of
+        its output, from the first. A missing executable or directory, or a log that cannot be
+        opened, is `CommandFailed`.
 
         `new_session` demands or forbids a new session. `size` is columns and rows, and `length` is
         cells or a share such as `"30%"`. A `full` split goes across the whole window. It returns

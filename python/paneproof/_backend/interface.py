@@ -1,4 +1,4 @@
-"""What the API and the stores need of a way to a server."""
+"""What the API and the stores need of a backend, which runs steps beside a server."""
 
 from __future__ import annotations
 

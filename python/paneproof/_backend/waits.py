@@ -111,7 +111,7 @@ class PaneWait:
         raise timed_out(deadline, f"{goal} in {self._pin.pane_id}", screen, outage, lost)
 
 
-class Sighting(NamedTuple):
+class TextMatch(NamedTuple):
     """What a `Found` is made from. `start` is where the match starts."""
 
     pattern: int
@@ -136,14 +136,14 @@ def wait_for(
     quiet: float,
     timeout: float | None,
     started: Callable[[str], None] | None = None,
-) -> Waiting[Sighting]:
+) -> Waiting[TextMatch]:
     """Wait for text. `started` is given a mark, from which the same wait can be taken up again."""
     searches, wait = compiled(patterns), PaneWait(core, pin, "text", since)
     observer = wait.observer
     # With the patterns, it need not look at each turn of a spinner.
     observer.sift_with([_lenient(pattern).search for pattern in searches])
 
-    def decide(is_still: bool) -> Sighting | None:
+    def decide(is_still: bool) -> TextMatch | None:
         nonlocal started
         text = observer.text()
         if (found := first_match(searches, text)) is None:
@@ -158,7 +158,7 @@ def wait_for(
             return None
         index, match = found
         mark = observer.mark_after(text.count("\n", max(match.end() - 1, 0)))
-        return Sighting(index, match.start(), text, mark, observer.is_lost())
+        return TextMatch(index, match.start(), text, mark, observer.is_lost())
 
     goal = " or ".join(repr((it if isinstance(it, str) else it.pattern)[:200]) for it in patterns)
     return wait.until(decide, goal, quiet, timeout)

@@ -121,12 +121,12 @@ def start_without_fork(
     if may_have_run:
         popen._forkless = child = Child(run, status)
         popen.pid, popen._child_created = child.pid, True
-        _Waiting(popen, child)
+        _ChildMethods(popen, child)
         popen._close_pipe_fds(*(given[name] for name in _PARAMETERS[11:17]))
     return may_have_run
 
 
-def execute_child_over(original: Any, on_asyncio: Callable[[], object] = bool) -> Any:
+def execute_child_over(original: Any, on_asyncio: Callable[[], object] = lambda: None) -> Any:
     """What stands in for `_execute_child`.
 
     asyncio waits for a pid, so a `Popen` that it has made by itself forks. `on_asyncio` is told.
@@ -144,7 +144,7 @@ def execute_child_over(original: Any, on_asyncio: Callable[[], object] = bool) -
     return execute_child
 
 
-class _Waiting:
+class _ChildMethods:
     """The methods of a `Popen` that would use its pid. They go on that object, and no other."""
 
     __slots__ = ("_child", "_popen")

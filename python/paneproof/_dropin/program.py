@@ -13,7 +13,7 @@ _USAGE = "usage: python -m paneproof.dropin PROGRAM.py [ARG...], or: -m MODULE [
 
 
 def main() -> None:
-    """The program becomes `__main__`, with its own arguments and its own folder on the path."""
+    """The program becomes `__main__`, with its own arguments and its own directory on the path."""
     words, fresh = sys.argv[1:], types.ModuleType("__main__")
     is_module = words[:1] == ["-m"] and len(words) > 1
     if not is_module and (not words or words[0].startswith("-")):

@@ -31,13 +31,13 @@ PROMPTS = "UserPromptSubmit", "BeforeAgent"
 """The events that carry a `prompt` which has just been submitted."""
 
 
-class Agent:
-    """Its settings file, the variable that can move that file's folder, and its events."""
+class HookSupport:
+    """How one agent takes hooks: where its settings file is, and which events it reports."""
 
     def __init__(
         self,
         *,
-        folder: str,
+        directory: str,
         variable: str,
         file: str,
         second: int,
@@ -45,9 +45,9 @@ class Agent:
         below: str = "",
         blocks: bool = False,
     ) -> None:
-        self.folder, self.variable, self.file = folder, variable, file
+        self.directory, self.variable, self.file = directory, variable, file
         self.below = below
-        """Where the folder is, below that of the variable."""
+        """Where the directory is, below that of the variable."""
         self.blocks = blocks
         """A hook whose program is missing blocks every prompt."""
         self.second = second
@@ -57,22 +57,22 @@ class Agent:
 
 _TOOLS = "UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop"
 AGENTS = {
-    "codex": Agent(
-        folder="~/.codex",
+    "codex": HookSupport(
+        directory="~/.codex",
         variable="CODEX_HOME",
         file="hooks.json",
         second=1,
         events=f"{_TOOLS} Interrupt",
     ),
-    "claude": Agent(
-        folder="~/.claude",
+    "claude": HookSupport(
+        directory="~/.claude",
         variable="CLAUDE_CONFIG_DIR",
         file="settings.json",
         second=1,
         events=f"{_TOOLS} PostToolUseFailure StopFailure Notification",
     ),
-    "gemini": Agent(
-        folder="~/.gemini",
+    "gemini": HookSupport(
+        directory="~/.gemini",
         variable="GEMINI_CLI_HOME",
         file="settings.json",
         second=1000,

@@ -29,8 +29,8 @@ def settings_file(agent: str) -> str:
     """Where the agent keeps its user's hooks."""
     known = AGENTS[agent]
     moved = os.environ.get(known.variable)
-    folder = os.path.join(moved, known.below) if moved else os.path.expanduser(known.folder)
-    return os.path.join(folder, known.file)
+    directory = os.path.join(moved, known.below) if moved else os.path.expanduser(known.directory)
+    return os.path.join(directory, known.file)
 
 
 def install(agent: str, path: str, follower: str) -> bool:

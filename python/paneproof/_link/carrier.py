@@ -18,13 +18,13 @@ from paneproof._values.errors import Error, WaitTimeout, error_for, unproven
 from paneproof._values.proof import Proof, Unavailable
 
 
-def down(cause: object) -> Unavailable:
+def link_down(cause: object) -> Unavailable:
     """The proof for a link that is lost."""
     return Unavailable("link_down", f"the link is down: {cause}")
 
 
 def outage_of(error: Error) -> Unavailable | None:
-    """The proof of `error`, if that came from `down`."""
+    """The proof of `error`, if that came from `link_down`."""
     proof = error.proof
     return proof if isinstance(proof, Unavailable) and proof.reason == "link_down" else None
 
@@ -49,30 +49,30 @@ class Carrier:
         """Whether the far side has answered, and has not been lost since."""
         return any(it.hello is not None and not it.cause for it in self._streams[:])
 
-    def stream(self, patience: float = math.inf) -> Stream:
+    def stream(self, timeout: float = math.inf) -> Stream:
         """The open stream. Callers that wait for one attempt to open it share its failure."""
         try:
             with self._opening:
                 if not self._streams or self._streams[0].cause:
                     self._streams[:] = [Stream(self._command, self._settings)]
                 (stream,) = self._streams
-            if not any(map(stream.is_settled.wait, slices(patience))):
+            if not any(map(stream.is_settled.wait, slices(timeout))):
                 raise LinkDown("it has not answered yet")
             if stream.hello is None:
                 raise LinkDown(stream.cause)
         except LinkDown as error:
-            raise unproven(down(error)) from None
+            raise unproven(link_down(error)) from None
         self.hello = self.result(stream.hello)
         if self.hello["protocol"] != protocol.VERSION:
             raise self._mismatch()
         return stream
 
-    def send(self, request: FarRequest, patience: float = math.inf) -> Stream:
+    def send(self, request: FarRequest, timeout: float = math.inf) -> Stream:
         """Send `request`. If that fails, nothing has been done."""
         try:
-            (stream := self.stream(patience)).send(request)
+            (stream := self.stream(timeout)).send(request)
         except LinkDown as error:
-            raise unproven(down(error)) from None
+            raise unproven(link_down(error)) from None
         return stream
 
     def result(self, reply: Message) -> Any:

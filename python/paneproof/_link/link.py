@@ -15,7 +15,7 @@ from paneproof._backend.interface import Listed, P, Panes, Step, T
 from paneproof._backend.waiting import BELL, Deadline, Receive, Sleep, Waiting, drive, work
 from paneproof._backend.waits import timed_out
 from paneproof._link import codec, protocol
-from paneproof._link.carrier import Carrier, down, outage_of
+from paneproof._link.carrier import Carrier, link_down, outage_of
 from paneproof._link.signature import signature_of
 from paneproof._link.stream import FarRequest, Message
 from paneproof._values.errors import Error, OutcomeUnknown, unproven
@@ -131,7 +131,7 @@ def _call(
                 while "method" in (request.messages.get(timeout=_STOPPING) or ()):
                     pass
     if not acts:
-        raise unproven(down(cause))
+        raise unproven(link_down(cause))
     raise OutcomeUnknown(
         f"the link was lost during the {step.__name__} ({cause}); it may have "
         "happened or may yet, so prove the pane before trying again"

@@ -70,7 +70,7 @@ class Stream:
         self._is_drained = threading.Event()
         self._writing, self._unsent = threading.Lock(), collections.deque[bytes]()
         self._heard_at = time.monotonic() + max(0, _SLOWEST_START - self._timeout)
-        self._greeting = FarRequest("hello", settings)
+        self._hello_request = FarRequest("hello", settings)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the stream)
         try:
             # In a group of its own, so that Ctrl-C at the caller's terminal does not cut it.
@@ -87,7 +87,7 @@ class Stream:
         self._reader = threading.Thread(target=self._read, name="paneproof-link", daemon=True)
         self._reader.start()
         with suppress(LinkDown):
-            self.send(self._greeting)
+            self.send(self._hello_request)
 
     def send(self, request: FarRequest) -> None:
         """Send a request, unless its caller has abandoned it while the link was opening."""
@@ -239,7 +239,7 @@ class Stream:
         if message.get("method") == "hello":
             self._lose("it echoes its input, as a terminal does; leave out `-t`")
         elif "method" not in message:
-            if (request := self.requests.pop(message["id"], None)) is self._greeting:
+            if (request := self.requests.pop(message["id"], None)) is self._hello_request:
                 self.hello = message
                 self.is_settled.set()
             elif request is not None:

@@ -43,7 +43,7 @@ _OPTIONAL_ANSWER = 0.5
 """Seconds to wait for an answer that the call can do without."""
 _AFTER_INPUT = 0.5
 """Seconds for which a wait with no deadline goes on once the input has ended."""
-_WORDS = {
+_DATA_CODES = {
     API_ERROR: "error",
     BUSY: "not_ready",
     CANCELLED: "cancelled",
@@ -56,7 +56,7 @@ class _Cancelled(BaseException):
     """Stands in for Ctrl-C in a request that its client has cancelled."""
 
 
-class _Served:
+class _RunningCall:
     def __init__(
         self, server: RpcServer, number: Any, method: Method, given: dict[str, Any]
     ) -> None:
@@ -76,8 +76,8 @@ class _Served:
             raise _Cancelled
 
     def ask(self, method: str, params: dict[str, Any], must_answer: bool) -> Any:
-        patience = None if must_answer else _OPTIONAL_ANSWER
-        answer = self.server.ask(self, method, params | {"request": self.number}, patience) or {}
+        timeout = None if must_answer else _OPTIONAL_ANSWER
+        answer = self.server.ask(self, method, params | {"request": self.number}, timeout) or {}
         if must_answer and ("result" not in answer or self.cancelled.is_set()):
             raise Refused(f"the client did not agree to {method}", "not_authorized")
         return answer.get("result")
@@ -95,27 +95,27 @@ class Hello:
     socket_path: str
 
 
-_SAME: Any = msgspec.UNSET
+_UNCHANGED: Any = msgspec.UNSET
 
 
 def _hello(
-    call: _Served,
-    socket_path: str | None = _SAME,
-    socket_name: str | None = _SAME,
-    timeout: float = _SAME,
-    transport: Transport = _SAME,
-    binary: str = _SAME,
-    config_file: str | None = _SAME,
+    call: _RunningCall,
+    socket_path: str | None = _UNCHANGED,
+    socket_name: str | None = _UNCHANGED,
+    timeout: float = _UNCHANGED,
+    transport: Transport = _UNCHANGED,
+    binary: str = _UNCHANGED,
+    config_file: str | None = _UNCHANGED,
 ) -> Hello:
     """Change the settings that are named, and no others, for the requests that follow."""
     if call.given:
-        names_socket = socket_path is not _SAME or socket_name is not _SAME
+        names_socket = socket_path is not _UNCHANGED or socket_name is not _UNCHANGED
         unnamed: dict[str, Any] = {"socket_path": None, "socket_name": None} if names_socket else {}
         call.server.tmux = Tmux(**call.tmux.__getstate__() | unnamed | call.given)
     return Hello(protocol.VERSION, _native.VERSION, call.server.tmux.socket_path)
 
 
-def _cancel(call: _Served, id: int | float | str | None) -> None:
+def _cancel(call: _RunningCall, id: int | float | str | None) -> None:
     """End the request with this id, as Ctrl-C would."""
     call.server.cancel(id)
 
@@ -125,10 +125,10 @@ OWN_METHODS = {"hello": Method(_hello, "call"), "cancel": Method(_cancel, "call"
 _METHODS = API | BACKEND | OWN_METHODS
 
 
-class _Callback(NamedTuple):
+class _OpenQuestion(NamedTuple):
     """What a call has asked its client. `None` among the answers says that none will come."""
 
-    call: _Served
+    call: _RunningCall
     answers: queue.SimpleQueue[dict[str, Any] | None]
 
 
@@ -138,8 +138,8 @@ class RpcServer:
     def __init__(self, tmux: Tmux, output: int) -> None:
         self.tmux, self._output, self._writing = tmux, output, threading.Lock()
         self._workers = ThreadPoolExecutor(protocol.MOST_IN_FLIGHT)
-        self._calls: set[_Served] = set()
-        self._questions: dict[str, _Callback] = {}
+        self._calls: set[_RunningCall] = set()
+        self._questions: dict[str, _OpenQuestion] = {}
         self._numbers, self._has_input = itertools.count(), True
 
     def serve(self, source: BinaryIO) -> None:
@@ -186,16 +186,16 @@ class RpcServer:
                     select.select([], [self._output], [])
 
     def ask(
-        self, call: _Served, method: str, params: dict[str, Any], patience: float | None
+        self, call: _RunningCall, method: str, params: dict[str, Any], timeout: float | None
     ) -> dict[str, Any] | None:
         """The client's reply, or `None` if its input has ended or it has cancelled the request."""
         number = f"question-{next(self._numbers)}"
-        question = self._questions[number] = _Callback(call, queue.SimpleQueue())
+        question = self._questions[number] = _OpenQuestion(call, queue.SimpleQueue())
         self.send({"id": number, "method": method, "params": params})
         try:
             # The end of the input, or the cancellation, may have come before the question.
             self._give_up_questions()
-            return question.answers.get(timeout=patience)
+            return question.answers.get(timeout=timeout)
         except queue.Empty:
             return None
         finally:
@@ -209,7 +209,7 @@ class RpcServer:
 
     def _fail(self, number: Any, code: int, message: str, /, **data: Any) -> None:
         if number is not _NO_ID:
-            data = {"code": _WORDS.get(code, "invalid_input")} | data
+            data = {"code": _DATA_CODES.get(code, "invalid_input")} | data
             self.send({"id": number, "error": {"code": code, "message": message, "data": data}})
 
     def _receive(self, line: bytes) -> None:
@@ -238,7 +238,7 @@ class RpcServer:
         if (method := _METHODS.get(name)) is None:
             return self._fail(number, NO_METHOD, f"there is no method {name[:100]!r}")
         try:
-            call = _Served(self, number, method, method.arguments(params))
+            call = _RunningCall(self, number, method, method.arguments(params))
         except Error as error:
             return self._fail(number, API_ERROR, str(error), code=error.code)
         except (ValueError, TypeError, OverflowError, RecursionError, re.error) as error:
@@ -252,7 +252,7 @@ class RpcServer:
         self._workers.submit(self._answer, call)
         return None
 
-    def _answer(self, call: _Served) -> None:
+    def _answer(self, call: _RunningCall) -> None:
         number = call.number
         try:
             with interrupted_by(call.check):

@@ -98,8 +98,8 @@ def feed(
 
     def sync(fresh: bool) -> None:
         nonlocal sent
-        with _turn_at(in_order, call.tmux._settings.timeout) as has_turn:
-            if not has_turn:
+        with _acquired(in_order, call.tmux._settings.timeout) as is_held:
+            if not is_held:
                 return
             events, ids, changed = [*watcher.sync(fresh)], None, []
             if fresh or any(event.kind not in ("output", "agent") for event in events):
@@ -114,13 +114,13 @@ def feed(
 
 
 @contextmanager
-def _turn_at(lock: threading.Lock, timeout: float) -> Iterator[bool]:
+def _acquired(lock: threading.Lock, timeout: float) -> Iterator[bool]:
     """Hold `lock`. Gives false if others keep it for `timeout`, who then report what there is."""
-    has_turn = lock.acquire(timeout=min(timeout, threading.TIMEOUT_MAX))
+    is_held = lock.acquire(timeout=min(timeout, threading.TIMEOUT_MAX))
     try:
-        yield has_turn
+        yield is_held
     finally:
-        if has_turn:
+        if is_held:
             lock.release()
 
 

@@ -29,20 +29,20 @@ def reporting(path: str) -> Iterator[None]:
 
 
 class Lock(Finally):
-    """An `flock` on a folder itself, which leaves no file behind.
+    """An `flock` on a directory itself, which leaves no file behind.
 
     `meanwhile` is called now and then while others hold it, and may raise to give up.
     """
 
-    def __init__(self, folder: str, meanwhile: Callable[[], object] = lambda: None) -> None:
-        self._folder, self._meanwhile = folder, meanwhile
+    def __init__(self, directory: str, meanwhile: Callable[[], object] = lambda: None) -> None:
+        self._directory, self._meanwhile = directory, meanwhile
         self._descriptor: int | None = None
 
     def __enter__(self) -> None:
         start, asked_at = time.monotonic(), -math.inf
         try:
-            with reporting(self._folder):
-                self._descriptor = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
+            with reporting(self._directory):
+                self._descriptor = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
                 while not _try_lock(self._descriptor):
                     if time.monotonic() > start + PATIENCE:
                         raise TimeoutError("another process keeps it locked")
@@ -107,7 +107,7 @@ def edit(given: str, change: Callable[[bytes], bytes]) -> bool:
             edited = change(content)
             if edited == content:
                 return False
-            # Replacing needs only the folder's permission, but the file's own is its owner's word.
+            # A rename needs only the directory's permission, so check the file's own too.
             if before is not None and not os.access(target, os.W_OK):
                 raise OSError(errno.EACCES, "it is read-only")
             replace(target, edited, before)

@@ -144,17 +144,17 @@ class Ledger(Store):
         ['killed']
         """
         self._check()
-        ways = [tmux._backend for tmux in through]
+        backends = [tmux._backend for tmux in through]
         outcomes: dict[int, Outcome] = {}
         servers = defaultdict(list)
         for entry in self._entries():
             if isinstance(entry, Debt):
                 outcomes[entry.id] = Outcome(None, "refused", entry.reason)
             elif entry.debt.due:
-                servers[entry.socket, server_of(entry.pin) if ways else ""].append(entry)
+                servers[entry.socket, server_of(entry.pin) if backends else ""].append(entry)
 
         def collect(server: _Server) -> dict[int, Outcome]:
-            backend = self._way_to(servers[server][0], ways)
+            backend = self._backend_for(servers[server][0], backends)
             found: dict[int, Outcome] = {}
             entries = servers[server]
             while entries := [self._with_heir(backend, entry) for entry in entries]:
@@ -182,15 +182,15 @@ class Ledger(Store):
     def _local(self, socket: str | None) -> Backend:
         return Local(socket, None, Settings(*self._settings))
 
-    def _way_to(self, entry: Entry, ways: list[Backend]) -> Backend:
-        """The first of `ways` that can prove the pin, or else the debt's own socket."""
+    def _backend_for(self, entry: Entry, backends: list[Backend]) -> Backend:
+        """The first of `backends` that can prove the pin, or else the debt's own socket."""
         local = self._local(entry.socket)
         # A partial pin could mean a pane on any host.
-        if entry.pin._seal is None or not ways:
+        if entry.pin._seal is None or not backends:
             return local
-        pool = ThreadPoolExecutor(len(ways) + 1)
+        pool = ThreadPoolExecutor(len(backends) + 1)
         from_here = pool.submit(local.run, steps.prove, entry.pin)
-        proofs = {pool.submit(way.run, steps.prove, entry.pin): way for way in ways}
+        proofs = {pool.submit(backend.run, steps.prove, entry.pin): backend for backend in backends}
         pool.shutdown(wait=False)
         # Through a mounted socket a server is hidden, so a link is the better way.
         for proof in as_completed(proofs):
@@ -198,8 +198,9 @@ class Ledger(Store):
                 return proofs[proof]
         if from_here.result().status != "unavailable":
             return local
-        # No way works, so take the one whose failure tells the caller most.
-        return next((way for it, way in proofs.items() if it.result().reason == "link_down"), local)
+        # None of them works, so take the one whose failure tells the caller most.
+        lost = (backend for it, backend in proofs.items() if it.result().reason == "link_down")
+        return next(lost, local)
 
     def _unmarked(self, pin: Pin, through: Route | None) -> Pin:
         backend = self._local(pin.socket_path) if through is None else through._backend

@@ -40,9 +40,9 @@ def _bare(text: str) -> str:
 
 
 class Names:
-    """A folder of names that a shell can `cat`. Each file is replaced in one step.
+    """A directory of names that a shell can `cat`. Each file is replaced in one step.
 
-    It makes the folder at the first write.
+    It makes the directory at the first write.
 
     >>> pp.Names("other").read("tab-1")
     'unknown'
@@ -55,7 +55,7 @@ class Names:
         return f"Names({str(self.directory)!r})"
 
     def path(self, key: str) -> pathlib.Path:
-        """The key's file, always inside the folder. A key in `[A-Za-z0-9_%-]+` is its own name.
+        """The key's file, always inside the directory. A key in `[A-Za-z0-9_%-]+` is its own name.
 
         >>> names.path("tab-1").name
         'tab-1'

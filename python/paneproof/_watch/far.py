@@ -15,7 +15,7 @@ from paneproof._backend import steps
 from paneproof._backend.interface import Listed
 from paneproof._backend.waiting import Deadline, Receive, block, slices
 from paneproof._link import codec
-from paneproof._link.carrier import down, outage_of
+from paneproof._link.carrier import link_down, outage_of
 from paneproof._link.link import Link
 from paneproof._link.stream import FarRequest
 from paneproof._values.errors import Error, unproven
@@ -113,7 +113,7 @@ class FarSource:
         try:
             stream = self._link.carrier.send(request)
             if (reply := block(Receive(float("inf"), request))) is None:
-                return (down(stream.cause),) * len(pins)
+                return (link_down(stream.cause),) * len(pins)
             return tuple(codec.load(self._link.carrier.result(reply), list[Proof]))
         except Error as error:
             if (outage := outage_of(error)) is None:
@@ -218,7 +218,7 @@ class FarSource:
         finally:
             request.abandon()
         if not self._is_closed.is_set():
-            raise unproven(down(stream.cause))
+            raise unproven(link_down(stream.cause))
 
     def _panes(self) -> list[Pane]:
         return self._listed.panes() if self._listed is not None else []

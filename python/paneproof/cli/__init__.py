@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 import paneproof as pp
-from paneproof.cli.common import WANTS_JSON, Server, exit_status
+from paneproof.cli.common import WANTS_JSON, ServerOptions, exit_status
 from paneproof.cli.output import emit_json, printable
 
 _COMMANDS = {
@@ -98,4 +98,4 @@ def main(ctx: click.Context, /, **settings: Any) -> None:
     4 changed or refused, 5 unavailable or unknown, 6 timed out,
     7 an agent needs input.
     """
-    ctx.obj = Server(**settings)
+    ctx.obj = ServerOptions(**settings)

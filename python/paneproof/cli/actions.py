@@ -8,7 +8,7 @@ import click
 
 import paneproof as pp
 from paneproof.cli import common, output
-from paneproof.cli.common import Server
+from paneproof.cli.common import ServerOptions
 
 Pins = tuple[pp.Pin, ...]
 
@@ -23,7 +23,7 @@ Pins = tuple[pp.Pin, ...]
 @click.option("--allow-self", is_flag=True, help="Even if this command runs in the pane.")
 @common.json_option
 @click.pass_obj
-def kill(server: Server, /, pin: pp.Pin, as_json: bool, **options: Any) -> None:
+def kill(server: ServerOptions, /, pin: pp.Pin, as_json: bool, **options: Any) -> None:
     """Kill a pane if it is still the pinned one."""
     outcome = server.tmux(pin).kill(pin, **options)
     common.finish([outcome], outcome if as_json else None)
@@ -40,7 +40,7 @@ def kill(server: Server, /, pin: pp.Pin, as_json: bool, **options: Any) -> None:
 @common.json_option
 @click.pass_obj
 def teardown(
-    server: Server,
+    server: ServerOptions,
     /,
     pins: Pins,
     owner: str | None,
@@ -68,7 +68,13 @@ def teardown(
 @common.json_option
 @click.pass_obj
 def claim(
-    server: Server, /, pin: pp.Pin, release: bool, ledger: str | None, as_json: bool, **options: Any
+    server: ServerOptions,
+    /,
+    pin: pp.Pin,
+    release: bool,
+    ledger: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Set a pane's owner, and print its new pin."""
     if release == (options["owner"] is not None):
@@ -84,7 +90,7 @@ def claim(
 @common.json_option
 @click.pass_obj
 def command(
-    server: Server, pin: pp.Pin, words: tuple[str, ...], witnesses: Pins, as_json: bool
+    server: ServerOptions, pin: pp.Pin, words: tuple[str, ...], witnesses: Pins, as_json: bool
 ) -> None:
     """Run one of the allowed tmux commands on a pane."""
     output.emit_result(server.tmux(pin).command(pin, *words, witnesses=witnesses), as_json)

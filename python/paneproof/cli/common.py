@@ -40,7 +40,7 @@ def exit_status(error: Exception) -> int:
 
 
 @attrs.frozen
-class Server:
+class ServerOptions:
     """The options before the command."""
 
     path: str | None
@@ -83,7 +83,7 @@ class _PinType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     def convert(self, value: Any, param: Any, ctx: Any) -> pp.Pin:
         if not isinstance(value, str) or not value or re.match(r"%|\W*pp\d+:", value.strip()):
             return as_pin(value)
-        tmux: pp.Tmux = ctx.find_object(Server).tmux()
+        tmux: pp.Tmux = ctx.find_object(ServerOptions).tmux()
         session, colon, window = value.partition(":")
         panes = {it.id: it for it in tmux.find(key=value)}
         panes |= {it.id: it for it in (tmux.find(session, window) if colon else ())}

@@ -10,7 +10,7 @@ import click
 
 import paneproof as pp
 from paneproof.cli import common, output
-from paneproof.cli.common import Server
+from paneproof.cli.common import ServerOptions
 
 
 @click.group()
@@ -22,7 +22,7 @@ def debt() -> None:
 @common.store_option("ledger")
 @common.json_option
 @click.pass_obj
-def list_debts(server: Server, ledger: str, as_json: bool) -> None:
+def list_debts(server: ServerOptions, ledger: str, as_json: bool) -> None:
     """List the debts, and why each last stayed."""
     debts = list(server.ledger(ledger))
     if as_json:
@@ -54,7 +54,13 @@ def list_debts(server: Server, ledger: str, as_json: bool) -> None:
 @common.json_option
 @click.pass_obj
 def add(
-    server: Server, /, pin: pp.Pin, ledger: str, pid: int | None, as_json: bool, **options: Any
+    server: ServerOptions,
+    /,
+    pin: pp.Pin,
+    ledger: str,
+    pid: int | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Record a debt, and print its id. A pane id needs --pid and an owned witness."""
     socket = pin.socket_path or server.tmux(*options["witnesses"]).socket_path
@@ -68,7 +74,7 @@ def add(
 @common.grace_option
 @common.json_option
 @click.pass_obj
-def replay(server: Server, ledger: str, grace: float, as_json: bool) -> None:
+def replay(server: ServerOptions, ledger: str, grace: float, as_json: bool) -> None:
     """Try every debt that is due."""
     through = [] if server.via is None else [server.tmux()]
     if sys.stderr.isatty():
@@ -92,7 +98,7 @@ def replay(server: Server, ledger: str, grace: float, as_json: bool) -> None:
 @click.argument("debt_id", metavar="ID", type=int)
 @common.store_option("ledger")
 @click.pass_obj
-def forget(server: Server, debt_id: int, ledger: str) -> None:
+def forget(server: ServerOptions, debt_id: int, ledger: str) -> None:
     """Drop a debt, and touch nothing."""
     if not server.ledger(ledger).forget(debt_id):
         raise click.ClickException(f"there is no debt {debt_id}; see `debt list`")
@@ -102,7 +108,7 @@ def forget(server: Server, debt_id: int, ledger: str) -> None:
 @common.pin_argument
 @common.store_option("ledger")
 @click.pass_obj
-def finalize(server: Server, pin: pp.Pin, ledger: str) -> None:
+def finalize(server: ServerOptions, pin: pp.Pin, ledger: str) -> None:
     """Keep a live pane, and drop its debt."""
     server.ledger(ledger).finalize(pin, through=server.tmux(pin))
 

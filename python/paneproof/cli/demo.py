@@ -21,8 +21,8 @@ _SLEEP = ["sleep", "120"]
 
 
 class _Stage:
-    def __init__(self, folder: str) -> None:
-        self.tmux = pp.Tmux(f"{folder}/socket", transport="socket", config_file=os.devnull)
+    def __init__(self, directory: str) -> None:
+        self.tmux = pp.Tmux(f"{directory}/socket", transport="socket", config_file=os.devnull)
 
     def fork(self, *words: str) -> str:
         command = ["tmux", "-N", "-S", self.tmux.socket_path, *words]
@@ -123,8 +123,8 @@ def demo() -> None:
     if shutil.which("tmux") is None:
         raise click.ClickException("the demo needs tmux 3.2 or later on PATH")
     # Not TMPDIR, which can be too long for a socket's path.
-    with tempfile.TemporaryDirectory(prefix="paneproof-", dir="/tmp") as folder:
-        stage = _Stage(folder)
+    with tempfile.TemporaryDirectory(prefix="paneproof-", dir="/tmp") as directory:
+        stage = _Stage(directory)
         try:
             _play(stage)
         finally:

@@ -12,7 +12,7 @@ from paneproof._backend import steps
 from paneproof._hooks import install
 from paneproof._hooks.agents import AGENTS
 from paneproof.cli import common, output, team
-from paneproof.cli.common import Server
+from paneproof.cli.common import ServerOptions
 
 # What follows when a check does not pass.
 _CHECKS = {
@@ -61,7 +61,7 @@ def _hooks() -> str:
     return "; ".join(found)
 
 
-def _way_to(tmux: pp.Tmux, pin: pp.Pin, agent: pp.AgentStatus) -> tuple[bool, str]:
+def _how_driven(tmux: pp.Tmux, pin: pp.Pin, agent: pp.AgentStatus) -> tuple[bool, str]:
     """Whether an agent can be driven, and how."""
     name = f"{agent.kind} {agent.version or ''}".strip()
     if agent.direct:
@@ -78,7 +78,7 @@ def _way_to(tmux: pp.Tmux, pin: pp.Pin, agent: pp.AgentStatus) -> tuple[bool, st
 @click.command()
 @common.json_option
 @click.pass_obj
-def doctor(server: Server, as_json: bool) -> None:
+def doctor(server: ServerOptions, as_json: bool) -> None:
     """Say what this machine supports. Starts no server."""
     tmux = server.tmux()
     facts = tmux._backend.run(steps.diagnose)
@@ -105,7 +105,7 @@ def doctor(server: Server, as_json: bool) -> None:
     known = team.facts(tmux, panes) if panes else {}
     for pane in panes:
         if agent := known[pane.id].agent:
-            rows.append((f"agent {pane.id}", *_way_to(tmux, pane.pin, agent)))
+            rows.append((f"agent {pane.id}", *_how_driven(tmux, pane.pin, agent)))
     if as_json:
         output.emit_json([{"check": check, "ok": ok, "detail": text} for check, ok, text in rows])
     else:

@@ -12,7 +12,7 @@ import paneproof as pp
 from paneproof._agents.starts import kind_in
 from paneproof._api.agent import launch_of
 from paneproof.cli import common
-from paneproof.cli.common import Server
+from paneproof.cli.common import ServerOptions
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _launcher = click.command(context_settings={"allow_interspersed_args": False})
@@ -42,7 +42,7 @@ _program_options = _all(
     ),
     click.option("--clear-env", is_flag=True, help="Give it none of the server's variables."),
     click.option("--log", type=common.FILE, help="A file to append all its output to."),
-    click.option("--cwd", type=common.FILE, help="Its folder."),
+    click.option("--cwd", type=common.FILE, help="Its working directory."),
     common.witness_option,
     common.json_option,
 )
@@ -65,7 +65,7 @@ _pane_options = _all(
 )
 
 
-def _translated(server: Server, options: dict[str, Any]) -> dict[str, Any]:
+def _translated(server: ServerOptions, options: dict[str, Any]) -> dict[str, Any]:
     """The options as the API takes them."""
     env = dict(options["env"]) | dict.fromkeys(options.pop("unset"))
     ledger = server.ledger(options["ledger"]) if options["ledger"] else None
@@ -76,7 +76,7 @@ def _translated(server: Server, options: dict[str, Any]) -> dict[str, Any]:
 @_program_options
 @_pane_options
 @click.pass_obj
-def spawn(server: Server, /, as_json: bool, **options: Any) -> None:
+def spawn(server: ServerOptions, /, as_json: bool, **options: Any) -> None:
     """Start ARGV, or a shell, in a new pane, and print its pin."""
     tmux = server.tmux(options["split"], *options["witnesses"])
     common.show_pin(tmux.spawn(**_translated(server, options)), as_json)
@@ -89,7 +89,7 @@ def spawn(server: Server, /, as_json: bool, **options: Any) -> None:
 @common.grace_option
 @common.store_option("ledger", required=False)
 @click.pass_obj
-def respawn(server: Server, /, pin: pp.Pin, as_json: bool, **options: Any) -> None:
+def respawn(server: ServerOptions, /, pin: pp.Pin, as_json: bool, **options: Any) -> None:
     """Replace a pane's occupant, and print the new pin. Put -- before an ARGV with options."""
     common.show_pin(server.tmux(pin).respawn(pin, **_translated(server, options)), as_json)
 
@@ -102,7 +102,7 @@ def respawn(server: Server, /, pin: pp.Pin, as_json: bool, **options: Any) -> No
 @click.option("--key-env", default="PANEPROOF_KEY", show_default=True, help="KEY's variable.")
 @_pane_options
 @click.pass_obj
-def ensure(server: Server, /, names: str | None, as_json: bool, **options: Any) -> None:
+def ensure(server: ServerOptions, /, names: str | None, as_json: bool, **options: Any) -> None:
     """Print the pin of the pane with KEY, or start one. Put -- before an ARGV with options."""
     tmux = server.tmux(options["split"], *options["witnesses"])
     given = _translated(server, options)
@@ -119,7 +119,7 @@ def ensure(server: Server, /, names: str | None, as_json: bool, **options: Any) 
 @click.option("--direct/--no-direct", default=True, help="Give it a channel (the default).")
 @_pane_options
 @click.pass_obj
-def start(server: Server, /, as_json: bool, **options: Any) -> None:
+def start(server: ServerOptions, /, as_json: bool, **options: Any) -> None:
     """Start Claude Code or Codex, wait until it is ready, and print its pin."""
     tmux = server.tmux(options["split"], *options["witnesses"])
     given = _translated(server, options) | {"argv": options["argv"]}

@@ -16,7 +16,7 @@ import click
 import paneproof as pp
 from paneproof._values.json import plain
 from paneproof.cli import common, output, team
-from paneproof.cli.common import Server
+from paneproof.cli.common import ServerOptions
 
 Pairs = tuple[tuple[str, str], ...]
 _HEADINGS = ("PANE", "PID", "STATE", "SESSION", "WINDOW", "OWNER")
@@ -38,7 +38,7 @@ def _rows(panes: Iterable[pp.Pane]) -> Iterator[tuple[object, ...]]:
 @common.field_option
 @common.json_option
 @click.pass_obj
-def ls(server: Server, /, fields: Pairs, as_json: bool, **options: Any) -> None:
+def ls(server: ServerOptions, /, fields: Pairs, as_json: bool, **options: Any) -> None:
     """List the panes, with their keys, their programs and what their agents are doing."""
     if options["owner"] == "":
         raise pp.InvalidInput("the owner is empty")
@@ -63,8 +63,10 @@ def ls(server: Server, /, fields: Pairs, as_json: bool, **options: Any) -> None:
 @click.option("--owner", help="The owner that the pane must have.")
 @common.json_option
 @click.pass_obj
-def pin_(server: Server, pin: pp.Pin, pid: int | None, owner: str | None, as_json: bool) -> None:
-    """Freeze a live pane, and print its pin."""
+def pin_(
+    server: ServerOptions, pin: pp.Pin, pid: int | None, owner: str | None, as_json: bool
+) -> None:
+    """Print a pin for the process that is in a pane now."""
     common.show_pin(server.tmux(pin).pin(pin, pid, owner), as_json)
 
 
@@ -73,7 +75,7 @@ def pin_(server: Server, pin: pp.Pin, pid: int | None, owner: str | None, as_jso
 @common.pid_option
 @common.json_option
 @click.pass_obj
-def prove(server: Server, pin: pp.Pin, pid: int | None, as_json: bool) -> None:
+def prove(server: ServerOptions, pin: pp.Pin, pid: int | None, as_json: bool) -> None:
     """Say whether a pin is live, gone, changed or unavailable."""
     proof = server.tmux(pin).prove(common.with_pid(pin, pid))
     if as_json:
@@ -86,7 +88,7 @@ def prove(server: Server, pin: pp.Pin, pid: int | None, as_json: bool) -> None:
 @click.command()
 @common.json_option
 @click.pass_obj
-def whoami(server: Server, as_json: bool) -> None:
+def whoami(server: ServerOptions, as_json: bool) -> None:
     """Print the pin of the pane that this runs in."""
     pin = pp.whoami(server.tmux() if server.is_named else None)
     if pin is None:
@@ -130,7 +132,9 @@ def _show_live(watcher: pp.Watcher, headings: tuple[str, ...]) -> None:
 @common.field_option
 @common.json_option
 @click.pass_obj
-def watch(server: Server, refresh: float, has_output: bool, fields: Pairs, as_json: bool) -> None:
+def watch(
+    server: ServerOptions, refresh: float, has_output: bool, fields: Pairs, as_json: bool
+) -> None:
     """Follow the panes: a live view, or a line an event."""
     with (
         server.tmux().watch(refresh, dict(fields), has_output) as watcher,
@@ -151,7 +155,7 @@ def watch(server: Server, refresh: float, has_output: bool, fields: Pairs, as_js
 @common.pin_argument
 @common.json_option
 @click.pass_obj
-def ps(server: Server, pin: pp.Pin, as_json: bool) -> None:
+def ps(server: ServerOptions, pin: pp.Pin, as_json: bool) -> None:
     """List the processes that a kill of the pane would find."""
     family = server.tmux(pin).processes(pin)
     if as_json:
@@ -175,7 +179,7 @@ def ps(server: Server, pin: pp.Pin, as_json: bool) -> None:
 @click.option("--print", "only_print", is_flag=True, help="Print the command, and run nothing.")
 @common.json_option
 @click.pass_obj
-def attach(server: Server, pin: pp.Pin, only_print: bool, as_json: bool) -> None:
+def attach(server: ServerOptions, pin: pp.Pin, only_print: bool, as_json: bool) -> None:
     """Show a pane in this terminal."""
     argv = server.tmux(pin).attach_argv(pin)
     if not (only_print or as_json):

@@ -10,7 +10,7 @@ import click
 import paneproof as pp
 from paneproof._backend import steps
 from paneproof.cli import common, output
-from paneproof.cli.common import Server
+from paneproof.cli.common import ServerOptions
 
 _since = click.option("--since", metavar="MARK", help="Only what came after this mark.")
 
@@ -25,7 +25,13 @@ _since = click.option("--since", metavar="MARK", help="Only what came after this
 @common.json_option
 @click.pass_obj
 def capture(
-    server: Server, /, pin: pp.Pin, history: int, everything: bool, as_json: bool, **options: Any
+    server: ServerOptions,
+    /,
+    pin: pp.Pin,
+    history: int,
+    everything: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Print a pane's screen."""
     lines = None if everything else history
@@ -38,7 +44,9 @@ def capture(
 @click.option("--follow", "-f", is_flag=True, help="Go on until its process has ended.")
 @common.json_option
 @click.pass_obj
-def read(server: Server, pin: pp.Pin, since: str | None, follow: bool, as_json: bool) -> None:
+def read(
+    server: ServerOptions, pin: pp.Pin, since: str | None, follow: bool, as_json: bool
+) -> None:
     """Print a pane's finished lines. The JSON also has the mark after them."""
     tmux = server.tmux(pin)
     for reading in _following(tmux, pin, since) if follow else [tmux.read(pin, since)]:
@@ -84,7 +92,7 @@ def _following(tmux: pp.Tmux, pin: pp.Pin, mark: str | None) -> Iterator[pp.Read
 @common.json_option
 @click.pass_obj
 def wait(
-    server: Server,
+    server: ServerOptions,
     pin: pp.Pin,
     patterns: tuple[str, ...],
     regex: bool,

@@ -10,7 +10,7 @@ import click
 import paneproof as pp
 from paneproof._backend.waiting import Deadline
 from paneproof.cli import common, output
-from paneproof.cli.common import Server
+from paneproof.cli.common import ServerOptions
 
 _EXIT = {"done": 0, "failed": 1, "ended": 3, "interrupted": 4, "needs_input": 7}
 _timeout = click.option("--timeout", type=float, help="Seconds to wait. The work goes on.")
@@ -55,7 +55,7 @@ def _follow(agent: pp.Agent, id: str | None, deadline: Deadline, as_json: bool) 
 @common.json_option
 @click.pass_obj
 def ask(
-    server: Server,
+    server: ServerOptions,
     pin: pp.Pin,
     text: str | None,
     id: str | None,
@@ -81,7 +81,9 @@ def ask(
 @_timeout
 @common.json_option
 @click.pass_obj
-def turn(server: Server, pin: pp.Pin, id: str | None, timeout: float | None, as_json: bool) -> None:
+def turn(
+    server: ServerOptions, pin: pp.Pin, id: str | None, timeout: float | None, as_json: bool
+) -> None:
     """Wait for an agent's turn, and print its answer."""
     _follow(pp.Agent(server.tmux(pin), pin), id, Deadline(timeout), as_json)
 
@@ -102,7 +104,7 @@ def turn(server: Server, pin: pp.Pin, id: str | None, timeout: float | None, as_
 @common.json_option
 @click.pass_obj
 def reply(
-    server: Server,
+    server: ServerOptions,
     pin: pp.Pin,
     request: str,
     allow: bool | None,
@@ -132,7 +134,7 @@ def reply(
 @common.pin_argument
 @click.argument("text", required=False)
 @click.pass_obj
-def steer(server: Server, pin: pp.Pin, text: str | None) -> None:
+def steer(server: ServerOptions, pin: pp.Pin, text: str | None) -> None:
     """Add TEXT, or standard input, to an agent's running turn."""
     pp.Agent(server.tmux(pin), pin).steer(common.read_input() if text is None else text)
 
@@ -141,7 +143,7 @@ def steer(server: Server, pin: pp.Pin, text: str | None) -> None:
 @common.pin_argument
 @_timeout
 @click.pass_obj
-def compact(server: Server, pin: pp.Pin, timeout: float | None) -> None:
+def compact(server: ServerOptions, pin: pp.Pin, timeout: float | None) -> None:
     """Have an idle agent summarise its conversation."""
     pp.Agent(server.tmux(pin), pin).compact(timeout)
 
@@ -149,7 +151,7 @@ def compact(server: Server, pin: pp.Pin, timeout: float | None) -> None:
 @click.command()
 @common.pin_argument
 @click.pass_obj
-def clear(server: Server, pin: pp.Pin) -> None:
+def clear(server: ServerOptions, pin: pp.Pin) -> None:
     """Have an idle agent start a new conversation."""
     pp.Agent(server.tmux(pin), pin).clear()
 
@@ -159,7 +161,7 @@ def clear(server: Server, pin: pp.Pin) -> None:
 @click.option("--timeout", default=30.0, show_default=True, help="Seconds to wait.")
 @common.json_option
 @click.pass_obj
-def interrupt(server: Server, pin: pp.Pin, timeout: float, as_json: bool) -> None:
+def interrupt(server: ServerOptions, pin: pp.Pin, timeout: float, as_json: bool) -> None:
     """Stop an agent's turn."""
     stopped = pp.Agent(server.tmux(pin), pin).interrupt(timeout)
     output.emit_result(f"{stopped.status if stopped else 'idle'}\n", as_json, stopped)
@@ -172,7 +174,7 @@ def interrupt(server: Server, pin: pp.Pin, timeout: float, as_json: bool) -> Non
 @common.json_option
 @click.pass_obj
 def run(
-    server: Server, pin: pp.Pin, words: tuple[str, ...], timeout: float | None, as_json: bool
+    server: ServerOptions, pin: pp.Pin, words: tuple[str, ...], timeout: float | None, as_json: bool
 ) -> None:
     """Run a command in a pane's shell, print its output, and exit with its status.
 

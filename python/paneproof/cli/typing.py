@@ -8,7 +8,7 @@ import click
 
 import paneproof as pp
 from paneproof.cli import common, output
-from paneproof.cli.common import Server
+from paneproof.cli.common import ServerOptions
 
 _expect = click.option(
     "--expect-command",
@@ -31,7 +31,13 @@ _expect = click.option(
 @common.json_option
 @click.pass_obj
 def submit(
-    server: Server, /, pin: pp.Pin, text: str | None, regex: bool, as_json: bool, **options: Any
+    server: ServerOptions,
+    /,
+    pin: pp.Pin,
+    text: str | None,
+    regex: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Give TEXT, or standard input, to an agent or a shell, and print the mark before it."""
     text = common.read_input().rstrip("\r\n") if text is None else text
@@ -58,7 +64,7 @@ def submit(
 @common.witness_option
 @click.pass_obj
 def send(
-    server: Server, /, pin: pp.Pin, text: str | None, always_bracketed: bool, **options: Any
+    server: ServerOptions, /, pin: pp.Pin, text: str | None, always_bracketed: bool, **options: Any
 ) -> None:
     """Paste TEXT, or standard input, into a pane. Put -- before text that starts with a dash."""
     options |= {"bracketed": "always"} if always_bracketed else {}
@@ -72,7 +78,7 @@ def send(
 @_expect
 @common.witness_option
 @click.pass_obj
-def press(server: Server, /, pin: pp.Pin, keys: tuple[str, ...], **options: Any) -> None:
+def press(server: ServerOptions, /, pin: pp.Pin, keys: tuple[str, ...], **options: Any) -> None:
     """Press KEYS, such as C-c or Enter, in a pane."""
     server.tmux(pin).press(pin, *keys, **options)
 

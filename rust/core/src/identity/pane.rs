@@ -44,7 +44,7 @@ impl Origin {
         if let State::Ended(exit) = state {
             return Ok(Occupant::Ended(exit));
         }
-        let (Visibility::Visible(server), 1..) = (self.server.sight(), pid) else {
+        let (Visibility::Visible(server), 1..) = (self.server.visibility(), pid) else {
             return Ok(Occupant::Unseen);
         };
         // The pid may have passed on: to a process that is too young, to one that is not the

@@ -47,7 +47,7 @@ impl Server {
         Ok(Self { realm: Realm::here(), pid, started, socket, birth })
     }
 
-    pub fn sight(&self) -> Visibility {
+    pub fn visibility(&self) -> Visibility {
         match self.birth {
             Some(birth) if self.realm.distance(Realm::here()) == Distance::Here => {
                 Visibility::Visible(Visible { own: Process { pid: self.pid, birth } })
@@ -57,7 +57,7 @@ impl Server {
     }
 
     pub fn visible(&self) -> Option<Visible> {
-        if let Visibility::Visible(visible) = self.sight() { Some(visible) } else { None }
+        if let Visibility::Visible(visible) = self.visibility() { Some(visible) } else { None }
     }
 
     /// Whether the names of its panes' terminals mean the same here.

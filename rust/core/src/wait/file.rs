@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::bell::Bell;
 use super::hub::Hub;
-use super::waiter::{Alarm, lock};
+use super::waiter::{Waker, lock};
 use crate::proof::Result;
 
 /// The longest sleep with the kernel's notices, which miss other hosts' writes; and without them.
@@ -16,49 +16,49 @@ const WITHOUT: Duration = Duration::from_millis(20);
 /// Says when some files may have changed. All of a process's share the hub's one descriptor.
 pub struct FileWatch {
     hub: Arc<Hub>,
-    alarm: Arc<Alarm>,
+    waker: Arc<Waker>,
     due: Instant,
 }
 
 impl FileWatch {
     /// An event loop hears of it through `bell`.
     pub fn new(hub: &Arc<Hub>, bell: Option<Arc<Bell>>) -> Self {
-        let alarm = Arc::new(Alarm { id: hub.next_id(), bell, ..Alarm::default() });
-        Self { hub: hub.clone(), alarm, due: Instant::now() }
+        let waker = Arc::new(Waker { id: hub.next_id(), bell, ..Waker::default() });
+        Self { hub: hub.clone(), waker, due: Instant::now() }
     }
 
     /// Listens for the next change of these files, or of the names in these folders, and for the
     /// closing of `terminal`. Call this before each reading of them. Without the kernel's notices
     /// it merely falls due more often.
     pub fn arm(&mut self, paths: &[impl AsRef<Path>], terminal: Option<&Path>) -> Result<()> {
-        self.alarm.answer();
-        let has_notices = self.hub.watch_files(&self.alarm, paths, terminal)?;
+        self.waker.take();
+        let has_notices = self.hub.watch_files(&self.waker, paths, terminal)?;
         self.due = Instant::now() + if has_notices { WITH_NOTICES } else { WITHOUT };
         Ok(())
     }
 
-    /// What its bell gives when it is rung.
+    /// The number by which `Bell::answer` reports that this wait was woken.
     pub fn id(&self) -> u64 {
-        self.alarm.id
+        self.waker.id
     }
 
     /// The time until the files should be read again.
     pub fn due_in(&self) -> Duration {
-        self.due_in_if(*lock(&self.alarm.is_rung))
+        self.due_in_if(*lock(&self.waker.is_woken))
     }
 
-    fn due_in_if(&self, is_rung: bool) -> Duration {
-        if is_rung { Duration::ZERO } else { self.due.saturating_duration_since(Instant::now()) }
+    fn due_in_if(&self, is_woken: bool) -> Duration {
+        if is_woken { Duration::ZERO } else { self.due.saturating_duration_since(Instant::now()) }
     }
 
     /// Sleeps until then; false if `most` passes first.
     pub fn sleep(&self, most: Duration) -> bool {
-        self.alarm.sleep(most, |is_rung| Some(self.due_in_if(is_rung)))
+        self.waker.sleep(most, |is_woken| Some(self.due_in_if(is_woken)))
     }
 
     /// Stops listening. Dropping it does the same.
     pub fn leave(&self) {
-        self.hub.leave(self.alarm.id);
+        self.hub.leave(self.waker.id);
     }
 }
 

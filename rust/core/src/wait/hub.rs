@@ -1,7 +1,7 @@
 //! The hub that wakes all of a process's waits.
 //!
 //! One thread listens for the kernel's notices. One more for each server asks about all its panes
-//! at once, so that a stalled server delays no other: it glances at those that keep printing, and
+//! at once, so that a stalled server delays no other: it samples those that keep printing, and
 //! makes the slow check. Both end when nobody waits. They only ever say "look again": each wait
 //! proves its own pin.
 
@@ -13,8 +13,8 @@ use foldhash::{HashMap, HashSet};
 use rustix::event::{PollFd, PollFlags};
 
 use super::latest::Latest;
-use super::sieve::{Finding, glance};
-use super::waiter::{Alarm, FileWaiter, Seen, Waiter, lock};
+use super::sieve::{Finding, sample};
+use super::waiter::{FileWaiter, Seen, Waiter, Waker, lock};
 use crate::fault::Why;
 use crate::identity::Server;
 use crate::os::{Deadline, WatchId, Writes};
@@ -27,9 +27,9 @@ const CHECK_WITH_NOTICES: (Duration, u32) = (Duration::from_millis(250), 200);
 const CHECK_WITHOUT: (Duration, u32) = (Duration::from_millis(40), 20);
 /// A slow server does not stretch the time between checks beyond this.
 const SLOWEST_CHECK: Duration = Duration::from_secs(1);
-/// The same for glances, and the longest time between them.
-const GLANCE: (Duration, u32) = (Duration::from_millis(10), 25);
-const SLOWEST_GLANCE: Duration = Duration::from_millis(80);
+/// The same for samples, and the longest time between them.
+const SAMPLE: (Duration, u32) = (Duration::from_millis(10), 25);
+const SLOWEST_SAMPLE: Duration = Duration::from_millis(80);
 /// A pane whose screen has not changed for this long has stopped printing.
 const LULL: Duration = Duration::from_millis(250);
 /// How far ahead a pane's time may be used, so that an answer after a silence is seen at once.
@@ -41,8 +41,8 @@ pub struct Hub {
     pid: u32,
     writes: OnceLock<Option<Writes>>,
     state: Mutex<Registry>,
-    /// Notified when a wait is owed a glance, and none was before.
-    glance_wanted: Condvar,
+    /// Notified when a wait is owed a sample, and none was before.
+    sample_wanted: Condvar,
 }
 
 #[derive(Default)]
@@ -63,7 +63,7 @@ impl Hub {
             pid: std::process::id(),
             writes: OnceLock::new(),
             state: Mutex::default(),
-            glance_wanted: Condvar::new(),
+            sample_wanted: Condvar::new(),
         })
     }
 
@@ -89,7 +89,7 @@ impl Hub {
     }
 
     /// Asks for a notice of the pane's next write, for all its waits. Call this before each look.
-    /// That look answers every ring from before the time which this gives.
+    /// Returns the current time. The next look covers every wake-up before it.
     pub(super) fn arm(&self, id: u64) -> Instant {
         let mut state = lock(&self.state);
         self.watch_once(&mut state, id);
@@ -111,14 +111,14 @@ impl Hub {
         if let Some(wait) = lock(&self.state).waits.get_mut(&id)
             && wait.seen.sieve.take().is_some()
         {
-            wait.alarm.ring();
+            wait.waker.wake();
         }
     }
 
     /// Keeps what a wait has just seen at `cost`. Returns until when its pane's share is used up.
     pub(super) fn note(
         self: &Arc<Self>,
-        alarm: &Arc<Alarm>,
+        waker: &Arc<Waker>,
         client: &Client,
         server: &Server,
         seen: Seen,
@@ -126,8 +126,8 @@ impl Hub {
     ) -> Result<Instant> {
         let (socket, now) = (client.settings.address.path.clone(), seen.at);
         let mut state = lock(&self.state);
-        let (has_notices, [watch, spent_watch], glances) = match state.waits.get(&alarm.id) {
-            Some(wait) => (wait.has_notices, [wait.watch, wait.spent_watch], wait.glances),
+        let (has_notices, [watch, spent_watch], samples) = match state.waits.get(&waker.id) {
+            Some(wait) => (wait.has_notices, [wait.watch, wait.spent_watch], wait.samples),
             None => (server.shares_terminals() && self.writes().is_some(), [None; 2], 0),
         };
         let is_same = |wait: &&mut Waiter| wait.seen.row.id == seen.row.id && wait.socket == socket;
@@ -148,35 +148,35 @@ impl Hub {
                 .spawn(move || hub.serve(&client))?;
             state.checked.insert(socket.clone());
         }
-        // A burst may still be on its way to tmux, so a look is followed by a glance. With no sieve,
+        // A burst may still be on its way to tmux, so a sample follows a look. With no sieve,
         // a write that came during the look gets another look.
-        if seen.sieve.is_none() && glances > 0 {
-            alarm.ring();
+        if seen.sieve.is_none() && samples > 0 {
+            waker.wake();
         }
-        let glances = if seen.sieve.is_some() { glances.max(1) } else { 0 };
-        let (id, alarm, sifted_at) = (alarm.id, alarm.clone(), None);
+        let samples = if seen.sieve.is_some() { samples.max(1) } else { 0 };
+        let (id, waker, sifted_at) = (waker.id, waker.clone(), None);
         let wait = Waiter {
             socket,
-            alarm,
+            waker,
             seen,
             has_notices,
             watch,
             spent_watch,
             spent_until,
-            glances,
+            samples,
             sifted_at,
         };
         state.waits.insert(id, wait);
-        if glances > 0 {
-            self.glance_wanted.notify_all();
+        if samples > 0 {
+            self.sample_wanted.notify_all();
         }
         Ok(spent_until)
     }
 
-    /// Rings `alarm` when one of `paths` changes. False if the kernel will not report them all.
+    /// Wakes `waker` when one of `paths` changes. False if the kernel will not report them all.
     pub(super) fn watch_files(
         self: &Arc<Self>,
-        alarm: &Arc<Alarm>,
+        waker: &Arc<Waker>,
         paths: &[impl AsRef<Path>],
         terminal: Option<&Path>,
     ) -> Result<bool> {
@@ -185,8 +185,8 @@ impl Hub {
         let watches: Vec<_> =
             paths.iter().filter_map(|it| writes.watch_file(it.as_ref())).collect();
         let has_all = watches.len() == paths.len();
-        let wait = FileWaiter { alarm: alarm.clone(), watches, terminal: terminal.map(Into::into) };
-        let old = state.files.insert(alarm.id, wait);
+        let wait = FileWaiter { waker: waker.clone(), watches, terminal: terminal.map(Into::into) };
+        let old = state.files.insert(waker.id, wait);
         self.unwatch_files(&state, old);
         self.start_listening(&mut state)?;
         Ok(has_all)
@@ -241,16 +241,16 @@ impl Hub {
             let was_owed: HashSet<_> = state
                 .waits
                 .values()
-                .filter(|it| it.glances > 0)
+                .filter(|it| it.samples > 0)
                 .map(|it| it.socket.clone())
                 .collect();
             let mut is_newly_owed = false;
             for wait in state.waits.values_mut() {
                 notices.iter().for_each(|notice| wait.hear(notice));
-                is_newly_owed |= wait.glances > 0 && !was_owed.contains(&wait.socket);
+                is_newly_owed |= wait.samples > 0 && !was_owed.contains(&wait.socket);
             }
             if is_newly_owed {
-                self.glance_wanted.notify_all();
+                self.sample_wanted.notify_all();
             }
         }
     }
@@ -258,29 +258,29 @@ impl Hub {
     /// The thread of one server.
     fn serve(&self, client: &Client) {
         let socket = &client.settings.address.path;
-        let (mut checked, mut glanced) = (Chore::done_now(), Chore::done_now());
+        let (mut checked, mut sampled) = (PeriodicTask::done_now(), PeriodicTask::done_now());
         let mut state = lock(&self.state);
         loop {
             let waits = || state.waits.values().filter(|wait| wait.socket == *socket);
             let pace =
                 if waits().all(|it| it.has_notices) { CHECK_WITH_NOTICES } else { CHECK_WITHOUT };
             let check_in = checked.due_in(pace, SLOWEST_CHECK);
-            let is_owed = waits().any(|wait| wait.glances > 0);
-            let glance_in = if is_owed { glanced.due_in(GLANCE, SLOWEST_GLANCE) } else { check_in };
+            let is_owed = waits().any(|wait| wait.samples > 0);
+            let sample_in = if is_owed { sampled.due_in(SAMPLE, SLOWEST_SAMPLE) } else { check_in };
             if check_in.is_zero() && waits().next().is_none() {
                 state.checked.remove(socket);
                 return;
             }
-            if !check_in.min(glance_in).is_zero() {
-                let woken = self.glance_wanted.wait_timeout(state, check_in.min(glance_in));
+            if !check_in.min(sample_in).is_zero() {
+                let woken = self.sample_wanted.wait_timeout(state, check_in.min(sample_in));
                 state = woken.unwrap_or_else(PoisonError::into_inner).0;
                 continue;
             }
             drop(state);
             if check_in.is_zero() {
-                checked = Chore::of(|| self.check(client));
+                checked = PeriodicTask::of(|| self.check(client));
             } else {
-                glanced = Chore::of(|| self.glance(client));
+                sampled = PeriodicTask::of(|| self.sample(client));
             }
             state = lock(&self.state);
         }
@@ -293,33 +293,33 @@ impl Hub {
             match listing.as_ref().map(|snapshot| snapshot.get(wait.seen.row.id)) {
                 Ok(Some(pane)) => wait.check(&pane.row, LULL),
                 Err(error) if error.is(Why::Timeout) => {}
-                Ok(None) | Err(_) => wait.alarm.ring(),
+                Ok(None) | Err(_) => wait.waker.wake(),
             }
         }
     }
 
     /// A matcher may need the host's own lock, so it runs without ours.
-    fn glance(&self, client: &Client) {
+    fn sample(&self, client: &Client) {
         let (socket, mut owed) = (&client.settings.address.path, Vec::new());
         let mut state = lock(&self.state);
         for wait in state.waits.values_mut().filter(|it| it.socket == *socket) {
-            let glances = std::mem::take(&mut wait.glances);
-            if let Some(sieve) = wait.seen.sieve.clone().filter(|_| glances > 0) {
-                owed.push((wait.alarm.id, wait.seen.at, wait.seen.row.id, sieve, glances - 1));
+            let samples = std::mem::take(&mut wait.samples);
+            if let Some(sieve) = wait.seen.sieve.clone().filter(|_| samples > 0) {
+                owed.push((wait.waker.id, wait.seen.at, wait.seen.row.id, sieve, samples - 1));
             }
         }
         let one_of_each: HashMap<_, _> = owed.iter().map(|it| (it.2, it.0)).collect();
         one_of_each.values().for_each(|id| self.watch_once(&mut state, *id));
         drop(state);
-        let screens = glance(client, &owed.iter().map(|it| (it.2, it.3.height())).collect());
-        let glanced_at = Instant::now();
-        for (id, seen_at, pane, mut sieve, glances_left) in owed {
+        let screens = sample(client, &owed.iter().map(|it| (it.2, it.3.height())).collect());
+        let sampled_at = Instant::now();
+        for (id, seen_at, pane, mut sieve, samples_left) in owed {
             let finding = screens.get(&pane).map_or(Finding::WorthALook, |it| sieve.sift(it));
             let mut state = lock(&self.state);
             let Some(wait) = state.waits.get_mut(&id) else { continue };
-            wait.take_finding(finding, glanced_at);
+            wait.take_finding(finding, sampled_at);
             if finding == Finding::Unchanged {
-                wait.glances = wait.glances.max(glances_left);
+                wait.samples = wait.samples.max(samples_left);
             }
             if wait.seen.at == seen_at && wait.seen.sieve.is_some() {
                 wait.seen.sieve = Some(sieve);
@@ -329,12 +329,12 @@ impl Hub {
 }
 
 /// Work that is repeated, and kept to a small share of the time.
-struct Chore {
+struct PeriodicTask {
     ended: Instant,
     cost: Duration,
 }
 
-impl Chore {
+impl PeriodicTask {
     fn done_now() -> Self {
         Self::of(|| {})
     }

@@ -9,7 +9,7 @@ use super::bell::Bell;
 use super::hub::{BURST, Hub};
 use super::latest::{Latest, Taken};
 use super::sieve::{Matcher, Sieve};
-use super::waiter::{Alarm, Seen, lock};
+use super::waiter::{Seen, Waker, lock};
 use crate::fault::Why;
 use crate::identity::Pin;
 use crate::os::Deadline;
@@ -72,7 +72,7 @@ pub struct Observer {
     hub: Arc<Hub>,
     latest: Arc<Latest>,
     matcher: Option<Matcher>,
-    alarm: Arc<Alarm>,
+    waker: Arc<Waker>,
     depth: Depth,
     seen: Option<Arc<Look>>,
     /// The pane's terminal, where it has that name here too.
@@ -108,7 +108,7 @@ impl Observer {
             wants_output,
             hub: hub.clone(),
             matcher: None,
-            alarm: Arc::new(Alarm { id: hub.next_id(), bell, ..Alarm::default() }),
+            waker: Arc::new(Waker { id: hub.next_id(), bell, ..Waker::default() }),
             seen: None,
             terminal: None,
             follow_up: (Some(Instant::now()), 0),
@@ -121,39 +121,39 @@ impl Observer {
     /// lull, and now and then. With `None` it looks after every write again.
     pub fn sift_with(&mut self, matcher: Option<Matcher>) {
         if std::mem::replace(&mut self.matcher, matcher).is_some() {
-            self.hub.stop_sifting(self.alarm.id);
+            self.hub.stop_sifting(self.waker.id);
         }
     }
 
-    /// What its bell gives when it is rung.
+    /// The number by which `Bell::answer` reports that this wait was woken.
     pub fn id(&self) -> u64 {
-        self.alarm.id
+        self.waker.id
     }
 
     /// The time until the next look is due; `None` until the kernel or the slow check says so.
     pub fn due_in(&self) -> Option<Duration> {
-        self.due_in_if(*lock(&self.alarm.is_rung))
+        self.due_in_if(*lock(&self.waker.is_woken))
     }
 
-    fn due_in_if(&self, is_rung: bool) -> Option<Duration> {
-        let due = if is_rung { self.not_before } else { self.follow_up.0?.max(self.not_before) };
+    fn due_in_if(&self, is_woken: bool) -> Option<Duration> {
+        let due = if is_woken { self.not_before } else { self.follow_up.0?.max(self.not_before) };
         Some(due.saturating_duration_since(Instant::now()))
     }
 
     /// Sleeps until a look is due; false if `most` passes first.
     pub fn sleep(&self, most: Duration) -> bool {
-        self.alarm.sleep(most, |is_rung| self.due_in_if(is_rung))
+        self.waker.sleep(most, |is_woken| self.due_in_if(is_woken))
     }
 
     /// Looks once, within `left` or the client's timeout. A changed pin is an error.
     ///
     /// With `may_share`, another wait's look serves if it started after this one fell due.
     pub fn look(&mut self, left: Duration, may_share: bool) -> Result<Sight> {
-        let (rings, asked_at) = (self.alarm.answer(), Instant::now());
-        if rings.is_some() {
+        let (wakeups, asked_at) = (self.waker.take(), Instant::now());
+        if wakeups.is_some() {
             self.follow_up.1 = 0;
         }
-        let due_at = rings.map(|it| it.0).or(self.follow_up.0).filter(|_| may_share);
+        let due_at = wakeups.map(|it| it.0).or(self.follow_up.0).filter(|_| may_share);
         let before = self.seen.as_ref().map(|it| it.screen.appearance());
         let (is_first, has_mark) = (before.is_none(), self.trail.is_some());
         let deadline = self.client.deadline().at_most(left.max(LEAST_LOOK));
@@ -173,8 +173,8 @@ impl Observer {
             }
         };
         let Look { pane, pulse, screen, .. } = &*taken.look;
-        if let Some((_, last)) = rings.filter(|(_, last)| *last > taken.started) {
-            self.alarm.ring_for(last);
+        if let Some((_, last)) = wakeups.filter(|(_, last)| *last > taken.started) {
+            self.waker.wake_for(last);
         }
         if self.pin.seal.is_none() {
             self.pin = pane.pin()?;
@@ -194,7 +194,7 @@ impl Observer {
         let seen =
             Seen { at: now, row: pane.row.clone(), pulse: pulse.clone(), wants_output, sieve };
         let spent_until =
-            self.hub.note(&self.alarm, &self.client, &pane.origin.server, seen, cost)?;
+            self.hub.note(&self.waker, &self.client, &pane.origin.server, seen, cost)?;
         self.not_before = spent_until.checked_sub(BURST).unwrap_or(now);
         // No notice was asked for before the first look, so the second comes at once.
         let step = if has_changed && wants_output && !is_first {
@@ -220,12 +220,12 @@ impl Observer {
         mut due_at: Option<Instant>,
         deadline: Deadline,
     ) -> Result<(Taken, bool)> {
-        let Self { client, pin, hub, latest, alarm, depth, .. } = self;
+        let Self { client, pin, hub, latest, waker, depth, .. } = self;
         let (mut last, mut is_own) = (None::<Taken>, false);
         let take = |depth| {
             let mut take = || {
                 is_own = true;
-                let started = hub.arm(alarm.id);
+                let started = hub.arm(waker.id);
                 let look = Arc::new(look(client, pin, depth, deadline)?);
                 Ok(Taken { look, started, ended: Instant::now() })
             };
@@ -271,7 +271,7 @@ impl Observer {
 
     /// Stops being woken. Dropping it does the same.
     pub fn leave(&self) {
-        self.hub.leave(self.alarm.id);
+        self.hub.leave(self.waker.id);
     }
 
     /// The error for an occupant that is `gone` before the wait is over.
@@ -291,7 +291,7 @@ impl Observer {
 
     /// It grows when the kernel reports that the pane's program has written.
     pub(crate) fn writes(&self) -> u64 {
-        self.alarm.writes.load(Relaxed)
+        self.waker.writes.load(Relaxed)
     }
 
     pub(crate) fn terminal(&self) -> Option<&Path> {

@@ -80,7 +80,7 @@ fn rows(screen: &[u8]) -> impl Iterator<Item = &[u8]> {
 ///
 /// A frame between two captures would cost tmux memory, so they are told apart by their heights.
 /// If those do not add up, or a pane is missing, that request gives no screen.
-pub(super) fn glance(
+pub(super) fn sample(
     client: &Client,
     heights: &HashMap<PaneId, usize>,
 ) -> HashMap<PaneId, Vec<u8>> {

@@ -13,8 +13,8 @@ use crate::tmux::rows::Row;
 
 /// A wait looks at least this often while its sieve lets nothing through.
 const LONGEST_SIFTING: Duration = Duration::from_secs(2);
-/// A notice comes before tmux has read what was written, so one glance may be too early.
-const GLANCES: u8 = 2;
+/// A notice comes before tmux has read what was written, so one sample may be too early.
+const SAMPLES: u8 = 2;
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -22,54 +22,54 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Wakes one wait.
 #[derive(Default)]
-pub(super) struct Alarm {
+pub(super) struct Waker {
     pub id: u64,
-    pub is_rung: Mutex<bool>,
-    /// When it was first and last rung since its wait last looked.
-    pub rung_at: Mutex<Option<(Instant, Instant)>>,
-    pub ringing: Condvar,
+    pub is_woken: Mutex<bool>,
+    /// When it was first and last woken since its wait last looked.
+    pub woken_at: Mutex<Option<(Instant, Instant)>>,
+    pub condition: Condvar,
     pub bell: Option<Arc<Bell>>,
     /// How many notices of a write to its pane there have been.
     pub writes: AtomicU64,
 }
 
-impl Alarm {
-    /// Sleeps until `due_in`, which is told whether it has rung, gives zero. False if `most`
+impl Waker {
+    /// Sleeps until `due_in`, which is told whether it was woken, gives zero. False if `most`
     /// passes first.
     pub fn sleep(&self, most: Duration, due_in: impl Fn(bool) -> Option<Duration>) -> bool {
-        let (end, mut is_rung) = (Instant::now() + most, lock(&self.is_rung));
+        let (end, mut is_woken) = (Instant::now() + most, lock(&self.is_woken));
         loop {
-            let (due, left) = (due_in(*is_rung), end.saturating_duration_since(Instant::now()));
+            let (due, left) = (due_in(*is_woken), end.saturating_duration_since(Instant::now()));
             if due == Some(Duration::ZERO) || left.is_zero() {
                 return due == Some(Duration::ZERO);
             }
-            let woken = self.ringing.wait_timeout(is_rung, due.unwrap_or(left).min(left));
-            is_rung = woken.unwrap_or_else(PoisonError::into_inner).0;
+            let woken = self.condition.wait_timeout(is_woken, due.unwrap_or(left).min(left));
+            is_woken = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 
-    /// Takes the rings so far, and gives the times of the first and the last.
-    pub fn answer(&self) -> Option<(Instant, Instant)> {
-        let mut is_rung = lock(&self.is_rung);
-        *is_rung = false;
-        lock(&self.rung_at).take()
+    /// Takes the wake-ups so far, and returns the times of the first and the last.
+    pub fn take(&self) -> Option<(Instant, Instant)> {
+        let mut is_woken = lock(&self.is_woken);
+        *is_woken = false;
+        lock(&self.woken_at).take()
     }
 
-    pub fn ring(&self) {
-        self.ring_for(Instant::now());
+    pub fn wake(&self) {
+        self.wake_for(Instant::now());
     }
 
-    /// Rings for something that had happened by `time`.
-    pub fn ring_for(&self, time: Instant) {
-        let mut is_rung = lock(&self.is_rung);
-        let mut times = lock(&self.rung_at);
+    /// Wakes the wait for something that had happened by `time`.
+    pub fn wake_for(&self, time: Instant) {
+        let mut is_woken = lock(&self.is_woken);
+        let mut times = lock(&self.woken_at);
         *times =
             Some(times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
         drop(times);
-        if !*is_rung {
-            *is_rung = self.bell.as_ref().is_none_or(|bell| bell.ring(self.id));
-            drop(is_rung);
-            self.ringing.notify_all();
+        if !*is_woken {
+            *is_woken = self.bell.as_ref().is_none_or(|bell| bell.ring(self.id));
+            drop(is_woken);
+            self.condition.notify_all();
         }
     }
 }
@@ -86,7 +86,7 @@ pub(super) struct Seen {
 
 /// A wait on files.
 pub(super) struct FileWaiter {
-    pub alarm: Arc<Alarm>,
+    pub waker: Arc<Waker>,
     pub watches: Vec<WatchId>,
     pub terminal: Option<PathBuf>,
 }
@@ -99,14 +99,14 @@ impl FileWaiter {
             Notice::Overflow => true,
         };
         if is_own {
-            self.alarm.ring();
+            self.waker.wake();
         }
     }
 }
 
 pub(super) struct Waiter {
     pub socket: Arc<Path>,
-    pub alarm: Arc<Alarm>,
+    pub waker: Arc<Waker>,
     pub seen: Seen,
     /// The kernel can report its terminal.
     pub has_notices: bool,
@@ -115,9 +115,9 @@ pub(super) struct Waiter {
     pub spent_watch: Option<WatchId>,
     /// Until when earlier looks at this pane have used up its share. All its waits have the same.
     pub spent_until: Instant,
-    /// The glances that it is owed for a write that it has heard of.
-    pub glances: u8,
-    /// A glance found its screen changed at this time.
+    /// The samples that it is owed for a write that it has heard of.
+    pub samples: u8,
+    /// A sample found its screen changed at this time.
     pub sifted_at: Option<Instant>,
 }
 
@@ -131,13 +131,13 @@ impl Waiter {
     /// Takes a notice, which may be about another terminal.
     pub fn hear(&mut self, notice: &Notice) {
         let is_own_write = matches!(notice, Notice::Wrote(watch) if [self.watch, self.spent_watch].contains(&Some(*watch)));
-        self.alarm.writes.fetch_add(is_own_write.into(), Relaxed);
+        self.waker.writes.fetch_add(is_own_write.into(), Relaxed);
         match notice {
             Notice::Wrote(_) if !is_own_write => {}
-            Notice::Wrote(_) if self.seen.sieve.is_some() => self.glances = GLANCES,
+            Notice::Wrote(_) if self.seen.sieve.is_some() => self.samples = SAMPLES,
             Notice::Closed(terminal)
                 if !self.has_notices || self.seen.pulse.terminal != *terminal => {}
-            Notice::Wrote(_) | Notice::Closed(_) | Notice::Overflow => self.alarm.ring(),
+            Notice::Wrote(_) | Notice::Closed(_) | Notice::Overflow => self.waker.wake(),
         }
     }
 
@@ -145,7 +145,7 @@ impl Waiter {
         match finding {
             Finding::Unchanged => {}
             Finding::NothingWanted => self.sifted_at = Some(at),
-            Finding::WorthALook => self.alarm.ring_for(at),
+            Finding::WorthALook => self.waker.wake_for(at),
         }
     }
 
@@ -156,7 +156,7 @@ impl Waiter {
         let may_have_output =
             |now: Pulse| now.may_differ_from(pulse) || (now.is_fresh && !self.has_notices);
         if (row.pid, row.state, &row.owner) != (was.pid, was.state, &was.owner) {
-            return self.alarm.ring();
+            return self.waker.wake();
         }
         if self.sifted_at.is_none()
             && !(*wants_output && Pulse::parse(&row.fields[0]).is_none_or(may_have_output))
@@ -165,9 +165,9 @@ impl Waiter {
         }
         let is_busy = self.sifted_at.unwrap_or(*at).elapsed() < lull;
         if self.seen.sieve.is_none() || !is_busy || at.elapsed() > LONGEST_SIFTING {
-            self.alarm.ring();
+            self.waker.wake();
         } else if !self.has_notices {
-            self.glances = 1;
+            self.samples = 1;
         }
     }
 }
