@@ -52,7 +52,10 @@ class Converted(type):
 
 
 def _converted(sent: Any, build: Callable[[Any], Any]) -> Converted:
-    return Converted("Converted", (), {"sent": sent, "build": build})
+    def build_unless_null(value: Any) -> Any:
+        return None if value is None else build(value)
+
+    return Converted("Converted", (), {"sent": sent, "build": build_unless_null})
 
 
 def _convert(kind: Any, value: Any) -> Any:
@@ -60,7 +63,7 @@ def _convert(kind: Any, value: Any) -> Any:
         loaded = msgspec.convert(value, kind.sent, dec_hook=_convert)
     except msgspec.ValidationError as error:
         raise ValueError(error) from error  # msgspec adds the value's path only to other errors.
-    return None if loaded is None else kind.build(loaded)
+    return kind.build(loaded)
 
 
 class Holder(msgspec.Struct):
@@ -106,9 +109,18 @@ def shape(annotation: Any) -> Any:
         return origin if shape(items) == items else _converted(shape(items), origin._make)
     if origin is typing.NotRequired:
         return origin[shape(*parts)]
+    if origin in (list, abc.Sequence, abc.Iterable):
+        return _list(shape(*parts))
     if parts and origin is not typing.Literal:
-        return (list if origin is abc.Iterable else origin)[tuple(map(shape, parts))]
+        return origin[tuple(map(shape, parts))]
     return annotation
+
+
+def _list(item: Any) -> Any:
+    """A list is converted as a whole, which saves a call into msgspec for each item."""
+    if not isinstance(item, Converted):
+        return list[item]
+    return _converted(_list(item.sent), lambda items: [*map(item.build, items)])
 
 
 def _union(parts: tuple[Any, ...]) -> Any:
