@@ -50,6 +50,14 @@ _DATA_CODES = {
     INTERNAL: "outcome_unknown",
 }
 """The `code` in the data of an error that brings none of its own."""
+_UNFIT_PARAMETERS = (
+    msgspec.ValidationError,  # It is no `ValueError` in msgspec 0.19.
+    ValueError,
+    TypeError,
+    OverflowError,
+    RecursionError,
+    re.error,
+)
 
 
 class _Cancelled(BaseException):
@@ -241,7 +249,7 @@ class RpcServer:
             call = _RunningCall(self, number, method, method.arguments(params))
         except Error as error:
             return self._fail(number, API_ERROR, str(error), code=error.code)
-        except (ValueError, TypeError, OverflowError, RecursionError, re.error) as error:
+        except _UNFIT_PARAMETERS as error:
             return self._fail(number, BAD_PARAMETERS, f"{name}: {error}"[:1000], type="TypeError")
         if name in OWN_METHODS:
             return self._answer(call)
