@@ -17,7 +17,7 @@ pub fn read_screen(
     pin: PinArgument,
     style: &InputStyle,
 ) -> PyResult<(Vec<String>, Option<MenuParts>, Option<String>)> {
-    let screen::Screen { rows, menu, draft } =
+    let screen::AgentScreen { rows, menu, draft } =
         detached(py, || output::read_screen(&client.core, &pin.0, &style.0))?;
     Ok((rows, menu.map(|it| (it.labels, it.first_row, it.marked, it.has_keys)), draft))
 }

@@ -10,7 +10,7 @@
 
 use std::time::Duration;
 
-use crate::screen::editor::{Input, Layout, Standing, is_below_its_like};
+use crate::screen::editor::{EditorInput, Layout, ShownText, is_below_its_like};
 use crate::screen::question;
 use crate::screen::view::{Span, View, essence, indented};
 
@@ -25,8 +25,8 @@ const FRAME: Duration = Duration::from_millis(12);
 
 /// What to do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Decision {
-    /// Look again when the screen changes, and at this time if one is given.
+pub(super) enum NextStep {
+    /// Capture again when the screen changes, and at this time if one is given.
     Wait(Option<Duration>),
     Enter,
     /// Paste the text again, since the program has dropped it.
@@ -36,20 +36,20 @@ pub(super) enum Decision {
 
 /// The text in the input, on one screen.
 #[derive(Clone, Debug)]
-struct Sighting {
-    standing: Standing,
+struct Observation {
+    shown: ShownText,
     view: View,
     at: Duration,
 }
 
-impl Sighting {
+impl Observation {
     fn has_redrawn_since(&self, earlier: &Self) -> bool {
         self.view.writes > earlier.view.writes || self.view.rows != earlier.view.rows
     }
 
     /// Its rows, the cursor and the words below. Their place on the screen and a clock may change.
     fn surroundings(&self) -> (&[String], usize, usize, String) {
-        let (view, Span { first, last, .. }) = (&self.view, &self.standing.span);
+        let (view, Span { first, last, .. }) = (&self.view, &self.shown.span);
         let mut below = view.rows[last + 1..].join("\n");
         below.retain(|it| it.is_alphabetic() || it == '\n');
         (
@@ -64,16 +64,16 @@ impl Sighting {
 /// One text on its way in. Times count from its paste.
 pub(super) struct Delivery<'a> {
     text: &'a str,
-    input: &'a Input,
+    input: &'a EditorInput,
     /// The screen just before the paste.
     before: &'a View,
     settling: Duration,
-    /// When the caller stops looking.
+    /// When the caller stops waiting.
     ends_at: Duration,
     /// What the last screen showed of the text, with the time since which it has been there.
-    seen: Option<Sighting>,
+    seen: Option<Observation>,
     /// The screen on which the last Enter was pressed.
-    pressed: Option<Sighting>,
+    pressed: Option<Observation>,
     effect: Duration,
     emptied_at: Option<Duration>,
     /// When the paste counts as dropped, unless the input has held anything by then.
@@ -83,7 +83,7 @@ pub(super) struct Delivery<'a> {
 impl<'a> Delivery<'a> {
     pub fn new(
         text: &'a str,
-        (input, before): (&'a Input, &'a View),
+        (input, before): (&'a EditorInput, &'a View),
         settling: Duration,
         ends_at: Duration,
     ) -> Self {
@@ -125,20 +125,18 @@ impl<'a> Delivery<'a> {
         let Some(seen) = self.seen.take() else { return };
         let slowest = if self.pressed.is_some() { 2 * self.effect } else { 4 * seen.at };
         (self.effect, self.pressed) =
-            (self.effect.max(slowest), Some(Sighting { at: now, ..seen }));
+            (self.effect.max(slowest), Some(Observation { at: now, ..seen }));
     }
 
     /// The step to take on seeing `view`.
-    pub fn next(&mut self, view: View, now: Duration) -> Decision {
-        let standing = self.input.holding(&view, self.text).filter(|_| view.is_editing);
-        let since = self
-            .seen
-            .take()
-            .filter(|it| Some(&it.standing.text) == standing.as_ref().map(|it| &it.text));
+    pub fn next(&mut self, view: View, now: Duration) -> NextStep {
+        let shown = self.input.holding(&view, self.text).filter(|_| view.is_editing);
+        let since =
+            self.seen.take().filter(|it| Some(&it.shown.text) == shown.as_ref().map(|it| &it.text));
         let at = since.map_or(now, |it| it.at);
-        self.seen = standing.map(|standing| Sighting { standing, view: view.clone(), at });
+        self.seen = shown.map(|shown| Observation { shown, view: view.clone(), at });
         self.dropped_at.take_if(|_| self.seen.is_some());
-        let due = |at: Duration| if now >= at { Decision::Enter } else { Decision::Wait(Some(at)) };
+        let due = |at: Duration| if now >= at { NextStep::Enter } else { NextStep::Wait(Some(at)) };
 
         let Some(pressed) = &self.pressed else {
             return if self.is_in_input() {
@@ -148,22 +146,22 @@ impl<'a> Delivery<'a> {
             };
         };
         if view.has_unread {
-            return Decision::Wait(None);
+            return NextStep::Wait(None);
         }
         if self.has_let_go(&pressed.view, &view) {
-            return Decision::Done;
+            return NextStep::Done;
         }
         let emptied_at = self.emptied_at.take();
         if self.seen.as_ref().is_some_and(|seen| seen.surroundings() == pressed.surroundings()) {
             let is_ignored = self.is_in_input() && now + EFFECT < self.ends_at;
-            return if is_ignored { due(at + self.effect) } else { Decision::Wait(None) };
+            return if is_ignored { due(at + self.effect) } else { NextStep::Wait(None) };
         }
         let is_followed = match self.input.layout {
             Layout::Plain => self.is_followed_by_output(pressed, &view),
             _ => self.seen.is_none() && self.is_followed_by_question(pressed, &view),
         };
         if is_followed {
-            return Decision::Done;
+            return NextStep::Done;
         }
         self.emptied_at = match self.is_emptied(pressed, &view) {
             true => emptied_at.or(Some(now)),
@@ -172,22 +170,22 @@ impl<'a> Delivery<'a> {
             }
         };
         match self.emptied_at.map(|at| at + FRAME) {
-            Some(end) if now >= end => Decision::Done,
-            end => Decision::Wait(end),
+            Some(end) if now >= end => NextStep::Done,
+            end => NextStep::Wait(end),
         }
     }
 
-    fn unseen(&mut self, view: &View, now: Duration) -> Decision {
+    fn unseen(&mut self, view: &View, now: Duration) -> NextStep {
         let is_idle = view.is_editing && !view.has_unread && view.rows != self.before.rows;
-        let is_empty = Input::empty_in(view, false).is_ok_and(|it| {
+        let is_empty = EditorInput::empty_in(view, false).is_ok_and(|it| {
             (&it.prompt, &it.placeholder) == (&self.input.prompt, &self.input.placeholder)
         });
         if !(is_idle && is_empty && self.dropped_at.is_some_and(|at| now >= at)) {
-            return Decision::Wait(None);
+            return NextStep::Wait(None);
         }
         // If the first paste was only late, the second must have shown too before any Enter.
         (self.dropped_at, self.settling) = (Some(2 * now), 2 * EFFECT);
-        Decision::Paste
+        NextStep::Paste
     }
 
     fn has_let_go(&self, was: &View, view: &View) -> bool {
@@ -211,8 +209,8 @@ impl<'a> Delivery<'a> {
             || span.gutter.iter().any(is_gutter)
     }
 
-    fn is_emptied(&self, pressed: &Sighting, view: &View) -> bool {
-        let Standing { text, span } = &pressed.standing;
+    fn is_emptied(&self, pressed: &Observation, view: &View) -> bool {
+        let ShownText { text, span } = &pressed.shown;
         let row = self.input.row_in(view);
         // An input that has grown by a line can look empty from there on.
         let is_next_line =
@@ -224,14 +222,13 @@ impl<'a> Delivery<'a> {
 
     /// A footer changes by itself, so on a screen that is redrawn only a question counts, below an
     /// echo that is new and has lost the input's frame.
-    fn is_followed_by_question(&self, pressed: &Sighting, view: &View) -> bool {
+    fn is_followed_by_question(&self, pressed: &Observation, view: &View) -> bool {
         let place = |view: &View| {
             let echo = self.echo(view, &essence(self.text), view.rows.len())?;
             let above = view.rows[..echo.first].iter().rfind(|it| !essence(it).is_empty());
             Some((echo.last + 1, above.cloned()))
         };
-        let frame =
-            pressed.view.rows.get(pressed.standing.span.last + 1).filter(|it| !it.is_empty());
+        let frame = pressed.view.rows.get(pressed.shown.span.last + 1).filter(|it| !it.is_empty());
         place(view).is_some_and(|(next, above)| {
             place(self.before).is_none_or(|(_, old)| old != above)
                 && view.rows.get(next).is_some_and(|row| Some(row) != frame)
@@ -239,8 +236,8 @@ impl<'a> Delivery<'a> {
         })
     }
 
-    fn is_followed_by_output(&self, pressed: &Sighting, view: &View) -> bool {
-        let (Standing { text, span }, was) = (&pressed.standing, &pressed.view);
+    fn is_followed_by_output(&self, pressed: &Observation, view: &View) -> bool {
+        let (ShownText { text, span }, was) = (&pressed.shown, &pressed.view);
         let is_edited = |row: usize| {
             let text = essence(&view.rows[row]);
             text.strip_prefix(&self.input.prompt).is_some_and(|rest| !rest.is_empty())

@@ -3,7 +3,7 @@
 //! tmux writes it in the same step as the paste or the Enter. It holds a digest, and never the text.
 
 use crate::identity::{Pin, tag};
-use crate::screen::editor::{Input, Layout, is_note};
+use crate::screen::editor::{EditorInput, Layout, is_note};
 use crate::screen::view::{View, essence, is_sure_to_show};
 use crate::text::digest;
 use crate::tmux::{Command, PaneId, option};
@@ -19,7 +19,7 @@ pub(super) struct DeliveryTag {
     text: String,
     pub has_enter: bool,
     /// The input that the text went into.
-    pub input: Input,
+    pub input: EditorInput,
     /// 0.3 did not write this.
     ending: Option<TextEnding>,
 }
@@ -44,7 +44,7 @@ fn name_of(text: &str) -> String {
 }
 
 impl DeliveryTag {
-    pub fn new(text: &str, input: Input) -> Self {
+    pub fn new(text: &str, input: EditorInput) -> Self {
         let last = last_shown(text, ENDING);
         let ending = TextEnding {
             length: text.chars().count(),
@@ -90,12 +90,12 @@ impl DeliveryTag {
             text,
             ending,
             has_enter: stage == "entered",
-            input: Input { layout, prompt, placeholder },
+            input: EditorInput { layout, prompt, placeholder },
         })
     }
 
     pub fn command(&self, id: PaneId) -> Command {
-        let Input { layout, prompt, placeholder } = &self.input;
+        let EditorInput { layout, prompt, placeholder } = &self.input;
         let stage = if self.has_enter { "entered" } else { "pasted" };
         let layout = LAYOUTS.iter().find(|(it, _)| it == layout).map_or("", |(_, name)| name);
         let ending = self

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::note::DeliveryTag;
 use crate::proof::Result;
-use crate::screen::editor::{Input, Layout};
+use crate::screen::editor::{EditorInput, Layout};
 use crate::screen::view::{View, essence};
 
 /// How long a program may take to draw its first prompt, or a paste that is on its way to show.
@@ -17,7 +17,7 @@ pub type Readiness<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
 
 /// What a screen allows, before the paste.
 pub(super) enum Opening {
-    Empty(Input),
+    Empty(EditorInput),
     /// An earlier call has pasted this very text, and pressed no Enter.
     Pasted(DeliveryTag),
     /// An earlier call has pasted another text, which takes this many erase keys.
@@ -47,7 +47,7 @@ impl InputJudge<'_> {
         view: &View,
         screen: &[u8],
         stillness: Duration,
-    ) -> Result<std::result::Result<Input, &'static str>> {
+    ) -> Result<std::result::Result<EditorInput, &'static str>> {
         let is_blank = (0..view.rows.len()).all(|row| view.is_blank(row));
         let (before, _) = view.at_cursor();
         let is_vouched = match &mut self.is_ready {
@@ -61,7 +61,7 @@ impl InputJudge<'_> {
         };
         // Most prompts end in a space, and those need no wait.
         let may_grow = before.ends_with(|it: char| !it.is_whitespace());
-        Ok(Input::empty_in(view, is_vouched).and_then(|input| {
+        Ok(EditorInput::empty_in(view, is_vouched).and_then(|input| {
             if input.layout == Layout::Plain && may_grow && !is_vouched && stillness < STUTTER {
                 return Err("its prompt may be half drawn");
             }

@@ -5,10 +5,10 @@ use crate::screen::view::{View, is_frame};
 
 /// A regular expression that holds nothing on which a format could act, and the number of the
 /// first row that matches it, from 1. That is 0 if there is none.
-pub(super) type Search = (String, usize);
+pub(super) type RowSearch = (String, usize);
 
 /// One of these comes out otherwise once `row` has gone or grown, or a menu has come.
-pub(super) fn for_input(view: &View, row: usize) -> Vec<Search> {
+pub(super) fn for_input(view: &View, row: usize) -> Vec<RowSearch> {
     let first = |matches: &dyn Fn(&str) -> bool| {
         view.rows.iter().position(|it| matches(it)).map_or(0, |index| index + 1)
     };

@@ -1,9 +1,9 @@
-//! Submitting a prompt to a line editor: the looks, pastes and waits that `delivery` asks for.
+//! Submitting a prompt to a line editor: the captures, pastes and waits that `delivery` asks for.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::delivery::{Decision, Delivery, SETTLING};
+use super::delivery::{Delivery, NextStep, SETTLING};
 use super::foreground::Foreground;
 use super::lock::InputLock;
 use super::note::{self, DeliveryTag};
@@ -18,7 +18,7 @@ use crate::os::{self, Deadline, TerminalState};
 use crate::output::{Cut, Mark, mark_at, read_screen, searchable};
 use crate::proof::{Client, Demand, Error, Gone, Proof, Prover, Refusal, Result};
 use crate::screen::InputStyle;
-use crate::screen::editor::{Input, Layout};
+use crate::screen::editor::{EditorInput, Layout};
 use crate::screen::view::View;
 use crate::wait::{Hub, Observer, Sight, Subject};
 
@@ -132,7 +132,7 @@ impl Submission<'_, '_> {
     fn paste_when_ready(&mut self) -> Result<(InputLock, DeliveryTag, View)> {
         let (mut pause, mut lock) = (FIRST_PAUSE, Some(self.lock_input()?));
         loop {
-            let opening = match self.look()? {
+            let opening = match self.capture()? {
                 Ok(view) => (self.opening(&view, lock.is_some())?, view),
                 Err(outage) if self.deadline.has_passed() => return Err(outage),
                 Err(_) => (Opening::Closed("tmux does not answer"), View::default()),
@@ -167,7 +167,11 @@ impl Submission<'_, '_> {
     }
 
     /// A plain prompt can look like anything, and so can a draft behind it.
-    fn objection_of_editor(&mut self, input: &Input, view: &View) -> Result<Option<&'static str>> {
+    fn objection_of_editor(
+        &mut self,
+        input: &EditorInput,
+        view: &View,
+    ) -> Result<Option<&'static str>> {
         if input.layout != Layout::Plain || !view.may_be_shell {
             return Ok(None);
         }
@@ -258,7 +262,7 @@ impl Submission<'_, '_> {
                 &mut pause,
                 due.take().map(|at: Duration| at.saturating_sub(pasted.elapsed())),
             )?;
-            let view = match self.look() {
+            let view = match self.capture() {
                 Ok(Ok(view)) => view,
                 Ok(Err(_outage)) => {
                     delivery.note_outage();
@@ -273,17 +277,17 @@ impl Submission<'_, '_> {
             }
             let has_had_its_enter = self.style.is_some() && entered.is_some();
             match decision {
-                Decision::Done => return Ok(entered),
+                NextStep::Done => return Ok(entered),
                 _ if has_had_its_enter && last_shown.elapsed() > CONFIRMATION => break,
-                Decision::Enter if has_had_its_enter => {}
-                Decision::Wait(until) => due = until,
-                Decision::Enter if self.press_enter(&view, note)? => {
+                NextStep::Enter if has_had_its_enter => {}
+                NextStep::Wait(until) => due = until,
+                NextStep::Enter if self.press_enter(&view, note)? => {
                     delivery.note_enter(pasted.elapsed());
                     entered = Some(mark_at(self.observer.rows(), Cut::AfterAll, None));
                     pause = FIRST_PAUSE;
                 }
-                Decision::Enter => {}
-                Decision::Paste => _ = self.offer(&self.pasted, Brackets::IfAsked, &view, note)?,
+                NextStep::Enter => {}
+                NextStep::Paste => _ = self.offer(&self.pasted, Brackets::IfAsked, &view, note)?,
             }
         }
         Ok(None)
@@ -327,9 +331,11 @@ impl Submission<'_, '_> {
         let keys = "\x7f".repeat(length);
         Paste { screen_guard: Some(&screen_guard), ..self.typing.paste(&keys, Brackets::Never) }
             .offer(&prover, &bound)?;
-        // Half of the text could be taken for a prompt, so the next look waits for the last key.
+        // Half of the text could be taken for a prompt, so the next capture waits for the last key.
         let is_erased = self.deadline.at_most(SLOW_DRAWING).try_until(|| -> Result<bool> {
-            Ok(self.look()?.is_ok_and(|now| !now.has_unread && now.at_cursor() != view.at_cursor()))
+            Ok(self
+                .capture()?
+                .is_ok_and(|now| !now.has_unread && now.at_cursor() != view.at_cursor()))
         })?;
         if is_erased { self.remove_note() } else { Ok(()) }
     }
@@ -370,7 +376,7 @@ impl Submission<'_, '_> {
     }
 
     /// The inner error is that of an outage, which may pass. Any other is final.
-    fn look(&mut self) -> Result<Result<View>> {
+    fn capture(&mut self) -> Result<Result<View>> {
         // The terminal comes first: what it says of the input must be no newer than the screen.
         let (terminal, writes) = (self.terminal(), self.observer.writes());
         match self.observer.look(self.deadline.left(), false)? {

@@ -1,6 +1,6 @@
 //! Screens, marks and reads: what a pane has printed, and which of it is new.
 //!
-//! - `look` asks tmux for a pane's rows, and `screen` joins them into lines.
+//! - `capture` asks tmux for a pane's rows, and `screen` joins them into lines.
 //! - `pulse` is the few facts that change whenever a pane is written to.
 //! - `mark` is a stored place in the output. `marking` makes one, with the earlier lines in `past`
 //!   and an awaited `echo`, and `matching` finds it again on a later screen.
@@ -9,8 +9,8 @@
 //! - `pipe` copies a pane's output as it is written.
 //! - `trail` is the text that a wait searches, and `redrawing` keeps repainted lines out of it.
 
+pub(crate) mod capture;
 mod echo;
-pub(crate) mod look;
 pub(crate) mod mark;
 pub(crate) mod marking;
 pub(crate) mod matching;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::look::{Depth, Look, deep_enough, look, look_at_all, look_for};
+use super::capture::{Capture, Depth, capture, capture_many, capture_with, deep_enough};
 use super::mark::Mark;
 use super::marking::{Cut, mark_at};
 use super::screen::{Screen, Shape};
@@ -10,7 +10,7 @@ use crate::identity::Pin;
 use crate::os::Deadline;
 use crate::proof::{Client, Proof, Result, propagate_interrupt};
 
-/// So many looks fit in the arguments of one request.
+/// So many captures fit in the arguments of one request.
 const MOST_AT_ONCE: usize = 15;
 
 /// A terminal hands its output over 4 kB at a time, and seems empty in between. This much text may
@@ -34,9 +34,9 @@ pub fn read(client: &Client, pin: &Pin, since: Option<&Mark>) -> Result<Reading>
 
 /// The place just before a pane's unfinished line.
 pub(crate) fn mark_now(client: &Client, pin: &Pin) -> Result<Mark> {
-    let take = |depth| look(client, pin, depth, client.deadline()).map(Arc::new);
-    let (look, ()) = deep_enough(&mut { Depth::SCREEN }, take, |_| Ok(()))?;
-    Ok(mark_at(&look.screen, Cut::Before(look.screen.unfinished()), None))
+    let take = |depth| capture(client, pin, depth, client.deadline()).map(Arc::new);
+    let (capture, ()) = deep_enough(&mut { Depth::SCREEN }, take, |_| Ok(()))?;
+    Ok(mark_at(&capture.screen, Cut::Before(capture.screen.unfinished()), None))
 }
 
 /// [`read`] for many panes, in few requests. `None` where the occupant has gone or changed.
@@ -48,11 +48,11 @@ pub fn read_many(client: &Client, wanted: &[(Pin, Option<Mark>)]) -> Result<Vec<
         let deadline = client.deadline();
         let depths: Vec<_> =
             some.iter().map(|(pin, mark)| (pin, depth_for(mark.as_ref()))).collect();
-        let looks = propagate_interrupt(look_at_all(client, &depths, deadline))?;
-        let mut looks = looks.unwrap_or_default().into_iter();
+        let captures = propagate_interrupt(capture_many(client, &depths, deadline))?;
+        let mut captures = captures.unwrap_or_default().into_iter();
         for (pin, mark) in some {
             readings.push(
-                match read_from(client, (pin, mark.as_ref()), looks.next().flatten(), deadline) {
+                match read_from(client, (pin, mark.as_ref()), captures.next().flatten(), deadline) {
                     Err(error)
                         if matches!(error.proof(), Some(Proof::Gone(_) | Proof::Changed(..))) =>
                     {
@@ -78,25 +78,26 @@ fn depth_for(since: Option<&Mark>) -> Depth {
 fn read_from(
     client: &Client,
     (pin, since): (&Pin, Option<&Mark>),
-    mut first: Option<Look>,
+    mut first: Option<Capture>,
     deadline: Deadline,
 ) -> Result<Reading> {
-    let take =
-        |depth| first.take().map_or_else(|| look(client, pin, depth, deadline), Ok).map(Arc::new);
-    let depth = &mut depth_for(since);
-    let (look, start, is_lost) = if let Some(mark) = since {
-        let (look, place) = look_for(mark, depth, take)?;
-        let is_lost = !place.is_exact(mark, &look.screen);
-        (look, place.start, is_lost)
-    } else {
-        let (look, is_lost) = deep_enough(depth, take, |it| Ok(it.shape.is_alternate))?;
-        (look, 0, is_lost)
+    let take = |depth| {
+        first.take().map_or_else(|| capture(client, pin, depth, deadline), Ok).map(Arc::new)
     };
-    let new = finished_from(start, &look.screen);
-    let is_lost = is_lost || may_lack_end(&look.screen.shape, new.text.len());
+    let depth = &mut depth_for(since);
+    let (capture, start, is_lost) = if let Some(mark) = since {
+        let (capture, place) = capture_with(mark, depth, take)?;
+        let is_lost = !place.is_exact(mark, &capture.screen);
+        (capture, place.start, is_lost)
+    } else {
+        let (capture, is_lost) = deep_enough(depth, take, |it| Ok(it.shape.is_alternate))?;
+        (capture, 0, is_lost)
+    };
+    let new = finished_from(start, &capture.screen);
+    let is_lost = is_lost || may_lack_end(&capture.screen.shape, new.text.len());
     Ok(Reading {
         text: new.text,
-        mark: mark_at(&look.screen, Cut::Before(new.next), since),
+        mark: mark_at(&capture.screen, Cut::Before(new.next), since),
         is_lost,
     })
 }

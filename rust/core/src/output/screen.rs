@@ -1,4 +1,4 @@
-//! The rows that one look at a pane saw, and the lines that they make. Pure.
+//! The rows that one capture of a pane holds, and the lines that they make. Pure.
 //!
 //! Rows are numbered from the oldest that tmux holds, so the first visible one is `history`.
 

@@ -1,7 +1,7 @@
 //! What a wait searches: the text that has come since its mark, and none that was there. Pure.
 //!
 //! Lines that have scrolled into the history can no longer change. A trail keeps those and moves
-//! its mark behind them, so that a look costs only what is new since the last one.
+//! its mark behind them, so that a capture costs only what is new since the last one.
 
 use super::mark::Mark;
 use super::marking::{Cut, based_at, mark_at};

@@ -6,7 +6,7 @@ use super::styled::{self, StyledRow};
 
 /// What an agent's pane shows at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Screen {
+pub struct AgentScreen {
     /// The text of each row, without the spaces at its end.
     pub rows: Vec<String>,
     /// The menu that is waiting for a key.
@@ -15,7 +15,7 @@ pub struct Screen {
     pub draft: Option<String>,
 }
 
-impl Screen {
+impl AgentScreen {
     /// Parses the output of `capture-pane -e`.
     pub fn parse(capture: &str, style: &InputStyle) -> Self {
         let styled = styled::rows(capture);

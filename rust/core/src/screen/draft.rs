@@ -43,6 +43,9 @@ impl InputStyle {
         if marker != self.marker {
             return None;
         }
+        if lines[0].get(1).is_some_and(|cell| !cell.character.is_whitespace()) {
+            return Some(cells[1..].iter().map(|cell| cell.character).collect());
+        }
         let content = &cells[lines[0].len().min(2)..];
         let typed: String =
             content.iter().filter(|cell| !cell.is_faint).map(|cell| cell.character).collect();

@@ -26,7 +26,7 @@ pub(crate) enum Layout {
 
 /// An input, as it looked when it was empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Input {
+pub(crate) struct EditorInput {
     pub layout: Layout,
     /// The essence of what comes before the text, and of what stands in its place while there is none.
     pub prompt: String,
@@ -35,7 +35,7 @@ pub(crate) struct Input {
 
 /// A text in an input.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Standing {
+pub(crate) struct ShownText {
     /// The essence of what shows of it, which may be a note such as `[Pasted 20 lines]`.
     pub text: String,
     pub span: Span,
@@ -46,7 +46,7 @@ pub(crate) fn is_below_its_like(view: &View, row: usize, prompt: &str) -> bool {
     !prompt.is_empty() && view.rows[..row].last().is_some_and(|it| essence(it).starts_with(prompt))
 }
 
-impl Input {
+impl EditorInput {
     /// The empty input on a screen, or else why typing there is not known to be harmless.
     ///
     /// With `is_vouched`, the caller knows the cursor's row for that of an input, whatever it says.
@@ -139,7 +139,7 @@ impl Input {
     }
 
     /// How `text` stands in this input, if it is all that the input holds.
-    pub fn holding(&self, view: &View, text: &str) -> Option<Standing> {
+    pub fn holding(&self, view: &View, text: &str) -> Option<ShownText> {
         let (whole, is_foldable) = (essence(text), text.len() >= 64 || text.contains('\n'));
         // An editor that takes no pastes has run all lines but the last.
         let last_line = text.rsplit_once('\n').filter(|_| self.layout == Layout::Plain);
@@ -149,7 +149,7 @@ impl Input {
             let note = note.filter(|it| is_foldable && is_note(it) && *it != self.placeholder);
             [Some(whole.clone()), note, last_line.clone()].into_iter().flatten().find_map(|text| {
                 let span = view.trace(&text, &self.prompt, row, &shown)?;
-                Some(Standing { text, span })
+                Some(ShownText { text, span })
             })
         };
         self.ends(view, text).into_iter().find_map(ending_at)

@@ -125,9 +125,7 @@ impl Menu {
         let padding = |text: &str| text.chars().take_while(|it| PADDING.contains(it)).count();
         let rest = rows[marked_row][item.margin.len()..].strip_prefix(SURE_MARKERS)?;
         let is_indented = !item.margin.is_empty() && item.margin.trim().is_empty();
-        let has_label =
-            rest.trim_start_matches(PADDING).starts_with(|it: char| !it.is_whitespace());
-        if !(is_indented && rest.starts_with(' ') && has_label) {
+        if !(is_indented && rest.starts_with(' ') && !item.text.is_empty()) {
             return None;
         }
         let column = item.margin.len() + 1 + padding(rest);

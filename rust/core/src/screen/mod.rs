@@ -5,7 +5,7 @@
 //! - `menu` parses a menu, and `question` has the other signs that a key could answer something.
 //! - `editor` recognises the input of any line editor. `draft` reads the input of an agent, from
 //!   an [`InputStyle`] that describes it.
-//! - `agent` puts the rows, the menu and the draft of one capture together.
+//! - `agent` puts the rows, the menu and the draft of one capture together. `cases` has the tests.
 
 mod agent;
 mod draft;
@@ -15,6 +15,9 @@ pub(crate) mod question;
 mod styled;
 pub(crate) mod view;
 
-pub use agent::Screen;
+pub use agent::AgentScreen;
 pub use draft::InputStyle;
 pub use menu::Menu;
+
+#[cfg(test)]
+mod cases;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::waiter::lock;
 use crate::identity::Pin;
-use crate::output::look::Look;
+use crate::output::capture::Capture;
 use crate::proof::Result;
 
 /// How long a wait lets another's look take, before it takes one within its own deadline.
@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_millis(200);
 /// A look, and its times.
 #[derive(Clone)]
 pub(super) struct Taken {
-    pub look: Arc<Look>,
+    pub look: Arc<Capture>,
     pub started: Instant,
     pub ended: Instant,
 }

@@ -13,7 +13,7 @@ use super::waiter::{Seen, Waker, lock};
 use crate::fault::Why;
 use crate::identity::Pin;
 use crate::os::Deadline;
-use crate::output::look::{Depth, Look, deep_enough, look, look_for};
+use crate::output::capture::{Capture, Depth, capture, capture_with, deep_enough};
 use crate::output::mark::Mark;
 use crate::output::marking::{Cut, mark_at};
 use crate::output::matching::{Location, NeedsRow, is_varied};
@@ -74,7 +74,7 @@ pub struct Observer {
     matcher: Option<Matcher>,
     waker: Arc<Waker>,
     depth: Depth,
-    seen: Option<Arc<Look>>,
+    seen: Option<Arc<Capture>>,
     /// The pane's terminal, where it has that name here too.
     terminal: Option<PathBuf>,
     /// The next look that no notice has asked for, and how many such there have been in a row.
@@ -172,7 +172,7 @@ impl Observer {
                 };
             }
         };
-        let Look { pane, pulse, screen, .. } = &*taken.look;
+        let Capture { pane, pulse, screen, .. } = &*taken.look;
         if let Some((_, last)) = wakeups.filter(|(_, last)| *last > taken.started) {
             self.waker.wake_for(last);
         }
@@ -226,7 +226,7 @@ impl Observer {
             let mut take = || {
                 is_own = true;
                 let started = hub.arm(waker.id);
-                let look = Arc::new(look(client, pin, depth, deadline)?);
+                let look = Arc::new(capture(client, pin, depth, deadline)?);
                 Ok(Taken { look, started, ended: Instant::now() })
             };
             // A look that was too shallow is followed by a later one, which may be another's too.
@@ -239,7 +239,7 @@ impl Observer {
         };
         let look = match &mut self.trail {
             Some(trail) => {
-                let (look, place) = look_for(&trail.mark, depth, take)?;
+                let (look, place) = capture_with(&trail.mark, depth, take)?;
                 trail.follow(place, &look.screen);
                 if look.screen.first == 0 {
                     *depth = Depth::for_mark(&trail.mark);

@@ -1,4 +1,4 @@
-//! Looking at a pane's rows: as few as are needed, in one request and with no guard.
+//! Capturing a pane's rows: as few as are needed, in one request and with no guard.
 
 use std::sync::Arc;
 
@@ -15,10 +15,10 @@ use crate::proof::{Client, Error, Printed, Proof, Result, read_pane, read_panes}
 use crate::text::digest;
 use crate::tmux::{Command, Reply};
 
-/// The new rows that a first look allows for.
+/// The new rows that a first capture allows for.
 const SLACK: u32 = 24;
 
-/// How much of a pane a look takes.
+/// How much of a pane a capture takes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Depth {
     rows: u32,
@@ -51,8 +51,8 @@ impl Depth {
     }
 }
 
-/// One look.
-pub(crate) struct Look {
+/// A pane's rows and its state, from one request.
+pub(crate) struct Capture {
     pub pane: Pane,
     pub pulse: Pulse,
     pub screen: Screen,
@@ -71,45 +71,50 @@ fn finally(error: Error) -> Error {
 }
 
 /// The rows of a live or dead occupant.
-pub(crate) fn look(client: &Client, pin: &Pin, depth: Depth, deadline: Deadline) -> Result<Look> {
-    let printed = read_pane(client, &captures(pin, depth)?, pin, &fields(), deadline);
-    look_in(printed.map_err(finally)?, depth)
+pub(crate) fn capture(
+    client: &Client,
+    pin: &Pin,
+    depth: Depth,
+    deadline: Deadline,
+) -> Result<Capture> {
+    let printed = read_pane(client, &commands(pin, depth)?, pin, &fields(), deadline);
+    parse(printed.map_err(finally)?, depth)
 }
 
-/// The same for several in one request. Each that gives `None` must be looked at alone.
-pub(crate) fn look_at_all(
+/// The same for several in one request. Each that gives `None` must be captured alone.
+pub(crate) fn capture_many(
     client: &Client,
     wanted: &[(&Pin, Depth)],
     deadline: Deadline,
-) -> Result<Vec<Option<Look>>> {
-    let reads = wanted.iter().map(|(pin, depth)| captures(pin, *depth));
+) -> Result<Vec<Option<Capture>>> {
+    let reads = wanted.iter().map(|(pin, depth)| commands(pin, *depth));
     let reads = reads.collect::<Result<Vec<_>>>()?;
     let reads: Vec<_> = reads.iter().zip(wanted).map(|(reads, it)| (&reads[..], it.0)).collect();
     let printed = read_panes(client, &reads, &fields(), deadline)?.into_iter().zip(wanted);
-    printed.map(|(it, (_, depth))| it.map(|it| look_in(it, *depth)).transpose()).collect()
+    printed.map(|(it, (_, depth))| it.map(|it| parse(it, *depth)).transpose()).collect()
 }
 
 fn fields() -> [String; 2] {
     [pulse::FORMAT, pulse::GRID].map(String::from)
 }
 
-fn captures(pin: &Pin, depth: Depth) -> Result<[Vec<Command>; 2]> {
+fn commands(pin: &Pin, depth: Depth) -> Result<[Vec<Command>; 2]> {
     let id = pin.target().map_err(|bad| Error::unproven(pin, Proof::Unavailable(bad)))?;
-    let capture = |flags| Command::new("capture-pane").arg(flags).target(id);
+    let command = |flags| Command::new("capture-pane").arg(flags).target(id);
     let from =
-        |flags, rows: u32| capture(flags).arg("-S").arg(format!("-{}", rows.min(Depth::ALL)));
+        |flags, rows: u32| command(flags).arg("-S").arg(format!("-{}", rows.min(Depth::ALL)));
     let mut reads = [vec![from("-pJ", depth.rows)], vec![from("-pN", depth.rows)]];
     // Only one more capture can be told from the counted rows. tmux numbers rows from the screen,
     // so that of the oldest takes more if the history has grown.
     if depth.has_hidden {
-        reads[1].push(capture("-paqJ"));
+        reads[1].push(command("-paqJ"));
     } else if let Some(end) = depth.history.and_then(|it| it.checked_sub(ANCHOR - 1)) {
         reads[1].push(from("-p", Depth::ALL).arg("-E").arg(format!("-{end}")));
     }
     Ok(reads)
 }
 
-fn look_in((mut pane, mut printed): Printed, depth: Depth) -> Result<Look> {
+fn parse((mut pane, mut printed): Printed, depth: Depth) -> Result<Capture> {
     let facts = std::mem::take(&mut pane.row.fields);
     let parsed = Pulse::parse(&facts[0]).and_then(|pulse| Some((pulse.shape(&facts[1])?, pulse)));
     let (shape, pulse) =
@@ -127,40 +132,40 @@ fn look_in((mut pane, mut printed): Printed, depth: Depth) -> Result<Look> {
         let rows = rest.split(|&byte| byte == b'\n').take(ANCHOR as usize);
         screen.oldest = Some(fold(rows.map(short_digest)));
     }
-    Ok(Look { pane, pulse, screen, has_hidden: depth.has_hidden })
+    Ok(Capture { pane, pulse, screen, has_hidden: depth.has_hidden })
 }
 
-/// Takes looks, deeper each time, until one can hold a mark on its screen and serves `purpose`.
+/// Takes captures, deeper each time, until one can hold a mark on its screen and serves `purpose`.
 pub(crate) fn deep_enough<T>(
     depth: &mut Depth,
-    mut take: impl FnMut(Depth) -> Result<Arc<Look>>,
+    mut take: impl FnMut(Depth) -> Result<Arc<Capture>>,
     purpose: impl Fn(&Screen) -> std::result::Result<T, NeedsRow>,
-) -> Result<(Arc<Look>, T)> {
+) -> Result<(Arc<Capture>, T)> {
     loop {
-        let look = take(*depth)?;
-        let screen = &look.screen;
+        let capture = take(*depth)?;
+        let screen = &capture.screen;
         let reach = screen.top().min(screen.unfinished()).saturating_sub(ANCHOR);
         depth.has_hidden = screen.shape.is_alternate;
         match purpose(screen) {
-            _ if screen.shape.is_alternate && !look.has_hidden => {}
-            Ok(found) if screen.first <= reach => return Ok((look.clone(), found)),
+            _ if screen.shape.is_alternate && !capture.has_hidden => {}
+            Ok(found) if screen.first <= reach => return Ok((capture.clone(), found)),
             Ok(_) => depth.reach(reach, screen),
             Err(NeedsRow(row)) => depth.reach(row, screen),
         }
     }
 }
 
-/// A look that shows where `mark` is.
-pub(crate) fn look_for(
+/// A capture that shows where `mark` is.
+pub(crate) fn capture_with(
     mark: &Mark,
     depth: &mut Depth,
-    mut take: impl FnMut(Depth) -> Result<Arc<Look>>,
-) -> Result<(Arc<Look>, Location)> {
+    mut take: impl FnMut(Depth) -> Result<Arc<Capture>>,
+) -> Result<(Arc<Capture>, Location)> {
     let own = |depth| match take(depth)? {
-        look if look.screen.occupant == mark.occupant => Ok(look),
-        look => Err(Error::Invalid(format!(
+        capture if capture.screen.occupant == mark.occupant => Ok(capture),
+        capture => Err(Error::Invalid(format!(
             "the mark belongs to another occupant than that of {}; read without it",
-            look.pane.row.id
+            capture.pane.row.id
         ))),
     };
     deep_enough(depth, own, |screen| locate(mark, screen))
