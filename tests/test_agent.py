@@ -18,8 +18,10 @@ import pytest
 import paneproof as pp
 import rig
 from paneproof import aio
+from paneproof._agents.conversation import Conversation
+from paneproof._agents.helper import messages
 from paneproof._agents.kinds import kinds
-from paneproof._agents.transcript import Transcript
+from paneproof._agents.sources.transcript import Transcript
 from paneproof.testing import stand_in
 
 pytestmark = pytest.mark.one_transport
@@ -41,9 +43,11 @@ def agent(tmux, tmp_path, direct):
 def prompts(tmp_path):
     def read():
         lines = [
-            it for path in tmp_path.rglob("projects/*/*") for it in path.read_text().splitlines()
+            it
+            for path in tmp_path.rglob("stand-in-*/*.jsonl")
+            for it in path.read_text().splitlines()
         ]
-        return [it["message"]["content"] for it in map(json.loads, lines) if "origin" in it]
+        return [it["prompt"] for it in map(json.loads, lines) if it["type"] == "Began"]
 
     return read
 
@@ -134,10 +138,10 @@ def test_a_record_of_an_earlier_holder_of_the_pid_is_no_tie(tmux, tmp_path):
 
 @pytest.mark.parametrize("direct", [False])
 def test_a_record_that_is_not_understood_refuses_actions(agent, tmp_path):
-    (path,) = tmp_path.rglob(f"{agent.pin.pid}.json")
+    (path,) = tmp_path.rglob("state.json")
     path.write_text(path.read_text().replace('"idle"', '"dreaming"'))
     rig.until(lambda: agent.status().state == "unknown")
-    with pytest.raises(pp.Refused, match="version stand-in"):
+    with pytest.raises(pp.Refused, match="is not understood"):
         agent.ask("hello")
 
 
@@ -165,26 +169,27 @@ def test_a_whole_turn_over_a_link_on_an_event_loop(server):
     assert asyncio.run(turn()) == (pp.Turn("a", "done", "made"), ["tool", "tool_done", "text"])
 
 
-@pytest.mark.parametrize("kind", kinds().values(), ids=lambda it: it.name)
+@pytest.mark.parametrize("kind", [kinds()["claude"], kinds()["codex"]], ids=lambda it: it.name)
 def test_recorded_entries_are_read_in_any_pieces(kind, tmp_path):
     """The files are from the real agents, cut down to the members that matter."""
     recorded = Path(rig.ROOT, "tests/formats", f"{kind.name}.jsonl").read_bytes()
     recorded = recorded.replace(b"\n", b'\n{"type": "new", "role": "user"}\n', 5)
-    path, dice, ends = tmp_path / "transcript", random.Random(1), {}
-    transcript = Transcript(kind, path, None)
+    path, dice, conversation = tmp_path / "transcript", random.Random(1), Conversation()
+    transcript = Transcript(kind, path)
     with path.open("wb", buffering=0) as file:
         transcript.read()
         while recorded:
             recorded = recorded[file.write(recorded[: dice.randint(1, 60)]) :]
-            if turn := transcript.read():
-                ends[turn.prompt] = turn.end, turn.answer or turn.error
-    assert transcript.is_understood
+            conversation.take(transcript.read(), time.time())
+            assert conversation.unreadable is None
+    ends = {it.prompt: (it.end, it.answer or it.error) for it in conversation.turns.values()}
     assert (ends["answer"], ends["deny"][0]) == (("done", "Yes.\nNo."), "interrupted")
     assert "boom" in ends["fail"][1]
-    assert Transcript(kind, path).read() == transcript.turn
-    path.with_name("new").write_bytes(b"")
+    (newcomer := Conversation()).take(Transcript(kind, path).read(), time.time())
+    assert [vars(it) for it in newcomer.turns.values()] == [vars(conversation.latest)]
+    path.with_name("new").write_bytes(everything := path.read_bytes())
     path.with_name("new").replace(path)
-    assert transcript.read() is None
+    assert (transcript.read()[0].key, transcript.offset) == (newcomer.latest.key, len(everything))
 
 
 def test_progress_tells_each_step_from_the_turns_start(agent):
@@ -247,7 +252,13 @@ def test_a_channel_is_private_outlasts_bad_callers_and_goes_with_its_pane(tmux, 
     assert folder.stat().st_mode & 0o777 == 0o700
     id = agent.begin("stall 0.2\nanswer " + "long\n" * 100_000)
     with socket.socket(socket.AF_UNIX) as deaf, socket.socket(socket.AF_UNIX) as garbled:
-        for caller, line in (deaf, json.dumps({"type": "Wait", "id": id})), (garbled, "{]"):
+        wait = {"version": messages.VERSION, "method": "follow", "arguments": [id, None, None]}
+        wait |= {
+            "seconds": None,
+            "pin": str(agent.pin),
+            "server": [tmux.socket_path, 5, "auto", "tmux"],
+        }
+        for caller, line in (deaf, json.dumps(wait)), (garbled, "{]"):
             caller.connect(str(folder / "socket"))
             caller.sendall(f"{line}\n".encode())
         assert agent.wait(id, 30).status == agent.ask("next", timeout=30).status == "done"

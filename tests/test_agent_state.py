@@ -1,12 +1,25 @@
 """The tables that decide an agent's state, on generated histories."""
 
-import functools
-
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paneproof._agents.entries import Began, Called, Ended, Erred, Prompted, Said, Settled, ToolCall
-from paneproof._agents.state import Evidence, Sight, advance, judge
+from paneproof._agents.conversation import RECORDING, Conversation
+from paneproof._agents.entries import (
+    Began,
+    Called,
+    Doing,
+    Erred,
+    Held,
+    Opened,
+    Prompted,
+    Released,
+    Said,
+    Settled,
+    Stopped,
+    ToolCall,
+)
+from paneproof._agents.state import Evidence, Shown, judge
 
 TEXTS = st.text("ab ", min_size=1, max_size=4)
 
@@ -21,7 +34,7 @@ def turns(draw, key):
     for number in range(draw(st.integers(0, 5))):
         parts, call = draw(st.lists(TEXTS, min_size=1, max_size=3)), ToolCall(f"c{number}", "t", {})
         retries = [Erred("busy")] * draw(st.integers(0, 2))
-        noise = [Prompted(key, "steered"), Ended("an older turn", "failed", "late")]
+        noise = [Prompted(key, "steered"), Stopped("an older turn", "failed", "late")]
         entries += [*retries, *draw(st.lists(st.sampled_from(noise), max_size=2))]
         entries += [*(Said(f"m{number}", part) for part in parts), Called(call)]
         answer, calls = "".join(parts), [*calls, call]
@@ -30,41 +43,77 @@ def turns(draw, key):
     end = draw(st.sampled_from([None, "done", "failed", "interrupted"]))
     entries += {
         None: [],
-        "done": [Ended()],
-        "failed": [Erred("boom"), Ended()],
-        "interrupted": [Ended(key, "interrupted"), Said("late", "x"), Ended()],
+        "done": [Stopped()],
+        "failed": [Erred("boom"), Stopped()],
+        "interrupted": [Stopped(key, "interrupted", is_final=True), Said("late", "x"), Stopped()],
     }[end]
     return entries, (key, prompt, end, answer, () if end else tuple(calls))
 
 
 @given(st.tuples(turns("first"), turns("second"), turns("third")))
 def test_a_history_leaves_what_happened_in_its_last_turn(history):
-    turn = None
+    conversation = Conversation()
     for entries, (key, prompt, end, answer, calls) in history:
-        turn = functools.reduce(advance, entries, turn)
-        assert (turn.key, turn.prompt, turn.end, turn.calls) == (key, prompt, end, calls)
+        for entry in entries:
+            conversation.take([entry], 2)
+        turn = conversation.latest
+        assert (turn.key, turn.prompt, turn.end) == (key, prompt, end)
+        assert tuple(turn.calls.values()) == calls
         assert end != "done" or turn.answer == answer
         assert turn.error == ("boom" if end == "failed" else None)
 
 
+@pytest.mark.parametrize(
+    ("entries", "seconds", "end"),
+    [
+        ([], 1e6, None),
+        ([Stopped()], 0, "done"),
+        ([Held("subagent"), Stopped()], 1e6, None),
+        ([Held("subagent"), Stopped(), Released("subagent")], 0, "done"),
+        ([Held("hook", 3), Stopped()], 2, None),
+        ([Held("hook", 3), Stopped()], 4, "done"),
+        ([Began("next", 11)], 0, "interrupted"),
+        ([Erred("boom"), Began("next", 11)], 0, "failed"),
+        ([Opened("other", None, "/")], 0, "interrupted"),
+        ([Opened("session", None, "/", started_at=11)], 0, "interrupted"),
+        ([Doing("idle", since=9)], 1e6, None),
+        ([Doing("idle", since=10)], RECORDING - 1, None),
+        ([Doing("idle", since=10)], RECORDING + 1, "interrupted"),
+        ([Doing("gone")], 0, "ended"),
+        ([Held("subagent"), Stopped(), Doing("gone")], 0, "done"),
+    ],
+)
+def test_each_way_in_which_a_turn_ends_or_does_not(entries, seconds, end):
+    conversation = Conversation()
+    conversation.take([Opened("session", None, "/"), Began("turn", 10), *entries], 10)
+    conversation.take([], 10 + seconds)
+    assert conversation.turns["turn"].end == end
+
+
+FLAGS = [name for name in Evidence._fields if name.startswith(("is_", "has_", "was_"))]
+REQUESTS = ["permission", "question", "dialog"]
+ABSENCES = ["gone", "absent", "unrecorded", "connecting"]
+
+
+@settings(max_examples=2000)
 @given(
     st.builds(
         Evidence,
-        **dict.fromkeys(["is_running", "has_record", "is_understood"], st.booleans()),
-        **dict.fromkeys(["has_turn", "is_turn_open", "has_open_calls"], st.booleans()),
-        activity=st.sampled_from([None, "idle", "working", "unknown", "permission", "dialog"]),
-        sight=st.from_type(Sight),
+        st.sampled_from([*ABSENCES, *REQUESTS, "unsaid", "idle", "quiet", "working"]),
+        **dict.fromkeys(FLAGS, st.booleans()),
+        shown=st.from_type(Shown),
         doubt=st.sampled_from([None, "absent", "unrecorded", "unread", "unproven"]),
-        doubted_for=st.floats(0, 20),
+        doubted_for=st.floats(0, 100),
     )
 )
 def test_no_state_invites_a_key_without_its_evidence(evidence):
-    if not evidence.has_record:
-        evidence = evidence._replace(activity=None, is_turn_open=False, has_open_calls=False)
     verdict = judge(evidence)
-    assert (verdict.state == "needs_input") == (verdict.request is not None)
-    assert verdict.state != "ended" or not evidence.is_running
+    assert verdict.request is None or verdict.state == "needs_input"
+    assert verdict.state != "needs_input" or verdict.request or evidence.answerable
+    assert verdict.state != "ended" or evidence.activity in ("gone", "absent")
     if verdict.state == "idle":
-        assert (evidence.is_running, evidence.has_record, evidence.is_understood) == (True,) * 3
-        is_plain = evidence.sight.has_input and not (evidence.sight.menu or evidence.is_turn_open)
-        assert evidence.activity == "idle" or (evidence.activity is None and is_plain)
+        assert (evidence.is_understood, evidence.is_held) == (True, False)
+        assert evidence.activity in ("idle", "quiet", "unsaid")
+        assert evidence.activity == "idle" or not evidence.is_turn_open
+        is_plain = evidence.shown.has_input and not evidence.shown.menu
+        assert evidence.activity != "unsaid" or is_plain

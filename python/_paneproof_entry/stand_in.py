@@ -1,9 +1,11 @@
-"""A stand-in for an agent, with the same kind of record and channel as Claude Code."""
+"""A stand-in for an agent. Like a real one, it has a screen, a record and a channel.
+
+Its record and its channel carry the entries of `paneproof._agents.entries`, as JSON.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import datetime
 import json
 import os
 import select
@@ -23,7 +25,8 @@ from typing import Any, NamedTuple
 _PASTE_START, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 _DASHES = "╌" * 20
 _CHOICES = ["Yes", "Yes, always", "No"]
-_ESCAPE, _NEWS = "\x1b", "news"
+_ESCAPE, _ORDER = "\x1b", "order"
+_Json = dict[str, Any]
 
 
 def stand_in(plans: Mapping[str, str] | None = None) -> list[str]:
@@ -42,96 +45,116 @@ def stand_in(plans: Mapping[str, str] | None = None) -> list[str]:
     return [sys.executable, "-IS", __file__, json.dumps(dict(plans or {}))]
 
 
-class _Mod:
-    """Does the part of paneproof's mod, if the stand-in was given one."""
+def _entry(type: str, **facts: object) -> _Json:
+    return {"type": type, **facts}
+
+
+class _Channel:
+    """The pipes to paneproof's helper, if the stand-in was told to start one."""
 
     def __init__(self, arguments: list[str]) -> None:
-        self._helper, self._unread = None, b""
+        self._helper, self._unread = None, bytearray()
         self.pipes: list[int] = []
-        if "--plugin-dir" in arguments:
-            script = Path(arguments[arguments.index("--plugin-dir") + 1], "hooks/helper.js")
-            command = json.loads(script.read_text().partition("=")[2])
-            self._helper = subprocess.Popen(
-                command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-            )
+        if "--channel" in arguments:
+            command = json.loads(Path(arguments[arguments.index("--channel") + 1]).read_text())
+            self._helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             self.pipes = [it.fileno() for it in [self._helper.stdout] if it]
 
-    def tell(self, event: str, **facts: object) -> None:
+    def tell(self, *entries: _Json) -> None:
         if self._helper and self._helper.stdin and self.pipes:
             with contextlib.suppress(BrokenPipeError):
-                self._helper.stdin.write(json.dumps({"event": event, **facts}).encode() + b"\n")
+                self._helper.stdin.write(json.dumps(entries).encode() + b"\n")
+                self._helper.stdin.flush()
 
-    def orders(self) -> list[dict[str, Any]]:
-        if not (data := os.read(self.pipes[0], 1 << 16)):
-            self.pipes = []
-        *lines, self._unread = (self._unread + data).split(b"\n")
+    def orders(self) -> list[_Json]:
+        self._unread += (data := os.read(self.pipes[0], 1 << 16))
+        self.pipes = self.pipes if data else []
+        *lines, self._unread = self._unread.split(b"\n") if b"\n" in data else [self._unread]
         return [json.loads(line) for line in lines]
 
 
+class _Call(NamedTuple):
+    tool: str
+    input: _Json
+    heading: list[str]
+    choices: list[str] = _CHOICES
+    question: str = ""
+
+
 class _Agent:
-    def __init__(self, folder: Path, plans: dict[str, str], mod: _Mod) -> None:
-        self._folder, self._plans, self._mod, self._unread = folder, plans, mod, b""
-        self._state = folder / "sessions" / f"{os.getpid()}.json"
-        for name in "sessions", "projects/-":
-            (folder / name).mkdir(parents=True, exist_ok=True)
-        self._started_at = time.time() * 1000
+    def __init__(self, home: Path, plans: dict[str, str], channel: _Channel) -> None:
+        self._home, self._plans, self._channel, self._unread = home, plans, channel, b""
         self._said: list[str] = []
         self._draft = self._last_told = ""
+        self._prompt: _Json | None = None
+        """The order whose turn is about to begin or is under way, or a typed prompt in its form."""
         self._steering: str | None = None
         self._asking: str | None = None
-        self._armed: dict[str, Any] | None = None
-        self._decision: dict[str, Any] | None = None
-        self._is_aborted = False
+        self._decision: _Json | None = None
+        self._is_stopped = False
+
+    def converse(self) -> None:
+        self._draw()
+        self._open_session()
+        while True:
+            key, typed = self._key() or "", self._draft.strip()
+            if key in ("\r", "\x03", "\x15"):
+                self._draft = ""
+            elif key == "\x7f":
+                self._draft = self._draft[:-1]
+            elif key != _ORDER:
+                self._draft += key.lstrip("\0\x1b")
+            if key == "\r" and typed:
+                self._prompt = {"text": typed}
+            if self._prompt is not None:
+                self._take(self._prompt)
+            elif not self._unread and key != _ORDER:
+                self._draw()
 
     def _open_session(self) -> None:
-        self._session = str(uuid.uuid4())
-        self._transcript = self._folder / "projects" / "-" / f"{self._session}.jsonl"
-        self._mod.tell("session", id=self._session, version="stand-in")
-        self._say_state("idle")
+        self._transcript = self._home / f"{(session := uuid.uuid4())}.jsonl"
+        self._transcript.touch()
+        place = {"home": str(self._home), "transcript": str(self._transcript)}
+        self._opened = _entry("Opened", session=str(session), version="stand-in", **place)
+        self._say(doing="idle", told=[self._opened])
 
-    def _perform(self, order: dict[str, Any]) -> str:
-        """Gives the refusal, if there is one."""
+    def _say(self, *entries: _Json, doing: str = "", told: list[_Json] | None = None) -> None:
+        """Record entries and an activity, and send them with those that are only `told`."""
+        activity = [_entry("Doing", activity=doing)] if doing else []
+        self._channel.tell(*entries, *(told or []), *activity)
+        if entries:
+            with self._transcript.open("a") as file:
+                file.writelines(json.dumps(it | {"delivery": None}) + "\n" for it in entries)
+        if doing:
+            state = {"opened": self._opened, "doing": activity[0] | {"since": time.time()}}
+            (draft := self._home / "state.new").write_text(json.dumps(state))
+            draft.replace(self._home / "state.json")
+
+    def _perform(self, order: _Json) -> str | None:
+        """Return the refusal of an order, or `None` if its turn will answer it."""
+        is_busy = self._prompt is not None
         match order["do"]:
-            case "fill" if self._draft:
-                return "draft"
-            case "fill":
-                self._armed, self._draft = order, order["shown"]
-            case "unfill" if armed := self._armed:
-                self._armed, self._draft = None, self._draft.replace(armed["shown"], "")
+            case "prompt" if not (is_busy or self._draft):
+                self._prompt = order
+                return None
+            case "prompt":
+                return "busy" if is_busy else "its input holds a draft"
             case "decide" if order["id"] == self._asking and not self._decision:
-                self._decision = order["decision"]
-            case "unfill" | "decide":
+                self._decision = order
+                self._channel.tell(_entry("Settled", id=order["id"]), _WORKING)
+            case "decide":
                 return "too late"
-            case "steer":
+            case "steer" if is_busy:
                 self._steering = order["text"]
-            case "abort":
-                self._is_aborted = True
+            case "steer":
+                return "no turn is running"
+            case "stop":
+                self._is_stopped = True
+            case "compact" | "clear" if is_busy:
+                return "the agent is not idle"
             case "clear":
                 self._open_session()
         return ""
-
-    def _say_state(self, status: str, **more: str) -> None:
-        state = {"startedAt": self._started_at, "version": "stand-in", "sessionId": self._session}
-        now = {"cwd": "/", "status": status, "statusUpdatedAt": time.time() * 1000}
-        (draft := self._state.with_suffix(".new")).write_text(json.dumps(state | now | more))
-        draft.replace(self._state)
-        self._mod.tell("state", status=status)
-
-    def _record(self, kind: str, content: object = "", **more: Any) -> None:
-        id, now = str(uuid.uuid4()), datetime.datetime.now(datetime.UTC).isoformat()
-        entry = {
-            "type": kind,
-            "uuid": id,
-            "timestamp": now,
-            "message": {
-                "id": id,
-                "content": content,
-                "model": "stand-in",
-                "usage": more.pop("usage", None),
-            },
-        }
-        with self._transcript.open("a") as file:
-            file.write(json.dumps(entry | more) + "\n")
 
     def _draw(self, dialog: list[str] | None = None) -> None:
         columns, height = os.get_terminal_size()
@@ -143,14 +166,15 @@ class _Agent:
         os.write(1, f"\x1b[H{text}".encode())
 
     def _key(self, seconds: float | None = None) -> str | None:
-        """A key, a paste behind a NUL, or `_NEWS` after an order. `None` if none comes in time."""
-        ready = [0] if self._unread else select.select([0, *self._mod.pipes], [], [], seconds)[0]
-        if not ready:
+        """Return a key, a paste behind a NUL, `_ORDER`, or `None` if nothing comes in time."""
+        pipes = self._channel.pipes
+        if not (ready := [0] if self._unread else select.select([0, *pipes], [], [], seconds)[0]):
             return None
         if 0 not in ready:
-            for order in self._mod.orders():
-                self._mod.tell("performed", number=order["number"], refusal=self._perform(order))
-            return _NEWS
+            for order in self._channel.orders():
+                if (refusal := self._perform(order)) is not None:
+                    self._channel.tell(_entry("Performed", number=order["number"], refusal=refusal))
+            return _ORDER
         self._unread = self._unread or os.read(0, 1 << 16) or sys.exit()
         while self._unread.startswith(_PASTE_START) and _PASTE_END not in self._unread:
             self._unread += os.read(0, 1 << 16)
@@ -160,178 +184,122 @@ class _Agent:
         key, self._unread = self._unread[:1], self._unread[1:]
         return key.decode("latin-1")
 
-    def converse(self) -> None:
+    def _take(self, order: _Json) -> None:
+        prompt = self._last_told = order["text"]
+        self._steering, self._is_stopped = None, False
+        began = _entry("Began", key=str(uuid.uuid4()), at=time.time(), prompt=prompt)
+        taken = [_entry("Performed", number=order["number"], refusal="")] if "do" in order else []
+        self._say(began | {"delivery": order.get("delivery")}, doing="working", told=taken)
         self._draw()
-        self._open_session()
-        while True:
-            key, typed = self._key() or "", self._draft.strip()
-            if key in ("\r", "\x03", "\x15"):
-                self._draft = ""
-            elif key == "\x7f":
-                self._draft = self._draft[:-1]
-            elif key != _NEWS:
-                self._draft += key.lstrip("\0\x1b")
-            if key == "\r" and typed:
-                armed, self._armed = self._armed, None
-                self._mod.tell("submitted", origin="caller" if armed else "human")
-                self._take(armed["text"] if armed else typed)
-            if not self._unread:
-                self._draw()
-
-    def _take(self, prompt: str) -> None:
-        self._last_told, self._steering, self._is_aborted = prompt, None, False
-        self._record("user", prompt, origin={"kind": "human"})
-        self._mod.tell("start", id=str(uuid.uuid4()), text=prompt)
-        self._say_state("busy")
+        how, text = self._follow(self._plan_for(prompt))
+        entries = []
+        if how == "done":
+            entries += [_entry("Said", message="answer", text=it) for it in text.splitlines(True)]
+            # A word counts as a token.
+            tokens = {"input_tokens": len(prompt.split()), "output_tokens": len(text.split())}
+            entries.append(_entry("Used", model="stand-in", **tokens))
+            self._said = [*self._said, *text.splitlines()][-10:]
+        stopped = _entry("Stopped", how=how, text=text, at=time.time())
+        self._prompt = None
         self._draw()
-        reason, answer = self._follow(self._plan_for(prompt))
-        if reason == "aborted":
-            self._record("user", "[Request interrupted by user]")
-        elif reason == "error":
-            self._record("assistant", answer, isApiErrorMessage=True)
-        else:
-            self._answer(prompt, answer)
-        self._record("system", subtype="turn_duration")
-        self._draw()
-        self._mod.tell("complete", reason=reason, answer=answer)
-        self._say_state("idle")
+        self._say(*entries, stopped, doing="idle")
 
     def _plan_for(self, prompt: str) -> str:
         return next((lines for text, lines in self._plans.items() if text in prompt), prompt)
 
-    def _answer(self, prompt: str, answer: str) -> None:
-        """A word counts as a token."""
-        usage = {"input_tokens": len(prompt.split()), "output_tokens": len(answer.split())}
-        for line in answer.splitlines(keepends=True):
-            self._mod.tell("text", message="answer", text=line)
-        self._mod.tell("response", is_main=True, model="stand-in", **usage)
-        self._record("assistant", answer, usage=usage)
-        self._said = [*self._said, *answer.splitlines()][-10:]
-
     def _follow(self, plan: str) -> tuple[str, str]:
-        """Why the turn has ended, and its answer or its error."""
+        """Return how the turn has ended, and its answer or its error."""
         while plan:
             line, _, later = plan.partition("\n")
             verb, _, rest = line.partition(" ")
             if verb == "answer":
-                return "answer", plan.partition(" ")[2]
+                return "done", plan.partition(" ")[2]
             if verb == "fail":
-                return "error", rest
+                return "failed", rest
             if verb == "crash":
                 sys.exit(1)
             if verb == "stall":
                 self._stall(rest)
             elif call := _call_for(verb, rest):
                 self._ask(call)
-            if self._is_aborted:
-                return "aborted", ""
+            if self._is_stopped:
+                return "interrupted", ""
             if (steering := self._steering) is not None:
                 later, self._last_told, self._steering = self._plan_for(steering), steering, None
             plan = later
-        return "answer", self._last_told
+        return "done", self._last_told
 
     def _stall(self, seconds: str) -> None:
         end = time.monotonic() + (float(seconds) if seconds.replace(".", "", 1).isdigit() else 1e6)
-        while (left := end - time.monotonic()) > 0 and not (self._is_aborted or self._steering):
+        while (left := end - time.monotonic()) > 0 and not (self._is_stopped or self._steering):
             os.write(1, f"\x1b7\x1b[H{'|/-*'[int(left * 10) % 4]}\x1b8".encode())
             if self._key(min(left, 0.1)) == _ESCAPE:
-                self._is_aborted = True
+                self._is_stopped = True
 
     def _ask(self, call: _Call) -> None:
         id = self._asking = str(uuid.uuid4())
-        self._record(
-            "assistant", [{"type": "tool_use", "id": id, "name": call.tool, "input": call.input}]
-        )
-        for event in "use", "ask":
-            self._mod.tell(event, id=id, tool=call.tool, input=call.input)
+        kind = "question" if call.question else "permission"
+        facts = {"id": id, "tool": call.tool, "input": call.input}
         items = [f"{' ' if at else '❯'} {at + 1}. {it}" for at, it in enumerate(call.choices)]
         self._draw([*call.heading, *items, "esc to cancel"])
-        self._say_state(
-            "waiting", waitingFor="input needed" if call.question else "permission prompt"
-        )
-        while not (self._decision or self._is_aborted):
+        asked = _entry("Asked", kind=kind, call=facts)
+        self._say(_entry("Called", call=facts), doing=kind, told=[asked])
+        while not (self._decision or self._is_stopped):
             key = self._key()
             self._decision = self._decision or _decision_for(call, key)
         decision, self._decision, self._asking = self._decision or {}, None, None
-        if decision.get("behavior") == "allow":
-            answers = decision.get("updatedInput", {}).get("answers")
-            self._last_told = answers[call.question] if answers else self._last_told
-            self._mod.tell("run", id=id, answers=answers)
-        elif decision.get("interrupt", not decision):
-            self._is_aborted = True
-        else:
-            self._last_told = decision["message"]
-        self._record("user", [{"type": "tool_result", "tool_use_id": id}])
-        self._mod.tell("return", id=id)
-        self._say_state("busy")
+        if decision.get("answers"):
+            self._last_told = decision["answers"][0][0]
+        elif decision.get("reason"):
+            self._last_told = decision["reason"]
+        elif not decision.get("allow"):
+            self._is_stopped = True
+        self._say(_entry("Settled", id=id, has_ended=True), doing="working")
         self._draw()
 
 
-class _Call(NamedTuple):
-    tool: str
-    input: dict[str, object]
-    heading: list[str]
-    choices: list[str] = _CHOICES
-    question: str = ""
+_WORKING = _entry("Doing", activity="working")
 
 
 def _call_for(verb: str, rest: str) -> _Call | None:
-    subject = [
-        _DASHES,
-        *(f" {row}" for row in textwrap.wrap(rest, os.get_terminal_size().columns - 4)),
-        _DASHES,
-    ]
-    question, *choices = (it.strip() for it in rest.split("|"))
-    asked = {"question": question, "options": [{"label": it} for it in choices]}
-    return {
-        "ask": _Call(
-            "Bash", {"command": rest}, [" Bash command", *subject, "Do you want to proceed?"]
-        ),
-        "write": _Call(
-            "Write",
-            {"file_path": rest},
-            [
-                " Create file",
-                f" {rest}",
-                _DASHES,
-                f"Do you want to create {os.path.basename(rest)}?",
-            ],
-        ),
-        "plan": _Call(
-            "ExitPlanMode", {"plan": rest}, [" Plan", *subject, "Do you want to proceed?"]
-        ),
-        "question": _Call("AskUserQuestion", {"questions": [asked]}, [question], choices, question),
-    }.get(verb)
+    if verb == "question":
+        question, *choices = (it.strip() for it in rest.split("|"))
+        asked = {"question": question, "options": [{"label": it} for it in choices]}
+        return _Call("AskUserQuestion", {"questions": [asked]}, [question], choices, question)
+    tools = {"ask": ("Bash", "command"), "write": ("Write", "file_path")}
+    if (tool := (tools | {"plan": ("ExitPlanMode", "plan")}).get(verb)) is None:
+        return None
+    rows = (f" {row}" for row in textwrap.wrap(rest, os.get_terminal_size().columns - 4))
+    heading = [f" {tool[0]}", _DASHES, *rows, _DASHES, "Do you want to proceed?"]
+    return _Call(tool[0], {tool[1]: rest}, heading)
 
 
-def _decision_for(call: _Call, key: str | None) -> dict[str, Any] | None:
-    """What a person decides with this key."""
+def _decision_for(call: _Call, key: str | None) -> _Json | None:
+    """Return what a person decides with this key."""
     numbers = {str(number): choice for number, choice in enumerate(call.choices, 1)}
     choice = numbers.get("1" if key == "\r" else key or "")
     if choice and call.question:
-        return {"behavior": "allow", "updatedInput": {"answers": {call.question: choice}}}
+        return {"allow": True, "answers": [[choice]]}
     if key == _ESCAPE or choice == "No":
-        return {"behavior": "deny", "interrupt": True}
-    return {"behavior": "allow"} if choice else None
+        return {"allow": False}
+    return {"allow": True} if choice else None
 
 
 def _main() -> None:
-    # Its record is found by a variable that it was started with.
-    if os.environ.get("PANEPROOF_STAND_IN") != str(os.getpid()):
-        own = {"CLAUDE_CONFIG_DIR": tempfile.mkdtemp(prefix="stand-in-")}
-        own["PANEPROOF_STAND_IN"] = str(os.getpid())
+    # Its record is found by a variable that it was started with, which names this very process.
+    if (home := os.environ.get(variable := f"PANEPROOF_STAND_IN_{os.getpid()}")) is None:
+        own = {variable: tempfile.mkdtemp(prefix="stand-in-")}
         os.execve(sys.executable, sys.orig_argv, os.environ | own)
-    folder = Path(os.environ["CLAUDE_CONFIG_DIR"])
     try:
         for number in signal.SIGHUP, signal.SIGTERM:
             signal.signal(number, lambda *_: sys.exit())
         tty.setraw(0)
         os.write(1, b"\x1b[?2004h")
-        _Agent(folder, json.loads(sys.argv[1]), _Mod(sys.argv[2:])).converse()
+        _Agent(Path(home), json.loads(sys.argv[1]), _Channel(sys.argv[2:])).converse()
     finally:
         for number in signal.SIGHUP, signal.SIGTERM:
             signal.signal(number, signal.SIG_IGN)
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(home, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -190,7 +190,10 @@ class Client:
         self, *, key: str, variable: str, owner: str | None, program: str | None, witnesses: _Pins
     ) -> Pin | None: ...
     def processes(self, pin: Pin) -> list[Process]: ...
-    def options(self, pin: Pin, names: Sequence[str]) -> list[str]: ...
+    @property
+    def settings(self) -> tuple[str, float, str, str]:
+        """The socket's path, the timeout, the transport and the tmux program."""
+
     def key_of(self, pin: Pin) -> str:
         """The key of an occupant's statuses."""
 

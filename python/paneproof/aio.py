@@ -160,10 +160,10 @@ class Agent:
     ) -> Self:
         """As `paneproof.Agent.start`."""
         self = cls.__new__(cls)
-        start = functools.partial(
-            _Agent.start, tmux.blocking, argv, resume, kind=kind, direct=direct, **spawn_options
+        starting: Any = _Agent.start.__wrapped__  # type: ignore[attr-defined]
+        self.blocking = await _loop.drive(
+            starting(_Agent, tmux.blocking, argv, resume, kind=kind, direct=direct, **spawn_options)
         )
-        self.blocking = await _loop.in_thread(start)
         return self
 
     @property

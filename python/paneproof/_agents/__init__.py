@@ -1,11 +1,13 @@
 """Agents, as they themselves tell of their work. All of this runs where tmux is.
 
-- `entries` are what an agent can say of a turn, and `state` decides from them what it is doing.
-  `narration` turns them into progress. These are pure. `screens` reads a screen, and types.
-- `kind` is all that differs between agents. Each agent has a folder, which `kinds` finds.
-- An agent speaks over its `channel`, or else through its `record` and its `transcript`. `finding`
-  finds it, `driver` gathers the evidence that `state` needs, and `lines` mends its JSON.
-- `starts`, `prompts`, `waits`, `replies`, `interrupts` and `upkeep` are the calls. `turns` finds a
-  turn again, and `requests` makes what a caller sees of a request.
-- `journal` and `ids` keep a prompt to once.
+- `entries` are what can be learned of an agent. A `conversation` takes them, and alone decides when
+  a turn begins, asks and ends, with the table in `state`. `requests` makes what a caller sees of a
+  request. These are pure.
+- A `session` has each call once. Its `observer` feeds the conversation from `sources` and from
+  `screens`, and it acts through one of the `controls`. `history` and `journal` keep each prompt to
+  once, and find old turns. A `call` is one caller's pin, deadline and lock.
+- The `helper` process hosts the session of an agent that has a channel, and the caller hosts any
+  other. `calls` sends each call to that host, `finding` finds the agent, and `starts` starts it.
+- `kind` is all that differs between agents, and `adapter` the part of it that speaks a channel's
+  protocol. Each agent has a folder, which `kinds` finds.
 """

@@ -1,13 +1,41 @@
-"""What an agent can say of its work, in words that are the same for every agent."""
+"""What can be learned of an agent and its work, in words that are the same for every agent."""
 
 from __future__ import annotations
 
+import math
+import re
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-Ending: TypeAlias = Literal["done", "interrupted", "failed"]
+Ending: TypeAlias = Literal["done", "interrupted", "failed", "ended"]
 RequestKind: TypeAlias = Literal["permission", "question", "dialog"]
+Activity: TypeAlias = (
+    Literal["gone", "absent", "unrecorded", "connecting", "unknown"]
+    | Literal["unsaid", "idle", "quiet", "working"]
+    | RequestKind
+)
+"""What an agent is doing, as far as a source can say.
+
+| Activity | Meaning |
+|---|---|
+| `gone` | Its pane's occupant has ended. |
+| `absent` | No process of the pane is an agent. |
+| `unrecorded` | It runs, and has no conversation yet. |
+| `connecting` | It is ready, and its helper is about to listen. |
+| `unknown` | What it says is not understood. |
+| `unsaid` | It keeps no word on this, so its turn and its screen must tell. |
+| `idle`, `working` | As it says itself. |
+| `quiet` | It is idle, unless its screen shows a dialog of which it says nothing. |
+| a kind of request | It shows a dialog of that kind. |
+"""
+
+_LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
+
+
+def mended(line: bytes) -> bytes:
+    """Replace each half of a surrogate pair in JSON, which JavaScript writes where it cuts text."""
+    return _LONE_SURROGATE.sub(lambda it: it[1] or rb"\ufffd", line) if rb"\ud" in line else line
 
 
 class ToolCall(Struct, frozen=True):
@@ -18,60 +46,115 @@ class ToolCall(Struct, frozen=True):
     input: dict[str, object]
 
 
-class Began(Struct, frozen=True):
+class Delivery(Struct, frozen=True):
+    """A caller's prompt. If it was given, it is the transcript's first at `offset` or later."""
+
+    id: str
+    """Escaped to ASCII."""
+    text: str
+    """The prompt's digest."""
+    session: str
+    offset: int
+    stage: Literal["begun", "taken", "unsent"] = "begun"
+    version: int = 1
+
+
+class _Entry(Struct, frozen=True, tag=True):
+    pass
+
+
+class Opened(_Entry, frozen=True):
+    """This conversation is on show. `home` is the directory in which the agent keeps them all."""
+
+    session: str
+    version: str | None
+    home: str
+    transcript: str | None = None
+    started_at: float = 0.0
+    """When the agent's process started, if the conversation may have turns from before that."""
+
+
+class Doing(_Entry, frozen=True):
+    """The agent's activity. `since` is given if a turn can end without being recorded as ended."""
+
+    activity: Activity
+    since: float = 0.0
+    flaw: str = ""
+    """Why the activity is `unknown`, if that is not just because of the agent's version."""
+
+
+class Unreadable(_Entry, frozen=True):
+    """Something that the agent said was not understood. The next turn starts afresh."""
+
+    flaw: str = ""
+
+
+class Began(_Entry, frozen=True):
     """A turn has begun. Its `key` is the agent's own, and its prompt may come later."""
 
     key: str
     at: float
     prompt: str | None = None
+    delivery: Delivery | None = None
 
 
-class Woke(Struct, frozen=True):
-    """The agent has given itself a prompt. That begins a turn only if none is under way."""
+class Woke(_Entry, frozen=True):
+    """The agent, or only a subagent, works again. That begins a turn if none is under way."""
 
     key: str
     at: float
+    is_subagent: bool = False
 
 
-class Prompted(Struct, frozen=True):
+class Prompted(_Entry, frozen=True):
     """A prompt has joined the turn with this key."""
 
     key: str | None
     text: str
 
 
-class Said(Struct, frozen=True):
+class Said(_Entry, frozen=True):
     """A part of a message of the model's."""
 
     message: str
     text: str
 
 
-class Called(Struct, frozen=True):
+class Called(_Entry, frozen=True):
     """The model has asked for a tool."""
 
     call: ToolCall
 
 
-class Asked(Struct, frozen=True):
-    """The agent waits for somebody's word on a call. Only a channel says this."""
+class Asked(_Entry, frozen=True):
+    """The agent waits for somebody's answer about a call. Only a channel says this."""
 
     kind: RequestKind
     call: ToolCall
-    answered: int = 0
-    """How many of the call's questions have their answers."""
+    answers: tuple[list[str], ...] = ()
+    """The answers so far, for a call that has several questions."""
     is_on_screen: bool = False
     """The channel has left it to the agent's own dialog."""
 
 
-class Settled(Struct, frozen=True):
+class Settled(_Entry, frozen=True):
     """The call with this id waits for nobody any more. It has started, or has even ended."""
 
     id: str
     has_ended: bool = False
 
 
-class Used(Struct, frozen=True):
+class Redrawing(_Entry, frozen=True):
+    """The screen may still show a dialog that has had its answer."""
+
+
+class Delegated(_Entry, frozen=True):
+    """These are all the calls of subagents that may be waiting for a permission."""
+
+    calls: tuple[ToolCall, ...]
+
+
+class Used(_Entry, frozen=True):
     """More has been spent. A `message` that is counted twice in a row counts once."""
 
     model: str | None = None
@@ -81,21 +164,44 @@ class Used(Struct, frozen=True):
     message: str | None = None
 
 
-class Erred(Struct, frozen=True):
+class Erred(_Entry, frozen=True):
     """The model could not be reached. The agent may yet try again."""
 
     text: str
 
 
-class Ended(Struct, frozen=True):
-    """The turn with this key, or the present one, is over. `text` is its answer or its error.
+class Held(_Entry, frozen=True):
+    """The agent is at work for this `reason`, for up to `seconds`. No turn ends meanwhile."""
 
-    With no `how`, it has failed if its last word was an error, and is otherwise done.
+    reason: str
+    seconds: float = math.inf
+
+
+class Released(_Entry, frozen=True):
+    """The work that was `Held` for this reason is over."""
+
+    reason: str
+
+
+class Stopping(_Entry, frozen=True):
+    """A caller has told the agent to stop its turn."""
+
+
+class Stopped(_Entry, frozen=True):
+    """The model's work on the turn with this key, or on the present one, has stopped.
+
+    `text` is its answer or its error. With no `how`, it has failed if its last word was an error,
+    and is otherwise done. The turn ends once nothing holds it, or at once if this `is_final`.
     """
 
     key: str | None = None
     how: Ending | None = None
     text: str | None = None
+    is_final: bool = False
 
 
-Entry: TypeAlias = Began | Woke | Prompted | Said | Called | Asked | Settled | Used | Erred | Ended
+Entry: TypeAlias = (
+    (Opened | Doing | Unreadable | Redrawing | Delegated | Held | Released)
+    | (Began | Woke | Prompted | Said | Called | Asked | Settled | Used | Erred)
+    | (Stopping | Stopped)
+)

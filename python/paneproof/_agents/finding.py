@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paneproof._agents.channel import folder as folders
-from paneproof._agents.kind import Kind
+from paneproof._agents.helper import folder as folders
+from paneproof._agents.kind import Kind, Record
 from paneproof._agents.kinds import kind_named_in, kinds
-from paneproof._agents.record import AgentRecord
 from paneproof._native import Client, SystemProcess
 from paneproof._values.pin import Pin
 
@@ -23,7 +22,7 @@ class Finding(NamedTuple):
     kind: Kind | None = None
     channel_folder: Path | None = None
     process: SystemProcess | None = None
-    record: AgentRecord | None = None
+    record: Record | None = None
 
 
 def find_agent(core: Client, pin: Pin) -> Finding:

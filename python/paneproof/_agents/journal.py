@@ -9,31 +9,20 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
+from paneproof import _native
+from paneproof._agents.entries import Delivery
 from paneproof._values.errors import StoreError
 
 _UNUSED = 30 * 86400
 """Seconds after which the file of a conversation that has no transcript any more is removed."""
-
-
-class Delivery(msgspec.Struct, frozen=True):
-    """If the prompt was given, it is the first at `offset` or later in the session's transcript."""
-
-    id: str
-    """Escaped to ASCII."""
-    text: str
-    """The prompt's digest."""
-    session: str
-    offset: int
-    stage: Literal["begun", "taken", "unsent"] = "begun"
-    version: int = 1
 
 
 class _Versioned(msgspec.Struct):
@@ -60,19 +49,23 @@ class _IdFile:
 
     def __init__(self, path: Path) -> None:
         self._path, self._offset, self._deliveries = path, 0, dict[str, Delivery]()
+        self._lock = threading.Lock()
 
-    def read(self) -> dict[str, Delivery]:
-        """The last word on each id, in the order of those words."""
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
-            offset = file.seek(self._offset)
-            for line in file:
-                if line.endswith(b"\n"):
+    def find(self, id: str | None) -> Delivery | None:
+        """Return the last word on an escaped id, or with `None` the last word of all."""
+        with self._lock:
+            with suppress(FileNotFoundError), self._path.open("rb") as file:
+                file.seek(self._offset)
+                while (line := file.readline()).endswith(b"\n"):
                     self._take(line)
-                    offset += len(line)
-            self._offset = offset
-        return dict(self._deliveries)
+                    self._offset += len(line)
+            if id is None:
+                return next(reversed(self._deliveries.values()), None)
+            return self._deliveries.get(id)
 
     def _take(self, line: bytes) -> None:
+        if not line.strip():
+            return
         # A crash may have cut a line short.
         with suppress(msgspec.DecodeError):
             if msgspec.json.decode(line, type=_Versioned).version != 1:
@@ -84,25 +77,35 @@ class _IdFile:
 
 
 _id_file_at = functools.lru_cache(1024)(_IdFile)
+os.register_at_fork(after_in_child=_id_file_at.cache_clear)
 
 
 class IdJournal:
     """The files of all conversations in one agent's folder."""
 
     def __init__(self, home: Path, find_transcript: Callable[[Path, str], Path | None]) -> None:
-        self._home, self._folder, self._find_transcript = (
-            home,
-            home / "paneproof-ids",
-            find_transcript,
-        )
+        self._home, self._find_transcript = home, find_transcript
+        self._folder = home / "paneproof-ids"
 
-    def read(self, session: str) -> dict[str, Delivery]:
-        """The last word on each escaped id, in the order of those words."""
-        return _id_file_at(self._folder / f"{session}.jsonl").read()
+    def find(self, session: str, id: str) -> Delivery | None:
+        """Return the last word on an id in one conversation."""
+        return _id_file_at(self._path_of(session)).find(escaped(id))
+
+    def last(self, session: str) -> Delivery | None:
+        """Return the last prompt that a conversation was, or may have been, given."""
+        return _id_file_at(self._path_of(session)).find(None)
+
+    def written_at(self, session: str) -> float:
+        """Return when a conversation's file was last written."""
+        return self._path_of(session).stat().st_mtime
+
+    def stamp(self) -> object:
+        """Return something that changes whenever a conversation gets its file."""
+        return _native.stamp(bytes(self._folder)) or (self._folder.exists() and object())
 
     def write(self, delivery: Delivery) -> None:
         """Keep this as the last word on its id."""
-        path = self._folder / f"{delivery.session}.jsonl"
+        path = self._path_of(delivery.session)
         try:
             if not path.exists():
                 self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -111,6 +114,9 @@ class IdJournal:
                 file.write(b"\n" + msgspec.json.encode(delivery) + b"\n")
         except OSError as error:
             raise StoreError(f"cannot keep the id in {path}: {error.strerror}") from None
+
+    def _path_of(self, session: str) -> Path:
+        return self._folder / f"{session}.jsonl"
 
     def _remove_unused(self) -> None:
         for path in self._folder.glob("*.jsonl"):

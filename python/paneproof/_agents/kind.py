@@ -6,10 +6,18 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paneproof._agents.entries import Entry, ToolCall
-from paneproof._agents.record import AgentRecord
+from paneproof._agents.entries import Doing, Entry, Opened, ToolCall
 from paneproof._agents.screens import InputStyle, Match, Menu
 from paneproof._native import SystemProcess
+
+
+class Record(NamedTuple):
+    """What the files that an agent keeps of itself say now, apart from its transcript."""
+
+    opened: Opened
+    doing: Doing
+    files: tuple[Path, ...] = ()
+    """The files whose changes matter."""
 
 
 class Kind(NamedTuple):
@@ -18,43 +26,35 @@ class Kind(NamedTuple):
     name: str
     programs: tuple[str, ...]
     flags: Callable[[list[str], str | None], list[str]]
-    """A command with the flags by which it keeps a record, and resumes a session."""
-    find_record: Callable[[SystemProcess, AgentRecord | None], AgentRecord | None]
-    """Given the last record of the same process, if there is one, to save a search."""
+    """Adds to a command the flags by which the agent keeps a record, and resumes a session."""
+    with_channel: Callable[[list[str], str | None, Path], list[str] | None]
+    """As `flags`, with a channel in this folder. Gives `None` if the command can have none."""
+    find_record: Callable[[SystemProcess, Record | None], Record | None]
+    """Is given the last record of the same process, if there is one, to save a search."""
     find_transcript: Callable[[Path, str], Path | None]
-    """That of any session, given the record's `home`."""
-    subagent_transcripts: Callable[[SystemProcess, Path], Iterable[Path]]
+    """Finds the transcript of any session, in the agent's home."""
     decode: Callable[[bytes], list[Entry]]
     """Raises `msgspec.ValidationError` for a line that matters and has another shape."""
     signs: tuple[bytes, ...]
     """Each line that matters holds one of these. One that begins a turn holds the first."""
-    match: Callable[[Menu, ToolCall, Path | None], Match]
-    """How a dialog bears on a call, given the agent's working folder."""
     input_style: InputStyle
-    has_queue: Callable[[Sequence[str]], bool]
-    """Whether these rows show a message that waits for its turn, and that Escape would send."""
+    match: Callable[[Menu, ToolCall, Path | None], Match]
+    """Says how well a dialog matches a call, given the agent's working directory."""
     subject_of: Callable[[ToolCall], tuple[str | None, tuple[str, ...]]]
-    """The shell command that a call would run, and the files that it would write."""
-    with_channel: Callable[[list[str], str | None], list[str]]
-    """The same, but it opens a channel if it can."""
-    why_no_channel: Callable[[SystemProcess], str]
-    """What is known of that, for an agent that has none."""
-    clearing: str | None = None
-    """What must be typed for a new conversation, where the channel cannot ask for one."""
-    lingering: tuple[str, ...] = ()
-    """The tools whose dialog stays on show, though the channel has taken a reply."""
-    has_unreported_dialogs: bool = False
-    """Its interface shows dialogs of its own, of which its channel says nothing."""
-    takes_prompts_through_input: bool = False
-    """Even over its channel, so that a draft is in the way."""
+    """Gives the shell command that a call would run, and the files that it would write."""
+    subagents: Callable[[SystemProcess, Path], Iterable[Path]] = lambda *_: ()
+    """Gives the subagents' transcripts that go with a transcript."""
+    has_queue: Callable[[Sequence[str]], bool] = lambda _: False
+    """Says whether these rows show a queued message, which Escape would send."""
+    why_no_channel: Callable[[SystemProcess], str] = lambda _: ""
     advice: str = ""
     """How to start it so that it keeps a record."""
     unwanted_variables: tuple[str, ...] = ()
-    """With one of these it keeps none."""
+    """With one of these environment variables it keeps no record."""
     command_variable: str | None = None
-    """Its commands have this variable, and go on after an interrupt."""
+    """Its commands have this environment variable, and go on after an interrupt."""
     quotes_pastes: bool = False
     composes_accents: bool = False
     """Its input turns a letter and an accent into one character."""
     refusals: tuple[tuple[str, str], ...] = ()
-    """Patterns of prompts that would not reach the model as they are, each with the reason."""
+    """Patterns of prompts that would not reach the model as typed, each with the reason."""

@@ -1,4 +1,4 @@
-"""The agents that there are: one for each folder beside this file."""
+"""The agents that there are: one for each folder beside this file that has a `kind.py`."""
 
 from __future__ import annotations
 
@@ -13,15 +13,26 @@ from paneproof._agents.kind import Kind
 _INTERPRETERS = "node", "bun", "python", "Python"
 
 
+def package_of(name: str) -> str:
+    """Return the package of the agent with this name."""
+    return f"{__package__}.{name.replace('-', '_')}"
+
+
+def kind_called(name: str) -> Kind:
+    """Load one agent, and no other."""
+    kind: Kind = importlib.import_module(f"{package_of(name)}.kind").KIND
+    return kind
+
+
 @functools.cache
 def kinds() -> dict[str, Kind]:
-    """Each by its name."""
+    """Return each agent by its name."""
     folders = sorted(it.parent.name for it in Path(__file__).parent.glob("*/kind.py"))
-    return {name: importlib.import_module(f"{__package__}.{name}.kind").KIND for name in folders}
+    return {kind.name: kind for kind in map(kind_called, folders)}
 
 
 def kind_named_in(argv: Sequence[str]) -> Kind | None:
-    """By a program, a package with or without its version, or the script of an interpreter."""
+    """Return the agent that is named by a program, a package, or the script of an interpreter."""
     names = [os.path.basename(word).partition("@")[0] for word in argv if not word.startswith("-")]
     if len(names) > 1 and names[0].startswith(_INTERPRETERS):
         del names[0]

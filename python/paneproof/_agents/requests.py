@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from paneproof._agents.channel.messages import request_id
 from paneproof._agents.entries import Asked, RequestKind, ToolCall
 from paneproof._agents.kind import Kind
 from paneproof._agents.screens import Menu, squeezed
 from paneproof._values.agent import Question, Request
-from paneproof._values.errors import InvalidInput
+from paneproof._values.errors import InvalidInput, Refused
+from paneproof._values.pin import Pin
 
 
 class Response(NamedTuple):
@@ -47,10 +47,20 @@ def _questions_of(kind: RequestKind, call: ToolCall | None) -> tuple[Question, .
     )
 
 
+def id_of(asked: Asked) -> str:
+    """Return a request's id, which is the same whether the channel or the screen tells of it."""
+    return hashlib.sha256(ascii((asked.call.id, len(asked.answers))).encode()).hexdigest()[:16]
+
+
+def answered(pin: Pin) -> Refused:
+    """Return the error for a reply that comes too late."""
+    return Refused(f"the agent in {pin.pane_id} no longer has that request", "not_ready")
+
+
 def from_channel(agent: Kind, asked: Asked) -> Request:
     """It has those of the call's questions that have no answer yet."""
-    call, questions = asked.call, _questions_of(asked.kind, asked.call)[asked.answered :]
-    choices, id = questions[0].choices if questions else (), request_id(call.id, asked.answered)
+    call, questions = asked.call, _questions_of(asked.kind, asked.call)[len(asked.answers) :]
+    choices, id = questions[0].choices if questions else (), id_of(asked)
     return Request(
         asked.kind, call.tool, call.input, choices, id, *agent.subject_of(call), questions
     )
@@ -62,7 +72,7 @@ def numbered_choices(menu: Menu, questions: Sequence[Question]) -> dict[str, int
 
 
 def from_screen(
-    agent: Kind, kind: RequestKind, menu: Menu | None, call: ToolCall | None, moment: str | None
+    agent: Kind, kind: RequestKind, menu: Menu | None, call: ToolCall | None, moment: object
 ) -> Request:
     """`moment` differs between two requests that no call tells apart.
 
@@ -71,7 +81,7 @@ def from_screen(
     questions = _questions_of(kind, call)
     labels = tuple(numbered_choices(menu, questions)) if menu else ()
     if call and moment is None:
-        id = request_id(call.id)
+        id = id_of(Asked(kind, call))
     else:
         # One call can ask several times, and only what stands above the choices tells which time.
         shown = squeezed("".join(menu.above))[-80:] if menu else ""

@@ -1,39 +1,14 @@
-"""What an agent is doing, as two tables. Pure.
-
-`advance` folds an agent's entries into its latest turn. Where there is no channel, `judge` gives
-its state from that turn and the other evidence. All I/O is the driver's business.
-"""
+"""The table by which a conversation says what its agent is doing. Pure."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Literal, NamedTuple, TypeAlias
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from paneproof._agents.entries import (
-    Asked,
-    Began,
-    Called,
-    Ended,
-    Ending,
-    Entry,
-    Erred,
-    Prompted,
-    RequestKind,
-    Said,
-    Settled,
-    ToolCall,
-    Used,
-    Woke,
-)
+from paneproof._agents.entries import Activity, RequestKind
 
 State: TypeAlias = Literal["starting", "idle", "working", "needs_input", "ended", "unknown"]
-Activity: TypeAlias = Literal["idle", "working", "unknown"] | RequestKind
 Doubt: TypeAlias = Literal["absent", "unrecorded", "unread", "unproven"]
-
-_N = TypeVar("_N", int, float)
 
 LAUNCHING = 60.0
 """Seconds for which a wrapper may have yet to run its agent."""
@@ -43,86 +18,8 @@ WRITING = 2.0
 """Seconds by which a record may lag behind a dialog, or be half written."""
 
 
-class TurnSoFar(Struct, frozen=True):
-    """What an agent has said of one turn."""
-
-    key: str
-    prompt: str | None = None
-    began_at: float = 0.0
-    end: Ending | None = None
-    message: str = ""
-    """Which message `answer` is from, since one may take several entries."""
-    answer: str = ""
-    error: str | None = None
-    calls: tuple[ToolCall, ...] = ()
-    """Those that may still be waiting for a permission."""
-    asked: tuple[Asked, ...] = ()
-    used: Used | None = None
-
-
-def _sum(before: _N | None, more: _N | None) -> _N | None:
-    if before is None:
-        return more
-    return before if more is None else before + more
-
-
-def _with_more(used: Used | None, more: Used) -> Used:
-    if used is None or (more.message is not None and more.message == used.message):
-        return used or more
-    return Used(
-        more.model or used.model,
-        _sum(used.input_tokens, more.input_tokens),
-        _sum(used.output_tokens, more.output_tokens),
-        _sum(used.cost_usd, more.cost_usd),
-        more.message,
-    )
-
-
-def _ended(turn: TurnSoFar, how: Ending) -> TurnSoFar:
-    return replace(turn, end=how, calls=(), asked=())
-
-
-def advance(turn: TurnSoFar | None, entry: Entry) -> TurnSoFar | None:
-    """The latest turn, once `entry` has been said."""
-    if isinstance(entry, Began):
-        return TurnSoFar(entry.key, entry.prompt, entry.at)
-    if turn is None or turn.end is not None:
-        return TurnSoFar(entry.key, "", entry.at) if isinstance(entry, Woke) else turn
-    match entry:
-        case Prompted(key) | Ended(key) if key not in (None, turn.key):
-            return turn
-        case Prompted(_, text):
-            return replace(turn, prompt=text) if turn.prompt is None else turn
-        case Said(message, text) if message == turn.message:
-            return replace(turn, answer=turn.answer + text, error=None)
-        case Said(message, text):
-            return replace(turn, message=message, answer=text, error=None)
-        case Called(call):
-            return replace(turn, calls=(*turn.calls, call))
-        case Asked(_, call):
-            is_new = all(it.call.id != call.id for it in turn.asked)
-            renewed = tuple(entry if it.call.id == call.id else it for it in turn.asked)
-            return replace(turn, asked=(*renewed, entry) if is_new else renewed)
-        case Settled(id):
-            calls = tuple(it for it in turn.calls if it.id != id)
-            return replace(
-                turn, calls=calls, asked=tuple(it for it in turn.asked if it.call.id != id)
-            )
-        case Used():
-            return replace(turn, used=_with_more(turn.used, entry))
-        case Erred(text):
-            return replace(turn, error=text)
-        case Ended(_, None):
-            return _ended(turn, "done" if turn.error is None else "failed")
-        case Ended(_, "failed", text):
-            return _ended(replace(turn, error=text), "failed")
-        case Ended(_, how, text) if how is not None:
-            return _ended(replace(turn, answer=text or ""), how)
-    return turn
-
-
-class Sight(NamedTuple):
-    """What the screen shows."""
+class Shown(NamedTuple):
+    """What the screen says of the agent's state."""
 
     has_input: bool
     menu: Literal["permission", "other"] | None
@@ -133,30 +30,34 @@ class Sight(NamedTuple):
 class Evidence(NamedTuple):
     """All that the state depends on."""
 
-    is_running: bool
+    activity: Activity
+    is_understood: bool = True
     has_had_session: bool = False
     was_starting: bool = False
-    has_record: bool = False
-    is_understood: bool = True
-    awaits_channel: bool = False
-    activity: Activity | None = None
-    """The agent's own word for what it is doing, if it keeps one."""
     has_turn: bool = False
     is_turn_open: bool = False
+    is_held: bool = False
     has_open_calls: bool = False
-    sight: Sight | None = None
-    """`None` until somebody has looked."""
+    answerable: RequestKind | None = None
+    """The kind of the first request that the channel can answer."""
+    is_redrawing: bool = False
+    shown: Shown | None = None
+    """`None` until the screen has been read."""
     doubt: Doubt | None = None
     doubted_for: float = 0.0
-    """The doubt of the last verdict, and the seconds for which each has had it."""
+    """The doubt of the last judgement, and the seconds for which each has had it."""
 
     def has_doubted(self, doubt: Doubt, seconds: float) -> bool:
         """Whether this doubt has lasted too long to be a moment's lag."""
         return self.doubt == doubt and self.doubted_for > seconds
 
+    def is_busy(self) -> bool:
+        """Whether the agent or a subagent has work under way."""
+        return self.is_turn_open or self.is_held
 
-class Verdict(NamedTuple):
-    """A state. One that `may_change` can do so with no file being written, so it is polled."""
+
+class Judgement(NamedTuple):
+    """A state. One that `may_change` can do so with no new entry, so it is polled."""
 
     state: State
     may_change: bool = False
@@ -164,89 +65,87 @@ class Verdict(NamedTuple):
     request: RequestKind | None = None
 
 
-def _is_unread(it: Evidence) -> bool:
-    return it.has_record and (it.activity == "unknown" or not it.is_understood)
-
-
-def _is_at_work(it: Evidence) -> bool:
-    """An agent with no word of its own asks for nothing in a turn that has no open call."""
-    if it.activity is None:
-        return it.is_turn_open and not it.has_open_calls
-    return it.activity == "working"
-
-
-_BY_RECORD: list[tuple[Callable[[Evidence], bool], Verdict]] = [
-    (lambda it: not it.is_running and it.has_had_session, Verdict("ended", True, "absent")),
+_BY_ENTRIES: list[tuple[Callable[[Evidence], bool], Judgement]] = [
+    (lambda it: it.activity == "gone", Judgement("ended")),
     (
-        lambda it: not it.is_running and it.has_doubted("absent", LAUNCHING),
-        Verdict("ended", True, "absent"),
+        lambda it: (
+            it.activity == "absent" and (it.has_had_session or it.has_doubted("absent", LAUNCHING))
+        ),
+        Judgement("ended", True, "absent"),
     ),
     # A wrapper may have yet to start it.
-    (lambda it: not it.is_running, Verdict("starting", True, "absent")),
+    (lambda it: it.activity == "absent", Judgement("starting", True, "absent")),
     (
-        lambda it: _is_unread(it) and it.has_doubted("unread", WRITING),
-        Verdict("unknown", True, "unread"),
+        lambda it: not it.is_understood and it.has_doubted("unread", WRITING),
+        Judgement("unknown", True, "unread"),
     ),
-    (lambda it: _is_unread(it) and it.was_starting, Verdict("starting", True, "unread")),
-    (_is_unread, Verdict("working", True, "unread")),
-    (lambda it: it.awaits_channel, Verdict("starting", True)),
-    (lambda it: it.activity == "idle", Verdict("idle")),
-    (_is_at_work, Verdict("working")),
+    (lambda it: not it.is_understood and it.was_starting, Judgement("starting", True, "unread")),
+    (lambda it: not it.is_understood, Judgement("working", True, "unread")),
+    (lambda it: it.activity == "connecting", Judgement("starting", True)),
+    (lambda it: it.answerable is not None, Judgement("needs_input")),
+    (lambda it: it.activity == "working", Judgement("working")),
+    (lambda it: it.activity == "idle" and it.is_held, Judgement("working")),
+    (lambda it: it.activity == "idle", Judgement("idle")),
+    (lambda it: it.activity == "quiet" and it.is_busy(), Judgement("working")),
+    (lambda it: it.activity == "quiet" and it.is_redrawing, Judgement("idle", True)),
+    # A turn that has no open call asks for nothing.
+    (
+        lambda it: it.activity == "unsaid" and it.is_busy() and not it.has_open_calls,
+        Judgement("working"),
+    ),
 ]
 """The first row that holds decides. If none does, the screen has to."""
 
 
-def _is_unproven(it: Evidence, sight: Sight) -> bool:
+def _is_unproven(it: Evidence, on: Shown) -> bool:
     """Whether the record may be about to explain a dialog, or the screen to drop an old one."""
-    if it.activity == "dialog" or (it.activity is None and not it.has_turn):
+    if it.activity == "dialog" or (it.activity == "unsaid" and not it.has_turn):
         return False
-    return not (sight.proves_call or it.has_doubted("unproven", WRITING))
+    return not (on.proves_call or it.has_doubted("unproven", WRITING))
 
 
-def _asking(kind: RequestKind, doubt: Doubt | None = "unproven") -> Verdict:
-    return Verdict("needs_input", True, doubt, kind)
+def _asking(kind: RequestKind, doubt: Doubt | None = "unproven") -> Judgement:
+    return Judgement("needs_input", True, doubt, kind)
 
 
-_BY_SCREEN: list[tuple[Callable[[Evidence, Sight], bool], Verdict]] = [
-    (lambda it, on: not it.has_record and on.menu is not None, _asking("dialog", None)),
-    (lambda it, on: not it.has_record and not on.has_input, Verdict("starting", True)),
+def _shows_no_menu(it: Evidence, on: Shown) -> bool:
+    return it.activity == "unsaid" and on.menu is None
+
+
+_BY_SCREEN: list[tuple[Callable[[Evidence, Shown], bool], Judgement]] = [
+    (lambda it, on: it.activity == "unrecorded" and on.menu is not None, _asking("dialog", None)),
+    (lambda it, on: it.activity == "unrecorded" and not on.has_input, Judgement("starting", True)),
     (
-        lambda it, on: not it.has_record and it.has_doubted("unrecorded", STARTING),
-        Verdict("unknown", True, "unrecorded"),
+        lambda it, on: it.activity == "unrecorded" and it.has_doubted("unrecorded", STARTING),
+        Judgement("unknown", True, "unrecorded"),
     ),
-    (lambda it, on: not it.has_record, Verdict("starting", True, "unrecorded")),
-    (
-        lambda it, on: it.activity is None and on.menu is None and it.is_turn_open,
-        Verdict("working", True),
-    ),
-    (
-        lambda it, on: it.activity is None and on.menu is None and not on.has_input,
-        Verdict("starting", True),
-    ),
-    (
-        lambda it, on: it.activity is None and on.menu is None and it.has_open_calls,
-        Verdict("idle", True),
-    ),
-    (lambda it, on: it.activity is None and on.menu is None, Verdict("idle")),
-    (_is_unproven, Verdict("working", True, "unproven")),
+    (lambda it, on: it.activity == "unrecorded", Judgement("starting", True, "unrecorded")),
+    # A permission must never pass for a plain dialog, which takes any choice unproven.
+    (lambda it, on: it.activity == "quiet" and on.menu == "other", _asking("dialog", None)),
+    (lambda it, on: it.activity == "quiet", Judgement("idle")),
+    (lambda it, on: _shows_no_menu(it, on) and it.is_busy(), Judgement("working", True)),
+    (lambda it, on: _shows_no_menu(it, on) and not on.has_input, Judgement("starting", True)),
+    (lambda it, on: _shows_no_menu(it, on) and it.has_open_calls, Judgement("idle", True)),
+    (_shows_no_menu, Judgement("idle")),
+    (_is_unproven, Judgement("working", True, "unproven")),
     (lambda it, on: it.activity == "permission", _asking("permission")),
     (lambda it, on: it.activity == "question", _asking("question")),
     (lambda it, on: it.activity == "dialog", _asking("dialog")),
     (
-        lambda it, on: on.menu == "permission" and (it.is_turn_open or on.proves_call),
+        lambda it, on: on.menu == "permission" and (it.is_busy() or on.proves_call),
         _asking("permission"),
     ),
-    (lambda it, on: it.is_turn_open, _asking("question")),
+    (lambda it, on: it.is_busy(), _asking("question")),
     (lambda it, on: True, _asking("dialog")),
 ]
 
 
-def judge(evidence: Evidence) -> Verdict | None:
-    """The agent's state. `None` if that takes a look at the screen, and `evidence` has none."""
-    for holds, verdict in _BY_RECORD:
+def judge(evidence: Evidence) -> Judgement | None:
+    """Return the agent's state, or `None` if that takes the screen, which has not been read."""
+    for holds, judgement in _BY_ENTRIES:
         if holds(evidence):
-            return verdict
-    if (sight := evidence.sight) is None:
+            return judgement
+    if (shown := evidence.shown) is None:
         return None
-    verdict = next(verdict for holds, verdict in _BY_SCREEN if holds(evidence, sight))
-    return verdict._replace(doubt=None) if sight.proves_call else verdict
+    judgement = next(judgement for holds, judgement in _BY_SCREEN if holds(evidence, shown))
+    return judgement._replace(doubt=None) if shown.proves_call else judgement

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
-from paneproof._agents import interrupts, prompts, replies, starts, turns, upkeep, waits
+from paneproof._agents import calls, starts
+from paneproof._agents.history import new_id
 from paneproof._agents.kind import Kind
 from paneproof._agents.kinds import kinds
 from paneproof._agents.requests import Response
@@ -15,8 +18,9 @@ from paneproof._api.tmux import Tmux
 from paneproof._backend import steps
 from paneproof._backend.waiting import Deadline, Waiting, blocking, drive, work
 from paneproof._values.agent import AgentStatus, Progress, Request, Turn
-from paneproof._values.errors import InvalidInput, WaitTimeout
-from paneproof._values.pin import Path, PinLike, as_pin
+from paneproof._values.errors import Error, InvalidInput, WaitTimeout
+from paneproof._values.log import log
+from paneproof._values.pin import Path, Pin, PinLike, as_pin
 
 _STARTING = 60.0
 
@@ -29,12 +33,40 @@ def launch_of(
     resume: str | None = None,
     direct: bool = True,
 ) -> dict[str, Any]:
-    """The arguments of `spawn` that start an agent, given the caller's own `options` for that."""
+    """Return the arguments of `spawn` that start an agent, given the caller's own `options`."""
     env = {**(options.get("env") or {}), **dict.fromkeys(kind.unwanted_variables)}
     search = [it and os.fsdecode(it) for it in (options.get("cwd"), env.get("PATH"))]
     words = [os.fsdecode(word) for word in argv]
     command = tmux._backend.run(starts.command_for, kind.name, words, resume, direct, search)
     return {**options, "argv": command, "env": env}
+
+
+class _Launch:
+    """What a start has made so far, so that one which is cut short can leave nothing behind."""
+
+    def __init__(self, tmux: Tmux) -> None:
+        self._tmux, self._lock, self._is_undone = tmux, threading.RLock(), False
+        self._command: list[str] = []
+        self._pin: Pin | None = None
+
+    def spawn(self, *arguments: Any) -> Pin:
+        """Spawn the agent. The arguments are those of `launch_of`."""
+        with self._lock:
+            if self._is_undone:
+                raise InvalidInput("the start has been cancelled")
+            self._command = (options := launch_of(self._tmux, *arguments))["argv"]
+            self._pin = self._tmux.spawn(**options)
+            return self._pin
+
+    def undo(self) -> None:
+        """Remove the pane and the channel's folder, after waiting for a spawn that is under way."""
+        with self._lock:
+            self._is_undone = True
+            with suppress(Error):
+                if self._pin is not None:
+                    self._tmux.kill(self._pin, grace=0)
+            with suppress(Error):
+                self._tmux._backend.run(starts.discard_channel, self._command)
 
 
 def _as_answers(answers: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -48,18 +80,18 @@ class Listener:
 
     def __init__(self, agent: Agent, id: str | None, timeout: float | None) -> None:
         self._agent, self._id, self._deadline = agent, id, Deadline(timeout)
-        self._start: turns.TurnStart | None = None
+        self._counted_by: str | None = None
         self._heard, self.is_over = 0, False
 
     def more(self) -> Waiting[list[Progress]]:
         """Wait for the next steps."""
-        agent = self._agent
-        self._start = self._start or (yield from agent._find(self._id))
+        agent, seconds = self._agent, self._deadline.left()
         news = yield from agent._backend.wait(
-            turns.follow_turn, agent.pin, self._start, self._deadline.left(), self._heard
+            calls.follow_turn, agent.pin, self._id, seconds, self._heard, self._counted_by
         )
-        self._heard, self.is_over = self._heard + len(news.progress), news.turn is not None
-        return news.progress
+        self._id, self._counted_by = news.id, news.counted_by
+        self._heard, self.is_over = self._heard + len(news.steps), news.turn is not None
+        return news.steps
 
 
 class Agent:
@@ -74,12 +106,18 @@ class Agent:
     """
 
     def __init__(self, tmux: Tmux, pin: PinLike) -> None:
-        self._backend, pin = tmux._backend, as_pin(pin)
-        self.pin = pin if pin._seal else self._backend.run(steps.freeze, pin)
+        pin = as_pin(pin)
+        self._attach(tmux, pin if pin._seal else tmux._backend.run(steps.freeze, pin), None)
+        self._attach(tmux, self.pin, self.status().kind)
+
+    def _attach(self, tmux: Tmux, pin: Pin, kind: str | None) -> None:
+        self._backend, self._timeout = tmux._backend, tmux._settings.timeout
+        self._kind: str | None = kind
+        self.pin = pin
         """The occupant of its pane."""
-        self._kind = self._backend.run(waits.agent_status, self.pin).kind
 
     @classmethod
+    @blocking
     def start(
         cls,
         tmux: Tmux,
@@ -89,11 +127,12 @@ class Agent:
         kind: str | None = None,
         direct: bool = True,
         **spawn_options: Any,
-    ) -> Self:
+    ) -> Waiting[Agent]:
         """Spawn an agent, and wait up to a minute until it is idle or shows a dialog.
 
         `resume` is a `session_id`. `kind` is `claude` or `codex`, for a wrapper that passes its
-        arguments on and has another name. It gets a channel, unless `direct` is false.
+        arguments on and has another name. It gets a channel, unless `direct` is false. A start
+        that fails or is interrupted leaves no pane.
 
         >>> pp.Agent.start(tmux, stand_in()).status().state
         'idle'
@@ -108,25 +147,45 @@ class Agent:
                 f"{argv!r} is not a list that starts Claude Code or Codex; for a wrapper, give as "
                 f"kind one of {list(kinds())}"
             )
-        pin = tmux.spawn(**launch_of(tmux, agent, words, spawn_options, resume, direct))
-        self = cls.__new__(cls)
-        self._backend, self.pin, self._kind = tmux._backend, pin, agent.name
-        self.status()
-        # The caller must get the pane that was made.
-        with suppress(WaitTimeout):
-            drive(self._backend.wait(waits.wait_for_start, pin, _STARTING))
+        self, launch = cls.__new__(cls), _Launch(tmux)
+        try:
+            spawn = functools.partial(launch.spawn, agent, words, spawn_options, resume, direct)
+            self._attach(tmux, (yield from work(spawn)), agent.name)
+            log.info("start %s in %s", agent.name, self.pin.pane_id)
+            # The caller must get the pane of an agent that is merely slow.
+            with suppress(WaitTimeout):
+                yield from self._started(Deadline(_STARTING))
+        except BaseException:
+            launch.undo()
+            raise
         return self
+
+    def _started(self, deadline: Deadline) -> Waiting[AgentStatus]:
+        status = yield from self._status(None)
+        while status.state == "starting":
+            status = yield from self._backend.wait(
+                calls.next_agent_status, self.pin, status, deadline.left()
+            )
+        return status
 
     def __repr__(self) -> str:
         return f"Agent({self._kind!r}, {self.pin.pane_id!r})"
 
-    def status(self) -> AgentStatus:
-        """What it is doing now.
+    @blocking
+    def status(self, timeout: float | None = None) -> Waiting[AgentStatus]:
+        """Return what it is doing now.
 
-        >>> agent.status().kind
-        'claude'
+        The state is `unknown` if its helper does not answer within `timeout`, which is by default
+        that of the `Tmux`.
+
+        >>> agent.status().state
+        'idle'
         """
-        return self._backend.run(waits.agent_status, self.pin, self._kind)
+        return self._status(timeout)
+
+    def _status(self, timeout: float | None) -> Waiting[AgentStatus]:
+        seconds = self._timeout if timeout is None else timeout
+        return self._backend.wait(calls.agent_status, self.pin, self._kind, seconds)
 
     @blocking
     def ask(self, text: str, id: str | None = None, timeout: float | None = None) -> Waiting[Turn]:
@@ -143,8 +202,7 @@ class Agent:
         'All is well.'
         """
         deadline = Deadline(timeout)
-        start = yield from self._begin(text, id, deadline)
-        return (yield from self._follow(start, deadline))
+        return (yield from self._follow((yield from self._begin(text, id, timeout)), deadline))
 
     @blocking
     def begin(self, text: str, id: str | None = None, timeout: float | None = 30.0) -> Waiting[str]:
@@ -153,36 +211,21 @@ class Agent:
         >>> agent.wait(agent.begin("answer Later.")).answer
         'Later.'
         """
-        return (yield from self._begin(text, id, Deadline(timeout))).id
+        return self._begin(text, id, timeout)
 
-    def _begin(self, text: str, id: str | None, deadline: Deadline) -> Waiting[turns.TurnStart]:
+    def _begin(self, text: str, id: str | None, timeout: float | None) -> Waiting[str]:
+        if not isinstance(text, str) or not isinstance(id, str | None):
+            raise TypeError("a prompt and its id are strings")
         if id == "":
             raise InvalidInput("the id is empty")
-        backend, pin = self._backend, self.pin
-
-        def give() -> turns.TurnStart | None:
-            return backend.run(prompts.give_prompt, pin, text, id, deadline.left())
-
-        while (start := (yield from work(give))) is None:
-            is_late = not deadline.left()
-            yield from backend.wait(waits.wait_until_idle, pin, deadline.left())
-            if is_late:
-                raise WaitTimeout(deadline.missed(f"{waits.NOTHING_SENT} in {pin.pane_id}"))
-        return start
-
-    def _find(self, id: str | None) -> Waiting[turns.TurnStart]:
-        start = yield from work(lambda: self._backend.run(turns.find_turn, self.pin, id))
-        if start is None:
-            which = "no turn" if id is None else f"no turn {id!r}"
-            raise InvalidInput(f"{self.pin.pane_id} has had {which}")
-        return start
-
-    def _follow(
-        self, start: turns.TurnStart, deadline: Deadline, was_stopped: bool = False
-    ) -> Waiting[Turn]:
-        news = yield from self._backend.wait(
-            turns.follow_turn, self.pin, start, deadline.left(), None, was_stopped
+        yield from self._backend.wait(
+            calls.begin_turn, self.pin, text, id := id or new_id(), timeout
         )
+        log.info("begin %s: a prompt of %d characters", self.pin.pane_id, len(text))
+        return id
+
+    def _follow(self, id: str | None, deadline: Deadline) -> Waiting[Turn]:
+        news = yield from self._backend.wait(calls.follow_turn, self.pin, id, deadline.left())
         assert news.turn is not None
         return news.turn
 
@@ -194,8 +237,7 @@ class Agent:
         >>> agent.wait().status, agent.wait().error
         ('failed', 'No credit.')
         """
-        deadline = Deadline(timeout)
-        return (yield from self._follow((yield from self._find(id)), deadline))
+        return self._follow(id, Deadline(timeout))
 
     def progress(self, id: str | None = None, timeout: float | None = None) -> Iterator[Progress]:
         """The steps of that turn from its start, until it has ended or needs a person.
@@ -239,12 +281,11 @@ class Agent:
         response = Response(
             allow, choice, reason, None if answers is None else _as_answers(answers)
         )
-        start = yield from work(
-            lambda: backend.run(replies.answer_request, pin, request, response, timeout)
-        )
-        if start is not None:
-            return (yield from self._follow(start, deadline))
-        status = yield from backend.wait(waits.wait_for_start, pin, deadline.left())
+        id = yield from backend.wait(calls.answer_request, pin, request, response, timeout)
+        log.info("reply %s: %s a %s", pin.pane_id, "answered" if allow else "denied", request.kind)
+        if id is not None:
+            return (yield from self._follow(id, deadline))
+        status = yield from self._started(deadline)
         if status.request is not None:
             return Turn("", "needs_input", request=status.request)
         return Turn("", "ended" if status.state == "ended" else "done")
@@ -258,30 +299,38 @@ class Agent:
         >>> agent.interrupt() is None
         True
         """
-        backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
-        start = yield from work(lambda: backend.run(interrupts.stop_turn, pin, timeout))
-        if start is None:
+        deadline = Deadline(timeout)
+        if (id := (yield from self._backend.wait(calls.stop_turn, self.pin, timeout))) is None:
             return None
-        return (yield from self._follow(start, deadline, was_stopped=True))
+        log.info("interrupt %s", self.pin.pane_id)
+        return (yield from self._follow(id, deadline))
 
-    def steer(self, text: str) -> None:
+    @blocking
+    def steer(self, text: str, timeout: float | None = 30.0) -> Waiting[None]:
         """Add `text` to the turn that is running. With none, it is `Refused`. Needs a channel.
+
+        A hook of Claude Code's judges the text only after the running command. So if there can be
+        such a hook, this waits for that, and raises `OutcomeUnknown` at its deadline.
 
         >>> id = agent.begin("stall")
         >>> agent.steer("answer I have changed course.")
         >>> agent.wait(id).answer
         'I have changed course.'
         """
-        self._backend.run(upkeep.steer_turn, self.pin, text)
+        yield from self._backend.wait(calls.steer_turn, self.pin, text, timeout)
+        log.info("steer %s: %d characters", self.pin.pane_id, len(text))
 
-    def compact(self, timeout: float | None = None) -> None:
+    @blocking
+    def compact(self, timeout: float | None = None) -> Waiting[None]:
         """Have an idle agent summarise its conversation, and wait until it has. Needs a channel.
 
         >>> agent.compact()
         """
-        self._backend.run(upkeep.compact_conversation, self.pin, timeout)
+        yield from self._backend.wait(calls.compact_conversation, self.pin, timeout)
+        log.info("compact %s", self.pin.pane_id)
 
-    def clear(self, timeout: float | None = 30.0) -> None:
+    @blocking
+    def clear(self, timeout: float | None = 30.0) -> Waiting[None]:
         """Have an idle agent start a new conversation, and wait until it has. Needs a channel.
 
         >>> before = agent.status().session_id
@@ -289,4 +338,5 @@ class Agent:
         >>> agent.status().session_id == before
         False
         """
-        self._backend.run(upkeep.clear_conversation, self.pin, timeout)
+        yield from self._backend.wait(calls.clear_conversation, self.pin, timeout)
+        log.info("clear %s", self.pin.pane_id)

@@ -40,7 +40,7 @@ class Request(GainsFields):
 class AgentStatus(GainsFields):
     """What an agent says of itself now.
 
-    `kind` is `claude` or `codex`. `direct` is true if it is driven over its channel.
+    `kind` is `claude`, `codex` or `stand-in`. `direct` is true if it is driven over its channel.
     """
 
     kind: str

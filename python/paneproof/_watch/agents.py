@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-import select
+import asyncio
 import threading
 import time
-from collections import deque
-from contextlib import closing
-from pathlib import Path
+from contextlib import suppress
 
 import attrs
 
 from paneproof import _native
-from paneproof._agents.driver import Look, driver_of
+from paneproof._agents import calls
 from paneproof._agents.finding import has_agent_below
-from paneproof._backend.waiting import hub
+from paneproof._backend.loop import drive
 from paneproof._values.agent import AgentStatus
-from paneproof._values.errors import ProofUnavailable
+from paneproof._values.errors import Error, InvalidInput
 from paneproof._values.event import Event
 from paneproof._values.pin import Pane
 from paneproof._watch.source import EventQueue
 
-_SEARCHES = 0.0, 1.0, 5.0
-"""Seconds after a program takes a terminal at which its processes are searched for an agent."""
+_SEARCHES = 1.0, 5.0
+"""Seconds after a program takes a terminal at which it is searched for an agent once more."""
 _FIRST_STATUSES = 2.0
 """Seconds for which a first or a fresh sync waits for the agents' statuses."""
-_SHORTEST_SLEEP = 0.01
+_RETRY = 0.25
+"""Seconds until an agent is asked again, after an error or while the queue is full."""
 
 
 @attrs.define(eq=False)
@@ -33,98 +32,64 @@ class _Occupant:
     """A pane's program, which may be an agent."""
 
     pane: Pane
-    is_stirred: bool = True
-    """It may have changed since it was last searched or looked at."""
-    is_being_looked_at: bool = False
-    next_check: float = 0.0
-    """Until then, only new output or a new stamp makes another look due."""
-    may_change: bool = False
-    """Its status may change with no output, and with no file being written."""
-    foreground: object = None
-    searches: list[float] = attrs.Factory(list)
-    """When it is next searched for an agent."""
     status: AgentStatus | None = None
-    """What the watcher last said of its agent, if it has one."""
-    files: list[Path] = attrs.Factory(list)
-    stamps: list[object] = attrs.Factory(list)
-    """The stamps of its agent's files, from before the last look."""
+    """What the watcher last said of its agent."""
+    foreground: object = None
+    task: asyncio.Task[None] | None = None
+    is_current: asyncio.Event = attrs.Factory(asyncio.Event)
+    """Set once its task has told of the agent's status, or has found no agent."""
 
 
 class AgentStatuses:
-    """Follows agents on a thread of its own, so that one which does not answer delays no sync.
+    """Waits for each agent's next status, on an event loop in a thread of its own.
 
-    A pane is searched, and an agent looked at, only once it has printed or its files have changed.
+    So an agent that does not answer delays neither a sync nor another agent.
     """
 
-    def __init__(
-        self, core: _native.Client, refresh: float, queue: EventQueue, tmux: object
-    ) -> None:
+    def __init__(self, core: _native.Client, queue: EventQueue, tmux: object) -> None:
         self.pane_events: list[Event] = []
         """The server's events that the thread has yet to take in, with each `output` among them."""
-        self._core, self._refresh, self._queue, self._tmux = core, refresh, queue, tmux
+        self._core, self._queue, self._tmux = core, queue, tmux
         self._occupants: dict[str, _Occupant] = {}
-        """Each pane that has an agent, or that has been searched for one, by its id."""
-        self._looks: deque[tuple[_Occupant, Look | Exception]] = deque()
-        self._waiters: list[threading.Event] = []
-        self._doubts_all = self._is_closed = False
-        self._bell: _native.Bell | None = _native.Bell()
+        self._loop, self._is_closed = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="paneproof-agents", daemon=True)
         self._thread.start()
 
-    def look_at_all(self) -> None:
-        """Have the next `attend` look at each agent, whatever its files say."""
-        self._doubts_all = True
-
     def attend(self, *, waits: bool) -> None:
-        """Have the thread take in `pane_events`. With `waits`, give it a moment to finish."""
+        """Have the thread take in `pane_events`. With `waits`, ask each agent, and give it time."""
         if waits:
-            self._waiters.append(is_done := threading.Event())
-        if waits or self.pane_events or self._doubts_all:
-            self._wake()
-        if waits:
-            is_done.wait(_FIRST_STATUSES)
+            asyncio.run_coroutine_threadsafe(self._catch_up(), self._loop).result()
+        elif self.pane_events:
+            self._loop.call_soon_threadsafe(self._take_in_events)
 
     def after_fork(self, queue: EventQueue) -> AgentStatuses:
         """Return a follower for a forked child, which goes on from the same statuses."""
-        child = AgentStatuses(self._core, self._refresh, queue, self._tmux)
-        child._occupants = {
-            id: _Occupant(it.pane, status=it.status) for id, it in self._occupants.items()
-        }
-        child.pane_events += self.pane_events
-        child._wake()
+        child = AgentStatuses(self._core, queue, self._tmux)
+        known = list(self._occupants.values())
+        child._occupants = {it.pane.id: _Occupant(it.pane, it.status) for it in known}
+        child.pane_events += [*(Event("output", it.pane) for it in known), *self.pane_events]
         return child
 
     def close(self) -> None:
-        """End the thread. A look that is under way ends by itself."""
-        self._is_closed = True
-        self._wake()
+        """End the thread."""
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._is_closed.set)
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
-    def _wake(self) -> None:
-        if bell := self._bell:
-            bell.ring()
-
     def _run(self) -> None:
-        assert self._bell is not None
-        (rung := select.poll()).register(self._bell.fileno(), select.POLLIN)
-        with closing(_native.FileWatch(hub(), self._bell)) as files:
-            while not self._is_closed:
-                rung.poll(min(max(self._refresh, _SHORTEST_SLEEP), 3600) * 1000)
-                was_written = files.id in self._bell.answer()
-                waiters = self._waiters[:]
-                self._take_in_events()
-                self._take_in_looks()
-                if paths := [file for it in self._occupants.values() for file in it.files]:
-                    files.arm(paths)
-                if not self._queue.is_full():
-                    self._start_looks(was_written=was_written)
-                if not any(it.is_being_looked_at for it in self._occupants.values()):
-                    for waiter in waiters:
-                        self._waiters.remove(waiter)
-                        waiter.set()
-        del files
-        self._bell = None
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._is_closed.wait())
+
+    async def _catch_up(self) -> None:
+        self._take_in_events()
+        agents = [it for it in self._occupants.values() if it.status and it.is_current.is_set()]
+        for occupant in agents:
+            self._follow_anew(occupant)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FIRST_STATUSES):
+                for occupant in list(self._occupants.values()):
+                    await occupant.is_current.wait()
 
     def _take_in_events(self) -> None:
         events = self.pane_events[:]
@@ -132,86 +97,74 @@ class AgentStatuses:
         for event in events:
             if (pane := event.pane) is None:
                 continue
-            known = self._occupants.get(pane.id)
-            if known and event.kind in ("exited", "replaced"):
-                del self._occupants[pane.id]
-                self._end(known, pane if event.kind == "exited" else known.pane)
-                known = None
-            if known:
-                known.pane, known.is_stirred = pane, True
-            elif event.kind != "exited" and not pane.dead:
-                self._occupants[pane.id] = _Occupant(pane)
+            if event.kind in ("exited", "replaced") and (old := self._occupants.pop(pane.id, None)):
+                self._cancel(old)
+                self._tell(old, _ended(old.status), pane if event.kind == "exited" else old.pane)
+            if event.kind != "exited" and not pane.dead:
+                occupant = self._occupants.setdefault(pane.id, _Occupant(pane))
+                occupant.pane = pane
+                self._stir(occupant, has_new_owner=event.kind == "changed")
 
-    def _take_in_looks(self) -> None:
-        while self._looks:
-            occupant, look = self._looks.popleft()
-            occupant.is_being_looked_at = False
-            if self._occupants.get(occupant.pane.id) is not occupant:
-                continue
-            if isinstance(look, Exception):
-                occupant.may_change = isinstance(look, ProofUnavailable)
-            elif look.status.state == "ended":
-                self._end(occupant, occupant.pane)
-            else:
-                occupant.files = driver_of(occupant.pane.pin).files()
-                occupant.may_change = look.may_change
-                self._tell(occupant, occupant.pane, look.status)
+    def _stir(self, occupant: _Occupant, *, has_new_owner: bool) -> None:
+        """Act on output or a change, after which a pane may have a new program or a new dialog."""
+        if occupant.status is None:
+            foreground, occupant.foreground = occupant.foreground, _foreground(occupant.pane)
+            if foreground != occupant.foreground or occupant.task is None:
+                self._follow_anew(occupant)
+        elif has_new_owner or occupant.status.state == "idle" or occupant.task is None:
+            self._follow_anew(occupant)
 
-    def _end(self, occupant: _Occupant, pane: Pane) -> None:
-        if (last := occupant.status) is not None:
-            self._tell(
-                occupant, pane, attrs.evolve(last, state="ended", request=None, direct=False)
-            )
-        occupant.status, occupant.files, occupant.foreground = None, [], None
+    def _follow_anew(self, occupant: _Occupant) -> None:
+        self._cancel(occupant)
+        occupant.is_current = asyncio.Event()
+        occupant.task = self._loop.create_task(self._follow(occupant, occupant.is_current))
 
-    def _tell(self, occupant: _Occupant, pane: Pane, status: AgentStatus) -> None:
-        if status != occupant.status:
-            occupant.status = status
+    def _cancel(self, occupant: _Occupant) -> None:
+        if occupant.task is not None:
+            occupant.task.cancel()
+        occupant.is_current.set()
+
+    async def _follow(self, occupant: _Occupant, is_current: asyncio.Event) -> None:
+        start = time.monotonic()
+        for later in (*_SEARCHES, None):
+            process = occupant.pane.pid and _native.SystemProcess.at(occupant.pane.pid)
+            if occupant.status or (process and has_agent_below(process)):
+                break
+            is_current.set()
+            if later is None:
+                return
+            await asyncio.sleep(start + later - time.monotonic())
+        last = None
+        while not (last and last.state == "ended"):
+            while self._queue.is_full():
+                await asyncio.sleep(_RETRY)
+            try:
+                last = await drive(
+                    calls.next_agent_status(self._core, occupant.pane.pin, last, None)
+                )
+                self._tell(occupant, last, occupant.pane)
+            except InvalidInput:
+                break
+            except Error:
+                is_current.set()
+                await asyncio.sleep(_RETRY)
+            is_current.set()
+        occupant.foreground = None
+        is_current.set()
+
+    def _tell(self, occupant: _Occupant, status: AgentStatus | None, pane: Pane) -> None:
+        has_ended = status is None or status.state == "ended"
+        if status != occupant.status and not (has_ended and occupant.status is None):
             self._queue.put([Event("agent", pane, tmux=self._tmux, agent=status)])
-
-    def _start_looks(self, *, was_written: bool) -> None:
-        doubts_all, self._doubts_all, now = self._doubts_all, False, time.monotonic()
-        for occupant in self._occupants.values():
-            stamps = _stamps(occupant.files)
-            if occupant.status is not None:
-                has_new_files = stamps != occupant.stamps or (was_written and None in stamps)
-                occupant.is_stirred |= doubts_all or has_new_files
-            if occupant.is_being_looked_at:
-                continue
-            if occupant.status is None:
-                is_due = occupant.is_stirred and _finds_agent(occupant)
-            else:
-                is_due, occupant.is_stirred = occupant.is_stirred, False
-            is_in_doubt = occupant.may_change or None in stamps
-            if is_due or (is_in_doubt and now >= occupant.next_check):
-                occupant.stamps, occupant.is_being_looked_at = stamps, True
-                occupant.next_check = now + self._refresh
-                threading.Thread(target=self._look, args=[occupant], daemon=True).start()
-
-    def _look(self, occupant: _Occupant) -> None:
-        try:
-            self._looks.append((occupant, driver_of(occupant.pane.pin).look(self._core)))
-        except Exception as error:
-            self._looks.append((occupant, error))
-        self._wake()
+        occupant.status = None if has_ended else status
 
 
-def _finds_agent(occupant: _Occupant) -> bool:
-    """Search a pane if a search is due. It stays stirred for as long as one is still to come."""
-    process = _native.SystemProcess.at(occupant.pane.pid) if occupant.pane.pid else None
+def _ended(status: AgentStatus | None) -> AgentStatus | None:
+    return status and attrs.evolve(status, state="ended", request=None, direct=False)
+
+
+def _foreground(pane: Pane) -> object:
+    """Return something that changes when another program takes the pane's terminal."""
+    process = _native.SystemProcess.at(pane.pid) if pane.pid else None
     leader = process and process.foreground_leader()
-    if not (process and leader):
-        occupant.is_stirred = False
-        return False
-    now, foreground = time.monotonic(), (leader.pid, leader.argv())
-    if foreground != occupant.foreground:
-        occupant.foreground, occupant.searches = foreground, [now + it for it in _SEARCHES]
-    is_due = bool(occupant.searches) and occupant.searches[0] <= now
-    del occupant.searches[:is_due]
-    occupant.is_stirred = bool(occupant.searches)
-    return is_due and has_agent_below(process)
-
-
-def _stamps(files: list[Path]) -> list[object]:
-    """A file that was written too lately to have a stamp gets `None`."""
-    return [_native.stamp(bytes(file)) for file in files]
+    return (leader.pid, leader.argv()) if leader else None

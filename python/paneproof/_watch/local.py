@@ -8,7 +8,6 @@ from paneproof import _native
 from paneproof._backend.interface import Panes
 from paneproof._values.pin import PinLike, as_pin
 from paneproof._values.proof import Proof
-from paneproof._watch.agents import AgentStatuses
 from paneproof._watch.source import EventQueue, Options
 
 
@@ -24,7 +23,11 @@ class LocalSource:
         self.socket_path: str | None = core.socket_path
         self._queue, self._tmux = queue, tmux
         self._watcher = core.watch(queue.wakeup, **options._asdict())
-        self._agents = AgentStatuses(core, options.refresh, queue, tmux) if options.agents else None
+        self._agents = None
+        if options.agents:
+            from paneproof._watch.agents import AgentStatuses  # It loads asyncio, which is slow.
+
+            self._agents = AgentStatuses(core, queue, tmux)
         self._requested = 0
 
     def is_settled(self) -> bool:
@@ -38,8 +41,6 @@ class LocalSource:
 
     def request_listing(self) -> None:
         self._requested = self._watcher.request_listing()
-        if self._agents:
-            self._agents.look_at_all()
 
     def await_listing(self) -> None:
         self._watcher.await_listing(self._requested)

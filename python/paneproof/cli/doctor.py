@@ -64,6 +64,8 @@ def _hooks() -> str:
 def _how_driven(tmux: pp.Tmux, pin: pp.Pin, agent: pp.AgentStatus) -> tuple[bool, str]:
     """Whether an agent can be driven, and how."""
     name = f"{agent.kind} {agent.version or ''}".strip()
+    if agent.direct and agent.state == "unknown":
+        return False, f"{name}: {tmux._backend.run(starts.explain_channel, pin)}"
     if agent.direct:
         return True, f"{name}: driven over its channel"
     if agent.session_id is None or agent.state == "unknown":
@@ -71,7 +73,7 @@ def _how_driven(tmux: pp.Tmux, pin: pp.Pin, agent: pp.AgentStatus) -> tuple[bool
             False,
             f"{name}: its record is {'not understood' if agent.session_id else 'not found'}",
         )
-    why = tmux._backend.run(starts.why_no_channel, pin)
+    why = tmux._backend.run(starts.explain_channel, pin)
     return True, f"{name}: driven through its screen, since {why}"
 
 

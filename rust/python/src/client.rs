@@ -75,6 +75,12 @@ impl Client {
     }
 
     #[getter]
+    fn settings(&self) -> (OsString, f64, &'static str, OsString) {
+        let Settings { timeout, transport, binary, .. } = self.core.settings();
+        (self.socket_path(), timeout.as_secs_f64(), transport.name(), binary.clone())
+    }
+
+    #[getter]
     fn socket_path(&self) -> OsString {
         self.core.settings().address.path().into()
     }
@@ -166,15 +172,6 @@ impl Client {
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let family = detached(py, || panes::processes(&self.core, &pin.0))?;
         family.iter().map(|relative| values::process(py, relative)).collect()
-    }
-
-    fn options(
-        &self,
-        py: Python<'_>,
-        pin: PinArgument,
-        names: Vec<String>,
-    ) -> PyResult<Vec<String>> {
-        detached(py, || panes::options(&self.core, &pin.0, &names))
     }
 
     fn key_of(&self, py: Python<'_>, pin: PinArgument) -> PyResult<String> {

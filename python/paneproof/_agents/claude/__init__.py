@@ -1,6 +1,6 @@
 """Claude Code.
 
 - `kind` puts it together. `record` reads its state file and transcript, and `dialogs` its screen.
-- `mod.js` runs inside it, and starts the helper of its channel, which is `adapter`. `events` has
-  the forms of what the mod says.
+- `mod.js` runs inside it, and starts the helper of its channel, whose `adapter` it talks to.
+  `events` has the forms of what the mod says.
 """

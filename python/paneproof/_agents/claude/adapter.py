@@ -1,302 +1,324 @@
-"""The helper of Claude Code's channel. The mod starts it, and it ends with its standard input."""
+"""Claude Code's channel: the lines that the mod sends, and the orders that it carries out."""
 
 from __future__ import annotations
 
-import contextlib
-import itertools
-import os
+import math
 import re
-import signal
-import sys
 import time
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from paneproof._agents.channel import folder as folders
-from paneproof._agents.channel.adapter import TAKING, Prompt, Word
-from paneproof._agents.channel.conversation import Conversation
-from paneproof._agents.channel.host import Host
-from paneproof._agents.channel.tasks import Scheduler, Stream, Task, by_line, until
+from paneproof._agents.adapter import TAKING, Adapter, Decision, Orders, Outlet, Pane
 from paneproof._agents.claude import events, record
+from paneproof._agents.conversation import TurnSoFar
 from paneproof._agents.entries import (
     Asked,
     Began,
     Called,
-    Ended,
+    Delivery,
+    Doing,
     Erred,
+    Held,
+    Opened,
+    Released,
     Said,
     Settled,
+    Stopped,
     ToolCall,
     Used,
+    Woke,
+    mended,
 )
-from paneproof._agents.lines import mended
-from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused
+from paneproof._backend.waiting import Waiting
+from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, Refused
 
 _EVENTS = msgspec.json.Decoder(events.Event)
 _MENTION = re.compile(r'(?<!\S)@(?:"[\w ./#:+~-]+"|[\w./#:+~-]+)')
-_STAND_IN = "⋯"
+_PLACEHOLDER = "⋯"
 """The input holds this in a prompt's place, so that no text of a caller's can be a command."""
 _GAP = 0.3
 """Seconds for which it may seem idle between a subagent's end and its own turn about that, or seem
 to wait after a request has been answered."""
+_STARTING = 3.0
+"""Seconds from a prompt of its own to the start of its work on that."""
 _LAST_KEY = 1.0
-"""Seconds for which the Enter of a caller that has gone may still be on its way."""
+"""Seconds for which an Enter that tmux has not confirmed may still be on its way."""
 _DELEGATING = "Agent", "Task"
+_LOOP, _CONTINUATION, _COMMAND = "its loop", "a continuation", "a command"
+"""The reasons for which it is `Held`."""
 
 
-class ClaudeAdapter:
+class ClaudeAdapter(Adapter):
     """Makes one turn of all that Claude Code does for one prompt, however often its loop starts."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
-        self.conversation = self._talk = Conversation()
-        self._talk.home = record.home_of(os.environ.get, Path.cwd())
-        self._scheduler, self.mod = scheduler, Stream(scheduler, (0, 1), by_line(self._hear))
-        self._numbers, self._refusals = itertools.count(), dict[int, str]()
+    def __init__(self, outlet: Outlet) -> None:
+        super().__init__(outlet)
+        self._orders = Orders(outlet)
         self._state, self._counted_cost = events.State("idle"), 0.0
         self._origin: str | None = None
-        """That of the prompt whose start is awaited."""
-        self._prompt: Prompt | None = None
+        """The origin of the prompt whose start is awaited."""
+        self._delivery: Delivery | None = None
         self._dropped: str | None = None
         self._loop: str | None = None
         """The id of the main loop's turn, while that runs."""
-        self._ending: Ended | None = None
-        """How the turn ends, unless more work comes."""
-        self._is_amid_tools = self._is_stopping = self._may_go_on = False
+        self._stopping: TurnSoFar | None = None
+        self._is_amid_tools = self._may_go_on = False
         self._steers: list[str] = []
+        self._unjudged_steers = 0
         self._runs: dict[str, events.Run | None] = {}
         """For each call that a caller is allowing, how it was really allowed."""
-        scheduler.start(self._end_turns())
-        scheduler.start(self._notice_dialogs())
+        self._unexplained: events.State | None = None
+        """The state in which it waits, while no request says for what."""
 
-    def find_transcript(self, home: Path, session: str) -> Path | None:
-        return record.find_transcript(home, session)
-
-    def _hear(self, line: bytes) -> None:
-        with contextlib.suppress(msgspec.DecodeError):
-            self._take(_EVENTS.decode(mended(line)))
+    def receive(self, peer: str, message: bytes) -> None:
+        self._take(_EVENTS.decode(mended(message)))
+        self._hold_turn()
+        self._explain_waiting()
 
     def _take(self, event: events.Event) -> None:
-        talk = self._talk
+        say, opened, turn = self._say, self._conversation.opened, self._conversation.open
         match event:
-            case events.Session(id, version) if id != talk.session:
-                self._end_now(Ended(how="interrupted"))
-                talk.version = version
-                talk.show(id, record.find_transcript(talk.home, id))
-            case events.State(status, agents, cost):
-                self._state, talk.is_busy = event, status == "busy"
-                self._may_go_on |= agents > 0
+            case events.Session(id, version) if opened is None or id != opened.session:
+                say(Opened(id, version, str(record.own_home())), self._doing())
+            case events.State(_, agents, cost):
+                self._state, self._may_go_on = event, self._may_go_on or agents > 0
                 if cost is not None:
-                    talk.say(Used(cost_usd=max(0.0, cost - self._counted_cost)))
+                    say(Used(cost_usd=max(0.0, cost - self._counted_cost)))
                     self._counted_cost = cost
+                say(self._doing())
             case events.Submitted(origin):
                 self._origin = origin
+                if self._conversation.is_held(_CONTINUATION):
+                    say(Held(_CONTINUATION, _STARTING))
             case events.Dropped(why):
                 self._dropped, self._origin = why, None
             case events.Start():
                 self._start(event)
             case events.Text(message, text):
-                talk.say(Said(message, text))
+                say(Said(message, text))
             case events.Response():
                 self._count(event)
             case events.Outage(text):
-                talk.say(Erred(text))
+                say(Erred(text))
             case events.Complete():
-                self._loop, self._ending = None, self._ending_of(event)
+                self._loop = None
+                say(self._stop_of(event))
             case events.Ask(id, tool, given):
-                self._wake(id)
-                is_question = tool == "AskUserQuestion"
-                talk.say(
-                    Asked("question" if is_question else "permission", ToolCall(id, tool, given))
-                )
+                if turn is None:
+                    self._may_go_on = True
+                    say(Held(_LOOP), Woke(id, time.time(), is_subagent=True))
+                kind = "question" if tool == "AskUserQuestion" else "permission"
+                say(Asked(kind, ToolCall(id, tool, given)))  # type: ignore[arg-type]
             case events.Use(id, tool, given):
                 self._may_go_on |= tool in _DELEGATING
-                talk.say(Called(ToolCall(id, tool, given)))
-            case events.Left(id) if asked := talk.asked(id):
-                talk.say(replace(asked, is_on_screen=True))
+                say(Called(ToolCall(id, tool, given)))
+            case events.Left(id) if turn and id in turn.asked:
+                say(replace(turn.asked[id], is_on_screen=True))
             case events.Run(id):
                 if id in self._runs:
                     self._runs[id] = event
-                talk.say(Settled(id))
+                say(Settled(id))
             case events.Return(id):
                 if self._runs.get(id) is None:
                     self._runs.pop(id, None)
-                talk.say(Settled(id, has_ended=True))
+                say(Settled(id, has_ended=True))
             case events.Performed(number, refusal):
-                self._refusals[number] = refusal
+                self._orders.hear(number, refusal)
+                say()
 
     def _start(self, start: events.Start) -> None:
-        origin, self._origin, self._loop = self._origin, None, start.id
-        prompt = self._prompt if origin == "caller" else None
+        origin, self._origin, self._loop, self._is_amid_tools = self._origin, None, start.id, False
         is_steer = start.text in self._steers
-        if self._talk.open and (origin == "task-notification" or is_steer):
+        if self._conversation.open and (origin == "task-notification" or is_steer):
             if is_steer:
                 self._steers.remove(start.text)
-            if self._is_stopping:
-                self._send("abort", id=start.id)
-        else:
-            self._end_now(self._ending or Ended(how="interrupted"))
-            self._talk.begin(
-                Began(start.id, time.time(), start.text), prompt.delivery if prompt else None
-            )
-            self._prompt = None if prompt else self._prompt
-        self._ending, self._is_amid_tools = None, False
-
-    def _wake(self, key: str) -> None:
-        """A subagent may ask for something when no turn is open."""
-        if self._talk.open is None:
-            self._talk.begin(Began(key, time.time(), ""))
-            self._ending, self._may_go_on = Ended(how="done"), True
+            if self._is_stopping():
+                self._orders.send("abort", id=start.id)
+            self._say(Held(_LOOP), Woke(start.id, time.time()))
+            return
+        delivery = self._delivery if origin == "caller" else None
+        self._delivery = None if delivery else self._delivery
+        self._steers, self._may_go_on = [], False
+        self._say(Held(_LOOP), Began(start.id, time.time(), start.text, delivery))
 
     def _count(self, response: events.Response) -> None:
         tokens = response.input_tokens
         if tokens is not None:
             tokens += response.cache_read_input_tokens + response.cache_creation_input_tokens
-        model = response.model if response.is_main else None
-        self._talk.say(Used(model, tokens, response.output_tokens))
+        self._say(
+            Used(response.model if response.is_main else None, tokens, response.output_tokens)
+        )
         if response.is_main:
             self._is_amid_tools = response.stop == "tool_use"
 
-    def _ending_of(self, complete: events.Complete) -> Ended:
+    def _stop_of(self, complete: events.Complete) -> Stopped:
         """A denial with no reason stops the loop between a call and the model's next word."""
-        if self._is_stopping or complete.reason == "aborted":
-            return Ended(how="interrupted")
+        turn = self._conversation.open
+        if self._is_stopping() or complete.reason == "aborted":
+            return Stopped(how="interrupted")
         if complete.reason != "answer":
-            said = self._talk.open.so_far.error if self._talk.open else None
-            return Ended(how="failed", text=said or complete.answer or complete.reason)
-        return Ended(how="interrupted" if self._is_amid_tools else "done", text=complete.answer)
+            return Stopped(
+                None, "failed", (turn and turn.error) or complete.answer or complete.reason
+            )
+        return Stopped(None, "interrupted" if self._is_amid_tools else "done", complete.answer)
 
-    def _end_now(self, ending: Ended) -> None:
-        self._talk.say(Ended(how="interrupted") if self._is_stopping else ending)
-        self._ending, self._steers, self._is_stopping, self._may_go_on = None, [], False, False
+    def _is_stopping(self) -> bool:
+        return self._stopping is not None and self._stopping is self._conversation.open
 
-    def _end_turns(self) -> Task[None]:
-        def is_at_rest() -> bool:
-            return bool(self._ending) and self._state.status == "idle" and not self._state.agents
+    def _hold_turn(self) -> None:
+        """Hold the turn while anything works for it, and then for as long as it may yet go on."""
+        is_at_rest = self._loop is None and self._state.status == "idle" and not self._state.agents
+        is_open, is_held = self._conversation.open, self._conversation.is_held(_LOOP)
+        if is_open and not is_at_rest:
+            if not is_held or self._conversation.is_held(_CONTINUATION):
+                self._say(Held(_LOOP), Released(_CONTINUATION))
+        elif is_held:
+            self._say(Held(_CONTINUATION, self._continuation() if is_open else 0), Released(_LOOP))
 
-        while True:
-            yield from until(is_at_rest)
-            if self._may_go_on or self._steers:
-                yield from until(lambda: not is_at_rest(), _GAP)
-                yield from until(lambda: not is_at_rest() or not self._origin, 10 * _GAP)
-            if is_at_rest() and self._ending:
-                self._end_now(self._ending)
+    def _continuation(self) -> float:
+        if self._unjudged_steers and not self._is_stopping():
+            return TAKING
+        if self._may_go_on or self._steers:
+            return _STARTING if self._origin else _GAP
+        return 0
 
-    def _notice_dialogs(self) -> Task[None]:
-        def is_unexplained() -> bool:
-            turn = self._talk.open
-            return self._state.status == "waiting" and not (turn and turn.so_far.asked)
+    def _doing(self) -> Doing:
+        return Doing("idle" if self._state.status == "idle" else "working")
 
-        while True:
-            yield from until(is_unexplained)
-            self._talk.has_dialog = not (yield from until(lambda: not is_unexplained(), _GAP))
-            yield from until(lambda: not is_unexplained())
-            self._talk.has_dialog = False
+    def _explain_waiting(self) -> None:
+        """Leave a wait to the screen, once it is clear that no request will come to explain it."""
+        is_unexplained = self._state.status == "waiting" and not self._conversation.requests()
+        if (state := self._state if is_unexplained else None) is self._unexplained:
+            return
+        self._unexplained = state
+        self._say(self._doing())
 
-    def _send(self, verb: str, **details: object) -> int:
-        number = next(self._numbers)
-        self.mod.send(msgspec.json.encode({"do": verb, "number": number, **details}) + b"\n")
-        return number
+        def leave() -> None:
+            if state is self._unexplained and state is not None:
+                self._say(Doing(record.dialog_for(state.waiting_for), time.time()))
 
-    def _order(self, verb: str, seconds: float = TAKING, /, **details: object) -> Task[str]:
-        """Gives the mod's refusal, which is empty if there is none."""
-        number = self._send(verb, **details)
-        if not (yield from until(lambda: number in self._refusals, seconds)):
-            raise OutcomeUnknown(f"Claude Code has not said whether it did the {verb}")
-        return self._refusals.pop(number)
+        if state is not None:
+            self._outlet.later(_GAP, leave)
 
-    def begin(self, prompt: Prompt) -> Task[bool]:
+    def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
         """Only an Enter brings all that typing does. The mod then swaps the exact text in."""
+        yield from pane.commit_at_empty_input()
+        if not self._conversation.is_idle:
+            return False
         # Claude Code attaches the files that were named in the input.
-        shown = " ".join([_STAND_IN, *_MENTION.findall(prompt.text), _STAND_IN])
-        if refusal := (yield from self._order("fill", text=prompt.text, shown=shown)):
+        shown = " ".join([_PLACEHOLDER, *_MENTION.findall(text), _PLACEHOLDER])
+        if refusal := (yield from self._orders.perform(pane, "fill", text=text, shown=shown)):
             raise Refused(f"nothing was sent: its input is not free ({refusal})", "not_ready")
-        self._prompt, self._dropped = prompt, None
-        prompt.ask_for_enter()
+        self._delivery, self._dropped, failure = delivery, None, None
+        try:
+            yield from pane.press_enter()
+        except Error as error:
+            failure = error
 
         def is_decided() -> bool:
-            return self._prompt is None or self._dropped is not None
+            return self._delivery is None or self._dropped is not None
 
-        yield from until(lambda: is_decided() or not prompt.has_caller(), TAKING)
-        if not (yield from until(is_decided, _LAST_KEY)):
-            if not (yield from self._order("unfill")):
-                raise Refused("nothing was sent: no Enter reached its input", "not_ready")
-            if not (yield from until(is_decided, TAKING)):
+        if not (yield from pane.until(is_decided, _LAST_KEY if failure else TAKING)):
+            if not (yield from self._orders.perform(pane, "unfill")):
+                unsent = Refused("nothing was sent: no Enter reached its input", "not_ready")
+                raise unsent if failure is None or isinstance(failure, OutcomeUnknown) else failure
+            if not (yield from pane.until(is_decided, TAKING)):
                 raise OutcomeUnknown("the prompt has left its input, and no turn has begun")
         if self._dropped not in (None, "busy"):
             raise Refused(f"the prompt was turned down: {self._dropped}", "not_authorized")
         return self._dropped is None
 
-    def reply(self, asked: Asked, word: Word) -> Task[bool]:
-        id, decision = asked.call.id, _decision(asked.call, word)
-        if id in self._runs:
+    def answer(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
+        yield from pane.commit()
+        id, turn, verdict = asked.call.id, self._conversation.open, _verdict(asked.call, decision)
+        if id in self._runs or turn is None:
             return False
         self._runs[id] = None
         try:
-            if (yield from self._order("decide", id=id, decision=decision)):
+            if (yield from self._orders.perform(pane, "decide", id=id, decision=verdict)):
                 return False
-            self._talk.say(Settled(id))
-            if not word.allow:
+            self._say(Settled(id))
+            self._explain_waiting()
+            if not decision.allow:
                 return True
             # A person's No may have been just ahead, so only the call's run shows that this won.
-            turn = self._talk.open
-            if turn and not (
-                yield from until(lambda: self._runs.get(id, True) or turn.so_far.end, TAKING)
-            ):
+            if not (yield from pane.until(lambda: self._runs.get(id, True) or turn.end, TAKING)):
                 raise OutcomeUnknown("Claude Code has not said whether the call was allowed")
             run = self._runs.get(id)
             return run is not None and (
-                not word.answers or run.answers == _answers(asked.call, word)
+                not decision.answers or run.answers == _answers(asked.call, decision)
             )
         finally:
             self._runs.pop(id, None)
 
-    def steer(self, text: str) -> Task[None]:
+    def steer(self, pane: Pane, text: str) -> Waiting[None]:
+        """The user's hooks judge the text only as it enters, which may be after a long command."""
         if text.startswith("/"):
             raise InvalidInput("Claude Code takes no steering that starts with a slash")
-        steers = self._steers
+        yield from pane.commit()
+        turn, steers = self._open_turn(), self._steers
         steers.append(text)
-        number = self._send("steer", text=text)
-        # It answers only when the text enters, which may be after a long command.
-        yield from until(lambda: number in self._refusals, _GAP / 3)
-        if refusal := self._refusals.pop(number, ""):
-            steers.remove(text)
-            raise Refused(f"nothing was sent: {refusal}", "not_ready")
+        self._unjudged_steers += 1
+        try:
+            refusal = yield from self._orders.perform(
+                pane, "steer", math.inf, lambda: turn.end, text=text
+            )
+            if refusal:
+                steers.remove(text)
+                raise Refused(f"the text was turned down: {refusal}", "not_authorized")
+        finally:
+            self._unjudged_steers -= 1
+            if self._conversation.is_held(_CONTINUATION):
+                self._say(Held(_CONTINUATION, self._continuation()))
 
-    def interrupt(self) -> Task[None]:
-        if not self._is_stopping:
-            self._is_stopping = True
-            if (yield from self._order("abort", id=self._loop)) == "queued":
-                self._is_stopping = False
-                raise Refused("nothing was done: somebody has queued a message", "not_ready")
+    def stop(self, pane: Pane) -> Waiting[None]:
+        yield from pane.commit()
+        if self._is_stopping() or (turn := self._conversation.open) is None:
+            return
+        self._stopping = turn
+        if (yield from self._orders.perform(pane, "abort", id=self._loop)) == "queued":
+            self._stopping = None
+            raise Refused("nothing was done: somebody has queued a message", "not_ready")
+        if self._loop is None:
+            self._say(Stopped(turn.key, "interrupted"))
+        if self._conversation.is_held(_CONTINUATION):
+            self._say(Held(_CONTINUATION, self._continuation()))
 
-    def compact(self) -> Task[None]:
-        yield from self._command("compact")
+    def compact(self, pane: Pane) -> Waiting[None]:
+        return self._command(pane, "compact")
 
-    def clear(self) -> Task[None]:
-        yield from self._command("clear")
+    def clear(self, pane: Pane) -> Waiting[None]:
+        return self._command(pane, "clear")
 
-    def _command(self, verb: str) -> Task[None]:
-        if refusal := (yield from self._order(verb, 3600)):
-            raise Refused(f"Claude Code did not {verb}: {refusal}", "not_ready")
-        yield from until(lambda: not self._talk.is_busy, TAKING)
+    def _command(self, pane: Pane, verb: str) -> Waiting[None]:
+        yield from pane.commit()
+        self._require_idle()
+        self._say(Held(_COMMAND))
+        try:
+            pane.unlock()
+            if refusal := (yield from self._orders.perform(pane, verb, math.inf)):
+                raise Refused(f"Claude Code did not {verb}: {refusal}", "not_ready")
+            yield from pane.until(lambda: self._state.status != "busy", TAKING)
+        finally:
+            self._say(Released(_COMMAND))
 
 
-def _answers(call: ToolCall, word: Word) -> dict[str, str]:
+def _answers(call: ToolCall, decision: Decision) -> dict[str, str]:
     asked = msgspec.convert(call.input["questions"], list[dict[str, object]])
-    return {
-        str(it["question"]): ", ".join(said) for it, said in zip(asked, word.answers, strict=True)
-    }
+    pairs = zip(asked, decision.answers, strict=True)
+    return {str(it["question"]): ", ".join(said) for it, said in pairs}
 
 
-def _decision(call: ToolCall, word: Word) -> dict[str, object]:
-    if not word.allow and word.reason is not None:
-        return {"behavior": "deny", "message": word.reason}
-    if not word.allow:
+def _verdict(call: ToolCall, decision: Decision) -> dict[str, object]:
+    """Return a decision as Claude Code's hooks give one."""
+    if not decision.allow and decision.reason is not None:
+        return {"behavior": "deny", "message": decision.reason}
+    if not decision.allow:
         return {"behavior": "deny", "message": "The user has denied this.", "interrupt": True}
-    if word.answers:
-        return {"behavior": "allow", "updatedInput": call.input | {"answers": _answers(call, word)}}
+    if decision.answers:
+        given = call.input | {"answers": _answers(call, decision)}
+        return {"behavior": "allow", "updatedInput": given}
     if call.tool == "ExitPlanMode":
         # In this mode each step of the plan still asks.
         mode = {"type": "setMode", "mode": "default", "destination": "session"}
@@ -304,12 +326,4 @@ def _decision(call: ToolCall, word: Word) -> dict[str, object]:
     return {"behavior": "allow"}
 
 
-def main(folder: str) -> None:
-    """Serve until Claude Code has gone."""
-    for number in signal.SIGHUP, signal.SIGTERM:
-        signal.signal(number, lambda *_: sys.exit())
-    with folders.held(Path(folder)):
-        scheduler = Scheduler()
-        adapter = ClaudeAdapter(scheduler)
-        Host(scheduler, Path(folder), adapter)
-        scheduler.run_until(lambda: not adapter.mod.is_open)
+ADAPTER = ClaudeAdapter

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -19,11 +19,12 @@ class Session(_Event):
 
 
 class State(_Event):
-    """`busy`, `waiting` or `idle`; the subagents at work; and what the session has cost."""
+    """Its status, the subagents at work, what the session has cost, and what it waits for."""
 
-    status: str
+    status: Literal["busy", "waiting", "idle"]
     agents: int = 0
     cost: float | None = None
+    waiting_for: str = ""
 
 
 class Submitted(_Event):
@@ -74,7 +75,7 @@ class Complete(_Event):
     """The main loop has stopped, for an `answer`, a `refusal`, an `error`, or being `aborted`."""
 
     reason: str
-    answer: str = ""
+    answer: str
 
 
 class Use(_Event):

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from paneproof._agents.channel import folder as folders
 from paneproof._agents.claude import dialogs, record
 from paneproof._agents.entries import ToolCall
+from paneproof._agents.helper import folder as folders
 from paneproof._agents.kind import Kind
 from paneproof._native import VERSION, SystemProcess
 
@@ -18,12 +18,11 @@ def _flags(argv: list[str], session: str | None) -> list[str]:
     return argv if session is None else [*argv, "--resume", session]
 
 
-def _with_channel(argv: list[str], session: str | None) -> list[str]:
+def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str] | None:
     """Claude Code writes into a mod's folder, so each start gets a copy."""
     if not _WITHOUT_MODS.isdisjoint(argv):
-        return _flags(argv, session)
-    folder = folders.make("claude")
-    helper = folders.helper_command(f"{__package__}.adapter", folder)
+        return None
+    helper = folders.helper_command("paneproof._agents.helper.child", folder, "claude")
     for name, text in {
         ".claude-plugin/plugin.json": json.dumps({"name": "paneproof", "version": VERSION}),
         "hooks/hooks.json": json.dumps({"modules": ["./mod.js"]}),
@@ -51,12 +50,11 @@ def _subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
 
 KIND = Kind(
     "claude",
-    # The stand-in keeps a record of this kind.
-    programs=("claude", "claude-code", "stand_in.py"),
+    programs=("claude", "claude-code"),
     flags=_flags,
     find_record=record.find,
     find_transcript=record.find_transcript,
-    subagent_transcripts=record.subagent_transcripts,
+    subagents=record.subagents,
     decode=record.decode,
     signs=(b'"user"', b'"assistant"', b'"turn_duration"', b'"call-started"'),
     match=dialogs.match,
@@ -65,7 +63,6 @@ KIND = Kind(
     subject_of=_subject_of,
     with_channel=_with_channel,
     why_no_channel=_why_no_channel,
-    takes_prompts_through_input=True,
     unwanted_variables=(record.NESTED,),
     quotes_pastes=True,
     composes_accents=True,

@@ -8,6 +8,8 @@ const HIDDEN_MS = 2000;
 
 // How long a message that a person has queued may take to show as that.
 const QUEUEING_MS = 2000;
+// How long Claude Code itself may take to turn a text down.
+const REFUSING_MS = 100;
 // How long an aborted command may take to give its result.
 const RESULT_MS = 2000;
 
@@ -57,7 +59,7 @@ async function perform($, order) {
       return "";
     }
     case "steer":
-      return (await $.prompt.submit({ text: order.text, asUser: true, wait: false })).drop ?? "";
+      return steer($, order.text);
     case "abort":
       if (Date.now() < queuedAt + QUEUEING_MS) return "queued";
       if (order.id) await abort($, order.id);
@@ -72,6 +74,14 @@ async function perform($, order) {
       await tellSession($);
       return "";
   }
+}
+
+// The verdict comes only as the text enters. It is not awaited if nothing could turn the text down.
+async function steer($, text) {
+  const verdict = $.prompt.submit({ text, asUser: true, wait: false }).then((it) => it.drop ?? "");
+  const { hooks, enabledPlugins } = await $.settings.read();
+  const hasHook = hooks?.UserPromptSubmit?.length || Object.values(enabledPlugins ?? {}).some(Boolean);
+  return hasHook ? verdict : Promise.race([verdict, $.clock.sleep(REFUSING_MS).then(() => "")]);
 }
 
 // An abort only moves a running command to the background, and its result then names that task.
@@ -97,7 +107,9 @@ async function listen($) {
     const piece = await $.process.read({ token: child });
     if (piece.exit) break;
     if (piece.stream !== "stdout") continue;
-    const lines = (unread + piece.text).split("\n");
+    unread += piece.text;
+    if (!piece.text.includes("\n")) continue;
+    const lines = unread.split("\n");
     unread = lines.pop();
     for (const order of lines.map((line) => JSON.parse(line))) {
       perform($, order).then(
@@ -131,7 +143,7 @@ export function register(on) {
   on("session.state", async ($, e, next) => {
     const agents = (await $.agent.list()).filter(isAtWork).length;
     const cost = (await $.session.usage()).cost?.usd;
-    await tell($, { event: "state", status: e.status, agents, cost });
+    await tell($, { event: "state", status: e.status, agents, cost, waiting_for: e.waitingFor });
     return next(e);
   });
 
@@ -180,7 +192,7 @@ export function register(on) {
   });
 
   on("turn.complete", async ($, e, next) => {
-    if (!e.agentId) await tell($, { event: "complete", reason: e.reason, answer: e.answer });
+    if (!e.agentId) await tell($, { event: "complete", reason: e.reason, answer: e.answer ?? "" });
     return next(e);
   });
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import os
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -11,25 +12,28 @@ from pathlib import Path
 import msgspec
 
 from paneproof._agents.entries import (
+    Activity,
     Began,
     Called,
-    Ended,
+    Doing,
     Entry,
     Erred,
+    Opened,
+    RequestKind,
     Said,
     Settled,
+    Stopped,
     ToolCall,
     Used,
     Woke,
 )
-from paneproof._agents.record import AgentRecord
-from paneproof._agents.state import Activity
+from paneproof._agents.kind import Record
 from paneproof._native import SystemProcess
 
 NESTED = "CLAUDE_CODE_CHILD_SESSION"
 """Claude Code gives this to its tools. One that inherits it writes no transcript."""
 _ACTIVITIES: dict[str | None, Activity] = {"idle": "idle", "shell": "idle", "busy": "working"}
-_WAITS: dict[str, Activity] = {"permission prompt": "permission", "input needed": "question"}
+_WAITS: dict[str, RequestKind] = {"permission prompt": "permission", "input needed": "question"}
 _PASTE = re.compile(r"\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*", re.DOTALL)
 
 
@@ -45,35 +49,48 @@ class _StateFile(msgspec.Struct, rename="camel"):
     status_updated_at: float = 0
 
 
-def find(process: SystemProcess, last: AgentRecord | None) -> AgentRecord | None:
+def find(process: SystemProcess, last: Record | None) -> Record | None:
     """The record of this very process, if it is an interactive Claude Code."""
-    home = last.home if last else home_of(process.variable, process.folder() or Path("/"))
+    home = (
+        Path(last.opened.home)
+        if last
+        else _home_of(process.variable, process.folder() or Path("/"))
+    )
     files = home / "sessions" / f"{process.pid}.json", home / "sessions"
     try:
         state = msgspec.json.decode(files[0].read_bytes(), type=_StateFile)
     except OSError:
         return None
     except msgspec.DecodeError:
-        return AgentRecord(None, "", home, None, files, "unknown")
+        return Record(Opened("", None, str(home)), Doing("unknown"), files)
     if state.kind != "interactive" or not _was_written_by(process, state):
         return None
-    flaw = last.flaw if last else _flaw_of(process)
+    flaw = last.doing.flaw if last else _flaw_of(process)
     activity = "unknown" if flaw else _ACTIVITIES.get(state.status, "unknown")
     if state.status == "waiting" and not flaw:
-        activity = _WAITS.get(state.waiting_for, "dialog")
-    transcript = last.transcript if last and last.session_id == state.session_id else None
+        activity = dialog_for(state.waiting_for)
+    known = last and last.opened.session == state.session_id and last.opened.transcript
+    transcript = Path(known) if known else None
     if transcript is None or not transcript.exists():
         folder = re.sub(r"[^a-zA-Z0-9]", "-", state.cwd)
         usual = home / "projects" / folder / f"{state.session_id}.jsonl"
         transcript = usual if usual.exists() else find_transcript(home, state.session_id)
-    since = state.status_updated_at / 1000
-    return AgentRecord(
-        state.version, state.session_id, home, transcript, files, activity, since, flaw
-    )
+    path = str(transcript) if transcript else None
+    opened = Opened(state.session_id, state.version, str(home), path)
+    return Record(opened, Doing(activity, state.status_updated_at / 1000, flaw), files)
 
 
-def home_of(variable: Callable[[str], str | None], folder: Path) -> Path:
-    """Where a Claude Code with these variables and this working folder keeps its files."""
+def dialog_for(waiting_for: str) -> RequestKind:
+    """Return the kind of dialog at which it waits, given its own word for that."""
+    return _WAITS.get(waiting_for, "dialog")
+
+
+def own_home() -> Path:
+    """Return where the Claude Code that has started this process keeps its files."""
+    return _home_of(os.environ.get, Path.cwd())
+
+
+def _home_of(variable: Callable[[str], str | None], folder: Path) -> Path:
     return folder / (variable("CLAUDE_CONFIG_DIR") or f"{variable('HOME') or Path.home()}/.claude")
 
 
@@ -100,7 +117,7 @@ def find_transcript(home: Path, session: str) -> Path | None:
     return next((home / "projects").glob(f"*/{session}.jsonl"), None)
 
 
-def subagent_transcripts(_: SystemProcess, transcript: Path) -> Iterable[Path]:
+def subagents(_: SystemProcess, transcript: Path) -> Iterable[Path]:
     """Those that go with a transcript."""
     return transcript.with_suffix("").glob("subagents/*.jsonl")
 
@@ -179,7 +196,7 @@ def decode(line: bytes) -> list[Entry]:
             system = msgspec.json.decode(line, type=_System)
             # A subagent comes back as a prompt of the agent's own, which belongs to the same turn.
             if system.subtype == "turn_duration" and not system.pending_background_agent_count:
-                return [Ended()]
+                return [Stopped(is_final=True)]
     return []
 
 
@@ -196,7 +213,7 @@ def _said_by_user(user: _User) -> list[Entry]:
         if block.type == "tool_result":
             entries.append(Settled(block.tool_use_id, has_ended=True))
         elif block.text.startswith("[Request interrupted"):
-            entries.append(Ended(how="interrupted"))
+            entries.append(Stopped(how="interrupted", is_final=True))
     return entries
 
 

@@ -1,61 +1,58 @@
-"""Following Codex by what passes between its interface and its app-server.
+"""Codex's channel: all that passes between its interface and its app-server.
 
-Every answer to a request passes through here, a person's too. So the first one wins, and that is
-known. The thread on show is the one that the interface last opened.
+The adapter's peers are `interface N` and `agent N`, for the two ends of each connection, and an
+empty message says that a connection has closed. It passes each message on as its last step, so the
+relay can pass on one over which it fails. Every answer to a request comes through here, a person's
+too. So the first one wins, and that is known.
 """
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-import shlex
+import math
 import time
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from paneproof._agents.channel.adapter import TAKING, Prompt, Word
-from paneproof._agents.channel.conversation import Conversation
-from paneproof._agents.channel.tasks import Scheduler, Task, until
-from paneproof._agents.codex import record
-from paneproof._agents.codex.protocol import (
-    PLAN,
-    Envelope,
-    Item,
-    Params,
-    Result,
-    ThreadTurn,
-    Tokens,
-)
-from paneproof._agents.codex.relay import Relay
+from paneproof._agents.adapter import TAKING, Adapter, Decision, Outlet, Pane
+from paneproof._agents.codex import approvals, protocol
+from paneproof._agents.codex.protocol import Envelope, ThreadTurn
+from paneproof._agents.conversation import TurnSoFar
 from paneproof._agents.entries import (
     Asked,
     Began,
     Called,
-    Ended,
+    Delivery,
+    Doing,
+    Entry,
+    Held,
+    Opened,
     Prompted,
+    Redrawing,
+    Released,
     Said,
     Settled,
+    Stopped,
     ToolCall,
     Used,
+    Woke,
 )
+from paneproof._backend.waiting import Waiting
 from paneproof._values.errors import OutcomeUnknown, Refused
 
+_T = TypeVar("_T")
+PLAN = "proposed_plan"
+"""The tool of the request that a plan makes, and the reason for which that holds its turn."""
 _OPENING = "initialize", "thread/start", "thread/resume", "thread/fork", "thread/revert"
-_SHELL_FOLDERS = "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"
-_COMMAND, _PATCH = "item/commandExecution/requestApproval", "item/fileChange/requestApproval"
-_QUESTION, _RIGHTS = "item/tool/requestUserInput", "item/permissions/requestApproval"
-_RESOLVED = "serverRequest/resolved"
 _HIDDEN, _HIDDEN_FOR_SUBAGENT = 0.25, 2.0
 """Seconds for which a request waits for a caller, before a person sees it."""
 _DRAWING = 0.5
 """Seconds that the interface gets to draw a dialog."""
-_MCP = "mcpServer/elicitation/request"
 
 
-class _Open(NamedTuple):
+class _Request(NamedTuple):
     """A request of the app-server's that nobody has answered."""
 
     number: int | str
@@ -63,396 +60,376 @@ class _Open(NamedTuple):
     thread: str
 
 
-class CodexAdapter:
+class _Connection:
+    """One connection of the interface. Each app-server numbers its requests from the start."""
+
+    def __init__(self, number: str) -> None:
+        self.interface, self.server = f"interface {number}", f"agent {number}"
+        self.opening: dict[object, str] = {}
+        """The method of each request of the interface's that will put a conversation on show."""
+        self.requests: dict[str, _Request] = {}
+        self.shown: dict[object, float] = {}
+        """When the interface got each request."""
+        self.answered: set[object] = set()
+        self.responses: dict[object, Envelope | None] = {}
+        """The responses to our own requests. One is `None` until it has come."""
+
+
+def _read(raw: msgspec.Raw | bytes, form: type[_T]) -> _T:
+    return msgspec.json.decode(raw, type=form)
+
+
+def _text(text: str) -> list[dict[str, str]]:
+    return [{"type": "text", "text": text}]
+
+
+class CodexAdapter(Adapter):
     """Makes one turn of a prompt's work, its subagents' and that on an approved plan."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self.conversation = self._talk = Conversation()
-        self._relay: Relay | None = None
-        self._numbers = itertools.count()
-        self._opening: set[tuple[Relay, object]] = set()
-        self._responses: dict[object, Envelope | None] = {}
-        self._model: str | None = None
-        self._effort: str | None = None
-        self._prompt: Prompt | None = None
+    def __init__(self, outlet: Outlet) -> None:
+        super().__init__(outlet)
+        self._connections: dict[str, _Connection] = {}
+        self._connection: _Connection | None = None
+        """The one over which the conversation on show was opened."""
+        self._numbers, self._home, self._thread = itertools.count(), "", ""
+        self._settings = protocol.ThreadSettings()
+        self._prompt: tuple[str, Delivery] | None = None
         self._running: dict[str, str | None] = {}
         """The threads at work for the open turn, each with its own turn once that is known."""
         self._seen_turns: set[str] = set()
-        self._requests: dict[str, _Open] = {}
-        self._shown: dict[object, float] = {}
-        """When the interface got each request."""
-        self._answered: set[object] = set()
-        self._totals: dict[str, Tokens] = {}
-        self._ending: Ended | None = None
-        self._answer = ""
+        self._totals: dict[str, protocol.Tokens | None] = {}
+        self._streamed = self._answer = ""
         self._plan: ToolCall | None = None
-        self._is_stopping = self._may_go_on = False
+        self._stopping: TurnSoFar | None = None
+        self._may_go_on = False
 
-    def find_transcript(self, home: Path, session: str) -> Path | None:
-        return record.find_transcript(home, session)
+    def receive(self, peer: str, message: bytes) -> None:
+        side, _, number = peer.partition(" ")
+        connection = self._connections.setdefault(number, _Connection(number))
+        if not message:
+            self._lose(self._connections.pop(number))
+        elif side == "interface":
+            self._from_interface(connection, message)
+        else:
+            self._from_server(connection, message)
 
-    def from_interface(self, relay: Relay, message: bytes) -> bool:
-        """Whether to pass it on."""
-        with contextlib.suppress(msgspec.DecodeError):
-            envelope = msgspec.json.decode(message, type=Envelope)
-            if envelope.method in _OPENING:
-                self._opening.add((relay, envelope.id))
-            elif envelope.method is None and relay is self._relay:
-                self._withdraw(envelope.id)
-                return envelope.id not in self._answered
-        return True
+    def _from_interface(self, connection: _Connection, message: bytes) -> None:
+        envelope = _read(message, Envelope)
+        if envelope.method in _OPENING:
+            connection.opening[envelope.id] = envelope.method
+        elif envelope.method is None:
+            if envelope.id in connection.answered:
+                return
+            self._withdraw(connection, envelope.id)
+        self._outlet.send(connection.server, message)
 
-    def from_server(self, relay: Relay, message: bytes) -> bool:
-        """Whether to pass it on. What is not understood is the interface's business alone."""
-        with contextlib.suppress(msgspec.DecodeError):
-            envelope = msgspec.json.decode(message, type=Envelope)
-            if envelope.method is None and envelope.id in self._responses:
-                self._responses[envelope.id] = envelope
-                return False
-            if envelope.method is None and (relay, envelope.id) in self._opening:
-                self._opening.remove((relay, envelope.id))
-                self._open(relay, msgspec.json.decode(envelope.result, type=Result))
-            elif envelope.method is not None and relay is self._relay:
-                self._take(envelope, params := msgspec.json.decode(envelope.params, type=Params))
-                return self._is_passed_now(relay, envelope, params, message)
-        return True
+    def _from_server(self, connection: _Connection, message: bytes) -> None:
+        envelope = _read(message, Envelope)
+        if envelope.method is None and str(envelope.id).startswith("paneproof-"):
+            if envelope.id in connection.responses:
+                connection.responses[envelope.id] = envelope
+            return self._say()
+        if envelope.method is None:
+            if (method := connection.opening.pop(envelope.id, None)) and not envelope.error:
+                self._open(connection, method, envelope.result)
+        elif connection is self._connection:
+            if envelope.id is not None and envelope.method in approvals.METHODS:
+                return self._ask(connection, envelope, message)
+            if envelope.method == "serverRequest/resolved":
+                return self._resolve(connection, _read(envelope.params, protocol.Resolved), message)
+            self._take(envelope.method, envelope.params)
+        return self._outlet.send(connection.interface, message)
 
-    def _is_passed_now(
-        self, relay: Relay, envelope: Envelope, params: Params, message: bytes
-    ) -> bool:
-        """The interface leaves a dialog up for ever if it hears of the answer before drawing it."""
-        if keys := [key for key, it in self._requests.items() if it.number == envelope.id]:
-            self._scheduler.start(self._show_if_unanswered(relay, keys[0], message))
-            return False
-        if envelope.method == _RESOLVED and (shown_at := self._shown.pop(params.request_id, None)):
-            self._scheduler.start(self._take_down(relay, shown_at, message))
-            return False
-        return True
-
-    def _show_if_unanswered(self, relay: Relay, key: str, message: bytes) -> Task[None]:
-        """A subagent's dialog is never taken down, so from then on only that may answer."""
-        request = self._requests.get(key)
-        is_main = request is not None and request.thread == self._talk.session
-        seconds = _HIDDEN if is_main else _HIDDEN_FOR_SUBAGENT
-        if request is None or (yield from until(lambda: key not in self._requests, seconds)):
+    def _open(self, connection: _Connection, method: str, result: msgspec.Raw) -> None:
+        if method == "initialize":
+            self._home = _read(result, protocol.Initialized).codex_home
             return
-        relay.to_interface(message)
-        self._shown[request.number] = time.monotonic()
-        if not is_main and (asked := self._talk.asked(key)):
-            self._talk.say(replace(asked, is_on_screen=True))
-
-    def _take_down(self, relay: Relay, shown_at: float, message: bytes) -> Task[None]:
-        self._talk.answered_at = time.time()
-        yield from until(bool, shown_at + _DRAWING - time.monotonic())
-        relay.to_interface(message)
-
-    def lose(self, relay: Relay) -> None:
-        """Nothing can be asked of Codex until its interface has opened a conversation again."""
-        if relay is self._relay:
-            self._relay, self._talk.is_cut_off = None, True
-
-    def _open(self, relay: Relay, result: Result) -> None:
-        talk, thread = self._talk, result.thread
-        talk.home = Path(result.codex_home) if result.codex_home else talk.home
-        if thread is None or thread.ephemeral or thread.parent_thread_id:
+        opened = _read(result, protocol.ThreadOpened)
+        if (thread := opened.thread).ephemeral or thread.parent_thread_id:
             return
-        if thread.id != talk.session or talk.is_cut_off:
-            self._end(Ended(how="interrupted"))
-        self._relay, talk.version = relay, thread.cli_version
-        self._model, self._effort = result.model or self._model, result.reasoning_effort
-        talk.is_cut_off = False
-        talk.show(thread.id, Path(thread.path) if thread.path else None)
+        if thread.id != self._thread or connection is not self._connection:
+            self._cut_short()
+        self._connection, self._thread = connection, thread.id
+        model = opened.model or self._settings.model
+        self._settings = protocol.ThreadSettings(model, opened.reasoning_effort)
+        self._say(Opened(thread.id, thread.cli_version, self._home, thread.path), Doing("quiet"))
 
-    def _take(self, envelope: Envelope, params: Params) -> None:
-        thread, is_main = params.thread_id or "", params.thread_id == self._talk.session
-        match envelope.method:
-            case "turn/started" if params.turn:
-                self._start(thread, params.turn)
-            case "thread/settings/updated" if is_main and params.thread_settings:
-                self._model, self._effort = (
-                    params.thread_settings.model,
-                    params.thread_settings.effort,
-                )
-            case method if method == _RESOLVED:
-                self._withdraw(params.request_id)
-            case _ if thread not in self._running:
-                pass
-            case "turn/completed" if params.turn:
-                self._complete(thread, params.turn)
-            case "item/agentMessage/delta" if is_main:
-                self._talk.say(Said(params.item_id, params.delta))
-            case "item/started" if params.item and (call := _call_in(params.item)):
-                self._talk.say(Called(call))
-            case "item/completed" if params.item:
-                self._finish(params.item, is_main)
-            case "thread/tokenUsage/updated" if usage := params.token_usage:
-                if self._totals.get(thread) != usage.total:
-                    self._talk.say(
-                        Used(self._model, usage.last.input_tokens, usage.last.output_tokens)
-                    )
-                self._totals[thread] = usage.total
-            case method if (
-                envelope.id is not None and method and (asked := self._asked(envelope, params))
-            ):
-                self._requests[asked.call.id] = _Open(envelope.id, method, thread)
-                self._talk.say(asked)
+    def _lose(self, connection: _Connection) -> None:
+        if connection is self._connection:
+            self._connection = None
+            lost = Doing("unknown", flaw="its interface has lost its app-server")
+            self._say(*map(Settled, connection.requests), lost)
+
+    def _take(self, method: str, params: msgspec.Raw) -> None:
+        match method:
+            case "turn/started":
+                started = _read(params, protocol.TurnNotice)
+                self._start(started.thread_id, started.turn)
+            case "turn/completed":
+                if (ended := _read(params, protocol.TurnNotice)).thread_id in self._running:
+                    self._complete(ended.thread_id, ended.turn)
+            case "thread/settings/updated":
+                if (new := _read(params, protocol.SettingsNotice)).thread_id == self._thread:
+                    self._settings = new.thread_settings
+            case "item/agentMessage/delta":
+                if (piece := _read(params, protocol.Delta)).thread_id == self._thread:
+                    self._streamed = piece.item_id
+                    self._say(Said(piece.item_id, piece.delta))
+            case "item/started" | "item/completed":
+                if (notice := _read(params, protocol.ItemNotice)).thread_id in self._running:
+                    item, is_main = notice.known_item(), notice.thread_id == self._thread
+                    if method == "item/completed":
+                        self._finish(item, is_main)
+                    elif call := approvals.call_in(item):
+                        self._say(Called(call))
+            case "thread/tokenUsage/updated":
+                counted = _read(params, protocol.UsageNotice)
+                thread, usage = counted.thread_id, counted.token_usage
+                if thread in self._running and self._totals.get(thread) != usage.total:
+                    self._totals[thread], last = usage.total, usage.last
+                    self._say(Used(self._settings.model, last.input_tokens, last.output_tokens))
 
     def _start(self, thread: str, turn: ThreadTurn) -> None:
-        talk = self._talk
-        if turn.id in self._seen_turns:
+        is_for_ours = thread in self._running or turn.root_turn_id in self._seen_turns
+        if turn.id in self._seen_turns or not (thread == self._thread or is_for_ours):
             return
-        if thread == talk.session:
-            if not (talk.open and self._may_go_on):
-                self._end(self._ending or Ended(how="interrupted"), keeps_subagents=True)
-                prompt, self._prompt = self._prompt, None
-                began = Began(turn.id, time.time(), prompt.text if prompt else None)
-                talk.begin(began, prompt.delivery if prompt else None)
-            if self._plan is not None:
-                talk.say(Settled(self._plan.id))
-            self._ending, self._may_go_on, self._plan, self._answer = None, False, None, ""
-        elif thread not in self._running and turn.root_turn_id not in self._seen_turns:
-            return
-        elif talk.open is None:
-            talk.begin(Began(turn.id, time.time(), ""))
-            self._ending = Ended(how="done")
+        entries: list[Entry] = [Woke(turn.id, time.time(), is_subagent=thread != self._thread)]
+        if thread == self._thread:
+            if not (self._conversation.open and self._may_go_on):
+                (text, delivery), self._prompt = self._prompt or (None, None), None
+                entries = [Began(turn.id, time.time(), text, delivery)]
+            entries += [Settled(self._plan.id), Released(PLAN)] if self._plan else []
+            self._may_go_on, self._plan, self._answer = False, None, ""
         self._running[thread] = turn.id
         self._seen_turns.add(turn.id)
-        if self._is_stopping:
+        self._say(Held(thread), *entries)
+        if self._is_stopping():
             self._send("turn/interrupt", threadId=thread, turnId=turn.id)
 
-    def _finish(self, item: Item, is_main: bool) -> None:
-        talk = self._talk
-        talk.say(Settled(item.id, has_ended=True))
-        if item.type == "collabAgentToolCall" and item.tool == "spawnAgent":
-            for thread in item.receiver_thread_ids:
-                if thread not in self._totals:
+    def _finish(self, item: protocol.Item | None, is_main: bool) -> None:
+        match item:
+            case protocol.CollabAgentToolCall(_, "spawnAgent", threads):
+                for thread in set(threads) - self._totals.keys():
                     self._running.setdefault(thread, None)
-        elif item.type == "userMessage" and is_main:
-            parts = (part.get("text", "") for part in item.content if isinstance(part, dict))
-            talk.say(Prompted(None, "".join(map(str, parts))))
-        elif item.type == "agentMessage" and is_main:
-            if talk.open and talk.open.so_far.message != item.id:
-                talk.say(Said(item.id, item.text))
-            self._answer = item.text
-        elif item.type == "plan" and is_main:
-            self._plan = ToolCall(item.id, PLAN, {"plan": item.text})
+                    self._say(Held(thread))
+            case protocol.UserMessage(_, parts) if is_main:
+                self._say(Prompted(None, "".join(str(it.get("text", "")) for it in parts)))
+            case protocol.AgentMessage(id, text) if is_main:
+                self._answer = text
+                self._say(*([] if id == self._streamed else [Said(id, text)]))
+            case protocol.Plan(id, text) if is_main:
+                self._plan = ToolCall(id, PLAN, {"plan": text})
+        if item is not None:
+            self._say(Settled(item.id, has_ended=True))
 
     def _complete(self, thread: str, turn: ThreadTurn) -> None:
+        assert self._connection is not None
         del self._running[thread]
-        self._totals.setdefault(thread, Tokens(0, 0))
-        for request in [it for it in self._requests.values() if it.thread == thread]:
-            self._withdraw(request.number)
-        if thread == self._talk.session:
-            self._ending = Ended(how="interrupted")
-            if turn.status == "completed":
-                self._ending = Ended(how="done", text=self._answer)
-            elif turn.status == "failed":
-                self._ending = Ended(how="failed", text=turn.error.message if turn.error else "")
-        if self._running or self._ending is None:
-            return
-        if self._plan and self._ending.how == "done" and not self._is_stopping:
+        self._totals.setdefault(thread, None)
+        for request in [it for it in self._connection.requests.values() if it.thread == thread]:
+            self._withdraw(self._connection, request.number)
+        if thread == self._thread:
+            stop = Stopped(how="interrupted")
+            if turn.status == "completed" and not self._is_stopping():
+                stop = Stopped(how="done", text=self._answer)
+            elif turn.status == "failed" and not self._is_stopping():
+                stop = Stopped(how="failed", text=turn.error.message if turn.error else "")
+            self._plan = self._plan if stop.how == "done" else None
+            self._say(stop)
+        if self._plan and not self._running and not self._is_stopping():
             self._may_go_on = True
-            self._talk.say(Asked("permission", self._plan))
-        else:
-            self._end(self._ending)
+            self._say(Held(PLAN), Asked("permission", self._plan))
+        self._say(Released(thread))
 
-    def _end(self, ending: Ended, *, keeps_subagents: bool = False) -> None:
-        self._talk.say(Ended(how="interrupted") if self._is_stopping else ending)
-        self._ending, self._is_stopping, self._may_go_on = None, False, False
-        if not keeps_subagents:
-            self._running.clear()
-            self._requests.clear()
+    def _cut_short(self) -> None:
+        """End the open turn, of whose threads nothing more will be heard."""
+        holds, self._running, self._plan = [*self._running, PLAN], {}, None
+        self._say(Stopped(how="interrupted", is_final=True), *map(Released, holds))
 
-    def _asked(self, envelope: Envelope, params: Params) -> Asked | None:
-        whole = msgspec.json.decode(envelope.params, type=dict[str, object])
-        key, calls = (
-            f"{envelope.id} {self._talk.session}",
-            self._talk.open.so_far.calls if self._talk.open else (),
-        )
-        if envelope.method == _COMMAND:
-            # One that asks for the network has no command.
-            given: dict[str, object] = {"cmd": _unwrapped(params.command)} if params.command else {}
-            return Asked("permission", ToolCall(key, "exec_command", _without_ids(whole) | given))
-        if envelope.method == _PATCH:
-            changes = next((it.input for it in calls if it.id == params.item_id), {})
-            return Asked("permission", ToolCall(key, "apply_patch", _without_ids(whole) | changes))
-        if envelope.method == _RIGHTS:
-            return Asked("permission", ToolCall(key, "request_permissions", _without_ids(whole)))
-        if envelope.method == _QUESTION:
-            return Asked(
-                "question", ToolCall(key, "request_user_input", {"questions": whole["questions"]})
-            )
-        if envelope.method != _MCP:
-            return None
-        meta, prefix = whole.get("_meta"), f"mcp__{params.server_name}__"
-        if isinstance(meta, dict) and meta.get("codex_approval_kind") == "mcp_tool_call":
-            given = meta.get("tool_params") or {}
-            tools = {it.tool for it in calls if it.tool.startswith(prefix) and it.input == given}
-            return Asked(
-                "permission", ToolCall(key, tools.pop() if len(tools) == 1 else prefix, given)
-            )
-        return Asked("dialog", ToolCall(key, prefix, _without_ids(whole)))
+    def _is_stopping(self) -> bool:
+        return self._stopping is not None and self._stopping is self._conversation.open
 
-    def _withdraw(self, number: object) -> None:
-        for key in [key for key, it in self._requests.items() if it.number == number]:
-            del self._requests[key]
-            self._talk.say(Settled(key))
+    def _ask(self, connection: _Connection, envelope: Envelope, message: bytes) -> None:
+        """Hold a request back for a moment, since a caller may answer before a person needs to."""
+        assert envelope.id is not None
+        assert envelope.method is not None
+        request, turn = _read(envelope.params, protocol.Approval), self._conversation.open
+        if request.thread_id not in self._running or turn is None:
+            return self._outlet.send(connection.interface, message)
+        key = f"{envelope.id} {request.item_id} {request.turn_id or turn.key}"
+        asked = approvals.asked_by(envelope.method, envelope.params, key, turn.calls.values())
+        connection.requests[key] = _Request(envelope.id, envelope.method, request.thread_id)
+        is_main = request.thread_id == self._thread
 
-    def _to_server(self, **message: object) -> None:
-        if self._relay is None:
+        def show() -> None:
+            if key in connection.requests:
+                self._outlet.send(connection.interface, message)
+                connection.shown[envelope.id] = time.monotonic()
+                # A subagent's dialog is never taken down, so from now on only that may answer.
+                if not is_main and key in turn.asked:
+                    self._say(replace(turn.asked[key], is_on_screen=True))
+
+        self._say(asked)
+        return self._outlet.later(_HIDDEN if is_main else _HIDDEN_FOR_SUBAGENT, show)
+
+    def _resolve(
+        self, connection: _Connection, resolved: protocol.Resolved, message: bytes
+    ) -> None:
+        """The interface leaves a dialog up for ever if it hears of the answer before drawing it."""
+        self._withdraw(connection, resolved.request_id)
+        if (shown_at := connection.shown.pop(resolved.request_id, None)) is None:
+            return self._outlet.send(connection.interface, message)
+        self._say(Redrawing())
+        pause = shown_at + _DRAWING - time.monotonic()
+        return self._outlet.later(pause, lambda: self._outlet.send(connection.interface, message))
+
+    def _withdraw(self, connection: _Connection, number: object) -> None:
+        for key in [key for key, it in connection.requests.items() if it.number == number]:
+            del connection.requests[key]
+            self._say(Settled(key))
+
+    def _connected(self) -> _Connection:
+        if self._connection is None:
             raise Refused("nothing was sent: Codex has lost its app-server", "not_ready")
-        self._relay.to_server(msgspec.json.encode(message))
+        return self._connection
 
     def _send(self, method: str, **params: object) -> str:
-        self._responses[number := f"paneproof-{next(self._numbers)}"] = None
-        self._to_server(id=number, method=method, params=params)
+        number = f"paneproof-{next(self._numbers)}"
+        request = {"id": number, "method": method, "params": params}
+        self._outlet.send(self._connected().server, msgspec.json.encode(request))
         return number
 
-    def _call(self, method: str, **params: object) -> Task[Result]:
-        number = self._send(method, **params)
-        yield from until(lambda: self._responses[number], TAKING)
-        if (response := self._responses[number]) is None:
+    def _call(self, pane: Pane, method: str, **params: object) -> Waiting[msgspec.Raw]:
+        connection, number = self._connected(), self._send(method, **params)
+        connection.responses[number] = None
+        yield from pane.until(
+            lambda: connection.responses[number] or connection is not self._connection, TAKING
+        )
+        if (response := connection.responses.pop(number)) is None:
             raise OutcomeUnknown(f"Codex has not answered {method}")
-        del self._responses[number]
         if response.error:
             raise Refused(f"Codex has refused {method}: {response.error.message}", "not_ready")
-        return msgspec.json.decode(response.result, type=Result | None) or Result()
+        return response.result
 
-    def _give(self, text: str, **more: object) -> Task[None]:
-        thread, given = self._talk.session or "", [{"type": "text", "text": text}]
-        result = yield from self._call("turn/start", threadId=thread, input=given, **more)
-        if result.turn is not None:
-            self._start(thread, result.turn)
-
-    def begin(self, prompt: Prompt) -> Task[bool]:
-        self._prompt = prompt
+    def _start_turn(self, pane: Pane, text: str, **more: object) -> Waiting[None]:
+        thread = self._thread
+        result = yield from self._call(
+            pane, "turn/start", threadId=thread, input=_text(text), **more
+        )
         try:
-            yield from self._give(prompt.text)
+            self._start(thread, _read(result, protocol.TurnTaken).turn)
+        except msgspec.DecodeError as error:
+            raise OutcomeUnknown(
+                f"Codex's answer to the prompt is not understood: {error}"
+            ) from None
+
+    def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
+        yield from pane.commit()
+        if not self._conversation.is_idle:
+            return False
+        self._prompt = text, delivery
+        try:
+            yield from self._start_turn(pane, text)
         except Refused:
             self._prompt = None
             raise
         return True
 
-    def reply(self, asked: Asked, word: Word) -> Task[bool]:
+    def answer(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
         if asked.call.tool == PLAN:
-            yield from self._reply_to_plan(asked, word)
-            return True
-        if (request := self._requests.get(asked.call.id)) is None:
+            return (yield from self._answer_plan(pane, asked, decision))
+        yield from pane.commit()
+        if (request := (connection := self._connected()).requests.get(asked.call.id)) is None:
             return False
+        is_cancelled = not decision.allow and decision.reason is None
+        response = {
+            "id": request.number,
+            "result": approvals.response_to(request.method, asked.call, decision),
+        }
         # A refusal has no room for a reason, so that joins the turn ahead of it.
-        if word.reason is not None:
-            self._steer(request.thread, word.reason)
-        self._withdraw(request.number)
-        if word.allow or word.reason is not None or request.method in (_COMMAND, _PATCH):
-            self._answered.add(request.number)
-            self._to_server(id=request.number, result=_response(request.method, asked.call, word))
-        if not word.allow and word.reason is None:
-            self._answered.add(request.number)
-            yield from self.interrupt()
+        if decision.reason is not None:
+            place = {"threadId": request.thread, "expectedTurnId": self._running[request.thread]}
+            self._send("turn/steer", **place, input=_text(decision.reason))
+        self._withdraw(connection, request.number)
+        connection.answered.add(request.number)
+        if not is_cancelled or request.method in (approvals.COMMAND, approvals.PATCH):
+            self._outlet.send(connection.server, msgspec.json.encode(response))
+        if is_cancelled:
+            self._interrupt()
         return True
 
-    def _reply_to_plan(self, asked: Asked, word: Word) -> Task[None]:
-        self._talk.say(Settled(asked.call.id))
-        if word.allow:
-            settings = {
-                "model": self._model,
-                "reasoning_effort": self._effort,
-                "developer_instructions": None,
-            }
-            mode = {"mode": "default", "settings": settings}
-            yield from self._give("Implement the plan.", collaborationMode=mode)
-        elif word.reason is not None:
-            yield from self._give(word.reason)
-        else:
-            self._end(Ended(how="interrupted"))
+    def _answer_plan(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
+        """Only the interface asks about a plan, and its dialog would stay on show."""
 
-    def _steer(self, thread: str, text: str) -> None:
-        given = [{"type": "text", "text": text}]
-        self._send("turn/steer", threadId=thread, expectedTurnId=self._running[thread], input=given)
+        def is_open() -> bool:
+            return asked in self._conversation.requests()
 
-    def steer(self, text: str) -> Task[None]:
-        thread = self._talk.session or ""
-        if turn := self._running.get(thread):
-            given = [{"type": "text", "text": text}]
-            yield from self._call("turn/steer", threadId=thread, expectedTurnId=turn, input=given)
+        yield from pane.close_dialog(is_open)
+        yield from pane.commit()
+        if not is_open():
+            return False
+        self._say(Settled(asked.call.id))
+        try:
+            if decision.allow:
+                model, effort = self._settings.model, self._settings.effort
+                settings = {
+                    "model": model,
+                    "reasoning_effort": effort,
+                    "developer_instructions": None,
+                }
+                mode = {"mode": "default", "settings": settings}
+                yield from self._start_turn(pane, "Implement the plan.", collaborationMode=mode)
+            elif decision.reason is not None:
+                yield from self._start_turn(pane, decision.reason)
+            else:
+                self._cut_short()
+        except Refused:
+            self._say(asked)
+            raise
+        return True
+
+    def steer(self, pane: Pane, text: str) -> Waiting[None]:
+        yield from pane.commit()
+        self._open_turn()
+        if turn := self._running.get(thread := self._thread):
+            given = _text(text)
+            yield from self._call(
+                pane, "turn/steer", threadId=thread, expectedTurnId=turn, input=given
+            )
         else:
             self._may_go_on = True
-            yield from self._give(text)
+            yield from self._start_turn(pane, text)
 
-    def interrupt(self) -> Task[None]:
-        if not self._is_stopping:
-            self._is_stopping = True
+    def stop(self, pane: Pane) -> Waiting[None]:
+        yield from pane.commit()
+        self._interrupt()
+
+    def _interrupt(self) -> None:
+        if not self._is_stopping():
             for thread, turn in self._running.items():
                 if turn is not None:
                     self._send("turn/interrupt", threadId=thread, turnId=turn)
+            self._stopping = self._conversation.open
         if not self._running:
-            self._end(Ended(how="interrupted"))
-        yield from ()
+            self._cut_short()
+        elif self._thread not in self._running:
+            self._say(Stopped(how="interrupted"))
 
-    def compact(self) -> Task[None]:
-        talk, before = self._talk, self._talk.latest
-        yield from self._call("thread/compact/start", threadId=talk.session)
-        if not (yield from until(lambda: talk.latest is not before, TAKING)):
+    def compact(self, pane: Pane) -> Waiting[None]:
+        yield from pane.commit()
+        self._require_idle()
+        conversation, before = self._conversation, self._conversation.latest
+        yield from self._call(pane, "thread/compact/start", threadId=self._thread)
+        if not (yield from pane.until(lambda: conversation.latest is not before, TAKING)):
             raise OutcomeUnknown("Codex has not begun to compact")
-        turn = talk.latest
-        yield from until(lambda: turn is None or turn.so_far.end)
-        if turn is not None and turn.so_far.end != "done":
-            raise Refused(
-                f"Codex did not compact: {turn.so_far.error or turn.so_far.end}", "not_ready"
-            )
+        pane.unlock()
+        turn = conversation.latest
+        assert turn is not None
+        yield from pane.until(lambda: turn.end, math.inf)
+        if turn.end != "done":
+            raise Refused(f"Codex did not compact: {turn.error or turn.end}", "not_ready")
 
-    def clear(self) -> Task[None]:
-        raise Refused("only Codex's interface can start a new conversation", "not_ready")
-
-
-def _unwrapped(command: str) -> str:
-    """What the model wrote, without the system's shell that Codex puts around it."""
-    with contextlib.suppress(ValueError):
-        shell, flag, script = shlex.split(command)
-        folder, _, name = shell.rpartition("/")
-        if folder in _SHELL_FOLDERS and name in ("bash", "zsh", "sh") and flag in ("-c", "-lc"):
-            return script
-    return command
-
-
-def _without_ids(params: dict[str, object]) -> dict[str, object]:
-    ids = "threadId", "turnId", "itemId", "startedAtMs", "availableDecisions"
-    return {name: it for name, it in params.items() if name not in ids and it is not None}
-
-
-def _call_in(item: Item) -> ToolCall | None:
-    match item.type:
-        case "commandExecution":
-            return ToolCall(item.id, "exec_command", {"cmd": _unwrapped(item.command)})
-        case "fileChange":
-            return ToolCall(item.id, "apply_patch", {"changes": item.changes})
-        case "mcpToolCall":
-            given = item.arguments if isinstance(item.arguments, dict) else {}
-            return ToolCall(item.id, f"mcp__{item.server}__{item.tool}", given)
-        case "collabAgentToolCall" | "dynamicToolCall" | "webSearch":
-            return ToolCall(
-                item.id, item.tool or item.type, {"prompt": item.prompt} if item.prompt else {}
-            )
-    return None
-
-
-def _response(method: str, call: ToolCall, word: Word) -> dict[str, object]:
-    """Never one that lasts beyond this call, or for rights beyond this turn."""
-    if method == _QUESTION:
-        asked = msgspec.convert(call.input["questions"], list[dict[str, object]])
-        return {
-            "answers": {
-                it["id"]: {"answers": said} for it, said in zip(asked, word.answers, strict=False)
-            }
-        }
-    if method == _RIGHTS:
-        return {"permissions": call.input["permissions"] if word.allow else {}, "scope": "turn"}
-    if method == _MCP:
-        return {
-            "action": "accept" if word.allow else "decline",
-            "content": {} if word.allow else None,
-        }
-    if word.allow:
-        return {"decision": "accept"}
-    return {"decision": "cancel" if word.reason is None else "decline"}
+    def clear(self, pane: Pane) -> Waiting[None]:
+        """Only the interface can put a new conversation on show."""
+        self._require_idle()
+        return pane.type_command("/new")

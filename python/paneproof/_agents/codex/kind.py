@@ -1,10 +1,11 @@
 """Codex, and how it is started."""
 
 import re
+from pathlib import Path
 
-from paneproof._agents.channel import folder as folders
-from paneproof._agents.codex import dialogs, options, protocol, record
+from paneproof._agents.codex import dialogs, options, record
 from paneproof._agents.entries import ToolCall
+from paneproof._agents.helper import folder as folders
 from paneproof._agents.kind import Kind
 
 _PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)")
@@ -15,8 +16,8 @@ def _flags(argv: list[str], session: str | None) -> list[str]:
     return own_process if session is None else [*own_process, "resume", session]
 
 
-def _with_channel(argv: list[str], session: str | None) -> list[str]:
-    helper = folders.helper_command(f"{__package__}.launcher", folders.make("codex"))
+def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
+    helper = folders.helper_command(f"{__package__}.launcher", folder)
     return [*helper, session or "", *(word for word in argv if word != "--no-daemon")]
 
 
@@ -37,7 +38,7 @@ KIND = Kind(
     flags=_flags,
     find_record=record.find,
     find_transcript=record.find_transcript,
-    subagent_transcripts=record.subagent_transcripts,
+    subagents=record.subagents,
     decode=record.decode,
     signs=(b'"task_started"', b'"event_msg"', b'"call_id"', b'"turn_context"'),
     match=dialogs.match,
@@ -46,9 +47,6 @@ KIND = Kind(
     subject_of=_subject_of,
     with_channel=_with_channel,
     why_no_channel=lambda process: process.variable(options.WHY_NO_CHANNEL) or "",
-    clearing="/new",
-    lingering=(protocol.PLAN,),
-    has_unreported_dialogs=True,
     advice="a shared daemon may hold its record; start it with --no-daemon, as Agent.start does",
     command_variable="CODEX_THREAD_ID",
 )

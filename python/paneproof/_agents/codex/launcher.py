@@ -1,27 +1,31 @@
 """The helper of Codex's channel. It is the pane's own process, and ends as the interface does.
 
 It runs the user's command with `--remote`. Whatever wrappers that has, the process which connects
-is Codex itself, so the app-server gets that one's program, settings, variables and folder. If no
+is Codex itself, so the app-server gets that one's program, settings, variables and directory. If no
 conversation ever opens that way, the command is run again as one process, with no channel.
 """
 
 from __future__ import annotations
 
+import asyncio
+import functools
+import itertools
 import os
 import signal
 import socket
 import subprocess
-import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from paneproof import _native
-from paneproof._agents.channel import folder as folders
-from paneproof._agents.channel.host import Host, accept_own_user, listen_at
-from paneproof._agents.channel.tasks import Scheduler
 from paneproof._agents.codex import options
 from paneproof._agents.codex.adapter import CodexAdapter
-from paneproof._agents.codex.relay import Relay
+from paneproof._agents.codex.kind import KIND
+from paneproof._agents.codex.relay import End
+from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper.server import Host, in_background, listen_at, peer_pid
+from paneproof._backend.waiting import Deadline
 
 _STARTING, _ENDING = 20.0, 1.0
 """Seconds that the app-server has to listen, and to end once it is told to."""
@@ -34,69 +38,99 @@ def _take_terminal() -> None:
     signal.signal(signal.SIGTTOU, before)
 
 
+class _Interface(End):
+    """A connection from the interface, which needs one to the app-server in turn."""
+
+    def __init__(
+        self, on_message: Callable[[bytes], object], pair: Callable[[int], object]
+    ) -> None:
+        super().__init__(on_message, is_client=False)
+        self._pair = pair
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        if (pid := peer_pid(transport)) is None:
+            self.close()
+        else:
+            self._pair(pid)
+
+
 class _Launcher:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._scheduler = folder, Scheduler()
-        self.adapter = CodexAdapter(self._scheduler)
-        self.address, self.why_not = f"unix://{folder}/interface", ""
+        self._folder, self.address = folder, f"unix://{folder}/interface"
         self._server: subprocess.Popen[bytes] | None = None
-        self.is_told_to_end = False
-        self._listener = listen_at(folder / "interface")
-        self._scheduler.on_readable(self._listener.fileno(), self._accept)
-        Host(self._scheduler, folder, self.adapter)
+        self._starting, self._numbers = asyncio.Lock(), itertools.count()
+        self._ends: dict[str, End] = {}
+        self.why_not, self.is_settled = "", False
+        """Whether a conversation has opened, or the helper has been told to end."""
 
-    def run(self, command: list[str]) -> int:
-        """Serve until the interface has ended, and give its status."""
-        woken, waker = os.pipe()
-        os.set_blocking(waker, False)
-        signal.set_wakeup_fd(waker)
-        self._scheduler.on_readable(woken, lambda: os.read(woken, 64))
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+    async def run(self, command: list[str]) -> int:
+        """Serve until the interface has ended, and return its status."""
+        loop, has_changed = asyncio.get_running_loop(), asyncio.Event()
+        self._host = Host(KIND, self._folder, CodexAdapter, self._send)
+        await self._host.listen()
+        await listen_at(self._folder / "interface", self._accept)
+        loop.add_signal_handler(signal.SIGCHLD, has_changed.set)
         # In the foreground by itself, it is what tmux and `expected=` take for the pane's program.
         interface = subprocess.Popen(command, process_group=0, preexec_fn=_take_terminal)
 
-        def tell(number: int) -> None:
+        def pass_on(number: int) -> None:
+            self.is_settled = True
             if interface.poll() is None:
                 os.killpg(interface.pid, number)
-
-        def pass_on(number: int, _: object) -> None:
-            self.is_told_to_end = True
-            tell(number)
             if self._server is not None:
                 self._server.kill()
 
         for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
-            signal.signal(number, pass_on)
-        # No shell is here to bring it back after a Ctrl-Z.
-        signal.signal(signal.SIGCHLD, lambda *_: tell(signal.SIGCONT))
+            loop.add_signal_handler(number, pass_on, number)
         try:
-            self._scheduler.run_until(lambda: interface.poll() is not None)
+            while interface.poll() is None:
+                # No shell is here to bring it back after a Ctrl-Z.
+                os.killpg(interface.pid, signal.SIGCONT)
+                await has_changed.wait()
+                has_changed.clear()
         finally:
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             self._end_server()
             _take_terminal()
+        self.is_settled |= self._host.conversation.opened is not None
         return interface.returncode
 
-    def _accept(self) -> None:
-        if (accepted := accept_own_user(self._listener)) is None:
-            return
-        descriptor, pid = accepted
+    def _accept(self) -> End:
+        number = next(self._numbers)
+        interface, server = f"interface {number}", f"agent {number}"
+        self._ends[server] = End(functools.partial(self._relay, server, interface), is_client=True)
+        self._ends[interface] = _Interface(
+            functools.partial(self._relay, interface, server),
+            lambda pid: in_background(self._connect(pid, interface, server)),
+        )
+        return self._ends[interface]
+
+    def _relay(self, sender: str, receiver: str, message: bytes) -> None:
+        if not self._host.receive(sender, message) and message:
+            self._send(receiver, message)
+        if not message:
+            for end in filter(None, (self._ends.pop(it, None) for it in (sender, receiver))):
+                end.close()
+
+    def _send(self, peer: str, message: bytes) -> None:
+        if end := self._ends.get(peer):
+            end.send(message)
+
+    async def _connect(self, pid: int, interface: str, server: str) -> None:
+        """Join a connection of the interface to the app-server, and start that if need be."""
         try:
-            if self._server is None or self._server.poll() is not None:
-                self._end_server()
-                self._server = self._start_server(pid)
-            ends = descriptor, self._connect(self._server)
+            async with self._starting:
+                if self._server is None or self._server.poll() is not None:
+                    self._end_server()
+                    self._server = self._start_server(pid)
+                connection = await self._reach(self._server)
+            if (end := self._ends.get(server)) is None:
+                return connection.close()
+            await asyncio.get_running_loop().create_unix_connection(lambda: end, sock=connection)
         except (OSError, options.Unsupported) as error:
             self.why_not = str(error)
-            os.close(descriptor)
-        else:
-            Relay(
-                self._scheduler,
-                ends,
-                self.adapter.from_interface,
-                self.adapter.from_server,
-                self.adapter.lose,
-            )
+            self._relay(server, interface, b"")
+        return None
 
     def _start_server(self, pid: int) -> subprocess.Popen[bytes]:
         interface = _native.SystemProcess.at(pid)
@@ -116,14 +150,15 @@ class _Launcher:
             preexec_fn=_native.end_with_parent,
         )
 
-    def _connect(self, server: subprocess.Popen[bytes]) -> int:
-        end = time.monotonic() + _STARTING
-        while server.poll() is None and time.monotonic() < end:
+    async def _reach(self, server: subprocess.Popen[bytes]) -> socket.socket:
+        deadline = Deadline(_STARTING)
+        while server.poll() is None and deadline.left():
             with socket.socket(socket.AF_UNIX) as connection, suppress(OSError):
+                connection.setblocking(False)
                 connection.connect(os.path.realpath(self._folder / "server"))
                 if _native.peer_of(connection.fileno())[0] == server.pid:
-                    return connection.detach()
-            time.sleep(0.005)
+                    return connection.dup()
+            await asyncio.sleep(0.005)
         raise options.Unsupported("its app-server did not start")
 
     def _end_server(self) -> None:
@@ -140,16 +175,16 @@ class _Launcher:
 
 
 def main(folder: str, session: str, *command: str) -> int:
-    """`session` is the one to resume, or empty."""
+    """Run `command` with a channel. `session` is the one to resume, or empty."""
     own = _native.SystemProcess.at(os.getpid())
     # Python sets this by itself where there is no locale.
     if own is not None and own.variable("LC_CTYPE") is None:
         os.environ.pop("LC_CTYPE", None)
-    resuming = ["resume", session] if session else []
+    resuming, launcher = ["resume", session] if session else [], _Launcher(Path(folder))
     with folders.held(Path(folder)):
-        launcher = _Launcher(Path(folder))
-        status = launcher.run([*options.for_interface(command, launcher.address), *resuming])
-    if status > 0 and not (launcher.adapter.conversation.session or launcher.is_told_to_end):
+        running = launcher.run([*options.for_interface(command, launcher.address), *resuming])
+        status = asyncio.new_event_loop().run_until_complete(running)
+    if status > 0 and not launcher.is_settled:
         os.environ[options.WHY_NO_CHANNEL] = launcher.why_not or "it did not start with --remote"
         for number in signal.SIGPIPE, signal.SIGXFSZ:
             signal.signal(number, signal.SIG_DFL)

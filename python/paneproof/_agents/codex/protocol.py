@@ -1,21 +1,26 @@
-"""The parts of the app-server's JSON-RPC that matter here."""
+"""The parts of the app-server's JSON-RPC that matter here. All others are passed by."""
 
 from __future__ import annotations
 
+from typing import TypeAlias, get_args
+
+import msgspec
 from msgspec import Raw, Struct
 
 NOTHING = Raw(b"null")
-PLAN = "proposed_plan"
-"""The tool of the request that a plan makes."""
 
 
-class Fault(Struct):
+class _Form(Struct, rename="camel"):
+    pass
+
+
+class Fault(_Form):
     """Why a request or a turn has failed."""
 
     message: str
 
 
-class Envelope(Struct):
+class Envelope(_Form):
     """A request, a notification or a response."""
 
     id: int | str | None = None
@@ -25,7 +30,7 @@ class Envelope(Struct):
     error: Fault | None = None
 
 
-class Thread(Struct, rename="camel"):
+class Thread(_Form):
     """A conversation."""
 
     id: str
@@ -35,73 +40,186 @@ class Thread(Struct, rename="camel"):
     ephemeral: bool = False
 
 
-class ThreadTurn(Struct, rename="camel"):
+class ThreadTurn(_Form):
     """A turn as Codex counts them. A subagent's has the `root_turn_id` that it works for."""
 
     id: str
-    status: str = ""
+    status: str
     root_turn_id: str | None = None
     error: Fault | None = None
 
 
-class Result(Struct, rename="camel"):
-    """What any response of interest holds."""
+class Initialized(_Form):
+    """The result of `initialize`."""
 
-    codex_home: str | None = None
-    thread: Thread | None = None
-    turn: ThreadTurn | None = None
+    codex_home: str
+
+
+class ThreadOpened(_Form):
+    """The result of each request that puts a conversation on show."""
+
+    thread: Thread
     model: str | None = None
     reasoning_effort: str | None = None
 
 
-class Item(Struct, rename="camel"):
-    """A message, a call or a plan."""
+class TurnTaken(_Form):
+    """The result of `turn/start`."""
 
-    type: str
-    id: str
-    text: str = ""
-    content: list[dict[str, object] | str] = []
-    command: str = ""
-    changes: list[dict[str, object]] = []
-    server: str = ""
-    tool: str = ""
-    arguments: object = None
-    prompt: str | None = None
-    receiver_thread_ids: list[str] = []
+    turn: ThreadTurn
 
 
-class Tokens(Struct, rename="camel"):
+class OfThread(_Form):
+    """What each notification and request of interest has."""
+
+    thread_id: str
+
+
+class TurnNotice(OfThread):
+    """A turn has started or completed."""
+
+    turn: ThreadTurn
+
+
+class Delta(OfThread):
+    """A piece of a message of the model's."""
+
+    item_id: str
+    delta: str
+
+
+class Resolved(OfThread):
+    """A request of the app-server's needs no answer any more."""
+
+    request_id: int | str
+
+
+class Tokens(_Form):
     """Cached input is a part of the input."""
 
     input_tokens: int
     output_tokens: int
 
 
-class TokenUsage(Struct):
-    """Of the whole thread, and of its last response."""
+class TokenUsage(_Form):
+    """The tokens of the whole thread, and of its last response."""
 
     total: Tokens
     last: Tokens
 
 
-class ThreadSettings(Struct):
-    """Those that a person can change."""
+class UsageNotice(OfThread):
+    """A response has been counted."""
+
+    token_usage: TokenUsage
+
+
+class ThreadSettings(_Form):
+    """The settings that a person can change."""
 
     model: str | None = None
     effort: str | None = None
 
 
-class Params(Struct, rename="camel"):
-    """What any notification or request of interest holds."""
+class SettingsNotice(OfThread):
+    """A person has changed the settings."""
 
-    thread_id: str | None = None
-    turn: ThreadTurn | None = None
-    item: Item | None = None
+    thread_settings: ThreadSettings
+
+
+class Approval(OfThread):
+    """What any request for a person may have."""
+
+    turn_id: str | None = None
     item_id: str = ""
-    approval_id: str | None = None
-    request_id: int | str | None = None
-    delta: str = ""
     command: str | None = None
     server_name: str = ""
-    token_usage: TokenUsage | None = None
-    thread_settings: ThreadSettings | None = None
+
+
+class _Item(_Form, tag=lambda name: name[0].lower() + name[1:]):
+    id: str
+
+
+class UserMessage(_Item):
+    """A prompt."""
+
+    content: list[dict[str, object]]
+
+
+class AgentMessage(_Item):
+    """A whole message of the model's."""
+
+    text: str
+
+
+class Plan(_Item):
+    """A plan that the model proposes."""
+
+    text: str
+
+
+class CommandExecution(_Item):
+    """A shell command."""
+
+    command: str
+
+
+class Change(_Form):
+    """What a patch does to one file. Its `kind` may have a `move_path`."""
+
+    path: str
+    kind: dict[str, str | None]
+    diff: str = ""
+
+
+class FileChange(_Item):
+    """A patch."""
+
+    changes: list[Change]
+
+
+class McpToolCall(_Item):
+    """A call of an MCP server's tool."""
+
+    server: str
+    tool: str
+    arguments: object = None
+
+
+class DynamicToolCall(_Item):
+    """A call of a tool of the interface's."""
+
+    tool: str
+
+
+class CollabAgentToolCall(_Item):
+    """A call that starts or directs subagents."""
+
+    tool: str
+    receiver_thread_ids: list[str]
+    prompt: str | None = None
+
+
+class WebSearch(_Item):
+    """A search of the web."""
+
+
+Item: TypeAlias = (UserMessage | AgentMessage | Plan | CommandExecution | FileChange) | (
+    McpToolCall | DynamicToolCall | CollabAgentToolCall | WebSearch
+)
+_ITEM_TYPES = {it.__struct_config__.tag for it in get_args(Item)}
+
+
+class _Typed(_Form):
+    type: str
+
+
+class ItemNotice(OfThread):
+    """An item has started or completed."""
+
+    item: Raw
+
+    def known_item(self) -> Item | None:
+        """Return the item, unless its type is of no interest."""
+        is_known = msgspec.json.decode(self.item, type=_Typed).type in _ITEM_TYPES
+        return msgspec.json.decode(self.item, type=Item) if is_known else None

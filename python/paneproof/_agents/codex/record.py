@@ -15,15 +15,17 @@ import msgspec
 from paneproof._agents.entries import (
     Began,
     Called,
-    Ended,
+    Doing,
     Entry,
+    Opened,
     Prompted,
     Said,
     Settled,
+    Stopped,
     ToolCall,
     Used,
 )
-from paneproof._agents.record import AgentRecord
+from paneproof._agents.kind import Record
 from paneproof._native import SystemProcess
 
 _NAMING = 0.5
@@ -43,7 +45,7 @@ def _is_transcript(path: str) -> bool:
     return path.endswith(".jsonl") and "/rollout-" in path
 
 
-def find(process: SystemProcess, _: AgentRecord | None) -> AgentRecord | None:
+def find(process: SystemProcess, _: Record | None) -> Record | None:
     """The record of the conversation that this process has on show."""
     locks, transcripts = dict[str, tuple[float, Path]](), dict[str, Path]()
     for path in process.open_files():
@@ -65,7 +67,9 @@ def find(process: SystemProcess, _: AgentRecord | None) -> AgentRecord | None:
 
     session = max(own, key=rank)
     home = locks[session][1].parents[1]
-    return AgentRecord(heads[session].cli_version, session, home, transcripts.get(session))
+    transcript = str(transcripts[session]) if session in transcripts else None
+    opened = Opened(session, heads[session].cli_version, str(home), transcript)
+    return Record(opened, Doing("unsaid"))
 
 
 def find_transcript(home: Path, session: str) -> Path | None:
@@ -73,7 +77,7 @@ def find_transcript(home: Path, session: str) -> Path | None:
     return max((home / "sessions").glob(f"*/*/*/*{session}*.jsonl"), default=None)
 
 
-def subagent_transcripts(process: SystemProcess, transcript: Path) -> Iterable[Path]:
+def subagents(process: SystemProcess, transcript: Path) -> Iterable[Path]:
     """All others that it holds open."""
     return {*map(Path, filter(_is_transcript, process.open_files()))} - {transcript}
 
@@ -182,12 +186,14 @@ def decode(line: bytes) -> list[Entry]:
             last, total = info.last_token_usage, info.total_token_usage
             return [Used(None, last.input_tokens, last.output_tokens, message=str(total))]
         case "turn_aborted":
-            return [Ended(read(outer.payload, type=_TurnEvent).turn_id, "interrupted")]
+            return [
+                Stopped(read(outer.payload, type=_TurnEvent).turn_id, "interrupted", is_final=True)
+            ]
         case "task_complete":
             end = read(outer.payload, type=_TurnEvent)
             if end.error is not None:
-                return [Ended(end.turn_id, "failed", end.error.message)]
-            return [Ended(end.turn_id, "done", end.last_agent_message)]
+                return [Stopped(end.turn_id, "failed", end.error.message, is_final=True)]
+            return [Stopped(end.turn_id, "done", end.last_agent_message)]
     return []
 
 

@@ -1,7 +1,7 @@
-//! Reading a pane's screen and options, as tmux prints them.
+//! Reading a pane's screen, as tmux prints it.
 
-use crate::identity::{Pin, tag};
-use crate::proof::{self, Client, Demand, Error, Proof, Prover, Result, read_pane};
+use crate::identity::Pin;
+use crate::proof::{Client, Demand, Error, Proof, Prover, Result, read_pane};
 use crate::tmux::Command;
 
 /// The screen and `history` lines above it, or all of them. Dead panes have screens too.
@@ -27,11 +27,4 @@ pub fn capture(
         .args(join.then_some("-J"))
         .args(escapes.then_some("-e"));
     Ok(read_pane(client, &[vec![capture]], pin, &[], prover.deadline)?.1.remove(0))
-}
-
-/// The values of some options of a live or dead occupant's pane.
-pub fn options(client: &Client, pin: &Pin, names: &[String]) -> Result<Vec<String>> {
-    let fields = proof::fields(&Vec::from_iter(names.iter().map(|name| tag::format(name))))?;
-    let (pane, _) = read_pane(client, &[], pin, &fields, client.deadline())?;
-    Ok(pane.row.fields.iter().map(|value| String::from_utf8_lossy(value).into()).collect())
 }

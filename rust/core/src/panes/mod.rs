@@ -13,7 +13,7 @@ mod processes;
 mod whoami;
 
 pub use adopt::adopt;
-pub use capture::{capture, options};
+pub use capture::capture;
 pub use claim::{claim, require_uncondemned};
 pub use command::command;
 pub use find::find;

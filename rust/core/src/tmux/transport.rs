@@ -26,6 +26,17 @@ pub enum Transport {
     Binary,
 }
 
+impl Transport {
+    /// The word from which it is parsed.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Socket => "socket",
+            Self::Binary => "binary",
+        }
+    }
+}
+
 impl FromStr for Transport {
     type Err = Fault;
 

@@ -16,12 +16,13 @@ from pathlib import Path
 from paneproof._values.errors import Refused
 
 SOCKET = "socket"
-CHANGED = "changed"
-"""The helper writes to this file whenever the agent's status changes."""
+FAULT = "fault"
+"""The helper keeps in this file the last message that it could not read, and why."""
 _UNHEARD = "unheard"
 _COMING = 5.0
 """Seconds that a helper has to listen, once its agent is ready."""
-_NAME = re.compile(r"/tmp/paneproof-\d+/channel-([a-z]+)-[0-9a-f]{16}")
+_NAME = re.compile(r"/tmp/paneproof-\d+/channel-([a-z-]+)-[0-9a-f]{16}")
+_PACKAGES = "paneproof", "attrs", "msgspec", "websockets"
 _UNCLAIMED = 3600
 """Seconds after which a folder that no helper holds is removed."""
 
@@ -81,17 +82,21 @@ def _sweep(parent: Path) -> None:
             descriptor = os.open(folder, os.O_RDONLY)
             try:
                 is_old = time.time() - os.fstat(descriptor).st_mtime > _UNCLAIMED
-                if is_old or (folder / CHANGED).exists():
+                if is_old or (folder / SOCKET).exists():
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     remove(folder)
             finally:
                 os.close(descriptor)
 
 
-def helper_command(module: str, folder: Path) -> list[str]:
-    """It finds the same packages as this process, whatever its variables are."""
+def helper_command(module: str, folder: Path, *arguments: str) -> list[str]:
+    """Return the command that runs a module's `main` as a helper.
+
+    It finds the same packages as this process, whatever its variables are.
+    """
     from _paneproof_entry import helper
 
-    specs = (importlib.util.find_spec(name) for name in ("paneproof", "msgspec", "websockets"))
+    specs = (importlib.util.find_spec(name) for name in _PACKAGES)
     places = dict.fromkeys(str(Path(it.origin).parents[1]) for it in specs if it and it.origin)
-    return [sys.executable, "-IS", helper.__file__, os.pathsep.join(places), module, str(folder)]
+    python = [sys.executable, "-IS", helper.__file__, os.pathsep.join(places)]
+    return [*python, module, str(folder), *arguments]

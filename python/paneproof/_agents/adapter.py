@@ -1,0 +1,155 @@
+"""What each agent's adapter does: it turns its channel's bytes into entries, and orders into bytes.
+
+An adapter does no I/O. Its `Outlet` and its `Pane` do that for it, and tests supply their own.
+"""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from paneproof._agents.conversation import Conversation, TurnSoFar
+from paneproof._agents.entries import Asked, Delivery, Entry
+from paneproof._backend.waiting import Waiting
+from paneproof._values.errors import OutcomeUnknown, Refused
+
+TAKING = 30.0
+"""Seconds that an agent may take over an order, before its outcome counts as unknown."""
+
+
+class Decision(NamedTuple):
+    """What a caller says to a request. A denial with no reason ends the turn."""
+
+    allow: bool
+    reason: str | None
+    answers: list[list[str]]
+
+
+class Outlet(Protocol):
+    """Takes all that an adapter gives."""
+
+    @property
+    def conversation(self) -> Conversation:
+        """What follows from the entries so far. An adapter only reads it."""
+
+    def say(self, *entries: Entry) -> None:
+        """Add entries to the conversation."""
+
+    def send(self, peer: str, message: bytes) -> None:
+        """Send a message to one of the agent's processes."""
+
+    def later(self, seconds: float, callback: Callable[[], object]) -> None:
+        """Call back after a while."""
+
+
+class Pane(Protocol):
+    """What one order can wait for, and do at the agent's screen."""
+
+    def until(self, condition: Callable[[], object], seconds: float) -> Waiting[bool]:
+        """Wait until messages have made a condition true. Returns false if `seconds` pass first."""
+
+    def commit(self) -> Waiting[None]:
+        """Prove the caller's pin. Call this after the last wait, and before the first message."""
+
+    def commit_at_empty_input(self) -> Waiting[None]:
+        """As `commit`, but wait for an input that is empty, and refuse if there is none."""
+
+    def press_enter(self) -> Waiting[None]:
+        """Press Enter in that input."""
+
+    def type_command(self, command: str) -> Waiting[None]:
+        """Type one of the interface's own commands."""
+
+    def close_dialog(self, is_open: Callable[[], object]) -> Waiting[None]:
+        """Close a dialog that answers nothing, provided that its request is still open."""
+
+    def unlock(self) -> None:
+        """Let others type, since the rest of the order is a long wait."""
+
+
+class Adapter(ABC):
+    """Each order raises `OutcomeUnknown` if it cannot tell, and another error if it did nothing."""
+
+    def __init__(self, outlet: Outlet) -> None:
+        self._outlet, self._say, self._conversation = outlet, outlet.say, outlet.conversation
+
+    @abstractmethod
+    def receive(self, peer: str, message: bytes) -> None:
+        """Take one message. If this raises, the agent's state becomes `unknown`."""
+
+    @abstractmethod
+    def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
+        """Give a prompt, and see its turn begin. Returns false if the agent is busy after all."""
+
+    @abstractmethod
+    def answer(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
+        """Answer a request. Returns false if somebody else's answer has won."""
+
+    @abstractmethod
+    def steer(self, pane: Pane, text: str) -> Waiting[None]:
+        """Add to the open turn."""
+
+    @abstractmethod
+    def stop(self, pane: Pane) -> Waiting[None]:
+        """Tell the open turn to stop, with its subagents."""
+
+    @abstractmethod
+    def compact(self, pane: Pane) -> Waiting[None]:
+        """Have an idle agent summarise its conversation, and see that done."""
+
+    @abstractmethod
+    def clear(self, pane: Pane) -> Waiting[None]:
+        """Tell an idle agent to start a new conversation."""
+
+    def _require_idle(self) -> None:
+        if not self._conversation.is_idle:
+            raise Refused("nothing was done: the agent is not idle", "not_ready")
+
+    def _open_turn(self) -> TurnSoFar:
+        if (turn := self._conversation.open) is None:
+            raise Refused("nothing was sent: no turn is running", "not_ready")
+        return turn
+
+
+class Orders:
+    """Numbered orders in JSON, for an agent that answers each with a refusal or with none."""
+
+    def __init__(self, outlet: Outlet) -> None:
+        self._outlet, self._numbers = outlet, itertools.count()
+        self._refusals: dict[int, str | None] = {}
+
+    def send(self, verb: str, **details: object) -> int:
+        """Send an order, and return its number."""
+        order = {"do": verb, "number": (number := next(self._numbers)), **details}
+        self._outlet.send("agent", msgspec.json.encode(order))
+        return number
+
+    def perform(
+        self,
+        pane: Pane,
+        verb: str,
+        seconds: float = TAKING,
+        is_too_late: Callable[[], object] = lambda: False,
+        /,
+        **details: object,
+    ) -> Waiting[str]:
+        """Send an order, and return the agent's refusal, which is empty if there is none."""
+        self._refusals[number := self.send(verb, **details)] = None
+        try:
+            yield from pane.until(
+                lambda: self._refusals[number] is not None or is_too_late(), seconds
+            )
+            if (refusal := self._refusals[number]) is None:
+                raise OutcomeUnknown(f"the agent has not said what became of the order to {verb}")
+            return refusal
+        finally:
+            del self._refusals[number]
+
+    def hear(self, number: int, refusal: str) -> None:
+        """Take the answer to an order."""
+        if number in self._refusals:
+            self._refusals[number] = refusal

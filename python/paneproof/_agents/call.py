@@ -1,0 +1,64 @@
+"""One call of a session: whose pin it has, how long it may take, and what it has done."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, nullcontext
+from typing import TypeVar
+
+from paneproof._backend.waiting import Deadline, Waiting, work
+from paneproof._native import Client, InputLock
+from paneproof._values.errors import Refused
+from paneproof._values.pin import Pin
+
+_T = TypeVar("_T")
+_ACTING = 2.0, 60.0
+"""The least and the most seconds that a prompt or a key gets, whatever the caller's timeout."""
+
+
+def time_to_act(timeout: float | None) -> Deadline:
+    """Return the deadline for typing or for an order, in a call that has `timeout` left."""
+    return Deadline(min(max(Deadline(timeout).timeout, _ACTING[0]), _ACTING[1]))
+
+
+class Call:
+    """The host of a session makes one for each call, and may override its two hooks."""
+
+    def __init__(self, core: Client, pin: Pin, timeout: float | None) -> None:
+        self.core, self.pin, self.deadline = core, pin, Deadline(timeout)
+        self.has_acted = False
+        self.lock: InputLock | None = None
+
+    def before_acting(self) -> None:
+        """Run just before the call's first effect, which an error from here prevents."""
+
+    def after_sleeping(self) -> None:
+        """Run each time that the call has waited for the agent."""
+
+    def ask_tmux(self, question: Callable[[], _T]) -> Waiting[_T]:
+        """Make a request that changes nothing."""
+        return work(question, self.core.socket_path)
+
+    def prove(self) -> Waiting[None]:
+        """Raise unless the pane's occupant is still the pin's."""
+        yield from self.ask_tmux(lambda: self.core.require_live(self.pin, pid=None, owner=None))
+
+    def begin_acting(self) -> None:
+        """Call this after the last wait, and just before each effect."""
+        if not self.has_acted:
+            self.before_acting()
+            self.has_acted = True
+
+    def locked(self) -> Waiting[AbstractContextManager[object]]:
+        """Take the pane's input lock, under which evidence is gathered and keys are pressed."""
+        if self.lock is not None and self.lock.is_held:
+            return nullcontext()
+        lock = InputLock(self.core, self.pin, 0)
+        if not lock.is_held:
+            patience = time_to_act(self.deadline.left()).timeout
+            lock = yield from work(lambda: InputLock(self.core, self.pin, patience))
+        if not lock.is_held:
+            busy = f"nothing was typed: another caller is typing into {self.pin.pane_id}"
+            raise Refused(busy, "not_ready")
+        self.lock = lock
+        return closing(lock)

@@ -1,0 +1,226 @@
+"""Acting on an agent by typing at its screen."""
+
+from __future__ import annotations
+
+import re
+import time
+import unicodedata
+from collections.abc import Callable
+
+from paneproof._agents import requests, screens
+from paneproof._agents.call import Call, time_to_act
+from paneproof._agents.conversation import RECORDING
+from paneproof._agents.entries import Delivery, Stopping
+from paneproof._agents.observer import Observation, Observer
+from paneproof._agents.requests import Response
+from paneproof._agents.screens import Screen, squeezed
+from paneproof._backend.waiting import Deadline, Sleep, Waiting, work
+from paneproof._values.agent import Request
+from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, WaitTimeout
+
+_DEAF = 0.6
+"""Seconds for which a new dialog may ignore keys."""
+_CONTENDED = 0.01
+"""After a longer wait for the lock, another caller may have pressed a key that has yet to show."""
+_BETWEEN_ESCAPES = 2.0
+"""Escape approves nothing, but two in a row open a menu or erase a draft."""
+_LAG = 2.0
+"""Seconds for which an interface may still show as queued what the agent has taken."""
+_POLLING = 0.02
+
+
+class Keys:
+    """The control of an agent that has no channel, and of the dialogs that a channel leaves."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer, self._kind = observer, observer.kind
+
+    def normalized(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text) if self._kind.composes_accents else text
+
+    def give(self, call: Call, text: str, delivery: Delivery) -> Waiting[bool]:
+        for pattern, reason in self._kind.refusals:
+            if re.search(pattern, text):
+                raise InvalidInput(f"with no channel, {reason}")
+        # A first sign can make it a command, and one in the last word can open a list of choices.
+        text = text if text[:1].isalnum() else f" {text}"
+        text = f"{text} " if re.search(r"[\\:@/$]", text.rsplit(maxsplit=1)[-1]) else text
+        yield from self.type(call, text, in_pieces=self._kind.quotes_pastes)
+        return True
+
+    def answer(self, call: Call, request: Request, response: Response) -> Waiting[None]:
+        requests.check(request, response)
+        match response.answers, request.questions:
+            case [[choice]], [question] if choice in question.choices and not question.multiple:
+                response = response._replace(choice=choice, answers=None)
+        if response.reason is not None or response.answers is not None:
+            yield from _needs_channel(call, "a reason or a free answer")
+        asked_at = time.monotonic()
+        with (yield from call.locked()):
+            since = time.monotonic() if time.monotonic() > asked_at + _CONTENDED else 0
+            key = yield from self._key_for(call, request, response, since)
+            yield from self.press(call, key)
+            patience = Deadline(min(2 * RECORDING, time_to_act(call.deadline.left()).timeout))
+            try:
+                yield from self._observer.until(
+                    call, lambda seen: not seen.shows(request) or None, "an effect", patience
+                )
+            except WaitTimeout:
+                unmoved = f"{call.pin.pane_id} got the key, and still shows the request"
+                raise OutcomeUnknown(unmoved) from None
+
+    def stop(self, call: Call) -> Waiting[None]:
+        observer, next_press, had_draft = self._observer, 0.0, False
+        deadline = Deadline(max(call.deadline.left(), time_to_act(0).timeout))
+        while (seen := (yield from observer.observe(call))).status.state not in ("idle", "ended"):
+            observer.require_understood(call, seen)
+            if not deadline.left():
+                raise _unstopped(call)
+            if seen.status.state != "starting" and time.monotonic() >= next_press:
+                if seen.menu is None:
+                    yield from self.refuse_queue(call)
+                had_draft = had_draft or bool((yield from observer.screen(call)).draft)
+                # Those captures took time, and an idle agent must get no Escape.
+                if (yield from observer.observe(call)).status.state in ("working", "needs_input"):
+                    yield from self.press(call, "Escape")
+                    next_press = time.monotonic() + _BETWEEN_ESCAPES
+            yield Sleep(_POLLING)
+        if call.has_acted and not had_draft:
+            yield from self._erase_returned_prompt(call, Deadline(min(RECORDING, deadline.left())))
+        if call.has_acted:
+            observer.source.take(Stopping())
+
+    def steer(self, call: Call, text: str) -> Waiting[None]:
+        return _needs_channel(call, "steer")
+
+    def compact(self, call: Call) -> Waiting[None]:
+        return _needs_channel(call, "compact")
+
+    def clear(self, call: Call) -> Waiting[None]:
+        return _needs_channel(call, "clear")
+
+    def press(self, call: Call, *keys: str) -> Waiting[None]:
+        """Press keys under the call's lock."""
+        lock = call.lock
+        assert lock is not None
+        call.begin_acting()
+        yield from work(lambda: screens.press(call.core, call.pin, lock, *keys))
+
+    def type(self, call: Call, text: str, *, in_pieces: bool = False) -> Waiting[None]:
+        """Type into an empty input under the call's lock, and press Enter."""
+        lock = call.lock
+        assert lock is not None
+        style, seconds = self._kind.input_style, time_to_act(call.deadline.left()).timeout
+        call.begin_acting()
+        doubt = yield from work(
+            lambda: screens.type_text(
+                call.core, call.pin, style, text, seconds, in_pieces=in_pieces, lock=lock
+            )
+        )
+        if doubt is not None:
+            raise doubt
+
+    def screen_comes_to(
+        self, call: Call, is_wanted: Callable[[Screen], object], seconds: float
+    ) -> Waiting[Screen]:
+        """Return the first screen that is wanted, or the last one once `seconds` have passed."""
+        patience = Deadline(seconds)
+        while not is_wanted(screen := (yield from self._observer.screen(call))) and patience.left():
+            yield Sleep(_POLLING)
+        return screen
+
+    def refuse_queue(self, call: Call) -> Waiting[None]:
+        """Raise if somebody has queued a message, which stopping the turn would send."""
+        has_queue = self._kind.has_queue
+        screen = yield from self.screen_comes_to(call, lambda it: not has_queue(it.rows), _LAG)
+        if has_queue(screen.rows):
+            why = f"somebody has queued a message in {call.pin.pane_id}, which would then be sent"
+            if call.has_acted:
+                raise OutcomeUnknown(f"the agent got one Escape and works on, and {why}")
+            raise Refused(f"nothing was pressed: {why}", "not_ready")
+
+    def _key_for(
+        self, call: Call, request: Request, response: Response, since: float
+    ) -> Waiting[str]:
+        """Return the key that answers the request, once its dialog is old enough to hear that."""
+        observer, deadline, has_moved = self._observer, time_to_act(call.deadline.left()), False
+        with observer.watching(call) as changes:
+            while True:
+                try:
+                    seen = yield from changes.next("the dialog", deadline)
+                except WaitTimeout as error:
+                    unclear = f"{call.pin.pane_id} does not clearly show that request"
+                    message = f"nothing was pressed: {unclear}"
+                    raise Refused._showing(message, error.screen, "not_ready") from None
+                if seen.status.state == "working" and seen.judgement.doubt == "unproven":
+                    continue
+                if not seen.shows(request):
+                    raise requests.answered(call.pin)
+                keys = _keys_for(seen, response)
+                if min(observer.shown_for(), time.monotonic() - since) < _DEAF:
+                    continue
+                if keys[0] not in ("Up", "Down"):
+                    return keys[0]
+                if not has_moved:
+                    has_moved = True
+                    yield from self.press(call, *keys)
+
+    def _erase_returned_prompt(self, call: Call, deadline: Deadline) -> Waiting[None]:
+        """Claude Code puts a prompt back in an empty input if the model had not begun to answer."""
+        observer = self._observer
+        while (yield from observer.observe(call)).status.state == "idle" and deadline.left():
+            if (turn := observer.conversation.open) is None or turn.prompt is None:
+                return
+            if draft := squeezed((yield from observer.screen(call)).draft or ""):
+                # A long prompt shows only its end. Anything else is what a person has typed since.
+                prompt = squeezed(turn.prompt)
+                if prompt.endswith(draft) and len(draft) >= min(len(prompt), 20):
+                    # Ctrl-C would do it too, but two of those end the agent.
+                    yield from self.press(call, *["BSpace"] * (len(turn.prompt) + len("  ")))
+                    yield from self.screen_comes_to(call, lambda it: not it.draft, deadline.left())
+                return
+            yield Sleep(_POLLING)
+
+
+def _unstopped(call: Call) -> OutcomeUnknown | WaitTimeout:
+    if call.has_acted:
+        return OutcomeUnknown(f"the agent in {call.pin.pane_id} was told to stop, and works on")
+    return WaitTimeout(call.deadline.missed(f"the agent to stop in {call.pin.pane_id}"))
+
+
+def _needs_channel(call: Call, purpose: str) -> Waiting[None]:
+    yield from call.prove()
+    raise Refused(
+        f"nothing was sent: {purpose} needs a channel, and {call.pin.pane_id} has none; "
+        "Agent.start gives one, and `paneproof doctor` says why it has not",
+        "unsupported",
+    )
+
+
+def _keys_for(seen: Observation, response: Response) -> list[str]:
+    """Return either one key that answers the request on show, or moves that answer nothing."""
+    request, menu, choice = seen.status.request, seen.menu, response.choice
+    assert request is not None
+    requests.check(request, response)
+    if choice is None and not response.allow:
+        return ["Escape"]
+    if request.kind == "permission":
+        if seen.call is None or menu is None:
+            raise Refused(
+                "nothing was pressed: the screen does not prove which call this permission is for; "
+                "deny it, enlarge the pane, or let a person answer",
+                "not_ready",
+            )
+        if (key := menu.key_to_allow_once()) is None:
+            raise InvalidInput("this permission has no choice that allows it only once")
+        return [key]
+    if menu is None or choice is None:
+        raise Refused("nothing was pressed: the screen shows no choices", "not_ready")
+    choices = requests.numbered_choices(menu, request.questions)
+    if request.kind == "question" and not menu.key_to_allow_once():
+        return [str(choices[choice])]
+    if re.search(r"(?i)\balways\b|don.t ask", choice):
+        raise InvalidInput("reply never makes a choice that lasts; use press")
+    # A number confirms a choice in some dialogs, and only marks it in others.
+    steps = choices[choice] - menu.marked
+    return ["Down" if steps > 0 else "Up"] * abs(steps) or ["Enter"]

@@ -1,0 +1,294 @@
+"""All that is known of one agent, and the one place that decides when its turns begin and end.
+
+It is pure: sources give it entries, and its callers give it the time. A turn ends
+
+| When | As |
+|---|---|
+| its work has `Stopped`, and nothing has it `Held` | that entry says |
+| the next turn begins, or another conversation opens | it last stopped, or else cut short |
+| it is from an earlier process, which never ended it | cut short |
+| the agent has been idle for a while without writing its end | cut short |
+| the agent is no more | `ended` |
+
+A turn that is cut short has `failed` if its last word was an error, and is otherwise `interrupted`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import TypeVar
+
+from paneproof._agents import state
+from paneproof._agents.entries import (
+    Asked,
+    Began,
+    Called,
+    Delegated,
+    Delivery,
+    Doing,
+    Ending,
+    Entry,
+    Erred,
+    Held,
+    Opened,
+    Prompted,
+    Redrawing,
+    Released,
+    Said,
+    Settled,
+    Stopped,
+    Stopping,
+    ToolCall,
+    Unreadable,
+    Used,
+    Woke,
+)
+from paneproof._agents.state import Doubt, Evidence, Judgement, Shown
+from paneproof._values.agent import Progress
+
+RECORDING = 5.0
+"""Seconds by which a transcript may lag behind a prompt, or behind the agent's state."""
+_CLOCK_ERROR = 0.02
+"""Seconds by which the kernel's time for a process's start may be off."""
+_MOST_TURNS, _MOST_BYTES = 1000, 32 << 20
+"""How many ended turns are kept, and about how much of their text. The transcript has the rest."""
+_STEP_BYTES = 100
+
+_N = TypeVar("_N", int, float)
+
+
+class TurnSoFar:
+    """What is known of one turn. `key` is the agent's own name for it."""
+
+    def __init__(self, began: Began) -> None:
+        self.key, self.began_at, self.prompt = began.key, began.at, began.prompt
+        self.delivery: Delivery | None = began.delivery
+        self.stop: Stopped | None = None
+        """How the model's work last stopped, unless it has gone on since."""
+        self.end: Ending | None = None
+        self.is_stopping = False
+        self.answer = ""
+        self.error: str | None = None
+        self.calls: dict[str, ToolCall] = {}
+        """The calls that may still be waiting for a permission."""
+        self.asked: dict[str, Asked] = {}
+        self.used = Used()
+        self.steps: list[Progress] = []
+        self.size = 0
+        self._message, self._pieces = "", list[str]()
+        self._running: dict[str, ToolCall] = {}
+
+    def take(self, entry: Entry) -> None:
+        """Add an entry to a turn that has not ended."""
+        match entry:
+            case Prompted(key, text) if key in (None, self.key) and self.prompt is None:
+                self.prompt = text
+            case Said(message, text):
+                if message != self._message:
+                    self._message, self._pieces = message, []
+                self._pieces.append(text)
+                self.error = None
+                if text:
+                    self._add_step(Progress("text", text), len(text))
+            case Called(call):
+                self.calls[call.id] = self._running[call.id] = call
+                self._add_step(Progress("tool", None, call.tool, call.input), len(str(call.input)))
+            case Asked(_, call):
+                self.asked[call.id] = entry
+            case Settled(id, has_ended):
+                self.calls.pop(id, None)
+                self.asked.pop(id, None)
+                if has_ended and (ran := self._running.pop(id, None)):
+                    self._add_step(Progress("tool_done", None, ran.tool, ran.input), 0)
+            case Used() if entry.message is None or entry.message != self.used.message:
+                self.used = _with_more(self.used, entry)
+            case Erred(text):
+                self.error = text
+            case Stopping():
+                self.is_stopping = True
+            case Stopped(key) if key in (None, self.key):
+                self.stop = entry
+
+    def finish(self, stop: Stopped | None) -> None:
+        """End the turn as `stop` says, or as one that was cut short."""
+        if stop is None or stop.how is None:
+            self.end = "failed" if self.error is not None else "done" if stop else "interrupted"
+            self.answer = "".join(self._pieces)
+        elif stop.how == "failed":
+            self.end, self.error = "failed", stop.text
+        else:
+            self.end, self.answer = stop.how, stop.text or ""
+        self.calls, self.asked, self._pieces, self._running = {}, {}, [], {}
+
+    def _add_step(self, step: Progress, size: int) -> None:
+        self.steps.append(step)
+        self.size += size + _STEP_BYTES
+
+
+class Conversation:
+    """One agent's conversation and turns, and what it is doing."""
+
+    def __init__(self) -> None:
+        self.opened: Opened | None = None
+        self.doing = Doing("unrecorded")
+        self.unreadable: Unreadable | None = None
+        self.turns: dict[str, TurnSoFar] = {}
+        """The turns by their keys, from the oldest to the latest."""
+        self.latest: TurnSoFar | None = None
+        self.revision = 0
+        """It rises with each entry that is more than a piece of text."""
+        self._holds: dict[str, float] = {}
+        """Each reason why the agent is at work, and when it lapses."""
+        self._delegated: tuple[ToolCall, ...] = ()
+        self._redrawn_at = self._doubted_since = 0.0
+        self._last = Judgement("starting")
+        self._size = 0
+
+    @property
+    def open(self) -> TurnSoFar | None:
+        """The turn that is under way."""
+        return self.latest if self.latest and self.latest.end is None else None
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether its entries show nothing that would keep the agent from taking a prompt."""
+        return self.doing.activity in ("idle", "quiet") and not (self.open or self._holds)
+
+    def is_held(self, reason: str) -> bool:
+        """Whether the agent is at work for this reason."""
+        return reason in self._holds
+
+    def requests(self) -> list[Asked]:
+        """Return the requests that the channel has told of, from the oldest."""
+        return list(self.open.asked.values()) if self.open else []
+
+    def open_calls(self) -> list[ToolCall]:
+        """Return the calls that a dialog on the screen could be about."""
+        own = self.open.calls.values() if self.open else ()
+        return [it.call for it in self.requests()] or [*own, *self._delegated]
+
+    def take(self, entries: Iterable[Entry], now: float) -> None:
+        """Take in entries that a source has found at once, and end the turn if that is due."""
+        for entry in entries:
+            self.revision += not isinstance(entry, Said)
+            self._take(entry, now)
+        self._holds = {reason: until for reason, until in self._holds.items() if until > now}
+        if (turn := self.open) and now >= self._ends_at(turn):
+            has_gone = self.doing.activity in ("gone", "absent") and turn.stop is None
+            is_own = turn.began_at >= self._started_at()
+            self._finish(turn, Stopped(how="ended") if has_gone and is_own else turn.stop)
+
+    def due_at(self) -> float:
+        """Return when the mere passing of time will next change something."""
+        return min([*self._holds.values(), self._ends_at(self.open) if self.open else math.inf])
+
+    def judge(self, now: float, shown: Shown | None = None) -> Judgement | None:
+        """Return what the agent is doing, or `None` if that takes what is `shown` on its screen."""
+        requests, turn = self.requests(), self.open
+        evidence = Evidence(
+            requests[0].kind if requests and self._has_record() else self.doing.activity,
+            is_understood=self.unreadable is None and self.doing.activity != "unknown",
+            has_had_session=self.opened is not None,
+            was_starting=self._last.state == "starting",
+            has_turn=self.latest is not None,
+            is_turn_open=turn is not None,
+            is_held=bool(self._holds),
+            has_open_calls=bool(self.open_calls()),
+            answerable=next((it.kind for it in requests if not it.is_on_screen), None),
+            is_redrawing=now < self._redrawn_at,
+            shown=shown,
+            doubt=self._last.doubt,
+            doubted_for=now - self._doubted_since,
+        )
+        if (judgement := state.judge(evidence)) is not None:
+            self._note_doubt(judgement.doubt, now)
+            self._last = judgement
+        return judgement
+
+    def _has_record(self) -> bool:
+        return self.doing.activity not in ("gone", "absent", "unrecorded")
+
+    def _note_doubt(self, doubt: Doubt | None, now: float) -> None:
+        if doubt != self._last.doubt:
+            self._doubted_since = now
+
+    def _take(self, entry: Entry, now: float) -> None:
+        turn = self.open
+        match entry:
+            case Opened():
+                if turn and self.opened and entry.session != self.opened.session:
+                    self._finish(turn, turn.stop)
+                self.opened = entry
+            case Doing():
+                self.doing = entry
+            case Unreadable():
+                self.unreadable = entry
+            case Redrawing():
+                self._redrawn_at = now + state.WRITING
+            case Delegated(calls):
+                self._delegated = calls
+            case Held(reason, seconds):
+                self._holds[reason] = now + seconds
+            case Released(reason):
+                self._holds.pop(reason, None)
+            case Began():
+                self._begin(entry)
+            case Woke(key, at, is_subagent) if turn is None:
+                self._begin(Began(key, at, "")).stop = Stopped() if is_subagent else None
+            case Woke(is_subagent=False) if turn:
+                turn.stop = None
+            case _ if turn:
+                turn.take(entry)
+                if turn.stop and turn.stop.is_final:
+                    self._finish(turn, turn.stop)
+
+    def _begin(self, began: Began) -> TurnSoFar:
+        """A transcript that has been moved is read again, so the key may be a known one."""
+        if (last := self.open) and last.key != began.key:
+            self._finish(last, last.stop)
+        turn, known = TurnSoFar(began), self.turns.pop(began.key, None)
+        if known is not None:
+            turn.delivery = known.delivery
+            self._size -= known.size if known.end else 0
+        self.turns[turn.key] = self.latest = turn
+        self.unreadable = None
+        while len(self.turns) > 2 and (len(self.turns) > _MOST_TURNS or self._size > _MOST_BYTES):
+            self._size -= self.turns.pop(next(iter(self.turns))).size
+        return turn
+
+    def _finish(self, turn: TurnSoFar, stop: Stopped | None) -> None:
+        turn.finish(stop)
+        self._size += turn.size
+        self.revision += 1
+
+    def _started_at(self) -> float:
+        return self.opened.started_at - _CLOCK_ERROR if self.opened else 0
+
+    def _ends_at(self, turn: TurnSoFar) -> float:
+        """Return when an open turn ends, unless an entry comes first."""
+        activity, since = self.doing.activity, self.doing.since
+        if activity in ("gone", "absent") or turn.began_at < self._started_at():
+            return 0
+        if turn.stop is not None:
+            return max(self._holds.values(), default=0)
+        # Claude Code writes nothing when it is interrupted before the first token.
+        if activity == "idle" and since >= turn.began_at:
+            return 0 if turn.is_stopping or turn.error is not None else since + RECORDING
+        return math.inf
+
+
+def _sum(before: _N | None, more: _N | None) -> _N | None:
+    if before is None:
+        return more
+    return before if more is None else before + more
+
+
+def _with_more(used: Used, more: Used) -> Used:
+    return Used(
+        more.model or used.model,
+        _sum(used.input_tokens, more.input_tokens),
+        _sum(used.output_tokens, more.output_tokens),
+        _sum(used.cost_usd, more.cost_usd),
+        more.message,
+    )

@@ -1,0 +1,173 @@
+"""A caller's end of a helper's socket."""
+
+from __future__ import annotations
+
+import functools
+import socket
+import typing
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from paneproof import _native
+from paneproof._agents.call import Call, time_to_act
+from paneproof._agents.entries import Opened
+from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import messages
+from paneproof._agents.helper.messages import Acting, Answer, Order, Outdated, Raised, Returned
+from paneproof._backend.waiting import Deadline, Readable, Sleep, Waiting
+from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, WaitTimeout, error_for
+from paneproof._values.proof import Unavailable
+
+_LAST_WORD = 0.8
+"""Seconds by which a helper's answer may come after a call's deadline."""
+_RETRY = 0.005
+"""Seconds between attempts to write to a helper that has no room."""
+_ANSWERS = msgspec.json.Decoder(Answer)
+_PROVEN_AGAIN = "not_live", "identity_changed", "owner_changed"
+
+
+class HelperGone(Exception):
+    """The helper has ended or has lost its socket. `Call.has_acted` says whether it had begun."""
+
+
+class Helper:
+    """The helper that listens in a folder. Each call has a connection of its own."""
+
+    def __init__(self, folder: Path, process: _native.SystemProcess) -> None:
+        self._folder, self.process = folder, process
+        self.opened: Opened | None = None
+        """The conversation that its agent last had."""
+
+    @classmethod
+    def find(cls, folder: Path, is_in_pane: Callable[[int], bool]) -> Helper | None:
+        """Return the helper of this folder, if a process of the agent's pane listens there."""
+        with suppress(OSError), closing(_connect(folder)) as connection:
+            pid = _native.peer_of(connection.fileno())[0]
+            process = _native.SystemProcess.at(pid)
+            return cls(folder, process) if process and is_in_pane(pid) else None
+        return None
+
+    def call(
+        self, call: Call, method: Callable[..., Any], arguments: tuple[object, ...], *, acts: bool
+    ) -> Waiting[Any]:
+        """Have the helper's session carry out `method`, and keep the deadline whatever it does."""
+        seconds = call.deadline.left()
+        patience = Deadline(max(seconds, time_to_act(0).timeout if acts else 0) + _LAST_WORD)
+        try:
+            order = Order(
+                messages.VERSION,
+                method.__name__,
+                msgspec.Raw(msgspec.json.encode(arguments)),
+                seconds if seconds < 1e8 else None,
+                str(call.pin),
+                call.core.settings,
+            )
+            line = msgspec.json.encode(order) + b"\n"
+        except UnicodeEncodeError:
+            raise InvalidInput(
+                "the text has half of a surrogate pair, which is no character"
+            ) from None
+        if len(line) > messages.LONGEST:
+            raise InvalidInput(f"the text is past the limit of {messages.LONGEST} bytes")
+        try:
+            answer = yield from self._exchange(call, line, patience, _ANSWERS.decode)
+        except msgspec.ValidationError:
+            # The helper of 0.4 has other messages, of which this one tells its conversation.
+            old = b'{"type": "GetSummary"}\n'
+            summary = yield from self._exchange(call, old, patience, msgspec.json.decode)
+            answer = Outdated(summary and summary.get("session"))
+        match answer:
+            case Returned(value, opened):
+                self.opened = opened or self.opened
+                return _result_of(method).decode(value)
+            case Raised(code, message, screen, outage):
+                if code in _PROVEN_AGAIN:
+                    # Only a proof that is made here can have the pane.
+                    yield from call.prove()
+                raise error_for(code, message, Unavailable(*outage) if outage else None, screen)
+            case Outdated(session):
+                raise Refused(
+                    f"nothing was done: another release of paneproof started the agent in "
+                    f"{call.pin.pane_id}; kill it, and start it again with resume={session!r}",
+                    "unsupported",
+                )
+        if call.has_acted:
+            raise OutcomeUnknown(
+                f"the helper in {call.pin.pane_id} has begun the {method.__name__}, and has not "
+                "said in time how it went; it may yet happen"
+            )
+        silent = f"the helper in {call.pin.pane_id} to answer, so nothing was sent"
+        raise WaitTimeout(call.deadline.missed(silent))
+
+    def _exchange(
+        self, call: Call, line: bytes, patience: Deadline, decode: Callable[[bytearray], Any]
+    ) -> Waiting[Any]:
+        """Send a line, and return the last answer, or `None` if none comes in time."""
+        try:
+            if (connection := (yield from self._send(line, patience))) is None:
+                return None
+        except OSError:
+            raise HelperGone from None
+        with closing(connection):
+            unread, is_late = bytearray(), False
+            while True:
+                if not is_late and not (yield Readable(patience.left(), connection.fileno())):
+                    # From here on the helper cannot say that it acts, and so it does not.
+                    is_late = True
+                    with suppress(OSError):
+                        connection.shutdown(socket.SHUT_RDWR)
+                try:
+                    unread += (data := connection.recv(1 << 16))
+                except OSError:
+                    data = b""
+                if not data and is_late:
+                    return None
+                if not data or len(unread) > 4 * messages.LONGEST:
+                    raise HelperGone
+                *lines, unread = unread.split(b"\n") if b"\n" in data else [unread]
+                for answer in map(decode, lines):
+                    if not isinstance(answer, Acting):
+                        return answer
+                    call.has_acted = True
+
+    def _send(self, line: bytes, patience: Deadline) -> Waiting[socket.socket | None]:
+        """Return a connection that has sent `line`, or `None` if the helper has no room in time."""
+        connection, rest = None, memoryview(line)
+        try:
+            while rest and patience.left():
+                try:
+                    connection = connection or self._connect()
+                    rest = rest[connection.send(rest) :]
+                except BlockingIOError:
+                    yield Sleep(_RETRY)
+        finally:
+            if rest and connection:
+                connection.close()
+        return None if rest else connection
+
+    def _connect(self) -> socket.socket:
+        connection = _connect(self._folder)
+        if _native.peer_of(connection.fileno())[0] != self.process.pid or not self.process.runs():
+            connection.close()
+            raise HelperGone
+        return connection
+
+
+def _connect(folder: Path) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.setblocking(False)
+        connection.connect(f"{folder}/{folders.SOCKET}")
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+@functools.cache
+def _result_of(method: Callable[..., Any]) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(typing.get_args(typing.get_type_hints(method)["return"])[-1])

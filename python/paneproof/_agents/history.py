@@ -1,0 +1,167 @@
+"""Finding an agent's turns by their ids: in memory, or through the journal in the transcript."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from paneproof._agents.call import Call
+from paneproof._agents.conversation import Conversation, TurnSoFar
+from paneproof._agents.entries import Delivery, Opened
+from paneproof._agents.journal import IdJournal, digest, escaped, unescaped
+from paneproof._agents.kind import Kind
+from paneproof._agents.sources.transcript import Replay, Transcript
+from paneproof._backend.waiting import Waiting, work
+from paneproof._values.errors import StoreError
+
+_CONVERSATIONS = "@paneproof.conversations"
+"""This tag lists the conversations of one occupant, so that an id outlasts `/clear`."""
+_OWN_ID = "turn~"
+_ID_OF_0_3 = "@paneproof.turn-"
+
+
+def new_id() -> str:
+    """Return an id for a prompt that its caller has given none."""
+    return _OWN_ID + os.urandom(8).hex()
+
+
+def id_of(turn: TurnSoFar) -> str:
+    """Return the id that a turn's caller gave it, or else the agent's own key."""
+    return unescaped(turn.delivery.id) if turn.delivery else turn.key
+
+
+class History:
+    """The prompts that one occupant has been given. It needs a conversation that has opened."""
+
+    def __init__(self, kind: Kind, conversation: Conversation) -> None:
+        self._kind, self._conversation = kind, conversation
+        self._tags: dict[str, list[str]] = {}
+        self._tags_as_of: object = None
+
+    @property
+    def _opened(self) -> Opened:
+        assert self._conversation.opened is not None
+        return self._conversation.opened
+
+    @property
+    def journal(self) -> IdJournal:
+        """The journal in the agent's directory."""
+        return IdJournal(Path(self._opened.home), self._kind.find_transcript)
+
+    def in_memory(self, id: str) -> TurnSoFar | None:
+        """Return the turn with this id or key, if the conversation still holds it."""
+        turns, wanted = self._conversation.turns, escaped(id)
+        own = (it for it in reversed([*turns.values()]) if it.delivery and it.delivery.id == wanted)
+        return next(own, None) or turns.get(id)
+
+    def delivery_of(self, call: Call, id: str) -> Waiting[Delivery | None]:
+        """Return the last word on this id, in any conversation that the occupant has had."""
+        journal = self.journal
+        if found := journal.find(self._opened.session, id):
+            return found
+        tags = yield from self._read_tags(call)
+        for session in reversed(tags.get(_CONVERSATIONS, [])):
+            if found := journal.find(session, id):
+                return found
+        old = tags.get(_ID_OF_0_3 + digest(repr(id)))
+        return Delivery(escaped(id), old[0], old[1], int(old[2])) if old else None
+
+    def begin(self, call: Call, id: str, text: str) -> Waiting[Delivery]:
+        """Write down that a prompt is about to be given."""
+        session = self._opened.session
+        known = (yield from self._read_tags(call)).get(_CONVERSATIONS, [])
+        if session not in known:
+            value = ":".join(["1", _occupant(call), *known[-99:], session])
+            words = ["set-option", "-p", _CONVERSATIONS, value]
+            yield from work(lambda: call.core.command(call.pin, words, witnesses=()))
+            self._tags[_CONVERSATIONS] = [*known, session]
+        try:
+            offset = os.stat(self._transcript_of(session) or "").st_size
+        except OSError:
+            offset = 0
+        delivery = Delivery(escaped(id), digest(text), session, offset)
+        try:
+            self.journal.write(delivery)
+        except StoreError:
+            # A caller who gave no id has not asked that the prompt be remembered.
+            if not id.startswith(_OWN_ID):
+                raise
+        return delivery
+
+    def turn_of(self, delivery: Delivery) -> Waiting[TurnSoFar | None]:
+        """Return the turn of a prompt, or `None` if nothing shows it yet."""
+        known = self.in_memory(unescaped(delivery.id))
+        if known and known.delivery:
+            return known
+        if (turn := (yield from work(lambda: self._search(delivery), "transcripts"))) is None:
+            return None
+        live = [it for it in [*self._conversation.turns.values()] if it.key == turn.key]
+        # The conversation may be about to read the same lines.
+        if not live and turn.end is None and delivery.session == self._opened.session:
+            return None
+        turn = live[0] if live else _ended(turn)
+        turn.delivery = turn.delivery or delivery
+        return turn
+
+    def from_transcript(self, key: str | None) -> Waiting[TurnSoFar | None]:
+        """Return the turn with this key, or the last, which the conversation does not hold."""
+
+        def search() -> TurnSoFar | None:
+            if (path := self._transcript_of(self._opened.session)) is None:
+                return None
+            starts = Transcript(self._kind, path).turns_backwards()
+            at = next((at for at, found in starts if key in (None, found)), None)
+            turns = () if at is None else Replay(self._kind, path, self._opened, at).turns()
+            return next(map(_ended, turns), None)
+
+        return work(search, "transcripts")
+
+    def name(self, turn: TurnSoFar) -> Waiting[TurnSoFar]:
+        """Give a turn the id of the last prompt, if it is that prompt's."""
+        last = None if turn.delivery else self.journal.last(self._opened.session)
+        if last and last.text == digest(turn.prompt or ""):
+            found = yield from self.turn_of(last)
+            turn.delivery = last if found and found.key == turn.key else turn.delivery
+        return turn
+
+    def _search(self, delivery: Delivery) -> TurnSoFar | None:
+        if (path := self._transcript_of(delivery.session)) is None:
+            return None
+        turns = Replay(self._kind, path, self._opened, delivery.offset).turns()
+        return next((it for it in turns if digest(it.prompt or "") == delivery.text), None)
+
+    def _transcript_of(self, session: str) -> Path | None:
+        opened = self._opened
+        if session == opened.session and opened.transcript and os.path.exists(opened.transcript):
+            return Path(opened.transcript)
+        return self._kind.find_transcript(Path(opened.home), session)
+
+    def _read_tags(self, call: Call) -> Waiting[dict[str, list[str]]]:
+        """Return the words of each of this occupant's tags about ids.
+
+        A conversation is tagged before its journal is made, so no new journal means no new tag.
+        """
+        if (as_of := self.journal.stamp()) == self._tags_as_of:
+            return self._tags
+        words = ["show-options", "-p"]
+        shown = yield from call.ask_tmux(lambda: call.core.command(call.pin, words, witnesses=()))
+        tags = {}
+        for name, _, value in (line.partition(" ") for line in shown.splitlines()):
+            if name == _CONVERSATIONS or name.startswith(_ID_OF_0_3):
+                version, occupant, *rest = [*value.strip("\"'").split(":"), ""]
+                if version != "1":
+                    raise StoreError(f"{call.pin.pane_id} has tags of a newer paneproof; upgrade")
+                tags[name] = rest[:-1] if occupant == _occupant(call) else []
+        self._tags, self._tags_as_of = tags, as_of
+        return tags
+
+
+def _occupant(call: Call) -> str:
+    return digest(f"{call.pin.pane_id} {call.pin.pid}")[:12]
+
+
+def _ended(turn: TurnSoFar) -> TurnSoFar:
+    """Cut short a turn of the past whose end was never written."""
+    if turn.end is None:
+        turn.finish(turn.stop)
+    return turn

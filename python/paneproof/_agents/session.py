@@ -1,0 +1,345 @@
+"""Each thing that a caller can do with an agent, written once for both ways to act on it."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+import attrs
+from msgspec.structs import replace
+
+from paneproof._agents.call import Call, time_to_act
+from paneproof._agents.controls.control import Control
+from paneproof._agents.conversation import RECORDING, TurnSoFar
+from paneproof._agents.entries import Delivery
+from paneproof._agents.history import History, id_of
+from paneproof._agents.journal import digest
+from paneproof._agents.observer import Observation, Observer
+from paneproof._agents.requests import Response
+from paneproof._backend.waiting import Deadline, Waiting, work
+from paneproof._native import SystemProcess
+from paneproof._values.agent import AgentStatus, Progress, Request, Turn, Usage
+from paneproof._values.errors import (
+    InvalidInput,
+    NotLive,
+    OutcomeUnknown,
+    Refused,
+    StoreError,
+    WaitTimeout,
+)
+
+NOTHING_SENT = "an idle agent, so nothing was sent,"
+_GRACE = 2.0
+"""Seconds that the commands of an interrupted turn have to end, before they are killed."""
+_CLOCK_ERROR = 0.02
+_LEAVING = 1.0
+"""Seconds that an agent may take to end, once a dialog has told it to."""
+
+
+@attrs.frozen
+class News:
+    """The steps of a turn that a caller has not had, and the turn if it has ended or needs input.
+
+    Sources divide a turn into different steps, so `counted_by` says whose these are.
+    """
+
+    id: str
+    steps: list[Progress]
+    counted_by: str | None
+    turn: Turn | None
+
+
+class Session:
+    """One agent. Each method is a call that ends by its deadline, and may be cancelled."""
+
+    def __init__(self, observer: Observer, control: Control) -> None:
+        self._observer, self._control = observer, control
+        self._conversation = observer.conversation
+        self._history = History(observer.kind, observer.conversation)
+        self._name = os.urandom(4).hex()
+
+    def status(self, call: Call) -> Waiting[AgentStatus]:
+        """Return what the agent is doing."""
+        return (yield from self._observer.observe(call)).status
+
+    def next_status(self, call: Call, last: AgentStatus | None) -> Waiting[AgentStatus]:
+        """Wait until the agent's status is other than `last`."""
+        return self._observer.until(
+            call, lambda it: it.status if it.status != last else None, "a change", call.deadline
+        )
+
+    def begin(self, call: Call, text: str, id: str) -> Waiting[None]:
+        """Give a prompt once the agent is idle, unless the prompt with this id has been given."""
+        observer, text = self._observer, self._control.normalized(_cleaned(text))
+        with observer.watching(call) as changes:
+            while True:
+                seen = yield from changes.next(NOTHING_SENT, call.deadline)
+                if (yield from self._was_given(call, text, id)):
+                    return
+                if not self._is_idle(call, seen):
+                    continue
+                revision = self._conversation.revision
+                with (yield from call.locked()):
+                    # Another caller may have gone first.
+                    yield from observer.source.read(call)
+                    if self._conversation.revision != revision:
+                        seen = yield from observer.judge(call)
+                    was_settled = yield from self._settle_last_prompt(call)
+                    if (yield from self._was_given(call, text, id)):
+                        return
+                    is_free = was_settled and self._is_idle(call, seen)
+                    if is_free and (yield from self._give(call, text, id)):
+                        return
+                changes.hurry()
+
+    def follow(
+        self, call: Call, id: str | None, heard: int | None, counted_by: str | None
+    ) -> Waiting[News]:
+        """Wait until a turn has ended or needs a person, or has more steps than were `heard`.
+
+        With no `id` it is the latest turn. Steps are wanted only if `heard` is given.
+        """
+        if (found := (yield from self._find(call, id))) is None:
+            return News(id or "", [], self._name, Turn(id or "", "ended"))
+        if heard and counted_by != self._name:
+            heard = None
+
+        def current() -> TurnSoFar:
+            return self._conversation.turns.get(found.key, found)
+
+        def steps() -> list[Progress]:
+            return [] if heard is None else current().steps[heard:]
+
+        id, goal = id or id_of(found), "the end of the turn, which goes on,"
+        with self._observer.watching(call, wants_text=heard is not None) as changes:
+            while True:
+                seen = yield from changes.next_unless(lambda: current().end, goal, call.deadline)
+                if seen is not None and not current().end:
+                    self._observer.require_understood(call, seen)
+                turn = _as_turn(id, current(), seen and seen.status.request)
+                if turn or steps():
+                    return News(id, steps(), self._name if heard is not None else counted_by, turn)
+
+    def reply(self, call: Call, request: Request, response: Response) -> Waiting[str | None]:
+        """Answer this very request. Returns the id of the turn that asked, if one did."""
+        yield from self._observer.source.read(call)
+        turn = self._conversation.open
+        if turn is None and request.kind != "dialog":
+            turn = self._conversation.latest
+        yield from self._control.answer(call, request, response)
+        if turn is not None:
+            return id_of((yield from self._history.name(turn)))
+        with suppress(WaitTimeout):
+            yield from self._observer.until(
+                call, lambda it: it.status.state == "ended" or None, "its end", Deadline(_LEAVING)
+            )
+        return None
+
+    def interrupt(self, call: Call) -> Waiting[str | None]:
+        """Stop the agent's work and its commands. Returns the turn's id, if there was one."""
+        with (yield from call.locked()):
+            seen = yield from self._observer.observe(call)
+            self._observer.require_understood(call, seen)
+            if seen.status.state in ("idle", "ended"):
+                return None
+            yield from self._control.stop(call)
+        if not call.has_acted or (turn := self._conversation.latest) is None:
+            return None
+        yield from self._end_commands(call, turn.began_at)
+        return id_of((yield from self._history.name(turn)))
+
+    def steer(self, call: Call, text: str) -> Waiting[None]:
+        """Add to the turn that is under way."""
+        text = _cleaned(text)
+        self._observer.require_running(call, (yield from self._observer.observe(call)))
+        yield from self._control.steer(call, text)
+
+    def compact(self, call: Call) -> Waiting[None]:
+        """Have an idle agent summarise its conversation, and wait until it has."""
+        with (yield from call.locked()):
+            self._observer.require_running(call, (yield from self._observer.observe(call)))
+            yield from self._control.compact(call)
+
+    def clear(self, call: Call) -> Waiting[None]:
+        """Have an idle agent start a new conversation, and wait until it has."""
+        with (yield from call.locked()):
+            self._observer.require_running(
+                call, before := (yield from self._observer.observe(call))
+            )
+            yield from self._control.clear(call)
+            try:
+                yield from self._observer.until(
+                    call,
+                    lambda it: it.status.session_id != before.status.session_id or None,
+                    "a new conversation",
+                    time_to_act(call.deadline.left()),
+                )
+            except WaitTimeout:
+                unseen = f"{call.pin.pane_id} was told to clear, and has not yet"
+                raise OutcomeUnknown(unseen) from None
+
+    def _is_idle(self, call: Call, seen: Observation) -> bool:
+        """Return true if the agent is idle, and false if it is busy. Raises at a dialog."""
+        self._observer.require_running(call, seen)
+        if (request := seen.status.request) is not None:
+            about = f" about {request.tool}" if request.tool else ""
+            shown = f"the agent in {call.pin.pane_id} shows a {request.kind}{about}"
+            raise Refused(f"nothing was typed: {shown}", "not_ready")
+        return seen.status.state == "idle"
+
+    def _was_given(self, call: Call, text: str, id: str) -> Waiting[bool]:
+        if self._conversation.opened is None:
+            return False
+        turn = self._history.in_memory(id)
+        delivery = (turn and turn.delivery) or (yield from self._history.delivery_of(call, id))
+        if delivery and not turn and delivery.stage == "begun":
+            # Its caller is still typing, or has died. Only the agent's record can tell.
+            turn = yield from self._history.turn_of(delivery)
+        if not (turn or (delivery and delivery.stage == "taken")):
+            return False
+        if delivery is None or delivery.text != digest(text):
+            raise InvalidInput(f"the id {id!r} was used for another text")
+        return True
+
+    def _settle_last_prompt(self, call: Call) -> Waiting[bool]:
+        """Find out what became of a prompt whose caller died. Returns true if there was none.
+
+        If it was never given, its id is freed, so that no later prompt is taken for it.
+        """
+        assert self._conversation.opened is not None
+        journal, session = self._history.journal, self._conversation.opened.session
+        if (last := journal.last(session)) is None or last.stage != "begun":
+            return True
+        # Its Enter may have come well after it was written down, so an old one gets no such time.
+        is_recent = time.time() < journal.written_at(session) + 2 * RECORDING
+        lag = Deadline(RECORDING if is_recent else 0)
+        turn = yield from self._await_turn(call, last, min(lag.left(), call.deadline.left()))
+        if turn or not lag.left():
+            journal.write(replace(last, stage="taken" if turn else "unsent"))
+        return False
+
+    def _give(self, call: Call, text: str, id: str) -> Waiting[bool]:
+        """Give a prompt between two words in the journal. Returns false if the agent was busy."""
+        delivery, journal = (yield from self._history.begin(call, id, text)), self._history.journal
+        stage, patience = "begun", time_to_act(call.deadline.left())
+        try:
+            try:
+                stage = (
+                    "taken" if (yield from self._control.give(call, text, delivery)) else "unsent"
+                )
+            except OutcomeUnknown:
+                if not (
+                    yield from self._await_turn(call, delivery, min(RECORDING, patience.left()))
+                ):
+                    raise
+                stage = "taken"
+            except Exception:
+                stage = "unsent"
+                raise
+        finally:
+            if stage != "begun" or not call.has_acted:
+                # The prompt's fate is known, so a journal that cannot say so must not hide it.
+                with suppress(StoreError):
+                    journal.write(
+                        replace(delivery, stage="taken" if stage == "taken" else "unsent")
+                    )
+        # Until its turn shows, the next caller could take the agent for idle.
+        if stage == "taken":
+            yield from self._await_turn(call, delivery, patience.left())
+        return stage == "taken"
+
+    def _await_turn(
+        self, call: Call, delivery: Delivery, seconds: float
+    ) -> Waiting[TurnSoFar | None]:
+        """Return a prompt's turn, if that shows within `seconds` and while the agent lives."""
+        deadline = Deadline(seconds)
+        with self._observer.watching(call) as changes, suppress(WaitTimeout):
+            while True:
+                yield from changes.next_unless(lambda: True, "the prompt", deadline)
+                if (turn := (yield from self._history.turn_of(delivery))) or self._has_ended():
+                    return turn
+        return None
+
+    def _find(self, call: Call, id: str | None) -> Waiting[TurnSoFar | None]:
+        """Return the turn with this id, or the latest. `None` if the agent has ended without it."""
+        history, conversation, turn = self._history, self._conversation, None
+        if id is not None and (turn := history.in_memory(id)):
+            return turn
+
+        def has_caught_up(seen: Observation) -> bool | None:
+            """A transcript lags, and the turn before must not be taken for the one under way."""
+            return bool(id or conversation.open or seen.status.state != "working") or None
+
+        patience = Deadline(min(RECORDING, call.deadline.left()))
+        try:
+            yield from self._observer.until(call, has_caught_up, "the turn", patience)
+        except WaitTimeout:
+            if not call.deadline.left():
+                raise
+        if conversation.opened and id is None:
+            turn = conversation.latest or (yield from history.from_transcript(None))
+            turn = turn and (yield from history.name(turn))
+        elif conversation.opened and id is not None:
+            try:
+                turn = yield from self._find_by_id(call, id)
+            except NotLive:
+                return None
+        if turn is None and not self._has_ended():
+            raise InvalidInput(f"{call.pin.pane_id} has had no turn{f' {id!r}' if id else ''}")
+        return turn
+
+    def _find_by_id(self, call: Call, id: str) -> Waiting[TurnSoFar | None]:
+        if (delivery := (yield from self._history.delivery_of(call, id))) is None:
+            return self._history.in_memory(id) or (yield from self._history.from_transcript(id))
+        lag = RECORDING if delivery.stage == "taken" else 0
+        turn = yield from self._await_turn(call, delivery, min(lag, call.deadline.left()))
+        if turn is None and lag and not self._has_ended():
+            if not call.deadline.left():
+                raise WaitTimeout(call.deadline.missed(f"the turn in {call.pin.pane_id}"))
+            raise OutcomeUnknown(f"{call.pin.pane_id} took the prompt, but its record lacks it")
+        return turn
+
+    def _has_ended(self) -> bool:
+        activity = self._conversation.doing.activity
+        return activity == "gone" or (
+            activity == "absent" and self._conversation.opened is not None
+        )
+
+    def _end_commands(self, call: Call, since: float) -> Waiting[None]:
+        """End the commands of an interrupted turn, for an agent that leaves them running."""
+        variable, agent = self._observer.kind.command_variable, self._observer.source.process
+        if variable is None or agent is None or not agent.runs():
+            return
+
+        def is_command(process: SystemProcess) -> bool:
+            is_marked = process.variable(variable) not in (None, agent.variable(variable))
+            return is_marked and process.started_at() >= since - _CLOCK_ERROR
+
+        def end() -> object:
+            members = (SystemProcess.at(it.pid) for it in call.core.processes(call.pin))
+            commands = [it.pid for it in members if it and is_command(it)]
+            return commands and call.core.end_commands(call.pin, commands, _GRACE)
+
+        if survivors := (yield from work(end)):
+            raise OutcomeUnknown(f"the turn has stopped, but its command still runs as {survivors}")
+
+
+def _cleaned(text: str) -> str:
+    """Return a prompt without what an editor adds to a file."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
+    if not text:
+        raise InvalidInput("the prompt is empty")
+    return text
+
+
+def _as_turn(id: str, turn: TurnSoFar, request: Request | None) -> Turn | None:
+    """Return what a caller sees of a turn, or `None` while it is at work."""
+    if not (turn.end or request):
+        return None
+    used = turn.used
+    usage = Usage(used.model, used.input_tokens, used.output_tokens, used.cost_usd)
+    if turn.end is None:
+        return Turn(id, "needs_input", request=request, usage=usage)
+    answer = turn.answer if turn.end == "done" else None
+    return Turn(id, turn.end, answer, turn.error if turn.end == "failed" else None, usage=usage)

@@ -1,0 +1,132 @@
+"""The files that an agent keeps of itself, as a source. This runs in the caller."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from paneproof._agents.call import Call
+from paneproof._agents.entries import Delegated, Doing, Entry, Held, Opened, Released
+from paneproof._agents.finding import Finding, find_agent
+from paneproof._agents.helper import folder as folders
+from paneproof._agents.kind import Kind, Record
+from paneproof._agents.sources.source import Sleeper, Source
+from paneproof._agents.sources.transcript import Replay, Transcript
+from paneproof._backend.waiting import Sleep, Waiting, file_watch
+from paneproof._native import FileWatch
+from paneproof._values.errors import NotLive
+
+_SUBAGENTS = "subagents"
+
+
+class RecordSource(Source):
+    """Finds the agent's process and its files, and reads no part of a transcript twice."""
+
+    def __init__(self, kind: Kind, found: Finding) -> None:
+        super().__init__()
+        self._kind, self.found, self.process = kind, found, found.process
+        self._reading = threading.Lock()
+        self._record: Record | None = None
+        self._transcript: Transcript | None = None
+        self._subagents: dict[Path, Replay] = {}
+
+    def moment(self) -> object:
+        return super().moment(), self._transcript and self._transcript.offset
+
+    def read(self, call: Call) -> Waiting[None]:
+        return call.ask_tmux(lambda: self._read(call))
+
+    @contextmanager
+    def sleeper(self, *, wants_text: bool) -> Iterator[Sleeper]:
+        with file_watch() as watch:
+            yield _Sleeper(self, watch)
+
+    def files(self) -> list[Path]:
+        """Return the files whose changes matter. There are none until there is a transcript."""
+        if self._record is None or self._transcript is None:
+            return []
+        busy = (path for path, it in self._subagents.items() if it.conversation.open)
+        return [*self._record.files, self._transcript.path, *busy]
+
+    def _read(self, call: Call) -> None:
+        with self._reading:
+            # The process comes first, so that the transcript has all that it wrote before its end.
+            doing, record = self._find_record(call)
+            opened = self._opened(record)
+            entries: list[Entry] = []
+            if opened and opened.session:
+                entries += self._switch_to(opened)
+            entries += self._transcript.read() if self._transcript else []
+            self._record = record
+            self.take(*self._read_subagents(doing, opened), *entries, doing)
+
+    def _find_record(self, call: Call) -> tuple[Doing, Record | None]:
+        if self.process and self.process.runs():
+            record = self._kind.find_record(self.process, self._record)
+        else:
+            try:
+                self.found = find_agent(call.core, call.pin)
+            except NotLive:
+                return Doing("gone"), None
+            self.process, record = self.found.process, self.found.record
+            if self.found.kind is not self._kind:
+                self.process = None
+                return Doing("absent"), None
+        if record is None:
+            return Doing("unrecorded"), None
+        folder, doing = self.found.channel_folder, record.doing
+        if doing.activity == "idle" and folder and folders.is_helper_coming(folder, doing.since):
+            return Doing("connecting"), record
+        return doing, record
+
+    def _opened(self, record: Record | None) -> Opened | None:
+        """Return the conversation on show. It stays known after the agent has ended."""
+        if record and self.process:
+            return replace(record.opened, started_at=self.process.started_at())
+        last = self.conversation.opened
+        if last and not (last.transcript and Path(last.transcript).exists()):
+            path = self._kind.find_transcript(Path(last.home), last.session)
+            return replace(last, transcript=path and str(path))
+        return last
+
+    def _switch_to(self, opened: Opened) -> list[Entry]:
+        """Follow the transcript of `opened`, after reading the last one to its end."""
+        old, last = self._transcript, self.conversation.opened
+        if opened.transcript is None and last and last.session == opened.session:
+            opened = replace(opened, transcript=last.transcript)
+        if (old and str(old.path)) == opened.transcript:
+            return [opened]
+        path = opened.transcript
+        self._transcript = Transcript(self._kind, Path(path)) if path else None
+        return [*(old.read() if old else []), opened]
+
+    def _read_subagents(self, doing: Doing, opened: Opened | None) -> list[Entry]:
+        """Return what subagents are doing, where the agent's own activity does not cover them."""
+        is_needed = doing.activity in ("unsaid", "permission", "question", "dialog")
+        if not (is_needed and self.process and self._transcript and opened):
+            return [Delegated(()), Released(_SUBAGENTS)]
+        known, paths = self._subagents, self._kind.subagents(self.process, self._transcript.path)
+        self._subagents = {it: known.get(it) or Replay(self._kind, it, opened) for it in paths}
+        turns = [turn for it in self._subagents.values() if (turn := it.read().open)]
+        is_held = turns and doing.activity == "unsaid"
+        calls = tuple(call for turn in turns for call in turn.calls.values())
+        return [Delegated(calls), Held(_SUBAGENTS) if is_held else Released(_SUBAGENTS)]
+
+
+class _Sleeper:
+    def __init__(self, source: RecordSource, watch: FileWatch) -> None:
+        self._source, self._watch, self._armed = source, watch, list[Path]()
+
+    def arm(self) -> None:
+        self._armed = self._source.files()
+        self._watch.arm(self._armed, self._source.found.terminal)
+
+    def hears_all(self) -> bool:
+        return bool(self._armed) and self._armed == self._source.files()
+
+    def sleep(self, seconds: float) -> Waiting[None]:
+        yield Sleep(seconds, self._watch)

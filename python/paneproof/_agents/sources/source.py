@@ -1,0 +1,56 @@
+"""What an observer needs of the source of a conversation's entries."""
+
+from __future__ import annotations
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from paneproof._agents.call import Call
+from paneproof._agents.conversation import Conversation
+from paneproof._agents.entries import Entry
+from paneproof._backend.waiting import Waiting
+from paneproof._native import SystemProcess
+
+
+class Sleeper(Protocol):
+    """Lets one call sleep until its source may have more."""
+
+    def arm(self) -> None:
+        """Call this before each reading of the source."""
+
+    def hears_all(self) -> bool:
+        """Whether every entry since `arm` will end the sleep. If not, the caller must poll."""
+
+    def sleep(self, seconds: float) -> Waiting[None]:
+        """Sleep for up to `seconds`."""
+
+
+class Source(ABC):
+    """Feeds one conversation."""
+
+    def __init__(self) -> None:
+        self.conversation = Conversation()
+        self.lock = threading.RLock()
+        """Threads hold this to change or judge the conversation, and never while they wait."""
+        self.process: SystemProcess | None = None
+        """The agent's own process, or one with its directory and variables."""
+
+    def take(self, *entries: Entry) -> None:
+        """Give entries to the conversation. With none, only let time pass for it."""
+        with self.lock:
+            self.conversation.take(entries, time.time())
+
+    def moment(self) -> object:
+        """Return something that differs between two requests which no call tells apart."""
+        return self.conversation.doing.since
+
+    @abstractmethod
+    def read(self, call: Call) -> Waiting[None]:
+        """Bring the conversation up to date."""
+
+    @abstractmethod
+    def sleeper(self, *, wants_text: bool) -> AbstractContextManager[Sleeper]:
+        """Return a sleeper. It need not wake for pieces of text unless those are wanted."""

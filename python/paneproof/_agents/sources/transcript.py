@@ -1,0 +1,101 @@
+"""Reading an agent's transcript, a file of JSON lines, as entries."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from paneproof._agents.conversation import Conversation, TurnSoFar
+from paneproof._agents.entries import Began, Entry, Opened, Unreadable, Woke, mended
+from paneproof._agents.kind import Kind
+
+_BLOCK = 1 << 16
+_LONGEST_LINE = 64 << 20
+
+
+class Transcript:
+    """Reads on from where the last read ended. It starts at `offset`, or at the latest turn."""
+
+    def __init__(self, kind: Kind, path: Path, offset: int | None = None) -> None:
+        self._kind, self.path, self._start = kind, path, offset
+        self._file: tuple[int, int] | None = None
+        self.offset = 0
+        """Where the last whole line that was read ends."""
+
+    def read(self) -> list[Entry]:
+        """Return the entries that have been written since the last read."""
+        return [entry for entries in self.lines() for entry in entries]
+
+    def lines(self) -> Iterator[list[Entry]]:
+        """Yield the entries of each new line. A file that has been replaced is read anew."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            facts = os.fstat(file.fileno())
+            if self._file != (facts.st_dev, facts.st_ino) or facts.st_size < self.offset:
+                self._file, starts = (facts.st_dev, facts.st_ino), self.turns_backwards()
+                self.offset = next(starts, (0, ""))[0] if self._start is None else self._start
+            file.seek(self.offset)
+            while (line := file.readline(_LONGEST_LINE)).endswith(b"\n") or (
+                len(line) == _LONGEST_LINE
+            ):
+                self.offset += len(line)
+                yield self._entries(line)
+
+    def turns_backwards(self) -> Iterator[tuple[int, str]]:
+        """Yield where each turn starts and its key, from the last to the first."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            end, sign = file.seek(0, os.SEEK_END), self._kind.signs[0]
+            size, is_last = _BLOCK, True
+            while end:
+                start = file.seek(max(0, end - size))
+                block = file.read(end - start)
+                skipped = block.find(b"\n", 0, -1) + 1 if start else 0
+                if start and not skipped and size < _LONGEST_LINE:
+                    size *= 2
+                    continue
+                at = block.rfind(b"\n") + 1 if is_last else len(block)
+                while (found := block.rfind(sign, skipped, at)) >= 0:
+                    line_end, at = block.find(b"\n", found), block.rfind(b"\n", 0, found) + 1
+                    for entry in self._entries(block[at:line_end]):
+                        if isinstance(entry, Began | Woke):
+                            yield start + at, entry.key
+                end, is_last = start + skipped, False
+
+    def _entries(self, line: bytes) -> list[Entry]:
+        if any(sign in line for sign in self._kind.signs):
+            try:
+                return self._kind.decode(mended(line))
+            except (msgspec.ValidationError, RecursionError):
+                return [Unreadable()]
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                pass  # A line that a crash cut short, or a piece of one that is past the limit.
+        return []
+
+
+class Replay:
+    """A conversation of its own, made from one transcript: a subagent's, or an earlier part."""
+
+    def __init__(self, kind: Kind, path: Path, opened: Opened, offset: int | None = None) -> None:
+        self._transcript, self.conversation = Transcript(kind, path, offset), Conversation()
+        self._opened = opened
+
+    def read(self) -> Conversation:
+        """Take in all that has been written."""
+        self.conversation.take([self._opened, *self._transcript.read()], time.time())
+        return self.conversation
+
+    def turns(self) -> Iterator[TurnSoFar]:
+        """Yield each turn once it has ended, and then the one that has not."""
+        last = None
+        for entries in self._transcript.lines():
+            before = self.conversation.latest
+            self.conversation.take(entries, time.time())
+            for turn in before, self.conversation.latest:
+                if turn and turn.end and turn is not last:
+                    yield (last := turn)
+        if turn := self.read().latest:
+            yield from [turn] if turn is not last else []

@@ -1,0 +1,73 @@
+"""The stand-in: how it is started, and what its record and its screen say."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from paneproof._agents.entries import Doing, Entry, Opened, ToolCall
+from paneproof._agents.helper import folder as folders
+from paneproof._agents.kind import Kind, Record
+from paneproof._agents.screens import InputStyle, Match, Menu, spells
+from paneproof._native import SystemProcess
+
+ENTRIES = msgspec.json.Decoder(Entry)
+
+
+class _State(msgspec.Struct):
+    opened: Opened
+    doing: Doing
+
+
+def _with_channel(argv: list[str], _: str | None, folder: Path) -> list[str]:
+    helper = folders.helper_command("paneproof._agents.helper.child", folder, "stand-in")
+    (folder / "helper.json").write_text(json.dumps(helper))
+    return [*argv, "--channel", str(folder / "helper.json")]
+
+
+def _find_record(process: SystemProcess, _: Record | None) -> Record | None:
+    if (home := process.variable(f"PANEPROOF_STAND_IN_{process.pid}")) is None:
+        return None
+    files = Path(home, "state.json"), Path(home)
+    try:
+        state = msgspec.json.decode(files[0].read_bytes(), type=_State)
+    except OSError:
+        return None
+    except msgspec.DecodeError:
+        return Record(Opened("", None, home), Doing("unknown"), files)
+    return Record(state.opened, state.doing, files)
+
+
+def _find_transcript(home: Path, session: str) -> Path | None:
+    return next(home.glob(f"{session}.jsonl"), None)
+
+
+def _match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
+    """A dialog shows its tool, and then its one argument between two dashed rules."""
+    if "questions" in call.input:
+        return Match.NONE if menu.key_to_allow_once() else Match.POSSIBLE
+    rules = [at for at, row in enumerate(menu.above) if row.startswith("╌╌╌")]
+    if len(rules) < 2:
+        return Match.PARTIAL
+    subject = "".join(map(str, call.input.values()))
+    return Match.EXACT if spells(menu.above[rules[-2] + 1 : rules[-1]], subject) else Match.NONE
+
+
+def _subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
+    command, path = call.input.get("command"), call.input.get("file_path")
+    return None if command is None else str(command), () if path is None else (str(path),)
+
+
+KIND = Kind(
+    "stand-in",
+    programs=("stand_in.py",),
+    flags=lambda argv, _: argv,
+    with_channel=_with_channel,
+    find_record=_find_record,
+    find_transcript=_find_transcript,
+    decode=lambda line: [ENTRIES.decode(line)],
+    signs=(b'"Began"', b'"type"'),
+    input_style=InputStyle(marker="❯", rule="─"),
+    match=_match,
+    subject_of=_subject_of,
+)
