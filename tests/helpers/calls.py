@@ -1,12 +1,18 @@
 """Every public call that can touch a server or a file, each ready to be made on a real one."""
 
+import contextlib
 import itertools
 import os
 
+import pytest
+
 import paneproof as pp
 import rig
+from paneproof.testing import stand_in
 
 NUMBERS = itertools.count()
+PROMPTS = {"idle": "answer Ready.", "working": "stall", "needs_input": "ask make"}
+"""What brings the stand-in into each state."""
 
 
 class World:
@@ -23,7 +29,7 @@ class World:
         self.shell = self.tmux.spawn(["bash", "--norc"], env={"HISTFILE": os.devnull, "PS1": "$ "})
         self.tmux.wait_for(self.shell, "$ ")
         self.reader = self.tmux.spawn(["cat"])
-        self.family = None
+        self.family, self.timeout, self.agents = None, timeout, {}
 
     def victim(self, has_debt=False):
         """A new pane with a child that only KILL ends."""
@@ -40,6 +46,28 @@ class World:
     def after_a_command(self):
         self.tmux.run(self.shell, ":")
         return self.shell
+
+    def start(self, direct, **options):
+        env = {"TMPDIR": self.server.folder}
+        return pp.Agent.start(self.tmux, stand_in(), direct=direct, env=env, **options)
+
+    def agent(self, direct, state="idle"):
+        """One for each state. It must take a prompt, whatever became of its last call."""
+        if (direct, state) not in self.agents:
+            self.agents[direct, state] = self.start(direct)
+        agent = self.agents[direct, state]
+
+        def takes_a_prompt():
+            # A call that was cut short may have left a draft, or a prompt that is on its way.
+            with contextlib.suppress(pp.Refused, pp.WaitTimeout):
+                agent.interrupt()
+                self.tmux.press(agent.pin, "C-u")
+                return agent.begin(PROMPTS[state], timeout=5)
+
+        rig.until(takes_a_prompt)
+        rig.until(lambda: agent.status().state == state)
+        assert agent.status().direct == direct
+        return agent
 
     def changed(self, watcher):
         self.server.window()
@@ -88,20 +116,18 @@ CALLS = {
         w.tmux.ensure, new("key"), rig.SLEEP, name="n", names=w.names, ledger=w.ledger
     ),
     "Tmux.claim": lambda w: given(w.tmux.claim, w.victim(True), "owner", w.ledger),
-    "Tmux.submit": lambda w: given(w.tmux.submit, w.shell, new(" : "), timeout=w.tmux._settings[0]),
-    "Tmux.run": lambda w: given(w.tmux.run, w.shell, ":", w.tmux._settings[0]),
-    "Tmux.wait_command": lambda w: given(
-        w.tmux.wait_command, w.after_a_command(), w.tmux._settings[0]
-    ),
+    "Tmux.submit": lambda w: given(w.tmux.submit, w.shell, new(" : "), timeout=w.timeout),
+    "Tmux.run": lambda w: given(w.tmux.run, w.shell, ":", w.timeout),
+    "Tmux.wait_command": lambda w: given(w.tmux.wait_command, w.after_a_command(), w.timeout),
     "Tmux.send": lambda w: given(w.tmux.send, w.reader, "x", enter=True, enter_delay=0.001),
     "Tmux.press": lambda w: given(w.tmux.press, w.reader, "Enter"),
     "Tmux.capture": lambda w: given(w.tmux.capture, w.shell),
     "Tmux.read": lambda w: given(w.tmux.read, w.shell),
     "Tmux.read_many": lambda w: given(w.tmux.read_many, [w.shell]),
     "Tmux.command": lambda w: given(w.tmux.command, w.shell, "clear-history"),
-    "Tmux.wait_for": lambda w: given(w.tmux.wait_for, w.shell, "$ ", timeout=w.tmux._settings[0]),
-    "Tmux.wait_idle": lambda w: given(w.tmux.wait_idle, w.shell, 0.01, w.tmux._settings[0]),
-    "Tmux.wait_exit": lambda w: given(w.tmux.wait_exit, w.gone(), w.tmux._settings[0]),
+    "Tmux.wait_for": lambda w: given(w.tmux.wait_for, w.shell, "$ ", timeout=w.timeout),
+    "Tmux.wait_idle": lambda w: given(w.tmux.wait_idle, w.shell, 0.01, w.timeout),
+    "Tmux.wait_exit": lambda w: given(w.tmux.wait_exit, w.gone(), w.timeout),
     "Snapshot.prove": lambda w: given(w.snapshot.prove, w.shell),
     "Snapshot.owned_by": lambda w: given(w.snapshot.owned_by, "owner"),
     "Snapshot.terminals": lambda w: given(w.snapshot.terminals, "KEY", "key"),
@@ -137,11 +163,46 @@ CALLS = {
 }
 """Each prepares what its call needs, and gives the call."""
 
+
+def agent_calls(direct):
+    def reply(w):
+        agent = w.agent(direct, "needs_input")
+        return given(agent.reply, agent.status().request, timeout=w.timeout)
+
+    def progress(w):
+        agent = w.agent(direct)
+        return lambda: list(agent.progress(timeout=w.timeout))
+
+    def needing_a_channel(call, *arguments):
+        def is_refused():
+            with pytest.raises(pp.Refused):
+                call(*arguments)
+
+        return given(call, *arguments) if direct else is_refused
+
+    return {
+        "start": lambda w: given(w.start, direct, session="made"),
+        "status": lambda w: w.agent(direct).status,
+        "status of one just found": lambda w: given(
+            lambda pin: pp.Agent(w.tmux, pin).status(), w.agent(direct).pin.pane_id
+        ),
+        "ask": lambda w: given(w.agent(direct).ask, "hello", new("id"), w.timeout),
+        "begin": lambda w: given(w.agent(direct).begin, "hello", timeout=w.timeout),
+        "wait": lambda w: given(w.agent(direct).wait, timeout=w.timeout),
+        "progress": progress,
+        "reply": reply,
+        "interrupt": lambda w: given(w.agent(direct, "working").interrupt, w.timeout),
+        "steer": lambda w: needing_a_channel(w.agent(direct, "working").steer, "stall", w.timeout),
+        "compact": lambda w: needing_a_channel(w.agent(direct).compact, w.timeout),
+        "clear": lambda w: needing_a_channel(w.agent(direct).clear, w.timeout),
+    }
+
+
+CALLS |= {f"Agent.{name} with a channel": it for name, it in agent_calls(True).items()}
+CALLS |= {f"Agent.{name} without a channel": it for name, it in agent_calls(False).items()}
+
 OTHERS = {"prove", "require_live", "kill", "watch", "Names.path", "Pin.parse"}
 OTHERS |= {"Tmux.close", "Watcher.close", "Watcher.fileno"}
 """These only compute, release, or hand over to a call above."""
 OTHERS |= {"Tmux.unguarded"}
 """This gives what the binary would, as `test_dropin.py` checks."""
-OTHERS |= {f"Agent.{name}" for name in ("start", "status", "ask", "wait", "reply", "interrupt")}
-OTHERS |= {f"Agent.{name}" for name in ("begin", "progress", "steer", "compact", "clear")}
-"""`test_agent.py` has these, since each needs an agent."""
