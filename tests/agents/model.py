@@ -76,6 +76,10 @@ class Model(ThreadingHTTPServer):
         """For a prompt, the steps that are left of its turn. A function makes one of a request."""
         self.numbers, self.is_closed = itertools.count(), threading.Event()
         self.last_request, self.places = None, set()
+        self.gate = None
+        """A `Gate` that answers every request, the agent's own too, in place of the plans."""
+        self.held = []
+        """The requests that have come to that gate."""
         threading.Thread(target=self.serve_forever, args=[0.05]).start()
 
     def __exit__(self, *exception):
@@ -216,6 +220,9 @@ class Handler(BaseHTTPRequestHandler):
             step = model.step_for(
                 session, conversation(request.get("input") or request["messages"])
             )
+        if model.gate:
+            model.held.append(request)
+            step = model.gate
         if callable(step):
             step = step(request)
         if isinstance(step, Gate):

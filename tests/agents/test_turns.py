@@ -4,6 +4,7 @@
 """
 
 import base64
+import concurrent.futures
 import contextlib
 import json
 import os
@@ -78,6 +79,16 @@ def on_the_subagent(tool):
         return Call(tool, given, "multi_agent_v1")
 
     return step
+
+
+def steer_and_open(agent, text, gate):
+    """Claude Code says whether it takes the text only once the model's response has ended."""
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        steering = pool.submit(agent.steer, text)
+        concurrent.futures.wait([steering], 2)
+        if not (steering.done() and steering.exception()):
+            gate.is_open.set()
+        steering.result()
 
 
 class Talk:
@@ -289,8 +300,7 @@ class Talk:
         id = self.agent.begin(text)
         rig.until(lambda: text in self.model.heard)
         with self.needing_a_channel():
-            self.agent.steer(f"also {text}")
-            gate.is_open.set()
+            steer_and_open(self.agent, f"also {text}", gate)
             assert self.agent.wait(id, 60).status == "done"
             assert self.sent().count(f"also {text}") == 1
 
