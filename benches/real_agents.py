@@ -7,13 +7,15 @@ import os
 import statistics
 import time
 
+import psutil
+
 import rig
 from agents.model import Model, Say, Shell
 from agents.programs import Claude, Codex
 from report import figure, table, target_table
 from timing import Target, check, cpu_seconds
 
-ROUNDS = 30
+ROUNDS, STARTS = 30, 7
 GOALS = {"prompt to model": 2, "approval to effect": 10, "CPU of a turn": 2}
 
 
@@ -30,6 +32,27 @@ def sample(server, program, agent, name):
     allowed_at = time.time()
     agent.reply(request)
     return [1e3 * it for it in (heard[0] - asked_at, float(file.read_text()) - allowed_at, cpu)]
+
+
+def start_costs(program):
+    """The CPU seconds for which a helper starts, and those of the rest of its pane."""
+    program.direct = True
+    agent = program.start()
+    program.tmux.wait_idle(agent.pin, 1)
+    occupant, costs = psutil.Process(agent.pin.pid), {True: 0, False: 0}
+    for process in occupant, *occupant.children(recursive=True):
+        is_helper = any(os.path.basename(word) == "helper.py" for word in process.cmdline())
+        costs[is_helper] += sum(process.cpu_times()[:4])
+    program.tmux.kill(agent.pin)
+    return costs[True], costs[False]
+
+
+def measure_starts(kind):
+    with rig.Server() as server, Model() as model:
+        program = kind(server, model)
+        costs = [start_costs(program) for _ in range(STARTS)]
+        program.close()
+    return [*map(statistics.median, zip(*costs, strict=True))]
 
 
 def measure(kind):
@@ -56,6 +79,9 @@ def main():
         rows += [[f"{kind.name}, {way}", *map(figure, each)] for way, each in found.items()]
         for (name, goal), fast, slow in zip(GOALS.items(), *found.values(), strict=True):
             targets.append(Target(f"{kind.name}: {name}", slow / fast, goal))
+        helper, agent = measure_starts(kind)
+        print(f"{kind.name} starts for {agent:.2f} s of CPU, and its helper for {helper:.2f} s.")
+        targets.append(Target(f"{kind.name}: its start over its helper's", agent / helper, 10))
     print(table(["Median, ms", *GOALS], rows), target_table(targets), sep="\n\n")
 
 

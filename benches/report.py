@@ -65,7 +65,7 @@ class Report:
     lesser_facts: dict = dataclasses.field(default_factory=dict)
 
     def page(self):
-        headings = "The whole loop", "Wall, s", "CPU, s", "Tasks started", "Delay, ms"
+        headings = "The whole loop", "Starts' CPU, s", "Wall, s", "CPU, s", "Tasks", "Delay, ms"
         jobs = [
             [f"{name}, {at}", *map(figure, it.values())]
             for at, each in self.team.items()

@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import datetime
 import functools
 import json
 import os
@@ -10,6 +9,7 @@ import random
 import re
 import shlex
 import statistics
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -28,14 +28,15 @@ from timing import Target, check
 
 AGENTS = 20
 POLL, BEFORE_ENTER = 0.1, 0.2
+STARTING = 120
 SET_CHILD_SUBREAPER = 36
 
 
 class Work:
     """One stand-in's tasks. Each shows a spinner for one to two seconds, and ends in ten lines."""
 
-    def __init__(self, seed, prompts, is_far=False):
-        dice, self.is_far = random.Random(seed), is_far
+    def __init__(self, seed, has_started, prompts, is_far=False):
+        dice, self.has_started, self.is_far = random.Random(seed), has_started, is_far
         self.stalls = [dice.randint(10, 20) / 10 + dice.random() / 10 for _ in range(prompts)]
         self.tasks = [f"task {number}." for number in range(prompts)]
         plans = {
@@ -52,15 +53,14 @@ class Work:
         """From the agent's own times, so call this while it lives."""
         if self.is_far:
             return []
-        (path,) = Path(psutil.Process(int(pid)).environ()["CLAUDE_CONFIG_DIR"]).rglob("*.jsonl")
-        entries = map(json.loads, path.read_text().splitlines())
-        times = [entry["timestamp"] for entry in entries if entry["type"] == "assistant"]
-        ends = [datetime.datetime.fromisoformat(it).timestamp() for it in times]
+        entries = map(json.loads, rig.transcript_of_stand_in(int(pid)).read_text().splitlines())
+        ends = [entry["at"] for entry in entries if entry["type"] == "Stopped"]
         return [noticed - end for noticed, end in zip(self.noticed, ends, strict=True)]
 
 
 def with_paneproof(tmux, work, direct=True):
     agent = pp.Agent.start(tmux, work.argv, direct=direct, session="main")
+    work.has_started()
     for task in work.tasks:
         work.notice(task, agent.ask(task).answer)
     yield from work.delays(agent.pin.pid)
@@ -78,6 +78,7 @@ def with_commands(tmux, work, wait=poll):
     pane, pid = tmux("new-window", "-dPF#D #{pane_pid}", "-t=main:", *work.argv).split()
     capture = functools.partial(tmux, "capture-pane", "-pJ", "-t", pane)
     poll(capture, "❯")
+    work.has_started()
     for task in work.tasks:
         tmux("send-keys", "-l", "-t", pane, task)
         time.sleep(BEFORE_ENTER)
@@ -98,6 +99,7 @@ def with_control_mode(control, work):
 def with_libtmux(session, work):
     pane = session.new_window(window_shell=shlex.join(work.argv)).active_pane
     poll(lambda: "\n".join(pane.capture_pane()), "❯")
+    work.has_started()
     for task in work.tasks:
         pane.send_keys(task, enter=False, literal=True)
         time.sleep(BEFORE_ENTER)
@@ -110,6 +112,7 @@ def with_libtmux(session, work):
 def with_nobody(tmux, work):
     """The floor: each agent works as long on one prompt, and nobody looks."""
     agent = pp.Agent.start(tmux, work.argv, direct=False, session="main")
+    work.has_started()
     tmux.send(agent.pin, f"stall {sum(work.stalls):.2f}\ncrash", enter=True)
     tmux.wait_exit(agent.pin)
     return []
@@ -125,14 +128,29 @@ def used():
 
 
 def measure(job, way, prompts):
-    before, start = used(), time.monotonic()
+    """The starts are counted apart, so no agent gets a prompt until all have started."""
+    marks = []
+
+    def mark():
+        marks.append((time.monotonic(), *used()))
+
+    def run(seed):
+        return list(job(way, Work(seed, lambda: all_started.wait(STARTING), *prompts)))
+
+    all_started = threading.Barrier(AGENTS, mark)
+    mark()
     with ThreadPoolExecutor(AGENTS) as pool:
-        each = pool.map(lambda seed: list(job(way, Work(seed, *prompts))), range(AGENTS))
-        delays = [delay for agent in each for delay in agent]
-    wall = time.monotonic() - start
-    cpu, started = (now - then for then, now in zip(before, used(), strict=True))
-    delay = statistics.median(delays) * 1e3 if delays else None
-    return {"wall_s": wall, "cpu_s": cpu, "started": started, "delay_ms": delay}
+        delays = [delay for each in pool.map(run, range(AGENTS)) for delay in each]
+    mark()
+    before, started, ended = marks
+    wall, cpu, tasks = (now - then for then, now in zip(started, ended, strict=True))
+    return {
+        "start_cpu_s": started[1] - before[1],
+        "wall_s": wall,
+        "cpu_s": cpu,
+        "started": tasks,
+        "delay_ms": statistics.median(delays) * 1e3 if delays else None,
+    }
 
 
 def contest(socket, prompts, *, ssh=None, binary=None):

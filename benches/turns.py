@@ -7,9 +7,6 @@ import statistics
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-
-import psutil
 
 import paneproof as pp
 import rig
@@ -98,10 +95,8 @@ def transcripts(stage, megabytes, rounds):
     agents = {size: pp.Agent.start(stage.tmux, stand_in()) for size in (0, megabytes)}
     for size, agent in agents.items():
         agent.ask("first")
-        (path,) = Path(psutil.Process(agent.pin.pid).environ()["CLAUDE_CONFIG_DIR"]).rglob(
-            "*.jsonl"
-        )
-        turn = path.read_text() + json.dumps({"type": "attachment", "text": "x" * 10_000}) + "\n"
+        path = rig.transcript_of_stand_in(agent.pin.pid)
+        turn = path.read_text() + json.dumps({"noise": "x" * 10_000}) + "\n"
         path.write_text(turn * max(1, size * 100))
     found = race(
         {it: timed(lambda a=a: a.ask("hi").answer, "hi") for it, a in agents.items()}, rounds

@@ -294,3 +294,9 @@ def has_unique_ids():
         return False
     os.close(pidfd)
     return tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 9)
+
+
+def transcript_of_stand_in(pid):
+    home = psutil.Process(pid).environ()[f"PANEPROOF_STAND_IN_{pid}"]
+    (path,) = Path(home).glob("*.jsonl")
+    return path
