@@ -149,7 +149,8 @@ def shown(agent, program):
     try:
         yield
     except BaseException:
-        print(agent.status(), program.tmux.capture(agent.pin))
+        with contextlib.suppress(pp.Error):
+            print(agent.status(), program.tmux.capture(agent.pin))
         raise
 
 

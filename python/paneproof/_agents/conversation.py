@@ -221,7 +221,7 @@ class Conversation:
                     self._finish(turn, turn.stop)
                 self.opened = entry
             case Doing():
-                self.doing = entry
+                self.doing = self.doing if self.doing.activity == "gone" else entry
             case Unreadable():
                 self.unreadable = entry
             case Redrawing():

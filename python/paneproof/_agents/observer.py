@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from paneproof._agents import requests
 from paneproof._agents.call import Call
-from paneproof._agents.entries import Asked, ToolCall
+from paneproof._agents.entries import Asked, Doing, ToolCall
 from paneproof._agents.kind import Kind
 from paneproof._agents.screens import Match, Menu, Screen, proven_call, read_screen
 from paneproof._agents.sources.source import Sleeper, Source
@@ -74,7 +74,11 @@ class Observer:
                 is_current, calls = conversation.open_calls() == calls, conversation.open_calls()
                 if seen := self._conclude(screen if is_current else None, calls):
                     return seen
-            screen = yield from self.screen(call)
+            try:
+                screen = yield from self.screen(call)
+            except NotLive:
+                # Its process may outlast its pane for a moment.
+                self.source.take(Doing("gone"))
 
     @contextmanager
     def watching(self, call: Call, *, wants_text: bool = False) -> Iterator[Changes]:
