@@ -223,17 +223,8 @@ def with_new_members(value, new):
     return [with_new_members(it, new) for it in value] if isinstance(value, list) else value
 
 
-# Left out: a new member in the `kind` of a change of Codex's is read only if it is text or null.
-@pytest.mark.parametrize(
-    ("agent", "story", "new"),
-    [
-        (*story, new)
-        for story in STORIES
-        for new in (None, "text", 7, {"id": [1], "type": "plan"})
-        if story != ("codex", "edit") or new in (None, "text")
-    ],
-    ids=str,
-)
+@pytest.mark.parametrize("new", [None, "text", 7, {"id": [1], "type": "plan"}], ids=str)
+@pytest.mark.parametrize(("agent", "story"), STORIES)
 def test_new_members_change_nothing(agent, story, new):
     lines = [it.saying(with_new_members(it.message, new)) for it in recording(agent, story)]
     assert_goes_as_told(agent, story, lines)
@@ -273,20 +264,6 @@ def damages(lines):
             yield index, path, other
 
 
-def is_left_out(story, message, path, new):
-    """Whether this is a damage after which an adapter is known to give a wrong `done`."""
-    if message.get("method") == "item/completed":
-        item = "params", "item"
-        read = [("method",), ("params",), ("params", "threadId"), item]
-        read += [(*item, it) for it in ("type", "id", "text")]
-        return message["params"]["item"]["type"] in ("agentMessage", "plan") and path in read
-    return (
-        (path == ("result", "thread", "ephemeral") and new is MISSING)
-        or (story, message.get("event")) == ("denied", "response")
-        or message.get("origin") == "task-notification"
-    )
-
-
 def untruths(turns, expected):
     """Yields what a caller would be told, and is not so. A fact that is absent is no untruth."""
     for turn in turns:
@@ -304,8 +281,6 @@ def untruths(turns, expected):
 def test_a_member_that_is_missing_or_of_another_type_misleads_nobody(agent, story):
     whole, expected, wrongs = recording(agent, story), expected_turns(agent, story), []
     for index, path, new in damages(whole):
-        if is_left_out(story, whole[index].message, path, new):
-            continue
         lines = with_line(whole, index, changed(whole[index].message, path, new))
         replay = Replay(agent, lines).wait()
         found = list(untruths(replay.turns(), expected))
@@ -434,9 +409,9 @@ def test_a_plan_of_codex_is_approved_as_its_own_interface_does_it():
     has_won, (ours,) = replay.answer(asked, ALLOW, taken)
     assert has_won
     assert ours["method"] == theirs["method"]
-    assert ours["params"]["threadId"] == theirs["params"]["threadId"]
-    assert ours["params"]["input"] == [{"type": "text", "text": "Implement the plan."}]
-    # Left out: the mode's settings, in which the adapter keeps the effort of planning.
-    modes = [it["params"]["collaborationMode"]["mode"] for it in (ours, theirs)]
-    assert modes == ["default", "default"]
+    assert ours["params"] == {
+        "threadId": theirs["params"]["threadId"],
+        "input": [{"type": "text", "text": "Implement the plan."}],
+        "collaborationMode": theirs["params"]["collaborationMode"],
+    }
     assert ("interface 0", taken.data) not in replay.sent

@@ -258,6 +258,8 @@ class Conversation:
         return turn
 
     def _finish(self, turn: TurnSoFar, stop: Stopped | None) -> None:
+        if self.unreadable and stop and stop.how == "done":
+            stop = Stopped(how="failed", text=f"its end is not known: {self.unreadable.flaw}")
         turn.finish(stop)
         self._size += turn.size
         self.revision += 1

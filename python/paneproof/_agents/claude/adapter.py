@@ -150,7 +150,8 @@ class ClaudeAdapter(Adapter):
             Used(response.model if response.is_main else None, tokens, response.output_tokens)
         )
         if response.is_main:
-            self._is_amid_tools = response.stop == "tool_use"
+            has_calls = bool(self._conversation.open_calls())
+            self._is_amid_tools = response.stop == "tool_use" if response.stop else has_calls
 
     def _stop_of(self, complete: events.Complete) -> Stopped:
         """A denial with no reason stops the loop between a call and the model's next word."""

@@ -125,6 +125,8 @@ class CodexAdapter(Adapter):
 
     def _from_server(self, connection: _Connection, message: bytes) -> None:
         envelope = _read(message, Envelope)
+        if envelope.method is None and envelope.id is None and not envelope.error:
+            raise ValueError("a message has neither a method nor an id")
         if envelope.method is None and str(envelope.id).startswith("paneproof-"):
             if envelope.id in connection.responses:
                 connection.responses[envelope.id] = envelope
@@ -170,7 +172,10 @@ class CodexAdapter(Adapter):
                     self._complete(ended.thread_id, ended.turn)
             case "thread/settings/updated":
                 if (new := _read(params, protocol.SettingsNotice)).thread_id == self._thread:
-                    self._settings = new.thread_settings
+                    effort, self._settings = self._settings.effort, new.thread_settings
+                    # Planning has an effort of its own, which the work on a plan does not keep.
+                    if (self._settings.collaboration_mode or {}).get("mode") == "plan":
+                        self._settings.effort = effort
             case "item/agentMessage/delta":
                 if (piece := _read(params, protocol.Delta)).thread_id == self._thread:
                     self._streamed = piece.item_id

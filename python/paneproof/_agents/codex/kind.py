@@ -25,7 +25,7 @@ def _subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
     command, changes = call.input.get("cmd", call.input.get("command")), call.input.get("changes")
     if call.tool == "apply_patch" and isinstance(changes, list):
         targets = ((it["path"], it["kind"].get("move_path")) for it in changes)
-        return None, tuple(path for pair in targets for path in pair if path)
+        return None, tuple(path for pair in targets for path in pair if isinstance(path, str))
     if call.tool == "apply_patch":
         return None, tuple(_PATCHED.findall(str(call.input.get("input"))))
     is_shell = call.tool in ("exec_command", "shell", "shell_command")

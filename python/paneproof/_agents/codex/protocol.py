@@ -34,10 +34,10 @@ class Thread(_Form):
     """A conversation."""
 
     id: str
+    ephemeral: bool
     path: str | None = None
     cli_version: str | None = None
     parent_thread_id: str | None = None
-    ephemeral: bool = False
 
 
 class ThreadTurn(_Form):
@@ -119,6 +119,7 @@ class ThreadSettings(_Form):
 
     model: str | None = None
     effort: str | None = None
+    collaboration_mode: dict[str, object] | None = None
 
 
 class SettingsNotice(OfThread):
@@ -168,7 +169,7 @@ class Change(_Form):
     """What a patch does to one file. Its `kind` may have a `move_path`."""
 
     path: str
-    kind: dict[str, str | None]
+    kind: dict[str, object]
     diff: str = ""
 
 
