@@ -30,6 +30,7 @@ def idle(monkeypatch):
     with rig.Server(start=False) as server:
         monkeypatch.setenv("TMUX_TMPDIR", str(server.folder))
         monkeypatch.setenv("HOME", str(server.folder))
+        monkeypatch.delenv("XDG_STATE_HOME", raising=False)
         yield server
         for path in server.folder.glob("tmux-*/*"):
             server("-S", path, "kill-server", check=False)

@@ -44,7 +44,7 @@ def prompts(tmp_path):
     def read():
         lines = [
             it
-            for path in tmp_path.rglob("stand-in-*/*.jsonl")
+            for path in tmp_path.rglob("paneproof-stand-in-*/*.jsonl")
             for it in path.read_text().splitlines()
         ]
         return [it["prompt"] for it in map(json.loads, lines) if it["type"] == "Began"]
@@ -138,7 +138,7 @@ def test_a_record_of_an_earlier_holder_of_the_pid_is_no_tie(tmux, tmp_path):
 
 @pytest.mark.parametrize("direct", [False])
 def test_a_record_that_is_not_understood_refuses_actions(agent, tmp_path):
-    (path,) = tmp_path.rglob("state.json")
+    (path,) = tmp_path.rglob(f"{agent.pin.pid}.json")
     path.write_text(path.read_text().replace('"idle"', '"dreaming"'))
     rig.until(lambda: agent.status().state == "unknown")
     with pytest.raises(pp.Refused, match="is not understood"):
@@ -205,7 +205,7 @@ def test_progress_tells_each_step_from_the_turns_start(agent):
 
 def test_one_policy_reads_every_kind_of_request(agent):
     turn = agent.ask("write a/b.txt\nplan Do it.\nquestion Which? | Red | Blue", timeout=30)
-    assert (turn.request.command, turn.request.paths) == (None, ("a/b.txt",))
+    assert (turn.request.command, turn.request.paths) == (None, (f"{turn.request.cwd}/a/b.txt",))
     turn = agent.reply(turn.request, timeout=30)
     assert turn.request.input == {"plan": "Do it."}
     request = agent.reply(turn.request, timeout=30).request

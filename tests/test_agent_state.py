@@ -75,7 +75,7 @@ def test_a_history_leaves_what_happened_in_its_last_turn(history):
         ([Began("next", 11)], 0, "interrupted"),
         ([Erred("boom"), Began("next", 11)], 0, "failed"),
         ([Opened("other", None, "/")], 0, "interrupted"),
-        ([Opened("session", None, "/", started_at=11)], 0, "interrupted"),
+        ([Opened("session", None, "/", started_at=11)], 0, "ended"),
         ([Doing("idle", since=9)], 1e6, None),
         ([Doing("idle", since=10)], RECORDING - 1, None),
         ([Doing("idle", since=10)], RECORDING + 1, "interrupted"),

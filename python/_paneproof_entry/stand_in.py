@@ -9,15 +9,12 @@ import contextlib
 import json
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import textwrap
 import time
 import tty
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +23,8 @@ _PASTE_START, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 _DASHES = "╌" * 20
 _CHOICES = ["Yes", "Yes, always", "No"]
 _ESCAPE, _ORDER = "\x1b", "order"
+_KEPT = 86400
+"""Seconds for which a conversation can be resumed."""
 _Json = dict[str, Any]
 
 
@@ -38,11 +37,18 @@ def stand_in(plans: Mapping[str, str] | None = None) -> list[str]:
     prompt, a reason or an answer. Steering takes the place of the lines that are left. `plans` maps
     a text to the lines for each prompt that holds that text. It runs and writes nothing.
 
+    `cd FOLDER` sets the `cwd` of its later requests. A conversation can be resumed for a day, since
+    its record stays in `TMPDIR`.
+
     >>> reviewer = pp.Agent.start(tmux, stand_in({"Review": "stall 0.1\nanswer Looks good."}))
     >>> reviewer.ask("Review my change.").answer
     'Looks good.'
     """
     return [sys.executable, "-IS", __file__, json.dumps(dict(plans or {}))]
+
+
+def _new_id() -> str:
+    return os.urandom(16).hex()
 
 
 def _entry(type: str, **facts: object) -> _Json:
@@ -52,11 +58,11 @@ def _entry(type: str, **facts: object) -> _Json:
 class _Channel:
     """The pipes to paneproof's helper, if the stand-in was told to start one."""
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, command_file: str | None) -> None:
         self._helper, self._unread = None, bytearray()
         self.pipes: list[int] = []
-        if "--channel" in arguments:
-            command = json.loads(Path(arguments[arguments.index("--channel") + 1]).read_text())
+        if command_file is not None:
+            command = json.loads(Path(command_file).read_text())
             self._helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             self.pipes = [it.fileno() for it in [self._helper.stdout] if it]
 
@@ -91,11 +97,11 @@ class _Agent:
         self._steering: str | None = None
         self._asking: str | None = None
         self._decision: _Json | None = None
-        self._is_stopped = False
+        self._is_stopped, self._cwd = False, os.getcwd()
 
-    def converse(self) -> None:
+    def converse(self, session: str | None) -> None:
         self._draw()
-        self._open_session()
+        self._open_session(session)
         while True:
             key, typed = self._key() or "", self._draft.strip()
             if key in ("\r", "\x03", "\x15"):
@@ -111,11 +117,11 @@ class _Agent:
             elif not self._unread and key != _ORDER:
                 self._draw()
 
-    def _open_session(self) -> None:
-        self._transcript = self._home / f"{(session := uuid.uuid4())}.jsonl"
+    def _open_session(self, session: str | None = None) -> None:
+        self._transcript = self._home / f"{(session := session or _new_id())}.jsonl"
         self._transcript.touch()
         place = {"home": str(self._home), "transcript": str(self._transcript)}
-        self._opened = _entry("Opened", session=str(session), version="stand-in", **place)
+        self._opened = _entry("Opened", session=session, version="stand-in", **place)
         self._say(doing="idle", told=[self._opened])
 
     def _say(self, *entries: _Json, doing: str = "", told: list[_Json] | None = None) -> None:
@@ -127,8 +133,8 @@ class _Agent:
                 file.writelines(json.dumps(it | {"delivery": None}) + "\n" for it in entries)
         if doing:
             state = {"opened": self._opened, "doing": activity[0] | {"since": time.time()}}
-            (draft := self._home / "state.new").write_text(json.dumps(state))
-            draft.replace(self._home / "state.json")
+            (draft := self._home / f"{os.getpid()}.new").write_text(json.dumps(state))
+            draft.replace(draft.with_suffix(".json"))
 
     def _perform(self, order: _Json) -> str | None:
         """Return the refusal of an order, or `None` if its turn will answer it."""
@@ -187,7 +193,7 @@ class _Agent:
     def _take(self, order: _Json) -> None:
         prompt = self._last_told = order["text"]
         self._steering, self._is_stopped = None, False
-        began = _entry("Began", key=str(uuid.uuid4()), at=time.time(), prompt=prompt)
+        began = _entry("Began", key=_new_id(), at=time.time(), prompt=prompt)
         taken = [_entry("Performed", number=order["number"], refusal="")] if "do" in order else []
         self._say(began | {"delivery": order.get("delivery")}, doing="working", told=taken)
         self._draw()
@@ -220,6 +226,8 @@ class _Agent:
                 sys.exit(1)
             if verb == "stall":
                 self._stall(rest)
+            elif verb == "cd":
+                self._cwd = os.path.join(self._cwd, rest)
             elif call := _call_for(verb, rest):
                 self._ask(call)
             if self._is_stopped:
@@ -237,9 +245,9 @@ class _Agent:
                 self._is_stopped = True
 
     def _ask(self, call: _Call) -> None:
-        id = self._asking = str(uuid.uuid4())
+        id = self._asking = _new_id()
         kind = "question" if call.question else "permission"
-        facts = {"id": id, "tool": call.tool, "input": call.input}
+        facts = {"id": id, "tool": call.tool, "input": call.input, "cwd": self._cwd}
         items = [f"{' ' if at else '❯'} {at + 1}. {it}" for at, it in enumerate(call.choices)]
         self._draw([*call.heading, *items, "esc to cancel"])
         asked = _entry("Asked", kind=kind, call=facts)
@@ -285,21 +293,34 @@ def _decision_for(call: _Call, key: str | None) -> _Json | None:
     return {"allow": True} if choice else None
 
 
+def _remove_old_records(home: Path) -> None:
+    for path in home.iterdir():
+        with contextlib.suppress(OSError):
+            is_old = time.time() - path.stat().st_mtime > _KEPT
+            if is_old and path.suffix == ".jsonl":
+                path.unlink()
+
+
 def _main() -> None:
-    # Its record is found by a variable that it was started with, which names this very process.
-    if (home := os.environ.get(variable := f"PANEPROOF_STAND_IN_{os.getpid()}")) is None:
-        own = {variable: tempfile.mkdtemp(prefix="stand-in-")}
-        os.execve(sys.executable, sys.orig_argv, os.environ | own)
+    _, plans, *words = sys.argv
+    options = dict(zip(words[::2], words[1::2], strict=True))
+    home = Path(os.environ.get("TMPDIR") or "/tmp", f"paneproof-stand-in-{os.getuid()}")
+    home.mkdir(mode=0o700, exist_ok=True)
+    if home.lstat().st_uid != os.getuid():
+        sys.exit(f"{home} is another user's")
+    if (session := options.get("--resume")) and not (home / f"{session}.jsonl").exists():
+        sys.exit(f"No conversation has the id {session}.")
     try:
         for number in signal.SIGHUP, signal.SIGTERM:
             signal.signal(number, lambda *_: sys.exit())
         tty.setraw(0)
         os.write(1, b"\x1b[?2004h")
-        _Agent(Path(home), json.loads(sys.argv[1]), _Channel(sys.argv[2:])).converse()
+        _Agent(home, json.loads(plans), _Channel(options.get("--channel"))).converse(session)
     finally:
         for number in signal.SIGHUP, signal.SIGTERM:
             signal.signal(number, signal.SIG_IGN)
-        shutil.rmtree(home, ignore_errors=True)
+        (home / f"{os.getpid()}.json").unlink(missing_ok=True)
+        _remove_old_records(home)
 
 
 if __name__ == "__main__":

@@ -155,16 +155,40 @@ class Agent:
         resume: str | None = None,
         *,
         kind: str | None = None,
-        direct: bool = True,
+        direct: bool | None = None,
         **spawn_options: Any,
     ) -> Self:
         """As `paneproof.Agent.start`."""
+        options = spawn_options | {"kind": kind, "direct": direct}
+        return await cls._made_by(_Agent.start, tmux.blocking, argv, resume, **options)
+
+    @classmethod
+    async def ensure(
+        cls,
+        tmux: Tmux,
+        key: str,
+        argv: Sequence[Path],
+        resume: bool = False,
+        *,
+        kind: str | None = None,
+        direct: bool | None = None,
+        **options: Any,
+    ) -> Self:
+        """As `paneproof.Agent.ensure`."""
+        options |= {"kind": kind, "direct": direct}
+        return await cls._made_by(_Agent.ensure, tmux.blocking, key, argv, resume, **options)
+
+    @classmethod
+    async def _made_by(cls, method: Any, /, *arguments: object, **options: object) -> Self:
         self = cls.__new__(cls)
-        starting: Any = _Agent.start.__wrapped__  # type: ignore[attr-defined]
-        self.blocking = await _loop.drive(
-            starting(_Agent, tmux.blocking, argv, resume, kind=kind, direct=direct, **spawn_options)
-        )
+        self.blocking = await _loop.drive(method.__wrapped__(_Agent, *arguments, **options))
         return self
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.kill()
 
     @property
     def pin(self) -> Pin:
@@ -180,12 +204,13 @@ class Agent:
     steer = _awaitable(_Agent.steer)
     compact = _awaitable(_Agent.compact)
     clear = _awaitable(_Agent.clear)
+    kill = _awaitable(_Agent.kill)
 
     async def progress(
-        self, id: str | None = None, timeout: float | None = None
+        self, id: str | None = None, timeout: float | None = None, start: int = 0
     ) -> AsyncIterator[Progress]:
         """As `paneproof.Agent.progress`, for `async for`."""
-        listener = _Listener(self.blocking, id, timeout)
+        listener = _Listener(self.blocking, id, timeout, start)
         while not listener.is_over:
             for step in await _loop.drive(listener.more()):
                 yield step

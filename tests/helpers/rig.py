@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import json
 import os
 import re
 import shutil
@@ -297,6 +298,6 @@ def has_unique_ids():
 
 
 def transcript_of_stand_in(pid):
-    home = psutil.Process(pid).environ()[f"PANEPROOF_STAND_IN_{pid}"]
-    (path,) = Path(home).glob("*.jsonl")
-    return path
+    temporary = psutil.Process(pid).environ().get("TMPDIR") or "/tmp"
+    state = Path(temporary, f"paneproof-stand-in-{os.getuid()}/{pid}.json")
+    return Path(json.loads(state.read_text())["opened"]["transcript"])

@@ -6,9 +6,8 @@ It is pure: sources give it entries, and its callers give it the time. A turn en
 |---|---|
 | its work has `Stopped`, and nothing has it `Held` | that entry says |
 | the next turn begins, or another conversation opens | it last stopped, or else cut short |
-| it is from an earlier process, which never ended it | cut short |
 | the agent has been idle for a while without writing its end | cut short |
-| the agent is no more | `ended` |
+| the agent is no more, or it is from an earlier process that never ended it | `ended` |
 
 A turn that is cut short has `failed` if its last word was an error, and is otherwise `interrupted`.
 """
@@ -93,14 +92,15 @@ class TurnSoFar:
                     self._add_step(Progress("text", text), len(text))
             case Called(call):
                 self.calls[call.id] = self._running[call.id] = call
-                self._add_step(Progress("tool", None, call.tool, call.input), len(str(call.input)))
+                step = Progress("tool", None, call.tool, call.input, call.id)
+                self._add_step(step, len(str(call.input)))
             case Asked(_, call):
                 self.asked[call.id] = entry
             case Settled(id, has_ended):
                 self.calls.pop(id, None)
                 self.asked.pop(id, None)
                 if has_ended and (ran := self._running.pop(id, None)):
-                    self._add_step(Progress("tool_done", None, ran.tool, ran.input), 0)
+                    self._add_step(Progress("tool_done", None, ran.tool, ran.input, id), 0)
             case Used() if entry.message is None or entry.message != self.used.message:
                 self.used = _with_more(self.used, entry)
             case Erred(text):
@@ -129,7 +129,9 @@ class TurnSoFar:
 class Conversation:
     """One agent's conversation and turns, and what it is doing."""
 
-    def __init__(self) -> None:
+    def __init__(self, resumed_at: float = 0.0) -> None:
+        """For a replay, `resumed_at` is when the agent's present process started."""
+        self._resumed_at = resumed_at
         self.opened: Opened | None = None
         self.doing = Doing("unrecorded")
         self.unreadable: Unreadable | None = None
@@ -176,8 +178,7 @@ class Conversation:
         self._holds = {reason: until for reason, until in self._holds.items() if until > now}
         if (turn := self.open) and now >= self._ends_at(turn):
             has_gone = self.doing.activity in ("gone", "absent") and turn.stop is None
-            is_own = turn.began_at >= self._started_at()
-            self._finish(turn, Stopped(how="ended") if has_gone and is_own else turn.stop)
+            self._finish(turn, Stopped(how="ended") if has_gone else turn.stop)
 
     def due_at(self) -> float:
         """Return when the mere passing of time will next change something."""
@@ -260,6 +261,9 @@ class Conversation:
     def _finish(self, turn: TurnSoFar, stop: Stopped | None) -> None:
         if self.unreadable and stop and stop.how == "done":
             stop = Stopped(how="failed", text=f"its end is not known: {self.unreadable.flaw}")
+        is_earlier = turn.began_at < max(self._started_at(), self._resumed_at - _CLOCK_ERROR)
+        if is_earlier and stop is None and turn.error is None:
+            stop = Stopped(how="ended")
         turn.finish(stop)
         self._size += turn.size
         self.revision += 1

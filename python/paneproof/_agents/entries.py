@@ -44,6 +44,8 @@ class ToolCall(Struct, frozen=True):
     id: str
     tool: str
     input: dict[str, object]
+    cwd: str | None = None
+    """The folder in which it would run, if that is known for certain."""
 
 
 class Delivery(Struct, frozen=True):

@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from paneproof._agents.call import Call
-from paneproof._agents.conversation import Conversation, TurnSoFar
+from paneproof._agents.conversation import TurnSoFar
 from paneproof._agents.entries import Delivery, Opened
 from paneproof._agents.journal import IdJournal, digest, escaped, unescaped
 from paneproof._agents.kind import Kind
+from paneproof._agents.sources.source import Source
 from paneproof._agents.sources.transcript import Replay, Transcript
 from paneproof._backend.waiting import Waiting, work
 from paneproof._values.errors import StoreError
@@ -33,15 +36,18 @@ def id_of(turn: TurnSoFar) -> str:
 class History:
     """The prompts that one occupant has been given. It needs a conversation that has opened."""
 
-    def __init__(self, kind: Kind, conversation: Conversation) -> None:
-        self._kind, self._conversation = kind, conversation
+    def __init__(self, kind: Kind, source: Source) -> None:
+        self._kind, self._source, self._conversation = kind, source, source.conversation
         self._tags: dict[str, list[str]] = {}
         self._tags_as_of: object = None
 
     @property
     def _opened(self) -> Opened:
         assert self._conversation.opened is not None
-        return self._conversation.opened
+        opened, process = self._conversation.opened, self._source.process
+        if opened.started_at or process is None:
+            return opened
+        return replace(opened, started_at=process.started_at())
 
     @property
     def journal(self) -> IdJournal:

@@ -11,6 +11,10 @@ from paneproof._agents.screens import InputStyle, Match, Menu
 from paneproof._native import SystemProcess
 
 
+class NoChannel(Exception):
+    """A command can have no channel, for the reason in the message."""
+
+
 class Record(NamedTuple):
     """What the files that an agent keeps of itself say now, apart from its transcript."""
 
@@ -27,8 +31,8 @@ class Kind(NamedTuple):
     programs: tuple[str, ...]
     flags: Callable[[list[str], str | None], list[str]]
     """Adds to a command the flags by which the agent keeps a record, and resumes a session."""
-    with_channel: Callable[[list[str], str | None, Path], list[str] | None]
-    """As `flags`, with a channel in this folder. Gives `None` if the command can have none."""
+    with_channel: Callable[[list[str], str | None, Path], list[str]]
+    """As `flags`, with a channel in this folder. Raises `NoChannel`."""
     find_record: Callable[[SystemProcess, Record | None], Record | None]
     """Is given the last record of the same process, if there is one, to save a search."""
     find_transcript: Callable[[Path, str], Path | None]
@@ -41,11 +45,13 @@ class Kind(NamedTuple):
     match: Callable[[Menu, ToolCall, Path | None], Match]
     """Says how well a dialog matches a call, given the agent's working directory."""
     subject_of: Callable[[ToolCall], tuple[str | None, tuple[str, ...]]]
-    """Gives the shell command that a call would run, and the files that it would write."""
+    """Gives the shell command that a call would run, and each path that it would open to writes."""
     subagents: Callable[[SystemProcess, Path], Iterable[Path]] = lambda *_: ()
     """Gives the subagents' transcripts that go with a transcript."""
     has_queue: Callable[[Sequence[str]], bool] = lambda _: False
     """Says whether these rows show a queued message, which Escape would send."""
+    has_interface: Callable[[list[str]], bool] = lambda _: True
+    """Says whether a command opens the agent's interface, and does not just run and end."""
     why_no_channel: Callable[[SystemProcess], str] = lambda _: ""
     advice: str = ""
     """How to start it so that it keeps a record."""

@@ -1,11 +1,13 @@
-"""What a caller sees of a request, and what it may say to one. Pure."""
+"""What a caller sees of a request, and what it may say to one."""
 
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import attrs
 import msgspec
 
 from paneproof._agents.entries import Asked, RequestKind, ToolCall
@@ -47,9 +49,29 @@ def _questions_of(kind: RequestKind, call: ToolCall | None) -> tuple[Question, .
     )
 
 
-def id_of(asked: Asked) -> str:
-    """Return a request's id, which is the same whether the channel or the screen tells of it."""
-    return hashlib.sha256(ascii((asked.call.id, len(asked.answers))).encode()).hexdigest()[:16]
+def _about(agent: Kind, kind: RequestKind, call: ToolCall, answered: int = 0) -> Request:
+    """Describe a call as it would run now, with the links in its paths resolved.
+
+    The id is the same over the channel and through the screen. It changes if a link does, so that a
+    reply cannot allow a write to another place than the caller has seen.
+    """
+    command, named = agent.subject_of(call)
+    cwd = _resolved(call.cwd, None) if call.cwd else None
+    paths = tuple(dict.fromkeys(_resolved(path, cwd) for path in named))
+    questions = _questions_of(kind, call)[answered:]
+    choices = questions[0].choices if questions else ()
+    id = _digest(call.id, answered, paths, command and cwd)
+    return Request(kind, call.tool, call.input, choices, id, command, paths, questions, cwd)
+
+
+def _resolved(path: str, cwd: str | None) -> str:
+    """A relative path stays so if its folder is not known. No file has a NUL in its name."""
+    path = os.path.join(cwd or "", path)
+    return os.path.realpath(path) if os.path.isabs(path) and "\0" not in path else path
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 def answered(pin: Pin) -> Refused:
@@ -59,11 +81,7 @@ def answered(pin: Pin) -> Refused:
 
 def from_channel(agent: Kind, asked: Asked) -> Request:
     """It has those of the call's questions that have no answer yet."""
-    call, questions = asked.call, _questions_of(asked.kind, asked.call)[len(asked.answers) :]
-    choices, id = questions[0].choices if questions else (), id_of(asked)
-    return Request(
-        asked.kind, call.tool, call.input, choices, id, *agent.subject_of(call), questions
-    )
+    return _about(agent, asked.kind, asked.call, len(asked.answers))
 
 
 def numbered_choices(menu: Menu, questions: Sequence[Question]) -> dict[str, int]:
@@ -78,18 +96,12 @@ def from_screen(
 
     It is `None` if the call alone does, and then the id does not depend on the pane's size.
     """
-    questions = _questions_of(kind, call)
-    labels = tuple(numbered_choices(menu, questions)) if menu else ()
-    if call and moment is None:
-        id = id_of(Asked(kind, call))
-    else:
+    request = _about(agent, kind, call) if call else Request(kind)
+    labels, id = tuple(numbered_choices(menu, request.questions)) if menu else (), request.id
+    if call is None or moment is not None:
         # One call can ask several times, and only what stands above the choices tells which time.
-        shown = squeezed("".join(menu.above))[-80:] if menu else ""
-        facts = call.id if call else moment, labels, shown
-        id = hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
-    if call is None:
-        return Request(kind, None, None, labels, id)
-    return Request(kind, call.tool, call.input, labels, id, *agent.subject_of(call), questions)
+        id = _digest(id or moment, labels, squeezed("".join(menu.above))[-80:] if menu else "")
+    return attrs.evolve(request, choices=labels, id=id)
 
 
 def check(request: Request, response: Response) -> None:

@@ -56,7 +56,7 @@ class Session:
     def __init__(self, observer: Observer, control: Control) -> None:
         self._observer, self._control = observer, control
         self._conversation = observer.conversation
-        self._history = History(observer.kind, observer.conversation)
+        self._history = History(observer.kind, observer.source)
         self._name = os.urandom(4).hex()
 
     def status(self, call: Call) -> Waiting[AgentStatus]:
@@ -102,7 +102,7 @@ class Session:
         """
         if (found := (yield from self._find(call, id))) is None:
             return News(id or "", [], self._name, Turn(id or "", "ended"))
-        if heard and counted_by != self._name:
+        if heard and counted_by not in (None, self._name):
             heard = None
 
         def current() -> TurnSoFar:

@@ -4,15 +4,42 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Sequence
 
+import attrs
+
+from paneproof._agents import last_conversation
 from paneproof._agents.finding import find_agent
 from paneproof._agents.helper import folder as folders
-from paneproof._agents.kind import Kind
+from paneproof._agents.kind import Kind, NoChannel
 from paneproof._agents.kinds import kind_named_in, kinds
+from paneproof._backend import leftovers
 from paneproof._backend.declaration import step
 from paneproof._native import Client
-from paneproof._values.log import log
 from paneproof._values.pin import Pin
+
+
+@attrs.frozen
+class Wish:
+    """What a caller wants to start. `directory` and `path` are the pane's, if they are given."""
+
+    kind: str
+    argv: list[str]
+    direct: bool | None
+    directory: str | None = None
+    path: str | None = None
+    session: str | None = None
+    key: str | None = None
+    resumes_key: bool = False
+
+
+@attrs.frozen
+class Launch:
+    """The command and the variables that start an agent, and why it will have no channel."""
+
+    argv: list[str]
+    env: dict[str, str | None]
+    why_no_channel: str = ""
 
 
 def kind_in(words: list[str]) -> Kind | None:
@@ -20,38 +47,49 @@ def kind_in(words: list[str]) -> Kind | None:
     return next(filter(None, (kind_named_in(words[at:]) for at in range(len(words)))), None)
 
 
+def starts_interface(words: Sequence[str]) -> bool:
+    """Whether a command is an agent's own, and opens its interface, unlike `codex exec`."""
+    kind = kind_named_in(words)
+    return kind is not None and kind.has_interface(list(words))
+
+
 @step(acts=True)
-def command_for(
-    core: Client,
-    kind: str,
-    argv: list[str],
-    resume: str | None,
-    direct: bool,
-    search: list[str | None],
-) -> list[str]:
-    """Return the command that starts an agent. `search` is the pane's directory and `PATH`."""
-    agent, (directory, path) = kinds()[kind], search
-    program = os.path.join(directory or "", argv[0]) if "/" in argv[0] else argv[0]
+def prepare_launch(core: Client, wish: Wish) -> Launch:
+    """Return how to start an agent, and make the folder of its channel."""
+    kind, argv, session = kinds()[wish.kind], wish.argv, wish.session
+    env: dict[str, str | None] = dict.fromkeys(
+        [*kind.unwanted_variables, last_conversation.VARIABLE]
+    )
+    if wish.key is not None:
+        file = last_conversation.path_for(core.socket_path, wish.key, kind)
+        env[last_conversation.VARIABLE] = str(file)
+        session = last_conversation.resumable(file, kind) if wish.resumes_key else session
+    program = os.path.join(wish.directory or "", argv[0]) if "/" in argv[0] else argv[0]
     # A helper in front would hide a missing program from `spawn`.
-    if direct and shutil.which(program, path=path):
-        folder, command = None, None
-        try:
-            command = agent.with_channel(argv, resume, folder := folders.make(kind))
-        except OSError as error:
-            log.warning("%s gets no channel, since its files cannot be made: %s", kind, error)
-        finally:
-            if folder and command is None:
-                folders.remove(folder)
-        if command is not None:
-            return command
-    return agent.flags(argv, resume)
+    if wish.direct is False or not shutil.which(program, path=wish.path):
+        return Launch(kind.flags(argv, session), env)
+    leftovers.sweep(core.socket_path)
+    folder = command = None
+    try:
+        command = kind.with_channel(argv, session, folder := folders.make(kind.name))
+        return Launch(command, env)
+    except NoChannel as error:
+        return Launch(kind.flags(argv, session), env, str(error))
+    except OSError as error:
+        return Launch(kind.flags(argv, session), env, f"its files cannot be made: {error}")
+    finally:
+        if folder and command is None:
+            leftovers.remove(folder)
 
 
 @step(acts=True)
-def discard_channel(core: Client, command: list[str]) -> None:
-    """Remove the folder that `command_for` made, after a start that has failed."""
-    if named := folders.named_in(command):
-        folders.remove(named[0])
+def settle_launch(core: Client, launch: Launch, pin: Pin | None) -> None:
+    """Tie a channel's folder to the pane that was spawned, or with none remove the folder."""
+    if named := folders.named_in(launch.argv):
+        if pin is None:
+            leftovers.remove(named[0])
+        elif pin.pid is not None:
+            leftovers.tie(named[0], core.socket_path, pin.pid)
 
 
 @step(acts=False)

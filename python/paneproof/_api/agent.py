@@ -2,71 +2,26 @@
 
 from __future__ import annotations
 
-import functools
-import os
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
-from paneproof._agents import calls, starts
+import attrs
+
+from paneproof._agents import calls
 from paneproof._agents.history import new_id
-from paneproof._agents.kind import Kind
-from paneproof._agents.kinds import kinds
 from paneproof._agents.requests import Response
+from paneproof._api.launching import Start, wish_for
 from paneproof._api.tmux import Tmux
 from paneproof._backend import steps
 from paneproof._backend.waiting import Deadline, Waiting, blocking, drive, work
 from paneproof._values.agent import AgentStatus, Progress, Request, Turn
-from paneproof._values.errors import Error, InvalidInput, WaitTimeout
+from paneproof._values.errors import InvalidInput, WaitTimeout
 from paneproof._values.log import log
+from paneproof._values.outcome import Outcome
 from paneproof._values.pin import Path, Pin, PinLike, as_pin
 
 _STARTING = 60.0
-
-
-def launch_of(
-    tmux: Tmux,
-    kind: Kind,
-    argv: Sequence[Path],
-    options: Mapping[str, Any],
-    resume: str | None = None,
-    direct: bool = True,
-) -> dict[str, Any]:
-    """Return the arguments of `spawn` that start an agent, given the caller's own `options`."""
-    env = {**(options.get("env") or {}), **dict.fromkeys(kind.unwanted_variables)}
-    search = [it and os.fsdecode(it) for it in (options.get("cwd"), env.get("PATH"))]
-    words = [os.fsdecode(word) for word in argv]
-    command = tmux._backend.run(starts.command_for, kind.name, words, resume, direct, search)
-    return {**options, "argv": command, "env": env}
-
-
-class _Launch:
-    """What a start has made so far, so that one which is cut short can leave nothing behind."""
-
-    def __init__(self, tmux: Tmux) -> None:
-        self._tmux, self._lock, self._is_undone = tmux, threading.RLock(), False
-        self._command: list[str] = []
-        self._pin: Pin | None = None
-
-    def spawn(self, *arguments: Any) -> Pin:
-        """Spawn the agent. The arguments are those of `launch_of`."""
-        with self._lock:
-            if self._is_undone:
-                raise InvalidInput("the start has been cancelled")
-            self._command = (options := launch_of(self._tmux, *arguments))["argv"]
-            self._pin = self._tmux.spawn(**options)
-            return self._pin
-
-    def undo(self) -> None:
-        """Remove the pane and the channel's folder, after waiting for a spawn that is under way."""
-        with self._lock:
-            self._is_undone = True
-            with suppress(Error):
-                if self._pin is not None:
-                    self._tmux.kill(self._pin, grace=0)
-            with suppress(Error):
-                self._tmux._backend.run(starts.discard_channel, self._command)
 
 
 def _as_answers(answers: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -78,10 +33,12 @@ def _as_answers(answers: Sequence[Sequence[str]]) -> list[list[str]]:
 class Listener:
     """Takes in the progress of one turn, for a thread or an event loop."""
 
-    def __init__(self, agent: Agent, id: str | None, timeout: float | None) -> None:
+    def __init__(self, agent: Agent, id: str | None, timeout: float | None, start: int) -> None:
+        if not isinstance(start, int) or start < 0:
+            raise InvalidInput(f"start counts steps from 0, and cannot be {start!r}")
         self._agent, self._id, self._deadline = agent, id, Deadline(timeout)
         self._counted_by: str | None = None
-        self._heard, self.is_over = 0, False
+        self._heard, self.is_over = start, False
 
     def more(self) -> Waiting[list[Progress]]:
         """Wait for the next steps."""
@@ -112,7 +69,7 @@ class Agent:
 
     def _attach(self, tmux: Tmux, pin: Pin, kind: str | None) -> None:
         self._backend, self._timeout = tmux._backend, tmux._settings.timeout
-        self._kind: str | None = kind
+        self._tmux, self._kind = tmux, kind
         self.pin = pin
         """The occupant of its pane."""
 
@@ -125,40 +82,84 @@ class Agent:
         resume: str | None = None,
         *,
         kind: str | None = None,
-        direct: bool = True,
+        direct: bool | None = None,
         **spawn_options: Any,
     ) -> Waiting[Agent]:
         """Spawn an agent, and wait up to a minute until it is idle or shows a dialog.
 
         `resume` is a `session_id`. `kind` is `claude` or `codex`, for a wrapper that passes its
-        arguments on and has another name. It gets a channel, unless `direct` is false. A start
-        that fails or is interrupted leaves no pane.
+        arguments on and has another name. It gets a channel if it can have one, and otherwise the
+        reason is logged. `direct=True` makes that `Refused`, and `direct=False` declines a channel.
+
+        An agent that dies at its start is `CommandFailed`, with its last words. A start that fails
+        or is interrupted leaves no pane.
 
         >>> pp.Agent.start(tmux, stand_in()).status().state
         'idle'
         """
         if resume is not None and not resume[:1].isalnum():
             raise InvalidInput(f"{resume!r} is no session id")
-        words = [] if isinstance(argv, str) else [os.fsdecode(word) for word in argv]
-        if (
-            agent := starts.kind_in(words) if kind is None else kinds().get(kind)
-        ) is None or not words:
-            raise InvalidInput(
-                f"{argv!r} is not a list that starts Claude Code or Codex; for a wrapper, give as "
-                f"kind one of {list(kinds())}"
-            )
-        self, launch = cls.__new__(cls), _Launch(tmux)
+        wish = attrs.evolve(wish_for(argv, kind, direct, spawn_options), session=resume)
+        return cls._start(tmux, Start(tmux, wish, spawn_options))
+
+    @classmethod
+    @blocking
+    def ensure(
+        cls,
+        tmux: Tmux,
+        key: str,
+        argv: Sequence[Path],
+        resume: bool = False,
+        *,
+        kind: str | None = None,
+        direct: bool | None = None,
+        **options: Any,
+    ) -> Waiting[Agent]:
+        """Return the agent whose pane carries `key`, or start one as `start` does.
+
+        With `resume`, a new one goes on with the conversation that this key last had on this
+        socket, if that had a prompt. This holds after a reboot. `options` are those of
+        `Tmux.ensure`, and racing calls make one agent as they do there.
+
+        >>> with pp.Agent.ensure(tmux, "builder", stand_in()) as builder:
+        ...     pp.Agent.ensure(tmux, "builder", stand_in()).pin == builder.pin
+        True
+        """
+        if not isinstance(key, str) or not isinstance(resume, bool):
+            raise TypeError("ensure takes a string as key, and True or False as resume")
+        wish = attrs.evolve(wish_for(argv, kind, direct, options), key=key, resumes_key=resume)
+        return cls._start(tmux, Start(tmux, wish, options))
+
+    @classmethod
+    def _start(cls, tmux: Tmux, start: Start) -> Waiting[Agent]:
+        self, status = cls.__new__(cls), None
         try:
-            spawn = functools.partial(launch.spawn, agent, words, spawn_options, resume, direct)
-            self._attach(tmux, (yield from work(spawn)), agent.name)
-            log.info("start %s in %s", agent.name, self.pin.pane_id)
+            self._attach(tmux, (yield from work(start.pane)), start.wish.kind)
             # The caller must get the pane of an agent that is merely slow.
             with suppress(WaitTimeout):
-                yield from self._started(Deadline(_STARTING))
+                status = yield from self._started(Deadline(_STARTING))
+            yield from work(lambda: start.finish(self.pin, status))
+        except GeneratorExit:
+            start.undo()
+            raise
         except BaseException:
-            launch.undo()
+            yield from work(start.undo)
             raise
         return self
+
+    def kill(self, *, grace: float = 2.0, daemons: bool = False) -> Outcome:
+        """Kill its pane, as `Tmux.kill` does. Leaving a `with` block calls this.
+
+        >>> pp.Agent.start(tmux, stand_in()).kill().status
+        'killed'
+        """
+        return self._tmux.kill(self.pin, grace=grace, daemons=daemons)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()
 
     def _started(self, deadline: Deadline) -> Waiting[AgentStatus]:
         status = yield from self._status(None)
@@ -239,15 +240,18 @@ class Agent:
         """
         return self._follow(id, Deadline(timeout))
 
-    def progress(self, id: str | None = None, timeout: float | None = None) -> Iterator[Progress]:
-        """The steps of that turn from its start, until it has ended or needs a person.
+    def progress(
+        self, id: str | None = None, timeout: float | None = None, start: int = 0
+    ) -> Iterator[Progress]:
+        """The steps of that turn, until it has ended or needs a person.
 
-        With no channel, text comes a message at a time.
+        The first `start` steps are left out, so a caller can go on after a reply. With no
+        channel, text comes a message at a time.
 
         >>> "".join(step.text or "" for step in agent.progress(agent.begin("answer It works.")))
         'It works.'
         """
-        listener = Listener(self, id, timeout)
+        listener = Listener(self, id, timeout, start)
         while not listener.is_over:
             yield from drive(listener.more())
 

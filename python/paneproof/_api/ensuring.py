@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 from paneproof._api import bookkeeping
-from paneproof._backend import steps
+from paneproof._backend import leftovers, steps
 from paneproof._backend.interface import Route
 from paneproof._stores.names import Names
 from paneproof._values.outcome import Report
@@ -18,7 +18,6 @@ class _Spawner(Route, Protocol):
     """The calls of `Tmux` that `ensure` makes. A subclass may have overridden them."""
 
     def find(self, *, no_server_ok: bool, key: str | None = None) -> tuple[Pane, ...]: ...
-    def spawn(self, argv: Sequence[Path] | None, *, _key: tuple[str, str]) -> Pin: ...
     def teardown(self, pins: Iterable[Pane], *, reap: bool) -> Report: ...
 
 
@@ -30,10 +29,11 @@ def ensure(
     names: Names | None,
     key_env: str,
     options: dict[str, Any],
+    spawn: Callable[..., Pin],
 ) -> Pin:
     """Carry out `Tmux.ensure`. `options` are the arguments for `spawn`."""
     exported = {} if name is None else Names._exported(name)
-    locks, owner = names or Names(f"/tmp/paneproof-{os.getuid()}"), options.get("owner")
+    locks, owner = names or Names(leftovers.parent_folder()), options.get("owner")
     witnesses = options["witnesses"] = as_pins(options.get("witnesses", ()))
     # Callers that queue behind a stalled server find that out for themselves.
     with locks._locked(meanwhile=lambda: tmux.find(no_server_ok=True)):
@@ -47,7 +47,7 @@ def ensure(
             return bookkeeping.log_action("reattach", found)
         options["env"] = {**(options.get("env") or {}), **exported}
         dead = [pane for pane in tmux.find(key=key, no_server_ok=True) if pane.dead]
-        pin = tmux.spawn(argv, _key=(key, key_env), **options)
+        pin = spawn(argv, _key=(key, key_env), **options)
         if replaced := [pane for pane in dead if pane.owner in (None, owner)]:
             tmux.teardown(replaced, reap=False)
         return pin

@@ -401,7 +401,7 @@ class Tmux:
         True
         """
         inspect.signature(self.spawn).bind(**spawn_options)
-        return ensuring.ensure(self, key, argv, name, names, key_env, spawn_options)
+        return ensuring.ensure(self, key, argv, name, names, key_env, spawn_options, self.spawn)
 
     def claim(
         self,

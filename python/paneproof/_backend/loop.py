@@ -96,7 +96,7 @@ async def drive(waiting: Waiting[_T]) -> _T:
             while True:
                 try:
                     answer = await _carry_out(request, ringer)
-                except Exception as error:
+                except (Exception, asyncio.CancelledError) as error:
                     request = context.run(waiting.throw, error)
                 else:
                     request = context.run(waiting.send, answer)

@@ -13,6 +13,7 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from paneproof._backend import leftovers
 from paneproof._backend.declaration import step as step
 from paneproof._backend.waiting import Deadline, hub
 from paneproof._native import Client, TmuxRun
@@ -143,7 +144,9 @@ def kill(
     core: Client, job: Job, pid: int | None, grace: float, authorize: Callable[[Pane], bool] | None
 ) -> Outcome:
     """Kill one pane."""
-    return core.kill(job, pid=pid, grace=grace, authorize=authorize)
+    outcome = core.kill(job, pid=pid, grace=grace, authorize=authorize)
+    leftovers.sweep(core.socket_path)
+    return outcome
 
 
 def _unknown_outcomes(outage: Unavailable, arguments: Mapping[str, Any]) -> list[Outcome]:
@@ -161,7 +164,9 @@ def teardown(
 ) -> list[Outcome]:
     """Kill many panes. `begin` and `extend` are those of a journal."""
     journal = begin and types.SimpleNamespace(begin=begin, extend=extend)
-    return core.teardown(jobs, grace=grace, journal=journal)
+    outcomes = core.teardown(jobs, grace=grace, journal=journal)
+    leftovers.sweep(core.socket_path)
+    return outcomes
 
 
 @step(acts=True)

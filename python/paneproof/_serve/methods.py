@@ -185,11 +185,24 @@ def _start(
     argv: Sequence[Path],
     resume: str | None = None,
     kind: str | None = None,
-    direct: bool = True,
+    direct: bool | None = None,
     **spawn_options: Any,
 ) -> Pin:
     """Spawn Claude Code or Codex, and wait up to a minute until it is idle or shows a dialog."""
     return Agent.start(tmux, argv, resume, kind=kind, direct=direct, **spawn_options).pin
+
+
+def _ensure(
+    tmux: Tmux,
+    key: str,
+    argv: Sequence[Path],
+    resume: bool = False,
+    kind: str | None = None,
+    direct: bool | None = None,
+    **spawn_options: Any,
+) -> Pin:
+    """Find the agent whose pane carries `key`, or start one, which may resume its conversation."""
+    return Agent.ensure(tmux, key, argv, resume, kind=kind, direct=direct, **spawn_options).pin
 
 
 def _methods_of(kind: type, receiver: str) -> dict[str, Method]:
@@ -213,13 +226,19 @@ API = _methods_of(Tmux, "tmux") | {"whoami": Method(shortcuts.whoami)}
 API |= {"watcher.prove": Method(watching.prove), "watcher.prove_many": Method(watching.prove_many)}
 API |= _methods_of(Ledger, "ledger") | {"ledger.debts": Method(_debts, "ledger")}
 API |= _methods_of(Follower, "follower") | _methods_of(Names, "names")
-API |= _methods_of(Agent, "agent") | {"agent.start": Method(_start)}
+API |= _methods_of(Agent, "agent") | {
+    "agent.start": Method(_start),
+    "agent.ensure": Method(_ensure),
+}
 
-for _name in ("run", "agent.ask", "agent.begin", "agent.reply", "agent.interrupt"):
+for _name in (
+    *("run", "agent.ask", "agent.begin", "agent.reply", "agent.interrupt"),
+    *("agent.steer", "agent.compact", "agent.clear"),
+):
     API[_name] = attrs.evolve(API[_name], lasts="while read")
 for _name in (
     *("wait_for", "wait_idle", "wait_exit", "wait_command"),
-    *("follower.wait", "agent.wait", "agent.progress"),
+    *("follower.wait", "agent.status", "agent.wait", "agent.progress"),
 ):
     API[_name] = attrs.evolve(API[_name], acts=False, lasts="while read")
 API["watch"] = attrs.evolve(API["watch"], acts=False, lasts="while connected")

@@ -21,8 +21,9 @@ class Request(GainsFields):
     """What an agent is waiting for a person to decide.
 
     `tool` and `input` are those of the call that it is about, in the agent's own terms. `command`
-    is the shell command that it would run, `paths` are the files that it would write, and
-    `questions` are what it asks. Those three mean the same for every agent. `choices` are the
+    is the shell command that it would run, and `cwd` is the folder in which it would run, if that
+    is known. `paths` are all that allowing it would open to writes, with links resolved, and
+    `questions` are what it asks. Those four mean the same for every agent. `choices` are the
     answers to a dialog, or to the first question. `id` tells it from any other request.
     """
 
@@ -34,6 +35,7 @@ class Request(GainsFields):
     command: str | None = None
     paths: tuple[str, ...] = ()
     questions: tuple[Question, ...] = ()
+    cwd: str | None = None
 
 
 @attrs.frozen(getstate_setstate=False)
@@ -78,11 +80,15 @@ class Turn(GainsFields):
     usage: Usage = attrs.field(default=Usage(), eq=False, repr=False)
 
 
-@attrs.frozen
-class Progress:
-    """One step of a turn: a piece of `text`, or a `tool` and its `input`, at its start or end."""
+@attrs.frozen(getstate_setstate=False)
+class Progress(GainsFields):
+    """One step of a turn: a piece of `text`, or a `tool` and its `input`, at its start or end.
+
+    Both steps of one call have the same `call_id`, which has no part in whether steps are equal.
+    """
 
     kind: Literal["text", "tool", "tool_done"]
     text: str | None = None
     tool: str | None = None
     input: dict[str, Any] | None = attrs.field(default=None, hash=False)
+    call_id: str | None = attrs.field(default=None, eq=False, repr=False)

@@ -122,15 +122,20 @@ class _LibtmuxPane(Protocol):
     def server(self) -> Any: ...
 
 
-PinLike: TypeAlias = Pin | Pane | str | _LibtmuxPane
-"""A pin, its text, a pane id, a `Pane` or a libtmux `Pane`."""
+class _HasPin(Protocol):
+    @property
+    def pin(self) -> Pin: ...
+
+
+PinLike: TypeAlias = Pin | Pane | str | _LibtmuxPane | _HasPin
+"""A pin, its text, a pane id, a `Pane`, an `Agent` or a libtmux `Pane`."""
 
 
 def as_pin(given: PinLike) -> Pin:
     if isinstance(given, Pin):
         return given
-    if isinstance(given, Pane):
-        return given.pin
+    if hasattr(given, "pin"):
+        return as_pin(given.pin)
     if isinstance(given, str):
         return _native.parse_pin(given, or_id=True) if ":" in given else Pin(given)
     if not (hasattr(given, "pane_id") and hasattr(given, "server")):

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 import click
 
 import paneproof as pp
-from paneproof._agents.starts import kind_in
-from paneproof._api.agent import launch_of
+from paneproof._agents.starts import starts_interface
 from paneproof.cli import common
 from paneproof.cli.common import ServerOptions
 
@@ -65,6 +64,14 @@ _pane_options = _all(
 )
 
 
+_direct_option = click.option(
+    "--direct/--no-direct", default=None, help="Demand or decline a channel for an agent."
+)
+_kind_option = click.option(
+    "--kind", help="claude or codex, if ARGV is a wrapper with another name."
+)
+
+
 def _translated(server: ServerOptions, options: dict[str, Any]) -> dict[str, Any]:
     """The options as the API takes them."""
     env = dict(options["env"]) | dict.fromkeys(options.pop("unset"))
@@ -100,30 +107,53 @@ def respawn(server: ServerOptions, /, pin: pp.Pin, as_json: bool, **options: Any
 @click.option("--name", help="The name to write for KEY.")
 @common.store_option("names", required=False)
 @click.option("--key-env", default="PANEPROOF_KEY", show_default=True, help="KEY's variable.")
+@_kind_option
+@click.option("--resume", is_flag=True, help="A new agent goes on with KEY's last conversation.")
+@_direct_option
 @_pane_options
 @click.pass_obj
 def ensure(server: ServerOptions, /, names: str | None, as_json: bool, **options: Any) -> None:
-    """Print the pin of the pane with KEY, or start one. Put -- before an ARGV with options."""
+    """Print the pin of the pane with KEY, or start one. Put -- before an ARGV with options.
+
+    Claude Code or Codex is started as the command start does it.
+    """
     tmux = server.tmux(options["split"], *options["witnesses"])
-    given = _translated(server, options)
-    if len(words := list(options["argv"])) == 1 and (kind := kind_in(words)):
-        is_new = all(pane.dead for pane in tmux.find(key=options["key"], no_server_ok=True))
-        given = launch_of(tmux, kind, words, given, direct=is_new)
-    common.show_pin(tmux.ensure(names=pp.Names(names) if names else None, **given), as_json)
+    for_agent = {name: options.pop(name) for name in ("kind", "resume", "direct")}
+    given: dict[str, Any] = _translated(server, options) | {
+        "names": pp.Names(names) if names else None
+    }
+    if for_agent["kind"] or starts_interface(options["argv"]):
+        pin = pp.Agent.ensure(tmux, **for_agent, **given).pin
+    elif for_agent["resume"] or for_agent["direct"] is not None:
+        raise click.UsageError("--resume and --direct are for an agent; name its --kind")
+    else:
+        pin = tmux.ensure(**given)
+    common.show_pin(pin, as_json)
 
 
 @_launcher
 @_program_options
-@click.option("--kind", help="claude or codex, if ARGV is a wrapper with another name.")
+@_kind_option
+@click.option("--key", help="Find the agent with this key, or give the new one this key.")
 @click.option("--resume", metavar="SESSION_ID", help="Go on with this conversation.")
-@click.option("--direct/--no-direct", default=True, help="Give it a channel (the default).")
+@click.option("--resume-key", is_flag=True, help="Go on with the key's last conversation.")
+@_direct_option
 @_pane_options
 @click.pass_obj
-def start(server: ServerOptions, /, as_json: bool, **options: Any) -> None:
+def start(
+    server: ServerOptions, /, key: str | None, resume_key: bool, as_json: bool, **options: Any
+) -> None:
     """Start Claude Code or Codex, wait until it is ready, and print its pin."""
+    if (key is None and resume_key) or (key is not None and options["resume"] is not None):
+        raise click.UsageError("--resume-key goes with --key, and --resume goes without it")
     tmux = server.tmux(options["split"], *options["witnesses"])
     given = _translated(server, options) | {"argv": options["argv"]}
-    common.show_pin(pp.Agent.start(tmux, **given).pin, as_json)
+    if key is None:
+        agent = pp.Agent.start(tmux, **given)
+    else:
+        given["resume"] = resume_key
+        agent = pp.Agent.ensure(tmux, key, **given)
+    common.show_pin(agent.pin, as_json)
 
 
 COMMANDS = spawn, respawn, ensure, start

@@ -6,7 +6,7 @@ from pathlib import Path
 from paneproof._agents.claude import dialogs, record
 from paneproof._agents.entries import ToolCall
 from paneproof._agents.helper import folder as folders
-from paneproof._agents.kind import Kind
+from paneproof._agents.kind import Kind, NoChannel
 from paneproof._native import VERSION, SystemProcess
 
 _INVISIBLE = r"[\u00ad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e001f]"
@@ -18,10 +18,10 @@ def _flags(argv: list[str], session: str | None) -> list[str]:
     return argv if session is None else [*argv, "--resume", session]
 
 
-def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str] | None:
+def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
     """Claude Code writes into a mod's folder, so each start gets a copy."""
-    if not _WITHOUT_MODS.isdisjoint(argv):
-        return None
+    if flags := _WITHOUT_MODS.intersection(argv):
+        raise NoChannel(f"{min(flags)} turns mods off")
     helper = folders.helper_command("paneproof._agents.helper.child", folder, "claude")
     for name, text in {
         ".claude-plugin/plugin.json": json.dumps({"name": "paneproof", "version": VERSION}),

@@ -102,7 +102,10 @@ class Channel:
     def _asked(self, request: Request) -> Asked | None:
         """Return what the channel knows of a request, if it can still answer that."""
         answerable = (it for it in self._conversation.requests() if not it.is_on_screen)
-        return next((it for it in answerable if requests.id_of(it) == request.id), None)
+        kind = self._observer.kind
+        return next(
+            (it for it in answerable if requests.from_channel(kind, it).id == request.id), None
+        )
 
     def _answer_on_screen(self, call: Call, request: Request, response: Response) -> Waiting[None]:
         try:

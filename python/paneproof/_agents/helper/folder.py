@@ -13,9 +13,10 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from paneproof._values.errors import Refused
+from paneproof._agents.kind import NoChannel
+from paneproof._backend import leftovers
 
-SOCKET = "socket"
+SOCKET = leftovers.SOCKET
 FAULT = "fault"
 """The helper keeps in this file the last message that it could not read, and why."""
 _UNHEARD = "unheard"
@@ -23,18 +24,15 @@ _COMING = 5.0
 """Seconds that a helper has to listen, once its agent is ready."""
 _NAME = re.compile(r"/tmp/paneproof-\d+/channel-([a-z-]+)-[0-9a-f]{16}")
 _PACKAGES = "paneproof", "attrs", "msgspec", "websockets"
-_UNCLAIMED = 3600
-"""Seconds after which a folder that no helper holds is removed."""
 
 
 def make(kind: str) -> Path:
-    """A new one. Not in `TMPDIR`, which can be too long for a socket's path."""
-    parent = Path(f"/tmp/paneproof-{os.getuid()}")
+    """Make a new one."""
+    parent = leftovers.parent_folder()
     parent.mkdir(mode=0o700, exist_ok=True)
     facts = parent.lstat()
     if not stat.S_ISDIR(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_mode & 0o022:
-        raise Refused(f"{parent} is not this user's alone; remove it, or pass direct=False")
-    _sweep(parent)
+        raise NoChannel(f"{parent} is not this user's alone; remove it")
     (folder := parent / f"channel-{kind}-{os.urandom(8).hex()}").mkdir(mode=0o700)
     return folder
 
@@ -56,13 +54,6 @@ def is_helper_coming(folder: Path, ready_since: float) -> bool:
     return False
 
 
-def remove(folder: Path) -> None:
-    """With all that it holds."""
-    import shutil  # Slow to load, and a helper needs it only at its end.
-
-    shutil.rmtree(folder, ignore_errors=True)
-
-
 @contextlib.contextmanager
 def held(folder: Path) -> Iterator[None]:
     """Keep it for as long as the helper runs. The lock also keeps systemd from cleaning it up."""
@@ -71,22 +62,8 @@ def held(folder: Path) -> Iterator[None]:
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield
     finally:
-        remove(folder)
+        leftovers.remove(folder)
         os.close(descriptor)
-
-
-def _sweep(parent: Path) -> None:
-    """Remove those whose helper was killed outright, or never started."""
-    for folder in parent.glob("channel-*"):
-        with contextlib.suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                is_old = time.time() - os.fstat(descriptor).st_mtime > _UNCLAIMED
-                if is_old or (folder / SOCKET).exists():
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    remove(folder)
-            finally:
-                os.close(descriptor)
 
 
 def helper_command(module: str, folder: Path, *arguments: str) -> list[str]:

@@ -70,6 +70,9 @@ class RecordSource(Source):
         else:
             try:
                 self.found = find_agent(call.core, call.pin)
+                if self.found.process is None:
+                    # A dead pane has a family too.
+                    call.core.require_live(call.pin, pid=None, owner=None)
             except NotLive:
                 return Doing("gone"), None
             self.process, record = self.found.process, self.found.record

@@ -6,11 +6,13 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
+from paneproof._agents import last_conversation
 from paneproof._agents.call import Call
 from paneproof._agents.conversation import Conversation
-from paneproof._agents.entries import Entry
+from paneproof._agents.entries import Entry, Opened
 from paneproof._backend.waiting import Waiting
 from paneproof._native import SystemProcess
 
@@ -41,7 +43,18 @@ class Source(ABC):
     def take(self, *entries: Entry) -> None:
         """Give entries to the conversation. With none, only let time pass for it."""
         with self.lock:
+            before = self.conversation.opened
             self.conversation.take(entries, time.time())
+            if (opened := self.conversation.opened) is not before and opened is not None:
+                self._note(opened, before)
+
+    def _note(self, opened: Opened, before: Opened | None) -> None:
+        """Keep a new conversation where a later agent with the same key will look for it."""
+        is_new, process = before is None or before.session != opened.session, self.process
+        if is_new and process and process.runs():
+            file = process.variable(last_conversation.VARIABLE)
+            if file:
+                last_conversation.note(Path(file), opened)
 
     def moment(self) -> object:
         """Return something that differs between two requests which no call tells apart."""

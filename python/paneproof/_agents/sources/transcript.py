@@ -80,7 +80,8 @@ class Replay:
     """A conversation of its own, made from one transcript: a subagent's, or an earlier part."""
 
     def __init__(self, kind: Kind, path: Path, opened: Opened, offset: int | None = None) -> None:
-        self._transcript, self.conversation = Transcript(kind, path, offset), Conversation()
+        self._transcript = Transcript(kind, path, offset)
+        self.conversation = Conversation(opened.started_at)
         self._opened = opened
 
     def read(self) -> Conversation:

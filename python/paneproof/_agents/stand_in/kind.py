@@ -1,6 +1,7 @@
 """The stand-in: how it is started, and what its record and its screen say."""
 
 import json
+import os
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from paneproof._agents.screens import InputStyle, Match, Menu, spells
 from paneproof._native import SystemProcess
 
 ENTRIES = msgspec.json.Decoder(Entry)
+_CLOCK_ERROR = 0.02
 
 
 class _State(msgspec.Struct):
@@ -19,17 +21,25 @@ class _State(msgspec.Struct):
     doing: Doing
 
 
-def _with_channel(argv: list[str], _: str | None, folder: Path) -> list[str]:
+def _flags(argv: list[str], session: str | None) -> list[str]:
+    return argv if session is None else [*argv, "--resume", session]
+
+
+def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
     helper = folders.helper_command("paneproof._agents.helper.child", folder, "stand-in")
     (folder / "helper.json").write_text(json.dumps(helper))
-    return [*argv, "--channel", str(folder / "helper.json")]
+    return [*_flags(argv, session), "--channel", str(folder / "helper.json")]
 
 
-def _find_record(process: SystemProcess, _: Record | None) -> Record | None:
-    if (home := process.variable(f"PANEPROOF_STAND_IN_{process.pid}")) is None:
+def _find_record(process: SystemProcess, last: Record | None) -> Record | None:
+    if last is None and not any(word.endswith("/stand_in.py") for word in process.argv()[:3]):
         return None
-    files = Path(home, "state.json"), Path(home)
+    home = os.path.join(process.variable("TMPDIR") or "/tmp", f"paneproof-stand-in-{os.getuid()}")
+    files = Path(home, f"{process.pid}.json"), Path(home)
     try:
+        # An earlier holder of the pid may have left the file.
+        if files[0].stat().st_mtime < process.started_at() - _CLOCK_ERROR:
+            return None
         state = msgspec.json.decode(files[0].read_bytes(), type=_State)
     except OSError:
         return None
@@ -39,7 +49,7 @@ def _find_record(process: SystemProcess, _: Record | None) -> Record | None:
 
 
 def _find_transcript(home: Path, session: str) -> Path | None:
-    return next(home.glob(f"{session}.jsonl"), None)
+    return path if (path := home / f"{session}.jsonl").exists() else None
 
 
 def _match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
@@ -61,7 +71,7 @@ def _subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
 KIND = Kind(
     "stand-in",
     programs=("stand_in.py",),
-    flags=lambda argv, _: argv,
+    flags=_flags,
     with_channel=_with_channel,
     find_record=_find_record,
     find_transcript=_find_transcript,

@@ -1,0 +1,130 @@
+"""Starting an agent, or finding the one that has a key, so that a failure leaves nothing behind."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from paneproof._agents import starts
+from paneproof._agents.kinds import kinds
+from paneproof._agents.starts import Launch, Wish
+from paneproof._api import ensuring
+from paneproof._api.tmux import Tmux
+from paneproof._values.agent import AgentStatus
+from paneproof._values.errors import (
+    CommandFailed,
+    Error,
+    InvalidInput,
+    NotLive,
+    Refused,
+    WaitTimeout,
+)
+from paneproof._values.log import log
+from paneproof._values.pin import Pane, Path, Pin
+from paneproof._values.proof import Gone
+
+_EXITING = 2.0
+"""Seconds by which a pane's occupant may outlast its agent."""
+_LAST_LINES = 40
+"""How much of its output, above the screen, is taken for the last words of an agent."""
+
+
+def wish_for(
+    argv: Sequence[Path], kind: str | None, direct: bool | None, options: dict[str, Any]
+) -> Wish:
+    """Check the arguments that `Agent.start` and `Agent.ensure` share."""
+    words = [] if isinstance(argv, str) else [os.fsdecode(word) for word in argv]
+    agent = starts.kind_in(words) if kind is None else kinds().get(kind)
+    if agent is None or not words:
+        raise InvalidInput(
+            f"{argv!r} is not a list that starts Claude Code or Codex; for a wrapper, give as "
+            f"kind one of {list(kinds())}"
+        )
+    search = options.get("cwd"), (options.get("env") or {}).get("PATH")
+    directory, path = (os.fsdecode(it) if it else None for it in search)
+    return Wish(agent.name, words, direct, directory, path)
+
+
+class Start:
+    """One start. Until `finish`, its pane stays when it dies, so that its last words show."""
+
+    def __init__(self, tmux: Tmux, wish: Wish, options: dict[str, Any]) -> None:
+        self._tmux, self.wish, self._options = tmux, wish, dict(options)
+        self._lock, self._is_undone = threading.RLock(), False
+        self._launch: Launch | None = None
+        self.spawned: Pin | None = None
+
+    def pane(self) -> Pin:
+        """Return the pane that has the key, or else spawn one."""
+        if (key := self.wish.key) is None:
+            return self._spawn(self.wish.argv, **self._options)
+        tmux, options = self._tmux, dict(self._options)
+        naming = options.pop("name", None), options.pop("names", None)
+        key_env = options.pop("key_env", "PANEPROOF_KEY")
+        inspect.signature(tmux.spawn).bind(**options)
+        return ensuring.ensure(tmux, key, self.wish.argv, *naming, key_env, options, self._spawn)
+
+    def finish(self, pin: Pin, status: AgentStatus | None) -> None:
+        """Raise if the agent has died, or lacks a channel that was demanded."""
+        if status and status.state == "ended":
+            with suppress(WaitTimeout):
+                self._tmux.wait_exit(pin, _EXITING)
+        if self.spawned and not self._options.get("remain_on_exit"):
+            with suppress(NotLive):
+                self._tmux.command(pin, "set-option", "-pu", "remain-on-exit")
+                # Before tmux 3.7, `spawn` gives a pane that remains a pipe for its last output.
+                if self._options.get("log") is None:
+                    self._tmux.command(pin, "pipe-pane")
+        proof = self._tmux.prove(pin)
+        if isinstance(proof, Gone) or (status and status.state == "ended"):
+            raise self._death(pin, proof.pane if isinstance(proof, Gone) else None)
+        # At a dialog of its start, such as the one about trust, a channel may be yet to come.
+        if status is None or status.direct or status.state not in ("idle", "working"):
+            return
+        if self.wish.direct is not False and not (self._launch and self._launch.why_no_channel):
+            self._lack_channel(self._tmux._backend.run(starts.explain_channel, pin))
+
+    def undo(self) -> None:
+        """Remove the pane and the channel's folder, after waiting for a spawn that is under way."""
+        with self._lock:
+            self._is_undone = True
+            with suppress(Error):
+                if self.spawned is not None:
+                    self._tmux.kill(self.spawned, grace=0)
+            with suppress(Error):
+                if self._launch is not None:
+                    self._tmux._backend.run(starts.settle_launch, self._launch, None)
+
+    def _spawn(self, _: object, /, **options: Any) -> Pin:
+        backend = self._tmux._backend
+        with self._lock:
+            if self._is_undone:
+                raise InvalidInput("the start has been cancelled")
+            launch = self._launch = backend.run(starts.prepare_launch, self.wish)
+            if launch.why_no_channel:
+                self._lack_channel(launch.why_no_channel)
+            options |= {"env": {**(options.get("env") or {}), **launch.env}, "remain_on_exit": True}
+            pin = self.spawned = self._tmux.spawn(launch.argv, **options)
+            backend.run(starts.settle_launch, launch, pin)
+        log.info("start %s in %s", self.wish.kind, pin.pane_id)
+        return pin
+
+    def _lack_channel(self, why: str) -> None:
+        if self.wish.direct:
+            raise Refused(f"{self.wish.kind} can have no channel: {why}", "unsupported")
+        log.warning("%s is driven through its screen, with no channel: %s", self.wish.kind, why)
+
+    def _death(self, pin: Pin, pane: Pane | None) -> Error:
+        how, screen = "has ended", ""
+        if pane is not None and pane.exit_signal:
+            how = f"was ended by signal {pane.exit_signal}"
+        elif pane is not None and pane.exit_status is not None:
+            how = f"has exited with status {pane.exit_status}"
+        with suppress(Error):
+            shown = self._tmux.capture(pin, history=_LAST_LINES, join=True).splitlines()
+            screen = "\n".join(it for it in shown if it and not it.startswith("Pane is dead"))
+        return CommandFailed._showing(f"{self.wish.kind} {how} at its start", screen)

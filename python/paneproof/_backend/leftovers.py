@@ -1,0 +1,74 @@
+"""Removing the folders of agents' channels, where no helper is left to do that."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from paneproof._native import SystemProcess
+
+SOCKET = "socket"
+"""A helper listens here, in its folder."""
+_UNCLAIMED = 3600
+"""Seconds after which a folder that has neither a helper nor a known occupant is removed."""
+
+
+def parent_folder() -> Path:
+    """Return the folder of all channels. `TMPDIR` can be too long for a socket's path."""
+    return Path(f"/tmp/paneproof-{os.getuid()}")
+
+
+def tie(folder: Path, server: str, pid: int) -> None:
+    """Note that a folder is needed for as long as this occupant of one of `server`'s panes runs."""
+    with suppress(OSError):
+        _note_in(folder, server).write_text(f"{pid} {_birth_of(pid)}")
+
+
+def remove(folder: Path) -> None:
+    """Remove a folder, and each socket elsewhere that has a link in it."""
+    import shutil  # Slow to load, and seldom needed.
+
+    with suppress(OSError):
+        for link in folder.iterdir():
+            if link.is_symlink() and link.is_socket():
+                link.resolve().unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def sweep(server: str) -> None:
+    """Remove each folder whose helper was killed outright, or whose agent never started one."""
+    parent = parent_folder()
+    with suppress(OSError):
+        names = os.listdir(parent) if parent.lstat().st_uid == os.getuid() else []
+        for folder in (parent / name for name in names if name.startswith("channel-")):
+            with suppress(OSError, ValueError):
+                _remove_if_left(folder, server)
+
+
+def _remove_if_left(folder: Path, server: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if (note := _note_in(folder, server)).exists():
+            pid, birth = note.read_text().split()
+            is_left = birth != "None" and birth != str(_birth_of(int(pid)))
+        else:
+            is_left = time.time() - os.fstat(descriptor).st_mtime > _UNCLAIMED
+        if is_left or (folder / SOCKET).exists():
+            remove(folder)
+    finally:
+        os.close(descriptor)
+
+
+def _note_in(folder: Path, server: str) -> Path:
+    """A pid means something only beside its server, which may be in another pid namespace."""
+    return folder / f"occupant-{zlib.crc32(os.fsencode(server)):08x}"
+
+
+def _birth_of(pid: int) -> int | None:
+    process = SystemProcess.at(pid)
+    return process.start_ticks if process and process.runs() else None
