@@ -1,71 +1,111 @@
-"""Gives tasks to a team of agents under one policy, shows their work, and leaves nothing behind.
+"""Gives tasks to a team of agents under one policy, shows their work, and leaves nothing running.
 
     python team.py codex "fix the tests" "update the README" "tidy the imports"
 
-If it is killed, run the same command again. It finds its agents, and gives no task twice.
+If it is killed, or the machine restarts, run the same command again. It finds or resumes its
+agents, and gives no task twice. It needs no files of its own for that.
 """
 
+import argparse
+import asyncio
 import shlex
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import paneproof as pp
+from paneproof import aio
 
-SIZE = 3
 COMMANDS = {"git diff", "git status", "make test"}
-tmux = pp.Tmux(socket_name="team")
-command, *tasks = sys.argv[1:]
+ROOT = Path.cwd().resolve()
+ATTEMPTS = 20
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--size", type=int, default=3, help="how many agents work at once")
+parser.add_argument("command", type=shlex.split)
+parser.add_argument("tasks", nargs="+")
+given = parser.parse_args()
 
 
-def say(line: str) -> None:
-    """One write, so that the threads' lines do not mix."""
-    print(f"{line}\n", end="", flush=True)
+def is_allowed(request: pp.Request) -> bool:
+    """The policy, for either agent: a few commands in this very folder, and writes below it."""
+    if not all(Path(path).is_relative_to(ROOT) for path in request.paths):
+        return False
+    if request.command is not None:
+        return request.command in COMMANDS and request.cwd == str(ROOT)
+    return bool(request.paths)
 
 
-def answer(agent: pp.Agent, request: pp.Request) -> pp.Turn:
-    """The policy, for either agent: a few commands, and any file in this folder."""
-    is_here = [Path(path).resolve().is_relative_to(Path.cwd()) for path in request.paths]
-    if request.command in COMMANDS or (is_here and all(is_here)):
-        return agent.reply(request)
-    if request.kind == "dialog" or not agent.status().direct:
-        return agent.reply(request, allow=False)
-    if request.questions:
-        return agent.reply(request, answers=[["Use your judgement."] for _ in request.questions])
-    return agent.reply(request, allow=False, reason=f"You may run only {sorted(COMMANDS)}.")
+async def answer(agent: aio.Agent, request: pp.Request) -> None:
+    """Reply without waiting for the turn's end, so that its progress can be shown."""
+    options: dict = {"allow": False, "reason": f"You may run only {sorted(COMMANDS)}."}
+    if request.kind == "dialog":
+        options = {"allow": False}
+    elif request.questions:
+        options = {"answers": [["Use your judgement."] for _ in request.questions]}
+    elif is_allowed(request):
+        options = {}
+    try:
+        await agent.reply(request, timeout=10, **options)
+    except pp.WaitTimeout:
+        pass
+    except pp.Refused:
+        # A person may have answered first.
+        if (await agent.status()).request == request:
+            raise
 
 
-def do(agent: pp.Agent, index: int) -> pp.Turn:
-    """See one task through. `progress` starts at the turn's first step each time."""
-    id, seen = agent.begin(tasks[index], id=f"task-{index}"), 0
+async def see_through(agent: aio.Agent, prompt: str, id: str) -> pp.Turn:
+    """Give a prompt, unless the one with this id has been given, and follow its turn to the end."""
+    await agent.begin(prompt, id, timeout=None)
+    steps = 0
     while True:
-        for number, step in enumerate(agent.progress(id), 1):
-            if number > seen and step.kind == "tool":
-                say(f"task {index} uses {step.tool}")
-            seen = max(seen, number)
-        turn = agent.wait(id)
-        if not (turn.request and (turn := answer(agent, turn.request)).request):
-            say(f"task {index} {turn.status}: {turn.answer or turn.error}")
+        async for step in agent.progress(id, start=steps):
+            steps += 1
+            if step.kind == "tool":
+                print(f"{id} uses {step.tool}", flush=True)
+        if (turn := await agent.wait(id)).request is None:
             return turn
+        await answer(agent, turn.request)
 
 
-def work(number: int) -> int:
+async def member(tmux: aio.Tmux, number: int) -> aio.Agent:
+    """Find one of the team, or start it in the conversation that it last had."""
+    key = f"{ROOT}: agent {number}"
+    options = {"owner": f"team {ROOT}", "cwd": ROOT, "size": (120, 40)}
+    return await aio.Agent.ensure(tmux, key, given.command, resume=True, direct=True, **options)
+
+
+async def do(tmux: aio.Tmux, number: int, task: str) -> pp.Turn:
+    """Have one agent finish a task, also if it or its tmux dies on the way."""
+    prompt, deaths = task, 0
+    for _ in range(ATTEMPTS):
+        try:
+            turn = await see_through(await member(tmux, number), prompt, f"{task} ({deaths})")
+        except (pp.NotLive, pp.ProofUnavailable, pp.OutcomeUnknown, pp.CommandFailed) as error:
+            print(f"{task}: {error}", file=sys.stderr)
+            await asyncio.sleep(1)
+            continue
+        if turn.status != "ended":
+            print(f"{task}: {turn.status}: {turn.answer or turn.error}", flush=True)
+            return turn
+        prompt, deaths = f"Go on with this task: {task}", deaths + 1
+    raise SystemExit(f"{task}: no agent has lived to finish it")
+
+
+async def work(tmux: aio.Tmux, number: int) -> int:
     """Have one agent do its share of the tasks, and count their tokens."""
-    owner, tokens = f"team:{number}", 0
-    if found := tmux.find(owner=owner, no_server_ok=True):
-        agent = pp.Agent(tmux, found[0])
-    else:
-        agent = pp.Agent.start(tmux, shlex.split(command), owner=owner, size=(120, 40))
-    for index in range(number, len(tasks), SIZE):
-        turn = do(agent, index)
-        tokens += (turn.usage.input_tokens or 0) + (turn.usage.output_tokens or 0)
-        if turn.status == "ended":
-            break
-    return tokens
+    used = [(await do(tmux, number, task)).usage for task in given.tasks[number :: given.size]]
+    return sum((it.input_tokens or 0) + (it.output_tokens or 0) for it in used)
 
 
-with ThreadPoolExecutor(SIZE) as pool:
-    say(f"{sum(pool.map(work, range(SIZE)))} tokens in all")
-team = [pane for pane in tmux.find(no_server_ok=True) if (pane.owner or "").startswith("team:")]
-report = tmux.teardown(team, daemons=True)
-sys.exit(None if report.ok else f"some processes are left: {report}")
+async def main() -> None:
+    """Do all the tasks, and then end the team."""
+    async with aio.Tmux(socket_name="team") as tmux:
+        tokens = await asyncio.gather(*(work(tmux, number) for number in range(given.size)))
+        print(f"{sum(tokens)} tokens in all")
+        team = await tmux.find(owner=f"team {ROOT}", no_server_ok=True)
+        if not (report := await tmux.teardown(team, daemons=True)).ok:
+            sys.exit(f"some processes are left: {report}")
+
+
+asyncio.run(main())
