@@ -12,6 +12,8 @@ import pytest
 
 import paneproof as pp
 import rig
+from paneproof._agents import last_conversation
+from paneproof._agents.kinds import kinds
 
 
 @pytest.fixture
@@ -121,6 +123,21 @@ def test_a_follower_store_gains_its_log_and_keeps_a_transfer(tmp_path):
     with contextlib.closing(sqlite3.connect(follower.path)) as db:
         found = [db.execute(f"PRAGMA {it}").fetchone() for it in ("user_version", "journal_mode")]
     assert found == [(4,), ("wal",)]
+
+
+def test_a_follower_store_with_a_log_opens_whole(tmp_path):
+    follower = pp.Follower(shutil.copy(rig.ROOT / "tests/formats/v4/follower.db", tmp_path))
+    assert follower.sync([pp.Terminal("t1", "A", "B")]) == ()
+    assert (follower.resolve("A"), follower.status("B").data) == ("B", {"state": "idle"})
+
+
+def test_a_keys_last_conversation_is_found(tmp_path):
+    note = (rig.ROOT / "tests/formats/v1/conversation.json").read_text()
+    (path := tmp_path / "note").write_text(note.replace("/home/agent", str(tmp_path)))
+    (tmp_path / "projects/work").mkdir(parents=True)
+    assert last_conversation.resumable(path, kinds()["claude"]) is None
+    shutil.copy(rig.ROOT / "tests/formats/claude.jsonl", tmp_path / "projects/work/s1.jsonl")
+    assert last_conversation.resumable(path, kinds()["claude"]) == "s1"
 
 
 def test_pickles_of_the_second_release(v2):

@@ -149,7 +149,6 @@ def test_an_unchanged_sync_does_not_wait_for_a_poster(follower):
     follower.sync(inventory), follower.sync(inventory)
     with contextlib.closing(sqlite3.connect(follower.path, isolation_level=None)) as db:
         db.execute("BEGIN EXCLUSIVE")
-        follower._read_at = float("inf")
         assert follower.sync(inventory) == ()
 
 
