@@ -22,7 +22,7 @@ def run(server):
 
 
 def test_an_agent_is_driven_by_its_key(run):
-    run("ensure", "reviewer", "--", *stand_in())
+    run("ensure", "--no-direct", "reviewer", "--", *stand_in())
     assert run("ask", "reviewer", "answer Fine.") == "Fine.\n"
     request = run("ask", "reviewer", "ask make\nanswer Made.", status=7).split()[2]
     row = run("ls").splitlines()[1].split("\t")

@@ -385,7 +385,7 @@ class TestAgents:
     def test_a_stopped_helper_delays_neither_a_sync_nor_another_agent(
         self, server, tmux, agent, watcher
     ):
-        (helper,) = (it for it in tmux.processes(agent.pin) if "helper" in " ".join(it.argv))
+        (helper,) = (it for it in tmux.processes(agent.pin) if "helper.py" in " ".join(it.argv))
         os.kill(helper.pid, signal.SIGSTOP)
         other, found = pp.Agent.start(tmux, stand_in()), []
         until(lambda: found.extend(watcher.sync(fresh=True)) or self.states(found), timeout=20)

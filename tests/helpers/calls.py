@@ -173,6 +173,12 @@ def agent_calls(direct):
         agent = w.agent(direct)
         return lambda: list(agent.progress(timeout=w.timeout))
 
+    def ensure(w):
+        options = {"direct": direct, "env": {"TMPDIR": w.server.folder}}
+        call = given(pp.Agent.ensure, w.tmux, f"agent {direct}", stand_in(), True, **options)
+        call()
+        return call
+
     def needing_a_channel(call, *arguments):
         def is_refused():
             with pytest.raises(pp.Refused):
@@ -182,6 +188,8 @@ def agent_calls(direct):
 
     return {
         "start": lambda w: given(w.start, direct, session="made"),
+        "ensure": ensure,
+        "kill": lambda w: given(w.start(direct).kill, grace=GRACE),
         "status": lambda w: w.agent(direct).status,
         "status of one just found": lambda w: given(
             lambda pin: pp.Agent(w.tmux, pin).status(), w.agent(direct).pin.pane_id
