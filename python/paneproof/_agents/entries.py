@@ -122,6 +122,18 @@ class Said(_Entry, frozen=True):
     text: str
 
 
+class Concluded(_Entry, frozen=True):
+    """This is the turn's answer, whatever remarks follow it. `None` takes that back."""
+
+    text: str | None
+
+
+class Placed(_Entry, frozen=True):
+    """The turn works in this folder, from which the relative `cwd` of a call starts."""
+
+    folder: str
+
+
 class Called(_Entry, frozen=True):
     """The model has asked for a tool."""
 
@@ -205,5 +217,5 @@ class Stopped(_Entry, frozen=True):
 Entry: TypeAlias = (
     (Opened | Doing | Unreadable | Redrawing | Delegated | Held | Released)
     | (Began | Woke | Prompted | Said | Called | Asked | Settled | Used | Erred)
-    | (Stopping | Stopped)
+    | (Concluded | Placed | Stopping | Stopped)
 )
