@@ -86,14 +86,15 @@ def test_a_wrapper_with_another_name_keeps_its_flags_and_variables(program):
 
 
 def test_where_there_can_be_no_channel_the_screen_serves_and_doctor_says_why(program):
-    flag = {"claude": "--safe-mode", "codex": "--search"}[program.name]
-    program.argv.append(flag)
+    flag = {"claude": "--safe-mode", "codex": "--local-provider=ollama"}[program.name]
+    program.argv, program.direct = [*program.argv, flag], None
     with shown(agent := program.start(), program):
         assert (agent.ask("hi", timeout=60).answer, agent.status().direct) == (
             answer_to("hi"),
             False,
         )
-    assert flag in rig.output([*rig.PANEPROOF, "-S", program.tmux.socket_path, "doctor"])
+    report = rig.output([*rig.PANEPROOF, "-S", program.tmux.socket_path, "doctor"])
+    assert flag.partition("=")[0] in report
 
 
 def test_a_setting_that_turns_mods_off_leaves_the_screen(claude):

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from paneproof._values.requests import Typing
 
 _ALLOW_ONCE = "Yes", "Yes (y)", "Yes, proceed", "Yes, proceed (y)"
+_ALLOW_TOOL_ONCE = "Allow Run the tool and continue"
+"""Codex asks about an MCP tool in a form, whose choices are padded to one width."""
 _FREE_TEXT = "Type something", "Chat about", "None of the above"
 _EMPTYING = 3.0
 """Seconds for the input to become empty, before it counts as somebody's draft."""
@@ -53,7 +55,8 @@ class Menu(NamedTuple):
 
     def key_to_allow_once(self) -> str | None:
         """Return the key that allows a call this once. It is never that of a lasting choice."""
-        once = (number for number, label in enumerate(self.labels, 1) if label in _ALLOW_ONCE)
+        labels = enumerate((" ".join(it.split()) for it in self.labels), 1)
+        once = (number for number, label in labels if label in (*_ALLOW_ONCE, _ALLOW_TOOL_ONCE))
         return next(map(str, once), None) if self.has_keys else None
 
 
