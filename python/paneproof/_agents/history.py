@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from paneproof._agents.call import Call
 from paneproof._agents.conversation import TurnSoFar
-from paneproof._agents.entries import Delivery, Opened
+from paneproof._agents.entries import Began, Delivery, Opened, Used
 from paneproof._agents.journal import IdJournal, digest, escaped, unescaped
 from paneproof._agents.kind import Kind
 from paneproof._agents.sources.source import Source
@@ -117,7 +120,7 @@ class History:
                 return None
             starts = Transcript(self._kind, path).turns_backwards()
             at = next((at for at, found in starts if key in (None, found)), None)
-            turns = () if at is None else Replay(self._kind, path, self._opened, at).turns()
+            turns = () if at is None else self._turns_from(path, at)
             return next(map(_ended, turns), None)
 
         return work(search, "transcripts")
@@ -133,8 +136,27 @@ class History:
     def _search(self, delivery: Delivery) -> TurnSoFar | None:
         if (path := self._transcript_of(delivery.session)) is None:
             return None
-        turns = Replay(self._kind, path, self._opened, delivery.offset).turns()
+        turns = self._turns_from(path, delivery.offset)
         return next((it for it in turns if digest(it.prompt or "") == delivery.text), None)
+
+    def _turns_from(self, path: Path, offset: int) -> Iterator[TurnSoFar]:
+        """Yield the turns from there on, each with the tokens of the subagents that it began."""
+        tasks = []
+        for own in self._kind.kept_subagents(path):
+            entries = itertools.chain.from_iterable(Transcript(self._kind, own, 0).lines())
+            if began := next((it for it in entries if isinstance(it, Began)), None):
+                tasks.append((began.at, own))
+        turns = Replay(self._kind, path, self._opened, offset).turns()
+        if not tasks:
+            yield from turns
+        for turn, following in itertools.pairwise(itertools.chain(turns, [None])):
+            assert turn is not None
+            end = following.began_at if following else math.inf
+            for own in (own for at, own in tasks if turn.began_at <= at < end):
+                for entry in Transcript(self._kind, own, 0).read():
+                    if isinstance(entry, Used):
+                        turn.take(replace(entry, model=None))
+            yield turn
 
     def _transcript_of(self, session: str) -> Path | None:
         opened = self._opened

@@ -48,8 +48,12 @@ class Kind(NamedTuple):
     """Gives the shell command that a call would run, and each path that it would open to writes."""
     subagents: Callable[[SystemProcess, Path], Iterable[Path]] = lambda *_: ()
     """Gives the subagents' transcripts that go with a transcript."""
+    kept_subagents: Callable[[Path], Iterable[Path]] = lambda _: ()
+    """Gives those of every subagent that it has had, whose tokens the transcript leaves out."""
     has_queue: Callable[[Sequence[str]], bool] = lambda _: False
     """Says whether these rows show a queued message, which Escape would send."""
+    is_suspended: Callable[[Sequence[str]], bool] = lambda _: False
+    """Says whether these rows show that it waits for a SIGCONT, which no shell is there to send."""
     has_interface: Callable[[list[str]], bool] = lambda _: True
     """Says whether a command opens the agent's interface, and does not just run and end."""
     why_no_channel: Callable[[SystemProcess], str] = lambda _: ""

@@ -143,8 +143,9 @@ class Session:
             self._observer.require_understood(call, seen)
             if seen.status.state in ("idle", "ended"):
                 return None
+            earlier = None if self._conversation.open else self._conversation.latest
             yield from self._control.stop(call)
-        if not call.has_acted or (turn := self._conversation.latest) is None:
+        if not call.has_acted or (turn := self._conversation.latest) is None or turn is earlier:
             return None
         yield from self._end_commands(call, turn.began_at)
         return id_of((yield from self._history.name(turn)))

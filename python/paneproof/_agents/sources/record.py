@@ -82,7 +82,9 @@ class RecordSource(Source):
         if record is None:
             return Doing("unrecorded"), None
         folder, doing = self.found.channel_folder, record.doing
-        if doing.activity == "idle" and folder and folders.is_helper_coming(folder, doing.since):
+        # With a first prompt it is at work before its helper listens.
+        is_ready = doing.activity in ("idle", "working", "deliberating", "permission", "question")
+        if is_ready and folder and folders.is_helper_coming(folder, doing.since):
             return Doing("connecting"), record
         return doing, record
 
