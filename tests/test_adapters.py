@@ -16,11 +16,12 @@ from paneproof._agents import requests
 from paneproof._agents.adapter import Decision
 from paneproof._agents.claude.adapter import ClaudeAdapter
 from paneproof._agents.claude.kind import KIND as CLAUDE
+from paneproof._agents.codex import options
 from paneproof._agents.codex.adapter import CodexAdapter
 from paneproof._agents.codex.kind import KIND as CODEX
 from paneproof._agents.conversation import Conversation
 from paneproof._agents.entries import Began, Unreadable
-from paneproof._values.errors import OutcomeUnknown
+from paneproof._values.errors import OutcomeUnknown, Refused
 
 TRAFFIC = rig.ROOT / "tests/traffic"
 EXPECTED = json.loads((TRAFFIC / "expected.json").read_text())
@@ -415,3 +416,61 @@ def test_a_plan_of_codex_is_approved_as_its_own_interface_does_it():
         "collaborationMode": theirs["params"]["collaborationMode"],
     }
     assert ("interface 0", taken.data) not in replay.sent
+
+
+def asking_codex(story, **more):
+    """Returns a replay up to the story's request, which has more members, and that request."""
+    lines = recording("codex", story)
+    at = next(
+        at for at, it in enumerate(lines) if "requestApproval" in str(it.message.get("method"))
+    )
+    message = lines[at].message
+    replay = Replay(
+        "codex", with_line(lines, at, message | {"params": message["params"] | more})[: at + 1]
+    )
+    return replay, *replay.conversation.requests()
+
+
+def test_a_request_of_codex_has_each_path_that_it_would_open():
+    _, asked = asking_codex("edit", grantRoot="/granted")
+    assert requests.from_channel(CODEX, asked).paths[1:] == ("/granted",)
+    entries = [
+        {"access": "read", "path": {"type": "path", "path": "/read"}},
+        {"access": "write", "path": {"type": "path", "path": "/written"}},
+        {"access": "write", "path": {"type": "glob_pattern", "pattern": "**/*.py"}},
+    ]
+    _, asked = asking_codex("allowed", additionalPermissions={"fileSystem": {"entries": entries}})
+    assert requests.from_channel(CODEX, asked).paths == ("/written", "/")
+
+
+@pytest.mark.parametrize("kind", ["humanCommand", "novelty"])
+def test_a_request_of_codex_that_is_not_for_a_program_can_only_be_denied(kind):
+    replay, asked = asking_codex("allowed", kind=kind)
+    assert requests.from_channel(CODEX, asked).command is None
+    with pytest.raises(Refused, match="only a person"):
+        next(replay.adapter.answer(replay, asked, ALLOW))
+    assert replay.answer(asked, DENY)[0]
+
+
+def test_an_order_is_sent_again_for_a_while_if_codex_is_overloaded():
+    replay, asked, _ = at_request("codex", "denied")
+    _, (_, order) = replay.answer(asked, DENY)
+    overloaded = {"id": order["id"], "error": {"code": -32001, "message": "Server overloaded"}}
+    for _ in range(20):
+        replay.hear([line_from("agent 0", overloaded)]).wait(5)
+    assert [json.loads(it) for _, it in replay.sent].count(order) == 7
+
+
+@pytest.mark.parametrize(
+    ("command", "resumed"),
+    [
+        ("codex hi -m x", "codex -m x --no-daemon resume S -- hi"),
+        ("codex -i a b -- -hi", "codex -i a b --no-daemon resume S -- -hi"),
+        ("codex resume --last hi", "codex --no-daemon resume S -- hi"),
+        ("codex resume OLD --no-daemon", "codex --no-daemon resume S"),
+        ("env A=/codex -C /codex codex", "env A=/codex -C /codex codex --no-daemon resume S"),
+        ("sh script -- hi", "sh script --no-daemon resume S -- hi"),
+    ],
+)
+def test_the_command_that_resumes_codex_keeps_its_other_words(command, resumed):
+    assert options.in_one_process(command.split(), "S") == resumed.split()

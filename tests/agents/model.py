@@ -22,6 +22,9 @@ def answer_to(prompt):
 @dataclass
 class Say:
     text: str
+    phase: str | None = None
+    then: str | None = None
+    """A remark that follows it in the same response."""
 
 
 @dataclass
@@ -154,12 +157,15 @@ def responses(step, number):
     yield "response.created", {"response": {"id": f"r{number}"}}
     for index, call in enumerate(calls_in(step)):
         yield "response.output_item.done", {"item": item_for(call, index)}
-    if isinstance(step, Say):
-        item = {"type": "message", "role": "assistant", "id": f"m{number}", "content": []}
-        yield "response.output_item.added", {"item": item}
-        for line in step.text.splitlines(True):
+    said = [(step.text, step.phase)] if isinstance(step, Say) else []
+    said += [(step.then, "commentary")] if said and step.then else []
+    for index, (text, phase) in enumerate(said):
+        item = {"type": "message", "role": "assistant", "id": f"m{number}{'+' * index}"}
+        item |= {"phase": phase} if phase else {}
+        yield "response.output_item.added", {"item": item | {"content": []}}
+        for line in text.splitlines(True):
             yield "response.output_text.delta", {"delta": line}
-        content = [{"type": "output_text", "text": step.text}]
+        content = [{"type": "output_text", "text": text}]
         yield "response.output_item.done", {"item": item | {"content": content}}
     usage = {"input_tokens": 10, "output_tokens": 3, "total_tokens": 13}
     yield "response.completed", {"response": {"id": f"r{number}", "usage": usage}}

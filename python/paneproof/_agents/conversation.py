@@ -15,14 +15,18 @@ A turn that is cut short has `failed` if its last word was an error, and is othe
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterable
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from paneproof._agents import state
 from paneproof._agents.entries import (
     Asked,
     Began,
     Called,
+    Concluded,
     Delegated,
     Delivery,
     Doing,
@@ -31,6 +35,7 @@ from paneproof._agents.entries import (
     Erred,
     Held,
     Opened,
+    Placed,
     Prompted,
     Redrawing,
     Released,
@@ -77,6 +82,13 @@ class TurnSoFar:
         self.size = 0
         self._message, self._pieces = "", list[str]()
         self._running: dict[str, ToolCall] = {}
+        self._conclusion: str | None = None
+        self._folder = ""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has ended with no prompt and no work to show, as a compaction does."""
+        return self.end == "done" and self.prompt is None and not self.steps
 
     def take(self, entry: Entry) -> None:
         """Add an entry to a turn that has not ended."""
@@ -90,7 +102,14 @@ class TurnSoFar:
                 self.error = None
                 if text:
                     self._add_step(Progress("text", text), len(text))
+            case Concluded(conclusion):
+                self._conclusion = conclusion
+            case Placed(folder):
+                self._folder = folder
             case Called(call):
+                if call.cwd is not None:
+                    cwd = os.path.join(self._folder, call.cwd)
+                    call = replace(call, cwd=cwd if os.path.isabs(cwd) else None)
                 self.calls[call.id] = self._running[call.id] = call
                 step = Progress("tool", None, call.tool, call.input, call.id)
                 self._add_step(step, len(str(call.input)))
@@ -118,7 +137,7 @@ class TurnSoFar:
         elif stop.how == "failed":
             self.end, self.error = "failed", stop.text
         else:
-            self.end, self.answer = stop.how, stop.text or ""
+            self.end, self.answer = stop.how, self._conclusion or stop.text or ""
         self.calls, self.asked, self._pieces, self._running = {}, {}, [], {}
 
     def _add_step(self, step: Progress, size: int) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import attrs
@@ -18,6 +19,7 @@ from paneproof._agents.journal import digest
 from paneproof._agents.observer import Observation, Observer
 from paneproof._agents.requests import Response
 from paneproof._backend.waiting import Deadline, Waiting, work
+from paneproof._backend.waits import wait_idle
 from paneproof._native import SystemProcess
 from paneproof._values.agent import AgentStatus, Progress, Request, Turn, Usage
 from paneproof._values.errors import (
@@ -33,6 +35,8 @@ NOTHING_SENT = "an idle agent, so nothing was sent,"
 _GRACE = 2.0
 """Seconds that the commands of an interrupted turn have to end, before they are killed."""
 _CLOCK_ERROR = 0.02
+_STILL = 0.2
+"""Seconds for which a screen must stand still, to have the words of a hook on it."""
 _LEAVING = 1.0
 """Seconds that an agent may take to end, once a dialog has told it to."""
 
@@ -223,6 +227,7 @@ class Session:
     def _give(self, call: Call, text: str, id: str) -> Waiting[bool]:
         """Give a prompt between two words in the journal. Returns false if the agent was busy."""
         delivery, journal = (yield from self._history.begin(call, id, text)), self._history.journal
+        before = self._conversation.latest
         stage, patience = "begun", time_to_act(call.deadline.left())
         try:
             try:
@@ -237,6 +242,9 @@ class Session:
                 stage = "taken"
             except Exception:
                 stage = "unsent"
+                # A prompt that a hook has blocked may have begun a turn. Its id is free again.
+                if turn := self._history.in_memory(id):
+                    turn.delivery = None
                 raise
         finally:
             if stage != "begun" or not call.has_acted:
@@ -246,19 +254,34 @@ class Session:
                         replace(delivery, stage="taken" if stage == "taken" else "unsent")
                     )
         # Until its turn shows, the next caller could take the agent for idle.
-        if stage == "taken":
-            yield from self._await_turn(call, delivery, patience.left())
-        return stage == "taken"
+        if stage != "taken":
+            return False
+
+        def was_dropped() -> bool:
+            latest = self._conversation.latest
+            return latest is not None and latest is not before and latest.is_empty
+
+        turn = yield from self._await_turn(call, delivery, patience.left(), was_dropped)
+        if turn is None and was_dropped():
+            with suppress(StoreError):
+                journal.write(replace(delivery, stage="unsent"))
+            with suppress(WaitTimeout):
+                yield from wait_idle(call.core, call.pin, _STILL, time_to_act(0).timeout)
+            rows = (yield from self._observer.screen(call)).rows
+            dropped = "nothing was sent: the agent has dropped the prompt, as a hook can make it"
+            raise Refused._showing(dropped, "\n".join(filter(str.strip, rows)), "not_ready")
+        return True
 
     def _await_turn(
-        self, call: Call, delivery: Delivery, seconds: float
+        self, call: Call, delivery: Delivery, seconds: float, is_lost: Callable[[], bool] = bool
     ) -> Waiting[TurnSoFar | None]:
         """Return a prompt's turn, if that shows within `seconds` and while the agent lives."""
         deadline = Deadline(seconds)
         with self._observer.watching(call) as changes, suppress(WaitTimeout):
             while True:
                 yield from changes.next_unless(lambda: True, "the prompt", deadline)
-                if (turn := (yield from self._history.turn_of(delivery))) or self._has_ended():
+                turn = yield from self._history.turn_of(delivery)
+                if turn or self._has_ended() or is_lost():
                     return turn
         return None
 
@@ -279,7 +302,8 @@ class Session:
             if not call.deadline.left():
                 raise
         if conversation.opened and id is None:
-            turn = conversation.latest or (yield from history.from_transcript(None))
+            turns = (it for it in reversed([*conversation.turns.values()]) if not it.is_empty)
+            turn = next(turns, conversation.latest) or (yield from history.from_transcript(None))
             turn = turn and (yield from history.name(turn))
         elif conversation.opened and id is not None:
             try:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import itertools
 import math
 import time
+from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -24,6 +25,7 @@ from paneproof._agents.entries import (
     Asked,
     Began,
     Called,
+    Concluded,
     Delivery,
     Doing,
     Entry,
@@ -40,7 +42,7 @@ from paneproof._agents.entries import (
     Woke,
 )
 from paneproof._backend.waiting import Waiting
-from paneproof._values.errors import OutcomeUnknown, Refused
+from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused
 
 _T = TypeVar("_T")
 PLAN = "proposed_plan"
@@ -50,6 +52,13 @@ _HIDDEN, _HIDDEN_FOR_SUBAGENT = 0.25, 2.0
 """Seconds for which a request waits for a caller, before a person sees it."""
 _DRAWING = 0.5
 """Seconds that the interface gets to draw a dialog."""
+_COMING, _GOAL = "a turn is coming", "goal"
+_JUDGING = 10.0
+"""Seconds for which a caller waits for hooks to pass its prompt. A later block fails the turn."""
+_GOING_ON = 3.0
+"""Seconds that Codex gets to begin the next step towards a goal."""
+_RETRIES = 0.1, 0.2, 0.4, 0.8, 1.6, 3.2
+"""Seconds before each new try of an order for which Codex had no room."""
 
 
 class _Request(NamedTuple):
@@ -73,6 +82,10 @@ class _Connection:
         self.answered: set[object] = set()
         self.responses: dict[object, Envelope | None] = {}
         """The responses to our own requests. One is `None` until it has come."""
+        self.orders: dict[object, tuple[bytes, Iterator[float]]] = {}
+        """Our requests that await a response, each with the pauses before its further tries."""
+        self.starting: set[object] = set()
+        """The interface's requests for a turn that await a response."""
 
 
 def _read(raw: msgspec.Raw | bytes, form: type[_T]) -> _T:
@@ -80,6 +93,8 @@ def _read(raw: msgspec.Raw | bytes, form: type[_T]) -> _T:
 
 
 def _text(text: str) -> list[dict[str, str]]:
+    if len(text) > protocol.LONGEST:
+        raise InvalidInput(protocol.TOO_LONG)
     return [{"type": "text", "text": text}]
 
 
@@ -101,7 +116,15 @@ class CodexAdapter(Adapter):
         self._streamed = self._answer = ""
         self._plan: ToolCall | None = None
         self._stopping: TurnSoFar | None = None
-        self._may_go_on = False
+        self._may_go_on = self._has_goal = self._expects_prompt = self._is_prompted = False
+        self._asides: list[str] = []
+        """The ids of the questions that the model does not wait at. Each holds the turn."""
+        self._blocked: str | None = None
+        """The words of a hook that has blocked the prompt of the latest turn."""
+
+    def expect_prompt(self) -> None:
+        """Note that the interface will give its first conversation a prompt by itself."""
+        self._expects_prompt = True
 
     def receive(self, peer: str, message: bytes) -> None:
         side, _, number = peer.partition(" ")
@@ -117,6 +140,11 @@ class CodexAdapter(Adapter):
         envelope = _read(message, Envelope)
         if envelope.method in _OPENING:
             connection.opening[envelope.id] = envelope.method
+        elif envelope.method == "turn/start":
+            # A caller's prompt would join this turn, and get its answer.
+            if _read(envelope.params, protocol.OfThread).thread_id == self._thread:
+                connection.starting.add(envelope.id)
+                self._say(Held(_COMING, TAKING))
         elif envelope.method is None:
             if envelope.id in connection.answered:
                 return
@@ -128,10 +156,12 @@ class CodexAdapter(Adapter):
         if envelope.method is None and envelope.id is None and not envelope.error:
             raise ValueError("a message has neither a method nor an id")
         if envelope.method is None and str(envelope.id).startswith("paneproof-"):
-            if envelope.id in connection.responses:
-                connection.responses[envelope.id] = envelope
-            return self._say()
+            return self._hear(connection, envelope)
         if envelope.method is None:
+            if envelope.id in connection.starting:
+                connection.starting.remove(envelope.id)
+                if envelope.error or self._thread in self._running:
+                    self._say(Released(_COMING))
             if (method := connection.opening.pop(envelope.id, None)) and not envelope.error:
                 self._open(connection, method, envelope.result)
         elif connection is self._connection:
@@ -142,6 +172,28 @@ class CodexAdapter(Adapter):
             self._take(envelope.method, envelope.params)
         return self._outlet.send(connection.interface, message)
 
+    def _hear(self, connection: _Connection, response: Envelope) -> None:
+        """Take the response to an order, or send that again if Codex had no room for it."""
+        order, pauses = connection.orders.get(response.id, (b"", iter(())))
+        is_overloaded = response.error and response.error.code == protocol.OVERLOADED
+        running = dict(self._running)
+
+        def give_up() -> None:
+            connection.orders.pop(response.id, None)
+            if response.id in connection.responses:
+                connection.responses[response.id] = response
+            self._say()
+
+        def try_again() -> None:
+            # A prompt must not join a turn that somebody has begun since.
+            if self._running.keys() - running.keys() or self._conversation.is_held(_COMING):
+                return give_up()
+            return self._outlet.send(connection.server, order)
+
+        if is_overloaded and (pause := next(pauses, None)):
+            return self._outlet.later(pause, try_again)
+        return give_up()
+
     def _open(self, connection: _Connection, method: str, result: msgspec.Raw) -> None:
         if method == "initialize":
             self._home = _read(result, protocol.Initialized).codex_home
@@ -151,6 +203,10 @@ class CodexAdapter(Adapter):
             return
         if thread.id != self._thread or connection is not self._connection:
             self._cut_short()
+            self._has_goal = False
+        if self._expects_prompt:
+            self._expects_prompt = False
+            self._say(Held(_COMING, TAKING))
         self._connection, self._thread = connection, thread.id
         model = opened.model or self._settings.model
         self._settings = protocol.ThreadSettings(model, opened.reasoning_effort)
@@ -188,11 +244,27 @@ class CodexAdapter(Adapter):
                     elif call := approvals.call_in(item):
                         self._say(Called(call))
             case "thread/tokenUsage/updated":
-                counted = _read(params, protocol.UsageNotice)
-                thread, usage = counted.thread_id, counted.token_usage
-                if thread in self._running and self._totals.get(thread) != usage.total:
-                    self._totals[thread], last = usage.total, usage.last
-                    self._say(Used(self._settings.model, last.input_tokens, last.output_tokens))
+                self._count(_read(params, protocol.UsageNotice))
+            case "thread/goal/updated" | "thread/goal/cleared":
+                if (goal := _read(params, protocol.GoalNotice)).thread_id == self._thread:
+                    self._has_goal = goal.goal is not None and goal.goal.status == "active"
+                    self._say(*([] if self._has_goal else [Released(_GOAL)]))
+            case "hook/completed":
+                run = (hook := _read(params, protocol.HookNotice)).run
+                is_early = run.event_name in ("userPromptSubmit", "sessionStart")
+                is_ours = hook.thread_id == self._thread and not self._is_prompted
+                if is_early and is_ours and run.status in ("blocked", "stopped"):
+                    words = " ".join(it.text for it in run.entries)
+                    self._blocked = f"a hook has blocked the prompt: {words}"
+
+    def _count(self, notice: protocol.UsageNotice) -> None:
+        """Codex repeats its last count, also that of an earlier turn after a resume."""
+        thread, usage = notice.thread_id, notice.token_usage
+        is_new = self._totals.get(thread) != usage.total
+        if thread in self._running or thread == self._thread:
+            self._totals[thread] = usage.total
+        if is_new and thread in self._running and notice.turn_id == self._running[thread]:
+            self._say(Used(self._settings.model, usage.last.input_tokens, usage.last.output_tokens))
 
     def _start(self, thread: str, turn: ThreadTurn) -> None:
         is_for_ours = thread in self._running or turn.root_turn_id in self._seen_turns
@@ -204,7 +276,9 @@ class CodexAdapter(Adapter):
                 (text, delivery), self._prompt = self._prompt or (None, None), None
                 entries = [Began(turn.id, time.time(), text, delivery)]
             entries += [Settled(self._plan.id), Released(PLAN)] if self._plan else []
+            entries += [Released(_COMING), Released(_GOAL), Concluded(None)]
             self._may_go_on, self._plan, self._answer = False, None, ""
+            self._blocked, self._is_prompted = None, False
         self._running[thread] = turn.id
         self._seen_turns.add(turn.id)
         self._say(Held(thread), *entries)
@@ -218,10 +292,18 @@ class CodexAdapter(Adapter):
                     self._running.setdefault(thread, None)
                     self._say(Held(thread))
             case protocol.UserMessage(_, parts) if is_main:
-                self._say(Prompted(None, "".join(str(it.get("text", "")) for it in parts)))
-            case protocol.AgentMessage(id, text) if is_main:
-                self._answer = text
+                self._blocked, self._is_prompted = None, True
+                text = "".join(str(it.get("text", "")) for it in parts)
+                self._say(Prompted(None, text))
+                self._drop_asides([it for it in self._asides if it.split()[0] in text])
+            case protocol.AgentMessage(id, text, phase, delivery, questions) if is_main:
                 self._say(*([] if id == self._streamed else [Said(id, text)]))
+                if questions:
+                    self._asides.append((asked := approvals.asked_aside(item)).call.id)
+                    self._say(Held(asked.call.id), asked)
+                elif delivery != "async":
+                    self._answer = text
+                    self._say(*protocol.conclusion(phase, text))
             case protocol.Plan(id, text) if is_main:
                 self._plan = ToolCall(id, PLAN, {"plan": text})
         if item is not None:
@@ -235,12 +317,19 @@ class CodexAdapter(Adapter):
             self._withdraw(self._connection, request.number)
         if thread == self._thread:
             stop = Stopped(how="interrupted")
-            if turn.status == "completed" and not self._is_stopping():
+            if self._blocked is not None:
+                stop = Stopped(how="failed", text=self._blocked)
+            elif turn.status == "completed" and not self._is_stopping():
                 stop = Stopped(how="done", text=self._answer)
             elif turn.status == "failed" and not self._is_stopping():
                 stop = Stopped(how="failed", text=turn.error.message if turn.error else "")
             self._plan = self._plan if stop.how == "done" else None
             self._say(stop)
+            if stop.how != "done":
+                self._drop_asides(self._asides)
+            elif self._has_goal:
+                self._say(Held(_GOAL, _GOING_ON))
+            self._may_go_on = stop.how == "done" and (self._has_goal or bool(self._asides))
         if self._plan and not self._running and not self._is_stopping():
             self._may_go_on = True
             self._say(Held(PLAN), Asked("permission", self._plan))
@@ -248,8 +337,13 @@ class CodexAdapter(Adapter):
 
     def _cut_short(self) -> None:
         """End the open turn, of whose threads nothing more will be heard."""
-        holds, self._running, self._plan = [*self._running, PLAN], {}, None
+        holds = [*self._running, *self._asides, PLAN, _GOAL]
+        self._running, self._asides, self._plan = {}, [], None
         self._say(Stopped(how="interrupted", is_final=True), *map(Released, holds))
+
+    def _drop_asides(self, ids: list[str]) -> None:
+        self._asides = [it for it in self._asides if it not in ids]
+        self._say(*map(Settled, ids), *map(Released, ids))
 
     def _is_stopping(self) -> bool:
         return self._stopping is not None and self._stopping is self._conversation.open
@@ -301,7 +395,9 @@ class CodexAdapter(Adapter):
     def _send(self, method: str, **params: object) -> str:
         number = f"paneproof-{next(self._numbers)}"
         request = {"id": number, "method": method, "params": params}
-        self._outlet.send(self._connected().server, msgspec.json.encode(request))
+        connection, order = self._connected(), msgspec.json.encode(request)
+        connection.orders[number] = order, iter(_RETRIES)
+        self._outlet.send(connection.server, order)
         return number
 
     def _call(self, pane: Pane, method: str, **params: object) -> Waiting[msgspec.Raw]:
@@ -329,6 +425,7 @@ class CodexAdapter(Adapter):
             ) from None
 
     def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
+        _text(text)
         yield from pane.commit()
         if not self._conversation.is_idle:
             return False
@@ -338,9 +435,18 @@ class CodexAdapter(Adapter):
         except Refused:
             self._prompt = None
             raise
+        # The user's hooks have their say before Codex records the prompt.
+        if (turn := self._conversation.latest) is not None:
+            yield from pane.until(lambda: self._is_prompted or turn.end or turn.asked, _JUDGING)
+            if turn.end and turn.error and turn.error == self._blocked:
+                raise Refused(f"nothing was sent: {turn.error}", "not_ready")
         return True
 
     def answer(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
+        for text in [decision.reason or "", *itertools.chain(*decision.answers)]:
+            _text(text)
+        if asked.call.tool == approvals.ASIDE:
+            return (yield from self._answer_aside(pane, asked, decision))
         if asked.call.tool == PLAN:
             return (yield from self._answer_plan(pane, asked, decision))
         yield from pane.commit()
@@ -361,6 +467,24 @@ class CodexAdapter(Adapter):
             self._outlet.send(connection.server, msgspec.json.encode(response))
         if is_cancelled:
             self._interrupt()
+        return True
+
+    def _answer_aside(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
+        """The answer is a prompt, which joins the turn or lets it go on."""
+        reply = decision.allow and approvals.reply_aside(asked.call, decision.answers)
+        yield from pane.commit()
+        if asked not in self._conversation.requests():
+            return False
+        self._say(Settled(asked.call.id))
+        if text := reply or decision.reason:
+            try:
+                yield from self._start_turn(pane, text)
+            except (Refused, InvalidInput):
+                self._say(asked)
+                raise
+        else:
+            self._interrupt()
+        self._drop_asides([asked.call.id])
         return True
 
     def _answer_plan(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
@@ -394,10 +518,10 @@ class CodexAdapter(Adapter):
         return True
 
     def steer(self, pane: Pane, text: str) -> Waiting[None]:
+        given = _text(text)
         yield from pane.commit()
         self._open_turn()
         if turn := self._running.get(thread := self._thread):
-            given = _text(text)
             yield from self._call(
                 pane, "turn/steer", threadId=thread, expectedTurnId=turn, input=given
             )
@@ -411,6 +535,8 @@ class CodexAdapter(Adapter):
 
     def _interrupt(self) -> None:
         if not self._is_stopping():
+            if self._has_goal:
+                self._send("thread/goal/set", threadId=self._thread, status="paused")
             for thread, turn in self._running.items():
                 if turn is not None:
                     self._send("turn/interrupt", threadId=thread, turnId=turn)
@@ -418,7 +544,8 @@ class CodexAdapter(Adapter):
         if not self._running:
             self._cut_short()
         elif self._thread not in self._running:
-            self._say(Stopped(how="interrupted"))
+            self._say(Stopped(how="interrupted"), Released(_GOAL))
+            self._drop_asides(self._asides)
 
     def compact(self, pane: Pane) -> Waiting[None]:
         yield from pane.commit()

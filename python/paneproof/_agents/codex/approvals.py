@@ -9,13 +9,21 @@ from collections.abc import Iterable
 import msgspec
 
 from paneproof._agents.adapter import Decision
-from paneproof._agents.codex import protocol
+from paneproof._agents.codex import forms, protocol
 from paneproof._agents.entries import Asked, ToolCall
+from paneproof._values.errors import Refused
 
 COMMAND, PATCH = "item/commandExecution/requestApproval", "item/fileChange/requestApproval"
 QUESTION, RIGHTS = "item/tool/requestUserInput", "item/permissions/requestApproval"
 MCP = "mcpServer/elicitation/request"
 METHODS = COMMAND, PATCH, QUESTION, RIGHTS, MCP
+FOR_INTERFACE = {"item/tool/call", "account/chatgptAuthTokens/refresh", "attestation/generate"}
+FOR_INTERFACE |= {"currentTime/read", "applyPatchApproval", "execCommandApproval"}
+"""These are passed on. They ask nothing of a person, or go only to clients of an old protocol."""
+TOOLS = {"command": "exec_command", "writeStdin": "write_stdin", "humanCommand": "human_command"}
+"""The tool for each kind of a request about a command. Only a person may allow the last."""
+ASIDE = "request_user_input_async"
+"""The tool by which the model asks a question, and works on."""
 _SHELL_FOLDERS = "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"
 _IDS = "threadId", "turnId", "itemId", "startedAtMs", "availableDecisions"
 
@@ -43,15 +51,19 @@ def asked_by(method: str, params: msgspec.Raw, key: str, calls: Iterable[ToolCal
     request = msgspec.json.decode(params, type=protocol.Approval)
     whole = msgspec.json.decode(params, type=dict[str, object])
     facts = {name: it for name, it in whole.items() if name not in _IDS and it is not None}
-    if method == COMMAND:
+    cwd = request.cwd if request.environment_id in (None, "local") else None
+    if method == COMMAND and request.kind == "command":
         # A request for the network has no command.
         facts |= {"cmd": _unwrapped(request.command)} if request.command else {}
-        return Asked("permission", ToolCall(key, "exec_command", facts))
+        return Asked("permission", ToolCall(key, "exec_command", facts, cwd))
+    if method == COMMAND:
+        # The folder is where the terminal began, which says nothing of where it is now.
+        return Asked("permission", ToolCall(key, TOOLS.get(request.kind, request.kind), facts))
     if method == PATCH:
         facts |= next((it.input for it in calls if it.id == request.item_id), {})
         return Asked("permission", ToolCall(key, "apply_patch", facts))
     if method == RIGHTS:
-        return Asked("permission", ToolCall(key, "request_permissions", facts))
+        return Asked("permission", ToolCall(key, "request_permissions", facts, cwd))
     if method == QUESTION:
         given = {"questions": whole["questions"]}
         return Asked("question", ToolCall(key, "request_user_input", given))
@@ -60,18 +72,55 @@ def asked_by(method: str, params: msgspec.Raw, key: str, calls: Iterable[ToolCal
         given = meta.get("tool_params") or {}
         tools = {it.tool for it in calls if it.tool.startswith(prefix) and it.input == given}
         return Asked("permission", ToolCall(key, tools.pop() if len(tools) == 1 else prefix, given))
-    return Asked("dialog", ToolCall(key, prefix, facts))
+    questions = forms.questions_in(whole.get("message"), whole.get("requestedSchema"))
+    if questions is None or whole.get("mode") != "form":
+        return Asked("dialog", ToolCall(key, prefix, facts))
+    call = ToolCall(key, prefix, facts | {"questions": questions})
+    return Asked("question" if questions else "permission", call)
+
+
+def asked_aside(message: protocol.AgentMessage) -> Asked:
+    """Return the questions of a message that does not wait for their answers."""
+    questions = [
+        {"question": it.title, "options": [{"label": label} for label in it.options or ()]}
+        for it in message.questions or ()
+    ]
+    return Asked("question", ToolCall(f"{message.id} asked", ASIDE, {"questions": questions}))
+
+
+def reply_aside(call: ToolCall, answers: list[list[str]]) -> str:
+    """Return the prompt by which the interface answers such questions."""
+    asked = msgspec.convert(call.input["questions"], list[dict[str, object]])
+    replies = [
+        {
+            "answer": said[0],
+            "question": question["question"],
+            "questionItemId": _json([ASIDE, call.id.removesuffix(" asked"), at]),
+        }
+        for at, (question, said) in enumerate(zip(asked, answers, strict=True))
+    ]
+    tag = "send_user_message_question_reply"
+    return f"<{tag}>\n{_json(replies)}\n</{tag}>"
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def response_to(method: str, call: ToolCall, decision: Decision) -> dict[str, object]:
     """Return a response that never lasts beyond this call, or for rights beyond this turn."""
     allow = decision.allow
+    if allow and method == COMMAND and call.tool not in ("exec_command", "write_stdin"):
+        raise Refused(f"nothing was sent: only a person may allow a {call.tool}", "unsupported")
     if method == QUESTION:
         asked = msgspec.convert(call.input["questions"], list[dict[str, object]])
         pairs = zip(asked, decision.answers, strict=False)
         return {"answers": {it["id"]: {"answers": said} for it, said in pairs}}
     if method == RIGHTS:
         return {"permissions": call.input["permissions"] if allow else {}, "scope": "turn"}
+    if method == MCP and decision.answers:
+        content = forms.content_for(call.input["requestedSchema"], decision.answers)
+        return {"action": "accept", "content": content}
     if method == MCP:
         return {"action": "accept" if allow else "decline", "content": {} if allow else None}
     return {"decision": "accept" if allow else "cancel" if decision.reason is None else "decline"}

@@ -7,14 +7,19 @@ proves nothing.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
+
+from paneproof._agents.codex.subjects import subject_of
 from paneproof._agents.entries import ToolCall
 from paneproof._agents.screens import InputStyle, Match, Menu, spells
 
 _ABOUT_COMMAND = "Would you like to run"
 _ABOUT_EDITS = "Would you like to make"
+_DESTINATION, _FORM = "Destination: ", "Field 1/1"
 INPUT_STYLE = InputStyle(
     marker="›", mode_markers="!", always_hints=True, startup_notices=["Waiting for startup"]
 )
@@ -28,20 +33,40 @@ def match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
     questions = [
         at for at, row in enumerate(rows) if row.startswith((_ABOUT_COMMAND, _ABOUT_EDITS))
     ]
-    command = call.input.get("cmd", call.input.get("command"))
-    is_patch = any("*** Begin Patch" in str(value) for value in call.input.values())
+    if not questions and call.tool.startswith("mcp__"):
+        return _match_tool(rows, call)
     if len(questions) != 1:
-        return Match.PARTIAL if isinstance(command, str) else Match.POSSIBLE
+        return Match.PARTIAL
     rows = rows[questions[0] :]
     if rows[0].startswith(_ABOUT_EDITS):
-        return Match.POSSIBLE if is_patch else Match.NONE
-    if not isinstance(command, str):
+        if call.tool == "apply_patch":
+            return _match_edits(rows, call)
+        return Match.PARTIAL if "*** Begin Patch" in str(call.input) else Match.NONE
+    if (command := subject_of(call)[0]) is None:
         # A script runs its commands under its own call. Any other tool runs none.
-        return Match.POSSIBLE if "input" in call.input else Match.NONE
+        return Match.PARTIAL if "input" in call.input or call.tool == "write_stdin" else Match.NONE
     starts = [at for at, row in enumerate(rows) if row.startswith("$ ")]
     if len(starts) != 1 or rows[-1].startswith("[…"):
         return Match.PARTIAL
     return Match.EXACT if spells(rows[starts[0] :], f"$ {command.strip()}") else Match.NONE
+
+
+def _match_tool(rows: list[str], call: ToolCall) -> Match:
+    """A hook may have rewritten the call, so the dialog must show all of its input."""
+    server, _, tool = call.tool.removeprefix("mcp__").partition("__")
+    lines = [f'Allow the {server} MCP server to run tool "{tool}"?']
+    for name, it in sorted(call.input.items()):
+        lines.append(f"{name}: {it if isinstance(it, str) else msgspec.json.encode(it).decode()}")
+    start = rows.index(_FORM) + 1 if rows.count(_FORM) == 1 else len(rows)
+    return Match.POSSIBLE if spells(rows[start:], "\n".join(lines)) else Match.PARTIAL
+
+
+def _match_edits(rows: list[str], call: ToolCall) -> Match:
+    """A hook may have rewritten the patch, so the dialog must name its very files."""
+    paths = sorted(os.path.normpath(os.path.join(call.cwd or "", it)) for it in subject_of(call)[1])
+    start = next((at for at, row in enumerate(rows) if row.startswith(_DESTINATION)), len(rows))
+    text = "\n".join(_DESTINATION + path for path in dict.fromkeys(paths))
+    return Match.POSSIBLE if paths and spells(rows[start:], text) else Match.PARTIAL
 
 
 def has_queue(rows: Sequence[str]) -> bool:

@@ -1,8 +1,8 @@
 """The helper of Codex's channel. It is the pane's own process, and ends as the interface does.
 
 It runs the user's command with `--remote`. Whatever wrappers that has, the process which connects
-is Codex itself, so the app-server gets that one's program, settings, variables and directory. If no
-conversation ever opens that way, the command is run again as one process, with no channel.
+is Codex itself, so the app-server gets that one's program, settings, variables and directory. If a
+wrapper has added what rules out a channel, the start fails, and says why.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ import os
 import signal
 import socket
 import subprocess
+import sys
+import typing
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +27,7 @@ from paneproof._agents.codex.kind import KIND
 from paneproof._agents.codex.relay import End
 from paneproof._agents.helper import folder as folders
 from paneproof._agents.helper.server import Host, in_background, listen_at, peer_pid
+from paneproof._agents.kind import NoChannel
 from paneproof._backend.waiting import Deadline
 
 _STARTING, _ENDING = 20.0, 1.0
@@ -56,15 +59,17 @@ class _Interface(End):
 
 
 class _Launcher:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self.address = folder, f"unix://{folder}/interface"
+    def __init__(self, folder: Path, command: tuple[str, ...], session: str) -> None:
+        self._folder, address = folder, f"unix://{folder}/interface"
+        self._command, self._withheld = options.for_interface(command, session, address)
         self._server: subprocess.Popen[bytes] | None = None
+        self._setup: options.Server | None = None
         self._starting, self._numbers = asyncio.Lock(), itertools.count()
         self._ends: dict[str, End] = {}
-        self.why_not, self.is_settled = "", False
-        """Whether a conversation has opened, or the helper has been told to end."""
+        self.why_not = ""
+        """Why the interface's last connection found no app-server."""
 
-    async def run(self, command: list[str]) -> int:
+    async def run(self) -> int:
         """Serve until the interface has ended, and return its status."""
         loop, has_changed = asyncio.get_running_loop(), asyncio.Event()
         self._host = Host(KIND, self._folder, CodexAdapter, self._send)
@@ -72,10 +77,9 @@ class _Launcher:
         await listen_at(self._folder / "interface", self._accept)
         loop.add_signal_handler(signal.SIGCHLD, has_changed.set)
         # In the foreground by itself, it is what tmux and `expected=` take for the pane's program.
-        interface = subprocess.Popen(command, process_group=0, preexec_fn=_take_terminal)
+        interface = subprocess.Popen(self._command, process_group=0, preexec_fn=_take_terminal)
 
         def pass_on(number: int) -> None:
-            self.is_settled = True
             if interface.poll() is None:
                 os.killpg(interface.pid, number)
             if self._server is not None:
@@ -92,7 +96,6 @@ class _Launcher:
         finally:
             self._end_server()
             _take_terminal()
-        self.is_settled |= self._host.conversation.opened is not None
         return interface.returncode
 
     def _accept(self) -> End:
@@ -106,6 +109,8 @@ class _Launcher:
         return self._ends[interface]
 
     def _relay(self, sender: str, receiver: str, message: bytes) -> None:
+        if self._setup and sender.startswith("interface"):
+            message = self._setup.amended(message)
         if not self._host.receive(sender, message) and message:
             self._send(receiver, message)
         if not message:
@@ -123,26 +128,31 @@ class _Launcher:
                 if self._server is None or self._server.poll() is not None:
                     self._end_server()
                     self._server = self._start_server(pid)
-                connection = await self._reach(self._server)
+                connection, self.why_not = await self._reach(self._server), ""
             if (end := self._ends.get(server)) is None:
                 return connection.close()
             await asyncio.get_running_loop().create_unix_connection(lambda: end, sock=connection)
-        except (OSError, options.Unsupported) as error:
+        except (OSError, NoChannel) as error:
             self.why_not = str(error)
             self._relay(server, interface, b"")
         return None
 
     def _start_server(self, pid: int) -> subprocess.Popen[bytes]:
         interface = _native.SystemProcess.at(pid)
-        if interface is None or (variables := interface.variables()) is None:
-            raise options.Unsupported("its process cannot be looked at")
-        name, *arguments = interface.argv()
-        settings = options.for_app_server(arguments, self.address)
+        cwd, variables = (interface.folder(), interface.variables()) if interface else (None, None)
+        if interface is None or cwd is None or variables is None:
+            raise NoChannel("its process cannot be looked at")
+        command = interface.argv()
+        home = interface.variable("CODEX_HOME") or f"{interface.variable('HOME')}/.codex"
+        self._setup = options.Server(command, self._withheld, cwd, cwd / home)
+        if self._server is None and options.has_prompt(command):
+            typing.cast(CodexAdapter, self._host.adapter).expect_prompt()
+        listening = "--listen", f"unix://{self._folder}/server"
         # On a hang-up it would finish its turn, so it must not outlive this process by itself.
         return subprocess.Popen(
-            [name, "app-server", *settings, "--listen", f"unix://{self._folder}/server"],
+            [command[0], "app-server", *self._setup.arguments, *listening],
             executable=interface.executable(),
-            cwd=interface.folder(),
+            cwd=cwd,
             env=variables,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -159,7 +169,7 @@ class _Launcher:
                 if _native.peer_of(connection.fileno())[0] == server.pid:
                     return connection.dup()
             await asyncio.sleep(0.005)
-        raise options.Unsupported("its app-server did not start")
+        raise NoChannel("its app-server did not start")
 
     def _end_server(self) -> None:
         real_socket = (self._folder / "server").resolve()
@@ -180,15 +190,11 @@ def main(folder: str, session: str, *command: str) -> int:
     # Python sets this by itself where there is no locale.
     if own is not None and own.variable("LC_CTYPE") is None:
         os.environ.pop("LC_CTYPE", None)
-    resuming, launcher = ["resume", session] if session else [], _Launcher(Path(folder))
+    launcher = _Launcher(Path(folder), command, session)
     with folders.held(Path(folder)):
-        running = launcher.run([*options.for_interface(command, launcher.address), *resuming])
-        status = asyncio.new_event_loop().run_until_complete(running)
-    if status > 0 and not launcher.is_settled:
-        os.environ[options.WHY_NO_CHANNEL] = launcher.why_not or "it did not start with --remote"
-        for number in signal.SIGPIPE, signal.SIGXFSZ:
-            signal.signal(number, signal.SIG_DFL)
-        os.execvp(command[0], [*command, "--no-daemon", *resuming])
+        status = asyncio.new_event_loop().run_until_complete(launcher.run())
+    if status > 0 and launcher.why_not:
+        sys.stderr.write(f"Codex can have no channel: {launcher.why_not}; try direct=False\n")
     if status < 0:
         with suppress(OSError):
             signal.signal(-status, signal.SIG_DFL)

@@ -7,7 +7,13 @@ from typing import TypeAlias, get_args
 import msgspec
 from msgspec import Raw, Struct
 
+from paneproof._agents.entries import Concluded
+
 NOTHING = Raw(b"null")
+OVERLOADED = -32001
+"""The code of an error that asks for another try."""
+LONGEST = 1 << 20
+TOO_LONG = f"Codex takes at most {LONGEST} characters at once"
 
 
 class _Form(Struct, rename="camel"):
@@ -18,6 +24,7 @@ class Fault(_Form):
     """Why a request or a turn has failed."""
 
     message: str
+    code: int | None = None
 
 
 class Envelope(_Form):
@@ -112,6 +119,39 @@ class UsageNotice(OfThread):
     """A response has been counted."""
 
     token_usage: TokenUsage
+    turn_id: str | None = None
+
+
+class Goal(_Form):
+    """While one is `active`, Codex begins turn after turn by itself."""
+
+    status: str
+
+
+class GoalNotice(OfThread):
+    """A goal has changed, or has been cleared."""
+
+    goal: Goal | None = None
+
+
+class HookOutput(_Form):
+    """Something that a hook has said."""
+
+    text: str
+
+
+class HookRun(_Form):
+    """One run of a user's hook."""
+
+    event_name: str
+    status: str
+    entries: list[HookOutput] = []
+
+
+class HookNotice(OfThread):
+    """A hook has ended."""
+
+    run: HookRun
 
 
 class ThreadSettings(_Form):
@@ -134,6 +174,9 @@ class Approval(OfThread):
     turn_id: str | None = None
     item_id: str = ""
     command: str | None = None
+    kind: str = "command"
+    cwd: str | None = None
+    environment_id: str | None = None
     server_name: str = ""
 
 
@@ -147,10 +190,25 @@ class UserMessage(_Item):
     content: list[dict[str, object]]
 
 
+class Question(_Form):
+    """A question that the model does not wait at."""
+
+    title: str
+    options: list[str] | None = None
+
+
 class AgentMessage(_Item):
     """A whole message of the model's."""
 
     text: str
+    phase: str | None = None
+    delivery: str | None = None
+    questions: list[Question] | None = None
+
+
+def conclusion(phase: str | None, text: str) -> list[Concluded]:
+    """Return what a message of the model's in this phase says of the turn's answer."""
+    return [] if phase == "commentary" else [Concluded(text if phase == "final_answer" else None)]
 
 
 class Plan(_Item):

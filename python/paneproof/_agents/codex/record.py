@@ -12,12 +12,14 @@ from pathlib import Path
 
 import msgspec
 
+from paneproof._agents.codex import options, protocol, subjects
 from paneproof._agents.entries import (
     Began,
     Called,
     Doing,
     Entry,
     Opened,
+    Placed,
     Prompted,
     Said,
     Settled,
@@ -30,6 +32,8 @@ from paneproof._native import SystemProcess
 
 _NAMING = 0.5
 """Seconds for which a subagent may have its lock, and no transcript that says whose that is."""
+_PROMPTING = 5.0
+"""Seconds that the prompt of a command line gets to begin its turn."""
 
 
 class _Head(msgspec.Struct, frozen=True):
@@ -69,7 +73,17 @@ def find(process: SystemProcess, _: Record | None) -> Record | None:
     home = locks[session][1].parents[1]
     transcript = str(transcripts[session]) if session in transcripts else None
     opened = Opened(session, heads[session].cli_version, str(home), transcript)
-    return Record(opened, Doing("unsaid"))
+    locked_at = locks[session][0]
+    is_early = time.time() - locked_at < _PROMPTING and options.has_prompt(process.argv())
+    is_coming = is_early and not _has_turn_since(transcripts.get(session), process.started_at())
+    return Record(opened, Doing("unrecorded" if is_coming else "unsaid"))
+
+
+def _has_turn_since(transcript: Path | None, moment: float) -> bool:
+    with suppress(OSError, msgspec.DecodeError), open(transcript or "", "rb") as file:
+        starts = (it for line in file if b'"task_started"' in line for it in decode(line))
+        return any(isinstance(it, Began) and it.at >= moment for it in starts)
+    return False
 
 
 def find_transcript(home: Path, session: str) -> Path | None:
@@ -127,6 +141,8 @@ class _Part(msgspec.Struct):
 class _Message(msgspec.Struct):
     content: list[_Part] = []
     id: str = ""
+    phase: str | None = None
+    delivery: str | None = None
 
 
 class _Tokens(msgspec.Struct):
@@ -145,11 +161,13 @@ class _Count(msgspec.Struct):
 
 class _Context(msgspec.Struct):
     model: str | None = None
+    cwd: str = ""
 
 
 class _CallEvent(msgspec.Struct):
     call_id: str
     name: str = ""
+    namespace: str | None = None
     arguments: str | None = None
     input: str | None = None
 
@@ -159,7 +177,8 @@ def decode(line: bytes) -> list[Entry]:
     read = msgspec.json.decode
     outer = read(line, type=_Line)
     if outer.type == "turn_context":
-        return [Used(read(outer.payload, type=_Context).model)]
+        context = read(outer.payload, type=_Context)
+        return [Used(context.model), Placed(context.cwd)]
     if outer.type not in ("event_msg", "response_item"):
         return []
     match read(outer.payload, type=_Typed).type:
@@ -173,11 +192,10 @@ def decode(line: bytes) -> list[Entry]:
             if (kind := read(event.item, type=_Typed).type) in ("UserMessage", "AgentMessage"):
                 message = read(event.item, type=_Message)
                 text = "".join(part.text for part in message.content)
-                return [
-                    Prompted(event.turn_id, text)
-                    if kind == "UserMessage"
-                    else Said(message.id, text)
-                ]
+                if kind == "UserMessage":
+                    return [Prompted(event.turn_id, text)]
+                phase = "commentary" if message.delivery == "async" else message.phase
+                return [Said(message.id, text), *protocol.conclusion(phase, text)]
         case "function_call" | "custom_tool_call":
             return [Called(_call(read(outer.payload, type=_CallEvent)))]
         case "function_call_output" | "custom_tool_call_output":
@@ -202,4 +220,12 @@ def _call(event: _CallEvent) -> ToolCall:
         given = msgspec.json.decode(event.arguments or "", type=dict[str, object])
     except msgspec.DecodeError:
         given = {"input": event.arguments if event.input is None else event.input}
-    return ToolCall(event.call_id, event.name, given)
+    tool, space = event.name, (event.namespace or "functions").removesuffix("__")
+    if space.startswith("mcp__") or (space != "functions" and tool in subjects.TOOLS):
+        tool = f"{space}__{tool}"
+    folder = (given.get("workdir") if tool in subjects.SHELLS else None) or "."
+    is_local = tool in subjects.TOOLS and given.get("environment_id") in (None, "local")
+    # Codex takes `..` away before it follows links, and a terminal may have moved anywhere.
+    is_known = is_local and tool != "write_stdin" and isinstance(folder, str)
+    cwd = os.path.normpath(str(folder)) if is_known and not str(folder).startswith("~") else None
+    return ToolCall(event.call_id, tool, given, cwd)
