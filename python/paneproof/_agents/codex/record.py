@@ -49,7 +49,7 @@ def _is_transcript(path: str) -> bool:
     return path.endswith(".jsonl") and "/rollout-" in path
 
 
-def find(process: SystemProcess, _: Record | None) -> Record | None:
+def find(process: SystemProcess, last: Record | None) -> Record | None:
     """The record of the conversation that this process has on show."""
     locks, transcripts = dict[str, tuple[float, Path]](), dict[str, Path]()
     for path in process.open_files():
@@ -59,15 +59,25 @@ def find(process: SystemProcess, _: Record | None) -> Record | None:
         elif _is_transcript(path):
             # A rewind makes a new one, whose name goes on after the session's id.
             transcripts[Path(path).stem.partition("_")[0][-36:]] = Path(path)
-    # Each subagent has a lock and a transcript too.
-    heads = {session: _head(transcripts.get(session)) for session in locks}
+
+    def head_of(session: str) -> _Head:
+        """Each subagent has a lock too. One that is closed lets go of its transcript first."""
+        if session in transcripts or len(locks) == 1:
+            return _head(transcripts.get(session))
+        return _head(find_transcript(locks[session][1].parents[1], session))
+
+    heads = {session: head_of(session) for session in locks}
     own = [session for session, head in heads.items() if head.thread_source == "user"]
     if not own:
         return None
 
     def rank(session: str) -> tuple[bool, float]:
         locked_at, _ = locks[session]
-        return session in transcripts or time.time() - locked_at > _NAMING, locked_at
+        if session not in transcripts:
+            return time.time() - locked_at > _NAMING, locked_at
+        # A new transcript is empty for a moment, and may then turn out to be a subagent's.
+        is_on_show = last is not None and last.opened.session == session
+        return is_on_show or heads[session].cli_version is not None, locked_at
 
     session = max(own, key=rank)
     home = locks[session][1].parents[1]
