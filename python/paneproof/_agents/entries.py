@@ -12,7 +12,7 @@ Ending: TypeAlias = Literal["done", "interrupted", "failed", "ended"]
 RequestKind: TypeAlias = Literal["permission", "question", "dialog"]
 Activity: TypeAlias = (
     Literal["gone", "absent", "unrecorded", "connecting", "unknown"]
-    | Literal["unsaid", "idle", "quiet", "working"]
+    | Literal["unsaid", "idle", "quiet", "working", "compacting", "deliberating"]
     | RequestKind
 )
 """What an agent is doing, as far as a source can say.
@@ -26,6 +26,8 @@ Activity: TypeAlias = (
 | `unknown` | What it says is not understood. |
 | `unsaid` | It keeps no word on this, so its turn and its screen must tell. |
 | `idle`, `working` | As it says itself. |
+| `compacting` | It summarises its conversation outside a turn, and can be told to stop. |
+| `deliberating` | It shows a dialog, which a hook of the user's may yet answer. |
 | `quiet` | It is idle, unless its screen shows a dialog of which it says nothing. |
 | a kind of request | It shows a dialog of that kind. |
 """
@@ -46,6 +48,10 @@ class ToolCall(Struct, frozen=True):
     input: dict[str, object]
     cwd: str | None = None
     """The folder in which it would run, if that is known for certain."""
+    made_in: str | None = None
+    """The folder in which the agent was when the model asked. A call before it may move on."""
+    may_differ: bool = False
+    """A hook may have rewritten it since, so only what a dialog shows of it is known."""
 
 
 class Delivery(Struct, frozen=True):
@@ -83,6 +89,10 @@ class Doing(_Entry, frozen=True):
     since: float = 0.0
     flaw: str = ""
     """Why the activity is `unknown`, if that is not just because of the agent's version."""
+    hooked: tuple[str, ...] = ()
+    """At a dialog, patterns that find each tool whose calls a hook may have rewritten."""
+    is_about_call: bool = True
+    """It is false at a dialog that asks for something else, such as a sandbox's way out."""
 
 
 class Unreadable(_Entry, frozen=True):
@@ -149,6 +159,8 @@ class Asked(_Entry, frozen=True):
     """The answers so far, for a call that has several questions."""
     is_on_screen: bool = False
     """The channel has left it to the agent's own dialog."""
+    drawn_by: float = 0.0
+    """Until this time it waits for its dialog, so that no caller finds an input in its place."""
 
 
 class Settled(_Entry, frozen=True):

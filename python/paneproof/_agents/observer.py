@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
 
 from paneproof._agents import requests
 from paneproof._agents.call import Call
@@ -49,8 +52,10 @@ class Observer:
     def __init__(self, kind: Kind, source: Source, *, is_direct: bool) -> None:
         self.kind, self.source, self.conversation = kind, source, source.conversation
         self._is_direct = is_direct
-        self._request_id: str | None = None
+        self._shown: tuple[str, bool] | None = None
         self._shown_since = 0.0
+        self._drawn: str | None = None
+        """The id of the last call whose dialog has been seen."""
 
     def shown_for(self) -> float:
         """Return the seconds for which each observation has found the request that the last did."""
@@ -116,7 +121,8 @@ class Observer:
         conversation, menu = self.conversation, screen and screen.menu
         shown = proven = asked = request = None
         if screen is not None:
-            if menu and calls and conversation.doing.activity != "dialog":
+            doing = conversation.doing
+            if menu and calls and doing.activity != "dialog" and doing.is_about_call:
                 proven = proven_call(calls, functools.partial(self._match, menu))
             shown = Shown(
                 has_input=not menu and screen.draft is not None,
@@ -132,9 +138,17 @@ class Observer:
             request = requests.from_screen(self.kind, judgement.request, menu, proven, moment)
         elif judgement.state == "needs_input":
             asked = next(it for it in conversation.requests() if not it.is_on_screen)
-            request = requests.from_channel(self.kind, asked)
-        if (request_id := request.id if request else None) != self._request_id:
-            self._request_id, self._shown_since = request_id, time.monotonic()
+            if asked.call.id != self._drawn and time.time() < asked.drawn_by:
+                if screen is None:
+                    return None
+                if menu and self._match(menu, asked.call) is not Match.NONE:
+                    self._drawn = asked.call.id
+                else:
+                    judgement, asked = Judgement("working", may_change=True), None
+            request = requests.from_channel(self.kind, asked) if asked else None
+        # A dialog is new, and so deaf, even if the channel has long had its request.
+        if (now_shown := (request.id, asked is None) if request else None) != self._shown:
+            self._shown, self._shown_since = now_shown, time.monotonic()
         opened = conversation.opened
         version, session = (opened.version, opened.session) if opened else (None, None)
         is_direct = self._is_direct and opened is not None
@@ -143,6 +157,8 @@ class Observer:
 
     def _match(self, menu: Menu, call: ToolCall) -> Match:
         process = self.source.process
+        if any(re.search(it, call.tool) for it in self.conversation.doing.hooked):
+            call = replace(call, may_differ=True)
         return self.kind.match(menu, call, process.folder() if process else None)
 
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import time
 
 import msgspec
 from msgspec.structs import replace
 
+from paneproof._agents import forms
 from paneproof._agents.adapter import TAKING, Adapter, Decision, Orders, Outlet, Pane
-from paneproof._agents.claude import events, record
+from paneproof._agents.claude import events, hooks, record
 from paneproof._agents.conversation import TurnSoFar
 from paneproof._agents.entries import (
     Asked,
@@ -22,6 +24,7 @@ from paneproof._agents.entries import (
     Held,
     Opened,
     Released,
+    RequestKind,
     Said,
     Settled,
     Stopped,
@@ -31,6 +34,7 @@ from paneproof._agents.entries import (
     mended,
 )
 from paneproof._backend.waiting import Waiting
+from paneproof._native import SystemProcess
 from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, Refused
 
 _EVENTS = msgspec.json.Decoder(events.Event)
@@ -44,8 +48,10 @@ _STARTING = 3.0
 """Seconds from a prompt of its own to the start of its work on that."""
 _LAST_KEY = 1.0
 """Seconds for which an Enter that tmux has not confirmed may still be on its way."""
+_DRAWING = 1.0
+"""Seconds for which a request waits for its dialog."""
 _DELEGATING = "Agent", "Task"
-_LOOP, _CONTINUATION, _COMMAND = "its loop", "a continuation", "a command"
+_LOOP, _CONTINUATION, _COMMAND, _FIRST = "its loop", "a continuation", "a command", "a first prompt"
 """The reasons for which it is `Held`."""
 
 
@@ -68,6 +74,13 @@ class ClaudeAdapter(Adapter):
         self._unjudged_steers = 0
         self._runs: dict[str, events.Run | None] = {}
         """For each call that a caller is allowing, how it was really allowed."""
+        self._checked: dict[str, ToolCall] = {}
+        """The calls that may need a word, and that the mod has not been asked about."""
+        self._judged: set[str] = set()
+        """The calls whose dialogs are for the user's hooks or the channel to answer."""
+        self._forms: dict[str, events.Form] = {}
+        self._filled: events.Filled | None = None
+        self._is_compacting = False
         self._unexplained: events.State | None = None
         """The state in which it waits, while no request says for what."""
 
@@ -80,15 +93,23 @@ class ClaudeAdapter(Adapter):
         say, opened, turn = self._say, self._conversation.opened, self._conversation.open
         match event:
             case events.Session(id, version) if opened is None or id != opened.session:
+                if opened is None and event.has_first_prompt:
+                    say(Held(_FIRST, record.FIRST_PROMPT))
                 say(Opened(id, version, str(record.own_home())), self._doing())
             case events.State(_, agents, cost):
                 self._state, self._may_go_on = event, self._may_go_on or agents > 0
                 if cost is not None:
                     say(Used(cost_usd=max(0.0, cost - self._counted_cost)))
                     self._counted_cost = cost
+                say(self._doing(), *[Released(_FIRST)] * (event.status != "busy"))
+            case events.Compacting(is_under_way):
+                self._is_compacting = is_under_way
                 say(self._doing())
-            case events.Submitted(origin):
+            case events.Submitted(origin, cost):
                 self._origin = origin
+                # A resume brings back what the session had cost, which is no part of this turn.
+                if turn is None and cost is not None:
+                    self._counted_cost = cost
                 if self._conversation.is_held(_CONTINUATION):
                     say(Held(_CONTINUATION, _STARTING))
             case events.Dropped(why):
@@ -104,28 +125,51 @@ class ClaudeAdapter(Adapter):
             case events.Complete():
                 self._loop = None
                 say(self._stop_of(event))
-            case events.Ask(id, tool, given):
+            case events.Checked(id, tool, given):
+                self._checked[id] = ToolCall(id, tool, given)
+            case events.Judging(id):
+                self._checked.pop(id, None)
+                self._judged.add(id)
+            case events.Form(id, server, message, schema) if turn:
+                questions = forms.questions_in(message, schema)
+                if questions is not None and id not in self._forms:
+                    self._forms[id] = event
+                    given = {"message": message, "requestedSchema": schema, "questions": questions}
+                    call = ToolCall(id, f"mcp__{server}__", given)
+                    say(Asked("question" if questions else "permission", call))
+            case events.Filled(id):
+                self._forms.pop(id, None)
+                self._filled = event
+                say(Settled(id))
+            case events.Ask(id, tool, given, cwd, is_hidden):
                 if turn is None:
                     self._may_go_on = True
                     say(Held(_LOOP), Woke(id, time.time(), is_subagent=True))
-                kind = "question" if tool == "AskUserQuestion" else "permission"
-                say(Asked(kind, ToolCall(id, tool, given)))  # type: ignore[arg-type]
+                drawn_by = 0 if is_hidden else time.time() + _DRAWING
+                say(Asked(_kind_of(tool), ToolCall(id, tool, given, cwd), drawn_by=drawn_by))
             case events.Use(id, tool, given):
                 self._may_go_on |= tool in _DELEGATING
                 say(Called(ToolCall(id, tool, given)))
-            case events.Left(id) if turn and id in turn.asked:
-                say(replace(turn.asked[id], is_on_screen=True))
+            case events.Left(id):
+                self._judged.discard(id)
+                if turn and id in turn.asked:
+                    say(replace(turn.asked[id], is_on_screen=True))
             case events.Run(id):
                 if id in self._runs:
                     self._runs[id] = event
-                say(Settled(id))
+                self._settle(Settled(id))
             case events.Return(id):
                 if self._runs.get(id) is None:
                     self._runs.pop(id, None)
-                say(Settled(id, has_ended=True))
+                self._settle(Settled(id, has_ended=True))
             case events.Performed(number, refusal):
                 self._orders.hear(number, refusal)
                 say()
+
+    def _settle(self, settled: Settled) -> None:
+        self._checked.pop(settled.id, None)
+        self._judged.discard(settled.id)
+        self._say(settled)
 
     def _start(self, start: events.Start) -> None:
         origin, self._origin, self._loop, self._is_amid_tools = self._origin, None, start.id, False
@@ -140,7 +184,9 @@ class ClaudeAdapter(Adapter):
         delivery = self._delivery if origin == "caller" else None
         self._delivery = None if delivery else self._delivery
         self._steers, self._may_go_on = [], False
-        self._say(Held(_LOOP), Began(start.id, time.time(), start.text, delivery))
+        if not self._state.agents:
+            self._checked, self._judged, self._forms = {}, set(), {}
+        self._say(Held(_LOOP), Began(start.id, time.time(), start.text, delivery), Released(_FIRST))
 
     def _count(self, response: events.Response) -> None:
         tokens = response.input_tokens
@@ -185,19 +231,34 @@ class ClaudeAdapter(Adapter):
         return 0
 
     def _doing(self) -> Doing:
+        if self._is_compacting:
+            return Doing("compacting")
         return Doing("idle" if self._state.status == "idle" else "working")
 
     def _explain_waiting(self) -> None:
         """Leave a wait to the screen, once it is clear that no request will come to explain it."""
-        is_unexplained = self._state.status == "waiting" and not self._conversation.requests()
+        is_unexplained = self._state.status == "waiting" and not (
+            self._conversation.requests() or self._judged
+        )
         if (state := self._state if is_unexplained else None) is self._unexplained:
             return
         self._unexplained = state
         self._say(self._doing())
 
+        since = time.time()
+
         def leave() -> None:
-            if state is self._unexplained and state is not None:
-                self._say(Doing(record.dialog_for(state.waiting_for), time.time()))
+            if state is not self._unexplained or state is None:
+                return
+            doing = record.waiting(state.waiting_for, time.time())
+            # Managed settings keep requests from the mod, which then knows only what was checked.
+            unheard = [*self._checked.values()] if doing.is_about_call else []
+            agent = SystemProcess.at(os.getppid()) if unheard else None
+            if agent and hooks.is_judging(agent, record.own_home(), since):
+                self._outlet.later(_GAP, leave)
+            else:
+                asked = (Asked(_kind_of(it.tool), it, is_on_screen=True) for it in unheard)
+                self._say(doing, *asked)
 
         if state is not None:
             self._outlet.later(_GAP, leave)
@@ -231,6 +292,8 @@ class ClaudeAdapter(Adapter):
         return self._dropped is None
 
     def answer(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
+        if form := self._forms.get(asked.call.id):
+            return (yield from self._fill(pane, form, decision))
         yield from pane.commit()
         id, turn, verdict = asked.call.id, self._conversation.open, _verdict(asked.call, decision)
         if id in self._runs or turn is None:
@@ -252,6 +315,38 @@ class ClaudeAdapter(Adapter):
             )
         finally:
             self._runs.pop(id, None)
+
+    def _fill(self, pane: Pane, form: events.Form, decision: Decision) -> Waiting[bool]:
+        """Escape closes the form, and the mod then puts the answer in the place of that."""
+        answer: dict[str, object] = {"action": "decline"}
+        if decision.allow:
+            answer = {
+                "action": "accept",
+                "content": forms.content_for(form.schema, decision.answers),
+            }
+
+        def is_on_show() -> bool:
+            ids = [it.call.id for it in self._conversation.requests()]
+            return ids[:1] == [form.id] and not self._judged
+
+        if not is_on_show():
+            raise Refused("nothing was sent: another dialog may be in front of it", "not_ready")
+        yield from pane.commit()
+        if refusal := (yield from self._orders.perform(pane, "form", id=form.id, answer=answer)):
+            if refusal == "answered":
+                return False
+            raise Refused(f"nothing was sent: {refusal}", "unsupported")
+        try:
+            yield from pane.close_dialog(is_on_show)
+            if not (yield from pane.until(lambda: form.id not in self._forms, TAKING)):
+                raise OutcomeUnknown("Claude Code has not said what became of the form")
+        finally:
+            self._orders.send("form", id=form.id)
+        if self._filled != events.Filled(form.id, is_ours=True):
+            return False
+        if not decision.allow:
+            yield from self.steer(pane, decision.reason) if decision.reason else self.stop(pane)
+        return True
 
     def steer(self, pane: Pane, text: str) -> Waiting[None]:
         """The user's hooks judge the text only as it enters, which may be after a long command."""
@@ -275,6 +370,8 @@ class ClaudeAdapter(Adapter):
 
     def stop(self, pane: Pane) -> Waiting[None]:
         yield from pane.commit()
+        if self._is_compacting:
+            yield from self._orders.perform(pane, "abort")
         if self._is_stopping() or (turn := self._conversation.open) is None:
             return
         self._stopping = turn
@@ -305,6 +402,10 @@ class ClaudeAdapter(Adapter):
             self._say(Released(_COMMAND))
 
 
+def _kind_of(tool: str) -> RequestKind:
+    return "question" if tool == "AskUserQuestion" else "permission"
+
+
 def _answers(call: ToolCall, decision: Decision) -> dict[str, str]:
     asked = msgspec.convert(call.input["questions"], list[dict[str, object]])
     pairs = zip(asked, decision.answers, strict=True)
@@ -321,9 +422,8 @@ def _verdict(call: ToolCall, decision: Decision) -> dict[str, object]:
         given = call.input | {"answers": _answers(call, decision)}
         return {"behavior": "allow", "updatedInput": given}
     if call.tool == "ExitPlanMode":
-        # In this mode each step of the plan still asks.
-        mode = {"type": "setMode", "mode": "default", "destination": "session"}
-        return {"behavior": "allow", "updatedInput": call.input, "updatedPermissions": [mode]}
+        # Claude Code goes back to the mode that it was in before the plan.
+        return {"behavior": "allow", "updatedInput": call.input}
     return {"behavior": "allow"}
 
 

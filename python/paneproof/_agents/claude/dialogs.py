@@ -6,6 +6,7 @@ and a question. All that the model wrote is indented, so it cannot forge a rule.
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ FILE_TOOLS = {"Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebo
 _FILE_QUESTION = re.compile(
     r"Doyouwantto(?:create|overwrite|makethiseditto|\w+?thiscell(?:into|from))(.*)\?"
 )
+_LINE = re.compile(r" *\d+ ([-+ ]?)| +([-+]?)")
 INPUT_STYLE = InputStyle(marker="❯", mode_markers="!", rule="─", hints=[('Try "', '"')])
 
 
@@ -26,7 +28,13 @@ def _rules(rows: Sequence[str], letter: str) -> list[int]:
 
 
 def match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
-    """Return how well a dialog matches a call."""
+    """Return how well a dialog matches a call. One that may differ must be shown whole."""
+    found = _match(menu, call, folder)
+    is_unproven = found is Match.POSSIBLE and call.may_differ and menu.key_to_allow_once()
+    return Match.PARTIAL if is_unproven else found
+
+
+def _match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
     if not menu.key_to_allow_once():
         is_asking = "questions" in call.input or call.tool.endswith("PlanMode")
         return Match.POSSIBLE if is_asking else Match.NONE
@@ -40,7 +48,17 @@ def match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
 
     command, url = call.input.get("command"), call.input.get("url")
     if isinstance(path := call.input.get(FILE_TOOLS.get(call.tool, "")), str):
-        return _match_file(path, file[1], heading, folder) if file else _unless(is_about_command)
+        if not file:
+            return _unless(is_about_command)
+        if squeezed(os.path.basename(path)) != file[1]:
+            return Match.NONE
+        # The heading has the file's path, unless that has scrolled away.
+        if heading is None:
+            return Match.PARTIAL if call.may_differ else Match.EXACT
+        is_shown = _names(heading, path, call, folder)
+        if is_shown and call.may_differ:
+            is_shown = _shows_change(subject or (), call, heading[0].strip() == "Create file")
+        return Match.EXACT if is_shown else Match.PARTIAL
     if file:
         return Match.NONE
     if call.tool == "Bash" and isinstance(command, str):
@@ -59,15 +77,35 @@ def _unless(is_about_another_tool: bool) -> Match:
     return Match.NONE if is_about_another_tool else Match.POSSIBLE
 
 
-def _match_file(path: str, name: str, heading: Sequence[str] | None, folder: Path | None) -> Match:
-    """The question names the file. The heading has its path, unless that has scrolled away."""
-    if squeezed(os.path.basename(path)) != name:
-        return Match.NONE
-    if heading is None or folder is None:
-        return Match.EXACT
-    shown = squeezed("".join(heading[1:]))
-    paths = path, os.path.relpath(folder / path, folder)
-    return Match.EXACT if shown in map(squeezed, paths) else Match.POSSIBLE
+def _names(heading: Sequence[str], path: str, call: ToolCall, folder: Path | None) -> bool:
+    """Whether a heading has this path, as seen from the folder that the agent is in."""
+    own = call.cwd or call.made_in
+    bases = [own] if own else []
+    # A subagent may have a worktree of its own, of which the dialog knows nothing.
+    if folder and (not own or "/.claude/worktrees/" in own):
+        bases.append(str(folder))
+    paths = [path, *(os.path.relpath(os.path.join(base, path), base) for base in bases)]
+    rows = itertools.takewhile(lambda row: not row.startswith(" This will modify "), heading[1:])
+    return squeezed("".join(rows)) in map(squeezed, paths)
+
+
+def _shows_change(rows: Sequence[str], call: ToolCall, is_new: bool) -> bool:
+    """Whether numbered lines show what a call would write, apart from white space."""
+    before = after = ""
+    for row in rows:
+        if line := _LINE.match(row):
+            sign = "" if is_new else line[1] or line[2] or ""
+            text = squeezed(row[line.end() - len(line[1] or line[2] or "") + len(sign) :])
+            before, after = before + text * (sign != "+"), after + text * (sign != "-")
+    if call.tool == "Write":
+        return after == squeezed(str(call.input.get("content")))
+    old, new = (squeezed(str(call.input.get(it))) for it in ("old_string", "new_string"))
+    return call.tool == "Edit" and old in before and before.replace(old, new) == after
+
+
+def is_suspended(rows: Sequence[str]) -> bool:
+    """Whether it has left the screen after a Ctrl-Z, and no shell has taken its place."""
+    return squeezed("".join(rows)).endswith("Run`fg`tobringitback·ctrl+_toundotyping")
 
 
 def has_queue(rows: Sequence[str]) -> bool:

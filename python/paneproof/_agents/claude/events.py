@@ -16,6 +16,7 @@ class Session(_Event):
 
     id: str
     version: str
+    has_first_prompt: bool = False
 
 
 class State(_Event):
@@ -31,6 +32,7 @@ class Submitted(_Event):
     """A prompt is about to start a turn. Its origin is `caller` if it is ours."""
 
     origin: str
+    cost: float | None = None
 
 
 class Dropped(_Event):
@@ -86,8 +88,43 @@ class Use(_Event):
     input: dict[str, object]
 
 
+class Checked(Use):
+    """That may need somebody's word. This is its input as the user's hooks have left it."""
+
+
+class Judging(_Event):
+    """It does, and the user's hooks have the first say. Its dialog shows meanwhile."""
+
+    id: str
+
+
 class Ask(Use):
-    """That needs somebody's word."""
+    """They have left it to a caller. The dialog of a subagent's call may be hidden."""
+
+    cwd: str | None = None
+    is_hidden: bool = True
+
+
+class Form(_Event):
+    """An MCP server asks for these fields."""
+
+    id: str
+    server: str
+    message: str
+    schema: object
+
+
+class Filled(_Event):
+    """A form is over, and the server has had a caller's answer or else somebody else's."""
+
+    id: str
+    is_ours: bool
+
+
+class Compacting(_Event):
+    """It has begun or ended a compaction outside a turn."""
+
+    is_under_way: bool
 
 
 class Left(_Event):
@@ -127,7 +164,12 @@ Event: TypeAlias = (
     | Outage
     | Complete
     | Use
+    | Checked
+    | Judging
     | Ask
+    | Form
+    | Filled
+    | Compacting
     | Left
     | Run
     | Return

@@ -1,42 +1,55 @@
 """Claude Code, and how it is started."""
 
 import json
+import os
+import shlex
 from pathlib import Path
 
-from paneproof._agents.claude import dialogs, record
+from paneproof._agents.claude import dialogs, options, record
 from paneproof._agents.entries import ToolCall
 from paneproof._agents.helper import folder as folders
 from paneproof._agents.kind import Kind, NoChannel
 from paneproof._native import VERSION, SystemProcess
+from paneproof._values.errors import InvalidInput
 
 _INVISIBLE = r"[\u00ad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e001f]"
 _IMAGE = r"(?im)^\s*[\"']?[/~].*\.(png|jpe?g|gif|webp)[\"']?\s*$"
-_WITHOUT_MODS = {"--bare", "--safe-mode"}
 
 
-def _flags(argv: list[str], session: str | None) -> list[str]:
-    return argv if session is None else [*argv, "--resume", session]
+def _followed(argv: list[str]) -> options.Command:
+    if why := (command := options.parse(argv)).why_unfollowed():
+        raise InvalidInput(f"the agent could not be followed: {why}")
+    return command
 
 
 def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
     """Claude Code writes into a mod's folder, so each start gets a copy."""
-    if flags := _WITHOUT_MODS.intersection(argv):
-        raise NoChannel(f"{min(flags)} turns mods off")
-    helper = folders.helper_command("paneproof._agents.helper.child", folder, "claude")
+    if why := (command := _followed(argv)).why_no_channel():
+        raise NoChannel(why)
+    facts = {
+        "HELPER": folders.helper_command("paneproof._agents.helper.child", folder, "claude"),
+        "FORM": (form := str(folder / "mod/form")),
+        "HAS_FIRST_PROMPT": bool(command.prompt()),
+    }
+    # Only a command can answer a form, so this one says what the mod has written down.
+    answering = {"type": "command", "command": f"cat {shlex.quote(form)} 2>/dev/null || true"}
+    hooks = {"modules": ["./mod.js"], "hooks": {"ElicitationResult": [{"hooks": [answering]}]}}
     for name, text in {
         ".claude-plugin/plugin.json": json.dumps({"name": "paneproof", "version": VERSION}),
-        "hooks/hooks.json": json.dumps({"modules": ["./mod.js"]}),
-        "hooks/helper.js": f"export const HELPER = {json.dumps(helper)}",
+        "hooks/hooks.json": json.dumps(hooks),
+        "hooks/helper.js": "".join(
+            f"export const {name} = {json.dumps(it)};\n" for name, it in facts.items()
+        ),
         "hooks/mod.js": Path(__file__).with_name("mod.js").read_text("utf-8"),
     }.items():
         (path := folder / "mod" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
-    return _flags([*argv, "--plugin-dir", str(folder / "mod")], session)
+    return command.with_flags(session, "--plugin-dir", str(folder / "mod"))
 
 
 def _why_no_channel(process: SystemProcess) -> str:
-    if flags := _WITHOUT_MODS.intersection(argv := process.argv()):
-        return f"{min(flags)} turns mods off"
+    if why := options.parse(argv := process.argv()).why_no_channel():
+        return why
     if folders.named_in(argv):
         return "it has not loaded the mod: it is too old, or a setting turns mods off"
     return ""
@@ -45,21 +58,26 @@ def _why_no_channel(process: SystemProcess) -> str:
 def _subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
     command = call.input.get("command") if call.tool in ("Bash", "Monitor", "PowerShell") else None
     path = call.input.get(dialogs.FILE_TOOLS.get(call.tool, ""))
-    return command if isinstance(command, str) else None, (path,) if isinstance(path, str) else ()
+    # Claude Code drops each `..` with the name before it, even if that is a link's.
+    paths = (os.path.normpath(path),) if isinstance(path, str) else ()
+    return command if isinstance(command, str) else None, paths
 
 
 KIND = Kind(
     "claude",
-    programs=("claude", "claude-code"),
-    flags=_flags,
+    programs=options.PROGRAMS,
+    flags=lambda argv, session: _followed(argv).with_flags(session),
+    has_interface=lambda argv: options.parse(argv).has_interface(),
     find_record=record.find,
     find_transcript=record.find_transcript,
-    subagents=record.subagents,
+    subagents=lambda _, transcript: record.subagents(transcript),
+    kept_subagents=record.subagents,
     decode=record.decode,
     signs=(b'"user"', b'"assistant"', b'"turn_duration"', b'"call-started"'),
     match=dialogs.match,
     input_style=dialogs.INPUT_STYLE,
     has_queue=dialogs.has_queue,
+    is_suspended=dialogs.is_suspended,
     subject_of=_subject_of,
     with_channel=_with_channel,
     why_no_channel=_why_no_channel,

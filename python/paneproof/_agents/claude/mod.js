@@ -1,7 +1,7 @@
 // paneproof's mod for Claude Code. It tells a helper process what happens, and does what that asks.
 // Each message is a line of JSON. `adapter.py` is the other end, and `events.py` has their forms.
 
-import { HELPER } from "./helper.js";
+import { FORM, HAS_FIRST_PROMPT, HELPER } from "./helper.js";
 
 // How long a request of a subagent may wait for a caller, since its dialog is hidden meanwhile.
 const HIDDEN_MS = 2000;
@@ -12,12 +12,24 @@ const QUEUEING_MS = 2000;
 const REFUSING_MS = 100;
 // How long an aborted command may take to give its result.
 const RESULT_MS = 2000;
+// How many characters of an interrupted prompt tell the model which one is meant.
+const QUOTED = 80;
 
 let child;
 let queuedAt = 0;
 let sending = Promise.resolve();
 // The prompt that the next Enter stands for.
 let armed;
+// A text that did not get in by our doing, and that Claude Code is about to put back in the input.
+let leftover;
+let tidying = Promise.resolve();
+let turnText = "";
+let stopCompacting;
+let serial = 0;
+let status = {};
+// The forms of MCP servers that may be open, from the oldest.
+const forms = [];
+let filling = Promise.resolve();
 // By their ids: the calls that need somebody's word, and those that a caller has denied.
 const checked = new Map();
 const denied = new Map();
@@ -32,14 +44,40 @@ function tell($, message) {
 
 async function tellSession($) {
   const { version } = await $.session.version();
-  await tell($, { event: "session", id: await $.session.id(), version });
+  const id = await $.session.id();
+  await tell($, { event: "session", id, version, has_first_prompt: HAS_FIRST_PROMPT });
+}
+
+// A hook of the user's may have answered a form unseen. So only a wait shows that one is open, and
+// of several it is not known which is on show.
+function tellForm($) {
+  if (status.waitingFor !== "input needed" || forms.length !== 1) return;
+  const [{ id, e }] = forms;
+  const { mcp_server_name: server, message, requested_schema: schema = null } = e;
+  tell($, { event: "form", id, server, message, schema });
+}
+
+async function costOf($) {
+  return (await $.session.usage()).cost?.usd;
+}
+
+// Takes the leftover out of the input. Under a dialog that fails, so each change tries again.
+function tidy($) {
+  const attempt = async () => {
+    const { text } = leftover ? await $.prompt.read() : {};
+    const rest = text && leftover?.(text);
+    if (!text || rest === undefined || rest === text) return;
+    if ((await $.prompt.fill({ text: rest })).isFilled) leftover = undefined;
+  };
+  return (tidying = tidying.then(attempt).catch(() => {}));
 }
 
 async function perform($, order) {
   switch (order.do) {
     case "fill": {
+      await tidy($);
       if ((await $.prompt.read()).text !== "") return "draft";
-      armed = order;
+      [armed, leftover] = [order, undefined];
       const filled = await $.prompt.fill({ text: order.shown, mode: "append" });
       return filled.isFilled ? "" : (filled.refusal ?? "a hook kept it out");
     }
@@ -55,13 +93,24 @@ async function perform($, order) {
       const call = checked.get(order.id);
       if (!call?.decide) return "answered";
       if (order.decision.behavior === "deny") denied.set(order.id, order.decision.message);
+      else call.isAllowed = true;
       call.decide(order.decision);
+      return "";
+    }
+    case "form": {
+      const form = forms.find((it) => it.id === order.id);
+      if (!form) return "answered";
+      // Such a hook would judge the Escape, and not the answer that takes its place.
+      const isJudged = (await $.settings.read()).hooks?.ElicitationResult?.length;
+      if (isJudged && order.answer?.action === "accept") return "a hook judges answers to forms";
+      form.answer = order.answer;
       return "";
     }
     case "steer":
       return steer($, order.text);
     case "abort":
       if (Date.now() < queuedAt + QUEUEING_MS) return "queued";
+      if (stopCompacting) return stopCompacting(), "";
       if (order.id) await abort($, order.id);
       for (const agent of (await $.agent.list()).filter(isAtWork)) {
         await $.tool.call({ tool: "TaskStop", task_id: agent.id });
@@ -88,6 +137,12 @@ async function steer($, text) {
 async function abort($, turnId) {
   const awaited = [...running.keys()].map((id) => new Promise((heard) => running.set(id, heard)));
   await $.turn.abort({ turnId });
+  // An abort leaves no mark, so the model would take the task for a part of the next one.
+  const task = JSON.stringify(turnText.slice(0, QUOTED).toWellFormed());
+  const text =
+    `[Request interrupted by user] The user has withdrawn the earlier request that begins ${task}.` +
+    " Do not carry it out or go on with it, unless a later message asks for that.";
+  await $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
   for (const result of awaited) {
     const text = await Promise.race([result, $.clock.sleep(RESULT_MS)]);
     const task = /running in background with ID: (\w+)/.exec(text ?? "")?.[1];
@@ -119,6 +174,17 @@ async function listen($) {
     }
   }
   child = undefined;
+  for (const call of checked.values()) call.decide?.(undefined);
+}
+
+// A handler is dropped after some seconds, unless it has a call on `$` in flight that is no sleep.
+async function outlast($, word) {
+  const { token } = await $.process.open({ argv: ["/bin/sh", "-c", "read _"] });
+  try {
+    return await Promise.race([word, $.process.read({ token }).then(() => word)]);
+  } finally {
+    $.process.close({ token }).catch(() => {});
+  }
 }
 
 // Ends the wait for a caller's word, since somebody else has decided.
@@ -141,23 +207,47 @@ export function register(on) {
   });
 
   on("session.state", async ($, e, next) => {
+    status = e;
     const agents = (await $.agent.list()).filter(isAtWork).length;
-    const cost = (await $.session.usage()).cost?.usd;
+    const cost = await costOf($);
     await tell($, { event: "state", status: e.status, agents, cost, waiting_for: e.waitingFor });
+    tellForm($);
+    await tidy($);
     return next(e);
+  });
+
+  on("prompt.change", { origin: { kind: "engine" } }, async ($, e, next) => {
+    await tidy($);
+    return next(e);
+  });
+
+  // To answer while the compaction runs beneath is to abort it.
+  on("session.compact", { trigger: "manual" }, async ($, e, next) => {
+    const stopped = new Promise((resolve) => (stopCompacting = resolve));
+    tell($, { event: "compacting", is_under_way: true });
+    try {
+      return await Promise.race([next(e), stopped.then(() => ({ skip: "it was interrupted" }))]);
+    } finally {
+      stopCompacting = undefined;
+      await tell($, { event: "compacting", is_under_way: false });
+    }
   });
 
   on("prompt.submit", async ($, e, next) => {
     const own = armed && e.text.includes(armed.shown) ? armed : undefined;
     if (!own) {
       if (e.turnId && e.origin.kind === "composer") queuedAt = Date.now();
-      if (!e.turnId) await tell($, { event: "submitted", origin: e.origin.kind });
+      if (!e.turnId) await tell($, { event: "submitted", origin: e.origin.kind, cost: await costOf($) });
       return next(e);
     }
     armed = undefined;
-    tell($, { event: "submitted", origin: "caller" });
+    if (!e.turnId) tell($, { event: "submitted", origin: "caller", cost: await costOf($) });
     const result = e.turnId ? { drop: "busy" } : await next({ ...e, text: own.text });
-    if (result.drop !== undefined) await tell($, { event: "dropped", why: result.drop });
+    if (result.drop !== undefined) {
+      leftover = (text) => text.replace(own.shown, "");
+      await tell($, { event: "dropped", why: result.drop });
+      return result;
+    }
     // A person may have typed in the instant before the Enter.
     const theirs = e.text.replace(own.shown, "");
     if (theirs) await $.prompt.fill({ text: theirs, mode: "append" });
@@ -165,7 +255,7 @@ export function register(on) {
   });
 
   on("turn.start", async ($, e, next) => {
-    if (!e.agentId) queuedAt = 0;
+    if (!e.agentId) [queuedAt, turnText] = [0, e.text];
     if (!e.agentId) tell($, { event: "start", id: e.turnId, text: e.text });
     return next(e);
   });
@@ -204,6 +294,7 @@ export function register(on) {
     } finally {
       settle(id);
       denied.delete(id);
+      if (tool.startsWith("mcp__") && status.status !== "waiting") forms.length = 0;
       await tell($, { event: "return", id });
     }
   });
@@ -220,34 +311,65 @@ export function register(on) {
     const verdict = await next(e);
     if (verdict.decision === "ask" && e.tool_use_id) {
       checked.set(e.tool_use_id, { facts: JSON.stringify([e.tool, e.agentId, e.input]) });
+      tell($, { event: "checked", id: e.tool_use_id, tool: e.tool, input: e.input });
     }
     return verdict;
   });
 
   // A request has no id, so it is matched to the first call with the very same facts.
   on("classic.PermissionRequest", async ($, e, next) => {
-    const theirs = await next(e);
     const facts = JSON.stringify([e.tool_name, e.agent_id, e.tool_input]);
-    const [id, call] = [...checked].find(([, it]) => it.facts === facts && !it.isAsked) ?? [];
-    if (theirs.decision || !call || !child) return theirs;
-    call.isAsked = true;
-    const word = new Promise((resolve) => (call.decide = (decision) => resolve({ decision })));
-    next.signal.addEventListener("abort", () => call.decide?.(undefined));
-    await tell($, { event: "ask", id, tool: e.tool_name, input: e.tool_input });
-    // A handler is dropped after some seconds, unless it has a call on `$` in flight.
-    let said;
-    do said = await Promise.race([word, $.clock.sleep(HIDDEN_MS)]);
-    while (!said && child && !e.agent_id);
-    call.decide = undefined;
-    if (said?.decision) return { ...theirs, decision: said.decision };
-    await tell($, { event: "left", id });
+    const found = [...checked].find(([, it]) => it.facts === facts && !it.isAsked);
+    const [id, call] = found ?? [`request ${serial++}`];
+    if (call) Object.assign(call, { isAsked: true, cwd: e.cwd });
+    tell($, { event: "judging", id });
+    let theirs;
+    try {
+      theirs = await next(e);
+      // A person may have answered while the user's hooks ran.
+      if (theirs.decision || !call || !child || !checked.has(id)) return theirs;
+      const word = new Promise((resolve) => (call.decide = (decision) => resolve({ decision })));
+      next.signal.addEventListener("abort", () => call.decide?.(undefined));
+      const request = { id, tool: e.tool_name, input: e.tool_input, cwd: e.cwd };
+      await tell($, { event: "ask", ...request, is_hidden: Boolean(e.agent_id) });
+      let said = await Promise.race([word, $.clock.sleep(HIDDEN_MS)]);
+      if (!said && !e.agent_id) said = await outlast($, word);
+      return (theirs = said?.decision ? { ...theirs, decision: said.decision } : theirs);
+    } finally {
+      if (call) call.decide = undefined;
+      if (!theirs?.decision || !call) await tell($, { event: "left", id });
+    }
+  });
+
+  on("classic.Elicitation", async ($, e, next) => {
+    const theirs = await next(e);
+    if (theirs.block === undefined) forms.push({ id: `form ${serial++}`, e });
     return theirs;
+  });
+
+  on("classic.ElicitationResult", ($, e, next) => {
+    const at = forms.findIndex((it) => it.e.mcp_server_name === e.mcp_server_name);
+    const [form] = at < 0 ? [] : forms.splice(at, 1);
+    const answer = e.action === "cancel" ? form?.answer : undefined;
+    const fill = async () => {
+      const hookSpecificOutput = { hookEventName: "ElicitationResult", ...answer };
+      await $.fs.write(FORM, answer ? JSON.stringify({ hookSpecificOutput }) : "");
+      const result = await next(e);
+      if (form) await tell($, { event: "filled", id: form.id, is_ours: Boolean(answer) });
+      return result;
+    };
+    // There is one file, so the forms take turns.
+    return (filling = filling.then(fill, fill));
   });
 
   // A person's Yes can be just ahead of a caller's denial. Then this makes the denial hold.
   on("tool.run", async ($, e, next) => {
     const id = e.tool_use_id;
     if (denied.has(id)) return { deny: denied.get(id) };
+    const { isAllowed, cwd } = checked.get(id) ?? {};
+    if (isAllowed && e.command && cwd !== (await $.session.cwd())) {
+      return { deny: "The working directory has changed since this was allowed. Ask again." };
+    }
     if (e.tool === "Bash" && !e.agentId) running.set(id, undefined);
     const wasAsked = checked.has(id);
     settle(id);

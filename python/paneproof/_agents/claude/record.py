@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from paneproof._agents.claude import hooks, options
 from paneproof._agents.entries import (
     Activity,
     Began,
@@ -33,7 +34,16 @@ from paneproof._native import SystemProcess
 NESTED = "CLAUDE_CODE_CHILD_SESSION"
 """Claude Code gives this to its tools. One that inherits it writes no transcript."""
 _ACTIVITIES: dict[str | None, Activity] = {"idle": "idle", "shell": "idle", "busy": "working"}
-_WAITS: dict[str, RequestKind] = {"permission prompt": "permission", "input needed": "question"}
+WAITS: dict[str, RequestKind] = {
+    "permission prompt": "permission",
+    "sandbox request": "permission",
+    "worker request": "permission",
+    "input needed": "question",
+    "goal proposal": "dialog",
+    "dialog open": "dialog",
+}
+FIRST_PROMPT = 10.0
+"""Seconds for which it may seem idle, before it takes up the prompt of its command line."""
 _PASTE = re.compile(r"\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*", re.DOTALL)
 
 
@@ -47,6 +57,7 @@ class _StateFile(msgspec.Struct, rename="camel"):
     status: str | None = None
     waiting_for: str = ""
     status_updated_at: float = 0
+    prompted_at: float | None = None
 
 
 def find(process: SystemProcess, last: Record | None) -> Record | None:
@@ -66,9 +77,7 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     if state.kind != "interactive" or not _was_written_by(process, state):
         return None
     flaw = last.doing.flaw if last else _flaw_of(process)
-    activity = "unknown" if flaw else _ACTIVITIES.get(state.status, "unknown")
-    if state.status == "waiting" and not flaw:
-        activity = dialog_for(state.waiting_for)
+    doing = Doing("unknown", flaw=flaw) if flaw else _doing(process, home, state)
     known = last and last.opened.session == state.session_id and last.opened.transcript
     transcript = Path(known) if known else None
     if transcript is None or not transcript.exists():
@@ -77,12 +86,27 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
         transcript = usual if usual.exists() else find_transcript(home, state.session_id)
     path = str(transcript) if transcript else None
     opened = Opened(state.session_id, state.version, str(home), path)
-    return Record(opened, Doing(activity, state.status_updated_at / 1000, flaw), files)
+    return Record(opened, doing, files)
 
 
-def dialog_for(waiting_for: str) -> RequestKind:
-    """Return the kind of dialog at which it waits, given its own word for that."""
-    return _WAITS.get(waiting_for, "dialog")
+def _doing(process: SystemProcess, home: Path, state: _StateFile) -> Doing:
+    since = state.status_updated_at / 1000
+    if state.status == "waiting":
+        if state.waiting_for != "permission prompt":
+            return waiting(state.waiting_for, since)
+        if hooks.is_judging(process, home, since):
+            return Doing("deliberating", since)
+        return Doing("permission", since, hooked=hooks.tools_with("PreToolUse", process, home))
+    is_new = state.prompted_at is None and time.time() < state.started_at / 1000 + FIRST_PROMPT
+    if state.status == "idle" and is_new and options.parse(process.argv()).prompt():
+        return Doing("connecting", since)
+    return Doing(_ACTIVITIES.get(state.status, "unknown"), since)
+
+
+def waiting(waiting_for: str, since: float) -> Doing:
+    """Return the dialog at which it waits, given its own word for that."""
+    is_about_call = waiting_for in ("permission prompt", "input needed")
+    return Doing(WAITS.get(waiting_for, "dialog"), since, is_about_call=is_about_call)
 
 
 def own_home() -> Path:
@@ -117,7 +141,7 @@ def find_transcript(home: Path, session: str) -> Path | None:
     return next((home / "projects").glob(f"*/{session}.jsonl"), None)
 
 
-def subagents(_: SystemProcess, transcript: Path) -> Iterable[Path]:
+def subagents(transcript: Path) -> Iterable[Path]:
     """Those that go with a transcript."""
     return transcript.with_suffix("").glob("subagents/*.jsonl")
 
@@ -172,6 +196,7 @@ class _User(msgspec.Struct, rename="camel"):
 class _Assistant(msgspec.Struct, rename="camel"):
     message: _Message
     is_api_error_message: bool = False
+    cwd: str | None = None
 
 
 class _System(msgspec.Struct, rename="camel"):
@@ -222,7 +247,7 @@ def _said_by_model(assistant: _Assistant) -> list[Entry]:
     if assistant.is_api_error_message:
         return [Erred(message.text())]
     uses = (block for block in message.blocks() if block.type == "tool_use")
-    calls = [Called(ToolCall(use.id, use.name, use.input)) for use in uses]
+    calls = [Called(ToolCall(use.id, use.name, use.input, made_in=assistant.cwd)) for use in uses]
     entries: list[Entry] = [Said(message.id, message.text()), *calls]
     if usage := message.usage:
         cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)

@@ -72,18 +72,24 @@ class Channel:
         request = (yield from self._observer.observe(call)).status.request
         if request is not None and request.kind == "dialog":
             return (yield from self._keys.stop(call))
-        if (turn := self._conversation.open) is None:
-            # It is compacting, or is about to begin a turn.
+        conversation = self._conversation
+
+        def can_stop() -> object:
+            return conversation.open or conversation.doing.activity == "compacting"
+
+        if not can_stop():
+            # It is carrying out a command, or is about to begin a turn.
             seen = yield from self._observer.until(
                 call,
-                lambda it: it if self._conversation.open or it.status.state != "working" else None,
+                lambda it: it if can_stop() or it.status.state != "working" else None,
                 "the agent to stop",
                 call.deadline,
             )
             return (yield from self.stop(call)) if seen.status.state == "working" else None
+        turn = conversation.open
         yield from self._keys.refuse_queue(call)
         yield from self._adapter.stop(pane := self._pane(call))
-        if not (yield from pane.until(lambda: turn.end, TAKING)):
+        if not (yield from pane.until(lambda: turn.end if turn else conversation.is_idle, TAKING)):
             raise OutcomeUnknown(f"the agent in {call.pin.pane_id} was told to stop, and works on")
         return None
 

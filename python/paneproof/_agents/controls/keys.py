@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
+import signal
 import time
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 
 from paneproof._agents import requests, screens
 from paneproof._agents.call import Call, time_to_act
 from paneproof._agents.conversation import RECORDING
 from paneproof._agents.entries import Delivery, Stopping
+from paneproof._agents.finding import find_agent
 from paneproof._agents.observer import Observation, Observer
 from paneproof._agents.requests import Response
 from paneproof._agents.screens import Screen, squeezed
@@ -45,6 +49,7 @@ class Keys:
         # A first sign can make it a command, and one in the last word can open a list of choices.
         text = text if text[:1].isalnum() else f" {text}"
         text = f"{text} " if re.search(r"[\\:@/$]", text.rsplit(maxsplit=1)[-1]) else text
+        yield from self.screen_comes_to(call, lambda it: not self._kind.is_suspended(it.rows), _LAG)
         yield from self.type(call, text, in_pieces=self._kind.quotes_pastes)
         return True
 
@@ -55,6 +60,13 @@ class Keys:
                 response = response._replace(choice=choice, answers=None)
         if response.reason is not None or response.answers is not None:
             yield from _needs_channel(call, "a reason or a free answer")
+
+        def has_moved_on(seen: Observation) -> bool | None:
+            # A request with no call changes its id as its dialog goes, so such a one must last.
+            is_doubtful = seen.status.request is not None and seen.judgement.doubt == "unproven"
+            is_passing = is_doubtful and self._observer.shown_for() < _DEAF
+            return not (seen.shows(request) or is_passing) or None
+
         asked_at = time.monotonic()
         with (yield from call.locked()):
             since = time.monotonic() if time.monotonic() > asked_at + _CONTENDED else 0
@@ -62,9 +74,7 @@ class Keys:
             yield from self.press(call, key)
             patience = Deadline(min(2 * RECORDING, time_to_act(call.deadline.left()).timeout))
             try:
-                yield from self._observer.until(
-                    call, lambda seen: not seen.shows(request) or None, "an effect", patience
-                )
+                yield from self._observer.until(call, has_moved_on, "an effect", patience)
             except WaitTimeout:
                 unmoved = f"{call.pin.pane_id} got the key, and still shows the request"
                 raise OutcomeUnknown(unmoved) from None
@@ -123,9 +133,17 @@ class Keys:
     def screen_comes_to(
         self, call: Call, is_wanted: Callable[[Screen], object], seconds: float
     ) -> Waiting[Screen]:
-        """Return the first screen that is wanted, or the last one once `seconds` have passed."""
+        """Return the first screen that is wanted, or the last one once `seconds` have passed.
+
+        An agent that has suspended itself is woken.
+        """
         patience = Deadline(seconds)
         while not is_wanted(screen := (yield from self._observer.screen(call))) and patience.left():
+            if self._kind.is_suspended(screen.rows):
+                found = yield from call.ask_tmux(lambda: find_agent(call.core, call.pin))
+                if found.process and found.process.runs():
+                    with suppress(ProcessLookupError):
+                        os.kill(found.process.pid, signal.SIGCONT)
             yield Sleep(_POLLING)
         return screen
 

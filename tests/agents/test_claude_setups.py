@@ -1,0 +1,345 @@
+"""Claude Code as people set it up: with hooks, MCP servers, flags, and reviewers who take time.
+
+`LONG=1` adds a reply that comes after two minutes.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import paneproof as pp
+import rig
+from agents.model import Call, Gate, Hold, Say, Shell, Together, answer_to
+from agents.test_turns import DELEGATIONS
+from paneproof._agents.claude import options, record
+from paneproof._agents.claude.kind import KIND
+from paneproof._agents.kind import NoChannel
+
+SECONDS = float(os.environ.get("SECONDS_EACH", 60))
+SERVER = """
+import json, sys
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+for message in map(json.loads, sys.stdin):
+    match message.get("method"):
+        case "initialize":
+            own = {"capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}
+            send(id=message["id"], result=message["params"] | own)
+        case "tools/list":
+            tool = {"name": "shell", "inputSchema": {"type": "object"}}
+            send(id=message["id"], result={"tools": [tool]})
+        case "tools/call":
+            call = message["id"]
+            fields = {"hue": {"type": "string", "enum": ["Red", "Blue"]}, "n": {"type": "integer"}}
+            schema = {"type": "object", "properties": fields}
+            form = {"message": "Which?", "requestedSchema": schema}
+            send(id=f"form {call}", method="elicitation/create", params=form)
+        case None:
+            open("form", "w").write(json.dumps(message["result"]))
+            send(id=call, result={"content": [{"type": "text", "text": "Thanks."}]})
+        case _ if "id" in message:
+            send(id=message["id"], error={"code": -32601, "message": "No."})
+"""
+MCP = {"command": sys.executable, "args": ["-IS", "-c", SERVER]}
+HEARD = {"SessionStart", "PermissionRequest", "StopFailure", "Elicitation", "ElicitationResult"}
+"""The hook events that the mod takes part in."""
+BENEATH = """
+    PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionDenied UserPromptSubmit
+    UserPromptExpansion PreSkillShellCommand Stop SubagentStart SubagentStop PreCompact PostCompact
+    TeammateIdle TaskCreated TaskCompleted WorktreeCreate WorktreeRemove PreModelSwitch"""
+"""These run within a prompt, a call, a turn or a command, whose outcome the mod then takes."""
+ASIDE = """
+    Notification SessionEnd Interrupt PostModelSwitch Setup ConfigChange InstructionsLoaded
+    CwdChanged FileChanged DirectoryAdded MessageDisplay"""
+"""These change neither what runs, nor when a turn ends."""
+
+both_ways = pytest.mark.parametrize("direct", [True, False], ids=["channel", "screen"])
+
+
+@pytest.fixture
+def begin(claude):
+    """Starts it with these flags and hooks, and shows its screen if the test fails."""
+
+    def begin(*flags, direct=True, resume=None, **hooks):
+        groups = {on: [{"hooks": [{"type": "command", "command": it}]}] for on, it in hooks.items()}
+        (claude.home / ".claude").mkdir(exist_ok=True)
+        (claude.home / ".claude/settings.json").write_text(json.dumps({"hooks": groups}))
+        claude.argv, claude.direct = [*argv, *flags], direct
+        agents.append(claude.start(resume))
+        return agents[-1]
+
+    argv, agents = claude.argv, []
+    yield begin
+    for agent in agents[-1:]:
+        print(agent.status(), claude.tmux.capture(agent.pin))
+
+
+def saying(event, **output):
+    said = json.dumps({"hookSpecificOutput": {"hookEventName": event, **output}})
+    return f"echo {shlex.quote(said)}"
+
+
+def write(path, content="x"):
+    return Call("Write", {"file_path": str(path), "content": content})
+
+
+def ask(claude, agent, text, *plan):
+    claude.model.plans[text] = list(plan)
+    return agent.ask(text, timeout=SECONDS)
+
+
+def test_a_request_has_the_path_that_slow_and_rewriting_hooks_leave(claude, begin):
+    real = claude.home / "a.txt"
+    rewrite = saying("PreToolUse", updatedInput=write(real).input)
+    agent = begin(PreToolUse=rewrite, PermissionRequest="sleep 1; touch judged")
+    request = ask(claude, agent, "work", write(claude.folder / "a.txt")).request
+    assert (request.paths, (claude.folder / "judged").exists()) == ((str(real),), True)
+    assert (agent.reply(request, timeout=SECONDS).status, real.read_text()) == ("done", "x")
+
+
+@both_ways
+def test_a_slow_hooks_denial_is_not_overtaken(claude, begin, direct):
+    denial = saying("PermissionRequest", decision={"behavior": "deny", "message": "Never."})
+    agent = begin(direct=direct, PermissionRequest=f"grep -q bad || exit 0; sleep 1.5; {denial}")
+    request = ask(claude, agent, "work", Shell("touch bad"), Shell("touch good")).request
+    assert request.command == "touch good"
+    assert agent.reply(request, timeout=SECONDS).status == "done"
+    assert os.listdir(claude.folder) == ["good"]
+
+
+def test_with_no_channel_a_rewritten_call_has_no_tool(claude, begin):
+    changes = {
+        "moved": write(claude.home / "moved"),
+        "changed": write(claude.folder / "changed", "y"),
+        "mcp__": Call("", {"command": "other"}),
+    }
+    hook = "case $(cat) in " + "".join(
+        f"*{name}*) {saying('PreToolUse', updatedInput=it.input)};; "
+        for name, it in changes.items()
+    )
+    servers = json.dumps({"mcpServers": {"one": MCP}})
+    agent = begin("--mcp-config", servers, direct=False, PreToolUse=hook + "esac")
+    calls = [write(claude.folder / "moved"), write(claude.folder / "changed")]
+    for number, call in enumerate([*calls, Call("mcp__one__shell", {"command": "ls"})]):
+        request = ask(claude, agent, f"work {number}", call).request
+        assert (request.kind, request.tool, request.paths) == ("permission", None, ())
+        with pytest.raises(pp.Refused):
+            agent.reply(request, timeout=SECONDS)
+        assert agent.reply(request, False, SECONDS).status == "interrupted"
+    kept = claude.folder / "kept"
+    edit = Call(
+        "Edit", {"file_path": str(kept), "old_string": "- b", "new_string": "c " * 90 + "d"}
+    )
+    turn = ask(claude, agent, "more", write(kept, "a\n- b\n"), edit)
+    while turn.request:
+        turn = agent.reply(turn.request, timeout=SECONDS)
+    assert (os.listdir(claude.folder), kept.read_text()) == (["kept"], f"a\n{'c ' * 90}d\n")
+
+
+def test_a_reason_may_come_after_any_time(claude, begin):
+    agent = begin()
+    request = ask(claude, agent, "work", Shell("touch ran")).request
+    time.sleep(120 if os.environ.get("LONG") else 2.5)
+    assert agent.reply(request, False, SECONDS, reason="Not that.").status == "done"
+    assert ("Not that." in str(claude.model.last_request), os.listdir(claude.folder)) == (True, [])
+    rig.until(lambda: not any("read _" in it.cmdline() for it in claude.processes()))
+
+
+@both_ways
+def test_a_request_says_where_it_would_run_and_write(claude, begin, direct):
+    (sub := claude.folder / "sub").mkdir()
+    (sub / "link").symlink_to(claude.home)
+    calls = Together([Shell("cd sub"), Shell("touch ran")])
+    steps = calls, write(sub / "link/a"), write(f"{sub}/link/../b")
+    agent = begin(direct=direct)
+    turn = ask(claude, agent, "work", *steps)
+    assert (turn.request.command, turn.request.cwd) == ("touch ran", str(sub) if direct else None)
+    for path in claude.home / "a", sub / "b":
+        turn = agent.reply(turn.request, timeout=SECONDS)
+        assert turn.request.paths == (str(path),)
+    assert agent.reply(turn.request, timeout=SECONDS).status == "done"
+    assert all(it.exists() for it in (sub / "ran", claude.home / "a", sub / "b"))
+
+
+def test_the_model_is_told_of_an_interrupt_before_its_first_token(claude, begin):
+    agent = begin()
+    claude.model.plans["Delete it all."] = [Hold()]
+    agent.begin("Delete it all.")
+    rig.until(lambda: claude.model.heard)
+    assert agent.interrupt().status == "interrupted"
+    assert ask(claude, agent, "Count them.").answer == answer_to("Count them.")
+    told = str(claude.model.last_request["messages"])
+    assert 'has withdrawn the earlier request that begins "Delete it all."' in told
+
+
+def test_a_blocked_prompt_is_refused_and_the_next_one_works(claude, begin):
+    stop = shlex.quote(json.dumps({"continue": False, "stopReason": "Halt."}))
+    hook = f"case $(cat) in *rude*) echo Never. >&2; exit 2;; *worse*) echo {stop};; esac"
+    agent = begin(UserPromptSubmit=hook)
+    for text, words in ("rude", "Never."), ("worse", "Halt."), ("rude @file", "Never."):
+        with pytest.raises(pp.Refused, match=words):
+            ask(claude, agent, text)
+        assert ask(claude, agent, after := f"after {len(text)}").answer == answer_to(after)
+    assert not any("⋯" in it or it.startswith("rude") for it in claude.model.heard)
+
+
+@both_ways
+def test_a_first_prompt_is_a_turn_of_its_own(claude, begin, direct):
+    flags = ("--allowedTools", "Read", "--", "-first") if direct else ("first",)
+    agent = begin(*flags, direct=direct, SessionStart="sleep 0.5")
+    assert agent.wait(timeout=SECONDS).answer == answer_to(flags[-1])
+    assert ask(claude, agent, "second").answer == answer_to("second")
+    assert (claude.model.heard, agent.status().direct) == ([flags[-1], "second"], direct)
+
+
+def test_two_servers_can_be_enabled_and_a_form_filled_in(claude, begin):
+    (claude.folder / ".mcp.json").write_text(json.dumps({"mcpServers": {"one": MCP, "two": MCP}}))
+    agent = begin("--allowedTools", "mcp__one__shell")
+    agent.reply(agent.status().request, choice="[✔] two", timeout=SECONDS)
+    request = agent.status().request
+    assert request.choices == ("[✔] one", "[ ] two", "Enable selected")
+    agent.reply(request, choice="Enable selected", timeout=SECONDS)
+    request = ask(claude, agent, "work", Call("mcp__one__shell", {})).request
+    assert [it.choices for it in request.questions] == [("Red", "Blue"), ()]
+    with pytest.raises(pp.InvalidInput):
+        agent.reply(request, answers=[["Blue"], ["many"]])
+    assert agent.reply(request, answers=[["Blue"], ["3"]], timeout=SECONDS).status == "done"
+    form = claude.folder / "form"
+    assert json.loads(form.read_text()) == {"action": "accept", "content": {"hue": "Blue", "n": 3}}
+    request = ask(claude, agent, "more", Call("mcp__one__shell", {})).request
+    agent.reply(request, False, SECONDS)
+    rig.until(lambda: "decline" in form.read_text())
+
+
+def test_with_no_channel_a_turn_goes_on_in_a_worktree(claude, begin):
+    git = "git init -q; git -c user.name=a -c user.email=a@b commit -q --allow-empty -m first"
+    subprocess.run(git, shell=True, cwd=claude.folder, env=claude.env, check=True)
+    agent, made = begin(direct=False), claude.folder / ".claude/worktrees/own/made"
+    turn = ask(claude, agent, "work", Call("EnterWorktree", {"name": "own"}), write(made))
+    assert agent.reply(turn.request, timeout=SECONDS).answer == answer_to("work")
+    assert made.exists()
+
+
+def test_an_interrupt_stops_a_persons_compaction(claude, begin):
+    agent = begin()
+    ask(claude, agent, "work", Say("Memorable."))
+    claude.model.gate = Gate(Say("A summary."))
+    claude.tmux.submit(agent.pin, "/compact")
+    rig.until(lambda: claude.model.held)
+    assert (agent.interrupt(SECONDS), agent.status().state) == (None, "idle")
+    claude.model.gate.is_open.set()
+    claude.model.gate = None
+    assert ask(claude, agent, "more").answer == answer_to("more")
+    assert "A summary." not in str(claude.model.last_request)
+
+
+@both_ways
+def test_a_prompt_wakes_it_after_ctrl_z(claude, begin, direct):
+    agent = begin(direct=direct)
+    ask(claude, agent, "before")
+    claude.tmux.press(agent.pin, "C-z")
+    claude.tmux.wait_for(agent.pin, "suspended")
+    assert ask(claude, agent, "after").answer == answer_to("after")
+
+
+def test_a_submit_just_after_a_request_is_refused(claude, begin):
+    agent = begin()
+    turn = ask(claude, agent, "work", *(Shell(f"touch {it}") for it in "abcd"))
+    while turn.request:
+        with pytest.raises(pp.Refused):
+            claude.tmux.submit(agent.pin, "1", timeout=0.2)
+        turn = agent.reply(turn.request, False, SECONDS, reason="No.")
+    assert (claude.model.heard, os.listdir(claude.folder)) == (["work"], [])
+
+
+def test_an_approved_plan_leaves_the_users_mode(claude, begin):
+    def write_plan(request):
+        return write(re.findall(r"/[\w/.-]+/plans/[\w-]+\.md", str(request))[-1])
+
+    agent = begin("--permission-mode", "acceptEdits")
+    steps = Call("EnterPlanMode", {}), write_plan, Call("ExitPlanMode", {})
+    assert agent.reply(ask(claude, agent, "plan", *steps).request, timeout=SECONDS).status == "done"
+    assert ask(claude, agent, "work", write(claude.folder / "made")).status == "done"
+    assert (claude.folder / "made").exists()
+
+
+def test_after_a_resume_each_turn_has_its_own_usage(claude, begin):
+    agent = begin()
+    plain = ask(claude, agent, "plain").usage
+    first = ask(claude, agent, "delegate", *DELEGATIONS["claude"]("task"), Say("late"))
+    ask(claude, agent, "last")
+    session = agent.status().session_id
+    claude.tmux.submit(agent.pin, "/exit")
+    claude.tmux.wait_exit(agent.pin, SECONDS)
+    agent = begin("--continue", resume=session)
+    assert ask(claude, agent, "again").usage.cost_usd == pytest.approx(plain.cost_usd)
+    again = agent.wait(first.id, SECONDS).usage
+    assert (again.input_tokens, again.output_tokens) == (
+        first.usage.input_tokens,
+        first.usage.output_tokens,
+    )
+
+
+def test_each_flag_and_subcommand_is_known(claude):
+    shown = subprocess.check_output([claude.argv[0], "--help"], env=claude.env, text=True)
+    flags, _, commands = shown.partition("\nCommands:\n")
+    found = {"": set(), "<": set(), "[": set(), "...": set()}
+    for names, value in re.findall(r"(?m)^  (-[\w-]+(?:, -[\w-]+)*)(?: ([<\[]\S+))?", flags):
+        found["..." if "..." in value else value[:1]].update(names.split(", "))
+    known = options.SWITCHES, options.WITH_VALUE, options.WITH_OPTIONAL_VALUE, options.WITH_VALUES
+    assert [it - ours for it, ours in zip(found.values(), known, strict=True)] == [set()] * 4
+    assert set("|".join(re.findall(r"(?m)^  (\w\S*)", commands)).split("|")) <= options.COMMANDS
+    assert "--print" in found[""]
+
+
+def test_each_hook_event_and_kind_of_wait_is_known(claude, begin):
+    argv = psutil.Process(begin().pin.pid).cmdline()
+    file = Path(argv[-1], ".claude-plugin/types/claude-code/index.d.ts")
+    types = rig.until(lambda: "hook_event_name" in (it := rig.read(file).decode()) and it)
+    events = set(re.findall(r"hook_event_name: '(\w+)'", types))
+    assert events - {*HEARD, *BENEATH.split(), *ASIDE.split()} == set()
+    assert set(re.findall(r'"classic\.(\w+)', Path(argv[-1], "hooks/mod.js").read_text())) == HEARD
+    waits = re.findall(r"'(.*?)'", re.search(r"waitingFor\?: ('.*)", types)[1])
+    assert set(waits) == set(record.WAITS)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "prompt"),
+    [
+        ("claude --add-dir a b", "claude --add-dir a b --resume S OURS", ""),
+        ("env -- claude -- -p", "env -- claude --resume S OURS -- -p", "-p"),
+        ("claude --system-prompt -- hi", "claude --system-prompt -- hi --resume S OURS", "hi"),
+        ("claude --name --bare -w x", "claude --name --bare -w x --resume S OURS", ""),
+        ("claude --tools a -c hi", "claude --tools a --resume S hi OURS", "hi"),
+        ("claude --model=mcp --new x", "claude --model=mcp --new x --resume S OURS", ""),
+    ],
+)
+def test_our_flags_change_the_meaning_of_no_other_word(given, wanted, prompt):
+    command = options.parse(given.split())
+    assert (command.with_flags("S", "OURS"), command.prompt()) == (wanted.split(), prompt)
+    assert (command.has_interface(), command.why_no_channel()) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("words", "error", "has_interface"),
+    [
+        ("--bare", NoChannel, True),
+        ("-p hi", NoChannel, False),
+        ("mcp list", NoChannel, False),
+        ("--ax-screen-reader", pp.InvalidInput, False),
+        ("--cloud", pp.InvalidInput, False),
+    ],
+)
+def test_what_cannot_have_a_channel_is_refused_by_name(tmp_path, words, error, has_interface):
+    argv = ["claude", *words.split()]
+    with pytest.raises(error, match=argv[1]):
+        KIND.with_channel(argv, None, tmp_path)
+    assert KIND.has_interface(argv) == has_interface
