@@ -105,6 +105,11 @@ class Adapter(ABC):
     def clear(self, pane: Pane) -> Waiting[None]:
         """Tell an idle agent to start a new conversation."""
 
+    def set_reason(self, pane: Pane, asked: Asked, reason: str | None) -> Waiting[bool]:
+        """Say what the model is told if a dialog denies its call. False if that cannot be done."""
+        yield from ()
+        return False
+
     def _require_idle(self) -> None:
         if not self._conversation.is_idle:
             raise Refused("nothing was done: the agent is not idle", "not_ready")
