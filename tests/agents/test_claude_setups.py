@@ -49,6 +49,8 @@ for message in map(json.loads, sys.stdin):
             send(id=message["id"], error={"code": -32601, "message": "No."})
 """
 MCP = {"command": sys.executable, "args": ["-IS", "-c", SERVER]}
+DEAFEN = """for mod; do :; done
+sed -i 's/"classic.PermissionRequest",/& { tool_name: "none" },/' "$mod/hooks/mod.js"; exec "$@\""""
 HEARD = {"SessionStart", "PermissionRequest", "StopFailure", "Elicitation", "ElicitationResult"}
 """The hook events that the mod takes part in."""
 BENEATH = """
@@ -68,11 +70,11 @@ both_ways = pytest.mark.parametrize("direct", [True, False], ids=["channel", "sc
 def begin(claude):
     """Starts it with these flags and hooks, and shows its screen if the test fails."""
 
-    def begin(*flags, direct=True, resume=None, **hooks):
+    def begin(*flags, direct=True, resume=None, wrapper=(), **hooks):
         groups = {on: [{"hooks": [{"type": "command", "command": it}]}] for on, it in hooks.items()}
         (claude.home / ".claude").mkdir(exist_ok=True)
         (claude.home / ".claude/settings.json").write_text(json.dumps({"hooks": groups}))
-        claude.argv, claude.direct = [*argv, *flags], direct
+        claude.argv, claude.direct = [*wrapper, *argv, *flags], direct
         agents.append(claude.start(resume))
         return agents[-1]
 
@@ -89,6 +91,11 @@ def saying(event, **output):
 
 def write(path, content="x"):
     return Call("Write", {"file_path": str(path), "content": content})
+
+
+def make_repository(claude):
+    git = "git init -q; git -c user.name=a -c user.email=a@b commit -q --allow-empty -m first"
+    subprocess.run(git, shell=True, cwd=claude.folder, env=claude.env, check=True)
 
 
 def ask(claude, agent, text, *plan):
@@ -153,6 +160,37 @@ def test_a_reason_may_come_after_any_time(claude, begin):
     rig.until(lambda: not any("read _" in it.cmdline() for it in claude.processes()))
 
 
+def test_a_subagent_in_a_worktree_says_where_it_runs_and_takes_a_late_reason(claude, begin):
+    make_repository(claude)
+    claude.model.plans["task"] = [Shell("touch ran"), Shell("touch denied"), Say("over")]
+    delegation, early = DELEGATIONS["claude"]("task")
+    delegation.input["isolation"] = "worktree"
+    agent = begin()
+    first = ask(claude, agent, "work", delegation, early, Say("late")).request
+    second = agent.reply(first, timeout=SECONDS).request
+    claude.tmux.wait_for(agent.pin, "1. Yes")
+    heard = claude.model.plans["task"] = [lambda request: Say(heard.append(str(request)) or "over")]
+    assert agent.reply(second, False, SECONDS, reason="Not that.").answer == "late"
+    made = [*claude.folder.rglob("ran"), *claude.folder.rglob("denied")]
+    assert (made, "Not that." in heard[0]) == ([Path(first.cwd, "ran")], True)
+
+
+def test_a_mod_that_hears_no_request_still_waits_for_hooks(claude, begin):
+    """Managed settings keep requests from a mod, as this does."""
+    real = claude.home / "a"
+    rewrite = saying("PreToolUse", updatedInput=write(real).input)
+    denial = saying("PermissionRequest", decision={"behavior": "deny", "message": "Never."})
+    agent = begin(
+        wrapper=["sh", "-c", DEAFEN, "-"],
+        PreToolUse=f"grep -q Write || exit 0; {rewrite}",
+        PermissionRequest=f"grep -q Bash || exit 0; sleep 1.5; {denial}",
+    )
+    request = ask(claude, agent, "work", Shell("touch bad"), write(claude.folder / "a")).request
+    assert request.paths == (str(real),)
+    assert (agent.reply(request, timeout=SECONDS).status, real.exists()) == ("done", True)
+    assert os.listdir(claude.folder) == []
+
+
 @both_ways
 def test_a_request_says_where_it_would_run_and_write(claude, begin, direct):
     (sub := claude.folder / "sub").mkdir()
@@ -180,15 +218,37 @@ def test_the_model_is_told_of_an_interrupt_before_its_first_token(claude, begin)
     assert 'has withdrawn the earlier request that begins "Delete it all."' in told
 
 
-def test_a_blocked_prompt_is_refused_and_the_next_one_works(claude, begin):
+@both_ways
+def test_a_blocked_prompt_is_refused_and_the_next_one_works(claude, begin, direct):
     stop = shlex.quote(json.dumps({"continue": False, "stopReason": "Halt."}))
     hook = f"case $(cat) in *rude*) echo Never. >&2; exit 2;; *worse*) echo {stop};; esac"
-    agent = begin(UserPromptSubmit=hook)
-    for text, words in ("rude", "Never."), ("worse", "Halt."), ("rude @file", "Never."):
-        with pytest.raises(pp.Refused, match=words):
+    agent = begin(direct=direct, UserPromptSubmit=hook)
+    for text in "rude", "rude @file":
+        with pytest.raises(pp.Refused, match="Never"):
             ask(claude, agent, text)
         assert ask(claude, agent, after := f"after {len(text)}").answer == answer_to(after)
-    assert not any("⋯" in it or it.startswith("rude") for it in claude.model.heard)
+    assert claude.model.heard == ["after 4", "after 10"]
+    assert "rude" not in str(claude.model.last_request["messages"])
+    # A prompt that a hook only stops stays in the conversation.
+    if direct:
+        with pytest.raises(pp.Refused, match="Halt"):
+            ask(claude, agent, "worse")
+    else:
+        assert "Halt" in ask(claude, agent, "worse").error
+    assert ask(claude, agent, "last").answer == answer_to("last")
+    assert ('request that begins "worse"' in str(claude.model.last_request)) == direct
+
+
+def test_a_prompt_that_races_a_background_commands_end_gets_its_own_answer(claude, begin):
+    agent, count = begin("--allowedTools", "Bash"), int(os.environ.get("RACES", 2))
+    for number in range(count):
+        os.mkfifo(gate := claude.folder / f"gate-{number}")
+        waiting = Call("Bash", {"command": f"cat {gate}", "run_in_background": True})
+        ask(claude, agent, f"start {number}", waiting, Say("early"), Say("woken"))
+        gate.write_text("")
+        time.sleep(0.2 * number / count)
+        assert ask(claude, agent, text := f"next {number}").answer == answer_to(text)
+    assert set(claude.model.prompts.values()) == {1}
 
 
 @both_ways
@@ -220,8 +280,7 @@ def test_two_servers_can_be_enabled_and_a_form_filled_in(claude, begin):
 
 
 def test_with_no_channel_a_turn_goes_on_in_a_worktree(claude, begin):
-    git = "git init -q; git -c user.name=a -c user.email=a@b commit -q --allow-empty -m first"
-    subprocess.run(git, shell=True, cwd=claude.folder, env=claude.env, check=True)
+    make_repository(claude)
     agent, made = begin(direct=False), claude.folder / ".claude/worktrees/own/made"
     turn = ask(claude, agent, "work", Call("EnterWorktree", {"name": "own"}), write(made))
     assert agent.reply(turn.request, timeout=SECONDS).answer == answer_to("work")

@@ -33,6 +33,7 @@ from paneproof._agents.entries import (
     Woke,
     mended,
 )
+from paneproof._agents.journal import digest
 from paneproof._backend.waiting import Waiting
 from paneproof._native import SystemProcess
 from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, Refused
@@ -181,7 +182,11 @@ class ClaudeAdapter(Adapter):
                 self._orders.send("abort", id=start.id)
             self._say(Held(_LOOP), Woke(start.id, time.time()))
             return
-        delivery = self._delivery if origin == "caller" else None
+        # A background command may end as our prompt goes in, and then either can start first.
+        is_own = origin == "caller" and not start.text.startswith("<task-notification>")
+        delivery = self._delivery
+        if delivery and not (is_own or delivery.text == digest(start.text)):
+            delivery = None
         self._delivery = None if delivery else self._delivery
         self._steers, self._may_go_on = [], False
         if not self._state.agents:
@@ -247,7 +252,7 @@ class ClaudeAdapter(Adapter):
 
         since = time.time()
 
-        def leave() -> None:
+        def leave(was_judged: bool = False) -> None:
             if state is not self._unexplained or state is None:
                 return
             doing = record.waiting(state.waiting_for, time.time())
@@ -255,7 +260,9 @@ class ClaudeAdapter(Adapter):
             unheard = [*self._checked.values()] if doing.is_about_call else []
             agent = SystemProcess.at(os.getppid()) if unheard else None
             if agent and hooks.is_judging(agent, record.own_home(), since):
-                self._outlet.later(_GAP, leave)
+                self._outlet.later(_GAP, lambda: leave(was_judged=True))
+            elif was_judged:
+                self._outlet.later(hooks.HEEDING, leave)
             else:
                 asked = (Asked(_kind_of(it.tool), it, is_on_screen=True) for it in unheard)
                 self._say(doing, *asked)
@@ -315,6 +322,10 @@ class ClaudeAdapter(Adapter):
             )
         finally:
             self._runs.pop(id, None)
+
+    def set_reason(self, pane: Pane, asked: Asked, reason: str | None) -> Waiting[bool]:
+        yield from pane.commit()
+        return not (yield from self._orders.perform(pane, "reason", id=asked.call.id, text=reason))
 
     def _fill(self, pane: Pane, form: events.Form, decision: Decision) -> Waiting[bool]:
         """Escape closes the form, and the mod then puts the answer in the place of that."""

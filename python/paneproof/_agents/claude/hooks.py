@@ -15,6 +15,8 @@ from paneproof._agents.helper import folder as folders
 from paneproof._native import SystemProcess
 
 _MANAGED = Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode")
+HEEDING = 0.5
+"""Seconds for which a dialog may stay on show after a hook has answered it."""
 _LEAD = 2.0
 """Seconds by which the start of a hook may come before the word that its dialog is on show."""
 

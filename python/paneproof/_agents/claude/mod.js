@@ -97,6 +97,11 @@ async function perform($, order) {
       call.decide(order.decision);
       return "";
     }
+    case "reason":
+      // To deny a call of the main loop's at its dialog is to end the turn.
+      if (!checked.get(order.id)?.isOfSubagent) return "answered";
+      checked.get(order.id).reason = order.text;
+      return "";
     case "form": {
       const form = forms.find((it) => it.id === order.id);
       if (!form) return "answered";
@@ -133,16 +138,20 @@ async function steer($, text) {
   return hasHook ? verdict : Promise.race([verdict, $.clock.sleep(REFUSING_MS).then(() => "")]);
 }
 
+// A prompt that was stopped stays in the conversation, where it would seem a part of the next one.
+function withdraw($, prompt) {
+  const task = JSON.stringify(prompt.slice(0, QUOTED).toWellFormed());
+  const text =
+    `[Request interrupted by user] The user has withdrawn the earlier request that begins ${task}.` +
+    " Do not carry it out or go on with it, unless a later message asks for that.";
+  return $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
+}
+
 // An abort only moves a running command to the background, and its result then names that task.
 async function abort($, turnId) {
   const awaited = [...running.keys()].map((id) => new Promise((heard) => running.set(id, heard)));
   await $.turn.abort({ turnId });
-  // An abort leaves no mark, so the model would take the task for a part of the next one.
-  const task = JSON.stringify(turnText.slice(0, QUOTED).toWellFormed());
-  const text =
-    `[Request interrupted by user] The user has withdrawn the earlier request that begins ${task}.` +
-    " Do not carry it out or go on with it, unless a later message asks for that.";
-  await $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
+  await withdraw($, turnText);
   for (const result of awaited) {
     const text = await Promise.race([result, $.clock.sleep(RESULT_MS)]);
     const task = /running in background with ID: (\w+)/.exec(text ?? "")?.[1];
@@ -245,6 +254,8 @@ export function register(on) {
     const result = e.turnId ? { drop: "busy" } : await next({ ...e, text: own.text });
     if (result.drop !== undefined) {
       leftover = (text) => text.replace(own.shown, "");
+      // A hook that blocks a prompt keeps it out, but one that stops it does not.
+      if (/^Operation stopped by hook/.test(result.drop)) await withdraw($, own.text);
       await tell($, { event: "dropped", why: result.drop });
       return result;
     }
@@ -290,7 +301,10 @@ export function register(on) {
     const { tool, tool_use_id: id, agentId, ...input } = e;
     tell($, { event: "use", id, tool, input });
     try {
-      return await next(e);
+      const result = await next(e);
+      // A call that has run is no longer among these.
+      const reason = checked.get(id)?.reason;
+      return reason ? { deny: reason } : result;
     } finally {
       settle(id);
       denied.delete(id);
@@ -310,7 +324,8 @@ export function register(on) {
   on("tool.check", async ($, e, next) => {
     const verdict = await next(e);
     if (verdict.decision === "ask" && e.tool_use_id) {
-      checked.set(e.tool_use_id, { facts: JSON.stringify([e.tool, e.agentId, e.input]) });
+      const facts = JSON.stringify([e.tool, e.agentId, e.input]);
+      checked.set(e.tool_use_id, { facts, isOfSubagent: Boolean(e.agentId) });
       tell($, { event: "checked", id: e.tool_use_id, tool: e.tool, input: e.input });
     }
     return verdict;

@@ -77,7 +77,7 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     if state.kind != "interactive" or not _was_written_by(process, state):
         return None
     flaw = last.doing.flaw if last else _flaw_of(process)
-    doing = Doing("unknown", flaw=flaw) if flaw else _doing(process, home, state)
+    doing = Doing("unknown", flaw=flaw) if flaw else _doing(process, home, state, last)
     known = last and last.opened.session == state.session_id and last.opened.transcript
     transcript = Path(known) if known else None
     if transcript is None or not transcript.exists():
@@ -89,13 +89,16 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     return Record(opened, doing, files)
 
 
-def _doing(process: SystemProcess, home: Path, state: _StateFile) -> Doing:
+def _doing(process: SystemProcess, home: Path, state: _StateFile, last: Record | None) -> Doing:
     since = state.status_updated_at / 1000
     if state.status == "waiting":
         if state.waiting_for != "permission prompt":
             return waiting(state.waiting_for, since)
         if hooks.is_judging(process, home, since):
-            return Doing("deliberating", since)
+            return Doing("deliberating", time.time())
+        was_judged = last is not None and last.doing.activity == "deliberating"
+        if last and was_judged and time.time() < last.doing.since + hooks.HEEDING:
+            return last.doing
         return Doing("permission", since, hooked=hooks.tools_with("PreToolUse", process, home))
     is_new = state.prompted_at is None and time.time() < state.started_at / 1000 + FIRST_PROMPT
     if state.status == "idle" and is_new and options.parse(process.argv()).prompt():
@@ -199,7 +202,15 @@ class _Assistant(msgspec.Struct, rename="camel"):
     cwd: str | None = None
 
 
+class _Ending(msgspec.Struct, rename="camel"):
+    prompt_kept: bool
+
+
 class _System(msgspec.Struct, rename="camel"):
+    uuid: str = ""
+    timestamp: datetime.datetime | None = None
+    content: object = ""
+    prompt_submit_ending: _Ending | None = None
     subtype: str = ""
     pending_background_agent_count: int = 0
 
@@ -219,6 +230,11 @@ def decode(line: bytes) -> list[Entry]:
             return [Settled(msgspec.json.decode(line, type=_CallStarted).tool_use_id)]
         case "system":
             system = msgspec.json.decode(line, type=_System)
+            if (ending := system.prompt_submit_ending) and ending.prompt_kept:
+                return [Stopped(None, "failed", str(system.content), is_final=True)]
+            # A prompt that a hook has blocked makes a turn with nothing in it.
+            if ending and system.timestamp:
+                return [Began(system.uuid, system.timestamp.timestamp()), Stopped(is_final=True)]
             # A subagent comes back as a prompt of the agent's own, which belongs to the same turn.
             if system.subtype == "turn_duration" and not system.pending_background_agent_count:
                 return [Stopped(is_final=True)]

@@ -114,9 +114,17 @@ class Channel:
         )
 
     def _answer_on_screen(self, call: Call, request: Request, response: Response) -> Waiting[None]:
+        kind, pane = self._observer.kind, self._pane(call)
+        told = self._conversation.requests() if response.reason is not None else []
+        asked = next((it for it in told if requests.from_channel(kind, it).id == request.id), None)
+        requests.check(request, response)
+        if asked and (yield from self._adapter.set_reason(pane, asked, response.reason)):
+            response = response._replace(reason=None)
         try:
             yield from self._keys.answer(call, request, response)
         except Refused as error:
+            if asked:
+                yield from self._adapter.set_reason(pane, asked, None)
             if error.code != "unsupported":
                 raise
             only_keys = "only its dialog takes this reply now, and that takes no text"

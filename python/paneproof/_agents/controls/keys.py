@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from paneproof._agents import requests, screens
 from paneproof._agents.call import Call, time_to_act
-from paneproof._agents.conversation import RECORDING
+from paneproof._agents.conversation import RECORDING, TurnSoFar
 from paneproof._agents.entries import Delivery, Stopping
 from paneproof._agents.finding import find_agent
 from paneproof._agents.observer import Observation, Observer
@@ -30,6 +30,9 @@ _BETWEEN_ESCAPES = 2.0
 """Escape approves nothing, but two in a row open a menu or erase a draft."""
 _LAG = 2.0
 """Seconds for which an interface may still show as queued what the agent has taken."""
+_RETURNING = 1.0
+"""Seconds that a dropped prompt may take to be back in the input."""
+_OVER = "gone", "absent"
 _POLLING = 0.02
 
 
@@ -50,7 +53,14 @@ class Keys:
         text = text if text[:1].isalnum() else f" {text}"
         text = f"{text} " if re.search(r"[\\:@/$]", text.rsplit(maxsplit=1)[-1]) else text
         yield from self.screen_comes_to(call, lambda it: not self._kind.is_suspended(it.rows), _LAG)
-        yield from self.type(call, text, in_pieces=self._kind.quotes_pastes)
+        before = self._observer.conversation.latest
+        try:
+            yield from self.type(call, text, in_pieces=self._kind.quotes_pastes)
+        except OutcomeUnknown:
+            if not (yield from self._erase_if_dropped(call, text, before, Deadline(0))):
+                raise
+        else:
+            yield from self._erase_if_dropped(call, text, before, time_to_act(call.deadline.left()))
         return True
 
     def answer(self, call: Call, request: Request, response: Response) -> Waiting[None]:
@@ -183,20 +193,36 @@ class Keys:
                     has_moved = True
                     yield from self.press(call, *keys)
 
+    def _erase_if_dropped(
+        self, call: Call, text: str, before: TurnSoFar | None, deadline: Deadline
+    ) -> Waiting[bool]:
+        """Wait for what follows a prompt. Claude Code puts one that it drops back in the input."""
+        conversation = self._observer.conversation
+        with self._observer.watching(call) as changes, suppress(WaitTimeout):
+            while conversation.latest is before and conversation.doing.activity not in _OVER:
+                yield from changes.next_unless(lambda: True, "the prompt", deadline)
+        if (turn := conversation.latest) is None or turn is before or not turn.is_empty:
+            return False
+        screen = yield from self.screen_comes_to(call, lambda it: it.draft, _RETURNING)
+        yield from self._erase(call, text.strip(), screen, Deadline(RECORDING))
+        return True
+
+    def _erase(self, call: Call, prompt: str, screen: Screen, deadline: Deadline) -> Waiting[None]:
+        """A long prompt shows only its end. Anything else is what a person has typed since."""
+        whole, draft = squeezed(prompt), squeezed(screen.draft or "")
+        if whole.endswith(draft) and len(draft) >= min(len(whole), 20):
+            # Ctrl-C would do it too, but two of those end the agent.
+            yield from self.press(call, *["BSpace"] * (len(prompt) + len("  ")))
+            yield from self.screen_comes_to(call, lambda it: not it.draft, deadline.left())
+
     def _erase_returned_prompt(self, call: Call, deadline: Deadline) -> Waiting[None]:
         """Claude Code puts a prompt back in an empty input if the model had not begun to answer."""
         observer = self._observer
         while (yield from observer.observe(call)).status.state == "idle" and deadline.left():
             if (turn := observer.conversation.open) is None or turn.prompt is None:
                 return
-            if draft := squeezed((yield from observer.screen(call)).draft or ""):
-                # A long prompt shows only its end. Anything else is what a person has typed since.
-                prompt = squeezed(turn.prompt)
-                if prompt.endswith(draft) and len(draft) >= min(len(prompt), 20):
-                    # Ctrl-C would do it too, but two of those end the agent.
-                    yield from self.press(call, *["BSpace"] * (len(turn.prompt) + len("  ")))
-                    yield from self.screen_comes_to(call, lambda it: not it.draft, deadline.left())
-                return
+            if (screen := (yield from observer.screen(call))).draft:
+                return (yield from self._erase(call, turn.prompt, screen, deadline))
             yield Sleep(_POLLING)
 
 
