@@ -4,5 +4,5 @@
 - For a channel, `launcher` runs its interface and its app-server, with a `relay` between the two.
   `adapter` follows what passes, in the forms that `protocol` has, and adds its own orders.
   `approvals` reads requests and makes responses. `options` says where a user's flags go.
-- `forms` turns an MCP server's form into questions, and `subjects` says what a call would touch.
+- `subjects` says what a call would touch.
 """

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 
 import msgspec
 
+from paneproof._agents import forms
 from paneproof._agents.adapter import Decision
-from paneproof._agents.codex import forms, protocol
+from paneproof._agents.codex import protocol
 from paneproof._agents.entries import Asked, ToolCall
 from paneproof._values.errors import Refused
 
