@@ -118,6 +118,13 @@ class Woke(_Entry, frozen=True):
     is_subagent: bool = False
 
 
+class Pursuing(_Entry, frozen=True):
+    """The turn has a goal, so more steps may follow its stop. With a `key`, one has begun."""
+
+    key: str | None = None
+    at: float = 0.0
+
+
 class Prompted(_Entry, frozen=True):
     """A prompt has joined the turn with this key."""
 
@@ -229,5 +236,5 @@ class Stopped(_Entry, frozen=True):
 Entry: TypeAlias = (
     (Opened | Doing | Unreadable | Redrawing | Delegated | Held | Released)
     | (Began | Woke | Prompted | Said | Called | Asked | Settled | Used | Erred)
-    | (Concluded | Placed | Stopping | Stopped)
+    | (Concluded | Placed | Pursuing | Stopping | Stopped)
 )
