@@ -307,16 +307,16 @@ def test_the_answer_outlasts_a_remark_a_compaction_and_a_prompt_that_is_too_long
         assert agent.wait(timeout=SOON) == turn
 
 
-def test_the_steps_towards_a_goal_are_one_turn(codex):
+def test_the_steps_towards_a_goal_are_one_turn(either):
     goal = Call("create_goal", {"objective": "Count"})
     end = Call("update_goal", {"status": "complete"})
-    codex.model.plans["work"] = [goal, Say("One."), Say("Two."), end, Say("All.")]
-    codex.model.plans["more"] = [goal, Say("One."), Hold()]
-    with shown(agent := codex.start(), codex):
+    either.model.plans["work"] = [goal, Say("One."), Say("Two."), end, Say("All.")]
+    either.model.plans["more"] = [goal, Say("One."), Hold()]
+    with shown(agent := either.start(), either):
         turn = agent.ask("work", timeout=SOON)
         assert (turn.answer, turn.usage.input_tokens) == ("All.", 50)
         id = agent.begin("more")
-        rig.until(lambda: not codex.model.plans["more"], SOON)
+        rig.until(lambda: not either.model.plans["more"], SOON)
         agent.interrupt(timeout=SOON)
         assert agent.wait(id, SOON).status == "interrupted"
         assert agent.ask("last", timeout=SOON).answer == answer_to("last")

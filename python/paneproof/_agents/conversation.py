@@ -37,6 +37,7 @@ from paneproof._agents.entries import (
     Opened,
     Placed,
     Prompted,
+    Pursuing,
     Redrawing,
     Released,
     Said,
@@ -53,6 +54,8 @@ from paneproof._values.agent import Progress
 
 RECORDING = 5.0
 """Seconds by which a transcript may lag behind a prompt, or behind the agent's state."""
+_STEPPING = 1.0
+"""Seconds that an agent gets to begin the next step towards a goal."""
 _CLOCK_ERROR = 0.02
 """Seconds by which the kernel's time for a process's start may be off."""
 _MOST_TURNS, _MOST_BYTES = 1000, 32 << 20
@@ -71,7 +74,9 @@ class TurnSoFar:
         self.stop: Stopped | None = None
         """How the model's work last stopped, unless it has gone on since."""
         self.end: Ending | None = None
-        self.is_stopping = False
+        self.is_stopping = self.has_goal = False
+        self.step = began.key
+        """The key of its latest step towards a goal, or else its own."""
         self.answer = ""
         self.error: str | None = None
         self.calls: dict[str, ToolCall] = {}
@@ -126,7 +131,7 @@ class TurnSoFar:
                 self.error = text
             case Stopping():
                 self.is_stopping = True
-            case Stopped(key) if key in (None, self.key):
+            case Stopped(key) if key in (None, self.step):
                 self.stop = entry
 
     def finish(self, stop: Stopped | None) -> None:
@@ -258,6 +263,16 @@ class Conversation:
                 self._begin(Began(key, at, "")).stop = Stopped() if is_subagent else None
             case Woke(is_subagent=False) if turn:
                 turn.stop = None
+            case Pursuing(str(key), at):
+                is_resumed = turn and turn.began_at < self._started_at() <= at
+                if turn is None or is_resumed or not (turn.has_goal or turn.key == key):
+                    turn = self._begin(Began(key, at, ""))
+                turn.has_goal, turn.step, turn.stop = True, key, None
+            case Pursuing() if turn:
+                turn.has_goal = True
+            case Stopped(is_final=False) if turn and turn.has_goal:
+                turn.take(entry)
+                self._holds["next step"] = now + _STEPPING
             case _ if turn:
                 turn.take(entry)
                 if turn.stop and turn.stop.is_final:

@@ -21,6 +21,7 @@ from paneproof._agents.entries import (
     Opened,
     Placed,
     Prompted,
+    Pursuing,
     Said,
     Settled,
     Stopped,
@@ -121,6 +122,7 @@ def _whole_head(path: Path) -> _Head:
 
 class _Typed(msgspec.Struct):
     type: str = ""
+    name: object = None
 
 
 class _Line(msgspec.Struct):
@@ -133,8 +135,14 @@ class _Error(msgspec.Struct):
     message: str
 
 
+class _Attribution(msgspec.Struct):
+    turn_trigger: str | None = None
+    parent_turn_id: str | None = None
+
+
 class _TurnEvent(msgspec.Struct):
     turn_id: str | None = None
+    turn_attribution: _Attribution | None = None
     last_agent_message: str | None = None
     error: _Error | None = None
 
@@ -191,12 +199,17 @@ def decode(line: bytes) -> list[Entry]:
         return [Used(context.model), Placed(context.cwd)]
     if outer.type not in ("event_msg", "response_item"):
         return []
-    match read(outer.payload, type=_Typed).type:
+    match (typed := read(outer.payload, type=_Typed)).type:
         case "task_started":
-            key = read(outer.payload, type=_TurnEvent).turn_id
-            if key is None or outer.timestamp is None:
+            start = read(outer.payload, type=_TurnEvent)
+            if (key := start.turn_id) is None or outer.timestamp is None:
                 raise msgspec.ValidationError("a turn has no id or no time")
-            return [Began(key, outer.timestamp.timestamp())]
+            at, cause = outer.timestamp.timestamp(), start.turn_attribution or _Attribution()
+            if cause.turn_trigger != "goal":
+                return [Began(key, at)]
+            return [*([] if cause.parent_turn_id else [Began(key, at)]), Pursuing(key, at)]
+        case "function_call_output" if typed.name == "goal_objective":
+            return [Pursuing()]
         case "item_completed":
             event = read(outer.payload, type=_ItemEvent)
             if (kind := read(event.item, type=_Typed).type) in ("UserMessage", "AgentMessage"):
