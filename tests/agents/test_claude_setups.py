@@ -221,7 +221,9 @@ def test_the_model_is_told_of_an_interrupt_before_its_first_token(claude, begin)
 @both_ways
 def test_a_blocked_prompt_is_refused_and_the_next_one_works(claude, begin, direct):
     stop = shlex.quote(json.dumps({"continue": False, "stopReason": "Halt."}))
-    hook = f"case $(cat) in *rude*) echo Never. >&2; exit 2;; *worse*) echo {stop};; esac"
+    hook = (
+        f"case $(cat) in *rude*) sleep 0.4; echo Never. >&2; exit 2;; *worse*) echo {stop};; esac"
+    )
     agent = begin(direct=direct, UserPromptSubmit=hook)
     for text in "rude", "rude @file":
         with pytest.raises(pp.Refused, match="Never"):

@@ -79,11 +79,11 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     flaw = last.doing.flaw if last else _flaw_of(process)
     doing = Doing("unknown", flaw=flaw) if flaw else _doing(process, home, state, last)
     known = last and last.opened.session == state.session_id and last.opened.transcript
-    transcript = Path(known) if known else None
-    if transcript is None or not transcript.exists():
-        folder = re.sub(r"[^a-zA-Z0-9]", "-", state.cwd)
-        usual = home / "projects" / folder / f"{state.session_id}.jsonl"
-        transcript = usual if usual.exists() else find_transcript(home, state.session_id)
+    # It moves its transcript as it enters or leaves a worktree, so the known place comes second.
+    folder = re.sub(r"[^a-zA-Z0-9]", "-", state.cwd)
+    places = home / "projects" / folder / f"{state.session_id}.jsonl", known and Path(known)
+    transcript = next((it for it in places if it and it.exists()), None)
+    transcript = transcript or find_transcript(home, state.session_id)
     path = str(transcript) if transcript else None
     opened = Opened(state.session_id, state.version, str(home), path)
     return Record(opened, doing, files)
