@@ -141,7 +141,7 @@ def test_generated_operations_leave_no_watcher_with_a_wrong_proof_or_view(server
                 assert replays[0].sync(fresh=True) == truth == replays[0].view()
                 replays[1].sync(fresh=True)
                 rig.until(lambda truth=truth: replays[1].sync() == truth == replays[1].view())
-    assert wrong == []
+    assert wrong == [], wrong[0]
 
 
 @pytest.fixture

@@ -90,7 +90,10 @@ class Setups:
                 self.flags += ["-c", f"mcp_servers.one.{name}={json.dumps(value)}"]
         argv = [*self.argv, *self.flags, *(["--", first_prompt] if first_prompt else [])]
         print(self.events, self.flags[:9], first_prompt)
-        return pp.Agent.ensure(program.tmux, "key", argv, True, **program.options(direct=True))
+        agent = pp.Agent.ensure(program.tmux, "key", argv, True, **program.options(direct=True))
+        if (request := agent.status().request) and "Yes, add it" in request.choices:
+            agent.reply(request, choice="Yes, add it", timeout=60)
+        return agent
 
     def steps_for(self, command, folder):
         if self.is_claude:

@@ -24,7 +24,6 @@ _ALLOW_ONCE = "Yes", "Yes (y)", "Yes, proceed", "Yes, proceed (y)"
 _ALLOW_TOOL_ONCE = "Allow Run the tool and continue"
 """Codex asks about an MCP tool in a form, whose choices are padded to one width."""
 _FREE_TEXT = "Type something", "Chat about", "None of the above"
-_BOX = re.compile(r"\[[ ✔]\] ")
 _EMPTYING = 3.0
 """Seconds for the input to become empty, before it counts as somebody's draft."""
 _TYPING: Typing = {"expected": (), "witnesses": ()}
@@ -77,22 +76,7 @@ def read_screen(core: Client, pin: Pin, style: InputStyle) -> Screen:
     if parts is not None:
         labels, first_row, marked, has_keys = parts
         menu = Menu(tuple(labels), tuple(rows[:first_row]), marked, has_keys)
-    return Screen(tuple(rows), menu or _checklist_in(rows), draft)
-
-
-def _checklist_in(rows: Sequence[str]) -> Menu | None:
-    """Return a column of boxes with the button below them, which the core takes for no menu."""
-    footer = next(filter(None, reversed(rows)), "")
-    marks = [at for at, row in enumerate(rows) if row.startswith("  ❯ ")]
-    if not (marks and footer.lower().startswith("  space to select")):
-        return None
-    labels = [row.lstrip(" ❯").rstrip() for row in rows]
-    first = last = marks[-1]
-    while first and _BOX.match(labels[first - 1]):
-        first -= 1
-    while last + 1 < len(labels) and _BOX.match(labels[last]) and labels[last + 1]:
-        last += 1
-    return Menu(tuple(labels[first : last + 1]), tuple(rows[:first]), marks[-1] - first + 1, False)
+    return Screen(tuple(rows), menu, draft)
 
 
 def type_text(

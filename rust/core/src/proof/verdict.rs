@@ -170,7 +170,8 @@ fn conclude(
     ended_first: bool,
 ) -> Result<Option<Proof>> {
     let verdict = verdict(pin, &pane.row, occupant, ended_first);
-    if verdict == Verdict::Dead || matches!(occupant, Occupant::Running(_)) {
+    let is_decided = matches!(verdict, Verdict::Dead | Verdict::Changed(_));
+    if is_decided || matches!(occupant, Occupant::Running(_)) {
         pane.learn(occupant);
     }
     Ok(Some(match verdict {

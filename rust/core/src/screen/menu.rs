@@ -12,6 +12,7 @@ pub(crate) const MARKERS: [char; 6] = ['>', '❯', '›', '»', '▶', '→'];
 const SURE_MARKERS: [char; 2] = ['❯', '›'];
 /// What may stand before a label in a menu without numbers.
 const PADDING: [char; 2] = [' ', '✔'];
+const BOXES: [&str; 2] = ["[ ] ", "[✔] "];
 const KEYS: [&str; 2] = ["esc", "enter"];
 const ACTIONS: [&str; 7] = ["cancel", "confirm", "select", "continue", "submit", "exit", "quit"];
 
@@ -99,6 +100,9 @@ impl Menu {
     pub(super) fn parse(rows: &[String]) -> Option<Self> {
         let items: Vec<_> = rows.iter().map(|row| Item::parse(row)).collect();
         let marked = items.iter().rposition(Item::has_sure_marker)?;
+        if let Some(menu) = Self::with_boxes(rows, &items[marked], marked) {
+            return Some(menu);
+        }
         if !names_a_key(&rows[marked + 1..].join(" ")) {
             return None;
         }
@@ -118,6 +122,22 @@ impl Menu {
             }
         }
         Some(Self { labels, first_row, marked, has_keys: true })
+    }
+
+    /// A column of boxes to tick, with the button that confirms them as its last item.
+    fn with_boxes(rows: &[String], item: &Item<'_>, marked_row: usize) -> Option<Self> {
+        let footer = rows.iter().rfind(|row| !row.is_empty())?.to_lowercase();
+        if item.margin != "  " || !footer.starts_with("  space to select") {
+            return None;
+        }
+        let label = |row: usize| rows[row].trim_start_matches([' ', '❯']).trim_end();
+        let is_box = |row: &usize| BOXES.iter().any(|it| label(*row).starts_with(it));
+        let above = (0..marked_row).rev().take_while(is_box).count();
+        let goes_on = |row: &usize| is_box(row) && !label(row + 1).is_empty();
+        let below = (marked_row..rows.len() - 1).take_while(goes_on).count();
+        let first_row = marked_row - above;
+        let labels = (first_row..=marked_row + below).map(|row| label(row).into()).collect();
+        Some(Self { labels, first_row, marked: above + 1, has_keys: false })
     }
 
     /// Such a menu's marker is indented, unlike an input's, and its labels stand in one column.
