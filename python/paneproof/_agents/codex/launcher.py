@@ -111,6 +111,8 @@ class _Launcher:
     def _relay(self, sender: str, receiver: str, message: bytes) -> None:
         if self._setup and sender.startswith("interface"):
             message = self._setup.amended(message)
+        elif self._setup and self._host.conversation.opened is None:
+            message = self._setup.for_start(message)
         if not self._host.receive(sender, message) and message:
             self._send(receiver, message)
         if not message:

@@ -7,6 +7,7 @@ Those options are withheld from it, and the relay adds them to each request for 
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ from paneproof._agents.kind import NoChannel
 
 PROGRAMS = "codex", "codex.js"
 _YOLO = "--dangerously-bypass-approvals-and-sandbox"
+_TRUST_HOOKS = "--dangerously-bypass-hook-trust"
+_UNREVIEWED = re.compile(rb'"trustStatus":"(?:untrusted|modified)"')
 _LONG = {"-c": "--config", "-m": "--model", "-s": "--sandbox", "-a": "--ask-for-approval"}
 _LONG |= {"-C": "--cd", "-i": "--image", "-p": "--profile", "-h": "--help", "-V": "--version"}
 _LONG |= {"--yolo": _YOLO, "--not-so-yolo": "--approve-for-me"}
@@ -36,7 +39,7 @@ _PERMISSIONS: dict[str, dict[str, str | None]] = {
 _PICKING = "--last", "--all", "--include-non-interactive"
 WITH_CHANNEL = {*_FOR_BOTH, *_PERMISSIONS, *_PICKING, "--profile", "--add-dir", "--model", "--cd"}
 WITH_CHANNEL |= {"--image", "--search", "--no-alt-screen", "--no-daemon"}
-WITH_CHANNEL |= {"--dangerously-bypass-hook-trust"}
+WITH_CHANNEL |= {_TRUST_HOOKS}
 WITHOUT_CHANNEL = {
     **dict.fromkeys(["--remote", "--remote-auth-token-env"], "names another app-server"),
     **dict.fromkeys(["--oss", "--local-provider", "--worktree"], "needs Codex in one process"),
@@ -180,6 +183,7 @@ class Server:
         parts = [it for it in _parts(command[1:]) if it.name != "--remote"] + withheld
         _require_channel(parts)
         given = {it.name: it.value for it in parts}
+        self._trusts_hooks = _TRUST_HOOKS in given
         cwd = Path(os.path.normpath(cwd / given.get("--cd", "")))
         profile = _profile(home, given["--profile"], cwd) if "--profile" in given else {}
         self.arguments = _for_provider(profile)
@@ -195,6 +199,16 @@ class Server:
         if more or "writable_roots" in self._settings.get("sandbox_workspace_write", ()):
             roots = [str(cwd), *more, *_own_roots(home, cwd, self._settings)]
             self._parameters["runtimeWorkspaceRoots"] = roots
+
+    def for_start(self, message: bytes) -> bytes:
+        """Return a message of the app-server's from before a conversation has opened.
+
+        On a resume the interface asks about new hooks in spite of the user's option not to, in case
+        the app-server has that conversation running already. Ours never has. No trust is stored.
+        """
+        if not self._trusts_hooks:
+            return message
+        return _UNREVIEWED.sub(b'"trustStatus":"trusted"', message)
 
     def amended(self, message: bytes) -> bytes:
         """Return a message of the interface's, with what that could not say itself."""
