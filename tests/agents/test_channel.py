@@ -27,6 +27,7 @@ sed -i 's/theirs.decision || !call || !child/true/' "$mod/hooks/mod.js"; exec "$
 
 def test_a_denial_that_races_a_persons_yes_tells_what_ran(program):
     agent, dice, ends = program.start(), random.Random(1), collections.Counter()
+    even = 0.01
     for number in range(int(os.environ.get("RACES", 4))):
         name = f"race-{number}"
         program.model.plans[name] = [Shell(f"touch {name}")]
@@ -34,7 +35,7 @@ def test_a_denial_that_races_a_persons_yes_tells_what_ran(program):
             request = agent.ask(name, timeout=60).request
             rig.until(lambda: "1. Yes" in program.tmux.capture(agent.pin))
             time.sleep(DEAF)
-            lead = dice.uniform(-0.005, 0.02)
+            lead = even + dice.uniform(-0.005, 0.005)
             person = threading.Timer(max(0, -lead), program.tmux.press, [agent.pin, "1"])
             person.start()
             time.sleep(max(0, lead))
@@ -49,9 +50,12 @@ def test_a_denial_that_races_a_persons_yes_tells_what_ran(program):
             program.tmux.wait_idle(agent.pin, 0.1)
             program.tmux.press(agent.pin, "BSpace")
             ends[name] = is_denied
+            # The loser starts a little earlier next time, so that the races stay close.
+            even += 0.004 if is_denied else -0.004
     ran = {name: (program.folder / name).exists() for name in ends}
     assert ran == {name: not is_denied for name, is_denied in ends.items()}
     print(program.name, "denials that won:", ends.total(), "of", len(ends))
+    assert len(ends) < 100 or 0 < ends.total() < len(ends)
 
 
 @pytest.mark.parametrize("end", ["kill-pane", "SIGKILL"])
