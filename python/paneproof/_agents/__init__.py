@@ -8,7 +8,7 @@
   once, and find old turns. A `call` is one caller's pin, deadline and lock.
 - The `helper` process hosts the session of an agent that has a channel, and the caller hosts any
   other. `calls` sends each call to that host, `finding` finds the agent, and `starts` starts it.
-  `last_conversation` remembers what a key should resume.
+  `last_conversation` remembers what a key should resume, and `forms` reads an MCP server's form.
 - `kind` is all that differs between agents, and `adapter` the part of it that speaks a channel's
   protocol. Each agent has a folder, which `kinds` finds.
 """
