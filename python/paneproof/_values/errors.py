@@ -114,7 +114,8 @@ def error_for(
     """The exception for one of the core's codes."""
     from paneproof._values.log import log
 
-    log.info("%s: %s", code, message)
+    # A screen holds users' text. Another process's message may end with one.
+    log.info("%s: %s", code, message.partition("; the screen ")[0])
     kind = _CLASSES.get(code, Refused)
     error = kind(message, code) if screen is None else kind._showing(message, screen, code)
     error.proof = proof

@@ -22,8 +22,8 @@ from paneproof._backend.waiting import Deadline, Readable, Sleep, Waiting
 from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, WaitTimeout, error_for
 from paneproof._values.proof import Unavailable
 
-_LAST_WORD = 0.8
-"""Seconds by which a helper's answer may come after a call's deadline."""
+_LAST_WORD = 0.5
+"""Seconds by which a helper's answer may come after a call's deadline. A link allows more."""
 _RETRY = 0.005
 """Seconds between attempts to write to a helper that has no room."""
 _ANSWERS = msgspec.json.Decoder(Answer)
@@ -88,7 +88,9 @@ class Helper:
                 if code in _PROVEN_AGAIN:
                     # Only a proof that is made here can have the pane.
                     yield from call.prove()
-                raise error_for(code, message, Unavailable(*outage) if outage else None, screen)
+                error = error_for(code, message, Unavailable(*outage) if outage else None)
+                error.screen = screen
+                raise error
             case Outdated(session):
                 raise Refused(
                     f"nothing was done: another release of paneproof started the agent in "

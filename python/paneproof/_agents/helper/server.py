@@ -204,8 +204,7 @@ class _CallOfCaller(Call):
 def _raised(error: Error) -> Raised:
     proof = error.proof
     outage = (proof.reason, proof.detail) if isinstance(proof, Unavailable) else None
-    # The caller's log takes the message, so the screen goes apart from it.
-    texts = str(error).partition("; the screen ")[0], vars(error).get("screen")
+    texts = str(error), error.screen
     message, screen = (it and it.encode(errors="replace").decode() for it in texts)
     return Raised(error.code, message or "", screen, outage)
 
