@@ -77,6 +77,15 @@ def test_a_key_resumes_on_a_new_server_and_not_what_was_cleared(server, tmux, op
         assert (agent.status().session_id, agent.wait().answer) == (session, "kept")
 
 
+def test_a_key_whose_pane_runs_something_else_is_refused_and_left_alone(tmux):
+    pin = tmux.ensure("builder", rig.SLEEP)
+    with pytest.raises(pp.InvalidInput, match="has that key"):
+        pp.Agent.ensure(tmux, "builder", stand_in())
+    with pytest.raises(TypeError, match="only ensure"):
+        pp.Agent.start(tmux, stand_in(), resume=True)
+    assert tmux.prove(pin).status == "live"
+
+
 def test_a_note_of_a_later_release_is_refused(server, tmux, options):
     pp.Agent.ensure(tmux, "builder", stand_in(), **options).kill()
     (note,) = Path.home().glob(".local/state/paneproof/conversations/*")

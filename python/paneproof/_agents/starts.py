@@ -15,7 +15,8 @@ from paneproof._agents.kind import Kind, NoChannel
 from paneproof._agents.kinds import kind_named_in, kinds
 from paneproof._backend import leftovers
 from paneproof._backend.declaration import step
-from paneproof._native import Client
+from paneproof._native import Client, SystemProcess
+from paneproof._values.errors import InvalidInput
 from paneproof._values.pin import Pin
 
 
@@ -90,6 +91,15 @@ def settle_launch(core: Client, launch: Launch, pin: Pin | None) -> None:
             leftovers.remove(named[0])
         elif pin.pid is not None:
             leftovers.tie(named[0], core.socket_path, pin.pid)
+
+
+@step(acts=False)
+def require_agent(core: Client, pin: Pin) -> None:
+    """Raise unless a pane runs an agent, or was started under a key in order to run one."""
+    occupant = SystemProcess.at(pin.pid or 0)
+    is_meant = occupant and occupant.variable(last_conversation.VARIABLE)
+    if not is_meant and find_agent(core, pin).kind is None:
+        raise InvalidInput(f"{pin.pane_id} has that key, and runs neither Claude Code nor Codex")
 
 
 @step(acts=False)

@@ -97,6 +97,8 @@ class Agent:
         >>> pp.Agent.start(tmux, stand_in()).status().state
         'idle'
         """
+        if not isinstance(resume, str | None):
+            raise TypeError("start takes a session's id as resume; only ensure takes True")
         if resume is not None and not resume[:1].isalnum():
             raise InvalidInput(f"{resume!r} is no session id")
         wish = attrs.evolve(wish_for(argv, kind, direct, spawn_options), session=resume)
@@ -119,7 +121,8 @@ class Agent:
 
         With `resume`, a new one goes on with the conversation that this key last had on this
         socket, if that had a prompt. This holds after a reboot. `options` are those of
-        `Tmux.ensure`, and racing calls make one agent as they do there.
+        `Tmux.ensure`, and racing calls make one agent as they do there. If the key's pane runs
+        another program, that is `InvalidInput`.
 
         >>> with pp.Agent.ensure(tmux, "builder", stand_in()) as builder:
         ...     pp.Agent.ensure(tmux, "builder", stand_in()).pin == builder.pin

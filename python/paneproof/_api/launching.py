@@ -66,7 +66,10 @@ class Start:
         naming = options.pop("name", None), options.pop("names", None)
         key_env = options.pop("key_env", "PANEPROOF_KEY")
         inspect.signature(tmux.spawn).bind(**options)
-        return ensuring.ensure(tmux, key, self.wish.argv, *naming, key_env, options, self._spawn)
+        pin = ensuring.ensure(tmux, key, self.wish.argv, *naming, key_env, options, self._spawn)
+        if self.spawned is None:
+            tmux._backend.run(starts.require_agent, pin)
+        return pin
 
     def finish(self, pin: Pin, status: AgentStatus | None) -> None:
         """Raise if the agent has died, or lacks a channel that was demanded."""

@@ -143,7 +143,7 @@ def ensure(server: ServerOptions, /, names: str | None, as_json: bool, **options
 def start(
     server: ServerOptions, /, key: str | None, resume_key: bool, as_json: bool, **options: Any
 ) -> None:
-    """Start Claude Code or Codex, wait until it is ready, and print its pin."""
+    """Start Claude Code or Codex, and print its pin once it is ready."""
     if (key is None and resume_key) or (key is not None and options["resume"] is not None):
         raise click.UsageError("--resume-key goes with --key, and --resume goes without it")
     tmux = server.tmux(options["split"], *options["witnesses"])
