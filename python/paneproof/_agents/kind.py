@@ -21,7 +21,7 @@ class Record(NamedTuple):
     opened: Opened
     doing: Doing
     files: tuple[Path, ...] = ()
-    """The files whose changes matter."""
+    """The files whose changes matter. A folder would wake every agent's calls for each one's."""
 
 
 class Kind(NamedTuple):

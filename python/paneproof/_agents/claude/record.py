@@ -67,7 +67,7 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
         if last
         else _home_of(process.variable, process.folder() or Path("/"))
     )
-    files = home / "sessions" / f"{process.pid}.json", home / "sessions"
+    files = (home / "sessions" / f"{process.pid}.json",)
     try:
         state = msgspec.json.decode(files[0].read_bytes(), type=_StateFile)
     except OSError:

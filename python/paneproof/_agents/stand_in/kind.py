@@ -35,7 +35,7 @@ def _find_record(process: SystemProcess, last: Record | None) -> Record | None:
     if last is None and not any(word.endswith("/stand_in.py") for word in process.argv()[:3]):
         return None
     home = os.path.join(process.variable("TMPDIR") or "/tmp", f"paneproof-stand-in-{os.getuid()}")
-    files = Path(home, f"{process.pid}.json"), Path(home)
+    files = (Path(home, f"{process.pid}.json"),)
     try:
         # An earlier holder of the pid may have left the file.
         if files[0].stat().st_mtime < process.started_at() - _CLOCK_ERROR:
