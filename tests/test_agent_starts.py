@@ -77,6 +77,12 @@ def test_a_key_resumes_on_a_new_server_and_not_what_was_cleared(server, tmux, op
         assert (agent.status().session_id, agent.wait().answer) == (session, "kept")
 
 
+def test_agents_that_start_at_once_each_get_their_channel(tmux, options):
+    with concurrent.futures.ThreadPoolExecutor(20) as pool:
+        agents = [*pool.map(lambda _: pp.Agent.start(tmux, stand_in(), **options), range(20))]
+    assert [it.status().direct for it in agents] == [True] * 20
+
+
 def test_a_key_whose_pane_runs_something_else_is_refused_and_left_alone(tmux):
     pin = tmux.ensure("builder", rig.SLEEP)
     with pytest.raises(pp.InvalidInput, match="has that key"):

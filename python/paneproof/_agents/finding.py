@@ -48,12 +48,14 @@ def _agent_among(processes: Iterable[SystemProcess]) -> Finding:
     inputs = {process: process.standard_input() for process in processes}
     found = Finding(next(iter(inputs.values()), None))
     for process in (it for it, file in inputs.items() if file == found.terminal):
+        # The record comes first: arguments that are read before it may be an earlier program's.
+        records = ((kind, kind.find_record(process, None)) for kind in kinds().values())
+        kind, record = next((it for it in records if it[1] is not None), (None, None))
         argv = _argv_of(process)
         if found.channel_folder is None and (named := folders.named_in(argv)):
             found = found._replace(channel_folder=named[0], kind=kinds().get(named[1]))
-        for kind in kinds().values():
-            if (record := kind.find_record(process, None)) is not None:
-                return found._replace(kind=kind, process=process, record=record)
+        if record is not None:
+            return found._replace(kind=kind, process=process, record=record)
         found = found._replace(kind=found.kind or kind_named_in(argv))
     return found
 

@@ -126,8 +126,10 @@ def in_background(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
 
 
 async def listen_at(path: Path, make_protocol: Callable[[], asyncio.Protocol]) -> None:
-    """Serve a socket in a private folder."""
-    await asyncio.get_running_loop().create_unix_server(make_protocol, path, backlog=1024)
+    """Serve a socket in a private folder. It gets its name only once it takes connections."""
+    draft = path.with_suffix(".new")
+    await asyncio.get_running_loop().create_unix_server(make_protocol, draft, backlog=1024)
+    draft.rename(path)
 
 
 def peer_pid(transport: asyncio.BaseTransport) -> int | None:
