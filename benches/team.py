@@ -53,7 +53,10 @@ class Work:
         """From the agent's own times, so call this while it lives."""
         if self.is_far:
             return []
-        entries = map(json.loads, rig.transcript_of_stand_in(int(pid)).read_text().splitlines())
+        path = rig.transcript_of_stand_in(int(pid))
+        # It draws an answer just before it records that.
+        rig.until(lambda: path.read_text().count('"Stopped"') == len(self.noticed))
+        entries = map(json.loads, path.read_text().splitlines())
         ends = [entry["at"] for entry in entries if entry["type"] == "Stopped"]
         return [noticed - end for noticed, end in zip(self.noticed, ends, strict=True)]
 

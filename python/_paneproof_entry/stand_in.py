@@ -127,10 +127,10 @@ class _Agent:
     def _say(self, *entries: _Json, doing: str = "", told: list[_Json] | None = None) -> None:
         """Record entries and an activity, and send them with those that are only `told`."""
         activity = [_entry("Doing", activity=doing)] if doing else []
-        self._channel.tell(*entries, *(told or []), *activity)
         if entries:
             with self._transcript.open("a") as file:
                 file.writelines(json.dumps(it | {"delivery": None}) + "\n" for it in entries)
+        self._channel.tell(*entries, *(told or []), *activity)
         if doing:
             state = {"opened": self._opened, "doing": activity[0] | {"since": time.time()}}
             (draft := self._home / f"{os.getpid()}.new").write_text(json.dumps(state))
