@@ -102,6 +102,7 @@ def test_where_there_can_be_no_channel_the_screen_serves_and_doctor_says_why(pro
 
 
 def test_a_setting_that_turns_mods_off_leaves_the_screen(claude):
+    claude.direct = None
     (claude.home / ".claude").mkdir()
     (claude.home / ".claude/settings.json").write_text('{"disableAllHooks": true}')
     agent = claude.start()
