@@ -76,6 +76,21 @@ def teardown(stage):
     return reads[0], seconds
 
 
+def quiet_syncs(stage, watcher):
+    """Counting attaches a client, so tmux changes its socket's mode. One sync answers that."""
+
+    def requests(syncs):
+        def call():
+            for _ in range(syncs):
+                watcher.sync()
+
+        return min(stage.requests_of("sync", call) for _ in range(TRIES))
+
+    more = requests(1001) - requests(1)
+    check(more <= 0, f"1,000 quiet syncs made {more} requests, not 0")
+    return {"1,000 quiet syncs": more}
+
+
 def counts(stage):
     tmux = stage.tmux
     pins = [tmux.pin(pane) for pane in stage.windows(22)]
@@ -85,9 +100,7 @@ def counts(stage):
             **stage.count("prove", lambda: tmux.prove(pins[0]), 1),
             **stage.count("snapshot", tmux.snapshot, 1),
             **stage.count("first sync", watcher.sync, 1),
-            **stage.count(
-                "1,000 quiet syncs", lambda: [watcher.sync() for _ in range(1000)], 0, TRIES
-            ),
+            **quiet_syncs(stage, watcher),
             **stage.count("send", lambda: tmux.send(pins[0], "x"), 1),
             **stage.count("spawn", lambda: tmux.spawn(SLEEP, owner="team"), 4),
             **stage.count("read", lambda: tmux.read(pins[0]), 1),

@@ -66,9 +66,9 @@ class Stage(rig.Server):
         with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
             return set(re.findall(r"([0-9a-f]{16})<", client.stdout.read()))
 
-    def count(self, name, call, most, tries=1):
-        """Fails if `call` forks, or makes more than `most` requests at each of `tries`."""
-        requests = min(self.requests_of(name, call) for _ in range(tries))
+    def count(self, name, call, most):
+        """Fails if `call` forks, or makes more than `most` requests."""
+        requests = self.requests_of(name, call)
         check(requests <= most, f"{name} made {requests} requests, not {most}")
         return {name: requests}
 
