@@ -215,6 +215,7 @@ def test_a_store_that_is_deleted_while_in_use_starts_afresh(follower):
     assert shows(follower) == {"B": 1}
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_shares_the_store_after_its_parent_has_closed_it(follower):
     follower.post("A", 1)
     reader, writer = os.pipe()
