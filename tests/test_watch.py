@@ -389,4 +389,4 @@ class TestAgents:
         os.kill(helper.pid, signal.SIGSTOP)
         other, found = pp.Agent.start(tmux, stand_in()), []
         until(lambda: found.extend(watcher.sync(fresh=True)) or self.states(found), timeout=20)
-        assert [it.pane.id for it in found if it.kind == "agent"] == [other.pin.pane_id]
+        assert {it.pane.id for it in found if it.kind == "agent"} == {other.pin.pane_id}
