@@ -141,7 +141,7 @@ def test_a_record_that_is_not_understood_refuses_actions(agent, tmp_path):
     (path,) = tmp_path.rglob(f"{agent.pin.pid}.json")
     path.write_text(path.read_text().replace('"idle"', '"dreaming"'))
     rig.until(lambda: agent.status().state == "unknown")
-    with pytest.raises(pp.Refused, match="is not understood"):
+    with pytest.raises(pp.Refused, match="version stand-in is not understood"):
         agent.ask("hello")
 
 
@@ -190,6 +190,9 @@ def test_recorded_entries_are_read_in_any_pieces(kind, tmp_path):
     path.with_name("new").write_bytes(everything := path.read_bytes())
     path.with_name("new").replace(path)
     assert (transcript.read()[0].key, transcript.offset) == (newcomer.latest.key, len(everything))
+    path.with_name("new").write_bytes(b"")
+    path.with_name("new").replace(path)
+    assert (transcript.read(), transcript.offset) == ([], 0)
 
 
 def test_progress_tells_each_step_from_the_turns_start(agent):
@@ -205,7 +208,7 @@ def test_progress_tells_each_step_from_the_turns_start(agent):
 
 def test_one_policy_reads_every_kind_of_request(agent):
     turn = agent.ask("write a/b.txt\nplan Do it.\nquestion Which? | Red | Blue", timeout=30)
-    assert (turn.request.command, turn.request.paths) == (None, (f"{turn.request.cwd}/a/b.txt",))
+    assert (turn.request.command, turn.request.paths) == (None, (os.path.realpath("a/b.txt"),))
     turn = agent.reply(turn.request, timeout=30)
     assert turn.request.input == {"plan": "Do it."}
     request = agent.reply(turn.request, timeout=30).request

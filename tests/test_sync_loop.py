@@ -120,7 +120,8 @@ def test_generated_operations_leave_no_watcher_with_a_wrong_proof_or_view(server
             live = [] if verb == "restart" else live
             pins = [given, *dice.sample(old, min(len(old), dice.randrange(3))), *live[:1]]
             watchers = dice.sample([blocking, unblocked], 2)
-            ours = [[*map(facts, it.prove_many(pins))] for it in watchers]
+            proofs = [it.prove_many(pins) if number % 2 else map(it.prove, pins) for it in watchers]
+            ours = [[*map(facts, it)] for it in proofs]
             if ours != [theirs := [facts(tmux.prove(it)) for it in pins]] * 2:
                 wrong.append((number, verb, ours, theirs))
 

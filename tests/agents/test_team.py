@@ -63,6 +63,23 @@ def test_its_policy_runs_only_its_commands_and_only_in_its_folder(program, team)
     assert REASON in str(program.model.last_request)
 
 
+def test_after_its_own_kill_it_has_every_answer_and_counts_every_token(program, team):
+    tasks = [f"chore {letter}" for letter in "abcdefg"]
+    program.model.plans["chore g"] = [Shell("touch never"), Say(answer_to("chore g"))]
+    # Codex hears the reason for the denial as one more prompt.
+    program.model.plans[REASON] = program.model.plans["chore g"][1:]
+    first = team(3, tasks)
+    assert any(line.startswith("chore") for line in first.stdout)
+    first.kill()
+    first.wait()
+    said, _ = (second := team(3, tasks)).communicate(timeout=120)
+
+    assert second.returncode == 0
+    assert [program.model.prompts[task] for task in tasks] == [1] * len(tasks)
+    assert ("104 tokens in all" in said, (program.folder / "never").exists()) == (True, False)
+    assert [task for task in tasks if answer_to(task) not in said] == []
+
+
 def test_it_survives_its_own_kills_and_those_of_tmux_and_leaves_nothing(program, team):
     size, count, kills, outages = map(int, os.environ.get("TEAM", "2,6,2,1").split(","))
     tasks, dice, channels = [f"chore {number}." for number in range(count)], random.Random(1), set()
