@@ -56,7 +56,7 @@ RECORDING = 5.0
 """Seconds by which a transcript may lag behind a prompt, or behind the agent's state."""
 _STEPPING = 1.0
 """Seconds that an agent gets to begin the next step towards a goal."""
-_CLOCK_ERROR = 0.02
+CLOCK_ERROR = 0.02
 """Seconds by which the kernel's time for a process's start may be off."""
 _MOST_TURNS, _MOST_BYTES = 1000, 32 << 20
 """How many ended turns are kept, and about how much of their text. The transcript has the rest."""
@@ -163,7 +163,7 @@ class Conversation:
         """The turns by their keys, from the oldest to the latest."""
         self.latest: TurnSoFar | None = None
         self.revision = 0
-        """It rises with each entry that is more than a piece of text."""
+        """A count that rises with each entry that is more than a piece of text."""
         self._holds: dict[str, float] = {}
         """Each reason why the agent is at work, and when it lapses."""
         self._delegated: tuple[ToolCall, ...] = ()
@@ -295,7 +295,7 @@ class Conversation:
     def _finish(self, turn: TurnSoFar, stop: Stopped | None) -> None:
         if self.unreadable and stop and stop.how == "done":
             stop = Stopped(how="failed", text=f"its end is not known: {self.unreadable.flaw}")
-        is_earlier = turn.began_at < max(self._started_at(), self._resumed_at - _CLOCK_ERROR)
+        is_earlier = turn.began_at < max(self._started_at(), self._resumed_at - CLOCK_ERROR)
         if is_earlier and stop is None and turn.error is None:
             stop = Stopped(how="ended")
         turn.finish(stop)
@@ -303,7 +303,7 @@ class Conversation:
         self.revision += 1
 
     def _started_at(self) -> float:
-        return self.opened.started_at - _CLOCK_ERROR if self.opened else 0
+        return self.opened.started_at - CLOCK_ERROR if self.opened else 0
 
     def _ends_at(self, turn: TurnSoFar) -> float:
         """Return when an open turn ends, unless an entry comes first."""

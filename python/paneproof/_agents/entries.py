@@ -92,7 +92,7 @@ class Doing(_Entry, frozen=True):
     hooked: tuple[str, ...] = ()
     """At a dialog, patterns that find each tool whose calls a hook may have rewritten."""
     is_about_call: bool = True
-    """It is false at a dialog that asks for something else, such as a sandbox's way out."""
+    """False at a dialog that is about no tool call, such as one about leaving a sandbox."""
 
 
 class Unreadable(_Entry, frozen=True):

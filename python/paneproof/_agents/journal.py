@@ -25,7 +25,9 @@ _UNUSED = 30 * 86400
 """Seconds after which the file of a conversation that has no transcript any more is removed."""
 
 
-class _Versioned(msgspec.Struct):
+class Versioned(msgspec.Struct):
+    """The part of a stored object that every release can read."""
+
     version: int
 
 
@@ -68,7 +70,7 @@ class _IdFile:
             return
         # A crash may have cut a line short.
         with suppress(msgspec.DecodeError):
-            if msgspec.json.decode(line, type=_Versioned).version != 1:
+            if msgspec.json.decode(line, type=Versioned).version != 1:
                 raise StoreError(f"{self._path} was written by a newer paneproof; upgrade")
             delivery = msgspec.json.decode(line, type=Delivery)
             self._deliveries.pop(delivery.id, None)

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from paneproof._agents.entries import Opened
+from paneproof._agents.journal import Versioned
 from paneproof._agents.kind import Kind
 from paneproof._agents.sources.transcript import Transcript
 from paneproof._values.errors import StoreError
@@ -21,11 +22,7 @@ from paneproof._values.log import log
 VARIABLE = "PANEPROOF_CONVERSATION_FILE"
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
-class _Note(_Versioned):
+class _Note(Versioned):
     session: str
     home: str
 
@@ -54,7 +51,7 @@ def resumable(path: Path, kind: Kind) -> str | None:
     """Return the conversation that a file names, if that has had a prompt."""
     try:
         with suppress(FileNotFoundError):
-            if msgspec.json.decode(content := path.read_bytes(), type=_Versioned).version != 1:
+            if msgspec.json.decode(content := path.read_bytes(), type=Versioned).version != 1:
                 raise StoreError(f"{path} was written by a newer paneproof; upgrade")
             noted = msgspec.json.decode(content, type=_Note)
             transcript = kind.find_transcript(Path(noted.home), noted.session)

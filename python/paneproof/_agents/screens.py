@@ -24,7 +24,7 @@ _ALLOW_ONCE = "Yes", "Yes (y)", "Yes, proceed", "Yes, proceed (y)"
 _ALLOW_TOOL_ONCE = "Allow Run the tool and continue"
 """Codex asks about an MCP tool in a form, whose choices are padded to one width."""
 _FREE_TEXT = "Type something", "Chat about", "None of the above"
-_EMPTYING = 3.0
+EMPTYING = 3.0
 """Seconds for the input to become empty, before it counts as somebody's draft."""
 _TYPING: Typing = {"expected": (), "witnesses": ()}
 """The caller already knows which program runs in the pane, so typing has no further terms."""
@@ -97,7 +97,7 @@ def type_text(
     from paneproof._backend.waiting import hub
     from paneproof._values.errors import OutcomeUnknown
 
-    limits = seconds, _EMPTYING
+    limits = seconds, EMPTYING
     try:
         core.submit(
             hub(), pin, text, _TYPING, timeouts=limits, style=style, in_pieces=in_pieces, lock=lock
@@ -135,11 +135,11 @@ class Match(enum.Enum):
     """How well a dialog matches one tool call."""
 
     EXACT = enum.auto()
-    """It shows all that tells this call from any other."""
+    """The dialog shows all that tells this call from any other."""
     POSSIBLE = enum.auto()
     """Dialogs about this tool show nothing that can be checked."""
     PARTIAL = enum.auto()
-    """It may be about this call, but shows only a part of it."""
+    """The dialog may be about this call, but shows only a part of it."""
     NONE = enum.auto()
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from paneproof._agents.call import Call, time_to_act
 from paneproof._agents.controls.control import Control
-from paneproof._agents.conversation import RECORDING, TurnSoFar
+from paneproof._agents.conversation import CLOCK_ERROR, RECORDING, TurnSoFar
 from paneproof._agents.entries import Delivery
 from paneproof._agents.history import History, id_of
 from paneproof._agents.journal import digest
@@ -34,7 +34,6 @@ from paneproof._values.errors import (
 NOTHING_SENT = "an idle agent, so nothing was sent,"
 _GRACE = 2.0
 """Seconds that the commands of an interrupted turn have to end, before they are killed."""
-_CLOCK_ERROR = 0.02
 _STILL = 0.2
 """Seconds for which a screen must stand still, to have the words of a hook on it."""
 _LEAVING = 1.0
@@ -339,7 +338,7 @@ class Session:
 
         def is_command(process: SystemProcess) -> bool:
             is_marked = process.variable(variable) not in (None, agent.variable(variable))
-            return is_marked and process.started_at() >= since - _CLOCK_ERROR
+            return is_marked and process.started_at() >= since - CLOCK_ERROR
 
         def end() -> object:
             members = (SystemProcess.at(it.pid) for it in call.core.processes(call.pin))

@@ -47,7 +47,7 @@ class Mailbox:
 
     def __init__(self) -> None:
         self.messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self.wake: Callable[[], object] = bool
+        self.wake: Callable[[], object] = lambda: None
 
     def put(self, message: object) -> None:
         """Deliver one."""

@@ -28,7 +28,7 @@ _RETRY = 0.25
 _LATE_ANSWER = 0.75
 """Seconds by which the far side's answer may come after a wait's deadline."""
 _LATE_ACTION = 3.25
-"""The same for a wait that acts, which may take three seconds more to finish typing."""
+"""Seconds by which the answer to a wait that acts may be late, since its typing may go on."""
 
 
 class Link:

@@ -53,7 +53,7 @@ _TO_VERSION_3 = """
     ALTER TABLE deliveries ADD COLUMN other TEXT
 """
 _TO_VERSION_4 = ""
-"""It has a write-ahead log, whose changes an earlier release would not notice."""
+"""Version 4 changes no table. It has a write-ahead log, which earlier releases would not watch."""
 _MOST_SHOWN = 2000
 
 

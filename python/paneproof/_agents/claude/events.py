@@ -89,11 +89,11 @@ class Use(_Event):
 
 
 class Checked(Use):
-    """That may need somebody's word. This is its input as the user's hooks have left it."""
+    """A call may need a permission. The input is what the user's hooks have left of it."""
 
 
 class Judging(_Event):
-    """It does, and the user's hooks have the first say. Its dialog shows meanwhile."""
+    """The user's hooks are deciding on a call's permission, while its dialog already shows."""
 
     id: str
 
@@ -122,7 +122,7 @@ class Filled(_Event):
 
 
 class Compacting(_Event):
-    """It has begun or ended a compaction outside a turn."""
+    """Claude Code has begun or ended a compaction outside a turn."""
 
     is_under_way: bool
 

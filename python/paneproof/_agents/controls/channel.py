@@ -14,14 +14,13 @@ from paneproof._agents.controls.keys import Keys
 from paneproof._agents.entries import Asked, Delivery
 from paneproof._agents.observer import Observer
 from paneproof._agents.requests import Response
+from paneproof._agents.screens import EMPTYING
 from paneproof._agents.sources.channel import ChannelSource
 from paneproof._backend.waiting import Deadline, Waiting
 from paneproof._backend.waits import wait_idle
 from paneproof._values.agent import Request
 from paneproof._values.errors import OutcomeUnknown, Refused
 
-_EMPTYING = 3.0
-"""Seconds for the input to become empty, before it counts as somebody's draft."""
 _FRESH = 0.25
 """Seconds for which the sight of an empty input holds. No dialog comes and takes keys so soon."""
 _DRAWING = 1.0
@@ -154,7 +153,7 @@ class _Pane:
     def commit_at_empty_input(self) -> Waiting[None]:
         """Only the screen tells an input for prompts from one for the shell."""
         call = self._call
-        patience = min(_EMPTYING, time_to_act(call.deadline.left()).timeout)
+        patience = min(EMPTYING, time_to_act(call.deadline.left()).timeout)
         screen = yield from self._keys.screen_comes_to(call, lambda it: it.draft == "", patience)
         if screen.draft != "":
             message = f"nothing was sent: {call.pin.pane_id} holds a draft, or shows no input"

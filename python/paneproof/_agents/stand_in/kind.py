@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from paneproof._agents.conversation import CLOCK_ERROR
 from paneproof._agents.entries import Doing, Entry, Opened, ToolCall
 from paneproof._agents.helper import folder as folders
 from paneproof._agents.kind import Kind, Record
@@ -13,7 +14,6 @@ from paneproof._agents.screens import InputStyle, Match, Menu, spells
 from paneproof._native import SystemProcess
 
 ENTRIES = msgspec.json.Decoder(Entry)
-_CLOCK_ERROR = 0.02
 
 
 class _State(msgspec.Struct):
@@ -38,7 +38,7 @@ def _find_record(process: SystemProcess, last: Record | None) -> Record | None:
     files = (Path(home, f"{process.pid}.json"),)
     try:
         # An earlier holder of the pid may have left the file.
-        if files[0].stat().st_mtime < process.started_at() - _CLOCK_ERROR:
+        if files[0].stat().st_mtime < process.started_at() - CLOCK_ERROR:
             return None
         state = msgspec.json.decode(files[0].read_bytes(), type=_State)
     except OSError:

@@ -15,7 +15,7 @@ pub(super) enum Role {
     Exports,
     /// The terminal is connected, and is shown under it.
     Shows,
-    /// It is the last key that the terminal exported, connected or not.
+    /// The key is the last that the terminal exported, whether or not it is connected.
     Source,
     /// The terminal is shown under it, connected or not.
     Place,

@@ -81,7 +81,7 @@ pub(crate) fn capture(
     parse(printed.map_err(finally)?, depth)
 }
 
-/// The same for several in one request. Each that gives `None` must be captured alone.
+/// Captures several panes in one request. Each that gives `None` must be captured alone.
 pub(crate) fn capture_many(
     client: &Client,
     wanted: &[(&Pin, Depth)],

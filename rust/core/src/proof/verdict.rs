@@ -150,7 +150,7 @@ pub(crate) fn judge(
     conclude(pin, pane, occupant, ended_first)
 }
 
-/// The same for a pane whose process is known to run, with no look at the process table.
+/// Judges a pane whose process is known to run, with no look at the process table.
 pub(crate) fn judge_running(pin: &Pin, pane: &Pane, birth: Birth) -> Result<Option<Proof>> {
     require_server(pin, &pane.origin.server)?;
     conclude(pin, pane.clone(), Occupant::Running(birth), false)
