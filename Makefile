@@ -65,18 +65,18 @@ bench: build
 	PATH="$$PATH:$$(.ci/programs)" $(BIN)/python benches/run.py $(ARGS)
 
 bench-agents: build
-	PYTHONPATH=tests:tests/helpers .ci/agents $(BIN)/python benches/real_agents.py
+	PYTHONPATH=tests:tests/helpers .ci/agents $(BIN)/python benches/real_turns.py
 
 bench-rust:
 	cargo bench --locked -p paneproof-core --bench core -- $(ARGS)
 
 # The real Claude Code and Codex, from PyPI, against a mock model. Linux only.
 test-agents: build
-	.ci/agents $(BIN)/python -m pytest -q -n 2 tests/agents $(ARGS)
+	.ci/agents $(BIN)/python -m pytest -q -n 2 tests/real_agents $(ARGS)
 
 # aider, Mistral Vibe, gptme, shells and REPLs, directly and behind ssh.
 test-more-agents: build
-	PATH="$$PATH:$$(.ci/programs)" MORE=1 .ci/agents $(BIN)/python -m pytest -qrP tests/agents/test_others.py $(ARGS)
+	PATH="$$PATH:$$(.ci/programs)" MORE=1 .ci/agents $(BIN)/python -m pytest -qrP tests/real_agents/test_others.py $(ARGS)
 
 # The tests of libtmux, tmuxp and CPython's subprocesses, with and without the drop-in.
 test-dropin: build

@@ -9,7 +9,7 @@ import paneproof as pp
 import rig
 
 # Only `make test-agents` provides the agent, and the namespaces that it must run in.
-collect_ignore = [] if "CODEX" in os.environ else ["agents"]
+collect_ignore = [] if "CODEX" in os.environ else ["real_agents"]
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -9,9 +9,9 @@ import pytest
 
 import paneproof as pp
 import rig
-from agents.model import Call, Gate, Hold, Say, Shell, answer_to
-from agents.programs import shown
 from paneproof._agents.codex import approvals, options
+from real_agents.model import Call, Gate, Hold, Say, Shell, answer_to
+from real_agents.programs import shown
 
 SOON = 30
 REAL_MODEL = "gpt-6-sol"

@@ -1,4 +1,4 @@
-"""The adapters, on traffic that `agents/record_traffic.py` has recorded from the real agents.
+"""The adapters, on traffic that `real_agents/record_traffic.py` has recorded from the real agents.
 
 The judges are what the mock model was told to do, and what the agents' own interfaces have sent.
 """

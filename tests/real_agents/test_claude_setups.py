@@ -17,11 +17,11 @@ import pytest
 
 import paneproof as pp
 import rig
-from agents.model import Call, Gate, Hold, Say, Shell, Together, answer_to
-from agents.test_turns import DELEGATIONS
 from paneproof._agents.claude import options, record
 from paneproof._agents.claude.kind import KIND
 from paneproof._agents.kind import NoChannel
+from real_agents.model import Call, Gate, Hold, Say, Shell, Together, answer_to
+from real_agents.test_turns import DELEGATIONS
 
 SECONDS = float(os.environ.get("SECONDS_EACH", 60))
 SERVER = """

@@ -17,9 +17,9 @@ import pytest
 
 import paneproof as pp
 import rig
-from agents.model import Call, Hold, Shell, Together, answer_to
-from agents.programs import shown
-from agents.test_turns import DEAF
+from real_agents.model import Call, Hold, Shell, Together, answer_to
+from real_agents.programs import shown
+from real_agents.test_turns import DEAF
 
 DEAFEN = """for mod; do :; done
 sed -i 's/theirs.decision || !call || !child/true/' "$mod/hooks/mod.js"; exec "$@\""""

@@ -13,9 +13,9 @@ import pytest
 
 import paneproof as pp
 import rig
-from agents.model import Gate, Say, Shell, answer_to
-from agents.programs import shown
-from agents.test_turns import DEAF, steer_and_open
+from real_agents.model import Gate, Say, Shell, answer_to
+from real_agents.programs import shown
+from real_agents.test_turns import DEAF, steer_and_open
 
 BOUND = 15
 """Seconds by which a call that was given one must have ended, on a busy machine."""

@@ -11,8 +11,8 @@ import random
 import pytest
 
 import paneproof as pp
-from agents.model import Shell, Together
-from agents.programs import shown
+from real_agents.model import Shell, Together
+from real_agents.programs import shown
 
 pytestmark = pytest.mark.usefixtures("either_way")
 

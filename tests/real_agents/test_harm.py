@@ -10,9 +10,9 @@ import pytest
 
 import paneproof as pp
 import rig
-from agents.model import Hold, Shell, answer_to
-from agents.programs import shown
 from paneproof import aio
+from real_agents.model import Hold, Shell, answer_to
+from real_agents.programs import shown
 
 pytestmark = pytest.mark.usefixtures("either_way")
 

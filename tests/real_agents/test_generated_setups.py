@@ -13,10 +13,10 @@ import time
 import pytest
 
 import paneproof as pp
-from agents.model import Call, Say, Shell, answer_to
-from agents.programs import shown
-from agents.test_claude_setups import MCP
-from agents.test_codex_setups import ESCALATED, REAL_MODEL
+from real_agents.model import Call, Say, Shell, answer_to
+from real_agents.programs import shown
+from real_agents.test_claude_setups import MCP
+from real_agents.test_codex_setups import ESCALATED, REAL_MODEL
 
 TURNS = int(os.environ.get("SETUP_TURNS", 12))
 LATE_TURNS = (7, 8) if os.environ.get("LONG") else ()

@@ -17,7 +17,7 @@ import pytest
 import paneproof as pp
 import rig
 import sshd
-from agents.model import answer_to
+from real_agents.model import answer_to
 
 PROMPTS, EACH_START = int(os.environ.get("OTHER_PROMPTS", 100)), 20
 pytestmark = pytest.mark.skipif("MORE" not in os.environ, reason="`make test-more-agents` runs it")

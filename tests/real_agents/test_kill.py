@@ -1,7 +1,7 @@
 import os
 
 import paneproof as pp
-from agents.model import Shell, answer_to
+from real_agents.model import Shell, answer_to
 from rig import runs, until
 
 

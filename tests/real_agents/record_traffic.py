@@ -1,6 +1,6 @@
 """Records `tests/traffic` anew, from the real agents. pytest runs this file only if it is named:
 
-    .ci/agents .venv/bin/python -m pytest tests/agents/record_traffic.py
+    .ci/agents .venv/bin/python -m pytest tests/real_agents/record_traffic.py
 
 In each story a person at the keyboard does everything, so a helper would only listen. Each line is
 `{"from": ..., "to": ..., "message": ...}`. For Claude Code the `agent` is the mod, which speaks to
@@ -23,8 +23,8 @@ from websockets.sync.client import unix_connect
 from websockets.sync.server import unix_serve
 
 import rig
-from agents.model import Call, Fail, Hold, Say, Shell
-from agents.test_turns import DEAF, DELEGATIONS, QUESTIONS
+from real_agents.model import Call, Fail, Hold, Say, Shell
+from real_agents.test_turns import DEAF, DELEGATIONS, QUESTIONS
 
 TRAFFIC = rig.ROOT / "tests/traffic"
 TEE = r"""for mod; do :; done

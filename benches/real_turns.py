@@ -10,8 +10,8 @@ import time
 import psutil
 
 import rig
-from agents.model import Model, Say, Shell
-from agents.programs import Claude, Codex
+from real_agents.model import Model, Say, Shell
+from real_agents.programs import Claude, Codex
 from report import figure, table, target_table
 from timing import Target, check, cpu_seconds
 

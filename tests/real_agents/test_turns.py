@@ -20,8 +20,8 @@ import pytest
 
 import paneproof as pp
 import rig
-from agents.model import Call, Fail, Gate, Hold, Say, Shell, Together, answer_to
-from agents.programs import shown
+from real_agents.model import Call, Fail, Gate, Hold, Say, Shell, Together, answer_to
+from real_agents.programs import shown
 
 pytestmark = pytest.mark.usefixtures("either_way")
 

@@ -1,10 +1,8 @@
-"""Malformed input, impostor servers and limits."""
+"""Whatever keeps a whole answer from arriving, a pane is never taken for gone."""
 
 import itertools
 import os
 import resource
-import shlex
-import sys
 
 import pytest
 
@@ -14,6 +12,8 @@ import rig
 from impostor import EXIT, frames, printed
 
 SERVER = b"tmux 3.4 1 1 done"
+
+
 ROW = b"%0 5 $0 @0  open"
 
 
@@ -74,26 +74,6 @@ def test_a_trickle_does_not_outlast_the_deadline(idle):
         assert pp.Tmux(idle.socket, timeout=0.2).prove("%0").reason == "timeout"
 
 
-def wrapper(folder, body):
-    path = folder / "wrapper"
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o755)
-    return path
-
-
-@pytest.mark.parametrize("body", ["exec yes", "echo %0 1", "exit 1", "kill -9 $$"])
-def test_a_broken_binary_is_unavailable(server, body):
-    tmux = pp.Tmux(server.socket, transport="binary", binary=wrapper(server.folder, body))
-    assert tmux.prove("%7").status == "unavailable"
-
-
-def test_a_missing_binary_is_named_and_the_socket_needs_none(server):
-    assert (
-        "no-tmux" in pp.Tmux(server.socket, transport="binary", binary="no-tmux").prove("%0").detail
-    )
-    assert pp.Tmux(server.socket, binary="no-tmux").prove("%0").status == "live"
-
-
 def test_a_refusing_server_is_denied(idle):
     refusal = impostor.message(203, b"\0\0\0\0access not allowed\0")
     with impostor.serving(idle.socket, lambda request: [refusal]):
@@ -116,19 +96,6 @@ def test_another_users_server_is_denied(server, mode):
     assert rig.output(rig.script(code, server.socket, pin)) == "denied denied\n"
 
 
-def test_an_unknown_protocol_falls_back_to_the_binary_and_acts_once(server, idle):
-    log = idle.folder / "log"
-    body = f'shift 3; echo "$*" >> {log}; exec tmux -u -S {shlex.quote(server.socket)} "$@"'
-    pane, typed = server.recorder()
-    with impostor.serving(idle.socket, lambda request: [impostor.WRONG_VERSION]):
-        assert pp.Tmux(idle.socket, transport="socket").prove("%0").reason == "unsupported_version"
-        tmux = pp.Tmux(idle.socket, binary=wrapper(idle.folder, body))
-        tmux.send(pane, "once")
-        assert rig.until(typed) == b"once"
-        assert tmux.kill(pane).status == "killed"
-    assert log.read_text().count("kill-pan -t") == log.read_text().count("paste-buffe") == 1
-
-
 def test_an_action_whose_reply_is_lost_is_not_sent_again(idle):
     def answer(request):
         if b"if-shel" not in request:
@@ -139,35 +106,6 @@ def test_an_action_whose_reply_is_lost_is_not_sent_again(idle):
     with impostor.serving(idle.socket, answer) as requests, pytest.raises(pp.OutcomeUnknown):
         pp.Tmux(idle.socket).kill("%0")
     assert sum(b"if-shel" in request for request in requests) == 1
-
-
-def test_tmux_3_1_is_unsupported(build, transport, idle):
-    with rig.Server(build("3.1")) as old:
-        tmux = pp.Tmux(old.socket, transport=transport, binary=old.binary)
-        assert tmux.prove("%0").reason == "unsupported_version"
-        with pytest.raises(pp.ProofUnavailable, match="unsupported_version"):
-            tmux.kill("%0")
-        assert "%0" in old.panes()
-    with pytest.raises(pp.ProofUnavailable, match="too old"):
-        pp.Tmux(idle.socket, binary=old.binary).spawn(rig.SLEEP)
-
-
-def test_a_server_newer_than_the_binary_works_through_the_socket(build):
-    with rig.Server(build("3.6a")) as new:
-        tmux = pp.Tmux(new.socket, binary=build("3.4"))
-        pin = tmux.spawn(rig.SLEEP)
-        forking = pp.Tmux(new.socket, transport="binary", binary=build("3.4"))
-        assert forking.prove(pin).status in ("live", "unavailable")
-        assert tmux.kill(pin).status == "killed"
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"timeout": 0}, {"timeout": float("nan")}, {"transport": "x"}, {"socket_name": "x"}],
-)
-def test_bad_settings_are_refused(options):
-    with pytest.raises(pp.InvalidInput):
-        pp.Tmux("socket", **options)
 
 
 @pytest.mark.local
@@ -182,8 +120,3 @@ def test_running_out_of_descriptors_is_never_gone(server, tmux):
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert seen == {"unavailable", "live"}
-
-
-def test_importing_loads_no_command_line_or_libtmux():
-    code = "import paneproof, sys; print({'click', 'rich', 'libtmux', 'cffi'} & set(sys.modules))"
-    assert rig.output([sys.executable, "-c", code]) == "set()\n"

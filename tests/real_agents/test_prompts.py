@@ -11,7 +11,7 @@ import pytest
 
 import paneproof as pp
 import rig
-from agents.model import Shell, answer_to
+from real_agents.model import Shell, answer_to
 
 PROMPTS, EACH_START = int(os.environ.get("PROMPTS", 25)), 50
 DIALOGS = {"claude": "Do you want to proceed?", "codex": "Would you like to run"}

@@ -13,7 +13,7 @@ import pytest
 
 import paneproof as pp
 import rig
-from agents.model import Call, Say, Shell, answer_to
+from real_agents.model import Call, Say, Shell, answer_to
 
 REASON = "You may run only ['git diff', 'git status', 'make test']."
 

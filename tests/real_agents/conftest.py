@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from agents.model import Model
-from agents.programs import PROGRAMS
+from real_agents.model import Model
+from real_agents.programs import PROGRAMS
 
 
 @pytest.fixture

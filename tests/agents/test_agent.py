@@ -1,4 +1,4 @@
-"""`Agent`, on the stand-in. `agents/test_turns.py` has the real ones."""
+"""`Agent`, on the stand-in. `real_agents/test_turns.py` has the real ones."""
 
 import asyncio
 import concurrent.futures
