@@ -39,6 +39,7 @@ class ErrorData:
     proof: Proof | None = None
     screen: str | None = None
     lost: bool = False
+    output: str | None = None
 
 
 _PIN: Any = msgspec.defstruct(

@@ -274,9 +274,14 @@ class RpcServer:
                 message = "the request was cancelled, and may have had its effect"
                 self._fail(number, API_ERROR, message, code="outcome_unknown")
         except Error as error:
-            facts = {"code": error.code, "proof": error.proof, "screen": error.screen}
-            loss = {"lost": error.lost} if isinstance(error, WaitTimeout) else {}
-            self._fail(number, API_ERROR, str(error), **facts, **loss)
+            facts: dict[str, Any] = {
+                "code": error.code,
+                "proof": error.proof,
+                "screen": error.screen,
+            }
+            if isinstance(error, WaitTimeout):
+                facts |= {"lost": error.lost, "output": error.output}
+            self._fail(number, API_ERROR, str(error), **facts)
         except subprocess.TimeoutExpired as error:
             self._fail(number, API_ERROR, str(error), code="outcome_unknown")
         except Exception as error:

@@ -103,6 +103,19 @@ class WaitTimeout(Error, TimeoutError):
     code = "wait_timeout"
     screen: str = ""
     lost: bool = False
+    output: str | None = None
+    """What the command has printed so far, from `run` and `wait_command`. Otherwise `None`."""
+
+    def __init__(
+        self,
+        message: str,
+        code: str | None = None,
+        proof: Proof | None = None,
+        *,
+        output: str | None = None,
+    ) -> None:
+        super().__init__(message, code, proof)
+        self.output = output
 
 
 _CLASSES = {kind.code: kind for kind in Error.__subclasses__()}
