@@ -89,7 +89,7 @@ class Carrier:
         if data.get("screen") is not None:
             error.screen = data["screen"]
         if isinstance(error, WaitTimeout):
-            error.lost = data.get("lost", False)
+            error.lost, error.output = data.get("lost", False), data.get("output")
         raise error
 
     def _mismatch(self) -> Error:
