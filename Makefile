@@ -13,7 +13,7 @@ export PYO3_PYTHON := $(BIN)/python
 # The tests start many interpreters, each of which would otherwise compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents test-more-agents test-dropin build lint docs header bench bench-agents bench-rust torture simulate mutants soak test-matrix fuzz \
+.PHONY: demo test test-agents test-more-agents test-dropin build lint docs picture header bench bench-agents bench-rust torture simulate mutants soak test-matrix fuzz \
 	check-macos check-workflow check-packages
 
 demo:
@@ -50,10 +50,13 @@ lint: build
 	cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
 	cd rust/fuzz && cargo fmt --check && cargo clippy --quiet --locked -- -D warnings
 
-# Renews the reference from the docstrings, and builds the manual in build/site.
+# Builds the manual in build/site. The reference comes from the docstrings and the commands' help.
 docs: build
-	$(BIN)/python docs/reference.py > docs/api.md
 	$(BIN)/mkdocs build
+
+# Renews the README's picture of a terminal, from a capture of a real tmux.
+picture: build
+	$(BIN)/python docs/tools/picture.py docs/images/terminal.svg
 
 header:
 	UPDATE_HEADER=1 cargo test --quiet -p paneproof-capi --test header
