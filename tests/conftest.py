@@ -1,5 +1,10 @@
+"""The fixtures that all tests share. Each test has a private home directory and tmux socket."""
+
 import contextlib
+import gc
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -11,6 +16,17 @@ import rig
 # Only `make test-agents` provides the agent, and the namespaces that it must run in.
 collect_ignore = [] if "CODEX" in os.environ else ["real_agents"]
 
+# The temporary directory of macOS is too deep for the path of a socket.
+os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/tmp")
+
+USERS_VARIABLES = {
+    *("BASH_ENV", "CDPATH", "ENV", "HISTCONTROL", "HISTFILE", "INPUTRC", "PROMPT_COMMAND"),
+    *("PS1", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "ZDOTDIR"),
+}
+"""These would bring the user's own configuration into a test."""
+
+SETSID = "import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])"
+
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,16 +37,58 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    # All that exists now lives to the end, so the collector need not walk it again.
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def plain_sleep(tmp_path_factory):
+    """The path of a `sleep` that can be copied to any name, unlike that of uutils or BusyBox."""
+    path = tmp_path_factory.mktemp("sleep") / "sleep"
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    rig.output(["cc", "-o", path, rig.HELPERS / "sleep.c"])
+    return path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def portable_programs(request, tmp_path_factory):
+    """Gives each system a `setsid`, and a `sleep` whose environment can be read."""
+    directory = tmp_path_factory.mktemp("programs")
+    if not shutil.which("setsid"):
+        (directory / "setsid").write_text(
+            f"#!/bin/sh\nexec '{sys.executable}' -IS -c '{SETSID}' \"$@\"\n"
+        )
+        (directory / "setsid").chmod(0o755)
+    if rig.hides_system_variables():
+        shutil.copy(request.getfixturevalue("plain_sleep"), directory)
+    with pytest.MonkeyPatch.context() as patch:
+        if any(directory.iterdir()):
+            patch.setenv("PATH", str(directory), prepend=os.pathsep)
+        # tmux runs a command of one word in this shell, whatever the user's own is.
+        patch.setenv("SHELL", shutil.which("bash") or "/bin/sh")
+        # Otherwise Apple's bash starts with an advertisement for zsh.
+        patch.setenv("BASH_SILENCE_DEPRECATION_WARNING", "1")
+        yield
+
+
+@pytest.fixture
+def system_variables():
+    """Declares that a test needs the environment of `sh`, `cat` or another system program."""
+    if rig.hides_system_variables():
+        pytest.skip("this system hides the environment of its own programs")
+
+
 @pytest.fixture(autouse=True)
 def idle(monkeypatch):
-    """A socket with no server yet. Even the default socket lies in its private folder."""
+    """A socket with no server yet. Even the default socket lies in its private directory."""
     for name in list(os.environ):
-        if name.startswith(("TMUX", "PANEPROOF_")):
+        if name.startswith(("TMUX", "PANEPROOF_")) or name in USERS_VARIABLES:
             monkeypatch.delenv(name)
     with rig.Server(start=False) as server:
         monkeypatch.setenv("TMUX_TMPDIR", str(server.folder))
         monkeypatch.setenv("HOME", str(server.folder))
-        monkeypatch.delenv("XDG_STATE_HOME", raising=False)
         yield server
         for path in server.folder.glob("tmux-*/*"):
             server("-S", path, "kill-server", check=False)
@@ -106,5 +164,6 @@ def build():
 
 @pytest.fixture
 def notices(server):
+    """Declares that a test needs the kernel to report terminals that open and close."""
     if not pp.Tmux(server.socket)._backend.core.diagnose().notices:
         pytest.skip("the kernel does not report terminals here")

@@ -37,9 +37,9 @@ def test_a_respawn_that_cannot_see_processes_still_replaces_the_occupant(server)
 
 
 @pytest.mark.parametrize("name", ["tmux-monitor", "web: server", "tmux: server"])
-def test_no_member_is_spared_for_its_name(server, tmux, name):
+def test_no_member_is_spared_for_its_name(server, tmux, plain_sleep, name):
     program = server.folder / name
-    shutil.copy(shutil.which("sleep"), program)
+    shutil.copy(plain_sleep, program)
     job = f"""setsid sh -c 'echo $$ >"$0"; exec "$1" 600' "$0" '{program}'"""
     pin, pid = with_job(server, tmux, job)
     until(lambda: psutil.Process(pid).name() == name)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 
 import psutil
 import pytest
@@ -10,10 +9,6 @@ import pytest
 import paneproof as pp
 import rig
 from rig import SLEEP, runs, until
-
-NEW_SESSION = (
-    f"{sys.executable} -c 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
-)
 
 
 @pytest.fixture
@@ -94,7 +89,7 @@ def test_a_stale_session_id_alone_gets_no_signal_and_keeps_the_debt(tmux, ledger
 
 @pytest.mark.parametrize("has_crashed", [False, True])
 def test_a_full_daemon_ends_only_if_that_is_asked_for(tmux, with_helper, has_crashed):
-    (first, kept), (second, ended) = (with_helper(NEW_SESSION, "( {} & )") for _ in range(2))
+    (first, kept), (second, ended) = (with_helper("setsid", "( {} & )") for _ in range(2))
     for pin, daemon in ((first, kept), (second, ended)):
         until(lambda pin=pin, pid=daemon: pid not in [it.pid for it in tmux.processes(pin)])
         if has_crashed:
@@ -131,7 +126,7 @@ def test_the_next_kill_reaps_what_a_respawn_left(tmux, with_helper):
 
 
 def test_a_replay_reaps_what_a_respawn_left_after_the_pane_has_gone(tmux, ledger, with_helper):
-    pin, helper = with_helper(NEW_SESSION)
+    pin, helper = with_helper("setsid")
     ledger.record(pin)
     end(tmux.respawn(pin, SLEEP, ledger=ledger))
     assert ledger.replay().ok
@@ -160,7 +155,7 @@ def test_respawn_can_end_the_old_family_first(server, tmux, with_helper, remain)
 
 
 def test_processes_describes_the_family(tmux, with_helper):
-    pin, helper = with_helper(NEW_SESSION)
+    pin, helper = with_helper("setsid")
     os.kill(helper, signal.SIGSTOP)
     until(lambda: psutil.Process(helper).status() == psutil.STATUS_STOPPED)
     own, other = tmux.processes(pin)

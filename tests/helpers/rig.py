@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import json
 import os
@@ -26,10 +27,12 @@ PANEPROOF = [sys.executable, "-m", "paneproof"]
 HOOK = [sys.executable, "-m", "_paneproof_entry.hook", "--follower"]
 HELPERS = Path(__file__).parent
 ROOT = HELPERS.parent.parent
+PANE_AND_PID = "#D #{?pane_pid,#{pane_pid},0}"
+"""The pid is 0 for an empty pane, and on tmux 3.8 also for one whose terminal is closed."""
 
 
 def until(condition, timeout=30):
-    """The first true value of `condition`."""
+    """Call `condition` until it gives a true value, and return that value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
@@ -75,6 +78,7 @@ class Server:
         self.folder = Path(tempfile.mkdtemp(prefix="pp", dir="/tmp")).resolve()
         self.socket = str(self.folder / "socket")
         self.tracked = []
+        self._own_socket = None
         if start:
             self.start()
 
@@ -91,8 +95,8 @@ class Server:
         return done.stdout.decode(errors="surrogateescape").removesuffix("\n")
 
     def start(self):
-        self("new-session", "-d", "-s", "main", *SLEEP)
-        self.pid = self.track(int(self.show("%0", "#{pid}")))
+        self.pid = self.track(int(self("new-session", "-dPF#{pid}", "-s", "main", *SLEEP)))
+        self._own_socket = identity(self.socket)
 
     def stop(self):
         self("kill-server")
@@ -109,21 +113,23 @@ class Server:
     def track(self, pid):
         """End this process at the close, wherever it has moved in the tree."""
         with contextlib.suppress(psutil.NoSuchProcess):
-            self.tracked.append(psutil.Process(pid))
+            self.tracked += [psutil.Process(pid)] if pid else []
         return pid
 
     def show(self, pane, template):
         return self("display-message", "-p", "-t", pane, template)
 
     def window(self, *command, options=(), session="main"):
-        pane = self("new-window", "-dPF#D", f"-t={session}:", *options, *(command or SLEEP))
-        self.track(self.pid_of(pane))
-        return pane
+        return self._window(command, options, session)[0]
+
+    def _window(self, command, options=(), session="main"):
+        words = "-dPF", PANE_AND_PID, f"-t={session}:", *options, *(command or SLEEP)
+        pane, pid = self("new-window", *words).split()[:2]
+        return pane, self.track(int(pid))
 
     def split(self, pane, *command):
-        pane = self("split-window", "-dhPF#D", "-t", pane, *(command or SLEEP))
-        self("select-layout", "-t", pane, "tiled")
-        return pane
+        tile = "select-layout", "-t", pane, "tiled"
+        return self("split-window", "-dhPF#D", "-t", pane, *(command or SLEEP), ";", *tile)
 
     def windows(self, count, *command):
         panes = []
@@ -134,19 +140,19 @@ class Server:
 
     def started(self, *command):
         """A pane whose command has got as far as `sleep`."""
-        pane = self.window(*command)
-        process = psutil.Process(self.pid_of(pane))
+        pane, pid = self._window(command)
+        process = psutil.Process(pid)
         until(lambda: process.name() == "sleep")
         return pane
 
     def dead(self, status=7):
         """A pane that is kept on screen, and what makes its program exit."""
         go = self.folder / f"go-{time.monotonic_ns()}"
-        pane = self.window("sh", "-c", f"until [ -e {go} ]; do sleep 0.01; done; exit {status}")
+        program = f"until [ -e {go} ]; do sleep 0.01; done; exit {status}"
+        pane, pid = self._window(["sh", "-c", program])
         self("set-option", "-p", "-t", pane, "remain-on-exit", "on")
 
         def finish():
-            pid = self.pid_of(pane)
             go.touch()
             until(lambda: not runs(pid))
 
@@ -157,8 +163,9 @@ class Server:
         file = self.folder / f"typed-{time.monotonic_ns()}"
         command = "sh", "-c", f"stty raw -echo; printf '{modes}ready'; exec cat > {file}"
         pane = self.split(split, *command) if split else self.window(*command)
-        until(lambda: "ready" in self("capture-pane", "-p", "-t", pane))
-        until(lambda: self.show(pane, "#{pane_current_command}") == "cat")
+        until(file.exists)
+        look = "capture-pane", "-p", "-t", pane, ";", "display-message", "-p", "-t", pane
+        until(lambda: re.search(r"(?s)ready.*\ncat$", self(*look, "#{pane_current_command}")))
         return pane, lambda: read(file)
 
     def speaker(self, through=""):
@@ -177,7 +184,7 @@ class Server:
         until(lambda: len(read(file).split()) == len(children))
         pids = [self.track(int(pid)) for pid in read(file).split()]
         for process in map(psutil.Process, pids):
-            until(lambda p=process: "sleep" in [each.name() for each in (p, *p.children())])
+            until(lambda p=process: p.name() == "sleep" or "sleep" in names_of(p.children()))
         return pane, pids
 
     def respawn(self, pane, *command):
@@ -185,7 +192,7 @@ class Server:
         return self.track(self.pid_of(pane))
 
     def panes(self):
-        lines = self("list-panes", "-aF#D #{?pane_pid,#{pane_pid},0}", check=False).splitlines()
+        lines = self("list-panes", "-aF", PANE_AND_PID, check=False).splitlines()
         return {line.split()[0]: int(line.split()[1]) for line in lines if line.startswith("%")}
 
     def pid_of(self, pane):
@@ -212,6 +219,33 @@ class Server:
         with self.stalled():
             return watcher.sync() == ()
 
+    def needless_requests(self, watcher):
+        """Sync many times, and count the requests that no terminal's opening or closing explains.
+
+        The kernel reports the terminals of other tests too, and each report may cost a request.
+        """
+        for command in ("list-panes", "display-message", "capture-pane"):
+            self("set-hook", "-g", f"after-{command}", "set-option -ga @requests x")
+        with terminal_notices() as notices:
+            watcher.sync(fresh=True)
+            before = len(self("show-options", "-gv", "@requests"))
+            assert [event for _ in range(200) for event in watcher.sync()] == []
+            return max(0, len(self("show-options", "-gv", "@requests")) - before - notices())
+
+    def collect(self, pid):
+        """Wait until a process has ended and its parent has collected it.
+
+        A tmux that is built with utempter loses a SIGCHLD that comes while it closes a terminal.
+        It is sent one more when it has closed that of the process.
+        """
+        until(lambda: not runs(pid))
+        open_pids = "list-panes", "-aF#{?pane_dead,,#{pane_pid}}"
+        until(lambda: str(pid) not in self(*open_pids).split() or not psutil.pid_exists(pid))
+        os.kill(self.pid, signal.SIGCHLD)
+        until(lambda: not psutil.pid_exists(pid))
+        # An answer shows that tmux has also finished with utempter's helper process.
+        self.panes()
+
     def close(self):
         doomed = list(self.tracked)
         for process in self.tracked:
@@ -221,8 +255,30 @@ class Server:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         # paneproof may have started a server of its own on this socket.
-        self("kill-server", check=False)
+        if identity(self.socket) not in (None, self._own_socket):
+            self("kill-server", check=False)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def identity(path):
+    """Return what tells the file at `path` from a later one there, or None if there is no file."""
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def names_of(processes):
+    return [process.name() for process in processes]
+
+
+@contextlib.contextmanager
+def terminal_notices():
+    """Give a function that counts the terminals that have opened or closed on this machine."""
+    libc, created_or_deleted, event_size = ctypes.CDLL(None), 0x300, 32
+    with open(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC), "rb", buffering=0) as queue:
+        assert libc.inotify_add_watch(queue.fileno(), b"/dev/pts", created_or_deleted) >= 0
+        yield lambda: len(queue.read() or b"") // event_size
 
 
 def daemon(path):
@@ -263,10 +319,11 @@ def relayed(server):
             relay.kill()
 
 
+@functools.cache
 def unshare(*flags):
     """The command that enters new namespaces, or None where the machine forbids it."""
     for user in ([], ["--map-root-user"]):
-        command = ["unshare", *user, *flags]
+        command = ("unshare", *user, *flags)
         with contextlib.suppress(FileNotFoundError):
             if subprocess.run([*command, "true"], capture_output=True).returncode == 0:
                 return command
@@ -275,14 +332,31 @@ def unshare(*flags):
 
 def reuse_pid(pid, server):
     """Make `pid` the next one given out. Only inside a pid namespace of the test's own."""
-    # Built with utempter, tmux can miss a SIGCHLD and leave a zombie.
-    until(lambda: os.kill(server.pid, signal.SIGCHLD) or not psutil.pid_exists(pid))
-    # It then forks a helper, which would take the pid. An answer shows that it is done.
-    server.panes()
-    # Without pidfs, only the start time tells two holders of a pid apart, and it has 10 ms ticks.
+    server.collect(pid)
+    # Without pidfs, only the start time tells two holders of a pid apart.
     if not has_unique_ids():
-        time.sleep(0.02)
+        wait_for_clock_tick()
     Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
+
+
+def wait_for_clock_tick():
+    """Wait until a new process would get a later start time from Linux than any that runs now."""
+
+    def tick():
+        return int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))
+
+    now = tick()
+    until(lambda: tick() > now)
+
+
+def hides_system_variables():
+    """Whether the kernel hides the environment of the system's own programs, as macOS does."""
+    with subprocess.Popen(["/bin/cat"], stdin=-1, stdout=-1, env={"SHOWN": "1"}) as cat:
+        os.write(cat.stdin.fileno(), b"\n")
+        cat.stdout.readline()
+        with contextlib.suppress(psutil.AccessDenied):
+            return "SHOWN" not in psutil.Process(cat.pid).environ()
+    return True
 
 
 def has_unique_ids():

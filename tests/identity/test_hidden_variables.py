@@ -1,6 +1,7 @@
 """A process whose environment the kernel does not show may still have a key."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -18,6 +19,8 @@ HIDDEN = [
 def test_variables_that_cannot_be_read_are_not_taken_for_no_key(server, tmp_path):
     if sys.platform != "linux":
         pytest.skip("makes a process that Linux will not describe")
+    if os.getuid() == 0 and not shutil.which("setpriv"):
+        pytest.skip("needs setpriv, since root can read every environment")
     code = """
         tmux, names, hidden = pp.Tmux(sys.argv[1]), pp.Names(sys.argv[2]), sys.argv[3:]
         ours = tmux.spawn(hidden, env={"PANEPROOF_KEY": "a"})

@@ -31,12 +31,12 @@ def test_a_pin_from_a_twin_namespace_is_never_live(idle, isolated, transport):
 
 def test_a_newcomer_with_the_same_pid_in_the_same_pane_is_spared(isolated, transport):
     code = """
-        import time, rig
+        import rig
         with rig.Server() as server:
             tmux = pp.Tmux(server.socket, transport=sys.argv[1])
             pane, finish = server.dead()
             pin, snapshot = tmux.pin(pane), tmux.snapshot()
-            time.sleep(0.02)  # The snapshot's clock tick.
+            rig.wait_for_clock_tick()
             finish()
             rig.reuse_pid(pin.pid, server)
             assert pp.Tmux(server.socket).respawn(pane, rig.SLEEP).pid == pin.pid
@@ -65,20 +65,27 @@ def test_a_dead_panes_stale_pid_finds_no_members(isolated, transport):
 
 def test_a_pid_that_is_reused_before_the_kill_gets_no_signal(isolated):
     code = """
-        import os, subprocess, threading, rig
+        import contextlib, signal, subprocess, threading, rig
         with rig.Server() as server:
             pane, pids = server.family(
                 "{} 'exec sleep 600' &", rig.STUBBORN,
                 then="trap '' TERM; while :; do wait; done",
             )
-            meek = min(pids)
-            killer = threading.Thread(target=pp.Tmux(server.socket).kill, args=[pane])
-            killer.start()
-            rig.reuse_pid(meek, server)
-            newcomer = subprocess.Popen(rig.SLEEP)
-            assert newcomer.pid == meek and killer.is_alive()
-            killer.join()
-            print(newcomer.poll(), rig.runs(max(pids)))
+            meek, newcomers = min(pids), []
+
+            def reuse_the_pid_and_end_the_grace():
+                try:
+                    rig.reuse_pid(meek, server)
+                    newcomers.append(subprocess.Popen(rig.SLEEP))
+                finally:
+                    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            threading.Thread(target=reuse_the_pid_and_end_the_grace).start()
+            with contextlib.suppress(KeyboardInterrupt):
+                pp.Tmux(server.socket).kill(pane, grace=600)
+            assert newcomers[0].pid == meek
+            print(newcomers[0].poll(), rig.runs(max(pids)))
     """
     assert rig.output(isolated(code)) == "None False\n"
 
@@ -130,6 +137,9 @@ def test_only_an_earlier_boot_of_this_host_is_gone(server, tmp_path, host, reaso
     enter = rig.unshare("--mount", "--uts")
     if enter is None:
         pytest.skip("this machine forbids a new mount namespace")
+    machine_id = rig.read(rig.Path("/etc/machine-id")).strip()
+    if machine_id in (b"", b"uninitialized"):
+        pytest.skip("needs a machine id, which many container images lack")
     pin = pp.Tmux(server.socket).pin("%0")
     ledger = pp.Ledger(tmp_path / "ledger")
     ledger.record(pin)

@@ -216,14 +216,14 @@ def test_find_takes_exact_names(server, tmux):
 @pytest.mark.local
 def test_a_stalled_server_times_out_and_is_live_again(server, connect):
     pin = connect(server).pin("%0")
-    before = rig.descriptors()
+    before, children = rig.descriptors(), rig.psutil.Process().children()
     with server.stalled():
         assert verdict(connect(server, timeout=0.1).prove(pin)) == ("unavailable", "timeout")
         with pytest.raises(pp.ProofUnavailable, match=r"^tmux pane proof unavailable: %0"):
             connect(server, timeout=0.1).require_live(pin)
     assert connect(server).prove(pin).status == "live"
     assert rig.descriptors() == before
-    assert rig.psutil.Process().children() == []
+    assert set(rig.psutil.Process().children()) <= set(children)
 
 
 def test_a_full_backlog_is_a_timeout_too(server):
@@ -315,10 +315,11 @@ def test_a_wait_releases_the_gil_and_survives_signals(server, transport):
 
 def test_ctrl_c_interrupts_a_wait(server, connect):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    tmux = connect(server, timeout=600)
 
     def wait():
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        connect(server, timeout=600).prove("%0")
+        tmux.prove("%0")
 
     with server.stalled(), pytest.raises(KeyboardInterrupt):
         wait()
