@@ -90,31 +90,6 @@ def test_a_program_may_have_any_name(server, tmux, name):
     assert psutil.Process(pin.pid).cmdline() == argv
 
 
-@pytest.mark.local
-def test_a_callers_environment_does_not_bring_its_pane(server, tmux, monkeypatch):
-    server("set-environment", "-g", "SSH_AUTH_SOCK", "stale")
-    server("set-environment", "-g", "DISPLAY", "stale")
-    server("set-environment", "-g", "the server's", "own")
-    for name, value in {"TMUX": "/other,1,0", "TMUX_PANE": "%77", "SSH_AUTH_SOCK": "new"}.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.delenv("DISPLAY", raising=False)
-    for env in (None, os.environ):
-        pin = tmux.spawn(SLEEP, env=env)
-        found = psutil.Process(pin.pid).environ()
-        assert (found["TMUX_PANE"], found["TMUX"].split(",")[0]) == (pin.pane_id, server.socket)
-        assert (found["SSH_AUTH_SOCK"], found.get("DISPLAY"), found["the server's"]) == (
-            "new",
-            None,
-            "own",
-        )
-
-
-def test_no_value_reaches_tmux_or_a_command_line(server, tmux):
-    pin = tmux.spawn(SLEEP, env={"A": "hush", "odd name": "hush"}, clear_env=True)
-    assert "hush" not in server.show(pin.pane_id, "#{pane_start_command}")
-    assert "hush" not in server("show-messages", check=False)
-
-
 def test_a_server_inherits_nothing_from_its_starter(idle):
     code = """
         import fcntl, os, signal

@@ -50,6 +50,17 @@ fn pinned<'py>(py: Python<'py>, work: impl FnOnce() -> Result<Pin> + Send) -> Va
     values::pin(py, &detached(py, work)?)
 }
 
+/// Runs `launch` without the GIL, with this process as its caller.
+fn launched<'py>(
+    py: Python<'py>,
+    store: Option<Py<PyAny>>,
+    launch: impl FnOnce(spawn::Caller<'_>) -> Result<Pin> + Send,
+) -> Value<'py> {
+    // While the GIL is held, no other thread of Python's can change the environment.
+    let variables = std::env::vars_os().collect();
+    pinned(py, || launch(spawn::Caller { variables, store: &mut callbacks::store(store) }))
+}
+
 #[pymethods]
 impl Client {
     #[new]
@@ -251,7 +262,7 @@ impl Client {
         options: SpawnOptions,
         store: Option<Py<PyAny>>,
     ) -> Value<'py> {
-        pinned(py, || spawn::spawn(&self.core, &options.into(), &mut callbacks::store(store)))
+        launched(py, store, |caller| spawn::spawn(&self.core, &options.into(), caller))
     }
 
     #[pyo3(signature = (pin, options, *, store))]
@@ -262,8 +273,9 @@ impl Client {
         options: RespawnOptions,
         store: Option<Py<PyAny>>,
     ) -> Value<'py> {
-        let mut store = callbacks::store(store);
-        pinned(py, || spawn::respawn(&self.core, &pin.0, &options.try_into()?, &mut store))
+        launched(py, store, |caller| {
+            spawn::respawn(&self.core, &pin.0, &options.try_into()?, caller)
+        })
     }
 
     #[pyo3(signature = (pin, *, owner, witnesses))]

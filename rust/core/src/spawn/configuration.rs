@@ -3,6 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use super::gate::{self, Gate};
+use super::newcomer::STARTED;
 use crate::identity::tag;
 use crate::proof::Result;
 use crate::tmux::{Command, quote};
@@ -26,6 +27,7 @@ pub(super) fn around_configuration(
         // Only the server knows what its configuration has said.
         None => {
             let before = [
+                set(&["-s", STARTED, "1"]),
                 when("#{exit-unattached}", &[set(&["-s", "exit-unattached", "off"])])?,
                 when("#{==:#{window-size},manual}", &[latest, set(&["-s", WAS_MANUAL, "1"])])?,
             ];

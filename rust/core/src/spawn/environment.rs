@@ -1,15 +1,15 @@
-//! A program's variables, and the shell code that gives it exactly those.
+//! A program's environment variables, and the shell code that gives it exactly those.
 //!
 //! A shell exports ordinary names faithfully. It drops odd ones, such as those of bash's exported
-//! functions, and has its own ideas about a few. Those travel under names of ours, and `env -S`
-//! renames them. It expands `${NAME}` itself, so no value is ever in a command line.
+//! functions, and changes or refuses a few others. Those travel under temporary names, and
+//! `env -S` renames them. `env` expands `${NAME}` itself, so no value is ever in a command line.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use super::inheritance::{self, Changes, FROM_TMUX, FromServer, Variables};
 use crate::identity::program::{CARRIER, ENV, PLAIN_EXEC};
 use crate::limits;
 use crate::proof::{Error, Result};
@@ -19,14 +19,14 @@ use crate::tmux::{MARKER, quote, without_nul};
 const SHELLS_OWN: &str = "BASH COMP_ DIRSTACK EPOCH EUID FUNCNAME GROUPS HISTCMD IFS LINENO OPT \
     PIPESTATUS POSIXLY_CORRECT PPID PS1 PS2 PS3 PS4 RANDOM SECONDS SHELLOPTS SHLVL SRANDOM UID \
     OLDPWD PANEPROOF_G";
-/// What tmux sets for each pane.
-const FROM_TMUX: [&str; 6] =
-    ["TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "SHELL"];
 
-/// Changes to the variables that tmux gives a pane. `None` unsets one.
+/// How a program's variables differ from those that tmux gives its pane.
 #[derive(Clone)]
 pub(super) struct Environment {
-    changes: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
+    /// What the call asks for.
+    changes: Changes,
+    /// What comes from the caller's own environment, and is not in `changes`.
+    inherited: Variables,
     is_cleared: bool,
 }
 
@@ -46,25 +46,36 @@ fn can_rename() -> bool {
     !Path::new(ENV).canonicalize().is_ok_and(|path| path.ends_with("busybox"))
 }
 
+fn is_deliverable(name: &[u8]) -> bool {
+    is_identifier(name) || (!name.contains(&b'=') && can_rename())
+}
+
 impl Environment {
-    pub fn new(given: &[(OsString, Option<OsString>)], is_cleared: bool) -> Result<Self> {
-        let mut changes = BTreeMap::<Vec<u8>, _>::new();
-        changes.extend(
-            std::env::var_os("PATH").map(|it| (b"PATH".into(), Some(it.as_bytes().into()))),
-        );
+    /// Combines the caller's variables with those `given` in the call. Refuses what `execve` would.
+    pub fn new(
+        callers: &[(OsString, OsString)],
+        given: &[(OsString, Option<OsString>)],
+        is_cleared: bool,
+    ) -> Result<Self> {
+        let bytes = |text: &OsString| Vec::from(text.as_bytes());
+        // Of two entries with one name, `getenv` finds the first.
+        let callers: Variables =
+            callers.iter().rev().map(|(name, value)| (bytes(name), bytes(value))).collect();
+        let mut changes = Changes::new();
         for (name, value) in given {
-            let size = name.len() + 1 + value.as_ref().map_or(0, |value| value.len());
-            limits::within("the size in bytes of a variable", size, limits::EXEC_STRING)?;
             if name.is_empty() || without_nul(name.as_bytes())?.contains(&b'=') {
-                return Err(Error::Invalid(format!("{name:?} cannot be the name of a variable")));
+                return Err(Error::Invalid(format!(
+                    "{name:?} cannot be the name of an environment variable"
+                )));
             }
-            // A copy of the caller's environment says which pane the caller is in.
-            let is_callers = ["TMUX", "TMUX_PANE"].iter().any(|it| name == it)
+            let value = value.as_ref().map(|it| without_nul(it.as_bytes()).map(Vec::from));
+            let value = value.transpose()?;
+            // With `env=os.environ`, the new pane still gets its own TMUX and TMUX_PANE.
+            let is_callers_pane = ["TMUX", "TMUX_PANE"].iter().any(|it| name == it)
                 && value.is_some()
-                && std::env::var_os(name) == *value;
-            if !is_callers {
-                let value = value.as_ref().map(|it| without_nul(it.as_bytes()).map(Vec::from));
-                changes.insert(name.as_bytes().into(), value.transpose()?);
+                && callers.get(name.as_bytes()) == value.as_ref();
+            if !is_callers_pane {
+                changes.insert(bytes(name), value);
             }
         }
         if (is_cleared || !changes.keys().all(|name| is_identifier(name))) && !can_rename() {
@@ -72,49 +83,63 @@ impl Environment {
                 "clear_env, and names other than of letters, digits and _, need an {ENV} that has -S"
             )));
         }
-        Ok(Self { changes, is_cleared })
+        let mut inherited = inheritance::from_caller(&callers);
+        inherited.retain(|name, _| {
+            !changes.contains_key(name) && is_deliverable(name) && (!is_cleared || name == b"PATH")
+        });
+        let environment = Self { changes, inherited, is_cleared };
+        if let Some((name, value)) =
+            environment.values().max_by_key(|(name, value)| name.len() + value.len())
+        {
+            let shown: String = String::from_utf8_lossy(name).chars().take(80).collect();
+            let what = format!("the size in bytes of the environment variable {shown:?}");
+            limits::within(&what, name.len() + 1 + value.len(), limits::EXEC_STRING)?;
+        }
+        Ok(environment)
+    }
+
+    /// Each name with its value, which is empty for one that is to be unset.
+    fn values(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let changes =
+            self.changes.iter().map(|it| (&it.0[..], it.1.as_deref().unwrap_or_default()));
+        changes.chain(self.inherited.iter().map(|(name, value)| (&name[..], &value[..])))
     }
 
     pub fn path(&self) -> Option<&OsStr> {
-        Some(OsStr::from_bytes(self.changes.get(&b"PATH"[..])?.as_ref()?))
+        let path =
+            self.inherited.get(&b"PATH"[..]).or_else(|| self.changes.get(&b"PATH"[..])?.as_ref());
+        path.map(|path| OsStr::from_bytes(path))
     }
 
-    /// The bytes that it takes in an `execve`, on its way.
+    /// The most bytes that these variables take in an `execve` on their way to the program.
     pub fn size(&self) -> usize {
-        let size = |(name, value): (&Vec<u8>, &Option<Vec<u8>>)| {
+        let size = |(name, value): (&[u8], &[u8])| {
             let overhead = if self.is_cleared || !is_ordinary(name) { 80 } else { 10 };
-            name.len() + value.as_ref().map_or(0, Vec::len) + overhead
+            name.len() + value.len() + overhead
         };
-        self.changes.iter().map(size).sum()
+        self.values().map(size).sum()
     }
 
-    /// Adds what is known only once the pane exists.
-    ///
-    /// `updated` is tmux's `update-environment`, whose variables come from the caller. `inherited`
-    /// is what the gate was started with, of which its shell has dropped the odd names.
-    pub fn completed(mut self, marker: String, updated: &[&[u8]], inherited: &[u8]) -> Self {
+    /// Adds what is known only once the pane exists: its marker, and what the server gave it.
+    pub fn completed(mut self, marker: String, server: &FromServer) -> Self {
         self.changes.insert(MARKER.into(), Some(marker.into()));
-        if self.is_cleared {
-            return self;
-        }
-        let is_updated = |name: &[u8]| {
-            updated.iter().any(|pattern| match pattern.strip_suffix(b"*") {
-                Some(start) => {
-                    name.starts_with(start) && !FROM_TMUX.iter().any(|it| it.as_bytes() == name)
+        if !self.is_cleared {
+            for name in server.stale() {
+                if !self.inherited.contains_key(&name) && is_deliverable(&name) {
+                    self.changes.entry(name).or_insert(None);
                 }
-                None => name == *pattern,
-            })
-        };
-        for (name, value) in std::env::vars_os().filter(|(name, _)| is_updated(name.as_bytes())) {
-            self.changes.entry(name.as_bytes().into()).or_insert(Some(value.as_bytes().into()));
+            }
+            // The gate's shell has dropped the server's odd names.
+            for (name, value) in &server.given {
+                if !is_identifier(name) && can_rename() && !self.inherited.contains_key(name) {
+                    self.changes.entry(name.clone()).or_insert(Some(value.clone()));
+                }
+            }
         }
-        for name in updated.iter().filter(|name| is_ordinary(name)) {
-            self.changes.entry(name.to_vec()).or_insert(None);
-        }
-        for pair in inherited.split(|&byte| byte == 0) {
-            let Some(at) = memchr::memchr(b'=', pair).filter(|at| *at > 0) else { continue };
-            if !is_identifier(&pair[..at]) && can_rename() {
-                self.changes.entry(pair[..at].into()).or_insert(Some(pair[at + 1..].into()));
+        for (name, value) in std::mem::take(&mut self.inherited) {
+            // The gate reads its code slowly, so it is not sent what it has already.
+            if self.is_cleared || !is_ordinary(&name) || server.given.get(&name) != Some(&value) {
+                self.changes.insert(name, Some(value));
             }
         }
         self
@@ -130,7 +155,8 @@ impl Environment {
         let (mut options, mut assignments, mut carriers) = (Vec::new(), Vec::new(), 0);
         if self.is_cleared {
             options.extend(b"-i ");
-            let kept = FROM_TMUX.iter().filter(|name| !self.changes.contains_key(name.as_bytes()));
+            let kept =
+                FROM_TMUX.split(' ').filter(|name| !self.changes.contains_key(name.as_bytes()));
             kept.for_each(|name| _ = write!(assignments, " {name}=${{{name}}}"));
         }
         // The word that `env` expands to `text`, in halves, so that each stays within `execve`'s limit.

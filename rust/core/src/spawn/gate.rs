@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::event::{PollFd, PollFlags};
 
+use super::inheritance::{self, FromServer, Variables};
+use super::newcomer::Newcomer;
 use super::program::Launch;
 use crate::fault::Why;
 use crate::identity::program::{GATE, started_with};
@@ -86,11 +88,10 @@ impl<'a> Gate<'a> {
     }
 
     /// Lets the pane through, and waits until it has become its program.
-    ///
-    /// `updated` is the patterns of tmux's `update-environment`.
-    pub fn open(mut self, pin: &Pin, updated: &[&[u8]], deadline: Deadline) -> Result<()> {
+    pub fn open(mut self, newcomer: &Newcomer, deadline: Deadline) -> Result<()> {
+        let pin = &newcomer.pin;
         let has_ended = || pin.process().is_some_and(Process::has_ended);
-        let code = self.code(pin, updated, deadline)?;
+        let code = self.code(pin, &from_server(newcomer, deadline)?)?;
         let mut rest = &code[..];
         let mut is_read = || {
             rest = &rest[self.writer.write(rest).unwrap_or(0)..];
@@ -117,7 +118,7 @@ impl<'a> Gate<'a> {
     }
 
     /// What the gate runs. Cut short, it does not parse.
-    fn code(&self, pin: &Pin, updated: &[&[u8]], deadline: Deadline) -> Result<Vec<u8>> {
+    fn code(&self, pin: &Pin, server: &FromServer) -> Result<Vec<u8>> {
         let Launch { argv, cwd, environment } = self.launch;
         let mut code = format!("{{ exec 4<&-; unset {VARIABLE}; ").into_bytes();
         // tmux starts a pane elsewhere if it cannot enter the folder, or its own has been deleted.
@@ -139,8 +140,7 @@ impl<'a> Gate<'a> {
         let marker = pin.seal.zip(Founder::of(pin)).zip(pin.target().ok());
         let marker = marker.map(|((seal, founder), id)| Marker::new(&seal.server, id, founder));
         let marker = marker.expect("a new pane's pin is full").to_string();
-        let environment =
-            environment.clone().completed(marker, updated, &inherited(pin, deadline)?);
+        let environment = environment.clone().completed(marker, server);
         code.extend(b"trap - EXIT; ");
         code.extend(environment.code(argv.first().map_or(&[], Vec::as_slice)));
         code.extend(b"; }\n");
@@ -152,16 +152,27 @@ impl<'a> Gate<'a> {
     }
 }
 
+fn from_server(newcomer: &Newcomer, deadline: Deadline) -> Result<FromServer> {
+    let server = newcomer.pin.seal.and_then(|seal| seal.server.visible());
+    let started = server.filter(|_| newcomer.is_on_own_server);
+    let of_starter = started.and_then(|server| os::environment(server.own.pid).ok()?);
+    Ok(FromServer {
+        given: variables_of_gate(&newcomer.pin, deadline)?,
+        of_starter: inheritance::parse(&of_starter.unwrap_or_default()),
+        updated: newcomer.updated.clone(),
+    })
+}
+
 /// The variables that tmux gave the gate; none where they cannot be read.
-fn inherited(pin: &Pin, deadline: Deadline) -> Result<Vec<u8>> {
-    let Some(gate) = pin.process() else { return Ok(Vec::new()) };
+fn variables_of_gate(pin: &Pin, deadline: Deadline) -> Result<Variables> {
+    let Some(gate) = pin.process() else { return Ok(Variables::new()) };
     let mut found = None;
     deadline.until(|| {
         let has_exec = os::inspect(gate.pid).is_ok_and(|it| it.is_none_or(|it| it.0.has_exec));
         found = has_exec.then(|| os::environment(gate.pid).unwrap_or(Some(Vec::new()))).flatten();
         found.is_some() || !gate.surely_runs()
     })?;
-    Ok(found.unwrap_or_default())
+    Ok(inheritance::parse(&found.unwrap_or_default()))
 }
 
 impl Drop for Gate<'_> {

@@ -146,7 +146,8 @@ impl Maker<'_> {
             return self.create(host, None, self.place.named(command), gate);
         }
         // The limit is an option of the session, so another pane must hold that open first.
-        let nothing = Launch::new(&Program { cwd: gate.launch.cwd.clone(), ..Program::default() })?;
+        let nothing =
+            Launch::new(&Program { cwd: gate.launch.cwd.clone(), ..Program::default() }, &[])?;
         let shut = Gate::new(&nothing, &self.client.settings.address.folder())?;
         let Some(first) = self.create(host, None, command, &shut)? else { return Ok(None) };
         let (bound, [sizing]) =

@@ -1,12 +1,15 @@
 //! Starting programs in panes.
 //!
-//! - `start` and `respawn` are the two calls. They take a `program` and its `environment`.
+//! - `start` and `respawn` are the two calls. They take a `program` and its `caller`.
+//! - `inheritance` chooses the program's environment variables, and `environment` delivers them.
 //! - `maker` makes the pane in its `place`, despite the user's `configuration`.
 //! - The `newcomer` waits at a `gate` until its pin is stored and its `log` is open.
 
+mod caller;
 mod configuration;
 mod environment;
 mod gate;
+mod inheritance;
 mod log;
 mod maker;
 mod newcomer;
@@ -15,7 +18,8 @@ mod program;
 mod respawn;
 mod start;
 
+pub use caller::Caller;
 pub use place::Place;
 pub use program::Program;
 pub use respawn::{Respawn, respawn};
-pub use start::{Spawn, Store, spawn};
+pub use start::{Spawn, spawn};

@@ -6,6 +6,9 @@ use crate::proof::{Demand, Error, Prover, Result, propagate_interrupt, read_pane
 use crate::text::number;
 use crate::tmux::{Command, Nonce, PaneId, option};
 
+/// The server option that is 1 on a server that `spawn` has started.
+pub(super) const STARTED: &str = "@paneproof-started";
+
 /// A new occupant at its gate.
 pub(super) struct Newcomer {
     pub pin: Pin,
@@ -17,6 +20,8 @@ pub(super) struct Newcomer {
     /// The patterns of its session's `update-environment`.
     pub updated: Vec<Vec<u8>>,
     pub in_new_session: bool,
+    /// Its server was started by `spawn`, and so has the environment of an earlier caller.
+    pub is_on_own_server: bool,
 }
 
 /// The format by which a new pane gives its id and pid: a tag that names no owner.
@@ -35,7 +40,7 @@ pub(super) fn check_new(
         let option::Value { id, pid, .. } = option::split(tag).ok_or_else(garbled)?;
         let pin = Pin { pane_id: id.to_string(), pid: Some(pid.into()), ..Pin::default() };
         let updated = Command::new("show-options").arg("-Aq").target(id).arg("update-environment");
-        let fields = ["#{window_width}", "#{window_height}", "#{version}"].map(String::from);
+        let fields = ["window_width", "window_height", "version", STARTED].map(tag::format);
         let (pane, printed) =
             read_pane(prover.client, &[vec![updated]], &pin, &fields, prover.deadline)?;
         if server.is_some_and(|server| !server.is(&pane.origin.server)) {
@@ -44,7 +49,7 @@ pub(super) fn check_new(
         let lines = printed[0].split(|&byte| byte == b'\n');
         let values = lines.filter(|line| line.starts_with(b"update-environment["));
         let updated = values.filter_map(|line| line.splitn(2, |&byte| byte == b' ').nth(1));
-        let [columns, rows, version] = &pane.row.fields[..] else { return Err(garbled()) };
+        let [columns, rows, version, started] = &pane.row.fields[..] else { return Err(garbled()) };
         Ok(Newcomer {
             pin: pane.pin()?,
             id,
@@ -53,6 +58,7 @@ pub(super) fn check_new(
             size: number(columns).zip(number(rows)).ok_or_else(garbled)?,
             updated: updated.map(Vec::from).collect(),
             in_new_session: false,
+            is_on_own_server: started == b"1",
         })
     };
     describe()

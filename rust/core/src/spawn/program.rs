@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::environment::Environment;
+use super::inheritance::KEY_POINTER;
 use crate::identity::{KEY_VARIABLE, tag};
 use crate::proof::{Error, Result};
 use crate::tmux::without_nul;
@@ -21,9 +22,9 @@ pub struct Program {
     pub argv: Option<Vec<OsString>>,
     /// Variables to set, or to unset.
     pub env: Vec<(OsString, Option<OsString>)>,
-    /// It gets none of the server's variables.
+    /// It gets none of the server's variables, and only `PATH` of the caller's.
     pub clear_env: bool,
-    /// Its folder.
+    /// Its working directory.
     pub cwd: Option<PathBuf>,
     /// A file to which all its output is appended.
     pub log: Option<PathBuf>,
@@ -37,9 +38,9 @@ pub(super) struct Launch {
 }
 
 impl Launch {
-    /// Refuses what `execve` would, and a missing folder, for which tmux would report success.
-    pub fn new(program: &Program) -> Result<Self> {
-        let environment = Environment::new(&program.env, program.clear_env)?;
+    /// Refuses what `execve` would, and a missing directory, for which tmux would report success.
+    pub fn new(program: &Program, callers: &[(OsString, OsString)]) -> Result<Self> {
+        let environment = Environment::new(callers, &program.env, program.clear_env)?;
         let mut argv = Vec::new();
         for word in program.argv.iter().flatten() {
             limits::within("the size in bytes of an argument", word.len(), limits::EXEC_STRING)?;
@@ -47,9 +48,9 @@ impl Launch {
         }
         let size = argv.iter().map(|word| word.len() + 1 + size_of::<usize>()).sum::<usize>();
         let (size, most) = (size + environment.size(), os::exec_limit().saturating_sub(INHERITED));
-        limits::within("the size in bytes of argv and env together", size, most)?;
+        limits::within("the size in bytes of argv and the environment together", size, most)?;
 
-        let cwd = program.cwd.as_deref().map(usable_folder).transpose()?;
+        let cwd = program.cwd.as_deref().map(usable_directory).transpose()?;
         if let Some(argv) = &program.argv {
             let empty = || Error::Invalid("argv is empty; give None for a shell".into());
             check_executable(argv.first().ok_or_else(empty)?, environment.path(), cwd.as_deref())?;
@@ -58,10 +59,12 @@ impl Launch {
     }
 }
 
-fn usable_folder(cwd: &Path) -> Result<PathBuf> {
+fn usable_directory(cwd: &Path) -> Result<PathBuf> {
     without_nul(cwd.as_os_str().as_bytes())?;
     std::path::absolute(cwd).ok().filter(|cwd| cwd.is_dir() && may_execute(cwd)).ok_or_else(|| {
-        Error::CommandFailed(format!("cannot start in {cwd:?}: no such folder, or no access to it"))
+        Error::CommandFailed(format!(
+            "cannot start in {cwd:?}: no such directory, or no access to it"
+        ))
     })
 }
 
@@ -77,7 +80,7 @@ fn check_executable(name: &OsStr, path: Option<&OsStr>, cwd: Option<&Path>) -> R
             .collect(),
     };
     let is_there = |file: &PathBuf| match cwd.map_or(file.clone(), |cwd| cwd.join(file)) {
-        // A respawn keeps the pane's folder, which is not known here.
+        // A respawn keeps the pane's directory, which is not known here.
         file if file.is_relative() => true,
         file => file.is_file() && may_execute(&file),
     };
@@ -90,6 +93,14 @@ fn check_executable(name: &OsStr, path: Option<&OsStr>, cwd: Option<&Path>) -> R
 }
 
 impl Program {
+    /// Exports `key` in `variable`, in such a way that panes which this one starts do not inherit it.
+    pub(super) fn export_key(&mut self, key: &str, variable: &str) {
+        self.env.push((variable.into(), Some(key.into())));
+        if variable != KEY_VARIABLE {
+            self.env.push((KEY_POINTER.into(), Some(variable.into())));
+        }
+    }
+
     /// The command that tags `id` with `key` and its variable, or else with the key in `env`.
     pub(super) fn key_tag(&self, id: PaneId, key: Option<&(String, String)>) -> Option<Command> {
         if let Some((key, variable)) = key {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use super::caller::Caller;
 use super::gate::Gate;
 use super::log::Log;
 use super::newcomer::check_new;
 use super::program::{Launch, Program};
-use super::start::{Store, start};
+use super::start::start;
 use crate::family::Reach;
 use crate::identity::{Founder, Pin, tag};
 use crate::kill::{Job, earlier_founders, vacate};
@@ -30,7 +31,7 @@ pub struct Respawn {
 }
 
 /// Runs a program in the place of a live or dead occupant.
-pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) -> Result<Pin> {
+pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, caller: Caller<'_>) -> Result<Pin> {
     let prover = Prover::new(client, 1);
     let tags = [tag::KEY, tag::EARLIER].map(tag::format);
     let (bound, [key, _]) =
@@ -44,9 +45,9 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
     if let Some((key, variable)) =
         carried.filter(|(_, name)| program.env.iter().all(|(given, _)| given != name.as_str()))
     {
-        program.env.push((variable.into(), Some(key.into())));
+        program.export_key(&key, &variable);
     }
-    let launch = Launch::new(&program)?;
+    let launch = Launch::new(&program, &caller.variables)?;
     let log = program.log.as_deref().map(Log::open).transpose()?;
     let gate = Gate::new(&launch, &client.settings.address.folder())?;
 
@@ -61,13 +62,13 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, store: Store<'_>) 
 
     let is_hopeless = respawn.may_only_hang_up && bound.target.server.visible().is_none();
     let Some(grace) = respawn.reap.filter(|_| !is_hopeless) else {
-        return replace(&prover, &bound, gate, &setup, store);
+        return replace(&prover, &bound, gate, &setup, caller);
     };
     setup.push(reap(&prover, &bound, grace)?);
     let prover = Prover::new(client, 1);
     let replaced = prover.bind(pin, &[], Demand::LIVE_OR_DEAD.proven());
     replaced
-        .and_then(|bound| replace(&prover, &bound, gate, &setup, store))
+        .and_then(|bound| replace(&prover, &bound, gate, &setup, caller))
         .map_err(|error| error.after(&format!("the family of {} was ended", pin.label())))
 }
 
@@ -102,7 +103,7 @@ fn replace(
     bound: &Bound,
     gate: Gate<'_>,
     setup: &[Command],
-    store: Store<'_>,
+    caller: Caller<'_>,
 ) -> Result<Pin> {
     let Checked { pin, id, server, .. } = &bound.target;
     // `respawn-pane` has no hook, so the tag is bound to our own newcomer and to no other.
@@ -121,6 +122,6 @@ fn replace(
     let forget = Command::new("set-option").arg("-pF").target(id).arg(tag::KILL).arg(stale);
     let setup = &[setup, &[forget]].concat();
     check_new(prover, &printed, Some(server))
-        .and_then(|new| start(prover.client, prover, &new, setup, pin.owner.clone(), gate, store))
+        .and_then(|new| start(prover.client, prover, &new, setup, pin.owner.clone(), gate, caller))
         .map_err(|error| error.after(&format!("the occupant of {} was replaced", pin.label())))
 }

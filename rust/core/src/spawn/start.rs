@@ -1,5 +1,6 @@
 //! Starting a program in a new pane: make it behind a gate, set it up, store its pin, let it run.
 
+use super::caller::Caller;
 use super::gate::{self, Gate};
 use super::log::Log;
 use super::maker::Maker;
@@ -17,9 +18,6 @@ use crate::tmux::rows::release;
 /// A window that somebody's terminal would make narrower or lower than this gets the usual size.
 const SMALLEST_USABLE: (u32, u32) = (40, 10);
 const USUAL_SIZE: (u32, u32) = (80, 24);
-
-/// Called with a new pin before its program runs. After an error the program never does.
-pub type Store<'a> = &'a mut dyn FnMut(&Pin) -> Result<()>;
 
 /// Everything about a new pane.
 #[derive(Clone, Debug, Default)]
@@ -41,14 +39,14 @@ pub struct Spawn {
 }
 
 /// Starts a pane, and a session and a server if need be. Returns once its program runs.
-pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
+pub fn spawn(client: &Client, spawn: &Spawn, caller: Caller<'_>) -> Result<Pin> {
     let Spawn { place, owner, key, witnesses, .. } = spawn;
     owner.iter().try_for_each(|owner| limits::name("owner", owner))?;
     place.check()?;
     let mut program = spawn.program.clone();
     program.cwd.get_or_insert(".".into());
-    program.env.extend(key.iter().map(|(key, variable)| (variable.into(), Some(key.into()))));
-    let launch = Launch::new(&program)?;
+    key.iter().for_each(|(key, variable)| program.export_key(key, variable));
+    let launch = Launch::new(&program, &caller.variables)?;
     let log = program.log.as_deref().map(Log::open).transpose()?;
     client.settings.address.make_folder()?;
     let gate = Gate::new(&launch, &client.settings.address.folder())?;
@@ -88,7 +86,7 @@ pub fn spawn(client: &Client, spawn: &Spawn, store: Store<'_>) -> Result<Pin> {
     if owner.is_some() || spawn.remain_on_exit {
         setup.push(tag::set(OWNER, id, owner.as_deref().as_slice()));
     }
-    start(client, &prover, &made, &setup, owner.clone(), gate, store)
+    start(client, &prover, &made, &setup, owner.clone(), gate, caller)
 }
 
 /// Takes a pane that waits at `gate` through `setup` and `store`, or else removes it.
@@ -99,7 +97,7 @@ pub(super) fn start(
     setup: &[Command],
     owner: Option<String>,
     gate: Gate<'_>,
-    store: Store<'_>,
+    caller: Caller<'_>,
 ) -> Result<Pin> {
     let waiting = &newcomer.pin;
     if !setup.is_empty() {
@@ -111,15 +109,11 @@ pub(super) fn start(
         prover.act(&bound, script)?;
     }
     let pin = Pin { owner, ..waiting.clone() };
-    if let Err(error) = store(&pin) {
+    if let Err(error) = (caller.store)(&pin) {
         // The gate would see to this too, but only after the caller has moved on.
         discard(&Prover::new(client, 1), &pin)?;
         return Err(error);
     }
-    gate.open(
-        &pin,
-        &Vec::from_iter(newcomer.updated.iter().map(Vec::as_slice)),
-        client.deadline(),
-    )?;
+    gate.open(newcomer, client.deadline())?;
     Ok(pin)
 }
