@@ -310,6 +310,10 @@ def performed(refusal=""):
     return line_from("agent", {"event": "performed", "number": 0, "refusal": refusal})
 
 
+def response_to_us(result):
+    return line_from("agent 0", {"id": "paneproof-0", "result": result})
+
+
 def first(name, lines):
     return next(it for it in lines if name in (it.message.get("event"), it.message.get("method")))
 
@@ -383,7 +387,7 @@ def test_codex_gets_from_a_caller_the_answer_that_its_own_interface_gives(story)
 def test_the_reason_for_a_denial_joins_the_turn_of_codex_that_has_asked(story):
     replay, asked, _ = at_request("codex", story)
     request = first("item/commandExecution/requestApproval", recording("codex", story)).message
-    has_won, (steer, response) = replay.answer(asked, NOT_THAT)
+    has_won, (steer, response) = replay.answer(asked, NOT_THAT, response_to_us({}))
     assert has_won
     assert steer["method"] == "turn/steer"
     assert steer["params"] == {
@@ -402,12 +406,51 @@ def test_nothing_is_sent_to_codex_after_a_persons_answer(story):
     assert replay.answer(asked, NOT_THAT) == (False, [])
 
 
+def test_codex_gets_a_denial_only_once_it_has_taken_the_reason():
+    replay, asked, _ = at_request("codex", "allowed")
+    sent_before, hear = [], replay.hear
+    replay.hear = lambda lines: (sent_before.append(json.loads(replay.sent[-1][1])), hear(lines))
+    replay.answer(asked, NOT_THAT, response_to_us({}))
+    assert [it.get("method") for it in sent_before] == ["turn/steer"]
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize("stage", ["sent before the end", "sent after the end"])
+def test_a_reply_that_crosses_the_end_of_a_turn_of_codex_continues_it(stage, place):
+    """Codex keeps its notifications in order, but a response can overtake any of them."""
+    lines = recording("codex", "answer")
+    thread = first("turn/started", lines).message["params"]["threadId"]
+    ends = (it for it in lines if it.message.get("method") == "turn/completed")
+    end = next(it for it in ends if it.message["params"]["threadId"] == thread)
+    lines = lines[: lines.index(end)]
+    following = end.message["params"]["turn"] | {"id": "next", "rootTurnId": "next"}
+
+    def notice(method, **params):
+        return line_from("agent 0", {"method": method, "params": {"threadId": thread, **params}})
+
+    def message(**item):
+        return notice("item/completed", item={"type": "agentMessage", **item})
+
+    question = message(id="q", text="Which?", delivery="async", questions=[{"title": "Which?"}])
+    coming = [end, notice("turn/started", turn=following), message(id="a", text="Blue it is.")]
+    replay = Replay("codex", [*lines, question])
+    if stage == "sent after the end":
+        replay.hear([coming.pop(0)])
+    coming.insert(place, response_to_us({"turn": following}))
+    (asked,) = replay.conversation.requests()
+    assert replay.answer(asked, BLUE, *coming)[0]
+    replay.hear([*replay.coming, notice("turn/completed", turn=following)])
+    assert [(it["status"], it["answer"]) for it in replay.turns()] == [("done", "Blue it is.")]
+
+
 def test_a_plan_of_codex_is_approved_as_its_own_interface_does_it():
     replay, asked, rest = at_request("codex", "plan")
     theirs = next(it.message for it in rest if b"Implement the plan." in it.data)
     taken = next(it for it in rest if it.message.get("id") == theirs["id"] and it.peer == "agent 0")
+    id = taken.message["result"]["turn"]["id"].encode()
+    started = first("turn/started", (it for it in rest if id in it.data))
     taken = taken.saying(taken.message | {"id": "paneproof-0"})
-    has_won, (ours,) = replay.answer(asked, ALLOW, taken)
+    has_won, (ours,) = replay.answer(asked, ALLOW, taken, started)
     assert has_won
     assert ours["method"] == theirs["method"]
     assert ours["params"] == {

@@ -504,3 +504,31 @@ def old_agent(tmux):
 def test_an_agent_that_an_older_release_started_is_refused_with_advice(tmux, old_agent):
     with pytest.raises(pp.Refused, match="resume"):
         pp.Agent(tmux, old_agent).ask("hello", timeout=BOUND)
+
+
+SLOW_TO_DIE = """
+import ctypes, runpy, signal, sys, threading
+threading.Thread(target=threading.Event().wait).start()
+signal.signal(signal.SIGUSR1, lambda *_: ctypes.CDLL(None).pthread_exit(None))
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows the end of a main thread")
+@pytest.mark.parametrize("direct", [True, False], ids=["channel", "screen"])
+def test_an_agent_that_is_exiting_has_ended(tmux, tmp_path, direct):
+    """A killed agent keeps its pid, its pipes and its pane until its last thread has exited."""
+    (script := tmp_path / "stand_in.py").write_text(SLOW_TO_DIE)
+    python, flags, *rest = stand_in()
+    argv = [python, flags, script, *rest]
+    agent = pp.Agent.start(tmux, argv, direct=direct, env={"TMPDIR": tmp_path})
+    request = agent.ask("ask make", timeout=BOUND).request
+    os.kill(agent.pin.pid, signal.SIGUSR1)
+    try:
+        rig.until(lambda: not Path(f"/proc/{agent.pin.pid}/cmdline").read_bytes())
+        assert (agent.wait(timeout=BOUND).status, agent.status().state) == ("ended", "ended")
+        with pytest.raises((pp.Refused, pp.NotLive)):
+            agent.reply(request, timeout=BOUND)
+    finally:
+        os.kill(agent.pin.pid, signal.SIGKILL)

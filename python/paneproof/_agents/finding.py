@@ -47,6 +47,8 @@ def _agent_among(processes: Iterable[SystemProcess]) -> Finding:
     """An agent that an agent runs comes later, and does not read from the terminal."""
     inputs = {process: process.standard_input() for process in processes}
     found = Finding(next(iter(inputs.values()), None))
+    if found.terminal is None and inputs and not is_alive(next(iter(inputs))):
+        return found
     for process in (it for it, file in inputs.items() if file == found.terminal):
         # The record comes first: arguments that are read before it may be an earlier program's.
         records = ((kind, kind.find_record(process, None)) for kind in kinds().values())
@@ -54,14 +56,19 @@ def _agent_among(processes: Iterable[SystemProcess]) -> Finding:
         argv = _argv_of(process)
         if found.channel_folder is None and (named := folders.named_in(argv)):
             found = found._replace(channel_folder=named[0], kind=kinds().get(named[1]))
-        if record is not None:
+        if record is not None and argv:
             return found._replace(kind=kind, process=process, record=record)
         found = found._replace(kind=found.kind or kind_named_in(argv))
     return found
 
 
+def is_alive(process: SystemProcess) -> bool:
+    """Whether a process runs and has not begun to exit, which can take a large one a while."""
+    return bool(_argv_of(process)) and process.runs()
+
+
 def _argv_of(process: SystemProcess) -> Sequence[str]:
-    """A process shows no arguments while it starts another program."""
+    """Return a process's arguments. It has none while it exits, or for a moment in an exec."""
     for _ in range(20):
         if (argv := process.argv()) or not process.runs():
             break

@@ -51,6 +51,10 @@ class Evidence(NamedTuple):
         """Whether this doubt has lasted too long to be a moment's lag."""
         return self.doubt == doubt and self.doubted_for > seconds
 
+    def has_lost_record(self) -> bool:
+        """Whether the agent's record has disappeared during a turn."""
+        return self.activity == "unrecorded" and self.is_turn_open
+
     def is_busy(self) -> bool:
         """Whether the agent or a subagent has work under way."""
         return self.is_turn_open or self.is_held
@@ -81,6 +85,12 @@ _BY_ENTRIES: list[tuple[Callable[[Evidence], bool], Judgement]] = [
     ),
     (lambda it: not it.is_understood and it.was_starting, Judgement("starting", True, "unread")),
     (lambda it: not it.is_understood, Judgement("working", True, "unread")),
+    # An agent that loses its record during a turn is exiting. Its screen may show an old dialog.
+    (
+        lambda it: it.has_lost_record() and it.has_doubted("unrecorded", STARTING),
+        Judgement("unknown", True, "unrecorded"),
+    ),
+    (Evidence.has_lost_record, Judgement("working", True, "unrecorded")),
     (lambda it: it.activity == "connecting", Judgement("starting", True)),
     (lambda it: it.answerable is not None, Judgement("needs_input")),
     (lambda it: it.activity in ("working", "compacting"), Judgement("working")),

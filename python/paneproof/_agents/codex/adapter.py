@@ -4,6 +4,9 @@ The adapter's peers are `interface N` and `agent N`, for the two ends of each co
 empty message says that a connection has closed. It passes each message on as its last step, so the
 relay can pass on one over which it fails. Every answer to a request comes through here, a person's
 too. So the first one wins, and that is known.
+
+Codex keeps its notifications in order, but a response can overtake them. So only notifications
+begin and end turns.
 """
 
 from __future__ import annotations
@@ -12,6 +15,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -52,7 +56,8 @@ _HIDDEN, _HIDDEN_FOR_SUBAGENT = 0.25, 2.0
 """Seconds for which a request waits for a caller, before a person sees it."""
 _DRAWING = 0.5
 """Seconds that the interface gets to draw a dialog."""
-_COMING, _GOAL = "a turn is coming", "goal"
+_COMING, _GOAL, _FOLLOW_UP = "a turn is coming", "goal", "a follow-up prompt"
+"""Reasons for which the agent is `Held`."""
 _JUDGING = 10.0
 """Seconds for which a caller waits for hooks to pass its prompt. A later block fails the turn."""
 _GOING_ON = 3.0
@@ -117,6 +122,8 @@ class CodexAdapter(Adapter):
         self._plan: ToolCall | None = None
         self._stopping: TurnSoFar | None = None
         self._may_go_on = self._has_goal = self._expects_prompt = self._is_prompted = False
+        self._follow_ups = 0
+        """How many of our prompts that continue the open turn are on their way."""
         self._asides: list[str] = []
         """The ids of the questions that the model does not wait at. Each holds the turn."""
         self._blocked: str | None = None
@@ -272,7 +279,7 @@ class CodexAdapter(Adapter):
             return
         entries: list[Entry] = [Woke(turn.id, time.time(), is_subagent=thread != self._thread)]
         if thread == self._thread:
-            if not (self._conversation.open and self._may_go_on):
+            if not (self._conversation.open and (self._may_go_on or self._follow_ups)):
                 (text, delivery), self._prompt = self._prompt or (None, None), None
                 entries = [Began(turn.id, time.time(), text, delivery)]
             entries += [Settled(self._plan.id), Released(PLAN)] if self._plan else []
@@ -413,16 +420,31 @@ class CodexAdapter(Adapter):
         return response.result
 
     def _start_turn(self, pane: Pane, text: str, **more: object) -> Waiting[None]:
-        thread = self._thread
-        result = yield from self._call(
-            pane, "turn/start", threadId=thread, input=_text(text), **more
-        )
+        """Send a prompt, and wait until the turn that it has begun or joined is announced."""
+        connection, params = self._connection, {"threadId": self._thread, "input": _text(text)}
+        result = yield from self._call(pane, "turn/start", **params, **more)
         try:
-            self._start(thread, _read(result, protocol.TurnTaken).turn)
+            id = _read(result, protocol.TurnTaken).turn.id
         except msgspec.DecodeError as error:
             raise OutcomeUnknown(
                 f"Codex's answer to the prompt is not understood: {error}"
             ) from None
+        yield from pane.until(
+            lambda: id in self._seen_turns or connection is not self._connection, TAKING
+        )
+        if id not in self._seen_turns:
+            raise OutcomeUnknown("Codex has taken the prompt, but has not begun a turn for it")
+
+    def _continue_turn(self, pane: Pane, text: str, **more: object) -> Waiting[None]:
+        """Send a prompt that belongs to the open turn, even if Codex ends its own meanwhile."""
+        self._follow_ups += 1
+        self._say(Held(_FOLLOW_UP))
+        try:
+            yield from self._start_turn(pane, text, **more)
+        finally:
+            self._follow_ups -= 1
+            if not self._follow_ups:
+                self._say(Released(_FOLLOW_UP))
 
     def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
         _text(text)
@@ -457,12 +479,13 @@ class CodexAdapter(Adapter):
             "id": request.number,
             "result": approvals.response_to(request.method, asked.call, decision),
         }
-        # A refusal has no room for a reason, so that joins the turn ahead of it.
-        if decision.reason is not None:
-            place = {"threadId": request.thread, "expectedTurnId": self._running[request.thread]}
-            self._send("turn/steer", **place, input=_text(decision.reason))
         self._withdraw(connection, request.number)
         connection.answered.add(request.number)
+        # A denial has no room for a reason. So the reason joins the turn first, while that waits.
+        if decision.reason is not None:
+            place = {"threadId": request.thread, "expectedTurnId": self._running[request.thread]}
+            with suppress(Refused, OutcomeUnknown):
+                yield from self._call(pane, "turn/steer", **place, input=_text(decision.reason))
         if not is_cancelled or request.method in (approvals.COMMAND, approvals.PATCH):
             self._outlet.send(connection.server, msgspec.json.encode(response))
         if is_cancelled:
@@ -478,7 +501,7 @@ class CodexAdapter(Adapter):
         self._say(Settled(asked.call.id))
         if text := reply or decision.reason:
             try:
-                yield from self._start_turn(pane, text)
+                yield from self._continue_turn(pane, text)
             except (Refused, InvalidInput):
                 self._say(asked)
                 raise
@@ -507,9 +530,9 @@ class CodexAdapter(Adapter):
                     "developer_instructions": None,
                 }
                 mode = {"mode": "default", "settings": settings}
-                yield from self._start_turn(pane, "Implement the plan.", collaborationMode=mode)
+                yield from self._continue_turn(pane, "Implement the plan.", collaborationMode=mode)
             elif decision.reason is not None:
-                yield from self._start_turn(pane, decision.reason)
+                yield from self._continue_turn(pane, decision.reason)
             else:
                 self._cut_short()
         except Refused:
@@ -526,8 +549,7 @@ class CodexAdapter(Adapter):
                 pane, "turn/steer", threadId=thread, expectedTurnId=turn, input=given
             )
         else:
-            self._may_go_on = True
-            yield from self._start_turn(pane, text)
+            yield from self._continue_turn(pane, text)
 
     def stop(self, pane: Pane) -> Waiting[None]:
         yield from pane.commit()

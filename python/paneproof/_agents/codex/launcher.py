@@ -64,6 +64,7 @@ class _Launcher:
         self._command, self._withheld = options.for_interface(command, session, address)
         self._server: subprocess.Popen[bytes] | None = None
         self._setup: options.Server | None = None
+        self._child: _native.SystemProcess | None = None
         self._starting, self._numbers = asyncio.Lock(), itertools.count()
         self._ends: dict[str, End] = {}
         self.why_not = ""
@@ -78,6 +79,7 @@ class _Launcher:
         loop.add_signal_handler(signal.SIGCHLD, has_changed.set)
         # In the foreground by itself, it is what tmux and `expected=` take for the pane's program.
         interface = subprocess.Popen(self._command, process_group=0, preexec_fn=_take_terminal)
+        self._child = _native.SystemProcess.at(interface.pid)
 
         def pass_on(number: int) -> None:
             if interface.poll() is None:
@@ -144,7 +146,7 @@ class _Launcher:
         cwd, variables = (interface.folder(), interface.variables()) if interface else (None, None)
         if interface is None or cwd is None or variables is None:
             raise NoChannel("its process cannot be looked at")
-        command = interface.argv()
+        command, self._host.agent = interface.argv(), self._child
         home = interface.variable("CODEX_HOME") or f"{interface.variable('HOME')}/.codex"
         self._setup = options.Server(command, self._withheld, cwd, cwd / home)
         if self._server is None and options.has_prompt(command):

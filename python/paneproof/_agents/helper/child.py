@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import importlib
+import os
 import signal
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from paneproof._agents.helper import folder as folders
 from paneproof._agents.helper.server import Host, Lines
 from paneproof._agents.kind import Kind
 from paneproof._agents.kinds import kind_called, package_of
+from paneproof._native import SystemProcess
 
 
 class _FromAgent(asyncio.Protocol):
@@ -33,6 +35,7 @@ async def _serve(kind: Kind, folder: Path) -> None:
     to_agent, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout.buffer)
     adapter = importlib.import_module(f"{package_of(kind.name)}.adapter").ADAPTER
     host = Host(kind, folder, adapter, lambda _, message: to_agent.write(message + b"\n"))
+    host.agent = SystemProcess.at(os.getppid())
     await loop.connect_read_pipe(lambda: _FromAgent(host, has_ended), sys.stdin.buffer)
     await host.listen()
     await has_ended.wait()

@@ -22,6 +22,7 @@ from paneproof._agents.adapter import Adapter, Outlet
 from paneproof._agents.call import Call
 from paneproof._agents.controls.channel import Channel
 from paneproof._agents.entries import Entry, Said, Unreadable
+from paneproof._agents.finding import is_alive
 from paneproof._agents.helper import folder as folders
 from paneproof._agents.helper import messages
 from paneproof._agents.helper.messages import Acting, Answer, Order, Outdated, Raised, Returned
@@ -69,6 +70,8 @@ class Host:
         send: Callable[[str, bytes], None],
     ) -> None:
         self._folder, self.send, self._loop = folder, send, asyncio.get_running_loop()
+        self.agent: _native.SystemProcess | None = None
+        """The process with whose end the helper ends, once that is known."""
         self._source = ChannelSource()
         self.conversation = self._source.conversation
         self.adapter = make_adapter(self)
@@ -173,7 +176,9 @@ class _Caller(asyncio.Protocol):
 
     async def _serve(self, line: bytes) -> None:
         try:
-            self._send(await self._answer(line))
+            # An agent that is exiting has yet to close its channel. The caller reads its record.
+            if self._host.agent is None or is_alive(self._host.agent):
+                self._send(await self._answer(line))
         except Error as error:
             self._send(_raised(error))
         except Exception as error:

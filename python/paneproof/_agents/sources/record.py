@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from paneproof._agents.call import Call
 from paneproof._agents.entries import Delegated, Doing, Entry, Held, Opened, Released
-from paneproof._agents.finding import Finding, find_agent
+from paneproof._agents.finding import Finding, find_agent, is_alive
 from paneproof._agents.helper import folder as folders
 from paneproof._agents.kind import Kind, Record
 from paneproof._agents.sources.source import Sleeper, Source
@@ -65,7 +65,7 @@ class RecordSource(Source):
             self.take(*self._read_subagents(doing, opened), *entries, doing)
 
     def _find_record(self, call: Call) -> tuple[Doing, Record | None]:
-        if self.process and self.process.runs():
+        if self.process and is_alive(self.process):
             record = self._kind.find_record(self.process, self._record)
         else:
             try:
