@@ -1,4 +1,4 @@
-"""The commands over a ledger."""
+"""The commands that read and settle a ledger."""
 
 from __future__ import annotations
 
@@ -9,49 +9,61 @@ import attrs
 import click
 
 import paneproof as pp
-from paneproof.cli import common, output
-from paneproof.cli.common import ServerOptions
+from paneproof.cli import arguments, errors, output, parsing
+from paneproof.cli.server import ServerOptions
+
+_ledger = arguments.store("ledger")
 
 
-@click.group()
+@parsing.group()
 def debt() -> None:
-    """Duties to kill, kept in a ledger."""
+    """Keep a list of panes to kill, which survives a crash.
+
+    The list is a file called a ledger, and each entry is a debt. A debt stays until its pane is
+    proven to be gone.
+
+    Examples:
+
+    \b
+        paneproof debt add builder --ledger cleanup.db
+        paneproof debt replay --ledger cleanup.db
+    """
 
 
 @debt.command("list")
-@common.store_option("ledger")
-@common.json_option
+@_ledger
+@arguments.json
 @click.pass_obj
 def list_debts(server: ServerOptions, ledger: str, as_json: bool) -> None:
-    """List the debts, and why each last stayed."""
+    """List the debts, and why the last replay left each one.
+
+    A debt is `held` while the program that spawned its pane is running, and is `due` otherwise.
+
+    Example:
+
+    \b
+        paneproof debt list --ledger cleanup.db
+    """
     debts = list(server.ledger(ledger))
     if as_json:
         output.emit_json(debts)
         return
-    output.emit_rows(
-        ("ID", "PANE", "PID", "STATE", "REASON"),
-        (
-            (
-                d.id,
-                d.pin and d.pin.pane_id,
-                d.pin and d.pin.pid,
-                "due" if d.due else "held",
-                d.reason,
-            )
-            for d in debts
-        ),
-    )
+    rows = []
+    for it in debts:
+        pane_id, pid = (it.pin.pane_id, it.pin.pid) if it.pin else (None, None)
+        rows.append((it.id, pane_id, pid, "due" if it.due else "held", it.reason))
+    output.emit_rows(("ID", "PANE", "PID", "STATE", "REASON"), rows)
 
 
 @debt.command()
-@common.pin_argument
-@common.store_option("ledger")
-@common.pid_option
-@click.option("--command", help="Words that its start command must hold.")
-@common.witness_option
-@common.reap_option
-@common.daemons_option
-@common.json_option
+@arguments.pane
+@_ledger
+@arguments.pid
+@click.option("--command", help="Kill the pane only if its start command has these words.")
+@arguments.witnesses
+@arguments.reap
+@arguments.daemons
+@arguments.json
 @click.pass_obj
 def add(
     server: ServerOptions,
@@ -62,20 +74,37 @@ def add(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Record a debt, and print its id. A pane id needs --pid and an owned witness."""
+    """Record a pane for the next replay to kill, and print the debt's id.
+
+    A bare id such as `%3` does not say which process or server is meant. A replay kills such a pane
+    only if you also give `--pid`, and a `--witness` that has an owner.
+
+    Example:
+
+    \b
+        paneproof debt add builder --ledger cleanup.db
+    """
     socket = pin.socket_path or server.tmux(*options["witnesses"]).socket_path
-    pin = attrs.evolve(common.with_pid(pin, pid), socket_path=socket)
+    pin = attrs.evolve(arguments.with_pid(pin, pid), socket_path=socket)
     recorded = server.ledger(ledger).record(pin, **options)
     output.emit_json(recorded if as_json else recorded.id)
 
 
 @debt.command()
-@common.store_option("ledger")
-@common.grace_option
-@common.json_option
+@_ledger
+@arguments.grace
+@arguments.json
 @click.pass_obj
 def replay(server: ServerOptions, ledger: str, grace: float, as_json: bool) -> None:
-    """Try every debt that is due."""
+    """Kill the pane of every debt that is due.
+
+    It prints the outcome of each, and exits with the highest status among them.
+
+    Example:
+
+    \b
+        paneproof debt replay --ledger cleanup.db
+    """
     through = [] if server.via is None else [server.tmux()]
     if sys.stderr.isatty():
         from rich.console import Console
@@ -91,25 +120,41 @@ def replay(server: ServerOptions, ledger: str, grace: float, as_json: bool) -> N
             )
     else:
         report = server.ledger(ledger).replay(grace=grace, through=through)
-    common.finish(report, report if as_json else None)
+    errors.finish_kills(report, report if as_json else None)
 
 
 @debt.command()
 @click.argument("debt_id", metavar="ID", type=int)
-@common.store_option("ledger")
+@_ledger
 @click.pass_obj
 def forget(server: ServerOptions, debt_id: int, ledger: str) -> None:
-    """Drop a debt, and touch nothing."""
+    """Drop a debt by its id, and leave its pane alone.
+
+    Example:
+
+    \b
+        paneproof debt forget 1 --ledger cleanup.db
+    """
     if not server.ledger(ledger).forget(debt_id):
-        raise click.ClickException(f"there is no debt {debt_id}; see `debt list`")
+        raise click.ClickException(
+            f"The ledger has no debt {debt_id}. To see the ids, run paneproof debt list."
+        )
 
 
 @debt.command()
-@common.pin_argument
-@common.store_option("ledger")
+@arguments.pane
+@_ledger
 @click.pass_obj
 def finalize(server: ServerOptions, pin: pp.Pin, ledger: str) -> None:
-    """Keep a live pane, and drop its debt."""
+    """Drop the debt of a live pane that you want to keep.
+
+    The debt stays unless the very process that was recorded is still in the pane.
+
+    Example:
+
+    \b
+        paneproof debt finalize builder --ledger cleanup.db
+    """
     server.ledger(ledger).finalize(pin, through=server.tmux(pin))
 
 

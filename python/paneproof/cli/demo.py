@@ -1,4 +1,4 @@
-"""A short, true story on a private tmux server."""
+"""A tour of the library on a private tmux server. Each result that it prints really happened."""
 
 import os
 import shutil
@@ -13,6 +13,7 @@ import click
 import paneproof as pp
 from _paneproof_entry.stand_in import stand_in
 from paneproof import dropin
+from paneproof.cli import errors, parsing
 from paneproof.cli.output import emit
 
 _ROUNDS = 50
@@ -20,36 +21,77 @@ _ROUNDS = 50
 _SLEEP = ["sleep", "120"]
 
 
-class _Stage:
+class _Server:
+    """The private server. The tmux binary plays the other program, and judges each result."""
+
     def __init__(self, directory: str) -> None:
         self.tmux = pp.Tmux(f"{directory}/socket", transport="socket", config_file=os.devnull)
 
-    def fork(self, *words: str) -> str:
+    def run_tmux(self, *words: str) -> str:
         command = ["tmux", "-N", "-S", self.tmux.socket_path, *words]
         return subprocess.run(command, capture_output=True, text=True, timeout=10).stdout
 
-    def listed(self) -> dict[str, int]:
-        lines = self.fork("list-panes", "-a", "-F", "#{pane_id} #{pane_pid}").splitlines()
+    def pids(self) -> dict[str, int]:
+        lines = self.run_tmux("list-panes", "-a", "-F", "#{pane_id} #{pane_pid}").splitlines()
         return {pane: int(pid) for pane, pid in map(str.split, lines)}
 
-    def worker(self) -> pp.Pin:
+    def start_worker(self) -> pp.Pin:
         pin = self.tmux.spawn(_SLEEP, owner="demo")
-        emit(f"   our worker runs in {pin.pane_id} as pid {pin.pid}")
+        emit(f"   We start a worker in pane {pin.pane_id}, with pid {pin.pid}.")
         return pin
 
-    def respawn_as_stranger(self, pane: str) -> int:
-        self.fork("respawn-pane", "-k", "-t", pane, *_SLEEP)
-        stranger = self.listed()[pane]
-        emit(f"   before the kill, a stranger respawns {pane} as pid {stranger}")
-        return stranger
+    def reuse(self, pane: str) -> int:
+        self.run_tmux("respawn-pane", "-k", "-t", pane, *_SLEEP)
+        pid = self.pids()[pane]
+        emit(f"   Just then, somebody else starts a job in {pane}, with pid {pid}.")
+        return pid
 
-    def report(self, pane: str, pid: int | None) -> None:
-        emit(
-            f"   pid {pid} {'still has' if self.listed().get(pane) == pid else 'has lost'} its pane"
-        )
+    def tell_fate(self, pane: str, pid: int) -> None:
+        fate = "is still running" if self.pids().get(pane) == pid else "was killed by mistake"
+        emit(f"   Result: their job {fate}.")
 
 
-def _median(call: Callable[[], object]) -> float:
+def _kill_by_hand(server: _Server) -> None:
+    emit("\n1. Without paneproof, a cleanup can kill the wrong process")
+    pin = server.start_worker()
+    if server.pids()[pin.pane_id] == pin.pid:
+        emit(f"   To clean up, we check that {pin.pane_id} still has our pid. It does.")
+        other = server.reuse(pin.pane_id)
+        server.run_tmux("kill-pane", "-t", pin.pane_id)
+        emit(f"   We run: tmux kill-pane -t {pin.pane_id}")
+        server.tell_fate(pin.pane_id, other)
+
+
+def _refused_kill(server: _Server) -> None:
+    emit("\n2. With paneproof, the same kill is refused")
+    pin, others = server.start_worker(), []
+    emit("   We keep its pin, which identifies that very process, and call kill(pin).")
+    try:
+        server.tmux.kill(pin, authorize=lambda pane: others.append(server.reuse(pane.id)))
+    except pp.IdentityChanged as error:
+        emit(f"   kill(pin) raises {type(error).__name__}.")
+    server.tell_fate(pin.pane_id, others[0])
+
+
+def _right_kill(server: _Server) -> None:
+    emit("\n3. If the pane is still ours, the kill goes through")
+    pin = server.start_worker()
+    emit(f"   kill(pin) says: {server.tmux.kill(pin).status}.")
+    emit(f"   prove(pin) confirms it: {server.tmux.prove(pin).status}.")
+
+
+def _agents_turn(tmux: pp.Tmux) -> None:
+    emit("\n4. Drive an agent (a stand-in for Claude Code or Codex, with no model)")
+    plans = {"tests": "ask make test\nanswer All 42 tests pass."}
+    with pp.Agent.start(tmux, stand_in(plans)) as agent:
+        emit(f"   We ask: {(prompt := 'Fix the tests.')}")
+        request = agent.ask(prompt).request
+        assert request is not None
+        emit(f"   It needs our {request.kind} to run: {request.command}")
+        emit(f"   We allow that, and it answers: {agent.reply(request, allow=True).answer}")
+
+
+def _microseconds(call: Callable[[], object]) -> float:
     times = []
     for _ in range(_ROUNDS):
         start = time.perf_counter()
@@ -58,77 +100,53 @@ def _median(call: Callable[[], object]) -> float:
     return statistics.median(times) * 1e6
 
 
-def _play(stage: _Stage) -> None:
-    tmux = stage.tmux
-    keeper = tmux.spawn(_SLEEP)
-    version = stage.fork("display-message", "-p", "#{version}").strip()
-    emit(f"paneproof {pp.__version__}, socket transport, on a private tmux {version} server")
-
-    emit("\n1. The usual recipe: list the panes, compare the pid, kill")
-    pin = stage.worker()
-    if stage.listed()[pin.pane_id] == pin.pid:
-        emit("   the listing shows our pid")
-        stranger = stage.respawn_as_stranger(pin.pane_id)
-        stage.fork("kill-pane", "-t", pin.pane_id)
-        emit(f"   tmux kill-pane -t {pin.pane_id}")
-        stage.report(pin.pane_id, stranger)
-
-    emit("\n2. The same race with paneproof")
-    pin, strangers = stage.worker(), []
-    try:
-        tmux.kill(pin, authorize=lambda pane: strangers.append(stage.respawn_as_stranger(pane.id)))
-    except pp.IdentityChanged as error:
-        emit(f"   kill refused: {error.code}")
-    stage.report(pin.pane_id, strangers[0])
-
-    emit("\n3. A rightful kill")
-    pin = stage.worker()
-    emit(f"   kill: {tmux.kill(pin).status}")
-    proof = tmux.prove(pin)
-    emit(f"   prove: {proof.status} ({proof.reason})")
-
-    emit("\n4. A whole turn, with a stand-in for the agent")
-    agent = pp.Agent.start(tmux, stand_in({"tests": "ask make test\nanswer All 42 tests pass."}))
-    turn = agent.ask("Fix the tests.")
-    assert turn.request is not None
-    emit(f"   ask:   {turn.status}, {turn.request.kind} for {turn.request.command!r}")
-    turn = agent.reply(turn.request, allow=True)
-    emit(f"   reply: {turn.status}, {turn.answer!r}")
-    emit(f"   kill:  {tmux.kill(agent.pin).status}")
-
-    emit(f"\n5. What asking costs (median of {_ROUNDS})")
+def _speeds(tmux: pp.Tmux, pin: pp.Pin) -> None:
+    emit(f"\n5. How long it takes to check on a pane (the median of {_ROUNDS} calls)")
     command = ["tmux", "-S", tmux.socket_path, "list-panes", "-a"]
-    forked = _median(lambda: subprocess.run(command, capture_output=True))
-    emit(f"   subprocess.run of list-panes {forked:7,.1f} µs")
+    baseline = _microseconds(lambda: subprocess.run(command, capture_output=True))
+    emit(f"   {'tmux list-panes, through subprocess':38} {baseline:8,.1f} µs")
     with tmux.watch() as watcher:
-        _compare(
-            forked,
-            (
-                ("dropin.run of the same", lambda: dropin.run(command, capture_output=True)),
-                ("prove", lambda: tmux.prove(keeper)),
-                ("watcher.prove", lambda: watcher.prove(keeper)),
-            ),
-        )
+        calls: dict[str, Callable[[], object]] = {
+            "the same, through paneproof.dropin": lambda: dropin.run(command, capture_output=True),
+            "prove(pin), which asks tmux": lambda: tmux.prove(pin),
+            "a watcher's prove(pin), with no change": lambda: watcher.prove(pin),
+        }
+        for name, call in calls.items():
+            cost = _microseconds(call)
+            emit(f"   {name:38} {cost:8,.1f} µs, {baseline / cost:,.0f} times faster")
 
 
-def _compare(forked: float, calls: tuple[tuple[str, Callable[[], object]], ...]) -> None:
-    for name, call in calls:
-        cost = _median(call)
-        emit(f"   {name:28} {cost:7,.1f} µs, {forked / cost:,.0f} times faster")
-
-
-@click.command()
+@parsing.command()
 def demo() -> None:
-    """Show a wrong kill, a refused one, a right one, an agent's turn and the speed."""
+    """Show what paneproof does, in a few seconds.
+
+    It shows a cleanup that kills the wrong process, how paneproof prevents that, an agent's turn,
+    and some timings. It runs on a private tmux server, and needs no real agent.
+
+    Example:
+
+    \b
+        paneproof demo
+    """
     if shutil.which("tmux") is None:
-        raise click.ClickException("the demo needs tmux 3.2 or later on PATH")
+        raise click.ClickException(errors.NO_TMUX)
     # Not TMPDIR, which can be too long for a socket's path.
     with tempfile.TemporaryDirectory(prefix="paneproof-", dir="/tmp") as directory:
-        stage = _Stage(directory)
+        server = _Server(directory)
         try:
-            _play(stage)
+            first = server.tmux.spawn(_SLEEP)
+            version = server.run_tmux("display-message", "-p", "#{version}").strip()
+            emit(f"This is paneproof {pp.__version__}, on a private tmux {version} server.")
+            emit("Your own tmux sessions are not touched.")
+            _kill_by_hand(server)
+            _refused_kill(server)
+            _right_kill(server)
+            _agents_turn(server.tmux)
+            _speeds(server.tmux, first)
         finally:
-            stage.fork("kill-server")
+            server.run_tmux("kill-server")
+    emit("\nNext, `paneproof doctor` checks this machine, and `paneproof --help` lists")
+    emit("the commands.")
 
 
 COMMANDS = (demo,)

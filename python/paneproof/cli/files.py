@@ -1,4 +1,4 @@
-"""The commands over plain files: names and marked blocks."""
+"""The commands that keep plain files: names, and marked blocks."""
 
 from __future__ import annotations
 
@@ -7,49 +7,96 @@ from typing import Any
 import click
 
 import paneproof as pp
-from paneproof.cli import common, output
+from paneproof.cli import arguments, output, parsing
+
+_names = arguments.store("names")
 
 
-@click.group()
+@parsing.group()
 def name() -> None:
-    """Names that survive a reattach."""
+    """Keep a display name for each key, which survives a reattach.
+
+    Each name is a plain file. A program in a pane can read its current name there, even though its
+    environment variables were fixed when it started.
+
+    Examples:
+
+    \b
+        paneproof name set builder 'Nightly build' --names names
+        paneproof name get builder --names names
+    """
 
 
 @name.command("get")
 @click.argument("key", envvar="PANEPROOF_KEY")
-@common.store_option("names")
-@common.json_option
+@_names
+@arguments.json
 def get_name(key: str, names: str, as_json: bool) -> None:
-    """Print the name of KEY, which is $PANEPROOF_KEY unless given."""
+    """Print the name of a key.
+
+    In a pane that has a key, you can leave KEY out. For a key with no name, it prints the
+    environment variable `PANEPROOF_NAME`, or else `unknown`.
+
+    Example:
+
+    \b
+        paneproof name get builder --names names
+    """
     (output.emit_json if as_json else output.emit_text)(pp.Names(names).read(key))
 
 
 @name.command("set")
 @click.argument("key")
 @click.argument("text", metavar="NAME")
-@common.store_option("names")
+@_names
 def set_name(key: str, text: str, names: str) -> None:
-    """Set the name of KEY."""
+    """Set the name of a key.
+
+    Example:
+
+    \b
+        paneproof name set builder 'Nightly build' --names names
+    """
     pp.Names(names).write(key, text)
 
 
 @name.command("remove")
 @click.argument("key")
-@common.store_option("names")
+@_names
 def remove_name(key: str, names: str) -> None:
-    """Delete the name of KEY."""
+    """Delete the name of a key.
+
+    Example:
+
+    \b
+        paneproof name remove builder --names names
+    """
     pp.Names(names).remove(key)
 
 
-@click.command()
-@click.argument("path", type=common.FILE)
+@parsing.command()
+@click.argument("path", type=arguments.FILE)
 @click.argument("text", required=False)
-@click.option("--marker", required=True, help="The block's name.")
-@click.option("--comment", nargs=2, metavar="OPEN CLOSE", help="How the file writes a comment.")
-@common.json_option
+@click.option("--marker", required=True, metavar="NAME", help="The name that marks the block.")
+@click.option(
+    "--comment",
+    nargs=2,
+    metavar="OPEN CLOSE",
+    help="How a comment begins and ends in this file, if its extension does not tell.",
+)
+@arguments.json
 def block(path: str, text: str | None, as_json: bool, **options: Any) -> None:
-    """Make TEXT, or standard input, the marked block in a file. The rest of the file stays."""
-    has_written = pp.install_block(path, common.read_input() if text is None else text, **options)
+    """Add or update one marked block of text in a file.
+
+    Use it for your own instructions in a file such as `AGENTS.md`. The rest of the file stays as it
+    is. Without TEXT, it reads standard input.
+
+    Example:
+
+    \b
+        paneproof block AGENTS.md 'Run the tests first.' --marker my-tool
+    """
+    has_written = pp.install_block(path, arguments.text_or_input(text), **options)
     said = output.line("installed" if has_written else "unchanged", path)
     output.emit_result(f"{said}\n", as_json, has_written)
 

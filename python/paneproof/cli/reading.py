@@ -1,4 +1,4 @@
-"""The commands that give a pane's output, or wait for it."""
+"""The commands that print a pane's output, or wait for it."""
 
 from __future__ import annotations
 
@@ -9,20 +9,28 @@ import click
 
 import paneproof as pp
 from paneproof._backend import steps
-from paneproof.cli import common, output
-from paneproof.cli.common import ServerOptions
+from paneproof.cli import arguments, output, parsing
+from paneproof.cli.server import ServerOptions
 
-_since = click.option("--since", metavar="MARK", help="Only what came after this mark.")
+_since = click.option(
+    "--since",
+    metavar="MARK",
+    help="Take only the output after this mark, which submit or read --json has printed.",
+)
 
 
-@click.command()
-@common.pin_argument
-@click.option("--history", default=0, help="Lines of history to include.")
-@click.option("--all", "everything", is_flag=True, help="Include all history.")
-@click.option("--join", is_flag=True, help="Unwrap long lines.")
-@click.option("--escapes", is_flag=True, help="Keep colours; spelled out on a terminal.")
-@common.witness_option
-@common.json_option
+@parsing.command()
+@arguments.pane
+@click.option("--history", default=0, metavar="LINES", help="Include this many lines of history.")
+@click.option("--all", "everything", is_flag=True, help="Include all the history.")
+@click.option("--join", is_flag=True, help="Join the lines that the terminal has wrapped.")
+@click.option(
+    "--escapes",
+    is_flag=True,
+    help="Keep the escape sequences of colours. On a terminal they are spelled out.",
+)
+@arguments.witnesses
+@arguments.json
 @click.pass_obj
 def capture(
     server: ServerOptions,
@@ -33,30 +41,46 @@ def capture(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Print a pane's screen."""
+    """Print what is on a pane's screen.
+
+    Examples:
+
+    \b
+        paneproof capture builder
+        paneproof capture builder --all --join > build.log
+    """
     lines = None if everything else history
     output.emit_result(server.tmux(pin).capture(pin, history=lines, **options), as_json)
 
 
-@click.command()
-@common.pin_argument
+@parsing.command()
+@arguments.pane
 @_since
-@click.option("--follow", "-f", is_flag=True, help="Go on until its process has ended.")
-@common.json_option
+@click.option("--follow", "-f", is_flag=True, help="Go on printing until the pane's program ends.")
+@arguments.json
 @click.pass_obj
 def read(
     server: ServerOptions, pin: pp.Pin, since: str | None, follow: bool, as_json: bool
 ) -> None:
-    """Print a pane's finished lines. The JSON also has the mark after them."""
+    """Print a pane's finished lines, or follow them as they come.
+
+    With `--json`, it also prints a mark. Pass that to `--since` next time, to get each line once.
+
+    Examples:
+
+    \b
+        paneproof read builder
+        paneproof read builder --follow
+    """
     tmux = server.tmux(pin)
-    for reading in _following(tmux, pin, since) if follow else [tmux.read(pin, since)]:
+    for reading in _follow(tmux, pin, since) if follow else [tmux.read(pin, since)]:
         if reading.lost and not as_json:
-            click.echo("paneproof: some lines may be missing or repeated", err=True)
+            output.warn("Some lines may be missing or repeated.")
         output.emit_result(reading.text, as_json, reading)
 
 
-def _following(tmux: pp.Tmux, pin: pp.Pin, mark: str | None) -> Iterator[pp.Reading]:
-    """Each reading that has news, until the occupant has gone or nobody reads the output."""
+def _follow(tmux: pp.Tmux, pin: pp.Pin, mark: str | None) -> Iterator[pp.Reading]:
+    """Yield each reading with new text, until the program has gone or nobody reads the output."""
     last = None
     with tmux.watch(output=True) as watcher:
         watcher.sync()
@@ -71,7 +95,7 @@ def _following(tmux: pp.Tmux, pin: pp.Pin, mark: str | None) -> Iterator[pp.Read
                 except pp.ProofUnavailable:
                     is_over = False
                 else:
-                    # The alternate screen is given whole each time, as lost.
+                    # A full-screen program's whole screen comes back each time, marked as lost.
                     if reading.text != last if reading.lost else reading.text:
                         yield reading
                     mark, last, is_due = reading.mark, reading.text, False
@@ -81,15 +105,17 @@ def _following(tmux: pp.Tmux, pin: pp.Pin, mark: str | None) -> Iterator[pp.Read
             is_due |= any(it.pane is None or it.pane.id == pin.pane_id for it in watcher.sync())
 
 
-@click.command()
-@common.pin_argument
+@parsing.command()
+@arguments.pane
 @click.argument("patterns", nargs=-1)
-@click.option("--regex", is_flag=True, help="The patterns are regular expressions.")
-@click.option("--exit", "for_exit", is_flag=True, help="Wait for its end, and print its status.")
+@click.option("--regex", is_flag=True, help="Take the patterns as regular expressions.")
+@click.option("--exit", "for_exit", is_flag=True, help="Wait for the pane's program to end.")
 @_since
-@click.option("--quiet", type=float, help="Seconds for which the screen must be still.")
-@click.option("--timeout", default=30.0, show_default=True, help="Seconds to wait.")
-@common.json_option
+@click.option(
+    "--quiet", type=arguments.SECONDS, help="Wait until the screen has been still for this long."
+)
+@arguments.timeout(30.0, "How long to wait.")
+@arguments.json
 @click.pass_obj
 def wait(
     server: ServerOptions,
@@ -102,16 +128,30 @@ def wait(
     timeout: float,
     as_json: bool,
 ) -> None:
-    """Wait until one of the PATTERNS shows, or with none until the screen is still."""
+    """Wait for a text to show, for a still screen, or for an exit.
+
+    With PATTERNS, it waits until one of them shows, and prints the text that matched. With none, it
+    waits until the screen has been still for half a second, and prints the screen. With `--exit`,
+    it prints the program's exit status if tmux has kept the pane, and otherwise why it is gone. To
+    wait for an agent, use `turn`.
+
+    Examples:
+
+    \b
+        paneproof wait builder passed failed --timeout 600
+        paneproof wait builder --exit
+    """
     tmux, result = server.tmux(pin), object()
-    if (since and not patterns) or (for_exit and (patterns or quiet)):
-        raise click.UsageError("--since needs a pattern, and --exit takes neither one nor --quiet")
+    if since and not patterns:
+        raise click.UsageError("--since needs a pattern to wait for.")
+    if for_exit and (patterns or quiet):
+        raise click.UsageError("--exit cannot go with a pattern or with --quiet.")
     if for_exit:
         result = tmux.wait_exit(pin, timeout)
         status = result.pane and result.pane.exit_status
         text = f"{result.reason if status is None else status}\n"
     elif patterns:
-        wanted = [common.pattern(each, regex) for each in patterns]
+        wanted = [arguments.pattern(each, regex) for each in patterns]
         result = tmux.wait_for(pin, *wanted, since=since, quiet=quiet or 0, timeout=timeout)
         text = f"{result.match[0]}\n"
     else:

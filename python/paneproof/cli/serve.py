@@ -2,22 +2,33 @@
 
 import click
 
-from paneproof.cli import output
-from paneproof.cli.common import ServerOptions
+from paneproof.cli import output, parsing
+from paneproof.cli.server import ServerOptions
 
 
-@click.command()
+@parsing.command()
 @click.option("--schema", is_flag=True, help="Print the methods as OpenRPC, and serve nothing.")
 @click.pass_obj
-def serve(settings: ServerOptions, schema: bool) -> None:
-    """Answer JSON-RPC 2.0 on standard input and output, one message a line."""
+def serve(server: ServerOptions, schema: bool) -> None:
+    """Offer the library as JSON-RPC on standard input and output.
+
+    Each message is one line of JSON-RPC 2.0. Programs in other languages use this, and `--via` runs
+    it on the remote host.
+
+    Examples:
+
+    \b
+        paneproof serve
+        paneproof serve --schema
+    """
+    # These are slow to load, and `paneproof --help` loads this module.
     from paneproof._serve import schema as document
-    from paneproof._serve import server
+    from paneproof._serve import server as rpc
 
     if schema:
         output.emit_json(document.schema())
     else:
-        server.serve(settings.tmux())
+        rpc.serve(server.tmux())
 
 
 COMMANDS = (serve,)

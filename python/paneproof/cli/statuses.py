@@ -1,4 +1,4 @@
-"""The commands over a follower's store."""
+"""The commands that read and write a follower store."""
 
 from __future__ import annotations
 
@@ -8,20 +8,49 @@ from typing import Any
 import click
 
 import paneproof as pp
-from paneproof.cli import common, output
+from paneproof.cli import arguments, output, parsing
+
+_follower = arguments.store("follower")
 
 
-@click.group()
+def _parse_json(what: str, text: str | None) -> Any:
+    try:
+        return json.loads(arguments.text_or_input(None if text == "-" else text))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise pp.InvalidInput(
+            f"The {what} is not JSON: {error}. In a shell, put single quotes around it."
+        ) from error
+
+
+@parsing.group()
 def status() -> None:
-    """Statuses that follow their terminals."""
+    """Post and read statuses that follow a terminal when it moves.
+
+    A program posts under the key that it was started with. If your application later shows its
+    terminal under another key, `sync` tells the store, and the status then shows under that key.
+
+    Examples:
+
+    \b
+        paneproof status post tab-1 '{"state": "idle"}' --follower statuses.db
+        paneproof status get tab-1 --follower statuses.db
+    """
 
 
 @status.command("get")
 @click.argument("key")
-@common.store_option("follower")
-@common.json_option
+@_follower
+@arguments.json
 def get_status(key: str, follower: str, as_json: bool) -> None:
-    """Print the data that shows under KEY, or null."""
+    """Print the status that shows under a key, or null.
+
+    With `--json`, it also prints where the status came from, and when.
+
+    Example:
+
+    \b
+        paneproof status get tab-1 --follower statuses.db
+    """
     found = pp.Follower(follower).status(key)
     output.emit_json(found if as_json or found is None else found.data)
 
@@ -29,77 +58,129 @@ def get_status(key: str, follower: str, as_json: bool) -> None:
 @status.command()
 @click.argument("key")
 @click.argument("data", required=False)
-@common.store_option("follower")
-@click.option("--origin", type=click.Choice(["hook", "osc"]), default="hook", show_default=True)
-@click.option("--at", type=float, help="When it became true, in seconds since 1970.")
-@click.option("--timeout", type=float, help="Seconds to wait for a locked store.")
+@_follower
+@click.option(
+    "--origin",
+    type=click.Choice(["hook", "osc"]),
+    default="hook",
+    show_default=True,
+    help="Whether a hook or a terminal's escape sequence reported it.",
+)
+@click.option("--at", type=arguments.SECONDS, help="When it became true, in seconds since 1970.")
+@click.option("--timeout", type=arguments.SECONDS, help="How long to wait for a locked store.")
 def post(key: str, data: str | None, follower: str, **options: Any) -> None:
-    """Post DATA, or standard input, under KEY. Either is JSON."""
-    value = _parsed("status", data)
+    """Post a status, which is any JSON value, under a key.
+
+    Without DATA, it reads standard input.
+
+    Example:
+
+    \b
+        paneproof status post tab-1 '{"state": "idle"}' --follower statuses.db
+    """
+    value = _parse_json("status", data)
     pp.Follower(follower).post(key, value, **options)
-
-
-def _parsed(what: str, text: str | None) -> Any:
-    try:
-        return json.loads(common.read_input() if text in (None, "-") else text)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise pp.InvalidInput(f"the {what} is not JSON: {error}") from error
 
 
 @status.command()
 @click.argument("key")
-@common.store_option("follower")
-@click.option("--state", "states", multiple=True, help="A state to wait for, such as idle.")
-@click.option("--timeout", default=30.0, show_default=True, help="Seconds to wait.")
-@common.json_option
+@_follower
+@click.option(
+    "--state", "states", multiple=True, help="Wait for this state, such as idle. Can be repeated."
+)
+@arguments.timeout(30.0, "How long to wait.")
+@arguments.json
 def wait(key: str, follower: str, states: tuple[str, ...], timeout: float, as_json: bool) -> None:
-    """Wait until KEY has a status, or one with such a state, and print its data."""
+    """Wait until a key has a status, and print it.
+
+    Example:
+
+    \b
+        paneproof status wait tab-1 --state idle --follower statuses.db
+    """
     found = pp.Follower(follower).wait(key, timeout=timeout, state=states)
     output.emit_json(found if as_json else found.data)
 
 
 @status.command()
 @click.argument("key")
-@common.store_option("follower")
+@_follower
 def clear(key: str, follower: str) -> None:
-    """Delete every post that shows under KEY."""
+    """Delete every status that shows under a key.
+
+    Example:
+
+    \b
+        paneproof status clear tab-1 --follower statuses.db
+    """
     pp.Follower(follower).clear(key)
 
 
 @status.command()
 @click.argument("key")
-@common.store_option("follower")
+@_follower
 def resolve(key: str, follower: str) -> None:
-    """Print the key under which posts to KEY show."""
+    """Print the key under which posts to a key now show.
+
+    Example:
+
+    \b
+        paneproof status resolve tab-1 --follower statuses.db
+    """
     output.emit_text(pp.Follower(follower).resolve(key))
 
 
 @status.command()
 @click.argument("terminals", required=False)
-@common.store_option("follower")
+@_follower
 def sync(terminals: str | None, follower: str) -> None:
-    """Take the whole inventory as a JSON list, or from standard input, and print the moves."""
+    """Tell the store where every terminal is, and print the moves.
+
+    TERMINALS is a JSON list, with an object for each terminal. The object has the terminal's `id`,
+    the key that was `exported` to its program, and the key under which it is `shown` now. A
+    terminal that is left out counts as closed. Without TERMINALS, it reads standard input.
+
+    Example:
+
+    \b
+        paneproof status sync --follower statuses.db \\
+            '[{"id": "pty1", "exported": "tab-1", "shown": "tab-2"}]'
+    """
     try:
-        inventory = [pp.Terminal(**each) for each in _parsed("inventory", terminals)]
+        inventory = [pp.Terminal(**each) for each in _parse_json("list of terminals", terminals)]
         output.emit_json(pp.Follower(follower).sync(inventory))
     except TypeError as error:
-        raise pp.InvalidInput(f"give objects with id, exported and shown: {error}") from error
+        raise pp.InvalidInput(
+            f"The terminals must be a list of objects with id, exported and shown ({error})."
+        ) from error
 
 
 @status.command()
 @click.argument("terminal")
 @click.argument("key")
-@common.store_option("follower")
+@_follower
 def transfer(terminal: str, key: str, follower: str) -> None:
-    """Show a terminal's status under KEY now, and print the move."""
+    """Move a terminal's status to a key now, ahead of the next sync.
+
+    Example:
+
+    \b
+        paneproof status transfer pty1 tab-3 --follower statuses.db
+    """
     output.emit_json(pp.Follower(follower).transfer(terminal, key))
 
 
 @status.command()
 @click.argument("terminal")
-@common.store_option("follower")
+@_follower
 def explain(terminal: str, follower: str) -> None:
-    """Say why a terminal did or did not move."""
+    """Say why a terminal's status did or did not move.
+
+    Example:
+
+    \b
+        paneproof status explain pty1 --follower statuses.db
+    """
     output.emit_text(pp.Follower(follower).explain(terminal))
 
 

@@ -1,7 +1,8 @@
-"""The commands that give work to an agent or a shell, and wait for its end."""
+"""The commands that give work to an agent, and wait for its answer."""
 
 from __future__ import annotations
 
+import os
 import sys
 from contextlib import suppress
 
@@ -9,50 +10,96 @@ import click
 
 import paneproof as pp
 from paneproof._backend.waiting import Deadline
-from paneproof.cli import common, output
-from paneproof.cli.common import ServerOptions
+from paneproof.cli import arguments, errors, output, parsing, requests
+from paneproof.cli.server import ServerOptions
 
-_EXIT = {"done": 0, "failed": 1, "ended": 3, "interrupted": 4, "needs_input": 7}
-_timeout = click.option("--timeout", type=float, help="Seconds to wait. The work goes on.")
+_timeout = arguments.timeout(None, "Stop waiting after this long. The agent goes on working.")
+_ENDINGS = {
+    "failed": "The turn has failed.",
+    "interrupted": "The turn was interrupted, and has no answer.",
+    "ended": "The agent has exited before the end of its turn.",
+}
 
 
-def _finish(turn: pp.Turn | None, as_json: bool) -> None:
+def _agent(server: ServerOptions, pin: pp.Pin) -> pp.Agent:
+    try:
+        return pp.Agent(server.tmux(pin), pin)
+    except pp.InvalidInput as error:
+        error.add_note("Start an agent with paneproof start. For a shell, use paneproof run.")
+        raise
+
+
+def _finish(
+    server: ServerOptions, agent: pp.Agent, turn: pp.Turn, as_json: bool, shown: str = ""
+) -> None:
+    """Print how a turn has ended or paused, and exit. `shown` is text that the user has seen."""
     if as_json:
         output.emit_json(turn)
-    elif turn and turn.status == "done":
-        output.emit_text(turn.answer or "")
-    elif turn:
-        cause = turn.error or output.asked(turn.request)
-        click.echo(f"paneproof: {output.line(turn.status, cause)}", err=True)
-        if turn.request and sys.stderr.isatty():
-            how = "--allow" if turn.request.kind == "permission" else "--choice TEXT"
-            click.echo(
-                f"Answer with: paneproof reply PIN {turn.request.id} {how}, or --deny", err=True
-            )
-    sys.exit(_EXIT[turn.status] if turn else 0)
+    elif turn.status == "done":
+        answer = turn.answer or ""
+        if not (shown and answer.strip() in shown):
+            output.emit_text(answer)
+    elif not sys.stderr.isatty():
+        cause = [turn.error] if turn.error else requests.cells(turn.request)
+        output.warn(output.line(turn.status, *cause))
+    elif turn.request:
+        output.warn(*requests.describe(turn.request, agent.pin.pane_id, None, server))
+    else:
+        output.warn(_ENDINGS.get(turn.status, turn.status), *(turn.error or "").splitlines())
+    sys.exit(errors.EXIT[turn.status])
 
 
-def _follow(agent: pp.Agent, id: str | None, deadline: Deadline, as_json: bool) -> None:
-    """A terminal sees the turn's progress, faintly and apart from its answer."""
-    if sys.stderr.isatty():
-        shown = "\n"
+def _show_progress(agent: pp.Agent, id: str | None, deadline: Deadline, streams: bool) -> str:
+    """Show a turn's text and tools on standard error. Return the text shown after the last tool.
+
+    Any text may turn out to be the answer. So unless it `streams`, text is held back until a tool
+    follows it, and the answer is left for standard output alone.
+    """
+    text, is_line_open = "", False
+
+    def show(piece: str, *, dim: bool = False) -> None:
+        nonlocal is_line_open
+        if piece:
+            click.secho(output.printable(piece, keep="\n\t"), nl=False, dim=dim or None, err=True)
+            is_line_open = not piece.endswith("\n")
+
+    try:
         with suppress(pp.WaitTimeout):
             for step in agent.progress(id, deadline.left()):
-                if step.kind != "tool_done":
-                    gap = "" if shown.endswith("\n") else "\n"
-                    shown = step.text or f"{gap}[{step.tool}]\n"
-                    click.secho(output.printable(shown, keep="\n\t"), nl=False, dim=True, err=True)
-        click.echo(nl=not shown.endswith("\n"), err=True)
-    _finish(agent.wait(id, deadline.left()), as_json)
+                if step.kind == "text" and step.text:
+                    text += step.text
+                    show(step.text if streams else "")
+                elif step.kind == "tool":
+                    show("" if streams else text)
+                    show("\n" * is_line_open + f"[{step.tool}]\n", dim=True)
+                    text = ""
+    finally:
+        show("\n" * is_line_open)
+    return text if streams else ""
 
 
-@click.command()
-@common.pin_argument
+def _follow(
+    server: ServerOptions, agent: pp.Agent, id: str | None, deadline: Deadline, as_json: bool
+) -> None:
+    """Wait for a turn, and show its progress if a person is watching."""
+    shown = ""
+    if sys.stderr.isatty():
+        streams = not as_json and os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+        shown = _show_progress(agent, id, deadline, streams)
+    _finish(server, agent, agent.wait(id, deadline.left()), as_json, shown)
+
+
+@parsing.command()
+@arguments.pane
 @click.argument("text", required=False)
-@click.option("--id", help="Give it at most once under this name.")
+@click.option(
+    "--id",
+    metavar="ID",
+    help="Name the turn. Asking again with the same id never sends the prompt twice.",
+)
 @click.option("--no-wait", is_flag=True, help="Print the turn's id once the agent has the prompt.")
 @_timeout
-@common.json_option
+@arguments.json
 @click.pass_obj
 def ask(
     server: ServerOptions,
@@ -63,45 +110,66 @@ def ask(
     timeout: float | None,
     as_json: bool,
 ) -> None:
-    """Give TEXT, or standard input, to Claude Code or Codex, and print its answer."""
-    text = common.read_input() if text is None else text
-    agent, deadline = pp.Agent(server.tmux(pin), pin), Deadline(timeout)
+    """Give an agent a prompt, and print its answer.
+
+    It waits until the agent is idle, and then until the turn ends. A terminal shows the progress.
+    If the agent asks for a permission or has a question, it prints that request and exits with 7.
+    Answer it with `reply`. Without TEXT, it reads standard input.
+
+    Examples:
+
+    \b
+        paneproof ask reviewer 'Review the last commit.'
+        paneproof ask reviewer 'Fix the tests.' --id fix-1 --no-wait
+    """
+    agent = _agent(server, pin)
+    text, deadline = arguments.text_or_input(text), Deadline(timeout)
+    id = agent.begin(text, id, timeout)
     if no_wait:
-        id = agent.begin(text, id, timeout)
         output.emit_result(f"{id}\n", as_json, id)
-    elif sys.stderr.isatty():
-        _follow(agent, agent.begin(text, id, timeout), deadline, as_json)
     else:
-        _finish(agent.ask(text, id, timeout), as_json)
+        _follow(server, agent, id, deadline, as_json)
 
 
-@click.command()
-@common.pin_argument
-@click.option("--id", help="The turn's id. Without it, the latest.")
+@parsing.command()
+@arguments.pane
+@click.option("--id", metavar="ID", help="Wait for the turn with this id, instead of the latest.")
 @_timeout
-@common.json_option
+@arguments.json
 @click.pass_obj
 def turn(
     server: ServerOptions, pin: pp.Pin, id: str | None, timeout: float | None, as_json: bool
 ) -> None:
-    """Wait for an agent's turn, and print its answer."""
-    _follow(pp.Agent(server.tmux(pin), pin), id, Deadline(timeout), as_json)
+    """Wait for an agent's turn to end, and print its answer.
+
+    A turn is the agent's work on one prompt. Use this after `ask --no-wait`, or after a timeout. It
+    prints and exits as `ask` does.
+
+    Example:
+
+    \b
+        paneproof turn reviewer --timeout 600
+    """
+    _follow(server, _agent(server, pin), id, Deadline(timeout), as_json)
 
 
-@click.command()
-@common.pin_argument
+@parsing.command()
+@arguments.pane
 @click.argument("request")
-@click.option("--allow/--deny", default=None, help="For a permission.")
-@click.option("--choice", help="For a question or a dialog.")
-@click.option("--reason", help="Deny it, tell the model why, and let the turn go on.")
+@click.option(
+    "--allow/--deny", default=None, help="Allow the request once, or deny it and end the turn."
+)
+@click.option("--reason", help="Deny the request, tell the agent why, and let the turn go on.")
+@click.option("--choice", help="Pick this one of the choices of a question or a dialog.")
 @click.option(
     "--answer",
     "answers",
     multiple=True,
-    help="Any text, once for each question. Several choices for one go on lines of their own.",
+    help="Answer in your own words, once for each question. If a question takes several "
+    "choices, put each on a line of its own.",
 )
 @_timeout
-@common.json_option
+@arguments.json
 @click.pass_obj
 def reply(
     server: ServerOptions,
@@ -114,78 +182,126 @@ def reply(
     timeout: float | None,
     as_json: bool,
 ) -> None:
-    """Answer the request with the id REQUEST, as ask or ls has shown it, and wait as ask does."""
+    """Allow, deny or answer what an agent is asking.
+
+    REQUEST is the id that `ask`, `ls` or `watch` has shown. If the agent is asking something else
+    by now, nothing is answered. After the reply it waits for the turn, as `ask` does.
+
+    Examples:
+
+    \b
+        paneproof reply reviewer 3f9c2a1b7d4e8f60 --allow
+        paneproof reply reviewer 3f9c2a1b7d4e8f60 --reason 'Use make test.'
+        paneproof reply reviewer 3f9c2a1b7d4e8f60 --choice PostgreSQL
+    """
     allow = False if allow is None and reason is not None else allow
-    if [allow is not None, choice is not None, bool(answers)].count(True) != 1:
-        raise click.UsageError("give one of --allow, --deny, --reason, --choice and --answer")
-    agent = pp.Agent(server.tmux(pin), pin)
-    shown = agent.status().request
-    if shown is None or shown.id != request:
-        raise pp.Refused(f"{pin.pane_id} does not show the request {request}", "not_ready")
-    several = [it.multiple for it in shown.questions] + [False] * len(answers)
+    if [allow is not None, choice is not None, bool(answers)].count(True) != 1 or (
+        allow and reason
+    ):
+        raise click.UsageError("Give one of --allow, --deny, --reason, --choice and --answer.")
+    agent = _agent(server, pin)
+    asked = agent.status().request
+    if asked is None or asked.id != request:
+        now = "is not asking anything" if asked is None else "is asking something else"
+        error = pp.Refused(
+            f"Nothing was answered: the agent in {pin.pane_id} has no request {request!r}, and "
+            f"{now}.",
+            "not_ready",
+        )
+        error.add_note(f"To see each agent's request, run: {server.command_line('ls')}")
+        raise error
+    if allow is not False:
+        _check_reply(asked, allow, choice)
+    several = [it.multiple for it in asked.questions] + [False] * len(answers)
     said = [it.splitlines() if many else [it] for it, many in zip(answers, several, strict=False)]
     result = agent.reply(
-        shown, allow is not False, timeout, choice=choice, reason=reason, answers=said or None
+        asked, allow is not False, timeout, choice=choice, reason=reason, answers=said or None
     )
-    _finish(result, as_json)
+    _finish(server, agent, result, as_json)
 
 
-@click.command()
-@common.pin_argument
+def _check_reply(asked: pp.Request, allow: bool | None, choice: str | None) -> None:
+    """Refuse an option that does not suit the request, in the words of the command line."""
+    if (asked.kind == "permission") != bool(allow):
+        options = requests.reply_options(asked)
+        raise pp.InvalidInput(f"Nothing was answered: a {asked.kind} takes {options}.")
+    if choice is not None and choice not in asked.choices:
+        raise pp.InvalidInput(
+            f"Nothing was answered: {choice!r} is not among the choices, which are "
+            f"{output.listed(asked.choices) or 'none'}."
+            + (" For your own words, use --answer." if asked.questions else "")
+        )
+
+
+@parsing.command()
+@arguments.pane
 @click.argument("text", required=False)
 @click.pass_obj
 def steer(server: ServerOptions, pin: pp.Pin, text: str | None) -> None:
-    """Add TEXT, or standard input, to an agent's running turn."""
-    pp.Agent(server.tmux(pin), pin).steer(common.read_input() if text is None else text)
+    """Add a message to the turn that an agent is working on.
+
+    Without TEXT, it reads standard input. The agent must have a direct channel, as one from `start`
+    usually does.
+
+    Example:
+
+    \b
+        paneproof steer reviewer 'Skip the generated files.'
+    """
+    _agent(server, pin).steer(arguments.text_or_input(text))
 
 
-@click.command()
-@common.pin_argument
-@_timeout
-@click.pass_obj
-def compact(server: ServerOptions, pin: pp.Pin, timeout: float | None) -> None:
-    """Have an idle agent summarise its conversation."""
-    pp.Agent(server.tmux(pin), pin).compact(timeout)
-
-
-@click.command()
-@common.pin_argument
-@click.pass_obj
-def clear(server: ServerOptions, pin: pp.Pin) -> None:
-    """Have an idle agent start a new conversation."""
-    pp.Agent(server.tmux(pin), pin).clear()
-
-
-@click.command()
-@common.pin_argument
-@click.option("--timeout", default=30.0, show_default=True, help="Seconds to wait.")
-@common.json_option
+@parsing.command()
+@arguments.pane
+@arguments.timeout(30.0, "How long to wait for the agent to stop.")
+@arguments.json
 @click.pass_obj
 def interrupt(server: ServerOptions, pin: pp.Pin, timeout: float, as_json: bool) -> None:
-    """Stop an agent's turn."""
-    stopped = pp.Agent(server.tmux(pin), pin).interrupt(timeout)
+    """Stop an agent's turn, and the command that it is running.
+
+    The agent stays, and is ready for another prompt. It prints how the turn has ended, or `idle` if
+    there was none.
+
+    Example:
+
+    \b
+        paneproof interrupt reviewer
+    """
+    stopped = _agent(server, pin).interrupt(timeout)
     output.emit_result(f"{stopped.status if stopped else 'idle'}\n", as_json, stopped)
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
-@common.pin_argument
-@click.argument("words", nargs=-1)
+@parsing.command()
+@arguments.pane
 @_timeout
-@common.json_option
 @click.pass_obj
-def run(
-    server: ServerOptions, pin: pp.Pin, words: tuple[str, ...], timeout: float | None, as_json: bool
-) -> None:
-    """Run a command in a pane's shell, print its output, and exit with its status.
+def compact(server: ServerOptions, pin: pp.Pin, timeout: float | None) -> None:
+    """Have an idle agent summarise its conversation, to free context.
 
-    The WORDS are joined with spaces, as ssh joins them. With none, it is standard input.
+    The agent must have a direct channel, as one from `start` usually does.
+
+    Example:
+
+    \b
+        paneproof compact reviewer
     """
-    command = " ".join(words) or common.read_input()
-    done = server.tmux(pin).run(pin, command, timeout)
-    if done.lost and not as_json:
-        click.echo("paneproof: some of the output is missing", err=True)
-    output.emit_result(done.output, as_json, done)
-    sys.exit(done.exit_status)
+    _agent(server, pin).compact(timeout)
 
 
-COMMANDS = ask, turn, reply, steer, interrupt, compact, clear, run
+@parsing.command()
+@arguments.pane
+@click.pass_obj
+def clear(server: ServerOptions, pin: pp.Pin) -> None:
+    """Have an idle agent start a new conversation.
+
+    The agent must have a direct channel, as one from `start` usually does.
+
+    Example:
+
+    \b
+        paneproof clear reviewer
+    """
+    _agent(server, pin).clear()
+
+
+COMMANDS = ask, turn, reply, steer, interrupt, compact, clear
