@@ -3,6 +3,7 @@
 //! - `reader` asks the `kernel` for a `table` through which no process can slip.
 //! - `members` decides from such tables who is in a family, and `sharing` whom others need.
 //! - `cases` tests each kind of evidence, at the edge where it stops being enough.
+//! - `systems` tests the reader on the tables that macOS and gVisor give.
 
 #[cfg(test)]
 pub(crate) mod cases;
@@ -10,6 +11,8 @@ mod kernel;
 mod members;
 mod reader;
 mod sharing;
+#[cfg(test)]
+mod systems;
 mod table;
 
 pub(crate) use kernel::System;

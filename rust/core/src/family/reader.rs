@@ -26,9 +26,9 @@ struct Known {
     listing: u32,
     /// `None` if it has ended, or no pane can have started it.
     entry: Option<Entry>,
-    /// That of whichever process had the pid when it was read.
+    /// The heritage of whichever process had the pid when it was read.
     heritage: Option<Heritage>,
-    /// That process, once the heritage has been read between two looks at it.
+    /// The birth of that process, once the heritage has been read between two looks at it.
     heir: Option<Birth>,
     is_in_scope: bool,
 }
@@ -46,7 +46,7 @@ impl<K: Kernel> Reader<K> {
         Self { kernel, known: HashMap::default(), listings: 0, callers: None }
     }
 
-    /// For a look that signals nothing, and so need not set the caller apart.
+    /// Skips finding the caller's ancestors, which matter only if signals are to be sent.
     pub fn without_callers(self) -> Self {
         Self { callers: Some(Vec::new()), ..self }
     }
@@ -134,6 +134,7 @@ impl<K: Kernel> Reader<K> {
         Ok((young, is_clean))
     }
 
+    /// The entry of a listed process, unless it is known to be older than every founder.
     fn young(&self, pid: u32, scope: &Search) -> Option<&Entry> {
         let entry =
             self.known.get(&pid).filter(|known| known.listing == self.listings)?.entry.as_ref()?;
@@ -153,8 +154,8 @@ impl<K: Kernel> Reader<K> {
             let is_kin = wanted.contains_key(&parent) || scope.sessions.contains(&session);
             // An orphan goes to an ancestor of the server, which is older than any founder.
             let is_pane = parent != 1 && scope.panes.iter().next().is_some_and(|it| it.0 == parent);
-            let may_be_heir =
-                !is_pane && (scope.wants_every_heir || self.young(parent, scope).is_none());
+            let may_be_orphan = self.young(parent, scope).is_none_or(Entry::hides_start);
+            let may_be_heir = !is_pane && (scope.wants_every_heir || may_be_orphan);
             let Some(known) = self.known.get_mut(&pid) else { continue };
             if known.heritage.is_none() && may_be_heir && !is_kin {
                 known.heritage = heritage(&mut self.kernel, pid, known.since);
@@ -215,7 +216,9 @@ impl<K: Kernel> Reader<K> {
         Ok(is_clean)
     }
 
-    /// Only a process that has left the session can be shared. The rest matter only as its clients.
+    /// Reads the sockets that can decide whether a process is shared.
+    ///
+    /// Only a process that has left the session can be. The rest matter only as its clients.
     fn add_sockets(&mut self, scope: &Search, rows: &mut [Observed]) {
         let (detached, attached): (Vec<_>, Vec<_>) =
             rows.iter_mut().partition(|row| !scope.sessions.contains(&row.entry.session));
@@ -230,7 +233,8 @@ impl<K: Kernel> Reader<K> {
     }
 }
 
-/// `None` for as long as a process that was first listed at `since` may be in an `exec`.
+/// Reads what a process has inherited. `None` while it may be in an `exec`, which is for a short
+/// time from `since`, when it was first listed.
 fn heritage(kernel: &mut impl Kernel, pid: u32, since: Instant) -> Option<Heritage> {
     let is_overdue = kernel.now().0 > since + SLOWEST_EXEC;
     kernel.heritage(pid).or(is_overdue.then(Heritage::default))

@@ -73,9 +73,14 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// False if its start time is hidden.
+    /// Whether its start time is hidden, as that of launchd is from a user of macOS.
+    pub(crate) fn hides_start(&self) -> bool {
+        self.ticks == 0
+    }
+
+    /// Whether it is known to have started before this tick. False if its start time is hidden.
     pub(crate) fn surely_started_before(&self, ticks: u64) -> bool {
-        self.ticks != 0 && self.ticks < ticks
+        !self.hides_start() && self.ticks < ticks
     }
 }
 

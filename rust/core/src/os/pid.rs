@@ -2,7 +2,7 @@
 
 use std::io;
 
-/// False for what no pane can have started: a pane leads a session, and its descendants have one.
+/// Whether `pid` has a session. A pane leads one, and so all that it has started have one too.
 ///
 /// Kernel threads have none. Nor has a process whose session began in an outer pid namespace, or
 /// one that descends from `init` with no `setsid` between. Asking costs a twentieth of an entry.
@@ -15,6 +15,13 @@ pub fn has_session(pid: u32) -> bool {
 pub(crate) fn session(pid: u32) -> Option<u32> {
     // SAFETY: getsid has no preconditions.
     unsafe { libc::getsid(pid.cast_signed()) }.try_into().ok()
+}
+
+/// The process group of whatever has `pid` now.
+#[allow(unsafe_code, reason = "rustix's getpgid cannot return 0")]
+pub(super) fn group(pid: u32) -> Option<u32> {
+    // SAFETY: getpgid has no preconditions.
+    unsafe { libc::getpgid(pid.cast_signed()) }.try_into().ok()
 }
 
 /// Whether the kernel itself denies that `pid` exists. A table may merely hide it.

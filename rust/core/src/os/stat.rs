@@ -5,6 +5,12 @@ use crate::text::number;
 
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
 const TERM_BIT: u64 = 1 << (15 - 1);
+/// The end of a tmux server's name, whatever its program is called.
+const SERVER: &[u8] = b": server";
+
+fn name(line: &[u8]) -> Option<&[u8]> {
+    line.get(memchr::memchr(b'(', line)? + 1..memchr::memrchr(b')', line)?)
+}
 
 /// Takes the fields after the name in rising order, by their numbers in proc_pid_stat(5).
 fn fields<'a>(line: &'a [u8]) -> Option<impl FnMut(usize) -> Option<&'a [u8]>> {
@@ -19,7 +25,7 @@ fn fields<'a>(line: &'a [u8]) -> Option<impl FnMut(usize) -> Option<&'a [u8]>> {
 pub fn parse(line: &[u8]) -> Option<Entry> {
     let pid = number(&line[..memchr::memchr(b' ', line)?])?;
     let mut field = fields(line)?;
-    let name = line.get(memchr::memchr(b'(', line)? + 1..memchr::memrchr(b')', line)?)?;
+    let name = name(line)?;
 
     let state = field(3)?;
     let parent = number(field(4)?)?;
@@ -49,7 +55,7 @@ pub fn parse(line: &[u8]) -> Option<Entry> {
         },
         stopped: state == b"T",
         foreground,
-        is_tmux: name.starts_with(b"tmux") || name.ends_with(b": server"),
+        is_tmux: name.starts_with(b"tmux") || name.ends_with(SERVER),
         has_terminal,
         has_exec: flags & FORKED_WITHOUT_EXEC == 0,
         on_term: match (ignored & TERM_BIT, caught & TERM_BIT) {
@@ -57,6 +63,29 @@ pub fn parse(line: &[u8]) -> Option<Entry> {
             (0, _) => OnTerm::Handles,
             _ => OnTerm::Ignores,
         },
+    })
+}
+
+/// Whether the kernel leaves most fields at 0, as gVisor does. `own` is the caller's own line.
+///
+/// Such a kernel gives no terminal, foreground, flags, signal handlers or exit status.
+pub fn is_sparse(own: &[u8]) -> bool {
+    // Linux always tells a process where its own code starts.
+    fields(own).is_some_and(|mut field| field(26) == Some(b"0"))
+}
+
+/// Reads a line from such a kernel, and takes none of its zeros for a fact.
+///
+/// `reads_terminal` is asked of a session's leader: is its standard input a terminal?
+pub fn parse_sparse(line: &[u8], reads_terminal: impl FnOnce(u32) -> bool) -> Option<Entry> {
+    let entry = parse(line)?;
+    Some(Entry {
+        exit: Exit::Unknown,
+        on_term: OnTerm::Handles,
+        has_terminal: entry.pid == entry.session && reads_terminal(entry.pid),
+        // This is asked only of a tmux server's children, which keep its name until their `exec`.
+        has_exec: !name(line)?.ends_with(SERVER),
+        ..entry
     })
 }
 
@@ -77,4 +106,39 @@ pub fn terminal_number(line: &[u8]) -> Option<u32> {
     let device: u32 = number(fields(line)?(7)?)?;
     let (major, minor) = (device >> 8 & 0xfff, device & 0xff | device >> 12 & !0xff);
     (major == PSEUDO_TERMINALS).then_some(minor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A line as gVisor gives it, from its start as far as the session.
+    fn sparse(start: &str) -> Vec<u8> {
+        let middle = "0 0 0 0 0 0 0 3 4 0 0 20 0 1 0 24 12967936 1524 18446744073709551615";
+        format!("{start} {middle}{} 17{}\n", " 0".repeat(12), " 0".repeat(14)).into()
+    }
+
+    #[test]
+    fn gvisor_is_told_from_linux() {
+        let linux = b"7 (cat) R 5 7 5 34816 7 4194304 80 0 0 0 0 0 0 0 20 0 1 0 24 2703360 283 \
+            18446744073709551615 94 95 140 0 0 0 0 0 0 0 0 0 17 0 0 0 0 0 0 94 94 94 14 14 14 14 0";
+        assert_eq!([is_sparse(&sparse("7 (cat) R 5 7 5")), is_sparse(linux)], [true, false]);
+        assert!(parse(linux).is_some_and(|it| it.foreground && it.on_term == OnTerm::Ends));
+    }
+
+    #[test]
+    fn gvisors_zeros_are_not_taken_for_facts() {
+        for (start, reads_terminal, has_terminal, has_exec, ended) in [
+            ("5 (bash) S 4 5 5", true, true, true, false),
+            ("5 (daemon) S 1 5 5", false, false, true, false),
+            ("8 (sleep) S 5 8 5", true, false, true, false),
+            ("5 (tmux: server) R 4 5 5", true, true, false, false),
+            ("5 (false) Z 4 5 5", false, false, true, true),
+        ] {
+            let it = parse_sparse(&sparse(start), |_| reads_terminal).unwrap();
+            assert_eq!((it.exit, it.on_term, it.ticks), (Exit::Unknown, OnTerm::Handles, 24));
+            let found = (it.has_terminal, it.has_exec, it.ended);
+            assert_eq!(found, (has_terminal, has_exec, ended), "{start}");
+        }
+    }
 }

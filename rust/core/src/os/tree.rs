@@ -23,6 +23,7 @@ pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
 }
 
 /// The processes, among `pid` and its descendants, that have their terminal's foreground.
+/// There are none if that cannot be told.
 pub(crate) fn foreground(pid: u32) -> io::Result<Vec<Entry>> {
     let Some((own, _)) = inspect(pid)? else { return Ok(Vec::new()) };
     let (mut session, mut next) = (vec![own], 0);
@@ -35,8 +36,22 @@ pub(crate) fn foreground(pid: u32) -> io::Result<Vec<Entry>> {
         session.extend(found.filter(|child| child.session == pid));
         next += 1;
     }
-    session.retain(|entry| entry.foreground && !entry.ended);
+    session.retain(|entry| !entry.ended);
+    if platform::shows_foreground() {
+        session.retain(|entry| entry.foreground);
+    } else if !(own.has_terminal && is_one_group(session.iter().map(|it| pid::group(it.pid)))) {
+        session.clear();
+    }
     Ok(session)
+}
+
+/// Whether the processes of a session are all in one group, which then has the foreground.
+///
+/// Among several groups it cannot be guessed, since a job may run in the background.
+fn is_one_group(groups: impl Iterator<Item = Option<u32>>) -> bool {
+    // A process that has just ended has no group.
+    let mut groups = groups.flatten();
+    groups.next().is_some_and(|first| groups.all(|group| group == first))
 }
 
 /// The pids of the children of `pid`, roughly from the oldest to the newest.
@@ -63,4 +78,19 @@ pub(crate) fn has_fresh_fork(parent: u32, after: Option<u32>) -> bool {
     };
     let mut entries = candidates.into_iter().map(platform::entry);
     entries.any(|entry| entry.map_or(true, |it| it.as_ref().is_some_and(is_fresh)))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_sessions_sole_group_is_sure_to_have_the_foreground() {
+        for (groups, expected) in [
+            (&[Some(5)][..], true),
+            (&[Some(5), None, Some(5)], true),
+            (&[Some(5), Some(8)], false),
+            (&[None], false),
+        ] {
+            assert_eq!(super::is_one_group(groups.iter().copied()), expected, "{groups:?}");
+        }
+    }
 }

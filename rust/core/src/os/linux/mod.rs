@@ -1,4 +1,7 @@
-//! Linux.
+//! The Linux kernel, and sandboxes such as gVisor that imitate it.
+//!
+//! - `table`, `files` and `sockets` describe processes, from `/proc`.
+//! - `poller`, `tripwires` and `writes` wait for the kernel's reports, through epoll and inotify.
 
 mod files;
 mod poller;
@@ -14,7 +17,8 @@ pub use sockets::peer_of;
 pub(crate) use sockets::{has_full_queue, has_listener, listens_on, sockets};
 pub use table::table;
 pub(super) use table::{
-    TICKS_PER_SECOND, children, is_running, name, realm, terminal_group, wall_start,
+    TICKS_PER_SECOND, children, is_running, name, realm, shows_foreground, terminal_group,
+    wall_start,
 };
 pub(crate) use table::{
     arguments, entry, environment, has_handles, input_wanted, inspect, newest_pid, now, pids,

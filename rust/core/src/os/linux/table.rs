@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -11,6 +11,8 @@ use rustix::io::{Errno, pread, retry_on_intr};
 use rustix::process::{PidfdFlags, pidfd_open};
 use rustix::time::{ClockId, clock_gettime};
 
+use super::files::open_file;
+use super::writes::TERMINALS;
 use crate::os::entry::{Birth, Entry};
 use crate::os::{pid, stat};
 use crate::text::{digest, number};
@@ -86,12 +88,34 @@ fn unique(pidfd: &OwnedFd) -> io::Result<u64> {
     Ok(fstat(pidfd)?.st_ino)
 }
 
+/// Whether the kernel leaves most of a process's description blank, as gVisor does.
+fn is_sparse() -> bool {
+    // Not a `OnceLock`, which a fork in another thread could leave locked.
+    static KNOWN: AtomicU8 = AtomicU8::new(u8::MAX);
+    if KNOWN.load(Relaxed) == u8::MAX
+        && let Ok(own) = std::fs::read("/proc/self/stat")
+    {
+        KNOWN.store(stat::is_sparse(&own).into(), Relaxed);
+    }
+    KNOWN.load(Relaxed) == 1
+}
+
+/// Whether entries say which processes have their terminal's foreground.
+pub(crate) fn shows_foreground() -> bool {
+    !is_sparse()
+}
+
+fn parse_entry(line: &[u8]) -> Option<Entry> {
+    let reads_terminal = |pid| open_file(pid, 0).is_some_and(|it| it.starts_with(TERMINALS));
+    if is_sparse() { stat::parse_sparse(line, reads_terminal) } else { stat::parse(line) }
+}
+
 fn read_entry(folder: BorrowedFd<'_>, path: &[u8]) -> io::Result<Option<Entry>> {
     let mut line = [0; 1536];
     let read = openat(folder, path, READ, Mode::empty())
         .and_then(|file| retry_on_intr(|| rustix::io::read(&file, &mut line)));
     match read {
-        Ok(length) => stat::parse(&line[..length])
+        Ok(length) => parse_entry(&line[..length])
             .map(Some)
             .ok_or_else(|| io::Error::other("a stat file in /proc is malformed")),
         Err(Errno::NOENT | Errno::SRCH) => Ok(None),
@@ -116,19 +140,19 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
     }
 }
 
-/// The same without its birth, which costs a handle. `None` also if it is hidden.
+/// The entry of `pid` without its birth, which costs a handle. `None` also if it is hidden.
 pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
     read_entry(CWD, format!("/proc/{pid}/stat").as_bytes())
 }
 
-/// Each pid, with the inode of its folder, which a later holder of the pid does not share.
+/// Each pid, with the inode of its directory, which a later holder of the pid does not share.
 pub(crate) fn pids() -> io::Result<Vec<(u32, u64)>> {
     let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
     let (mut room, mut pids) = (Vec::with_capacity(64 << 10), Vec::new());
     let mut items = RawDir::new(folder, room.spare_capacity_mut());
     while let Some(item) = items.next().transpose()? {
-        // The kernel gives 1 where it has no inode to give.
-        let serial = if item.ino() == 1 { 0 } else { item.ino() };
+        // Linux gives 1 where it has no inode to give, and gVisor a new one in each listing.
+        let serial = if item.ino() == 1 || is_sparse() { 0 } else { item.ino() };
         pids.extend(number(item.file_name().to_bytes()).map(|pid| (pid, serial)));
     }
     Ok(pids)
@@ -164,7 +188,7 @@ fn holds(pidfd: &OwnedFd, pid: u32, birth: Birth) -> io::Result<bool> {
     }
 }
 
-/// `None` if there is no quicker way than the table.
+/// Whether the process of that `birth` runs. `None` if there is no quicker way than the table.
 pub(crate) fn is_running(pid: u32, birth: Birth) -> io::Result<Option<bool>> {
     match handle(pid)? {
         Handle::Open(pidfd) => holds(&pidfd, pid, birth).map(Some),
@@ -201,7 +225,12 @@ pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
 /// `None` in the middle of an `exec`, which shows them a little later than the arguments.
 pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
     let variables = read_at_once(pid, "environ")?;
-    let is_whole = !variables.is_empty() || stat::has_no_variables(&read_at_once(pid, "stat")?);
+    let is_whole = match variables.is_empty() {
+        // gVisor loads a program in one step, and shows no arguments for one that is ending.
+        true if is_sparse() => !arguments(pid)?.is_empty(),
+        true => stat::has_no_variables(&read_at_once(pid, "stat")?),
+        false => true,
+    };
     Ok(is_whole.then_some(variables))
 }
 
@@ -246,7 +275,7 @@ pub(crate) fn terminal_group(pid: u32) -> Option<u32> {
     stat::terminal_group(&std::fs::read(format!("/proc/{pid}/stat")).ok()?)
 }
 
-/// The kernel keeps only the ticks, whose clock runs on while the machine sleeps.
+/// Always `None`. The kernel keeps only the ticks, whose clock runs on while the machine sleeps.
 pub(crate) fn wall_start(_pid: u32) -> Option<std::time::SystemTime> {
     None
 }

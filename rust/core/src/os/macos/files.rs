@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use super::table::listing;
+
 const FLAVOR_PATH: c_int = 2;
 
 /// `struct vnode_fdinfowithpath`
@@ -44,10 +46,9 @@ pub(super) fn typed_descriptors(pid: u32) -> io::Result<Vec<[i32; 2]>> {
         let out = if room.is_empty() { std::ptr::null_mut() } else { room.as_mut_ptr().cast() };
         let size = size_of_val(room) as c_int;
         // SAFETY: `out` is null, or points to `size` bytes of pairs of a descriptor and its type.
-        match unsafe { libc::proc_pidinfo(pid as c_int, libc::PROC_PIDLISTFDS, 0, out, size) } {
-            ..=0 => Err(io::Error::last_os_error()),
-            bytes => Ok(bytes as usize / size_of::<[i32; 2]>()),
-        }
+        let call =
+            || unsafe { libc::proc_pidinfo(pid as c_int, libc::PROC_PIDLISTFDS, 0, out, size) };
+        listing(call).map(|bytes| bytes / size_of::<[i32; 2]>())
     };
     let mut descriptors = vec![[0; 2]; list(&mut [])?];
     let count = list(&mut descriptors)?;
@@ -63,7 +64,7 @@ pub(crate) fn descriptors(pid: u32) -> Vec<i32> {
         .collect()
 }
 
-/// `None` for what has no path, such as a pipe.
+/// The path of an open file. `None` for what has no path, such as a pipe.
 pub(crate) fn open_file(pid: u32, descriptor: i32) -> Option<PathBuf> {
     // SAFETY: the structure holds only integers, and `out` points to `size` writable bytes.
     unsafe {

@@ -15,9 +15,10 @@ pub(crate) const TICKS_PER_SECOND: u64 = 1_000_000_000;
 const FLAVOR_SHORT: c_int = 13;
 const FLAVOR_UNIQUE: c_int = 17;
 const ZOMBIES_TOO: u64 = 1;
-const SESSION_TRIES: u32 = 200;
+/// How often a question is put again while a process is in the middle of an `exec` or an exit.
+const TRIES: u32 = 200;
+const PAUSE: Duration = Duration::from_millis(1);
 const FLAG_IS_EXITING: u32 = 0x4;
-const FLAG_HAS_TERMINAL: u32 = 0x80;
 const FLAG_HAS_EXEC: u32 = 0x4000;
 
 /// The pid is its sixth word, and the version of that pid its last.
@@ -59,7 +60,8 @@ struct Timebase {
 in_headers! {
     "PROC_PIDT_SHORTBSDINFO" => FLAVOR_SHORT,
     "PROC_FLAG_INEXIT" => FLAG_IS_EXITING,
-    "PROC_FLAG_CONTROLT" => FLAG_HAS_TERMINAL,
+    "PROC_FLAG_CONTROLT" => darwin::WAS_GIVEN_TERMINAL,
+    "PROC_FLAG_CTTY" => darwin::SESSION_HAS_TERMINAL,
     "PROC_FLAG_EXEC" => FLAG_HAS_EXEC,
     "sizeof(struct proc_bsdshortinfo)" => size_of::<Short>(),
     "offsetof(struct proc_bsdshortinfo, pbsi_ppid)" => std::mem::offset_of!(Short, parent),
@@ -80,6 +82,23 @@ unsafe extern "C" {
 
 pub(super) fn checked(status: c_int) -> io::Result<()> {
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Runs a call of libproc that lists something, and returns the size of the listing.
+pub(super) fn listing(call: impl FnOnce() -> c_int) -> io::Result<usize> {
+    // SAFETY: this is the calling thread's own `errno`.
+    unsafe { *libc::__error() = 0 };
+    let result = call();
+    darwin::listed(result, io::Error::last_os_error().raw_os_error().unwrap_or(0))
+}
+
+/// Runs a call of libproc that fills a buffer of some size with pids, and returns their number.
+fn list_pids(call: impl FnOnce(*mut c_void, c_int) -> c_int) -> io::Result<Vec<u32>> {
+    // Pids stop at 99,999.
+    let mut pids = vec![0u32; 100_000];
+    let (out, size) = (pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int);
+    pids.truncate(listing(|| call(out, size))?);
+    Ok(pids)
 }
 
 fn timebase() -> darwin::Timebase {
@@ -117,12 +136,12 @@ pub(crate) fn realm() -> [u64; 3] {
     [host, setting(c"kern.bootsessionuuid").map_or(0, |id| digest(&[&id])), 1]
 }
 
-/// There is only one.
+/// Always true, since macOS has one pid namespace.
 pub(crate) fn shares_namespace(_pid: u32) -> bool {
     true
 }
 
-/// `T` must be the plain-integer structure that `flavor` fills.
+/// Describes a process or a zombie. `T` must be the plain-integer structure that `flavor` fills.
 fn info<T: Default>(pid: u32, flavor: c_int) -> io::Result<Option<T>> {
     let mut info = T::default();
     let (out, size) = ((&raw mut info).cast(), size_of::<T>() as c_int);
@@ -170,16 +189,16 @@ pub(crate) fn wall_start(pid: u32) -> Option<SystemTime> {
     )
 }
 
-/// The session is `None` for a process that has ended.
+/// Describes a process, with its session. The session is `None` for a process that has ended.
 fn short_info_and_session(pid: u32) -> io::Result<Option<(Short, Option<u32>)>> {
-    for _ in 0..SESSION_TRIES {
+    for _ in 0..TRIES {
         let session = pid::session(pid);
         let Some(short) = info::<Short>(pid, FLAVOR_SHORT)? else { return Ok(None) };
         let is_ending = short.status == libc::SZOMB || short.flags & FLAG_IS_EXITING != 0;
         match darwin::membership(session, is_ending) {
             darwin::Membership::In(session) => return Ok(Some((short, Some(session)))),
             darwin::Membership::Ended => return Ok(Some((short, None))),
-            darwin::Membership::AskAgain => std::thread::sleep(Duration::from_millis(1)),
+            darwin::Membership::AskAgain => std::thread::sleep(PAUSE),
         }
     }
     Err(io::Error::other(format!("process {pid} runs, but the kernel does not name its session")))
@@ -187,6 +206,9 @@ fn short_info_and_session(pid: u32) -> io::Result<Option<(Short, Option<u32>)>> 
 
 pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
     let Some((short, session)) = short_info_and_session(pid)? else { return Ok(None) };
+    let full = full_info(pid);
+    // Another user's process, such as `sudo`, shares its terminal with the leader of its session.
+    let foreground = full.map(|it| it.e_tpgid).or_else(|| terminal_group(session?));
     Ok(Some(Entry {
         pid,
         parent: short.parent,
@@ -195,9 +217,9 @@ pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
         ended: session.is_none(),
         exit: Exit::Unknown,
         stopped: short.status == libc::SSTOP,
-        foreground: terminal_group(pid) == Some(short.group),
+        foreground: foreground == Some(short.group) && short.group != 0,
         is_tmux: short.name.starts_with(b"tmux"),
-        has_terminal: short.flags & FLAG_HAS_TERMINAL != 0,
+        has_terminal: darwin::has_terminal(short.flags, full.map(|it| it.pbi_flags)),
         has_exec: short.flags & FLAG_HAS_EXEC != 0,
         on_term: OnTerm::Handles,
     }))
@@ -205,32 +227,44 @@ pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
 
 /// The process or zombie under `pid`. `None` is proof that there is none.
 pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
-    match (info::<Unique>(pid, FLAVOR_UNIQUE)?, entry(pid)?) {
-        (Some(unique), Some(entry)) => {
-            Ok(Some((entry, Birth { ticks: entry.ticks, unique: unique.id })))
+    for _ in 0..TRIES {
+        match (info::<Unique>(pid, FLAVOR_UNIQUE)?, entry(pid)?) {
+            (Some(unique), Some(entry)) => {
+                return Ok(Some((entry, Birth { ticks: entry.ticks, unique: unique.id })));
+            }
+            _ if pid::is_unused(pid)? => return Ok(None),
+            // The kernel denies an exiting process until it is a zombie, which it has just become.
+            _ => std::thread::sleep(PAUSE),
         }
-        _ if pid::is_unused(pid)? => Ok(None),
-        _ => Err(io::Error::other(format!("process {pid} exists, but is not described"))),
     }
+    Err(io::Error::other(format!("process {pid} exists, but the kernel does not describe it")))
 }
 
-/// Each pid. Nothing cheap tells its holders apart.
+/// Each pid, in rising order. The number beside it is 0, since nothing cheap tells its holders apart.
 pub(crate) fn pids() -> io::Result<Vec<(u32, u64)>> {
-    // Pids stop at 99,999.
-    let mut pids = vec![0u32; 100_000];
-    let (out, size) = (pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int);
-    // SAFETY: `out` points to `size` writable bytes.
-    let count = unsafe { libc::proc_listallpids(out, size) };
-    pids.truncate(usize::try_from(count).map_err(|_| io::Error::last_os_error())?);
-    Ok(pids.into_iter().filter(|&pid| pid != 0).map(|pid| (pid, 0)).collect())
+    for _ in 0..TRIES {
+        // SAFETY: `out` points to `size` writable bytes.
+        let listing = list_pids(|out, size| unsafe { libc::proc_listallpids(out, size) })?;
+        if let Some(pids) = darwin::all_pids(listing) {
+            return Ok(pids.into_iter().map(|pid| (pid, 0)).collect());
+        }
+    }
+    Err(io::Error::other("the kernel gives only a part of the process table"))
 }
 
 /// Every process that the caller may see, among the pids that are `wanted`.
 pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
-    Ok(pids()?.into_iter().filter(|it| wanted(it.0)).filter_map(|it| entry(it.0).ok()?).collect())
+    let mut entries = Vec::new();
+    for (pid, _) in pids()?.into_iter().filter(|(pid, _)| wanted(*pid)) {
+        match entry(pid) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+            entry => entries.extend(entry?),
+        }
+    }
+    Ok(entries)
 }
 
-/// There is no quicker way than the table.
+/// Always `None`, since macOS has no quicker way than the table.
 pub(crate) fn is_running(_pid: u32, _birth: Birth) -> io::Result<Option<bool>> {
     Ok(None)
 }
@@ -250,7 +284,7 @@ pub(crate) fn version_of(pid: u32, birth: Birth) -> io::Result<Option<u32>> {
     Ok(info::<Unique>(pid, FLAVOR_UNIQUE)?.filter(|it| it.id == birth.unique).map(|it| it.version))
 }
 
-/// `None` in the middle of an `exec`.
+/// Reads the arguments and variables of `pid`. `None` in the middle of an `exec`.
 fn strings(pid: u32) -> io::Result<Option<darwin::Strings>> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
     // SAFETY: sysconf has no preconditions.
@@ -284,7 +318,7 @@ pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
     strings(pid)?.map(shown).transpose()
 }
 
-/// The kernel does not say which pid it gave out last.
+/// Always `None`, since the kernel does not say which pid it gave out last.
 pub(crate) fn newest_pid() -> Option<u32> {
     None
 }
@@ -296,12 +330,21 @@ pub(crate) fn umask() -> Option<u32> {
     Some(!probe.as_file().metadata().ok()?.permissions().mode() & 0o777)
 }
 
-/// There is no quicker way than the table.
-pub(crate) fn children(_pid: u32) -> Option<Vec<u32>> {
-    None
+/// The children of `pid`, in rising order. That is quicker than reading the table.
+pub(crate) fn children(pid: u32) -> Option<Vec<u32>> {
+    // SAFETY: `out` points to `size` writable bytes.
+    let list = |out, size| unsafe { libc::proc_listchildpids(pid as c_int, out, size) };
+    let mut children = list_pids(list).ok()?;
+    children.sort_unstable();
+    Some(children)
 }
 
-/// The kernel does not say which call a process is in.
+/// Whether entries say which processes have their terminal's foreground.
+pub(crate) fn shows_foreground() -> bool {
+    true
+}
+
+/// Always `None`, since the kernel does not say which call a process is in.
 pub(crate) fn input_wanted(_pid: u32) -> Option<u64> {
     None
 }
