@@ -1,5 +1,6 @@
 """Relays, socket activation, blank machine ids, and what newer versions of tmux say."""
 
+import errno
 import os
 import socket
 import subprocess
@@ -86,12 +87,14 @@ def test_a_server_that_did_not_open_its_own_socket_is_visible(server):
     """As under socket activation, where the kernel names whoever called `listen`."""
     if not rig.has_unique_ids():
         pytest.skip("needs a recent Linux, to borrow the server's descriptor")
-    libc = rig.ctypes.CDLL(None)
+    libc = rig.ctypes.CDLL(None, use_errno=True)
     handle = libc.syscall(434, server.pid, 0)
     pin = pp.Tmux(server.socket).pin(server.started(*rig.IGNORES_HUP))
     for entry in rig.psutil.Process(server.pid).net_connections("unix"):
         if entry.laddr == server.socket:
             if (borrowed := libc.syscall(438, handle, entry.fd, 0)) < 0:
+                if rig.ctypes.get_errno() == errno.EBADF:
+                    continue  # A connection that has just closed.
                 pytest.skip("this user may not borrow a descriptor")
             with socket.socket(fileno=borrowed) as listener:
                 if listener.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):

@@ -1,6 +1,7 @@
 //! Tags: the pane options in which paneproof keeps what it knows of an occupant.
 
 use super::program::KEY_VARIABLE;
+use crate::fault::Result;
 use crate::os::{Process, Stored};
 use crate::tmux::option::{self, value};
 use crate::tmux::{Command, PaneId};
@@ -26,6 +27,20 @@ pub(crate) fn value_here(parts: &[&str]) -> String {
 /// The command that tags the present occupant of `id`. No parts make a tag that says "nobody".
 pub(crate) fn set(name: &str, id: PaneId, parts: &[&str]) -> Command {
     Command::new("set-option").arg("-pF").target(id).arg(name).arg(value_here(parts))
+}
+
+/// The command that has tmux, from 3.8 on, tag each later occupant of every pane with its pid.
+///
+/// Those versions give no pid for a dead pane. Without this, a stranger's occupant that has died
+/// would pass for the one that it replaced. The hook has an index of its own, beside the user's.
+pub(crate) fn record_occupants() -> Result<Command> {
+    let (tag, nobody) = (format(option::OWNER), value_here(&[]));
+    let kept = format!("#{{?pane_pid,#{{?#{{m:{nobody}*,{tag}}},{tag},{nobody}}},{tag}}}");
+    let record = Command::new("set-option").args(["-pF", option::OWNER, &kept]);
+    let hook = Command::new("set-option").args(["-gq", "pane-created[7738]"]);
+    let hook = hook.arg(Command::script([&record])?);
+    let is_recent = "#{?#{m:3.[2-7]*,#{version}},0,1}";
+    Ok(Command::new("if-shell").args(["-F", is_recent]).arg(Command::script([&hook])?))
 }
 
 /// The command that takes a tag off the pane.

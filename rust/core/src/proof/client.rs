@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::closed::{Inquiry, TERMINAL};
 use super::error::{Error, Result};
 use crate::fault::Why;
 use crate::identity::{Origin, Server, Snapshot};
@@ -109,8 +110,26 @@ impl Client {
         Ok(self.ask_each(&[(reads, scope)], fields, deadline)?.remove(0))
     }
 
-    /// The same for several questions in one request, which fails if any of them does.
+    /// Puts several questions in one request, which fails if any of them does.
     pub(crate) fn ask_each(
+        &self,
+        questions: &[(&[Vec<Command>], Scope)],
+        fields: &[String],
+        deadline: Deadline,
+    ) -> Result<Vec<Listing>> {
+        let listings = self.request(questions, fields, deadline)?;
+        let Some(server) = listings.first().map(|it| it.origin.server) else { return Ok(listings) };
+        let rows = listings.iter().flat_map(|it| &it.rows);
+        let Some(inquiry) = Inquiry::begin(server, rows, deadline)? else { return Ok(listings) };
+        let fields = [fields, &[TERMINAL.into()]].concat();
+        let mut listings = self.request(questions, &fields, deadline)?;
+        for Listing { origin, rows, .. } in &mut listings {
+            rows.iter_mut().for_each(|row| inquiry.complete(&origin.server, row));
+        }
+        Ok(listings)
+    }
+
+    fn request(
         &self,
         questions: &[(&[Vec<Command>], Scope)],
         fields: &[String],
@@ -181,7 +200,8 @@ impl Client {
         Ok(Snapshot::new(listing.origin, listing.rows)?)
     }
 
-    /// With `is_ok`, `None` where `ask` finds no server, unless one is known to have lost its socket.
+    /// Runs `ask`. With `is_ok`, a missing server gives `None` and no error, unless a server is known
+    /// to have lost its socket.
     pub fn unless_no_server<T>(
         &self,
         is_ok: bool,
@@ -223,7 +243,7 @@ impl Client {
     }
 }
 
-/// Callers' formats, made safe to ask for.
+/// Makes callers' formats safe to ask for.
 pub(crate) fn fields(formats: &[impl AsRef<str>]) -> Result<Vec<String>> {
     formats.iter().map(|format| Ok(quote::field(format.as_ref())?)).collect()
 }

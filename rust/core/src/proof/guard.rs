@@ -7,9 +7,12 @@
 //!
 //! The action is in no branch because tmux, from 3.3a on, never frees a branch that it has run.
 
+use std::fmt::Display;
+
 use crate::fault::Result;
 use crate::identity::{Pin, Server, tag};
-use crate::tmux::{Command, PaneId, quote};
+use crate::os::Process;
+use crate::tmux::{Command, PaneId, option, quote};
 
 /// One equality over joined facts, about one pane or about the server alone.
 #[derive(Clone)]
@@ -41,17 +44,16 @@ impl Guard {
     pub fn pane(self, id: PaneId, server: &Server, pin: &Pin, accepts_dead: bool) -> Self {
         let pid = pin.kernel_pid().unwrap_or(0);
         let guard = self.at(id, server);
-        // tmux 3.8 forgets a dead pane's pid, and the proof before the guard has to do.
-        let forgotten = match accepts_dead {
-            true => format!("#{{?#{{==:#{{pane_dead}}#{{pane_pid}},1}},{pid},}}"),
-            false => String::new(),
+        let shown = match accepts_dead {
+            true => {
+                format!("#{{?pane_pid,#{{pane_pid}},#{{?{},{pid},-}}}}", may_have_closed(id, pin))
+            }
+            false => "#{pane_pid}".into(),
         };
         // Until the end of the server's turn a closed window's panes can still be found. They are
         // then in no session, or seem to be in the window of an attached client.
         let is_open = format!("#{{?session_id,#{{P:#{{?#{{==:#D,{id}}},1,}}}},}}");
-        guard
-            .require(&format!("#D/#{{pane_pid}}{forgotten}"), format!("{id}/{pid}"))
-            .require(&is_open, "1")
+        guard.require(&format!("#D/{shown}"), format!("{id}/{pid}")).require(&is_open, "1")
     }
 
     /// Adds that the occupant has the pin's owner.
@@ -81,6 +83,20 @@ impl Guard {
         }
         Ok(commands)
     }
+}
+
+/// A format that is true if a pane for which tmux gives no pid may hold the occupant of `pin`.
+///
+/// tmux 3.8 gives none once the terminal is closed. The owner's tag then names the occupant. Where
+/// there is no tag, a dead pane at least cannot hold a process that still runs.
+fn may_have_closed(id: PaneId, pin: &Pin) -> String {
+    let (tag, pid) = (tag::format(option::OWNER), pin.kernel_pid().unwrap_or(0));
+    let names = |pid: &dyn Display| format!("#{{m:{}*,{tag}}}", option::value(id, pid, &[]));
+    let untagged = match pin.process().is_some_and(Process::surely_runs) {
+        true => "#{?pane_dead,0,1}",
+        false => "1",
+    };
+    format!("#{{?{},{},{untagged}}}", names(&"*"), names(&pid))
 }
 
 impl Check {

@@ -1,12 +1,14 @@
 //! What is true of a pin now, and the guard that keeps it true while tmux acts.
 //!
 //! - `client` asks, `verdict` judges the answer, and `prove` joins the two.
+//! - `closed` finds the process in a pane whose pid tmux 3.8 does not give.
 //! - `formats` lists the panes with a caller's own fields.
 //! - An action is `bound` to a pin, put in a `script` behind a `guard`, and sent.
 //! - `error` has the words for all that can go wrong.
 
 mod bound;
 mod client;
+mod closed;
 mod error;
 mod formats;
 mod guard;

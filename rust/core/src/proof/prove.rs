@@ -43,7 +43,7 @@ fn prove_after(
             let server = origin.server;
             let pane = rows.pop().map(|row| Pane { row, origin });
             let pid = pane.as_ref().map(|pane| pane.row.pid);
-            let was_collected = pane.as_ref().is_some_and(Pane::is_dead);
+            let was_collected = pane.as_ref().is_some_and(|it| it.is_dead() && !it.row.forgot_pid);
             match judge(pin, &server, pane, pid.is_some() && pid == ended)? {
                 // tmux has collected the process just after it answered, and so now has the status.
                 Some(Proof::Gone(Gone::Dead(pane)))

@@ -32,7 +32,8 @@ pub struct Row {
     pub id: PaneId,
     /// Its process, stale once that has ended; 0 for an empty pane.
     pub pid: u32,
-    /// tmux 3.8 forgets the pid of a closed pane. `pid` is then the one that its tag names, or 0.
+    /// tmux 3.8 forgets the pid of a closed pane. `pid` is then the one that its tag names or
+    /// the process table shows, or else 0.
     pub forgot_pid: bool,
     /// What tmux believes of that process.
     pub state: State,
