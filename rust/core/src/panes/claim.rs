@@ -24,7 +24,7 @@ pub fn claim(client: &Client, pin: &Pin, owner: Option<&str>, witnesses: &[Pin])
 /// socket is touched too, which they notice under any of its names.
 fn set_owner(prover: &Prover<'_>, bound: &Bound, owner: Option<&str>) -> Result<()> {
     let (pin, address) = (&bound.target.pin, &prover.client.settings.address);
-    let action = [tag::set(OWNER, bound.target.id, owner.as_slice())];
+    let action = [tag::set(OWNER, bound.target.id, owner.as_slice()), tag::record_occupants()?];
     let record = ClaimRecord::of(pin, &address.folder()).filter(|_| pin.owner.as_deref() != owner);
     let Some(record) = record else { return unless_killed(prover, bound, &action) };
 

@@ -80,6 +80,9 @@ pub fn spawn(client: &Client, spawn: &Spawn, caller: Caller<'_>) -> Result<Pin> 
     if spawn.remain_on_exit {
         setup.push(Command::new("set-option").arg("-p").target(id).args(["remain-on-exit", "on"]));
     }
+    if release(&made.version)? >= (3, 8) {
+        setup.push(tag::record_occupants()?);
+    }
     setup.extend(program.key_tag(id, key.as_ref()));
     // Last, because each guard expects the pane to have no owner yet.
     // tmux 3.8 forgets the pid of a dead pane, and the tag keeps it.
