@@ -1,11 +1,15 @@
 """Asking an agent, and replying to it."""
 
+import errno
 import shlex
+import types
 
 import pytest
 
 import paneproof as pp
-from paneproof.cli import requests
+from paneproof._agents.helper import folder
+from paneproof._backend.waiting import Deadline
+from paneproof.cli import requests, turns
 from paneproof.cli.server import ServerOptions
 from paneproof.testing import stand_in
 
@@ -54,6 +58,40 @@ def test_a_terminal_shows_a_question_and_a_reply_that_works(
         "           Blue",
     ]
     assert run(*shlex.split(reply.replace("TEXT", "Blue").partition("paneproof")[2])) == "Blue"
+
+
+@pytest.mark.parametrize("streams", [True, False])
+def test_text_before_a_tool_is_shown_and_the_last_text_only_if_it_streams(capfd, streams):
+    """The stand-in says nothing before its answer, so these steps are made up."""
+    steps = [
+        pp.Progress("text", "I will \x1b[2J"),
+        pp.Progress("text", "look."),
+        pp.Progress("tool", tool="Bash"),
+        pp.Progress("tool_done", tool="Bash"),
+        pp.Progress("text", "Done."),
+    ]
+    agent = types.SimpleNamespace(progress=lambda id, timeout: iter(steps))
+    shown = turns._show_progress(agent, None, Deadline(None), streams)
+    assert (shown, capfd.readouterr().err) == (
+        "Done." * streams,
+        "I will \\x1b[2Jlook.\n[Bash]\n" + "Done.\n" * streams,
+    )
+
+
+def test_start_says_if_the_agent_is_waiting_for_a_reply(cli, agent):
+    id = agent.ask("ask make").request.id
+    done = cli("start", "--key", "reviewer", *stand_in())
+    assert (done.status, done.out) == (0, f"{agent.pin}\n")
+    assert f"paneproof reply %1 {id} --allow" in done.err
+
+
+def test_start_warns_of_an_agent_that_can_have_no_channel(cli, default, monkeypatch):
+    def refuse(name):
+        raise OSError(errno.ENOSPC, "the disk is full")
+
+    monkeypatch.setattr(folder, "make", refuse)
+    done = cli("start", *stand_in())
+    assert (done.status, "with no channel" in done.err) == (0, True)
 
 
 def test_a_terminal_says_why_a_turn_has_failed(agent, on_terminal):

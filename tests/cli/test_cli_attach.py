@@ -25,6 +25,10 @@ def shown_by_clients(server):
 
 @pytest.mark.parametrize("environment", ["unset TMUX", "TMUX=/another,1,0", "TMUX={},1,0"])
 def test_a_terminal_outside_the_server_attaches(server, target, terminal, environment):
+    # The terminal usually gets the name that this dead pane had, which tmux takes for nesting.
+    dead, finish = server.dead()
+    finish()
+    until(lambda: server.show(dead, "#{pane_dead}") == "1")
     line = f"{environment.format(server.socket)}; paneproof attach {target} -S {server.socket}"
     screen = terminal(line)
     until(lambda: "hello" in screen())

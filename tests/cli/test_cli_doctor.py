@@ -1,6 +1,7 @@
 """`doctor`: what it finds, when it fails, and that it starts nothing."""
 
 import json
+import shlex
 import sys
 
 import pytest
@@ -50,6 +51,16 @@ def test_it_fails_without_a_tmux_that_will_do(doctor, script, status, detail):
     found, checks = doctor(**{"tmux": script} if script else {})
     assert (found, checks["binary"][0]) == (status, status == 0)
     assert detail in checks["binary"][1]
+
+
+def test_with_via_it_checks_the_remote_tmux(cli, tmp_path):
+    (remote := tmp_path / "remote").write_text(
+        f'#!/bin/sh\nexec {shlex.join(rig.PANEPROOF)} "$@"\n'
+    )
+    remote.chmod(0o755)
+    assert cli("doctor", "--via", "env", "--remote-command", remote).status == 0
+    done = cli("doctor", "--via", f"env PATH={tmp_path}", "--remote-command", remote)
+    assert (done.status, "tmux is not installed" in done.err) == (1, True)
 
 
 def test_it_says_which_agents_are_installed_and_runs_none(doctor, tmp_path):

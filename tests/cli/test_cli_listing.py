@@ -3,12 +3,14 @@
 import contextlib
 import json
 import re
+import shlex
 import subprocess
 
 import pytest
 
 import paneproof as pp
 import rig
+from paneproof.testing import stand_in
 from rig import until
 
 OWNER = "[red]:x:\x1b]0;x\x07\n"
@@ -115,6 +117,16 @@ def test_watch_prints_each_state_of_an_agent(agent):
         assert ("reviewer", "needs_input", f"{id} permission Bash make", "-") in states
         agent.kill()
         assert ("reviewer", "ended", "-", "-") in states
+
+
+def test_an_agent_that_quits_leaves_its_shell_running(default, terminal):
+    tmux = pp.Tmux(default.socket, timeout=30)
+    pin = tmux.ensure("k", ["bash", "--norc"])
+    screen = terminal("paneproof watch")
+    tmux.submit(pin, shlex.join(stand_in()))
+    until(lambda: re.search(r"%1 +k .* stand-in +idle", screen()))
+    pp.Agent(tmux, pin).ask("crash")
+    until(lambda: re.search(r"%1 +k .* bash +running", screen()))
 
 
 def test_watch_is_a_live_view_on_a_terminal(default, agent, terminal):

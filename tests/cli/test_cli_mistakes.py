@@ -41,7 +41,7 @@ MISTAKES = [
     ("pin %9", 3, "%9", "paneproof ls"),
     ("prove pp1:cut", 2, "pp1:cut", "cut short"),
     ("pin %0 --pid 1", 4, "%0", "pid 1"),
-    ("pin %0 --pid 99999999999999999999", 2, "pid"),
+    ("pin %0 --pid 99999999999999999999", 2, "--pid", "no process can have"),
     ("pin %0 --pid one", 2, "--pid", "integer"),
     ("prove builder --pid 1", 2, "Leave out --pid"),
     ("teardown", 2, "Name the panes", "--owner"),

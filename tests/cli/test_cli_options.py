@@ -37,12 +37,12 @@ def recorder(tmp_path, monkeypatch):
     ],
 )
 def test_a_server_is_chosen_before_or_after_the_command(run, default, line):
-    if "--via" in line and not os.path.exists(paneproof := f"{sys.prefix}/bin/paneproof"):
+    paneproof = os.path.join(os.path.dirname(sys.executable), "paneproof")
+    if "--via" in line and not os.path.exists(paneproof):
         pytest.skip("needs the installed script")
     run("ensure", "k", "sleep", "600")
     work = pp.Tmux(socket_name="work", config_file=os.devnull)
     pin = work.ensure("k", rig.SLEEP)
-    paneproof = f"{sys.prefix}/bin/paneproof"
     assert run(*line.format(socket=work.socket_path, paneproof=paneproof).split()) == str(pin)
 
 

@@ -58,6 +58,12 @@ class _SecondsType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
             self.fail(f"{value!r} is not a number of seconds, such as 30 or 0.5.", param, ctx)
 
 
+def _check_pid(ctx: click.Context, param: click.Parameter, pid: int | None) -> int | None:
+    if pid is not None and not 0 <= pid < 2**31:
+        raise click.BadParameter(f"no process can have the pid {pid}.")
+    return pid
+
+
 PANE, PAIR, SECONDS, FILE = _PaneType(), _PairType(), _SecondsType(), click.Path(readable=False)
 
 pane = click.argument("pin", type=PANE, metavar="PANE")
@@ -69,7 +75,9 @@ json = click.option(
     callback=lambda ctx, param, is_given: ctx.meta.setdefault(errors.WANTS_JSON, is_given),
     help="Print the result, or the error, as JSON.",
 )
-pid = click.option("--pid", type=int, metavar="PID", help="Require the pane to have this pid.")
+pid = click.option(
+    "--pid", type=int, callback=_check_pid, metavar="PID", help="Require the pane to have this pid."
+)
 grace = click.option(
     "--grace",
     type=SECONDS,

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import click
@@ -64,20 +63,21 @@ def _feature(name: str, is_present: bool) -> _Check:
     return _Check(name, True, word, meaning) if is_present else _Check(name, False, otherwise)
 
 
-def _binary(timeout: float) -> _Check:
-    """Check that tmux is installed, and is new enough."""
-    if (path := shutil.which("tmux")) is None:
+def _binary(tmux: pp.Tmux) -> _Check:
+    """Check that tmux is installed on the server's host, and is new enough."""
+    try:
+        version = tmux.unguarded("-V").stdout.strip()
+    except (pp.Error, OSError):
         return _Check("binary", False, errors.NO_TMUX)
-    version = ""
-    with suppress(OSError, subprocess.SubprocessError):
-        version = subprocess.check_output([path, "-V"], errors="replace", timeout=timeout).strip()
+    except subprocess.TimeoutExpired:
+        version = ""
     if not version:
-        return _Check("binary", False, f"{path} does not run. {errors.INSTALL_TMUX}")
+        return _Check("binary", False, f"The tmux on PATH does not run. {errors.INSTALL_TMUX}")
     # A development build, such as "tmux master", has no number.
     number = re.match(r"tmux (\d+)\.(\d+)", version)
     if number and (int(number[1]), int(number[2])) < errors.OLDEST_TMUX:
         return _Check("binary", False, f"{version} is too old. {errors.INSTALL_TMUX}")
-    return _Check("binary", True, version, f"installed at {path}")
+    return _Check("binary", True, version, "installed")
 
 
 def _installed_agents() -> Iterator[_Check]:
@@ -127,8 +127,7 @@ def _checks(server: ServerOptions) -> Iterator[_Check]:
     tmux, is_local = server.tmux(), server.via is None
     facts = tmux._backend.run(steps.diagnose)
     yield _Check("paneproof", True, pp.__version__)
-    if is_local:
-        yield _binary(server.timeout)
+    yield _binary(tmux)
     if facts.version is not None:
         yield _Check("server", True, f"tmux {facts.version} on {tmux.socket_path}")
         yield _feature("transport", facts.is_direct)
@@ -157,7 +156,7 @@ def doctor(server: ServerOptions, as_json: bool) -> None:
 
     It exits with 1 if tmux is missing or too old. paneproof works without anything else that it
     lists, and each line says what is lost. It starts no server and no agent. With `--via`, it
-    checks the remote server and kernel, but not what is installed there.
+    checks tmux on the remote host, and does not look for agents or hooks.
 
     Example:
 
@@ -173,10 +172,10 @@ def doctor(server: ServerOptions, as_json: bool) -> None:
             for it in checks
         ]
         output.emit_rows(("CHECK", "OK", "DETAIL"), rows, {"yes": "green", "no": "yellow"})
-    binary = next((it for it in checks if it.name == "binary"), None)
-    if binary and not binary.ok:
+    binary = next(it for it in checks if it.name == "binary")
+    if not binary.ok:
         raise click.ClickException(binary.detail)
-    if binary and sys.stdout.isatty() and not as_json:
+    if sys.stdout.isatty() and not as_json:
         output.emit("\ntmux is installed, which is all that paneproof requires.")
 
 

@@ -50,7 +50,7 @@ def _table(
     rows: list[list[object]] = []
     for pane in panes:
         key, name, program, agent = known.of(pane)
-        program = agent.kind if agent and agent.state != "ended" else program
+        program = agent.kind if agent else program
         extra = [pane.owner] * has_owners + [*overview.users_fields(pane).values()]
         rows.append([pane.id, key, name, program, _state(pane, agent), *extra])
     return ["PANE", "KEY", "NAME", "PROGRAM", "STATE", *["OWNER"] * has_owners, *dict(fields)], rows

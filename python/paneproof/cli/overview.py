@@ -44,12 +44,12 @@ class Overview:
         if event.kind == "agent":
             if self._facts.get(pane.id, (pane.pid,))[0] != pane.pid:
                 return  # This is the end of an agent whose pane already has another process.
-            facts = facts._replace(agent=event.agent)
+            # An agent that has ended may leave a shell behind in its pane.
+            has_ended = event.agent is None or event.agent.state == "ended"
+            facts = facts._replace(agent=None if has_ended else event.agent)
         else:
             program = None if pane.dead or event.kind == "exited" else pane.fields[_PROGRAM]
-            # An agent that has quit may leave a shell behind, which goes on to run other programs.
-            is_over = facts.agent and facts.agent.state == "ended" and program != facts.program
-            facts = Facts(pane.key, pane.fields[_NAME], program, None if is_over else facts.agent)
+            facts = Facts(pane.key, pane.fields[_NAME], program, facts.agent)
         self._facts[pane.id] = pane.pid, facts
 
     def of(self, pane: pp.Pane) -> Facts:

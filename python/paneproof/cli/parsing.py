@@ -156,7 +156,7 @@ class Group(Command, click.Group):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            ctx.fail(f"{error.format_message()} Put a command's own options after the command.")
+            ctx.fail(f"{error.message} Put a command's own options after the command.")
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -151,7 +151,7 @@ def sync(terminals: str | None, follower: str) -> None:
         output.emit_json(pp.Follower(follower).sync(inventory))
     except TypeError as error:
         raise pp.InvalidInput(
-            f"The terminals must be a list of objects with id, exported and shown ({error})."
+            "The terminals must be a JSON list of objects, each with id, exported and shown."
         ) from error
 
 
