@@ -2,6 +2,7 @@
 
 from paneproof import _native
 from paneproof._api.agent import Agent
+from paneproof._api.arguments import SpawnOptions
 from paneproof._api.shortcuts import kill, prove, require_live, whoami
 from paneproof._api.tmux import Tmux
 from paneproof._backend.snapshot import Snapshot
@@ -49,6 +50,7 @@ __all__ = [  # noqa: RUF022 (by subject)
     "prove",
     "require_live",
     # Guarded actions and cleanup debt
+    "SpawnOptions",
     "kill",
     "Outcome",
     "Report",

@@ -1,5 +1,7 @@
+import ast
 import asyncio
 import inspect
+import textwrap
 
 import pytest
 
@@ -13,19 +15,41 @@ def tmux(server, transport):
     return aio.Tmux(server.socket, transport=transport, timeout=30)
 
 
-def test_it_has_every_method_with_the_same_signature():
-    for name, method in inspect.getmembers(pp.Tmux, inspect.isfunction):
-        if not name.startswith("_"):
-            twin = getattr(aio.Tmux, name)
-            assert inspect.signature(twin).parameters == inspect.signature(method).parameters
-            assert inspect.iscoroutinefunction(twin) == (name != "watch")
+TWINS = [
+    (kind, name)
+    for kind in ("Tmux", "Agent", "Follower", "Watcher")
+    for name, it in vars(getattr(pp, kind)).items()
+    if inspect.isroutine(it) and (name[0] != "_" or (name == "__init__" and kind != "Watcher"))
+]
+
+
+def public_parameters(method):
+    parameters = inspect.signature(method).parameters.values()
+    return [(it.name, it.kind, it.default) for it in parameters if it.name[0] != "_"]
+
+
+@pytest.mark.parametrize(("kind", "name"), TWINS)
+def test_each_method_is_written_out_with_the_same_parameters_and_uses_them_all(kind, name):
+    """It reads the source, as a type checker and the reference do."""
+    ours, theirs = (getattr(getattr(it, kind), name) for it in (aio, pp))
+    parameters = public_parameters(ours)
+    # The default of `until` is a function, which equals no other.
+    assert [it for it in parameters if it[0] != "until"] == [
+        it for it in public_parameters(theirs) if it[0] != "until"
+    ]
+    (source,) = ast.parse(textwrap.dedent(inspect.getsource(ours))).body
+    assert source.name == name
+    assert isinstance(source, ast.AsyncFunctionDef) == (name not in ("__init__", "watch", "fileno"))
+    assert name == "__init__" or ast.get_docstring(source)
+    used = {it.id for step in source.body for it in ast.walk(step) if isinstance(it, ast.Name)}
+    assert {it[0] for it in parameters} <= used
 
 
 def test_the_loop_runs_while_the_server_is_stalled(server, tmux):
     async def main():
         with server.stalled():
             proof = asyncio.create_task(tmux.prove("%0"))
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0)  # The task begins, and must give the loop back.
             assert not proof.done()
         assert (await proof).status == "live"
 

@@ -1,66 +1,85 @@
-"""An agent in a pane, and its turns."""
+"""`Agent`, the public calls on an agent in a pane.
+
+A call that waits has its logic in a private generator of the same name, which `aio` drives too.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import attrs
 
 from paneproof._agents import calls
 from paneproof._agents.history import new_id
 from paneproof._agents.requests import Response
+from paneproof._api.arguments import SpawnOptions
 from paneproof._api.launching import Start, wish_for
 from paneproof._api.tmux import Tmux
 from paneproof._backend import steps
-from paneproof._backend.waiting import Deadline, Waiting, blocking, drive, work
+from paneproof._backend.waiting import Deadline, Waiting, drive, work
+from paneproof._stores.names import Names
 from paneproof._values.agent import AgentStatus, Progress, Request, Turn
+from paneproof._values.checks import checked
 from paneproof._values.errors import InvalidInput, WaitTimeout
 from paneproof._values.log import log
 from paneproof._values.outcome import Outcome
 from paneproof._values.pin import Path, Pin, PinLike, as_pin
 
 _STARTING = 60.0
+"""Seconds for which a start waits until the agent is idle or shows a dialog."""
 
 
-def _as_answers(answers: Sequence[Sequence[str]]) -> list[list[str]]:
-    if any(isinstance(it, str) or not all(isinstance(text, str) for text in it) for it in answers):
-        raise TypeError("answers has a list of texts for each question")
-    return [list(it) for it in answers]
-
-
-class Listener:
-    """Takes in the progress of one turn, for a thread or an event loop."""
+class ProgressReader:
+    """Reads the steps of one turn, for a thread or an event loop."""
 
     def __init__(self, agent: Agent, id: str | None, timeout: float | None, start: int) -> None:
-        if not isinstance(start, int) or start < 0:
-            raise InvalidInput(f"start counts steps from 0, and cannot be {start!r}")
+        if start < 0:
+            raise InvalidInput(f"start counts steps from 0, so it cannot be {start}.")
         self._agent, self._id, self._deadline = agent, id, Deadline(timeout)
         self._counted_by: str | None = None
-        self._heard, self.is_over = start, False
+        self._steps_read, self.is_over = start, False
 
     def more(self) -> Waiting[list[Progress]]:
         """Wait for the next steps."""
         agent, seconds = self._agent, self._deadline.left()
         news = yield from agent._backend.wait(
-            calls.follow_turn, agent.pin, self._id, seconds, self._heard, self._counted_by
+            calls.follow_turn, agent.pin, self._id, seconds, self._steps_read, self._counted_by
         )
         self._id, self._counted_by = news.id, news.counted_by
-        self._heard, self.is_over = self._heard + len(news.steps), news.turn is not None
+        self._steps_read, self.is_over = self._steps_read + len(news.steps), news.turn is not None
         return news.steps
 
 
+@checked
 class Agent:
-    """Claude Code or Codex in a pane, whoever started it. Any other program is `InvalidInput`.
+    """Claude Code or Codex in a pane, whoever started it.
 
-    All that it says comes from the agent's own channel or record. It changes none of your files. A
-    deadline raises `WaitTimeout`, and leaves the turn running. What needs a channel is `Refused`
-    without one, as `unsupported`.
+    Use `Agent.start` or `Agent.ensure` to start one, and this constructor for one that already
+    runs. Leaving a `with` block kills the agent.
 
-    >>> pp.Agent(tmux, agent.pin).status().state
-    'idle'
+    An agent that paneproof starts normally has a *channel*, which is a direct connection to the
+    program. Any other agent is driven through its screen. In both cases every state and answer
+    comes from the agent's own channel or transcript, and none of your files is changed.
+
+    A call that reaches its `timeout` raises `WaitTimeout`, and the turn keeps running. A call that
+    needs a channel raises `Refused` without one, with the code `unsupported`.
+
+    Args:
+        tmux: The agent's server.
+        pin: The agent's pane.
+
+    Raises:
+        InvalidInput: The pane runs another program.
+
+    Examples:
+        >>> pp.Agent(tmux, agent.pin).status().state
+        'idle'
     """
+
+    pin: Pin
+    """The pin of the agent's pane. You can pass the `Agent` itself wherever a pin is taken."""
 
     def __init__(self, tmux: Tmux, pin: PinLike) -> None:
         pin = as_pin(pin)
@@ -71,10 +90,8 @@ class Agent:
         self._backend, self._timeout = tmux._backend, tmux._settings.timeout
         self._tmux, self._kind = tmux, kind
         self.pin = pin
-        """The occupant of its pane."""
 
     @classmethod
-    @blocking
     def start(
         cls,
         tmux: Tmux,
@@ -83,29 +100,52 @@ class Agent:
         *,
         kind: str | None = None,
         direct: bool | None = None,
-        **spawn_options: Any,
-    ) -> Waiting[Agent]:
-        """Spawn an agent, and wait up to a minute until it is idle or shows a dialog.
+        **spawn_options: Unpack[SpawnOptions],
+    ) -> Self:
+        """Start an agent in a new pane, and wait until it is idle or shows a dialog.
 
-        `resume` is a `session_id`. `kind` is `claude` or `codex`, for a wrapper that passes its
-        arguments on and has another name. It gets a channel if it can have one, and otherwise the
-        reason is logged. `direct=True` makes that `Refused`, and `direct=False` declines a channel.
+        After a minute, the agent is returned even if it is still starting. A start that fails or is
+        interrupted leaves no pane behind.
 
-        An agent that dies at its start is `CommandFailed`, with its last words. A start that fails
-        or is interrupted leaves no pane.
+        Args:
+            tmux: The server.
+            argv: The agent's command and its flags, such as `["claude"]`.
+            resume: The `session_id` of a conversation to continue.
+            kind: `"claude"` or `"codex"`. Give it if `argv` starts a wrapper that has another name
+                and passes its arguments on.
+            direct: `None` uses a channel if the agent can have one, and otherwise logs the reason.
+                `True` demands a channel, and `False` declines one.
+            **spawn_options: The keyword arguments of `Tmux.spawn`, such as `cwd` and `env`.
 
-        >>> pp.Agent.start(tmux, stand_in()).status().state
-        'idle'
+        Raises:
+            InvalidInput: `argv` does not start Claude Code or Codex.
+            CommandFailed: The program is missing, or ended at its start. The error has its output.
+            Refused: `direct` is `True`, and the agent cannot have a channel.
+
+        Examples:
+            >>> pp.Agent.start(tmux, stand_in()).status().state
+            'idle'
         """
-        if not isinstance(resume, str | None):
-            raise TypeError("start takes a session's id as resume; only ensure takes True")
-        if resume is not None and not resume[:1].isalnum():
-            raise InvalidInput(f"{resume!r} is no session id")
-        wish = attrs.evolve(wish_for(argv, kind, direct, spawn_options), session=resume)
-        return cls._start(tmux, Start(tmux, wish, spawn_options))
+        return drive(cls._start(tmux, argv, resume, kind, direct, spawn_options))
 
     @classmethod
-    @blocking
+    def _start(
+        cls,
+        tmux: Tmux,
+        argv: Sequence[Path],
+        resume: str | None,
+        kind: str | None,
+        direct: bool | None,
+        options: Mapping[str, Any],
+    ) -> Waiting[Self]:
+        if resume is not None and not resume[:1].isalnum():
+            raise InvalidInput(
+                f"resume must be the session_id of an agent's status, not {resume!r}."
+            )
+        wish = attrs.evolve(wish_for(argv, kind, direct, options), session=resume)
+        return cls._launch(tmux, Start(tmux, wish, options))
+
+    @classmethod
     def ensure(
         cls,
         tmux: Tmux,
@@ -115,26 +155,56 @@ class Agent:
         *,
         kind: str | None = None,
         direct: bool | None = None,
-        **options: Any,
-    ) -> Waiting[Agent]:
-        """Return the agent whose pane carries `key`, or start one as `start` does.
+        name: str | None = None,
+        names: Names | Path | None = None,
+        key_env: str = "PANEPROOF_KEY",
+        **spawn_options: Unpack[SpawnOptions],
+    ) -> Self:
+        """Return the agent whose pane has `key`, or start one with that key as `start` does.
 
-        With `resume`, a new one goes on with the conversation that this key last had on this
-        socket, if that had a prompt. This holds after a reboot. `options` are those of
-        `Tmux.ensure`, and racing calls make one agent as they do there. If the key's pane runs
-        another program, that is `InvalidInput`.
+        Calls that race make only one agent, as in `Tmux.ensure`.
 
-        >>> with pp.Agent.ensure(tmux, "builder", stand_in()) as builder:
-        ...     pp.Agent.ensure(tmux, "builder", stand_in()).pin == builder.pin
-        True
+        Args:
+            tmux: The server.
+            key: A name of your choice that identifies the agent.
+            argv: The command to start if no pane has the key.
+            resume: Have a new agent continue the conversation that this key last had on this
+                socket, if that had a prompt. This also works after a reboot.
+            kind: As in `start`.
+            direct: As in `start`.
+            name: A display name, as in `Tmux.ensure`.
+            names: Where to write that name, as in `Tmux.ensure`.
+            key_env: The environment variable that holds the key.
+            **spawn_options: The keyword arguments of `Tmux.spawn`, such as `cwd` and `env`.
+
+        Raises:
+            InvalidInput: The pane that has the key runs another program.
+            Error: As `start` and `Tmux.ensure` raise.
+
+        Examples:
+            >>> with pp.Agent.ensure(tmux, "builder", stand_in()) as builder:
+            ...     pp.Agent.ensure(tmux, "builder", stand_in()).pin == builder.pin
+            True
         """
-        if not isinstance(key, str) or not isinstance(resume, bool):
-            raise TypeError("ensure takes a string as key, and True or False as resume")
-        wish = attrs.evolve(wish_for(argv, kind, direct, options), key=key, resumes_key=resume)
-        return cls._start(tmux, Start(tmux, wish, options))
+        options = {"name": name, "names": names, "key_env": key_env, **spawn_options}
+        return drive(cls._ensure(tmux, key, argv, resume, kind, direct, options))
 
     @classmethod
-    def _start(cls, tmux: Tmux, start: Start) -> Waiting[Agent]:
+    def _ensure(
+        cls,
+        tmux: Tmux,
+        key: str,
+        argv: Sequence[Path],
+        resume: bool,
+        kind: str | None,
+        direct: bool | None,
+        options: Mapping[str, Any],
+    ) -> Waiting[Self]:
+        wish = attrs.evolve(wish_for(argv, kind, direct, options), key=key, resumes_key=resume)
+        return cls._launch(tmux, Start(tmux, wish, options))
+
+    @classmethod
+    def _launch(cls, tmux: Tmux, start: Start) -> Waiting[Self]:
         self, status = cls.__new__(cls), None
         try:
             self._attach(tmux, (yield from work(start.pane)), start.wish.kind)
@@ -151,10 +221,15 @@ class Agent:
         return self
 
     def kill(self, *, grace: float = 2.0, daemons: bool = False) -> Outcome:
-        """Kill its pane, as `Tmux.kill` does. Leaving a `with` block calls this.
+        """Kill the agent's pane and its processes, as `Tmux.kill` does.
 
-        >>> pp.Agent.start(tmux, stand_in()).kill().status
-        'killed'
+        Args:
+            grace: The most seconds between TERM and KILL.
+            daemons: Also end the fully detached daemons that the agent has started.
+
+        Examples:
+            >>> pp.Agent.start(tmux, stand_in()).kill().status
+            'killed'
         """
         return self._tmux.kill(self.pin, grace=grace, daemons=daemons)
 
@@ -175,53 +250,76 @@ class Agent:
     def __repr__(self) -> str:
         return f"Agent({self._kind!r}, {self.pin.pane_id!r})"
 
-    @blocking
-    def status(self, timeout: float | None = None) -> Waiting[AgentStatus]:
-        """Return what it is doing now.
+    def status(self, timeout: float | None = None) -> AgentStatus:
+        """Return what the agent is doing now.
 
-        The state is `unknown` if its helper does not answer within `timeout`, which is by default
-        that of the `Tmux`.
+        Args:
+            timeout: The most seconds to wait for the agent's channel, after which the state is
+                `unknown`. The default is the `timeout` of its `Tmux`.
 
-        >>> agent.status().state
-        'idle'
+        Examples:
+            >>> agent.status().state
+            'idle'
         """
-        return self._status(timeout)
+        return drive(self._status(timeout))
 
     def _status(self, timeout: float | None) -> Waiting[AgentStatus]:
         seconds = self._timeout if timeout is None else timeout
         return self._backend.wait(calls.agent_status, self.pin, self._kind, seconds)
 
-    @blocking
-    def ask(self, text: str, id: str | None = None, timeout: float | None = None) -> Waiting[Turn]:
-        """Give a prompt once the agent is idle, and wait until that turn ends or needs a person.
+    def ask(self, text: str, id: str | None = None, timeout: float | None = None) -> Turn:
+        """Give the agent a prompt once it is idle, and wait until that turn ends or needs a person.
 
-        A dialog or somebody's draft is `Refused`, as `not_ready`. A leading `!` or `/` runs
-        nothing: the text reaches the model as it is, or is `InvalidInput`.
+        Args:
+            text: The prompt. A leading `!` or `/` runs nothing: the model gets the text as it is.
+            id: A name of your choice for the turn. The conversation gets a prompt with this id at
+                most once, even after a crash or a resume. Asking again finishes the delivery, waits
+                for the same turn, or returns its result.
+            timeout: The most seconds to wait, or `None` for no limit.
 
-        With an `id` the conversation gets the prompt at most once, whenever its caller crashes, and
-        also after `resume`. Asking again finishes the delivery, waits for that turn or gives its
-        result. The same id with another text is `InvalidInput`, unless nothing was sent.
+        Returns:
+            The turn. If its status is `needs_input`, pass its `request` to `reply`.
 
-        >>> agent.ask("answer All is well.", id="task-1").answer
-        'All is well.'
+        Raises:
+            Refused: The code is `not_ready`. The agent shows a dialog, or a person has typed a
+                draft.
+            InvalidInput: The text cannot reach the model as it is, or `id` was already sent with
+                another text.
+            WaitTimeout: The time ran out. The message says whether the prompt was sent.
+
+        Examples:
+            >>> agent.ask("answer All is well.", id="task-1").answer
+            'All is well.'
         """
+        return drive(self._ask(text, id, timeout))
+
+    def _ask(self, text: str, id: str | None, timeout: float | None) -> Waiting[Turn]:
         deadline = Deadline(timeout)
         return (yield from self._follow((yield from self._begin(text, id, timeout)), deadline))
 
-    @blocking
-    def begin(self, text: str, id: str | None = None, timeout: float | None = 30.0) -> Waiting[str]:
-        """Give a prompt as `ask` does, and return the id of its turn once the agent has it.
+    def begin(self, text: str, id: str | None = None, timeout: float | None = 30.0) -> str:
+        """Give the agent a prompt as `ask` does, but return as soon as the agent has it.
 
-        >>> agent.wait(agent.begin("answer Later.")).answer
-        'Later.'
+        Args:
+            text: The prompt.
+            id: A name of your choice for the turn, as in `ask`.
+            timeout: The most seconds to wait, or `None` for no limit.
+
+        Returns:
+            The id of the turn, for `wait` and `progress`.
+
+        Raises:
+            Error: As `ask` raises.
+
+        Examples:
+            >>> agent.wait(agent.begin("answer Later.")).answer
+            'Later.'
         """
-        return self._begin(text, id, timeout)
+        return drive(self._begin(text, id, timeout))
 
     def _begin(self, text: str, id: str | None, timeout: float | None) -> Waiting[str]:
-        if not isinstance(text, str) or not isinstance(id, str | None):
-            raise TypeError("a prompt and its id are strings")
         if id == "":
-            raise InvalidInput("the id is empty")
+            raise InvalidInput("id is empty. Give None to have one made.")
         yield from self._backend.wait(
             calls.begin_turn, self.pin, text, id := id or new_id(), timeout
         )
@@ -233,32 +331,49 @@ class Agent:
         assert news.turn is not None
         return news.turn
 
-    @blocking
-    def wait(self, id: str | None = None, timeout: float | None = None) -> Waiting[Turn]:
-        """Wait until the turn with this id, or the latest, has ended or needs a person.
+    def wait(self, id: str | None = None, timeout: float | None = None) -> Turn:
+        """Wait until a turn has ended or needs a person, and return it.
 
-        >>> _ = agent.ask("fail No credit.")
-        >>> agent.wait().status, agent.wait().error
-        ('failed', 'No credit.')
+        Args:
+            id: The id of the turn. The default is the latest turn.
+            timeout: The most seconds to wait, or `None` for no limit.
+
+        Raises:
+            WaitTimeout: The turn is still running.
+
+        Examples:
+            >>> _ = agent.ask("fail No credit.")
+            >>> agent.wait().status, agent.wait().error
+            ('failed', 'No credit.')
         """
+        return drive(self._wait(id, timeout))
+
+    def _wait(self, id: str | None, timeout: float | None) -> Waiting[Turn]:
         return self._follow(id, Deadline(timeout))
 
     def progress(
         self, id: str | None = None, timeout: float | None = None, start: int = 0
     ) -> Iterator[Progress]:
-        """The steps of that turn, until it has ended or needs a person.
+        """Yield the steps of a turn as they happen, until it has ended or needs a person.
 
-        The first `start` steps are left out, so a caller can go on after a reply. With no
-        channel, text comes a message at a time.
+        Without a channel, text comes one whole message at a time.
 
-        >>> "".join(step.text or "" for step in agent.progress(agent.begin("answer It works.")))
-        'It works.'
+        Args:
+            id: The id of the turn. The default is the latest turn.
+            timeout: The most seconds for all the steps together, or `None` for no limit.
+            start: The number of steps to skip. Use it to go on from where you were before a reply.
+
+        Raises:
+            WaitTimeout: The turn is still running.
+
+        Examples:
+            >>> "".join(step.text or "" for step in agent.progress(agent.begin("answer It works.")))
+            'It works.'
         """
-        listener = Listener(self, id, timeout, start)
-        while not listener.is_over:
-            yield from drive(listener.more())
+        reader = ProgressReader(self, id, timeout, start)
+        while not reader.is_over:
+            yield from drive(reader.more())
 
-    @blocking
     def reply(
         self,
         request: Request,
@@ -268,26 +383,48 @@ class Agent:
         choice: str | None = None,
         reason: str | None = None,
         answers: Sequence[Sequence[str]] | None = None,
-    ) -> Waiting[Turn]:
-        """Answer `request`, and wait as `ask` does. If another is on show by now, it is `Refused`.
+    ) -> Turn:
+        """Answer a request, and then wait until the turn ends or needs a person again.
 
-        A permission is allowed once, or denied. A denial ends the turn, unless it has a `reason`,
-        which the model is told. A question or a dialog takes one of its choices, or `allow=False`.
-        `answers` has a list of texts for each of `request.questions`, which need not be choices.
+        Args:
+            request: The `request` of a turn or a status.
+            allow: `True` allows a permission, this one time. `False` denies it, or dismisses a
+                question or a dialog. A denial ends the turn, unless you give a `reason`.
+            timeout: The most seconds to wait, or `None` for no limit.
+            choice: One of `request.choices`, for a question or a dialog.
+            reason: Why you deny a permission. The model is told, and the turn goes on.
+            answers: A list of texts for each of `request.questions`. They need not be among the
+                choices.
 
-        If a person answers first, it is `Refused`. A permission that names no `tool` can only be
-        denied. A dialog outside any turn gives a turn with no answer.
+        Returns:
+            The turn, as `ask` returns it. A dialog outside any turn gives a turn with no answer.
 
-        >>> turn = agent.ask("ask make clean")
-        >>> turn.request.command, agent.reply(turn.request).status
-        ('make clean', 'done')
+        Raises:
+            Refused: A person has answered first, or the agent shows another request by now.
+            WaitTimeout: The time ran out.
+
+        Notes:
+            A permission that names no `tool` can only be denied.
+
+        Examples:
+            >>> turn = agent.ask("ask make clean")
+            >>> turn.request.command, agent.reply(turn.request).status
+            ('make clean', 'done')
         """
-        if not isinstance(request, Request) or not isinstance(allow, bool):
-            raise TypeError("reply takes a turn's request, and True or False as allow")
+        return drive(self._reply(request, allow, timeout, choice, reason, answers))
+
+    def _reply(
+        self,
+        request: Request,
+        allow: bool,
+        timeout: float | None,
+        choice: str | None,
+        reason: str | None,
+        answers: Sequence[Sequence[str]] | None,
+    ) -> Waiting[Turn]:
         backend, pin, deadline = self._backend, self.pin, Deadline(timeout)
-        response = Response(
-            allow, choice, reason, None if answers is None else _as_answers(answers)
-        )
+        texts = None if answers is None else [list(it) for it in answers]
+        response = Response(allow, choice, reason, texts)
         id = yield from backend.wait(calls.answer_request, pin, request, response, timeout)
         log.info("reply %s: %s a %s", pin.pane_id, "answered" if allow else "denied", request.kind)
         if id is not None:
@@ -297,53 +434,95 @@ class Agent:
             return Turn("", "needs_input", request=status.request)
         return Turn("", "ended" if status.state == "ended" else "done")
 
-    @blocking
-    def interrupt(self, timeout: float | None = 30.0) -> Waiting[Turn | None]:
-        """Stop the turn and its running command, and wait until both have. `None` if it was idle.
+    def interrupt(self, timeout: float | None = 30.0) -> Turn | None:
+        """Stop the running turn and its command, and wait until both have stopped.
 
-        A person's draft stays. If a person has queued a message, it is `Refused`.
+        Anything that a person has typed into the agent stays there.
 
-        >>> agent.interrupt() is None
-        True
+        Args:
+            timeout: The most seconds to wait, or `None` for no limit.
+
+        Returns:
+            The turn, or `None` if the agent was idle.
+
+        Raises:
+            Refused: A person has queued a message.
+
+        Examples:
+            >>> agent.interrupt() is None
+            True
         """
+        return drive(self._interrupt(timeout))
+
+    def _interrupt(self, timeout: float | None) -> Waiting[Turn | None]:
         deadline = Deadline(timeout)
         if (id := (yield from self._backend.wait(calls.stop_turn, self.pin, timeout))) is None:
             return None
         log.info("interrupt %s", self.pin.pane_id)
         return (yield from self._follow(id, deadline))
 
-    @blocking
-    def steer(self, text: str, timeout: float | None = 30.0) -> Waiting[None]:
-        """Add `text` to the turn that is running. With none, it is `Refused`. Needs a channel.
+    def steer(self, text: str, timeout: float | None = 30.0) -> None:
+        """Add a message to the turn that is running. This needs a channel.
 
-        A hook of Claude Code's judges the text only after the running command. So if there can be
-        such a hook, this waits for that, and raises `OutcomeUnknown` at its deadline.
+        Args:
+            text: The message.
+            timeout: The most seconds to wait, or `None` for no limit.
 
-        >>> id = agent.begin("stall")
-        >>> agent.steer("answer I have changed course.")
-        >>> agent.wait(id).answer
-        'I have changed course.'
+        Raises:
+            Refused: No turn is running, or the agent has no channel.
+            OutcomeUnknown: The time ran out before a hook of Claude Code's could judge the text.
+
+        Notes:
+            Claude Code runs such a hook only after its current command has ended. If there may be
+            one, this call waits for that.
+
+        Examples:
+            >>> id = agent.begin("stall")
+            >>> agent.steer("answer I have changed course.")
+            >>> agent.wait(id).answer
+            'I have changed course.'
         """
+        drive(self._steer(text, timeout))
+
+    def _steer(self, text: str, timeout: float | None) -> Waiting[None]:
         yield from self._backend.wait(calls.steer_turn, self.pin, text, timeout)
         log.info("steer %s: %d characters", self.pin.pane_id, len(text))
 
-    @blocking
-    def compact(self, timeout: float | None = None) -> Waiting[None]:
-        """Have an idle agent summarise its conversation, and wait until it has. Needs a channel.
+    def compact(self, timeout: float | None = None) -> None:
+        """Have an idle agent summarise its conversation, and wait for that. This needs a channel.
 
-        >>> agent.compact()
+        Args:
+            timeout: The most seconds to wait, or `None` for no limit.
+
+        Raises:
+            Refused: The agent has no channel, or cannot take the order now.
+
+        Examples:
+            >>> agent.compact()
         """
+        drive(self._compact(timeout))
+
+    def _compact(self, timeout: float | None) -> Waiting[None]:
         yield from self._backend.wait(calls.compact_conversation, self.pin, timeout)
         log.info("compact %s", self.pin.pane_id)
 
-    @blocking
-    def clear(self, timeout: float | None = 30.0) -> Waiting[None]:
-        """Have an idle agent start a new conversation, and wait until it has. Needs a channel.
+    def clear(self, timeout: float | None = 30.0) -> None:
+        """Have an idle agent start a new conversation, and wait for that. This needs a channel.
 
-        >>> before = agent.status().session_id
-        >>> agent.clear()
-        >>> agent.status().session_id == before
-        False
+        Args:
+            timeout: The most seconds to wait, or `None` for no limit.
+
+        Raises:
+            Refused: The agent has no channel, or cannot take the order now.
+
+        Examples:
+            >>> before = agent.status().session_id
+            >>> agent.clear()
+            >>> agent.status().session_id == before
+            False
         """
+        drive(self._clear(timeout))
+
+    def _clear(self, timeout: float | None) -> Waiting[None]:
         yield from self._backend.wait(calls.clear_conversation, self.pin, timeout)
         log.info("clear %s", self.pin.pane_id)

@@ -6,9 +6,10 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
-from paneproof._api import bookkeeping
+from paneproof._api import arguments, bookkeeping
 from paneproof._backend import leftovers, steps
 from paneproof._backend.interface import Route
+from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
 from paneproof._values.outcome import Report
 from paneproof._values.pin import Pane, Path, Pin, as_pins
@@ -26,12 +27,14 @@ def ensure(
     key: str,
     argv: Sequence[Path] | None,
     name: str | None,
-    names: Names | None,
+    names: Names | Path | None,
     key_env: str,
     options: dict[str, Any],
     spawn: Callable[..., Pin],
 ) -> Pin:
     """Carry out `Tmux.ensure`. `options` are the arguments for `spawn`."""
+    if isinstance(names, str | os.PathLike):
+        names = Names(names)
     exported = {} if name is None else Names._exported(name)
     locks, owner = names or Names(leftovers.parent_folder()), options.get("owner")
     witnesses = options["witnesses"] = as_pins(options.get("witnesses", ()))
@@ -42,8 +45,9 @@ def ensure(
         if names is not None and name is not None:
             names.write(key, name)
         if found is not None:
-            if (ledger := options.get("ledger")) is not None:
-                bookkeeping.hold(ledger, found, only_if_owed=True)
+            with arguments.opened(Ledger, options.get("ledger")) as ledger:
+                if ledger is not None:
+                    bookkeeping.hold(ledger, found, only_if_owed=True)
             return bookkeeping.log_action("reattach", found)
         options["env"] = {**(options.get("env") or {}), **exported}
         dead = [pane for pane in tmux.find(key=key, no_server_ok=True) if pane.dead]

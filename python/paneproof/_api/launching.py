@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,19 +29,23 @@ from paneproof._values.proof import Gone
 _EXITING = 2.0
 """Seconds by which a pane's occupant may outlast its agent."""
 _LAST_LINES = 40
-"""How much of its output, above the screen, is taken for the last words of an agent."""
+"""How many lines above the screen are shown in the error for an agent that has died."""
 
 
 def wish_for(
-    argv: Sequence[Path], kind: str | None, direct: bool | None, options: dict[str, Any]
+    argv: Sequence[Path], kind: str | None, direct: bool | None, options: Mapping[str, Any]
 ) -> Wish:
     """Check the arguments that `Agent.start` and `Agent.ensure` share."""
-    words = [] if isinstance(argv, str) else [os.fsdecode(word) for word in argv]
+    words = [os.fsdecode(word) for word in argv]
+    if not words:
+        raise InvalidInput("argv is empty. Give the agent's command, such as ['claude'].")
     agent = starts.kind_in(words) if kind is None else kinds().get(kind)
-    if agent is None or not words:
+    if agent is None and kind is not None:
+        raise InvalidInput(f"kind must be one of {list(kinds())}, not {kind!r}.")
+    if agent is None:
         raise InvalidInput(
-            f"{argv!r} is not a list that starts Claude Code or Codex; for a wrapper, give as "
-            f"kind one of {list(kinds())}"
+            f"argv starts {words[0]!r}, which is not Claude Code or Codex. If it is a wrapper, "
+            f"give kind as one of {list(kinds())}. For another program, use Tmux.spawn."
         )
     search = options.get("cwd"), (options.get("env") or {}).get("PATH")
     directory, path = (os.fsdecode(it) if it else None for it in search)
@@ -50,9 +53,9 @@ def wish_for(
 
 
 class Start:
-    """One start. Until `finish`, its pane stays when it dies, so that its last words show."""
+    """One start of an agent. Until `finish`, a dead pane stays, so that its output can be read."""
 
-    def __init__(self, tmux: Tmux, wish: Wish, options: dict[str, Any]) -> None:
+    def __init__(self, tmux: Tmux, wish: Wish, options: Mapping[str, Any]) -> None:
         self._tmux, self.wish, self._options = tmux, wish, dict(options)
         self._lock, self._is_undone = threading.RLock(), False
         self._launch: Launch | None = None
@@ -65,7 +68,6 @@ class Start:
         tmux, options = self._tmux, dict(self._options)
         naming = options.pop("name", None), options.pop("names", None)
         key_env = options.pop("key_env", "PANEPROOF_KEY")
-        inspect.signature(tmux.spawn).bind(**options)
         pin = ensuring.ensure(tmux, key, self.wish.argv, *naming, key_env, options, self._spawn)
         if self.spawned is None:
             tmux._backend.run(starts.require_agent, pin)
@@ -106,7 +108,7 @@ class Start:
         backend = self._tmux._backend
         with self._lock:
             if self._is_undone:
-                raise InvalidInput("the start has been cancelled")
+                raise InvalidInput("The start was cancelled, so no pane was made.")
             launch = self._launch = backend.run(starts.prepare_launch, self.wish)
             if launch.why_no_channel:
                 self._lack_channel(launch.why_no_channel)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from paneproof._api.arguments import Witnesses
 from paneproof._api.tmux import Tmux
 from paneproof._backend.local import Local
+from paneproof._values.checks import checked
 from paneproof._values.errors import InvalidInput, Refused
 from paneproof._values.outcome import Outcome
 from paneproof._values.pin import Pane, Pin, PinLike, as_pin
@@ -14,25 +15,29 @@ from paneproof._values.proof import Proof
 
 
 def prove(pin: PinLike) -> Proof:
-    """`Tmux.prove`, on the pin's own server.
+    """Call `Tmux.prove` on the server that `pin` names, or else on the default server.
 
-    >>> pp.prove(str(pin)).status
-    'live'
+    Examples:
+        >>> pp.prove(str(pin)).status
+        'live'
     """
     pin = as_pin(pin)
     return Tmux(pin.socket_path).prove(pin)
 
 
+@checked
 def require_live(pin: PinLike, pid: int | None = None) -> Pane:
-    """`Tmux.require_live`, on the pin's own server.
+    """Call `Tmux.require_live` on the server that `pin` names, or else on the default server.
 
-    >>> pp.require_live(str(pin)).dead
-    False
+    Examples:
+        >>> pp.require_live(str(pin)).dead
+        False
     """
     pin = as_pin(pin)
     return Tmux(pin.socket_path).require_live(pin, pid)
 
 
+@checked
 def kill(
     pin: PinLike,
     *,
@@ -44,10 +49,11 @@ def kill(
     allow_self: bool = False,
     witnesses: Witnesses = (),
 ) -> Outcome:
-    """`Tmux.kill`, on the pin's own server.
+    """Call `Tmux.kill` on the server that `pin` names, or else on the default server.
 
-    >>> pp.kill(str(pin)).ok
-    True
+    Examples:
+        >>> pp.kill(str(pin)).ok
+        True
     """
     pin = as_pin(pin)
     return Tmux(pin.socket_path).kill(
@@ -62,18 +68,29 @@ def kill(
     )
 
 
+@checked
 def whoami(tmux: Tmux | None = None) -> Pin | None:
-    """The caller's pane, by process ancestry, or `None` outside one. `TMUX_PANE` plays no part.
+    """Return the pin of the pane in which the caller runs, or `None` if it runs in none.
 
-    Without `tmux`, it looks on the server that the caller descends from. Raises `ProofUnavailable`
-    if there is a server and it cannot tell. Below a daemon that other panes use it gives `None`,
-    and logs why. It does not work over a link.
+    The answer comes from the caller's ancestry, and never from `TMUX_PANE`, which may be stale.
 
-    >>> print(pp.whoami(tmux))
-    None
+    Args:
+        tmux: The server to look on. The default is the one from which the caller descends.
+
+    Raises:
+        ProofUnavailable: There is a server, but its panes or processes cannot be seen.
+        InvalidInput: `tmux` uses `via`.
+
+    Notes:
+        If the caller runs below a daemon that other panes use too, it may be acting for any of
+        them. The result is then `None`, and the reason is logged.
+
+    Examples:
+        >>> print(pp.whoami(tmux))
+        None
     """
     if not isinstance(backend := (tmux or Tmux())._backend, Local):
-        raise InvalidInput("the caller's ancestry cannot be followed over a link")
+        raise InvalidInput("whoami does not work with via. Call it on the host of the server.")
     try:
         return backend.core.whoami(nearest=tmux is None)
     except Refused:

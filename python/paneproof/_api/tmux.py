@@ -1,24 +1,27 @@
-"""`Tmux`, the public calls on one server. Each is one step, or names the workflow that it runs."""
+"""`Tmux`, the public calls on one server. Each is one step, or names the workflow that it runs.
+
+A call that waits has its logic in a private generator of the same name, which `aio` drives too.
+"""
 
 from __future__ import annotations
 
-import inspect
 import os
 import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Unpack
 
 from paneproof._api import arguments, bookkeeping, ensuring, prompting
-from paneproof._api.arguments import Commands, Env, Witnesses
+from paneproof._api.arguments import Commands, Env, SpawnOptions, Witnesses
 from paneproof._backend import commands, steps, waits
 from paneproof._backend.interface import Backend, Settings, Transport
 from paneproof._backend.local import Local
 from paneproof._backend.snapshot import Snapshot
-from paneproof._backend.waiting import Deadline, Waiting, blocking
+from paneproof._backend.waiting import Deadline, Waiting, drive
 from paneproof._stores.debts import Terms
 from paneproof._stores.follower import Follower
 from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
+from paneproof._values.checks import checked, unchecked
 from paneproof._values.errors import InvalidInput
 from paneproof._values.log import log
 from paneproof._values.outcome import Outcome, Process, Report, logged
@@ -30,24 +33,47 @@ from paneproof._watch.source import Options
 from paneproof._watch.watcher import Watcher
 
 
+@checked
 class Tmux:
-    """A client of one tmux server, which threads and forked children may share.
+    """A client of one tmux server. Threads and forked children may share it.
 
-    With no path or name, the socket is found as tmux itself finds it. `timeout` is the seconds that
-    tmux has for each step of a call. `config_file` is for a server that `spawn` starts.
+    Creating a client contacts nothing. With neither `socket_path` nor `socket_name`, it uses the
+    server that a plain `tmux` command would use.
 
-    `via` is a command such as `["ssh", "host"]` that reaches another host or a container, where
-    `remote_command` runs paneproof. Paths are then the far side's, and stores stay here.
+    Each action on a pane is *guarded*: tmux checks the pin and acts in a single step. If the check
+    fails, nothing is done, and the call raises one of these errors.
 
-    Every action takes `witnesses`, pins on the same server that must be live for it to happen. One
-    whose pin is not live raises `NotLive`, `IdentityChanged`, `OwnerChanged` or `ProofUnavailable`,
-    and does nothing.
+    | Error | Cause |
+    |---|---|
+    | `NotLive` | The pinned process has ended, or its pane has closed. |
+    | `IdentityChanged` | The pane runs another process now. |
+    | `OwnerChanged` | The process has another owner now. |
+    | `ProofUnavailable` | tmux gave no answer. The pane may still exist. |
+    | `Refused` | One of the `witnesses`, which are other pins on the same server, is not live. |
 
-    The `socket` transport speaks tmux's own protocol and never forks, `binary` runs tmux, and
-    `auto` uses the binary only for a server whose protocol it does not know.
+    An action that was sent but not confirmed raises `OutcomeUnknown`.
 
-    >>> pp.Tmux(socket_name="agents").find(no_server_ok=True)
-    ()
+    Any path may begin with `~`. Wherever a call takes a `Ledger`, a `Follower` or `Names`, you can
+    give its path, and the store is then opened for that call alone.
+
+    Args:
+        socket_path: The path of the server's socket, as in `tmux -S`.
+        socket_name: The name of the server's socket, as in `tmux -L`.
+        timeout: The seconds that tmux has to answer each request.
+        transport: `socket` speaks tmux's own protocol and never forks. `binary` runs the tmux
+            program. `auto` runs the program only for a server whose protocol is unknown.
+        binary: The tmux program, which also starts a server when `spawn` needs one.
+        config_file: The configuration file for a server that `spawn` starts.
+        via: A command that reaches another host or a container, such as `["ssh", "host"]`. All
+            paths then refer to that host, except those of stores, which stay on this one.
+        remote_command: The command that runs paneproof at the other end of `via`.
+
+    Raises:
+        InvalidInput: Both a path and a name were given, or `timeout` is not above zero.
+
+    Examples:
+        >>> pp.Tmux(socket_name="agents").find(no_server_ok=True)
+        ()
     """
 
     __slots__ = ("_backend", "_route", "_settings")
@@ -64,6 +90,10 @@ class Tmux:
         via: Sequence[Path] | None = None,
         remote_command: Path | Sequence[Path] = "paneproof",
     ) -> None:
+        if via is None:
+            socket_path = socket_path and os.path.expanduser(socket_path)
+            config_file = config_file and os.path.expanduser(config_file)
+            binary = os.path.expanduser(binary)
         self._settings = Settings(timeout, transport, binary, config_file)
         # Over a link this only checks the settings.
         self._backend: Backend = Local(socket_path, socket_name, self._settings)
@@ -72,28 +102,30 @@ class Tmux:
         if via is not None:
             from paneproof._link.link import Link  # Slow to load, and most callers have none.
 
-            if isinstance(via, str | bytes):
-                raise TypeError("via is a list that no shell interprets, such as ['ssh', 'host']")
             far = {
                 "socket_path": socket_path,
                 "socket_name": socket_name,
             } | self._settings._asdict()
             is_one_word = isinstance(remote_command, str | os.PathLike)
             program: Any = [remote_command] if is_one_word else remote_command
-            self._backend = Link([os.fspath(word) for word in (*via, *program, "serve")], far)
+            first, *rest = (os.fspath(word) for word in (*via, *program, "serve"))
+            self._backend = Link([os.path.expanduser(first), *rest], far)
             self._route = far | {"via": list(via), "remote_command": remote_command}
 
     @property
     def socket_path(self) -> str:
-        """The absolute path of the server's socket, on the far side of a link."""
+        """The absolute path of the server's socket. With `via`, it is a path on the remote host."""
         return self._backend.socket_path
 
     def close(self) -> None:
-        """End the link, if there is one. The next call opens another.
+        """Close the link that `via` opened, if any. A later call opens a new one.
 
-        >>> tmux.close()
-        >>> tmux.prove(pin).status
-        'live'
+        Leaving a `with` block calls this. It never ends a pane or the server.
+
+        Examples:
+            >>> tmux.close()
+            >>> tmux.prove(pin).status
+            'live'
         """
         self._backend.close()
 
@@ -115,45 +147,73 @@ class Tmux:
         Tmux.__init__(self, **state)
 
     def pin(self, pane: PinLike, pid: int | None = None, owner: str | None = None) -> Pin:
-        """Return a pin for the process that is in this pane now.
+        """Return a full pin for the process that is in a pane now.
 
-        The pane must be live, and must have `pid` and `owner` if you give them.
+        Args:
+            pane: The pane, usually by its id, such as `"%3"`.
+            pid: The process id that the pane must have.
+            owner: The owner that the pane must have.
 
-        >>> tmux.pin(pin.pane_id, owner="team:a") == pin
-        True
+        Raises:
+            Error: The pane is not proven live with that pid and owner. See `Tmux`.
+
+        Examples:
+            >>> tmux.pin(pin.pane_id, owner="team:a") == pin
+            True
         """
         return self._backend.run(steps.require_live, as_pin(pane), pid, owner).pin
 
+    @unchecked
     def prove(self, pin: PinLike) -> Proof:
-        """Ask tmux what is true of `pin` now, and return the proof.
+        """Ask tmux what is true of `pin` now.
 
-        It never raises for what tmux did. Even a malformed pane id gives a proof, which is
-        `Unavailable`.
+        Returns:
+            `Live`, `Gone`, `Changed` or `Unavailable`.
 
-        >>> tmux.prove(pin).status, tmux.prove("%99").reason
-        ('live', 'absent')
+        Notes:
+            A failure of tmux is returned as `Unavailable`, and is never raised. So is a malformed
+            pane id. If several things have changed, you are told the first of these: another
+            process, another owner, an exit.
+
+        Examples:
+            >>> tmux.prove(pin).status, tmux.prove("%99").reason
+            ('live', 'absent')
         """
         return self._backend.run(steps.prove, as_pin(pin))
 
     def require_live(self, pin: PinLike, pid: int | None = None) -> Pane:
-        """Return the pin's pane if it is live and has `pid`, and raise otherwise.
+        """Return the pane of `pin`, and raise unless it is live.
 
-        >>> tmux.require_live(pin).owner
-        'team:a'
+        Args:
+            pin: The pane.
+            pid: The process id that the pane must have.
+
+        Raises:
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Examples:
+            >>> tmux.require_live(pin).owner
+            'team:a'
         """
         return self._backend.run(steps.require_live, as_pin(pin), pid, None)
 
     def snapshot(
         self, fields: Mapping[str, str] | None = None, no_server_ok: bool = False
     ) -> Snapshot:
-        """List every pane, in one request. `fields` maps your names to tmux formats.
+        """List every pane of the server, in one request.
 
-        Raises `ProofUnavailable`, and never gives a shorter list, if the answer is not whole. With
-        `no_server_ok`, no server means no panes.
+        Args:
+            fields: tmux formats to read for each pane, under names of your choice. Their values
+                appear in `Pane.fields`.
+            no_server_ok: Return an empty snapshot if no server is running, and do not raise.
 
-        >>> snapshot = tmux.snapshot(fields={"command": "#{pane_current_command}"})
-        >>> snapshot[pin.pane_id].fields
-        {'command': 'bash'}
+        Raises:
+            ProofUnavailable: tmux did not give a whole answer. You never get a partial list.
+
+        Examples:
+            >>> snapshot = tmux.snapshot(fields={"command": "#{pane_current_command}"})
+            >>> snapshot[pin.pane_id].fields
+            {'command': 'bash'}
         """
         return Snapshot(self._backend.snapshot(dict(fields or {}), no_server_ok), {})
 
@@ -166,29 +226,43 @@ class Tmux:
         fields: Mapping[str, str] | None = None,
         key: str | None = None,
     ) -> tuple[Pane, ...]:
-        """Return the live or dead panes with exactly these names, and this `key` of `ensure`.
+        """Return the panes that match all the given filters exactly, including dead panes.
 
-        `no_server_ok` and `fields` are as for `snapshot`.
+        Args:
+            session: The name of the session.
+            window: The name of the window.
+            owner: The owner of the pane's process.
+            no_server_ok: Return no panes if no server is running, and do not raise.
+            fields: tmux formats to read for each pane, as in `snapshot`.
+            key: The key that `ensure` gave the pane.
 
-        >>> [pane.pin for pane in tmux.find(owner="team:a")] == [pin]
-        True
+        Raises:
+            ProofUnavailable: tmux did not give a whole answer.
+
+        Examples:
+            >>> [pane.pin for pane in tmux.find(owner="team:a")] == [pin]
+            True
         """
         formats = dict(fields or {})
         panes = self._backend.run(steps.find, formats, no_server_ok, session, window, owner)
         return tuple(pane for pane in panes if key is None or pane.key == key)
 
     def attach_argv(self, pin: PinLike) -> list[str]:
-        """Return the command that shows this live or dead pane in a terminal outside tmux.
+        """Return the command that shows a live or dead pane in a terminal outside tmux.
 
-        It is not available over a link, which carries no terminal.
+        Raises:
+            InvalidInput: This client uses `via`, and a link carries no terminal.
+            Error: The pane has gone or changed, or tmux did not answer. See `Tmux`.
 
-        >>> tmux.attach_argv(pin)[3:]
-        ['attach-session', '-t', '%0']
+        Examples:
+            >>> tmux.attach_argv(pin)[3:]
+            ['attach-session', '-t', '%0']
         """
         pane, binary = self._backend.run(steps.freeze, as_pin(pin)).pane_id, self._settings.binary
         if self._route:
             raise InvalidInput(
-                "attaching needs a terminal, which a link does not carry; attach on the far side"
+                "attach_argv does not work with via, because a link carries no terminal. "
+                "Attach on the remote host."
             )
         return [os.fspath(binary), "-S", self._backend.socket_path, "attach-session", "-t", pane]
 
@@ -199,15 +273,22 @@ class Tmux:
         output: bool = False,
         agents: bool = False,
     ) -> Watcher:
-        """Return a watcher, which reports changes to this server's panes.
+        """Return a `Watcher`, which reports changes to this server's panes.
 
-        It sees what the kernel reports at once, and anything else within `refresh` seconds.
-        With `output` it also says which panes have been written to, and with `agents` each new
-        status of Claude Code or Codex in a pane. It first asks tmux at its first sync.
+        The watcher does not contact tmux until its first sync. Close it, or use it in a `with`
+        block.
 
-        >>> with tmux.watch() as watcher:
-        ...     [event.kind for event in watcher.sync()]
-        ['appeared']
+        Args:
+            refresh: The seconds between listings of the panes. Changes that the kernel reports,
+                such as exits, are seen at once. All others are seen within this time.
+            fields: tmux formats to read for each pane, as in `snapshot`. A new value is an event.
+            output: Also report which panes have printed something.
+            agents: Also report each new status of Claude Code or Codex in a pane.
+
+        Examples:
+            >>> with tmux.watch() as watcher:
+            ...     [event.kind for event in watcher.sync()]
+            ['appeared']
         """
         options = Options(refresh, dict(fields or {}), output, agents)
         return Watcher([self], options, is_over_many=False)
@@ -224,19 +305,40 @@ class Tmux:
         allow_self: bool = False,
         witnesses: Witnesses = (),
     ) -> Outcome:
-        """Kill the pane if it still has the pinned occupant. Gone is success.
+        """Kill a pane and its processes, if it still runs the pinned process.
 
-        `authorize(pane)` may raise, return `False` to refuse, or return `None` or `True`. `reap`
-        also ends the occupant's family, with TERM, at most `grace` seconds and KILL, and spares
-        daemons that other processes use. `daemons` adds full daemons that descend from an occupant
-        that `spawn` started. The caller's own pane is refused unless `allow_self`.
+        The processes get TERM, and those that are left after `grace` get KILL. A daemon that other
+        processes use is spared. A pane that is already gone counts as a success, and a dead pane
+        that matches the pin is removed.
 
-        Once the kill is committed nobody can claim the pane, and Ctrl-C only cuts the grace short.
+        Args:
+            pin: The pane.
+            pid: The process id that the pane must have.
+            authorize: A function that is given the proven pane before anything is done. It returns
+                `True` or `None` to allow the kill, and returns `False` or raises to stop it.
+            reap: Also end the processes that the pane's process has started. With `False`, tmux
+                only closes the pane.
+            grace: The most seconds between TERM and KILL.
+            daemons: Also end fully detached daemons, if `spawn` started the pane.
+            allow_self: Allow killing the pane in which the caller runs.
+            witnesses: Other pins that must be live for this to happen.
 
-        It raises for a pin that is changed or unavailable. A matching dead pane is removed.
+        Returns:
+            The outcome, which is true if the pane is gone and its processes have ended.
 
-        >>> tmux.kill(pin).status, tmux.kill(pin).status
-        ('killed', 'already_gone')
+        Raises:
+            IdentityChanged: The pane runs another process now.
+            OwnerChanged: The process has another owner now.
+            ProofUnavailable: tmux gave no answer.
+            Refused: `authorize` said no, a witness is not live, or the caller runs in the pane.
+
+        Notes:
+            Once tmux has confirmed the pin, the kill is committed. Nobody can claim the pane after
+            that, and Ctrl-C only cuts the grace short.
+
+        Examples:
+            >>> tmux.kill(pin).status, tmux.kill(pin).status
+            ('killed', 'already_gone')
         """
         job: Job = {
             "pin": as_pin(pin),
@@ -249,12 +351,18 @@ class Tmux:
         return logged(self._backend.run(steps.kill, job, pid, grace, ask))
 
     def processes(self, pin: PinLike) -> tuple[Process, ...]:
-        """List the processes that a kill of this live or dead pane would find, its own first.
+        """Return the processes that a kill of this live or dead pane would find.
 
-        Raises `ProofUnavailable` where the server's processes cannot be seen.
+        The pane's own process comes first.
 
-        >>> [process.argv for process in tmux.processes(pin)]
-        [('bash', '--norc')]
+        Raises:
+            ProofUnavailable: The server's processes cannot be seen from here, as when it runs in
+                another container.
+            Error: The pane has gone or changed, or tmux did not answer. See `Tmux`.
+
+        Examples:
+            >>> [process.argv for process in tmux.processes(pin)]
+            [('bash', '--norc')]
         """
         return tuple(self._backend.run(steps.processes, as_pin(pin)))
 
@@ -262,25 +370,47 @@ class Tmux:
         self,
         pins: Iterable[PinLike],
         *,
-        ledger: Ledger | None = None,
+        ledger: Ledger | Path | None = None,
         reap: bool = True,
         grace: float = 2.0,
         daemons: bool = False,
         witnesses: Witnesses = (),
     ) -> Report:
-        """Kill many panes within one grace. One refusal does not stop the rest.
+        """Kill many panes at once, as `kill` does. They all share one grace period.
 
-        Witnesses, the caller's own pane and pins without a pid are refused. With a ledger, each pin
-        is recorded first, and stays there unless it is settled.
+        A pin that cannot be killed does not raise or stop the others. Its outcome says why.
 
-        >>> worker = tmux.spawn(["sleep", "600"])
-        >>> [outcome.status for outcome in tmux.teardown([pin, worker], witnesses=[pin])]
-        ['refused', 'killed']
+        Args:
+            pins: The panes. Each pin must have a pid, so a bare pane id is refused.
+            ledger: A ledger, or its path. Each pin is recorded there first, and stays there for
+                `Ledger.replay` unless its outcome is `ok`.
+            reap: Also end the processes that each pane's process has started.
+            grace: The most seconds between TERM and KILL.
+            daemons: Also end fully detached daemons of the panes that `spawn` started.
+            witnesses: Other pins that must be live for this to happen.
+
+        Returns:
+            One outcome for each pin, in order. The report is true only if all of them are `ok`.
+
+        Raises:
+            StoreError: The ledger cannot be used.
+
+        Notes:
+            A witness is never killed, and neither is the pane in which the caller runs.
+
+        Examples:
+            >>> worker = tmux.spawn(["sleep", "600"])
+            >>> [outcome.status for outcome in tmux.teardown([pin, worker], witnesses=[pin])]
+            ['refused', 'killed']
         """
         pins, terms = as_pins(pins), Terms(as_pins(witnesses), None, reap, daemons)
         if ledger is not None and self._route and any(pin._seal is None for pin in pins):
-            raise InvalidInput("a debt on another host needs a full pin, which names its server")
-        return Report(bookkeeping.teardown(self._backend, ledger, pins, terms, grace))
+            raise InvalidInput(
+                "A ledger needs a full pin for a pane on another host. Nothing was killed. "
+                "Get one from Tmux.pin."
+            )
+        with arguments.opened(Ledger, ledger) as store:
+            return Report(bookkeeping.teardown(self._backend, store, pins, terms, grace))
 
     def spawn(
         self,
@@ -291,7 +421,7 @@ class Tmux:
         cwd: Path | None = None,
         remain_on_exit: bool = False,
         history_limit: int | None = None,
-        ledger: Ledger | None = None,
+        ledger: Ledger | Path | None = None,
         session: str | None = None,
         new_session: bool | None = None,
         window_name: str | None = None,
@@ -305,22 +435,47 @@ class Tmux:
         full: bool = False,
         _key: tuple[str, str] | None = None,
     ) -> Pin:
-        """Start `argv`, or the user's shell, in a new window or in a `split` of a pin.
+        """Start a program in a new pane, and return its pin once the program has started.
 
-        It creates the session (`"paneproof"` unless named) and the server if need be, and never
-        takes the user's focus. The pane gets the caller's `PATH` and working directory. `env`
-        reaches this pane alone, and `None` unsets a variable; with `clear_env` it gets none of the
-        server's. With a ledger no pane leaks, whenever the caller crashes. `log` gets every byte of
-        its output, from the first. A missing executable or directory, or a log that cannot be
-        opened, is `CommandFailed`.
+        The pane is a new window, or a split of another pane. The session and the server are created
+        if they do not exist. A person who is attached keeps their focus.
 
-        `new_session` demands or forbids a new session. `size` is columns and rows, and `length` is
-        cells or a share such as `"30%"`. A `full` split goes across the whole window. It returns
-        once the program has started. What `execve` would not take is refused first.
+        The pane gets the caller's `PATH`. Its other environment variables come from the server.
 
-        >>> worker = tmux.spawn(["sh", "-c", "echo $ROLE; read line"], env={"ROLE": "tester"})
-        >>> tmux.wait_for(worker, "tester").match[0]
-        'tester'
+        Args:
+            argv: The program and its arguments, which no shell interprets. `None` starts the user's
+                shell.
+            owner: A name of your choice for who owns the pane. See `claim`.
+            env: Environment variables for this pane alone. A value of `None` unsets a variable.
+            cwd: The working directory. The default is the caller's.
+            remain_on_exit: Keep the pane after its program ends, so that you can read its last
+                output and its exit status.
+            history_limit: The number of lines of scrollback to keep.
+            ledger: A ledger, or its path. The pane is recorded there before its program runs, so
+                `Ledger.replay` can kill it even if the caller crashes.
+            session: The name of the session. The default is `"paneproof"`.
+            new_session: `True` demands that the session be new, and `False` that it exist already.
+            window_name: The name of the new window.
+            size: The window's size, as columns and rows.
+            split: A pane to split, instead of making a window.
+            direction: Where the new pane goes, relative to `split`.
+            length: The size of the new pane in a split, in cells or as a share such as `"30%"`.
+            witnesses: Other pins that must be live for this to happen.
+            clear_env: Give the pane none of the server's environment variables.
+            log: A file that gets every byte of the pane's output, from the first.
+            full: Make the split span the whole window.
+
+        Raises:
+            CommandFailed: The program or `cwd` does not exist, `log` cannot be opened, or tmux
+                could not make the pane.
+            InvalidInput: The options contradict each other, or `argv` and `env` are too large.
+            ProofUnavailable: tmux is not installed, or gave no answer.
+            StoreError: The ledger cannot be used.
+
+        Examples:
+            >>> worker = tmux.spawn(["sh", "-c", "echo $ROLE; read line"], env={"ROLE": "tester"})
+            >>> tmux.wait_for(worker, "tester").match[0]
+            'tester'
         """
         options: Spawn = {
             "program": arguments.program(argv, env, clear_env, cwd, log),
@@ -332,14 +487,15 @@ class Tmux:
             "new_session": new_session,
             "window_name": window_name,
             "size": size
-            and (arguments.count("columns", size[0]), arguments.count("rows", size[1])),
+            and (arguments.count("size[0]", size[0]), arguments.count("size[1]", size[1])),
             "split": None if split is None else as_pin(split),
             "direction": direction,
             "full": full,
             "length": None if length is None else str(length),
             "witnesses": as_pins(witnesses),
         }
-        return bookkeeping.spawn(self._backend, ledger, options)
+        with arguments.opened(Ledger, ledger) as store:
+            return bookkeeping.spawn(self._backend, store, options)
 
     def respawn(
         self,
@@ -348,22 +504,41 @@ class Tmux:
         *,
         env: Env | None = None,
         cwd: Path | None = None,
-        ledger: Ledger | None = None,
+        ledger: Ledger | Path | None = None,
         clear_env: bool = False,
         log: Path | None = None,
         reap: bool | None = None,
         grace: float = 2.0,
         witnesses: Witnesses = (),
     ) -> Pin:
-        """Replace a live or dead occupant, keeping its owner, its key and its debt in `ledger`.
+        """Replace the process of a live or dead pane, and return the pin of the new one.
 
-        The old family is ended first, as by `kill`. With `reap=False` the old process is only hung
-        up on, and the next kill of this pane ends what it has left. That is all that can be done
-        where the server's processes cannot be seen, and there `reap=True` is `Refused`.
+        The old process and all that it started are ended first, as by `kill`. The pane keeps its
+        owner and its key.
 
-        >>> newcomer = tmux.respawn(pin, ["sleep", "600"])
-        >>> newcomer.owner, tmux.prove(pin).reason
-        ('team:a', 'identity_changed')
+        Args:
+            pin: The pane.
+            argv: The new program and its arguments, as in `spawn`.
+            env: Environment variables for the new program, as in `spawn`.
+            cwd: Its working directory.
+            ledger: A ledger, or its path. The pane's debt there passes to the new process.
+            clear_env: As in `spawn`.
+            log: A file that gets every byte of the new program's output.
+            reap: With `False`, the old process only gets a hang-up, and the next kill of this pane
+                ends whatever it has left. `True` demands that its processes be ended. `None` ends
+                them if the server's processes can be seen from here, and otherwise only hangs up.
+            grace: The most seconds between TERM and KILL.
+            witnesses: Other pins that must be live for this to happen.
+
+        Raises:
+            CommandFailed: The program or `cwd` does not exist, or `log` cannot be opened.
+            Refused: `reap` is `True`, and the server's processes cannot be seen from here.
+            Error: The pane has gone or changed, or tmux did not answer. See `Tmux`.
+
+        Examples:
+            >>> newcomer = tmux.respawn(pin, ["sleep", "600"])
+            >>> newcomer.owner, tmux.prove(pin).reason
+            ('team:a', 'identity_changed')
         """
         options: Respawn = {
             "program": arguments.program(argv, env, clear_env, cwd, log),
@@ -371,7 +546,8 @@ class Tmux:
             "grace": grace,
             "witnesses": as_pins(witnesses),
         }
-        newcomer = bookkeeping.respawn(self._backend, ledger, as_pin(pin), options)
+        with arguments.opened(Ledger, ledger) as store:
+            newcomer = bookkeeping.respawn(self._backend, store, as_pin(pin), options)
         return bookkeeping.log_action("respawn", newcomer)
 
     def ensure(
@@ -381,45 +557,80 @@ class Tmux:
         argv: Sequence[Path] | None,
         *,
         name: str | None = None,
-        names: Names | None = None,
+        names: Names | Path | None = None,
         key_env: str = "PANEPROOF_KEY",
-        **spawn_options: Any,
+        **spawn_options: Unpack[SpawnOptions],
     ) -> Pin:
-        """Return the live pane that carries `key`, as a tag or in `key_env`, or spawn one.
+        """Return the pin of the live pane that has `key`, or spawn a pane with that key.
 
-        With `names`, the key's name file is rewritten either way. Several matches, or one with an
-        owner other than `owner=`, are refused as `ambiguous`. Racing calls make one pane if they
-        have the same `names`, or none. A new pane replaces the owner's dead ones with that key.
+        Use this to find your panes again after your program restarts. Calls that race make only one
+        pane, provided that they all give the same `names`, or none.
 
-        A match that has no owner is claimed, and with a `ledger` one that has a debt is adopted. A
-        pane that has yet to start its program is waited for, until it is five seconds old. If no
-        pane matches, but one that hides its variables was started with the same program, that is
-        refused too.
+        Args:
+            key: A name of your choice that identifies the pane.
+            argv: The program to start if no pane has the key, as in `spawn`.
+            name: A display name. A new pane gets it in the environment variable `PANEPROOF_NAME`.
+            names: A `Names`, or its directory. `name` is written there, whether or not the pane is
+                new.
+            key_env: The environment variable that holds the key. A pane that was started without
+                paneproof is found by it.
+            **spawn_options: The keyword arguments of `spawn`.
 
-        >>> first = tmux.ensure("tab-1", ["sleep", "600"], name="builder", names=names)
-        >>> tmux.ensure("tab-1", ["sleep", "600"], name="tester", names=names) == first
-        True
+        Raises:
+            Refused: The code is `ambiguous`. Several panes have the key, its pane has another owner
+                than `owner`, or a pane runs the same program and hides its environment.
+            Error: As `spawn` raises.
+
+        Notes:
+            A pane that is found with no owner is claimed for `owner`. If it has a debt in `ledger`,
+            it is adopted, as by `Ledger.adopt`. A new pane replaces dead panes that have the same
+            key and no other owner. A pane that has yet to start its program is waited for, until it
+            is five seconds old.
+
+        Examples:
+            >>> first = tmux.ensure("tab-1", ["sleep", "600"], name="builder", names=names)
+            >>> tmux.ensure("tab-1", ["sleep", "600"], name="tester", names=names) == first
+            True
         """
-        inspect.signature(self.spawn).bind(**spawn_options)
-        return ensuring.ensure(self, key, argv, name, names, key_env, spawn_options, self.spawn)
+        options = dict(spawn_options)
+        return ensuring.ensure(self, key, argv, name, names, key_env, options, self.spawn)
 
     def claim(
         self,
         pin: PinLike,
         owner: str | None,
-        ledger: Ledger | None = None,
+        ledger: Ledger | Path | None = None,
         *,
         witnesses: Witnesses = (),
     ) -> Pin:
-        """Set the owner, or with `None` release it, if it is still the one that `pin` has.
+        """Give a pane's process a new owner, if it still has the owner that `pin` names.
 
-        A bare id must be untagged. Refuses, as `not_ready`, a pane that is being killed. Its debt
-        in `ledger` follows it, even if the caller crashes. Returns the pin to use from now on.
+        Pins that name the former owner can no longer act on the pane, or on what it leaves running.
 
-        >>> tmux.claim(pin, "team:b").owner, tmux.prove(pin).reason
-        ('team:b', 'owner_changed')
+        Args:
+            pin: The pane. A bare pane id names no owner, so the pane must then have none.
+            owner: The new owner, or `None` to release the pane.
+            ledger: A ledger, or its path. The pane's debt there follows the claim, even if the
+                caller crashes.
+            witnesses: Other pins that must be live for this to happen.
+
+        Returns:
+            The pin to use from now on.
+
+        Raises:
+            OwnerChanged: Somebody else has claimed the pane first.
+            Refused: The code is `not_ready`. The pane is being killed, or the claim cannot be
+                recorded in the socket's directory.
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Examples:
+            >>> tmux.claim(pin, "team:b").owner, tmux.prove(pin).reason
+            ('team:b', 'owner_changed')
         """
-        claimed = bookkeeping.claim(self._backend, ledger, as_pin(pin), owner, as_pins(witnesses))
+        with arguments.opened(Ledger, ledger) as store:
+            claimed = bookkeeping.claim(
+                self._backend, store, as_pin(pin), owner, as_pins(witnesses)
+            )
         return bookkeeping.log_action("claim", claimed)
 
     def submit(
@@ -430,53 +641,103 @@ class Tmux:
         ready: waits.Pattern | None = None,
         timeout: float | None = 30.0,
         expect_command: Commands = None,
-        follower: Follower | None = None,
+        follower: Follower | Path | None = None,
         witnesses: Witnesses = (),
     ) -> Receipt:
-        """Give a prompt to a program with a line editor, such as an agent, a shell or a REPL.
+        """Give a prompt to a program that has a line editor, such as a REPL, a shell or an agent.
 
-        It waits for an empty input, and for `ready`, a pattern as in `wait_for`. A menu, a
-        question, an agent's draft and copy mode all make it wait. It pastes the text, sees it in
-        the input, presses Enter, and sees the text taken. A failure before the paste is `Refused`,
-        as `not_ready`, and one after it is `OutcomeUnknown`. Both have the `screen`, and a retry
-        never doubles the text. Blank lines at its start and end are left out.
+        It waits until the program's input is empty, pastes the text, sees it arrive, presses Enter,
+        and sees the program take it. While the pane shows a menu, a question, an agent's draft or
+        copy mode, it only waits. For Claude Code and Codex, `Agent.ask` does more.
 
-        With `follower`, the store of the agent's hooks, it waits up to five seconds for one to
-        report the prompt. That is proof, and binds the agent's session to this pane. A report of
-        another text is `OutcomeUnknown`.
+        Args:
+            pin: The pane.
+            text: The prompt, which may have several lines. Blank lines at its start and end are
+                left out.
+            ready: A pattern that must show before anything is typed, as in `wait_for`.
+            timeout: The most seconds for the whole call, or `None` for no limit.
+            expect_command: The name of the program that must be in the foreground, or several
+                names.
+            follower: The `Follower` to which the program's hooks post, or its path. The call then
+                waits up to five seconds for a hook to report the prompt. That report is proof, and
+                ties the agent's session to this pane.
+            witnesses: Other pins that must be live for this to happen.
 
-        >>> tmux.submit(pin, "echo hello", ready="$ ").evidence
-        'screen'
+        Returns:
+            The evidence that the prompt was taken, and marks from which to read the answer.
+
+        Raises:
+            Refused: The code is `not_ready`. The program did not become ready, so nothing was
+                typed.
+            OutcomeUnknown: The text was pasted but not seen to be taken, or a hook reported another
+                text.
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Notes:
+            `Refused` and `OutcomeUnknown` carry the pane's `screen`. You can call again after
+            either, and the text is never doubled.
+
+        Examples:
+            >>> tmux.submit(pin, "echo hello", ready="$ ").evidence
+            'screen'
         """
         pin, typing = as_pin(pin), arguments.typing(expect_command, witnesses)
-        return prompting.submit(self._backend, pin, text, typing, ready, timeout, follower)
+        with arguments.opened(Follower, follower) as store:
+            return prompting.submit(self._backend, pin, text, typing, ready, timeout, store)
 
-    @blocking
     def run(
         self, pin: PinLike, command: str, timeout: float | None = None, *, witnesses: Witnesses = ()
-    ) -> Waiting[Completed]:
-        r"""Run a command in bash, zsh, dash or fish at its prompt, also behind ssh.
+    ) -> Completed:
+        r"""Run a command in a pane's shell, and return its output and exit status.
 
-        It gives that command's whole output and its status. `cd` and `export` last. A pane in which
-        no shell is waiting for a new command within three seconds is `Refused`, as `not_ready`, and
-        a draft there stays as it is. At the deadline it raises `WaitTimeout`, and the command goes
-        on. One that ends without a status, as by Ctrl-C or `exec bash`, is `OutcomeUnknown`.
+        The shell is bash, zsh, dash or fish at its prompt, and may be behind ssh. The command runs
+        in that shell itself, so the effects of `cd` and `export` last.
 
-        >>> tmux.run(pin, "cd /usr\necho $PWD; false")
-        Completed(output='/usr\n', exit_status=1, lost=False)
+        Args:
+            pin: The pane.
+            command: The command, in the shell's own syntax. It may have several lines.
+            timeout: The most seconds to wait, or `None` for no limit.
+            witnesses: Other pins that must be live for this to happen.
+
+        Raises:
+            Refused: The code is `not_ready`. No shell was waiting for a new command within three
+                seconds. Anything that a person has typed stays as it is.
+            WaitTimeout: The command is still running. Use `wait_command` to wait longer.
+            OutcomeUnknown: The command ended without a status, as after Ctrl-C or `exec bash`.
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Examples:
+            >>> tmux.run(pin, "cd /usr\necho $PWD; false")
+            Completed(output='/usr\n', exit_status=1, lost=False)
         """
+        return drive(self._run(pin, command, timeout, witnesses))
+
+    def _run(
+        self, pin: PinLike, command: str, timeout: float | None, witnesses: Witnesses
+    ) -> Waiting[Completed]:
         return prompting.run(self._backend, as_pin(pin), command, as_pins(witnesses), timeout)
 
-    @blocking
-    def wait_command(self, pin: PinLike, timeout: float | None = None) -> Waiting[Completed]:
-        r"""Wait for the latest `run` in this pane, whoever started it, and return its result.
+    def wait_command(self, pin: PinLike, timeout: float | None = None) -> Completed:
+        r"""Wait for the latest `run` in a pane, whoever started it, and return its result.
 
-        Use it after a `WaitTimeout`, or after a crash. It raises as `run` does.
+        Use this after a `WaitTimeout`, or after your program has restarted.
 
-        >>> _ = tmux.run(pin, "echo again")
-        >>> tmux.wait_command(pin).output
-        'again\n'
+        Args:
+            pin: The pane.
+            timeout: The most seconds to wait, or `None` for no limit.
+
+        Raises:
+            WaitTimeout: The command is still running.
+            Error: As `run` raises.
+
+        Examples:
+            >>> _ = tmux.run(pin, "echo again")
+            >>> tmux.wait_command(pin).output
+            'again\n'
         """
+        return drive(self._wait_command(pin, timeout))
+
+    def _wait_command(self, pin: PinLike, timeout: float | None) -> Waiting[Completed]:
         return self._backend.wait(commands.wait_command, as_pin(pin), None, timeout)
 
     def send(
@@ -491,23 +752,35 @@ class Tmux:
         expect_command: Commands = None,
         witnesses: Witnesses = (),
     ) -> None:
-        """Paste `text` into this pane alone, in brackets if its program asked for them.
+        """Paste text into one pane, without looking at its screen.
 
-        Refuses control characters other than tab, CR and newline, unless `controls` is `"strip"`.
-        Refuses as `not_ready` a pane with input off, a stopped program, a line that the terminal
-        would cut, and a foreground without one of the names in `expect_command`. Text that arrived
-        without its Enter is `OutcomeUnknown`. For an agent, use `submit`.
+        The text arrives as it is given, and reaches no other pane even if panes are synchronized.
+        To give a prompt to an agent or a REPL, use `submit`.
 
-        `bracketed="always"` marks the paste even if the program has not asked.
+        Args:
+            pin: The pane.
+            text: The text.
+            enter: Press Enter after the text.
+            enter_delay: The seconds between the text and Enter.
+            bracketed: `True` marks the text as a paste if the program has asked for that.
+                `"always"` marks it in any case, and `False` never does.
+            controls: What to do with control characters other than tab, CR and newline.
+            expect_command: The name of the program that must be in the foreground, or several
+                names.
+            witnesses: Other pins that must be live for this to happen.
 
-        >>> tmux.send(pin, "echo $((6 * 7))", enter=True)
-        >>> tmux.wait_for(pin, "42").match[0]
-        '42'
+        Raises:
+            InvalidInput: The text has a control character, or is larger than 4 MiB.
+            Refused: The code is `not_ready`. The pane's input is off, its program is stopped or is
+                not in `expect_command`, or the terminal would cut a line short.
+            OutcomeUnknown: The text arrived, but its Enter may not have.
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Examples:
+            >>> tmux.send(pin, "echo $((6 * 7))", enter=True)
+            >>> tmux.wait_for(pin, "42").match[0]
+            '42'
         """
-        if bracketed not in (True, False, "always") or controls not in ("refuse", "strip"):
-            raise InvalidInput(
-                "bracketed is True, False or 'always'; controls is 'refuse' or 'strip'"
-            )
         pin, typing = as_pin(pin), arguments.typing(expect_command, witnesses)
         typing["pause"] = enter_delay if enter else None
         typing["bracketed"], typing["always_bracketed"] = bool(bracketed), bracketed == "always"
@@ -523,14 +796,26 @@ class Tmux:
         expect_command: Commands = None,
         witnesses: Witnesses = (),
     ) -> None:
-        """Press keys such as `"C-c"` or `"Escape"` in this pane alone, `gap` seconds apart.
+        """Press keys in one pane, without looking at its screen.
 
-        Refuses unknown names, and a key such as `"S-Enter"` unless the program is known to have
-        asked for an encoding that tells it from the plain one.
+        Args:
+            pin: The pane.
+            *keys: The keys, by tmux's names, such as `"Enter"`, `"Escape"` or `"C-c"`.
+            gap: The seconds between one key and the next.
+            expect_command: The name of the program that must be in the foreground, or several
+                names.
+            witnesses: Other pins that must be live for this to happen.
 
-        >>> tmux.press(pin, "C-d")
-        >>> tmux.wait_exit(pin).status
-        'gone'
+        Raises:
+            InvalidInput: A key's name is unknown.
+            Refused: The pane cannot take input, as in `send`. A key such as `"S-Enter"` is also
+                refused, unless the program is known to be able to tell it from the plain key.
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Examples:
+            >>> tmux.press(pin, "C-d")
+            >>> tmux.wait_exit(pin).status
+            'gone'
         """
         pin, typing = as_pin(pin), arguments.typing(expect_command, witnesses)
         typing["pause"] = gap or None
@@ -546,48 +831,77 @@ class Tmux:
         escapes: bool = False,
         witnesses: Witnesses = (),
     ) -> str:
-        """Return the screen of a live or dead pane.
+        """Return the text on the screen of a live or dead pane.
 
-        It begins with `history` lines from above the screen, or with all of them for `None`.
-        `join` unwraps long lines, and `escapes` keeps colours.
+        Args:
+            pin: The pane.
+            history: The number of lines of scrollback to put first, or `None` for all of them.
+            join: Join the rows of lines that have wrapped.
+            escapes: Keep colours and other attributes, as escape sequences.
+            witnesses: Other pins that must be live for this to happen.
 
-        >>> tmux.capture(pin).split()
-        ['$']
+        Raises:
+            Error: The pane has gone or changed, or tmux did not answer. See `Tmux`.
+
+        Examples:
+            >>> tmux.capture(pin).split()
+            ['$']
         """
         lines = None if history is None else arguments.count("history", min(history, 2**31 - 1))
         pin, witnesses = as_pin(pin), as_pins(witnesses)
         return self._backend.run(steps.capture, pin, lines, join, escapes, witnesses)
 
     def read(self, pin: PinLike, since: str | None = None) -> Reading:
-        r"""Return the lines that a live or dead pane has finished after the mark `since`.
+        r"""Return the lines that a live or dead pane has finished printing.
 
-        Each line is returned once. With no mark, it returns all the lines that tmux holds.
-        It refuses a mark that is damaged, or another occupant's.
+        Pass each result's `mark` to the next call, and you get each line once.
 
-        >>> mark = tmux.submit(pin, "seq 3").mark
-        >>> _ = tmux.wait_for(pin, "2\n3\n", since=mark)
-        >>> tmux.read(pin, since=mark).text.splitlines()[-3:]
-        ['1', '2', '3']
+        Args:
+            pin: The pane.
+            since: A mark from an earlier result. With `None`, you get all the lines that tmux
+                holds.
+
+        Raises:
+            InvalidInput: The mark is damaged, or comes from another pane or process.
+            Error: The pane has gone or changed, or tmux did not answer. See `Tmux`.
+
+        Examples:
+            >>> mark = tmux.submit(pin, "seq 3").mark
+            >>> _ = tmux.wait_for(pin, "2\n3\n", since=mark)
+            >>> tmux.read(pin, since=mark).text.splitlines()[-3:]
+            ['1', '2', '3']
         """
         return self._backend.run(steps.read, as_pin(pin), since)
 
     def read_many(
         self, pins: Iterable[PinLike], since: Sequence[str | None] | None = None
     ) -> tuple[Reading | None, ...]:
-        """Read many panes, each after its mark in `since`, at far less cost to tmux than `read`.
+        """Read many panes as `read` does, at far less cost to tmux than a call for each.
 
-        A pin whose occupant has gone or changed gives `None`. A dead pane can still be read.
+        Args:
+            pins: The panes, which may be live or dead.
+            since: One mark, or `None`, for each pin.
 
-        >>> [reading.lost for reading in tmux.read_many([pin], since=[tmux.read(pin).mark])]
-        [False]
+        Returns:
+            A reading for each pin, in order. A pin whose pane has gone or changed gives `None`.
+
+        Raises:
+            InvalidInput: A mark is unusable, or the numbers of marks and pins differ.
+            ProofUnavailable: tmux gave no answer.
+
+        Examples:
+            >>> [reading.lost for reading in tmux.read_many([pin], since=[tmux.read(pin).mark])]
+            [False]
         """
         pins = as_pins(pins)
         marks = [None] * len(pins) if since is None else [*since]
-        if isinstance(since, str) or len(marks) != len(pins):
-            raise InvalidInput("since must be a list with one mark, or None, for each pin")
+        if len(marks) != len(pins):
+            raise InvalidInput(
+                f"since has {len(marks)} marks for {len(pins)} pins. "
+                "Give one mark, or None, for each pin."
+            )
         return self._backend.run(steps.read_many, pins, marks)
 
-    @blocking
     def wait_for(
         self,
         pin: PinLike,
@@ -595,58 +909,112 @@ class Tmux:
         since: str | None = None,
         quiet: float = 0.0,
         timeout: float | None = 30.0,
-    ) -> Waiting[Found]:
-        r"""Wait until a pattern shows: a string, which stands for itself, or a compiled one.
+    ) -> Found:
+        r"""Wait until a pane shows one of the patterns, and return the match.
 
-        It searches the screen, or all that came after the mark `since`. With `quiet`, the screen
-        must then also have been still for that many seconds. Raises `IdentityChanged` on a respawn,
-        `NotLive` on an exit, and `WaitTimeout` at the deadline. An outage is waited out.
+        Args:
+            pin: The pane.
+            *patterns: Strings, which match literally, or compiled regular expressions.
+            since: A mark. All output after it is searched. With `None`, the screen is searched.
+            quiet: After a match, also wait until the screen has not changed for this many seconds.
+            timeout: The most seconds to wait, or `None` for no limit.
 
-        >>> mark = tmux.submit(pin, "echo exit $((1 + 2))").mark
-        >>> found = tmux.wait_for(pin, "Error", re.compile(r"exit (\d+)"), since=mark)
-        >>> found.index, found.match[1]
-        (1, '3')
+        Raises:
+            WaitTimeout: No pattern showed in time. The error has the pane's `screen`.
+            NotLive: The pane's process has ended.
+            IdentityChanged: The pane was respawned.
+
+        Notes:
+            If the server stops answering, the wait goes on until its `timeout`.
+
+        Examples:
+            >>> mark = tmux.submit(pin, "echo exit $((1 + 2))").mark
+            >>> found = tmux.wait_for(pin, "Error", re.compile(r"exit (\d+)"), since=mark)
+            >>> found.index, found.match[1]
+            (1, '3')
         """
+        return drive(self._wait_for(pin, patterns, since, quiet, timeout))
+
+    def _wait_for(
+        self,
+        pin: PinLike,
+        patterns: Sequence[waits.Pattern],
+        since: str | None,
+        quiet: float,
+        timeout: float | None,
+    ) -> Waiting[Found]:
         pin, searches = as_pin(pin), waits.compiled(patterns)
         seen = yield from self._backend.wait(waits.wait_for, pin, patterns, since, quiet, timeout)
         match = searches[seen.pattern].search(seen.text, seen.start)
         assert match is not None
         return Found(seen.pattern, match, seen.text, seen.mark, seen.lost)
 
-    @blocking
-    def wait_idle(
-        self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0
-    ) -> Waiting[str]:
-        """Wait until the screen has not changed for `quiet` seconds, and return it.
+    def wait_idle(self, pin: PinLike, quiet: float = 0.5, timeout: float | None = 30.0) -> str:
+        """Wait until a pane's screen has stopped changing, and return its text.
 
-        It raises as `wait_for` does.
+        Args:
+            pin: The pane.
+            quiet: The seconds for which the screen must stay the same.
+            timeout: The most seconds to wait, or `None` for no limit.
 
-        >>> tmux.wait_idle(pin, quiet=0.1).split()
-        ['$']
+        Raises:
+            WaitTimeout: The screen kept changing.
+            NotLive: The pane's process has ended.
+            IdentityChanged: The pane was respawned.
+
+        Examples:
+            >>> tmux.wait_idle(pin, quiet=0.1).split()
+            ['$']
         """
+        return drive(self._wait_idle(pin, quiet, timeout))
+
+    def _wait_idle(self, pin: PinLike, quiet: float, timeout: float | None) -> Waiting[str]:
         return self._backend.wait(waits.wait_idle, as_pin(pin), quiet, timeout)
 
-    @blocking
-    def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Waiting[Gone]:
-        """Wait until the occupant is gone, and return the proof of that.
+    def wait_exit(self, pin: PinLike, timeout: float | None = None) -> Gone:
+        """Wait until the pinned process has ended.
 
-        The proof has the pane, and so its exit status, only if tmux keeps dead panes. A respawn
-        raises `IdentityChanged`.
+        Args:
+            pin: The pane.
+            timeout: The most seconds to wait, or `None` for no limit.
 
-        >>> job = tmux.spawn(["sh", "-c", "exit 3"], remain_on_exit=True)
-        >>> tmux.wait_exit(job).reason
-        'dead'
+        Returns:
+            The proof. Its `pane` has the exit status, if you gave `remain_on_exit=True` to `spawn`.
+
+        Raises:
+            WaitTimeout: The process is still running.
+            IdentityChanged: The pane was respawned.
+
+        Examples:
+            >>> job = tmux.spawn(["sh", "-c", "exit 3"], remain_on_exit=True)
+            >>> tmux.wait_exit(job).reason
+            'dead'
         """
+        return drive(self._wait_exit(pin, timeout))
+
+    def _wait_exit(self, pin: PinLike, timeout: float | None) -> Waiting[Gone]:
         return self._backend.wait(waits.wait_exit, as_pin(pin), timeout)
 
     def command(self, pin: PinLike, *words: str, witnesses: Witnesses = ()) -> str:
-        r"""Run one tmux command with the pane as its target, and return what it printed.
+        r"""Run one tmux command with a pane as its target, and return what it printed.
 
-        The words are tmux's own syntax, so do not pass untrusted text. Refuses another target, and
-        any command, flag or option that the manual does not list.
+        Only commands that end no process, type nothing and reach no other pane are allowed. The
+        reference lists them. For any other command, use `unguarded`.
 
-        >>> tmux.command(pin, "display-message", "-p", "#{pane_width}")
-        '80\n'
+        Args:
+            pin: The pane.
+            *words: The command and its arguments, without `-t`. These are tmux's own syntax, so do
+                not pass text that you do not trust.
+            witnesses: Other pins that must be live for this to happen.
+
+        Raises:
+            Refused: The code is `not_authorized`. The command, a flag or an option is not allowed.
+            CommandFailed: tmux reported an error.
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Examples:
+            >>> tmux.command(pin, "display-message", "-p", "#{pane_width}")
+            '80\n'
         """
         pin = as_pin(pin)
         printed = self._backend.run(steps.command, pin, words, as_pins(witnesses))
@@ -656,13 +1024,23 @@ class Tmux:
     def unguarded(
         self, *words: str, input: str | None = None, timeout: float | None = None
     ) -> subprocess.CompletedProcess[str]:
-        r"""Run any tmux command, with no proof and no fork, and give what the binary would.
+        r"""Run any tmux command, without checking a pin and usually without forking.
 
-        It raises `subprocess.TimeoutExpired` after `timeout`, or else the `Tmux`'s own, and the
-        command may then still run. The words are tmux's own syntax, so do not pass untrusted text.
+        Args:
+            *words: The command and its arguments. These are tmux's own syntax, so do not pass text
+                that you do not trust.
+            input: The command's standard input.
+            timeout: The most seconds to wait. The default is this client's `timeout`.
 
-        >>> tmux.unguarded("list-sessions", "-F", "#{session_name}").stdout
-        'paneproof\n'
+        Returns:
+            The status, output and errors that the tmux program would have given.
+
+        Raises:
+            subprocess.TimeoutExpired: tmux did not finish in time. The command may still run.
+
+        Examples:
+            >>> tmux.unguarded("list-sessions", "-F", "#{session_name}").stdout
+            'paneproof\n'
         """
         own, transport, binary, config = self._settings
         seconds = min(Deadline(own if timeout is None else timeout).timeout, 86400 * 20)

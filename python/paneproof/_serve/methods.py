@@ -6,17 +6,19 @@ import functools
 import inspect
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from types import NoneType
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Any, Literal, NamedTuple, Unpack, cast, get_args, get_origin
 
 import attrs
 import msgspec
 
 from paneproof._api import shortcuts
 from paneproof._api.agent import Agent
+from paneproof._api.arguments import SpawnOptions
 from paneproof._api.tmux import Tmux
 from paneproof._backend.declaration import STEPS
-from paneproof._backend.interface import Route
+from paneproof._backend.interface import Route, Transport
 from paneproof._backend.snapshot import Snapshot
 from paneproof._backend.waiting import Waiting, drive
 from paneproof._link import codec
@@ -27,6 +29,7 @@ from paneproof._stores.debts import Debt
 from paneproof._stores.follower import Follower
 from paneproof._stores.ledger import Ledger
 from paneproof._stores.names import Names
+from paneproof._stores.store import Store
 from paneproof._values.json import pin_object
 from paneproof._values.pin import Path, Pin, PinLike
 from paneproof._watch.watcher import Watcher
@@ -37,20 +40,20 @@ _STORES: dict[type, Callable[[str, Tmux], object]] = {
     Ledger: lambda path, tmux: Ledger(
         path,
         timeout=tmux._settings.timeout,
-        transport=tmux._settings.transport,
+        transport=cast(Transport, tmux._settings.transport),
         binary=tmux._settings.binary,
     ),
     Follower: lambda path, _: Follower(path),
     Names: lambda path, _: Names(path),
 }
-"""Opens each kind of store, for which a client gives a path."""
+"""Opens each kind of store whose methods a client can call. The client gives its path."""
 codec.SHAPES |= dict.fromkeys(_STORES, str)
 REQUIRED = inspect.Parameter.empty
 
 
 @attrs.frozen
 class Ran:
-    """What the tmux binary would have given."""
+    """The status, output and errors that the tmux program would have given."""
 
     returncode: int
     stdout: str
@@ -86,13 +89,13 @@ class Method:
 
     @functools.cached_property
     def signature(self) -> Signature:
-        """That of its function."""
+        """The signature of its function."""
         return signature_of(self.function)
 
     @functools.cached_property
     def fields(self) -> list[Field]:
         """The parameters that a client may give."""
-        found = [Field(self.receiver, it) for it in _STORES if it.__name__.lower() == self.receiver]
+        found = [Field(self.receiver, self._store)] if self._store else []
         found += [Field("pin", PinLike)] if self.receiver == "agent" else []
         for it in self.signature.parameters:
             kind = self.signature.hints[it.name]
@@ -118,8 +121,9 @@ class Method:
         return {it.name for it in optional if it.kind is not Any and not it.allows(NoneType)}
 
     @functools.cached_property
-    def _stores(self) -> dict[str, Callable[[str, Tmux], object]]:
-        return {it.name: _STORES[kind] for it in self.fields for kind in _STORES if it.allows(kind)}
+    def _store(self) -> type | None:
+        """The kind of store that is its first argument, if one is."""
+        return next((it for it in _STORES if it.__name__.lower() == self.receiver), None)
 
     def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
         """Check and load `params`. A null that a type lacks stands for the default."""
@@ -128,12 +132,16 @@ class Method:
         return {name: getattr(loaded, name) for name in given}
 
     def run(self, call: Call, given: dict[str, Any]) -> Any:
-        """Carry it out, with checked arguments."""
+        """Carry the method out, with checked arguments."""
+        if self._store is None:
+            return self._run(call, given)
+        store = given[self.receiver] = _STORES[self._store](given[self.receiver], call.tmux)
+        with store if isinstance(store, Store) else nullcontext():
+            return self._run(call, given)
+
+    def _run(self, call: Call, given: dict[str, Any]) -> Any:
         for name in given.keys() & self.signature.callbacks.keys():
             given[name] = self._callback(call, name) if given[name] else None
-        for name, open_store in self._stores.items():
-            if given.get(name) is not None:
-                given[name] = open_store(given[name], call.tmux)
         if self.receiver == "core":
             backend = call.tmux._backend
             if self.lasts == "while read":
@@ -176,7 +184,7 @@ class Method:
 
 
 def _debts(ledger: Ledger) -> list[Debt]:
-    """Every debt in the ledger."""
+    """Return every debt in the ledger."""
     return list(ledger)
 
 
@@ -186,7 +194,7 @@ def _start(
     resume: str | None = None,
     kind: str | None = None,
     direct: bool | None = None,
-    **spawn_options: Any,
+    **spawn_options: Unpack[SpawnOptions],
 ) -> Pin:
     """Spawn Claude Code or Codex, and wait up to a minute until it is idle or shows a dialog."""
     return Agent.start(tmux, argv, resume, kind=kind, direct=direct, **spawn_options).pin
@@ -199,7 +207,7 @@ def _ensure(
     resume: bool = False,
     kind: str | None = None,
     direct: bool | None = None,
-    **spawn_options: Any,
+    **spawn_options: Unpack[SpawnOptions],
 ) -> Pin:
     """Find the agent whose pane carries `key`, or start one, which may resume its conversation."""
     return Agent.ensure(tmux, key, argv, resume, kind=kind, direct=direct, **spawn_options).pin

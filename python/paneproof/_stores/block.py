@@ -7,6 +7,7 @@ import os
 import re
 
 from paneproof._stores import files
+from paneproof._values.checks import checked
 from paneproof._values.errors import InvalidInput, Refused
 from paneproof._values.log import log
 from paneproof._values.pin import Path
@@ -28,12 +29,13 @@ def _comment_style(path: str) -> tuple[str, str]:
     suffix = os.path.splitext(path)[1].lower()
     style = next((style for style, ends in _STYLES.items() if suffix in ends.split()), ("#", ""))
     if style is None:
-        raise Refused(f"{path!r} is of a kind that has no comments to mark a block", "ambiguous")
+        message = f"{path!r} is in a format that has no comments, so no block can be marked in it."
+        raise Refused(message, "ambiguous")
     return style
 
 
 def _fence_end(lines: list[bytes], start: int) -> int:
-    """The index of the line that closes the code fence at `start`; or `start`, if none does."""
+    """Return the index of the line that closes the code fence at `start`, or else `start`."""
     if (fence := _FENCE.match(lines[start])) is None:
         return start
     closes = (
@@ -50,9 +52,11 @@ class _Markers:
     def __init__(self, marker: str, comment: tuple[str, str]) -> None:
         self.marker, (self.open, self.close) = marker.strip(), (part.strip() for part in comment)
         if not (self.marker and self.open and (marker + "".join(comment)).isprintable()):
-            raise InvalidInput("a marker and a comment's opening must each be one line of text")
+            raise InvalidInput("marker, and the opening of comment, must each be one line of text.")
         if self.close and self.close in self.marker:
-            raise InvalidInput(f"the marker {marker!r} would close its own comment")
+            raise InvalidInput(
+                f"The marker {marker!r} would close its own comment. Choose another."
+            )
         # Any comment style counts, so that a change of style still replaces the block.
         self._pattern = re.compile(
             rb"\s*\S+\s*(BEGIN|END)\s+%s\s+\(paneproof v(\d{1,9})\)\s*\S*\s*"
@@ -65,7 +69,7 @@ class _Markers:
         )
 
     def find(self, lines: list[bytes], is_markdown: bool = False) -> list[tuple[int, bytes, int]]:
-        """The index, edge and version of each marker line that is not merely quoted."""
+        """Return the index, edge and version of each marker line that is not merely quoted."""
         own = {self.line(edge): edge.encode() for edge in ("BEGIN", "END")}
         found: list[tuple[int, bytes, int]] = []
         quoted_until = -1
@@ -84,26 +88,26 @@ class _Markers:
 
 
 def _span(lines: list[bytes], markers: _Markers, path: str) -> tuple[int, int] | None:
-    """The indices of the block's two marker lines, if it is there."""
+    """Return the indices of the block's two marker lines, if the block is there."""
     found = markers.find(lines, path.lower().endswith((".md", ".markdown")))
     for position, (index, edge, version) in enumerate(found):
         if version > VERSION:
-            problem = "is in a newer format; upgrade paneproof"
+            problem = "is in a newer format. Upgrade paneproof"
         elif position > 1 or (position == 1 and edge == b"BEGIN"):
-            problem = "is a marker too many; remove one block or marker"
+            problem = "is a marker too many. Remove a block or a marker"
         elif position == 0 and edge == b"END":
-            problem = "ends a block that never began; remove it or restore the start"
+            problem = "ends a block that never began. Remove it, or restore the start"
         elif len(found) == 1:
-            problem = "begins a block that never ends; remove it or restore the end"
+            problem = "begins a block that never ends. Remove it, or restore the end"
         else:
             continue
-        raise Refused(f"{path!r}, line {index + 1}, {problem}", "ambiguous")
+        raise Refused(f"{path!r}, line {index + 1}, {problem}. The file is unchanged.", "ambiguous")
     return (found[0][0], found[1][0]) if found else None
 
 
 def _edited(content: bytes, body: list[bytes], markers: _Markers, path: str) -> bytes:
     if b"\0" in content or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise Refused(f"{path!r} is UTF-16 or binary; save it as UTF-8", "ambiguous")
+        raise Refused(f"{path!r} is UTF-16 or binary. Save it as UTF-8.", "ambiguous")
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     lines = content.removeprefix(mark).splitlines(keepends=True)
     span = _span(lines, markers, path)
@@ -120,28 +124,46 @@ def _edited(content: bytes, body: list[bytes], markers: _Markers, path: str) -> 
     return mark + b"".join(lines)
 
 
+@checked
 def install_block(
     path: Path, text: str, *, marker: str, comment: tuple[str, str] | None = None
 ) -> bool:
-    """Make `text` the block called `marker` in a file, and say whether that took a write.
+    """Keep a block of your text up to date in a file that somebody else edits, such as `AGENTS.md`.
 
-    An old block is replaced, and a new one goes at the end. Every other byte, the mode and any
-    symlink stay as they were. The markers are comments of the kind that the file's name suggests,
-    or else `#` comments, unless `comment=(open, close)` is given. Quoted ones are left alone.
+    The block lies between two comment lines that carry `marker`. An existing block is replaced, and
+    a new one goes at the end. Every other byte, the file's mode and any symbolic link stay as they
+    were. A missing file is created.
 
-    Raises `Refused`, naming the line, if the file's markers do not pair up, or if `text` holds one;
-    and for a file such as JSON, which has no comments.
+    Args:
+        path: The file.
+        text: The content of the block.
+        marker: The name of the block, which tells it from other blocks in the file.
+        comment: The strings that open and close a comment, such as `("/*", "*/")`. By default they
+            follow from the file's extension, and an unknown extension gets `#`.
 
-    >>> [pp.install_block("AGENTS.md", "Run the tests.", marker="team") for _ in range(2)]
-    [True, False]
+    Returns:
+        Whether the file had to be changed.
+
+    Raises:
+        Refused: The file's markers do not pair up, `text` contains one, the file is not UTF-8 text,
+            or its format has no comments, as JSON has none. The message names any line at fault.
+        StoreError: The file cannot be read or written.
+
+    Notes:
+        A marker that is only quoted, as in a Markdown code fence, is left alone.
+
+    Examples:
+        >>> [pp.install_block("AGENTS.md", "Run the tests.", marker="team") for _ in range(2)]
+        [True, False]
     """
     given = os.fspath(path)
     markers = _Markers(marker, comment or _comment_style(given))
     if "\0" in text:
-        raise InvalidInput("the text holds a NUL")
+        raise InvalidInput("text holds a NUL character. The file is unchanged.")
     body = text.encode("utf-8", "surrogateescape").splitlines()
     if inside := markers.find(body):
-        raise Refused(f"line {inside[0][0] + 1} of the text is its own marker", "ambiguous")
+        message = f"Leave out line {inside[0][0] + 1} of the text, which is the block's own marker."
+        raise Refused(message, "ambiguous")
 
     has_written = files.edit(given, lambda content: _edited(content, body, markers, given))
     if has_written:

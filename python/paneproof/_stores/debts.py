@@ -60,10 +60,18 @@ _AS_READ = " AND ".join(f"{column} IS :{column}" for column in ("id", *_TERMS))
 
 @attrs.frozen(getstate_setstate=False)
 class Debt(GainsFields):
-    """A stored duty to kill a pin.
+    """A record in a `Ledger` that a pane must be killed.
 
-    `reason` is why it last stayed. It is not `due` while the process that spawned or adopted its
-    pane runs. `pin` is `None` if the record cannot be read.
+    Attributes:
+        id: The number of the record, which `Ledger.forget` takes.
+        pin: The pane. It is `None` if the record cannot be read.
+        witnesses: Other pins that must be live for the kill to happen.
+        command: Words that the pane's start command must contain.
+        reap: Whether the kill also ends the processes that the pane's process has started.
+        reason: Why the last attempt did not settle the debt, if there was one.
+        due: Whether `Ledger.replay` would try it now. A debt is not due while the process that
+            spawned or adopted its pane is running.
+        daemons: Whether the kill also ends fully detached daemons.
     """
 
     id: int
@@ -78,7 +86,7 @@ class Debt(GainsFields):
 
 @attrs.frozen
 class Terms:
-    """What a kill must find, and how much it ends."""
+    """The conditions of a kill, and how much it ends."""
 
     witnesses: Sequence[Pin] = ()
     command: str | None = None
@@ -116,7 +124,7 @@ class Entry:
         return earlier is not None and any(self.row[it] != earlier.row[it] for it in _TERMS)
 
     def job(self, *, is_replay: bool) -> Job:
-        """The kill that collects this debt."""
+        """Return the kill that settles this debt."""
         return {
             "pin": self.pin,
             "witnesses": self.debt.witnesses,
@@ -153,12 +161,12 @@ def _read(row: sqlite3.Row) -> Entry | Debt:
 
 
 def read_all(db: sqlite3.Connection) -> list[Entry | Debt]:
-    """Every debt, oldest first. One that cannot be read is a bare `Debt`."""
+    """Return every debt, oldest first. One that cannot be read is a bare `Debt`."""
     return [_read(row) for row in db.execute("SELECT * FROM debts ORDER BY id")]
 
 
 def owed_for(db: sqlite3.Connection, pin: Pin) -> list[Entry]:
-    """Each debt, full or partial, on the pane and pid of a full pin."""
+    """Return each debt, full or partial, on the pane and pid of a full pin."""
     partial = Pin(pin.pane_id, pin.pid, None, pin.socket_path)
     places = [_native.pin_place(each, "") for each in (pin, partial)]
     query = (
@@ -179,7 +187,7 @@ def record(
     """Store a debt on `pin`, whose server is on `socket` unless it names its own."""
     _native.check_reach(reap=terms.reap, daemons=terms.daemons)
     if (count := len(terms.witnesses)) > _native.MOST_WITNESSES:
-        raise InvalidInput(f"{count} witnesses is past the limit of {_native.MOST_WITNESSES}")
+        raise InvalidInput(f"{count} witnesses is past the limit of {_native.MOST_WITNESSES}.")
     socket = pin.socket_path or socket
     # What could not be read back must not be accepted.
     text, *witnesses = (str(Pin.parse(str(each))) for each in (pin, *terms.witnesses))
@@ -214,15 +222,15 @@ def record_teardown(db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms)
 
 
 def unchallenged(db: sqlite3.Connection, live: Pin) -> list[Entry]:
-    """The debts of a live occupant. Refuses while a living process is collecting one."""
+    """Return the debts of a live occupant. Refuses while a running process is killing it."""
     entries = [entry for entry in owed_for(db, live) if entry.pin._seal in (None, live._seal)]
     if any(entry.is_being_killed for entry in entries):
-        raise Refused(f"{live.pane_id} is being killed; its debt stays as it is", "not_ready")
+        raise Refused(f"{live.pane_id} is being killed, so its debt was not changed.", "not_ready")
     return entries
 
 
 def hold(db: sqlite3.Connection, live: Pin, entries: Sequence[Entry]) -> Entry:
-    """Make one debt of an occupant's `entries`, if any, that falls due when this process ends."""
+    """Merge an occupant's `entries`, if any, into one debt that is due when this process ends."""
     follow(db, [entry.debt.id for entry in entries], live)
     terms = Terms()
     for debt in (entry.debt for entry in entries):
@@ -244,7 +252,7 @@ def add_words(db: sqlite3.Connection, number: int, column: str, words: Iterable[
 
 
 def begin(db: sqlite3.Connection, entry: Entry, killer: str) -> bool:
-    """Name a killer. False if the debt was dropped or changed since it was read."""
+    """Record who is killing a debt's pane. Return false if the debt has changed since its read."""
     statement = f"UPDATE debts SET killers = killers || ' ' || :killer WHERE {_AS_READ}"
     return bool(entry.row) and db.execute(statement, {**entry.row, "killer": killer}).rowcount > 0
 
@@ -281,7 +289,7 @@ def settle(db: sqlite3.Connection, entry: Entry, outcome: Outcome) -> None:
 
 
 def expect_owner(db: sqlite3.Connection, numbers: Iterable[int], heir: Pin | None) -> None:
-    """Note the pin that a claim is about to make, in case its caller crashes; or `None`."""
+    """Store the pin that a claim will make, in case its caller crashes. `None` clears it."""
     text = None if heir is None else str(heir)
     db.executemany("UPDATE debts SET heir = ? WHERE id = ?", [(text, each) for each in numbers])
 

@@ -15,7 +15,7 @@ from paneproof._native import Finally
 from paneproof._stores.store import PATIENCE
 from paneproof._values.errors import StoreError
 
-_ASKING = 0.25
+_MEANWHILE_EVERY = 0.25
 """Seconds between the calls that a caller makes while it waits for a lock."""
 
 
@@ -25,7 +25,7 @@ def reporting(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StoreError(f"cannot use {path!r}: {error.strerror or error}") from error
+        raise StoreError(f"Cannot use {path!r}: {error.strerror or error}.") from error
 
 
 class Lock(Finally):
@@ -46,7 +46,7 @@ class Lock(Finally):
                 while not _try_lock(self._descriptor):
                     if time.monotonic() > start + PATIENCE:
                         raise TimeoutError("another process keeps it locked")
-                    if time.monotonic() > asked_at + _ASKING:
+                    if time.monotonic() > asked_at + _MEANWHILE_EVERY:
                         self._meanwhile()
                         asked_at = time.monotonic()
                     time.sleep(0.002)
@@ -93,8 +93,8 @@ def replace(path: str, content: bytes, like: os.stat_result | None = None) -> No
 
 
 def edit(given: str, change: Callable[[bytes], bytes]) -> bool:
-    """Give a file, or the target of a link, what `change` makes of it. True if that differs."""
-    target = os.path.realpath(given)
+    """Pass a file's content through `change`, following links. Return whether it changed."""
+    target = os.path.realpath(os.path.expanduser(given))
     with reporting(given):
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with Lock(os.path.dirname(target)):

@@ -5,6 +5,7 @@ The rule is in the Rust core. This module stores its results, and resolves posts
 
 from __future__ import annotations
 
+import inspect
 import json
 import math
 import os
@@ -20,11 +21,12 @@ from paneproof import _native
 from paneproof._backend import steps
 from paneproof._backend.interface import Route, Settings
 from paneproof._backend.local import Local
-from paneproof._backend.waiting import Deadline, Sleep, Waiting, blocking, drive, file_watch, work
+from paneproof._backend.waiting import Deadline, Sleep, Waiting, drive, file_watch, work
 from paneproof._stores import posts
 from paneproof._stores.connection import begin_use, end_use
 from paneproof._stores.log_lock import LogLockingConnection
 from paneproof._stores.store import Locked
+from paneproof._values.checks import checked, conform, unchecked
 from paneproof._values.errors import Error, InvalidInput, ProofUnavailable, StoreError, WaitTimeout
 from paneproof._values.log import log
 from paneproof._values.pin import Path, Pin, PinLike, as_pin
@@ -67,20 +69,40 @@ _SHOWING = """
 
 @attrs.frozen
 class Status:
-    """What was posted, by what, and when by the wall clock."""
+    """A status that was posted to a `Follower`.
+
+    Attributes:
+        data: What was posted.
+        origin: `hook` if it came from a hook in the terminal, and `osc` if it came from an escape
+            sequence in the terminal's output.
+        posted_at: When it was stored, by `time.time()`.
+    """
 
     data: Any
     origin: Literal["hook", "osc"]
     posted_at: float
 
 
+@checked
 class Follower(posts.Posts):
-    """Aliases and statuses, in a SQLite file that one host shares with its hooks.
+    """A store of statuses that follow their terminals from one key to another.
 
-    Raises `StoreError` for a file that is damaged, of a newer schema or another program's.
+    A hook posts under the key that its terminal was started with, even after your application has
+    moved that terminal to another key. Give `sync` all your terminals regularly. The follower then
+    keeps an *alias* from the old key to the new one, and `status` finds the post under the new key.
 
-    >>> print(pp.Follower("other.db").status("A"))
-    None
+    Your application and its hooks share the file, which must be on a local disk.
+
+    Args:
+        path: The SQLite file, which is created if it does not exist.
+
+    Raises:
+        StoreError: The file is damaged, comes from a newer release, or belongs to another program.
+            Any method may raise this.
+
+    Examples:
+        >>> print(pp.Follower("other.db").status("A"))
+        None
     """
 
     _CONNECTION = LogLockingConnection
@@ -95,19 +117,35 @@ class Follower(posts.Posts):
         self._stamped: tuple[object, int] = None, 0
         self._pruned_until = -math.inf
 
+    @unchecked
     def sync(self, terminals: Iterable[Terminal]) -> tuple[Move, ...]:
-        """Take the whole inventory, and apply every move that follows from it at once.
+        """Update the aliases from the current list of terminals, all in one step.
 
-        A terminal that is missing has exited. Writes nothing when nothing has changed. An id that
-        comes twice is `InvalidInput`.
+        Nothing is written if nothing has changed, so you can call this on every tick.
 
-        >>> follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
-        (Move(kind='transfer', terminal='pty1', source='A', target='B'),)
+        Args:
+            terminals: All the terminals, as from `Snapshot.terminals`. One that is missing counts
+                as having exited.
+
+        Returns:
+            The moves that this call has made.
+
+        Raises:
+            InvalidInput: Two terminals have the same id.
+
+        Examples:
+            >>> follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+            (Move(kind='transfer', terminal='pty1', source='A', target='B'),)
         """
-        given, loaded = tuple(terminals), self._loaded
-        if loaded and loaded[1].is_synced(given) and loaded[0] == self._generation():
-            return ()
-        return self._change(lambda aliases: aliases.sync(given))
+        try:
+            terminals, loaded = tuple(terminals), self._loaded
+            if loaded and loaded[1].is_synced(terminals) and loaded[0] == self._generation():
+                return ()
+            return self._change(lambda aliases: aliases.sync(terminals))
+        except TypeError as error:
+            failure = error
+        _check_terminals(terminals)
+        raise failure
 
     def post(
         self,
@@ -118,41 +156,49 @@ class Follower(posts.Posts):
         at: float | None = None,
         timeout: float | None = None,
     ) -> None:
-        """Store a status under the key that the poster knows. `data` is anything JSON can hold.
+        """Store a status under `key`. It replaces the previous one of the same origin.
 
-        `at` is when it became true, by `time.time()`, and it never replaces a post from later.
-        Raises `StoreError` if others keep the file locked for `timeout` seconds, by default 30.
+        Args:
+            key: The key that the poster knows.
+            data: Anything that JSON can hold, up to 1 MiB.
+            origin: A `hook` post belongs to the terminal that exports the key. An `osc` post
+                belongs to the terminal that is shown under the key.
+            at: When the status became true, by `time.time()`. It never replaces a later status.
+            timeout: The most seconds to wait while others have the file locked. The default is 30.
 
-        A `hook` post belongs to the terminal that exports the key, and an `osc` post to the one
-        that is shown under it. Refuses data that is not JSON or is too large.
+        Raises:
+            InvalidInput: `data` is not JSON, or is too large.
+            StoreError: The file stayed locked.
 
-        >>> follower.post("A", "idle", at=20)
-        >>> follower.post("A", "working", at=10)
-        >>> follower.status("A").data
-        'idle'
+        Examples:
+            >>> follower.post("A", "idle", at=20)
+            >>> follower.post("A", "working", at=10)
+            >>> follower.status("A").data
+            'idle'
         """
         if at is not None and not math.isfinite(at):
-            raise InvalidInput(f"at must be a time in seconds, not {at}")
+            raise InvalidInput(f"at must be a time from time.time(), not {at}.")
         patience = None if timeout is None else _native.seconds("timeout", timeout)
         _native.check_name("key", key)
-        if origin not in ("hook", "osc"):
-            raise InvalidInput(f"{origin!r} is no origin; use 'hook' or 'osc'")
         try:
             text = json.dumps(data, separators=(",", ":"), allow_nan=False)
         except (TypeError, ValueError, RecursionError) as error:
-            raise InvalidInput(f"the status cannot be stored as JSON: {error}") from error
+            raise InvalidInput(f"data cannot be stored as JSON: {error}.") from error
         if len(text) > MOST_DATA:
-            raise InvalidInput(f"the status is {len(text)} bytes, past the limit of {MOST_DATA}")
+            raise InvalidInput(f"data is {len(text)} bytes of JSON, past the limit of {MOST_DATA}.")
         with self._transaction(write=True, patience=patience) as db:
             posts.write(db, key, origin, text, at)
 
     def status(self, key: str) -> Status | None:
-        """The status that shows under `key` now. A hook's outranks an osc's.
+        """Return the status that shows under `key` now, or `None` if there is none.
 
-        >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
-        >>> follower.post("A", "idle")
-        >>> follower.status("B").data, follower.status("A")
-        ('idle', None)
+        A `hook` post takes precedence over an `osc` post.
+
+        Examples:
+            >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+            >>> follower.post("A", "idle")
+            >>> follower.status("B").data, follower.status("A")
+            ('idle', None)
         """
         with self._transaction(write=False) as db:
             return self._status(db, key)
@@ -161,7 +207,6 @@ class Follower(posts.Posts):
         row = db.execute(_SHOWING + "LIMIT 1", {"key": key}).fetchone()
         return None if row is None else Status(self._decode(row[1]), row[2], row[3])
 
-    @blocking
     def wait(
         self,
         key: str,
@@ -172,20 +217,46 @@ class Follower(posts.Posts):
         since: float | None = None,
         pin: PinLike | None = None,
         through: Route | None = None,
-    ) -> Waiting[Status]:
-        """The status under `key`, once `until` accepts it. It sleeps until the store changes.
+    ) -> Status:
+        """Wait until a matching status shows under `key`, and return it.
 
-        `state` is the state, or the states, that a hook's status may have. `since` is a
-        `time.time()` before which posts do not count. If the occupant `pin` ends first, the wait
-        raises `NotLive`; a far one is reached `through` a `Tmux`.
+        The wait sleeps until the store changes.
 
-        Only the latest post is kept, so a state that passes quickly may never be seen. Raises
-        `WaitTimeout` at the deadline.
+        Args:
+            key: The key.
+            until: A function that is given a status, and returns true to accept it.
+            timeout: The most seconds to wait, or `None` for no limit.
+            state: The value that the status must have in `data["state"]`, or several values.
+            since: A `time.time()`. Statuses that were posted earlier are ignored.
+            pin: The pane that is expected to post. The wait ends if its process does.
+            through: The `Tmux` that reaches `pin`, if it is on another host.
 
-        >>> follower.post("A", {"state": "idle"})
-        >>> follower.wait("A", state=["idle", "needs_input"]).origin
-        'hook'
+        Raises:
+            WaitTimeout: No such status showed in time.
+            NotLive: The process of `pin` ended first.
+
+        Notes:
+            Only the latest post is kept, so a state that passes quickly may never be seen.
+
+        Examples:
+            >>> follower.post("A", {"state": "idle"})
+            >>> follower.wait("A", state=["idle", "needs_input"]).origin
+            'hook'
         """
+        return drive(self._wait(key, until, timeout, state, since, pin, through))
+
+    def _wait(
+        self,
+        key: str,
+        until: Callable[[Status], object],
+        timeout: float | None,
+        state: str | Sequence[str] | None,
+        since: float | None,
+        pin: PinLike | None,
+        through: Route | None,
+    ) -> Waiting[Status]:
+        if inspect.iscoroutinefunction(until):
+            raise TypeError("Follower.wait(): until must be a plain function, not an async one.")
         deadline, states = Deadline(timeout), [state] if isinstance(state, str) else state
         pin, last = None if pin is None else as_pin(pin), None
 
@@ -211,7 +282,7 @@ class Follower(posts.Posts):
     def _await(
         self, look: Callable[[], _T | None], deadline: Deadline, every: float = math.inf
     ) -> Waiting[_T | None]:
-        """What `look` finds, at once or when the file has changed; `None` at the deadline.
+        """Call `look` now and whenever the file changes, until it finds something or time is up.
 
         `look` must take the write lock, since a commit shows only after its last write to the log.
         """
@@ -232,7 +303,7 @@ class Follower(posts.Posts):
             db.execute("DELETE FROM deliveries WHERE id = ?", (delivery,))
 
     def _is_reported(self, delivery: int, timeout: float) -> bool:
-        """Whether a hook reports the prompt in time. The prompt is out, so nothing here fails."""
+        """Return whether a hook reports the prompt in time. It is sent, so this never fails."""
         deadline = Deadline(timeout)
 
         def look() -> object:
@@ -247,7 +318,7 @@ class Follower(posts.Posts):
         return drive(self._await(look, deadline)) is not None
 
     def _reported_instead(self, delivery: int) -> str | None:
-        """The text that the pane's hook gave while this prompt was awaited, if it gave one."""
+        """Return the other text that the pane's hook reported during this delivery, if any."""
         with suppress(StoreError), self._transaction(write=False, patience=1.0) as db:
             for (other,) in db.execute("SELECT other FROM deliveries WHERE id = ?", (delivery,)):
                 return None if other is None else str(other)
@@ -259,53 +330,71 @@ class Follower(posts.Posts):
         return None if when is None else float(when)
 
     def clear(self, key: str) -> None:
-        """Delete every post that shows under `key`. Aliases stay.
+        """Delete every status that shows under `key`. Aliases stay as they are.
 
-        >>> follower.post("A", "idle")
-        >>> follower.clear("A")
-        >>> print(follower.status("A"))
-        None
+        Examples:
+            >>> follower.post("A", "idle")
+            >>> follower.clear("A")
+            >>> print(follower.status("A"))
+            None
         """
         with self._transaction(write=True) as db:
             db.execute(f"DELETE FROM posts WHERE id IN (SELECT id FROM ({_SHOWING}))", {"key": key})
 
     def resolve(self, key: str) -> str:
-        """Where posts to `key` show: one hop, or `key` itself.
+        """Return the key under which posts to `key` show: its alias's target, or else `key` itself.
 
-        >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
-        >>> follower.resolve("A")
-        'B'
+        Only one alias is followed, never a chain of them.
+
+        Examples:
+            >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+            >>> follower.resolve("A")
+            'B'
         """
         with self._transaction(write=False) as db:
             query = "SELECT coalesce(max(target), :key) FROM terminals WHERE source = :key"
             return str(db.execute(query, {"key": key}).fetchone()[0])
 
     def transfer(self, terminal: str, key: str) -> Move | None:
-        """Show a terminal's status under `key` now, ahead of the inventories.
+        """Move a terminal's status to `key` now, before `sync` is told of the move.
 
-        It holds while they still show the place that the terminal left. Refused if the terminal is
-        unknown, or another exports either key. `None` if it was there already.
+        The move holds for as long as `sync` still gets the key that the terminal has left.
 
-        >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
-        >>> follower.transfer("pty1", "C").target
-        'C'
+        Args:
+            terminal: The terminal's id.
+            key: The key under which its status is to show.
+
+        Returns:
+            The move, or `None` if the status showed there already.
+
+        Raises:
+            Refused: The terminal is unknown, or another terminal exports the old or the new key.
+
+        Examples:
+            >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+            >>> follower.transfer("pty1", "C").target
+            'C'
         """
         moves = self._change(lambda aliases: aliases.transfer(terminal, key))
         return moves[0] if moves else None
 
     def explain(self, terminal: str) -> str:
-        """Why a terminal did or did not move at the last sync, in one sentence.
+        """Return a sentence that says why a terminal did or did not move at the last `sync`.
 
-        >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
-        >>> "B" in follower.explain("pty1")
-        True
+        Args:
+            terminal: The terminal's id.
+
+        Examples:
+            >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
+            >>> "B" in follower.explain("pty1")
+            True
         """
         with self._transaction(write=True) as db:
             self._loaded = loaded = self._aliases(db)
             return loaded[1].explain(terminal)
 
     def _generation(self) -> int | None:
-        """The number of changes to the terminals, or `None` if it takes a transaction to tell.
+        """Return the number of changes to the terminals, or `None` if that needs a transaction.
 
         It is usually one `stat`. Posts go to the log, and only `_change` touches the file itself.
         """
@@ -369,8 +458,16 @@ class Follower(posts.Posts):
         return loaded
 
 
+def _check_terminals(terminals: object) -> None:
+    """Raise an error that says what is wrong with the argument of `sync`, if anything is."""
+    subject = "Follower.sync(): terminals"
+    for index, terminal in enumerate(conform(terminals, Iterable[Terminal], subject)):
+        for name, hint in Terminal.__annotations__.items():
+            conform(getattr(terminal, name), hint, f"{subject}[{index}].{name}")
+
+
 def _end_of(pin: Pin, through: Route | None) -> Error | None:
-    """The error that says that the occupant is gone or changed, if that is proven."""
+    """Return the error that says that the occupant is gone or changed, if that is proven."""
     backend = through._backend if through else Local(pin.socket_path, None, Settings())
     try:
         backend.run(steps.require_live, pin, None, None)

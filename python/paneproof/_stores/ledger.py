@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -10,12 +11,13 @@ from typing import Any
 
 from paneproof import _native
 from paneproof._backend import steps
-from paneproof._backend.interface import Backend, Route, Settings
+from paneproof._backend.interface import Backend, Route, Settings, Transport
 from paneproof._backend.local import Local
 from paneproof._stores import debts
 from paneproof._stores.debts import Debt, Entry, Terms
 from paneproof._stores.journal import HURRIED, Journal
 from paneproof._stores.store import Store
+from paneproof._values.checks import checked
 from paneproof._values.errors import IdentityChanged, InvalidInput, StoreError
 from paneproof._values.log import log
 from paneproof._values.outcome import Outcome, Report, logged
@@ -26,15 +28,29 @@ _Server = tuple[str, str]
 """A socket, and where several hosts may have that path, which server."""
 
 
+@checked
 class Ledger(Store):
-    """The debts of one application, in a SQLite file that many processes may share.
+    """A list on disk of the panes that must be killed, so that a crash leaks none.
 
-    Raises `StoreError` for a file that is damaged, unwritable, of a newer schema or another
-    program's, and then kills nothing and leaves the file as it is. The keyword arguments are those
-    of `Tmux`, and apply to `replay`, `adopt` and `finalize`.
+    Pass the ledger to `Tmux.spawn` or `Tmux.teardown`. Each pane is then recorded as a `Debt`. If
+    your program dies, its panes keep running until `replay` kills them. Iterate over the ledger to
+    see its debts.
 
-    >>> list(pp.Ledger("other.db"))
-    []
+    Use one ledger for each application. Many threads and processes may share it.
+
+    Args:
+        path: The SQLite file, which is created if it does not exist.
+        timeout: As in `Tmux`, for the requests of `replay`, `adopt` and `finalize`.
+        transport: As in `Tmux`.
+        binary: As in `Tmux`.
+
+    Raises:
+        StoreError: The file is damaged, is unwritable, comes from a newer release, or belongs to
+            another program. Any method may raise this. The file is left as it is.
+
+    Examples:
+        >>> list(pp.Ledger("other.db"))
+        []
     """
 
     _KIND = "ledger"
@@ -44,9 +60,15 @@ class Ledger(Store):
     _MIGRATIONS = (debts.TO_VERSION_2,)
 
     def __init__(
-        self, path: Path, *, timeout: float = 5.0, transport: str = "auto", binary: Path = "tmux"
+        self,
+        path: Path,
+        *,
+        timeout: float = 5.0,
+        transport: Transport = "auto",
+        binary: Path = "tmux",
     ) -> None:
-        self._settings = timeout, transport, binary
+        self._settings = timeout, transport, os.path.expanduser(binary)
+        self._local(None)  # This refuses bad settings now, and not at the first replay.
         super().__init__(path)
         self._check()
 
@@ -62,16 +84,23 @@ class Ledger(Store):
         reap: bool = True,
         daemons: bool = False,
     ) -> Debt:
-        """Store a duty to kill `pin`, due at once and durable on return. Asks tmux nothing.
+        """Add a debt that is due at once. It is safely on disk when this returns.
 
-        `command` is words that the pane's start command must hold. Recording an occupant again
-        replaces the terms of its debt.
+        This does not contact tmux. If the process already has a debt, its terms are replaced.
 
-        >>> ledger.record(pin).due
-        True
+        Args:
+            pin: The pane to kill.
+            witnesses: Other pins that must be live for the kill to happen.
+            command: Words that the pane's start command must contain, in a row.
+            reap: Also end the processes that the pane's process has started.
+            daemons: Also end fully detached daemons.
+
+        Examples:
+            >>> ledger.record(pin).due
+            True
         """
         if command is not None and not command.strip():
-            raise InvalidInput("the command is empty; give None to match any")
+            raise InvalidInput("command is empty. Give None to match any command.")
         pin, terms = as_pin(pin), Terms(as_pins(witnesses), command, reap, daemons)
         with self._transaction(write=True) as db:
             debt = debts.record(db, pin, _native.socket_path(None), terms).debt
@@ -79,13 +108,22 @@ class Ledger(Store):
         return debt
 
     def adopt(self, pin: PinLike, *, through: Route | None = None) -> Debt:
-        """Take on a live pane, as after a restart: its debt falls due when this process ends.
+        """Keep a live pane for as long as this process runs, as after a restart.
 
-        A debt that it has keeps its terms, and one is made if it has none. Refuses, as `not_ready`,
-        a pane that is being killed.
+        The pane's debt is not due again until this process ends. An existing debt keeps its terms,
+        and a pane that has none gets one.
 
-        >>> ledger.adopt(pin).due
-        False
+        Args:
+            pin: The pane.
+            through: The `Tmux` that reaches the pane, if it is on another host.
+
+        Raises:
+            Refused: The code is `not_ready`. The pane is being killed.
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Examples:
+            >>> ledger.adopt(pin).due
+            False
         """
         live = self._unmarked(as_pin(pin), through)
         with self._transaction(write=True) as db:
@@ -94,32 +132,48 @@ class Ledger(Store):
         return debt
 
     def finalize(self, pin: PinLike, *, through: Route | None = None) -> None:
-        """Keep the pane and drop its debt, now that the caller has stored the pin elsewhere.
+        """Drop the debt of a live pane that you want to keep for good.
 
-        Raises, and keeps the debt, unless the very occupant that was recorded is still live and
-        nobody is killing it. A pane that has no debt is `IdentityChanged`.
+        Call this once you have stored the pin somewhere else. If it raises, the debt stays.
 
-        >>> _ = ledger.adopt(pin)
-        >>> ledger.finalize(pin)
-        >>> list(ledger)
-        []
+        Args:
+            pin: The pane.
+            through: The `Tmux` that reaches the pane, if it is on another host.
+
+        Raises:
+            IdentityChanged: The process in the pane is not one that has a debt.
+            Refused: The code is `not_ready`. The pane is being killed.
+            Error: The pin is not proven live. `Tmux` lists the error for each case.
+
+        Examples:
+            >>> _ = ledger.adopt(pin)
+            >>> ledger.finalize(pin)
+            >>> list(ledger)
+            []
         """
         live = self._unmarked(as_pin(pin), through)
         with self._transaction(write=True) as db:
             if not (entries := debts.unchallenged(db, live)):
                 raise IdentityChanged(
-                    f"tmux pane identity changed: {live.pane_id}: expected an occupant with a "
-                    f"debt, found pid {live.pid}, which has none; finalize the recorded pin"
+                    f"The process in {live.pane_id}, pid {live.pid}, has no debt in this ledger. "
+                    "Nothing was changed. Finalize the pin that was recorded."
                 )
             for entry in entries:
                 debts.release(db, entry.debt.id)
         log.info("finalize %s", live.pane_id)
 
     def forget(self, debt_id: int) -> bool:
-        """Drop a debt and touch nothing. False if there was none with that id.
+        """Drop a debt without looking at its pane.
 
-        >>> ledger.forget(ledger.record(pin).id), tmux.prove(pin).status
-        (True, 'live')
+        Args:
+            debt_id: The `id` of the debt.
+
+        Returns:
+            Whether there was such a debt.
+
+        Examples:
+            >>> ledger.forget(ledger.record(pin).id), tmux.prove(pin).status
+            (True, 'live')
         """
         with self._transaction(write=True) as db:
             return debts.release(db, debt_id)
@@ -131,17 +185,24 @@ class Ledger(Store):
         progress: Callable[[int, int], object] | None = None,
         through: Iterable[Route] = (),
     ) -> Report:
-        """Try each debt that is due, on its own server, and remove those that are settled.
+        """Kill the pane of each debt that is due, and drop the debts that this settles.
 
-        The servers share one grace. `progress` gets the number tried and the number due, at the
-        start and after each server. A debt on another host is reached only `through` a `Tmux` that
-        leads there, and otherwise stays.
+        A debt is settled when its outcome is `ok`. Any other stays in the ledger, with its
+        `reason`.
 
-        A debt whose terms do not hold is refused, and stays with its `reason`.
+        Args:
+            grace: The most seconds between TERM and KILL. All the servers share one grace period.
+            progress: A function that is given the number of debts tried and the number due. It is
+                called at the start, and after each server.
+            through: A `Tmux` for each other host. A debt on a host that none of them reaches stays.
 
-        >>> _ = ledger.record(pin)
-        >>> [outcome.status for outcome in ledger.replay()]
-        ['killed']
+        Returns:
+            An outcome for each debt that was tried. The report is true only if all are `ok`.
+
+        Examples:
+            >>> _ = ledger.record(pin)
+            >>> [outcome.status for outcome in ledger.replay()]
+            ['killed']
         """
         self._check()
         backends = [tmux._backend for tmux in through]
@@ -183,7 +244,7 @@ class Ledger(Store):
         return Local(socket, None, Settings(*self._settings))
 
     def _backend_for(self, entry: Entry, backends: list[Backend]) -> Backend:
-        """The first of `backends` that can prove the pin, or else the debt's own socket."""
+        """Return the first of `backends` that can prove the pin, or else the debt's own socket."""
         local = self._local(entry.socket)
         # A partial pin could mean a pane on any host.
         if entry.pin._seal is None or not backends:
@@ -217,7 +278,7 @@ class Ledger(Store):
             return debts.read_all(db)
 
     def _with_heir(self, backend: Backend, entry: Entry) -> Entry:
-        """The entry as it is if a claim took effect, and its caller crashed before saying so."""
+        """Return the entry with its new owner, if a claim took effect and its caller crashed."""
         if entry.heir is None or not isinstance(backend.run(steps.prove, entry.heir), Live | Gone):
             return entry
         self._follow([entry.debt.id], entry.heir)
@@ -253,14 +314,14 @@ class Ledger(Store):
                     if outcome.reason != "withdrawn":
                         debts.settle(db, entry, outcome)
         except StoreError as error:
-            message = f"the kills were carried out, and their debts stay: {error}"
+            message = f"The kills were carried out, but their debts stay in the ledger. {error}"
             raise StoreError(message) from error
 
 
 def _at_once(
     collect: Callable[[_Server], dict[int, Outcome]], servers: list[_Server]
 ) -> Iterator[dict[int, Outcome]]:
-    """What `collect` gives for each server, as each finishes."""
+    """Run `collect` for all servers at once, and yield each result as it is ready."""
     if len(servers) <= 1:
         yield from map(collect, servers)
         return

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from paneproof import _native
 from paneproof._stores import files
+from paneproof._values.checks import checked
 from paneproof._values.errors import InvalidInput
 from paneproof._values.pin import Path
 
@@ -21,44 +22,55 @@ _LONGEST_FILE_NAME = 255
 _ALSO_ESCAPED = str.maketrans({character: f"+{ord(character):X}" for character in "./@"})
 
 
-def checked(name: str) -> bytes:
-    """A name's bytes, unless it could not be read back as given."""
+def _encoded(name: str) -> bytes:
+    """Return a name's bytes. Refuses a name that could not be read back as it was given."""
     content = name.encode("utf-8", "surrogateescape")
     if not name or name != _bare(name) or "\0" in name:
-        raise InvalidInput(f"the name {name[:40]!r} is empty, holds a NUL or ends in a line break")
+        raise InvalidInput(f"The name {name[:40]!r} is empty, holds a NUL or ends in a line break.")
     if len(content) > MOST_NAME:
-        raise InvalidInput(f"the name is {len(content)} bytes, past the limit of {MOST_NAME}")
+        raise InvalidInput(f"The name is {len(content)} bytes, past the limit of {MOST_NAME}.")
     return content
 
 
 def _bare(text: str) -> str:
-    """Without what an editor or `echo` adds."""
+    """Return `text` without the byte order mark and final line break that an editor may add."""
     text = text.removeprefix("\ufeff")
     bare = text.rstrip()
     # A name that was written here has no final line break, and keeps its spaces.
     return bare if {"\r", "\n"} & set(text[len(bare) :]) else text
 
 
+@checked
 class Names:
-    """A directory of names that a shell can `cat`. Each file is replaced in one step.
+    """A directory that holds a display name for each key, each in a plain file.
 
-    It makes the directory at the first write.
+    A running process cannot be given new environment variables. So a pane's program looks its name
+    up by its key, which never changes. A shell script can read the file with `cat`.
 
-    >>> pp.Names("other").read("tab-1")
-    'unknown'
+    Args:
+        directory: The directory, which is created at the first write.
+
+    Examples:
+        >>> pp.Names("other").read("tab-1")
+        'unknown'
     """
 
     def __init__(self, directory: Path) -> None:
-        self.directory = pathlib.Path(directory).absolute()
+        self.directory = pathlib.Path(os.path.expanduser(directory)).absolute()
+        """The absolute path of the directory."""
 
     def __repr__(self) -> str:
         return f"Names({str(self.directory)!r})"
 
     def path(self, key: str) -> pathlib.Path:
-        """The key's file, always inside the directory. A key in `[A-Za-z0-9_%-]+` is its own name.
+        """Return the path of a key's file, which is always inside the directory.
 
-        >>> names.path("tab-1").name
-        'tab-1'
+        A key that has only letters, digits, `_`, `%` and `-` is used as the file's name. Other
+        characters are escaped.
+
+        Examples:
+            >>> names.path("tab-1").name
+            'tab-1'
         """
         _native.check_name("key", key)
         name = _native.token(key.encode()).translate(_ALSO_ESCAPED)
@@ -67,39 +79,58 @@ class Names:
         return self.directory / name
 
     def write(self, key: str, name: str) -> None:
-        """Set the key's name. Refuses one that is empty or ends in a line break.
+        """Set the name of `key`. A reader sees either the old name or the new one, never a part.
 
-        >>> names.write("tab-1", "builder")
-        >>> names.path("tab-1").read_text()
-        'builder'
+        Raises:
+            InvalidInput: The name is empty, ends in a line break, or is over 100,000 bytes.
+            StoreError: The file cannot be written.
+
+        Examples:
+            >>> names.write("tab-1", "builder")
+            >>> names.path("tab-1").read_text()
+            'builder'
         """
-        path, content = str(self.path(key)), checked(name)
+        path, content = str(self.path(key)), _encoded(name)
         self._make()
         with files.reporting(path):
             files.replace(path, content)
 
     def read(self, key: str, env: str | None = NAME_VARIABLE) -> str:
-        """The name in the key's file, else in the variable `env`, else `"unknown"`.
+        """Return the name of `key`.
 
-        A file that was saved as UTF-16 is `InvalidInput`.
+        Args:
+            key: The key.
+            env: The environment variable to fall back on if the key has no name.
 
-        >>> names.read("tab-1")
-        'unknown'
+        Returns:
+            The name in the key's file, or else the value of that variable, or else `"unknown"`.
+
+        Raises:
+            InvalidInput: The file was saved as UTF-16.
+            StoreError: The file exists, but cannot be read.
+
+        Examples:
+            >>> names.read("tab-1")
+            'unknown'
         """
         path, name = self.path(key), ""
         with files.reporting(str(path)), suppress(FileNotFoundError):
             name = _bare(path.read_bytes().decode("utf-8", "surrogateescape"))
         if "\0" in name:
-            raise InvalidInput(f"{str(path)!r} is not UTF-8 text; save it as UTF-8")
+            raise InvalidInput(f"{str(path)!r} is not UTF-8 text. Save it as UTF-8.")
         return name or (env and os.environ.get(env)) or "unknown"
 
     def remove(self, key: str) -> None:
-        """Delete the key's file, if it has one.
+        """Delete the name of `key`, if it has one.
 
-        >>> names.write("tab-1", "builder")
-        >>> names.remove("tab-1")
-        >>> names.read("tab-1")
-        'unknown'
+        Raises:
+            StoreError: The file cannot be deleted.
+
+        Examples:
+            >>> names.write("tab-1", "builder")
+            >>> names.remove("tab-1")
+            >>> names.read("tab-1")
+            'unknown'
         """
         path = self.path(key)
         with files.reporting(str(path)):
@@ -107,8 +138,8 @@ class Names:
 
     @staticmethod
     def _exported(name: str) -> dict[str, str]:
-        """The variable that gives a new pane its name. Refuses a name that `write` would."""
-        checked(name)
+        """Return the environment variable that names a new pane. Refuses what `write` would."""
+        _encoded(name)
         return {NAME_VARIABLE: name}
 
     def _make(self) -> None:

@@ -57,7 +57,7 @@ class _Transaction(Finally):
                     self._translate(error)
                     raise
                 if time.monotonic() >= self._deadline:
-                    raise Locked(self._store._complaint(error)) from error
+                    raise Locked(self._store._message(error)) from error
             time.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
 
@@ -95,8 +95,11 @@ class Store:
     """The statements that make each version of the schema from the one before, from version 2."""
 
     def __init__(self, path: str | os.PathLike[str], patience: float = PATIENCE) -> None:
-        self.path = os.path.abspath(path)
+        self.path = os.path.abspath(os.path.expanduser(path))
+        """The absolute path of the file."""
         self._threads = threading.local()
+        if os.path.isdir(self.path):
+            raise self._error("it is a directory. Give the path of a file")
         with self._transaction(write=False, patience=patience) as db:
             is_current = self._version(db) == self._newest
             (mode,) = db.execute("PRAGMA journal_mode").fetchone()
@@ -108,7 +111,7 @@ class Store:
                 pass  # No transaction may hold that statement, so it takes the place of `BEGIN`.
 
     def close(self) -> None:
-        """Release this thread's connection. The next call opens another."""
+        """Close this thread's connection, as a `with` block does. A later call reopens it."""
         # Its cache of statements refers to it, so dropping it would leave it to the collector.
         if (db := self._threads.__dict__.pop("db", None)) is not None:
             db.release()
@@ -131,15 +134,15 @@ class Store:
         return 1 + len(self._MIGRATIONS)
 
     def _version(self, db: sqlite3.Connection) -> int:
-        """0 for an empty file. Refuses one that is not this kind of store, or is newer."""
+        """Return the file's version, or 0 if it is empty. Refuses a newer or a foreign file."""
         (application,) = db.execute("PRAGMA application_id").fetchone()
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if application == self._APPLICATION_ID and not 0 < version <= self._newest:
-            raise self._error(f"its schema is version {version}; upgrade paneproof")
+            raise self._error(f"its schema is version {version}, so upgrade paneproof")
         if application != self._APPLICATION_ID and (
             application or version or db.execute("SELECT 1 FROM sqlite_master").fetchone()
         ):
-            raise self._error(f"it is a database, but no {self._KIND}; choose another path")
+            raise self._error(f"it is a database, but no {self._KIND}, so choose another path")
         return int(version)
 
     def _migrate(self, db: sqlite3.Connection) -> None:
@@ -161,10 +164,10 @@ class Store:
 
     def _error(self, cause: object) -> StoreError:
         self.close()
-        return StoreError(self._complaint(cause))
+        return StoreError(self._message(cause))
 
-    def _complaint(self, cause: object) -> str:
-        return f"cannot use the {self._KIND} {self.path!r}: {cause}"
+    def _message(self, cause: object) -> str:
+        return f"Cannot use the {self._KIND} {self.path!r}: {cause}."
 
     def _connection(self) -> Connection:
         db: Connection | None = getattr(self._threads, "db", None)

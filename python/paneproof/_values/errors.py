@@ -11,9 +11,15 @@ if TYPE_CHECKING:
 
 
 class Error(Exception):
-    """The base of all errors. Branch on `code`.
+    """The base class of paneproof's errors.
 
-    `proof` is there if one led to the error, and `screen` if a wait or a prompt failed on it.
+    Branch on the class or on `code`. Messages are for people, and may change in any release.
+    An argument of the wrong type raises a plain `TypeError`, before anything is done.
+
+    Attributes:
+        code: A stable word for the cause, such as `not_ready`.
+        proof: The proof that led to the error, if one did.
+        screen: What the pane showed, if a wait or a prompt failed on it.
     """
 
     code: str = "error"
@@ -27,62 +33,76 @@ class Error(Exception):
 
     @classmethod
     def _showing(cls, message: str, screen: str, code: str | None = None) -> Self:
-        """An error whose message ends with a pane's screen."""
+        """Return an error whose message ends with a pane's screen."""
         shown = screen.rstrip().encode("utf-8", "replace").decode()
-        error = cls(
-            f"{message}; the screen shows:\n{shown}"
-            if shown
-            else f"{message}; the screen is blank",
-            code,
-        )
+        ending = f"shows:\n{shown}" if shown else "is blank"
+        error = cls(f"{message.removesuffix('.')}{_BEFORE_SCREEN}{ending}", code)
         error.screen = screen
         return error
 
 
+_BEFORE_SCREEN = "; the screen "
+
+
 class NotLive(Error):
-    """The pin had to be live, and is gone."""
+    """The call needs a live pane, but the pinned process has ended or its pane has closed.
+
+    `proof` is the `Gone` that says which.
+    """
 
     code = "not_live"
 
 
 class IdentityChanged(Error):
-    """Another process occupies the pane. Nothing was done."""
+    """The pane now runs another process than the pinned one. Nothing was done to that process."""
 
     code = "identity_changed"
 
 
 class OwnerChanged(Error):
-    """The occupant has another owner. Nothing was done."""
+    """The pinned process now has another owner than the pin names. Nothing was done to it."""
 
     code = "owner_changed"
 
 
 class ProofUnavailable(Error):
-    """Nothing is known, and nothing was done."""
+    """tmux gave no usable answer, so nothing was done. The pane may well still exist.
+
+    `proof` is an `Unavailable`, whose `reason` gives the cause, such as `no_server` or `timeout`.
+    """
 
     code = "proof_unavailable"
 
 
 class Refused(Error):
-    """Nothing was done, for the reason in `code`."""
+    """A condition of the action did not hold, so nothing was done.
+
+    `code` names the condition, such as `not_ready`, `witness_failed` or `ambiguous`.
+    """
 
     code = "refused"
 
 
 class OutcomeUnknown(Error):
-    """The action was sent and not confirmed. It may have happened, or may yet."""
+    """The action was sent but not confirmed. It may have happened, or may still happen.
+
+    Prove the pane, or look at it, before you try again.
+    """
 
     code = "outcome_unknown"
 
 
 class CommandFailed(Error):
-    """tmux, or the system, could not carry the action out."""
+    """tmux or the operating system could not carry out the action. The message says why."""
 
     code = "command_failed"
 
 
 class StoreError(Error):
-    """A ledger, follower store, name or marked file cannot be used. It is left as it was."""
+    """A ledger, a follower's store, a name file or a file with a block cannot be used.
+
+    The file is left as it was.
+    """
 
     code = "store_error"
 
@@ -94,17 +114,21 @@ class InvalidInput(Error, ValueError):
 
 
 class WaitTimeout(Error, TimeoutError):
-    """A wait's deadline has passed. `screen` is what the pane showed last.
+    """A wait reached its `timeout`. A command or a turn that had begun keeps running.
 
-    `lost` says that some output since its mark could not be seen. If the server or the link was not
-    answering, `proof` is the `Unavailable` that says so.
+    If the server or the link was not answering, `proof` is the `Unavailable` that says so.
+
+    Attributes:
+        screen: What the pane showed last.
+        lost: Whether some of the output since the wait's mark could not be seen.
+        output: What the command has printed so far, if the wait was `Tmux.run` or
+            `Tmux.wait_command`. Otherwise `None`.
     """
 
     code = "wait_timeout"
     screen: str = ""
     lost: bool = False
     output: str | None = None
-    """What the command has printed so far, from `run` and `wait_command`. Otherwise `None`."""
 
     def __init__(
         self,
@@ -124,11 +148,11 @@ _CLASSES = {kind.code: kind for kind in Error.__subclasses__()}
 def error_for(
     code: str, message: str, proof: Proof | None = None, screen: str | None = None
 ) -> Error:
-    """The exception for one of the core's codes."""
+    """Return the exception for one of the core's codes, and log it."""
     from paneproof._values.log import log
 
-    # A screen holds users' text. Another process's message may end with one.
-    log.info("%s: %s", code, message.partition("; the screen ")[0])
+    # A screen holds users' text, and a message from another process may end with one.
+    log.info("%s: %s", code, message.partition(_BEFORE_SCREEN)[0])
     kind = _CLASSES.get(code, Refused)
     error = kind(message, code) if screen is None else kind._showing(message, screen, code)
     error.proof = proof
@@ -136,6 +160,5 @@ def error_for(
 
 
 def unproven(cause: Unavailable) -> Error:
-    """The error for a call that could learn nothing."""
-    message = f"tmux pane proof unavailable: {cause.reason}: {cause.detail}"
-    return error_for("proof_unavailable", message, cause)
+    """Return the error for a call that could not get an answer from tmux."""
+    return error_for("proof_unavailable", f"Cannot ask tmux: {cause.detail}", cause)

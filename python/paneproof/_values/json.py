@@ -18,13 +18,13 @@ _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, 
 
 @functools.cache
 def field_names(kind: type) -> list[str]:
-    """The attributes of one of the API's classes that its JSON form has."""
+    """Return the names of the attributes that the JSON form of one of the API's classes has."""
     own = [it.name for it in attrs.fields(kind) if not it.name.startswith("_")]
     return [name for name in dict.fromkeys(_DERIVED.get(kind, []) + own) if name != "tmux"]
 
 
 def field_types(kind: type) -> dict[str, Any]:
-    """The annotation of each of those attributes. A derived one has that of its property."""
+    """Return the annotation of each of those attributes. A derived one has its property's."""
     hints = get_type_hints(kind)
 
     def of(name: str) -> Any:
@@ -36,7 +36,7 @@ def field_types(kind: type) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """A value of the API as JSON, under the API's own field names."""
+    """Convert a value of the API for JSON, under the API's own field names."""
     if isinstance(value, Pin):
         return str(value)
     if attrs.has(kind := value.__class__):
@@ -50,5 +50,5 @@ def plain(value: Any) -> Any:
 
 
 def pin_object(pin: Pin) -> dict[str, Any]:
-    """A pin that is a call's whole result: its fields, and its text as `pin`."""
+    """Return the JSON of a pin that is a call's whole result: its fields, and its text as `pin`."""
     return {**attrs.asdict(pin, filter=lambda field, _: field.name != "_seal"), "pin": str(pin)}

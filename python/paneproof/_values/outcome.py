@@ -15,12 +15,17 @@ from paneproof._values.pin import Pin
 @_native.register
 @attrs.frozen(getstate_setstate=False)
 class Outcome(GainsFields):
-    """What became of one pin.
+    """The result of killing one pin. An outcome is true only if it is `ok`.
 
-    `survivors` are the pids of processes that should have ended, or that may be the occupant's.
-    `spared` are those that are left running on purpose: shared daemons, which other processes need,
-    and full daemons that carry the occupant's marker. `pin` is `None` only for a debt that cannot
-    be read.
+    Attributes:
+        pin: The pin. It is `None` only for a debt whose record cannot be read.
+        status: `killed` if this call ended the occupant, and `already_gone` if it had ended before.
+            `refused` if a condition did not hold, and `unknown` if the result is not known.
+        reason: A stable word that explains the status, such as `identity_changed`.
+        survivors: The pids of processes that still run, although they should have ended or may
+            belong to the occupant.
+        spared: The pids of processes that were left running on purpose. Those are daemons that
+            other processes use, and fully detached daemons unless you gave `daemons=True`.
     """
 
     pin: Pin | None
@@ -31,12 +36,18 @@ class Outcome(GainsFields):
 
     @property
     def ok(self) -> bool:
-        """Whether the pane is gone, and all that was to end with it is known to have ended."""
+        """Whether the pane is gone, and every process that was to end is known to have ended."""
         return _native.is_ok(self.status, self.reason, bool(self.survivors))
+
+    def __bool__(self) -> bool:
+        return self.ok
 
 
 class Report(tuple[Outcome, ...]):
-    """One `Outcome` a pin, in order."""
+    """A tuple with one `Outcome` for each pin, in order. A report is true only if it is `ok`.
+
+    An empty report is `ok`, and therefore true. Use `len(report)` to learn whether it is empty.
+    """
 
     __slots__ = ()
 
@@ -45,11 +56,23 @@ class Report(tuple[Outcome, ...]):
         """Whether every outcome is `ok`."""
         return all(outcome.ok for outcome in self)
 
+    def __bool__(self) -> bool:
+        return self.ok
+
 
 @_native.register
 @attrs.frozen
 class Process:
-    """One process of an occupant's family. A reap spares it if it is `shared`."""
+    """One process of an occupant's family, as `Tmux.processes` lists it.
+
+    Attributes:
+        pid: Its process id.
+        parent: The process id of its parent.
+        argv: Its command line.
+        foreground: Whether it is in the foreground of the pane's terminal.
+        stopped: Whether a signal has stopped it.
+        shared: Whether it is part of a daemon that other processes use. A kill spares those.
+    """
 
     pid: int
     parent: int

@@ -12,10 +12,12 @@ from paneproof._values.pickling import GainsFields
 @_native.register
 @attrs.frozen
 class Reading:
-    """The lines that a pane has finished, unwrapped, each ended by a newline.
+    """The lines that a pane has printed, as `Tmux.read` returns them.
 
-    `mark` is text that can be stored, and is where the next reading starts. If `lost` is true,
-    lines may be missing or may have been given before, and `text` is what there is.
+    Attributes:
+        text: The finished lines. Wrapped rows are joined, and each line ends with a newline.
+        mark: The position after those lines. Pass it as `since` to the next read. It can be stored.
+        lost: Whether lines may be missing from `text`, or may have been returned before.
     """
 
     text: str
@@ -25,10 +27,14 @@ class Reading:
 
 @attrs.frozen
 class Found:
-    """The pattern that a wait found: its `index` among the patterns, and its `match` in `text`.
+    """The match that `Tmux.wait_for` found.
 
-    `text` is all that was searched. `mark` is just after the line in which the match ends. `lost`
-    says that some output since the wait's own mark could not be seen.
+    Attributes:
+        index: The position of the pattern that matched, among those that you gave.
+        match: The match, whose offsets refer to `text`.
+        text: All the text that was searched.
+        mark: The position just after the line in which the match ends, for use as `since`.
+        lost: Whether some of the output after `since` could not be seen.
     """
 
     index: int
@@ -40,9 +46,12 @@ class Found:
 
 @attrs.frozen
 class Completed:
-    """A shell command that has ended. `output` is what it showed, errors included.
+    """The result of a shell command that `Tmux.run` ran.
 
-    If `lost` is true, tmux dropped some of that before it was seen, or the command erased it.
+    Attributes:
+        output: What the command printed, including its errors.
+        exit_status: Its exit status.
+        lost: Whether some of the output may be missing.
     """
 
     output: str
@@ -53,11 +62,14 @@ class Completed:
 @_native.register
 @attrs.frozen(getstate_setstate=False)
 class Receipt(GainsFields):
-    """The evidence that a prompt was submitted. Only `"hook"` is proof.
+    """The evidence that `Tmux.submit` delivered a prompt.
 
-    `"screen"` means that the text was seen in the input, and then seen to be taken. `enters` is how
-    often Enter was pressed. `mark` is from just before the paste, and `after` from behind the
-    prompt's own echo, so that a wait from there cannot match the prompt.
+    Attributes:
+        evidence: `hook` if the program's own hook reported the prompt, which is proof. `screen` if
+            the text was seen in the program's input, and was then seen to be taken.
+        enters: How many times Enter was pressed.
+        mark: The position in the output just before the paste, for use as `since`.
+        after: The position after the prompt's own echo. A wait from there cannot match the prompt.
     """
 
     evidence: Literal["screen", "hook"]

@@ -14,13 +14,20 @@ class _Proof:
     __slots__ = ()
 
     def __bool__(self) -> NoReturn:
-        raise TypeError("a proof is not true or false, since unknown is not gone; use .status")
+        raise TypeError(
+            "A proof is neither true nor false, because a pane that cannot be proven live may "
+            "still exist. Compare its .status with 'live' or 'gone'."
+        )
 
 
 @_native.register
 @attrs.frozen
 class Live(_Proof):
-    """The pinned occupant runs in its pane."""
+    """The proof that the pinned process runs in its pane, with the pinned owner.
+
+    Attributes:
+        pane: The pane.
+    """
 
     pane: Pane
     status: ClassVar[Literal["live"]] = "live"
@@ -30,7 +37,13 @@ class Live(_Proof):
 @_native.register
 @attrs.frozen
 class Gone(_Proof):
-    """There is positive evidence that the occupant is gone. `pane` is set if it is `dead`."""
+    """The proof that the pinned process is gone. It always rests on positive evidence.
+
+    Attributes:
+        reason: `absent` if there is no such pane, `dead` if its process has ended, and
+            `server_exited` if its server has ended.
+        pane: The dead pane, with its exit status, if tmux still shows it.
+    """
 
     reason: Literal["absent", "dead", "server_exited"]
     pane: Pane | None = None
@@ -40,7 +53,13 @@ class Gone(_Proof):
 @_native.register
 @attrs.frozen
 class Changed(_Proof):
-    """The pane is someone else's now."""
+    """The proof that the pane exists, but is no longer the one that was pinned.
+
+    Attributes:
+        reason: `identity_changed` if it runs another process, and `owner_changed` if the same
+            process has another owner.
+        pane: The pane as it is now.
+    """
 
     reason: Literal["identity_changed", "owner_changed"]
     pane: Pane
@@ -50,7 +69,12 @@ class Changed(_Proof):
 @_native.register
 @attrs.frozen
 class Unavailable(_Proof):
-    """Nothing is known: the pane may well be there. `detail` gives the cause in words."""
+    """The result when nothing could be proven. The pane may well still exist, so keep the pin.
+
+    Attributes:
+        reason: A stable word for the cause, such as `no_server`, `timeout` or `link_down`.
+        detail: The cause, in words for a person.
+    """
 
     reason: str
     detail: str = ""
@@ -58,6 +82,7 @@ class Unavailable(_Proof):
 
 
 Proof: TypeAlias = Live | Gone | Changed | Unavailable
+"""What is true of a pin. Branch on its class or its `status`, since `bool(proof)` raises."""
 
 
 @_native.register

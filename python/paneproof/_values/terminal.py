@@ -10,7 +10,14 @@ from paneproof import _native
 @_native.register
 @attrs.frozen
 class Terminal:
-    """One terminal of an inventory: the key that it exported, and the one it is shown under."""
+    """One terminal in the list that you give to `Follower.sync`.
+
+    Attributes:
+        id: A name that stays the same for as long as the terminal exists.
+        exported: The key in the terminal's environment, under which its hooks post.
+        shown: The key under which your application shows the terminal now.
+        connected: Whether the terminal's process is running and attached.
+    """
 
     id: str
     exported: str | None = None
@@ -21,7 +28,15 @@ class Terminal:
 @_native.register
 @attrs.frozen
 class Move:
-    """A terminal's status showed under `source`, and shows under `target` now."""
+    """A change in the key under which a terminal's status shows.
+
+    Attributes:
+        kind: `transfer` if the status now shows under another key than the exported one, `return`
+            if it is back under the exported key, and `clear` if the terminal has gone.
+        terminal: The terminal's id.
+        source: The key under which the status showed before.
+        target: The key under which it shows now, or `None` after a `clear`.
+    """
 
     kind: Literal["transfer", "return", "clear"]
     terminal: str
