@@ -8,6 +8,8 @@ from time import monotonic
 
 from paneproof import _native
 from paneproof._backend.interface import Panes
+from paneproof._values.checks import checked
+from paneproof._values.mistakes import wrong_type
 from paneproof._values.pin import Pane, PinLike, as_pin
 from paneproof._values.proof import Proof
 from paneproof._values.terminal import Terminal
@@ -39,14 +41,20 @@ class Snapshot:
 
     def __getitem__(self, pane_id: str) -> Pane:
         if pane_id not in self._looked_up:
-            pane = self._native.pane(pane_id)
+            pane = self._pane(pane_id)
             if pane is None:
                 raise KeyError(pane_id)
             self._looked_up[pane_id] = pane
         return self._looked_up[pane_id]
 
     def __contains__(self, pane: str | Pane) -> bool:
-        return self._native.pane(pane.id if isinstance(pane, Pane) else pane) is not None
+        return self._pane(pane.id if isinstance(pane, Pane) else pane) is not None
+
+    def _pane(self, pane_id: str) -> Pane | None:
+        if not isinstance(pane_id, str):
+            advice = "For a pin, use prove(pin). To get the panes in order, use list(snapshot)."
+            raise wrong_type("A snapshot's key", "a pane id such as '%3'", pane_id, advice)
+        return self._native.pane(pane_id)
 
     def __repr__(self) -> str:
         return f"<Snapshot of {len(self)} panes>"
@@ -59,6 +67,7 @@ class Snapshot:
         """
         return self._native.prove(as_pin(pin))
 
+    @checked
     def owned_by(self, owner: str) -> tuple[Pane, ...]:
         """The panes, dead ones too, whose occupant has exactly this owner.
 

@@ -16,11 +16,10 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from paneproof import _native
 
-_P = ParamSpec("_P")
 _T = TypeVar("_T")
 _SIGNAL_SLICE, _CANCEL_SLICE = 0.05, 0.25
 """Seconds between checks for Ctrl-C, and for what stands in for it on another thread."""
@@ -188,13 +187,3 @@ def drive(waiting: Waiting[_T]) -> _T:
         except StopIteration as end:
             result: _T = end.value
             return result
-
-
-def blocking(wait: Callable[_P, Waiting[_T]]) -> Callable[_P, _T]:
-    """Make a public method of a wait. `aio` finds the wait itself as its `__wrapped__`."""
-
-    @functools.wraps(wait)
-    def call(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return drive(wait(*args, **kwargs))
-
-    return call

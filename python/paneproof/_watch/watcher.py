@@ -12,6 +12,7 @@ from typing import Any, Self
 from paneproof._backend.interface import Panes, Route
 from paneproof._backend.local import Local
 from paneproof._backend.snapshot import Inventories, Snapshot
+from paneproof._values.checks import checked, mismatch
 from paneproof._values.errors import InvalidInput, ProofUnavailable
 from paneproof._values.event import Event
 from paneproof._values.pin import Pin, PinLike, as_pin, server_of
@@ -163,6 +164,7 @@ class Watcher:
                 found[server.tmux] = server.snapshot()
         return found
 
+    @checked
     def wait(self, timeout: float | None = None) -> bool:
         """Block until a sync is due. Return false if `timeout` seconds pass first.
 
@@ -297,8 +299,8 @@ _NO_SERVER = Unavailable(
 
 def several(pins: Iterable[PinLike]) -> _Pins:
     """Return the pins as a tuple. Refuses one pin's text, which would be taken letter by letter."""
-    if isinstance(pins, str):
-        raise TypeError(f"expected several pins; put {pins!r} in a list")
+    if isinstance(pins, str) or not hasattr(pins, "__iter__"):
+        raise mismatch(pins, Iterable[PinLike], "Watcher.prove_many(): pins")
     return tuple(pins)
 
 
@@ -317,6 +319,7 @@ def _source_for(tmux: Route, options: Options, queue: EventQueue, name: object) 
     return FarSource(link, options, queue, name)
 
 
+@checked
 def watch(
     servers: Iterable[Route],
     refresh: float = 0.25,
