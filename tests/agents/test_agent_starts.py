@@ -87,7 +87,7 @@ def test_a_key_whose_pane_runs_something_else_is_refused_and_left_alone(tmux):
     pin = tmux.ensure("builder", rig.SLEEP)
     with pytest.raises(pp.InvalidInput, match="has that key"):
         pp.Agent.ensure(tmux, "builder", stand_in())
-    with pytest.raises(TypeError, match="only ensure"):
+    with pytest.raises(TypeError, match="resume must be a string"):
         pp.Agent.start(tmux, stand_in(), resume=True)
     assert tmux.prove(pin).status == "live"
 
