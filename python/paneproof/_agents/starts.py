@@ -57,7 +57,8 @@ def starts_interface(words: Sequence[str]) -> bool:
 @step(acts=True)
 def prepare_launch(core: Client, wish: Wish) -> Launch:
     """Return how to start an agent, and make the folder of its channel."""
-    kind, argv, session = kinds()[wish.kind], wish.argv, wish.session
+    kind, session = kinds()[wish.kind], wish.session
+    argv = [os.path.expanduser(wish.argv[0]), *wish.argv[1:]]
     env: dict[str, str | None] = dict.fromkeys(
         [*kind.unwanted_variables, last_conversation.VARIABLE]
     )
@@ -65,7 +66,8 @@ def prepare_launch(core: Client, wish: Wish) -> Launch:
         file = last_conversation.path_for(core.socket_path, wish.key, kind)
         env[last_conversation.VARIABLE] = str(file)
         session = last_conversation.resumable(file, kind) if wish.resumes_key else session
-    program = os.path.join(wish.directory or "", argv[0]) if "/" in argv[0] else argv[0]
+    directory = os.path.expanduser(wish.directory or "")
+    program = os.path.join(directory, argv[0]) if "/" in argv[0] else argv[0]
     # A helper in front would hide a missing program from `spawn`.
     if wish.direct is False or not shutil.which(program, path=wish.path):
         return Launch(kind.flags(argv, session), env)
