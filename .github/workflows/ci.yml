@@ -9,10 +9,14 @@ on:
 permissions:
   contents: read
 
+# Rust and the images are pinned, so that a new lint or a new system cannot hold up a release.
+env:
+  RUSTUP_TOOLCHAIN: "1.95.0"
+
 jobs:
   # All that `.ci/run` checks, and the benchmark, whose ratios go in the job's summary.
   linux:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
@@ -21,6 +25,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - uses: mamba-org/setup-micromamba@v2
       # The real agents run in namespaces of their own.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
@@ -29,7 +34,7 @@ jobs:
 
   # Its wheel is uploaded last, and so is published only if all of this has passed.
   macos:
-    runs-on: macos-latest
+    runs-on: macos-15
     timeout-minutes: 45
     continue-on-error: true
     steps:
@@ -37,9 +42,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: make test
       - uses: PyO3/maturin-action@v1
         with:
+          rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
           target: universal2-apple-darwin
           args: --release --out dist
       - run: .ci/try-package dist/*.whl
@@ -49,14 +56,16 @@ jobs:
           path: dist
 
   sdist:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - uses: PyO3/maturin-action@v1
         with:
+          rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
           command: sdist
           args: --out dist
       - run: .ci/need-tmux && .ci/try-package dist/*.tar.gz
@@ -70,9 +79,9 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-latest, target: x86_64-unknown-linux-gnu, tag: auto }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, tag: auto }
           - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, tag: auto }
-          - { os: ubuntu-latest, target: x86_64-unknown-linux-musl, tag: musllinux_1_2 }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-musl, tag: musllinux_1_2 }
           - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl, tag: musllinux_1_2 }
     runs-on: ${{ matrix.os }}
     steps:
@@ -82,6 +91,7 @@ jobs:
           python-version: "3.11"
       - uses: PyO3/maturin-action@v1
         with:
+          rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
           target: ${{ matrix.target }}
           manylinux: ${{ matrix.tag }}
           args: --release --out dist
@@ -89,7 +99,7 @@ jobs:
         run: .ci/need-tmux && .ci/try-package dist/*.whl
       - if: matrix.tag != 'auto'
         run: >
-          docker run --rm --init --volume "$PWD:/project:ro" --workdir /project python:3.11-alpine
+          docker run --rm --init --volume "$PWD:/project:ro" --workdir /project python:3.11-alpine3.22
           sh -c 'apk add bash tmux && .ci/try-package dist/*.whl'
       - uses: actions/upload-artifact@v6
         with:
@@ -102,7 +112,7 @@ jobs:
       !cancelled() && startsWith(github.ref, 'refs/tags/v') && needs.linux.result == 'success' &&
       needs.sdist.result == 'success' && needs.wheels.result == 'success'
     needs: [linux, macos, sdist, wheels]
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     environment: pypi
     permissions:
       id-token: write
