@@ -93,6 +93,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg_attr(target_os = "macos", ignore = "macOS hides the environment of /bin/sh")]
     fn a_key_is_never_cut_or_missed_while_its_process_execs() {
         let key = Some("k".repeat(100_000));
         let mut command = Command::new("env");
