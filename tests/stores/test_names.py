@@ -1,5 +1,6 @@
 """Names, ensure and whoami."""
 
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,6 +40,23 @@ def test_every_key_has_a_file_of_its_own_inside_the_folder(names):
         names.write(key, f"name {index}")
     assert [names.read(key) for key in keys] == [f"name {index}" for index in range(len(keys))]
     assert set(names.directory.parent.rglob("*")) == {names.directory, *map(names.path, keys)}
+
+
+def test_keys_that_differ_in_case_have_two_files_where_case_is_ignored(names, monkeypatch):
+    names.write("Tab", "first")
+    others = [names.directory / spelling for spelling in ("tAB", "tab", "TAB")]
+    if not others[0].exists():
+        # Links that no listing shows stand in for such a file system.
+        for other in others:
+            other.symlink_to("Tab")
+        monkeypatch.setattr(os, "listdir", lambda _: ["Tab"])
+    assert names.read("tab") == "unknown"
+    names.remove("TAB")
+    names.write("tab", "second")
+    assert [names.read("Tab"), names.read("tab")] == ["first", "second"]
+    assert names.path("Tab").name == "Tab"
+    names.remove("Tab")
+    assert [names.read("Tab"), names.read("tab")] == ["unknown", "second"]
 
 
 def test_a_reader_never_sees_half_a_name(names):

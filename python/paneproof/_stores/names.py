@@ -41,6 +41,15 @@ def _bare(text: str) -> str:
 
 
 @checked
+def _has_other_case(path: pathlib.Path) -> bool:
+    """Return whether `path` opens a file whose name is spelled in another case."""
+    with suppress(OSError):
+        if path.samefile(path.with_name(path.name.swapcase())):
+            spellings = {it for it in os.listdir(path.parent) if it.lower() == path.name.lower()}
+            return bool(spellings) and path.name not in spellings
+    return False
+
+
 class Names:
     """A directory that holds a display name for each key, each in a plain file.
 
@@ -66,7 +75,8 @@ class Names:
         """Return the path of a key's file, which is always inside the directory.
 
         A key that has only letters, digits, `_`, `%` and `-` is used as the file's name. Other
-        characters are escaped.
+        characters are escaped. Where the file system ignores case, as on macOS, and a key that
+        differs only in case already has that file, the name is a digest of the key instead.
 
         Examples:
             >>> names.path("tab-1").name
@@ -74,9 +84,11 @@ class Names:
         """
         _native.check_name("key", key)
         name = _native.token(key.encode()).translate(_ALSO_ESCAPED)
-        if len(name) > _LONGEST_FILE_NAME:
-            name = "++" + hashlib.sha256(key.encode()).hexdigest()
-        return self.directory / name
+        plain = self.directory / name
+        digest = self.directory / f"++{hashlib.sha256(key.encode()).hexdigest()}"
+        if len(name) > _LONGEST_FILE_NAME or os.path.exists(digest) or _has_other_case(plain):
+            return digest
+        return plain
 
     def write(self, key: str, name: str) -> None:
         """Set the name of `key`. A reader sees either the old name or the new one, never a part.
