@@ -27,7 +27,7 @@ const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 /// An interrupt is noticed within this.
 const LONGEST_SLEEP: Duration = Duration::from_millis(60);
-/// How long an agent gets to show that it took a text which has left its input.
+/// How long an agent gets to show that it took a text, once it has redrawn after the Enter.
 const CONFIRMATION: Duration = Duration::from_secs(1);
 
 /// A prompt, and the terms of its delivery.
@@ -272,7 +272,10 @@ impl Submission<'_, '_> {
                 Err(error) => return Err(error),
             };
             let decision = delivery.next(view.clone(), pasted.elapsed());
-            if delivery.shows_text() || view.has_unread {
+            // An agent that redraws with the text still there may have put it back, as when a hook
+            // blocks it. Only its transcript can tell, so the wait for confirmation starts.
+            let is_redrawn = entered.is_some() && delivery.is_in_input();
+            if (delivery.shows_text() && !is_redrawn) || view.has_unread {
                 last_shown = Instant::now();
             }
             let has_had_its_enter = self.style.is_some() && entered.is_some();
