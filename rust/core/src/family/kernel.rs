@@ -15,7 +15,7 @@ pub(crate) struct Heritage {
     pub pane: Option<(u32, PaneId)>,
 }
 
-/// Any time may pass between two answers. The simulation has a kernel of its own.
+/// The kernel, as a reader sees it. Any time may pass between two of its answers.
 pub(crate) trait Kernel {
     /// The present, also in the ticks of a birth.
     fn now(&mut self) -> (Instant, u64);
@@ -27,9 +27,9 @@ pub(crate) trait Kernel {
     fn has_session(&mut self, pid: u32) -> bool;
     fn entry(&mut self, pid: u32) -> io::Result<Option<Entry>>;
     fn inspect(&mut self, pid: u32) -> io::Result<Option<(Entry, Birth)>>;
-    /// `None` if it has ended, or is in the middle of an `exec`.
+    /// Reads what `pid` has inherited. `None` if it has ended, or is in the middle of an `exec`.
     fn heritage(&mut self, pid: u32) -> Option<Heritage>;
-    /// `None` if it hides them.
+    /// Reads the sockets of `pid`. `None` if it hides them.
     fn sockets(&mut self, pid: u32) -> Option<Sockets>;
     fn is_in_other_namespace(&mut self, pid: u32) -> bool;
     fn is_interactive_shell(&mut self, pid: u32) -> bool;

@@ -25,7 +25,7 @@ pub enum Reach {
     /// The pane alone, whose processes get tmux's hang-up.
     #[default]
     Pane,
-    /// Its family too.
+    /// The pane and its family.
     Family,
     /// Also the full daemons that carry its marker.
     Daemons,
@@ -46,27 +46,27 @@ impl Reach {
 /// The pids that still run after a reap.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Remains {
-    /// These should have ended, or may be the occupant's.
+    /// The processes that should have ended, or may be the occupant's.
     pub survivors: Vec<u32>,
-    /// These are left running on purpose.
+    /// The processes that are left running on purpose.
     pub spared: Vec<u32>,
 }
 
-/// Only the first two are ever signalled.
+/// What a kill does with a member. Only the first two roles are ever signalled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Ordinary,
     /// An interactive shell. It ignores TERM and ends on the hang-up, so it is not waited for.
     IdleShell,
-    /// It is part of a daemon that serves a process outside the family. Spared.
+    /// Part of a daemon that serves a process outside the family. It is spared.
     Shared,
     /// A full daemon with the marker, which the caller did not ask to end. Spared.
     Daemon,
-    /// It has left the session and hides its sockets, so it may be shared. A survivor.
+    /// A process that has left the session and hides its sockets, so it may be shared. It survives.
     Opaque,
-    /// It is in a pid namespace below ours. A survivor.
+    /// A process in a pid namespace below ours. It survives.
     Foreign,
-    /// Something speaks for it, but no proof. A survivor.
+    /// A process for which there is some evidence, but no proof. It survives.
     Unproven,
     /// The caller or an ancestor, which is no survivor.
     Caller,
@@ -85,17 +85,17 @@ impl Role {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Member {
-    /// As it was last read.
+    /// The member's row in the last table.
     pub row: Observed,
     pub role: Role,
     /// A tick at which it was running.
     seen_at: u64,
     /// In how many tables in a row it has been shared.
     pub(super) times_shared: u32,
-    /// It was found before the first signal, and so is no part of a handler's work.
+    /// The member was found before the first signal, and so is no part of a handler's work.
     pub is_early: bool,
     pub has_term: bool,
-    /// It is past sparing, since nothing may stay stopped.
+    /// The member has had STOP or KILL. It can no longer be spared, since nothing may stay stopped.
     pub has_stop: bool,
 }
 
@@ -116,7 +116,7 @@ impl Evidence {
 /// One founder's POSIX session.
 struct Session {
     marker: Marker,
-    /// No member is older.
+    /// The founder's start time. No member is older.
     born: u64,
     /// A tick at which a member was in it, so that its id was nobody else's until then.
     seen_at: Option<u64>,
@@ -395,7 +395,7 @@ impl Family {
         kept.map(|member| member.row.process).collect()
     }
 
-    /// What ran in the last table, oldest first.
+    /// Returns the pids that ran in the last table, oldest first.
     pub fn remains(&self) -> Remains {
         let mut remains = Remains {
             survivors: self.hidden.iter().map(|it| it.pid).collect(),

@@ -24,7 +24,7 @@ struct Known {
     /// When it was first listed, and the number of the last listing that had it.
     since: Instant,
     listing: u32,
-    /// `None` if it has ended, or no pane can have started it.
+    /// The process's entry. `None` if it has ended, or no pane can have started it.
     entry: Option<Entry>,
     /// The heritage of whichever process had the pid when it was read.
     heritage: Option<Heritage>,

@@ -14,13 +14,13 @@ struct Holder<'a> {
     pid: u32,
     parent: u32,
     session: u32,
-    /// It has left the session, and so may be a daemon.
+    /// The member has left the session, and so may be a daemon.
     is_detached: bool,
-    /// It has been shared for long enough, or is a tmux server, whose panes need it.
+    /// The member has been shared for long enough, or is a tmux server, whose panes need it.
     is_needed: bool,
-    /// It gets no signal whatever it serves, and so is a client like any stranger.
+    /// The member gets no signal whatever it serves, and so is a client like any stranger.
     lives_on: bool,
-    /// `None` if it hides them.
+    /// The member's sockets. `None` if it hides them.
     sockets: Option<&'a Sockets>,
 }
 

@@ -11,13 +11,13 @@ use crate::tmux::PaneId;
 /// Which processes a reading must describe. It may describe more.
 #[derive(Default)]
 pub(crate) struct Search {
-    /// These, and their descendants.
+    /// Processes to describe, with their descendants.
     pub processes: Vec<Process>,
     /// All in these sessions, which are the founders' pids.
     pub sessions: HashSet<u32>,
     /// All that have inherited from these panes, each with its server's pid.
     pub panes: HashSet<(u32, PaneId)>,
-    /// No process that was born before this tick descends from a founder.
+    /// The tick at which the oldest founder was born. No older process descends from a founder.
     pub since: Option<u64>,
     /// Look for heirs among all processes, and not only among orphans.
     pub wants_every_heir: bool,
@@ -29,20 +29,20 @@ pub(crate) struct Observed {
     pub process: Process,
     pub entry: Entry,
     pub heritage: Heritage,
-    /// It still ran, in the same session, after every row had been read.
+    /// The process still ran, in the same session, after every row had been read.
     pub has_outlasted: bool,
-    /// It is the caller, or an ancestor.
+    /// The process is the caller, or one of its ancestors.
     pub is_caller: bool,
     pub is_in_other_namespace: bool,
-    /// It is an interactive shell that TERM does not end.
+    /// The process is an interactive shell that TERM does not end.
     pub is_idle_shell: bool,
-    /// `None` if it hides them. Empty too where they could decide nothing.
+    /// The process's sockets. `None` if it hides them, and empty where they could decide nothing.
     pub sockets: Option<Sockets>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Table {
-    /// No fact in it is older than this, which is also given in the ticks of a birth.
+    /// When the reading began, as an instant and in the ticks of a birth. No row is older.
     pub began: Instant,
     pub tick: u64,
     /// The pid that the kernel had given out last, before the reading and after it.

@@ -11,7 +11,7 @@ use crate::tmux::PaneId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Founder {
     pub(crate) pid: u32,
-    /// `None` if it had ended before it was pinned.
+    /// The process's birth. `None` if it had ended before it was pinned.
     pub(crate) birth: Option<Birth>,
 }
 

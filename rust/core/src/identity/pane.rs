@@ -13,9 +13,9 @@ use crate::tmux::rows::{Row, State};
 /// A row, with enough of its origin to pin it later.
 #[derive(Clone, Debug)]
 pub struct Pane {
-    /// What was seen.
+    /// The facts that tmux gave.
     pub row: Row,
-    /// Where and when; shared by the panes of a snapshot.
+    /// The answer that they came from, which the panes of a snapshot share.
     pub origin: Arc<Origin>,
 }
 

@@ -37,7 +37,7 @@ pub struct Pin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seal {
     pub(crate) server: Server,
-    /// `None` if the process had ended, or cannot be seen.
+    /// The birth of the pane's process. `None` if it had ended, or cannot be seen.
     pub(crate) birth: Option<Birth>,
 }
 
@@ -97,7 +97,7 @@ fn optional(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// `None` if `text` is there and does not parse.
+/// Parses an optional field. The outer `None` means that `text` is there and does not parse.
 fn unless_empty<T>(text: &str, parse: impl Fn(&str) -> Option<T>) -> Option<Option<T>> {
     if text.is_empty() { Some(None) } else { parse(text).map(Some) }
 }

@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use crate::os::{self, Process};
 
-/// What a gate calls itself.
+/// The name under which a gate's shell runs.
 pub(crate) const GATE: &str = "paneproof-gate";
 /// A gate may go on through this program, with variables whose names start with [`CARRIER`].
 pub(crate) const ENV: &str = "/usr/bin/env";
 pub(crate) const CARRIER: &str = "PANEPROOF_GO";
-/// And then through this command, which changes nothing and runs its arguments.
+/// A gate may then go through this command, which changes nothing and runs its arguments.
 pub(crate) const PLAIN_EXEC: [&str; 4] = ["/usr/bin/nice", "-n", "0", "--"];
 
 /// The variable that holds a pane's key, unless its application has one of its own.
 pub const KEY_VARIABLE: &str = "PANEPROOF_KEY";
 
-/// For this long a process may be a shell or an `env` on the way to its program.
+/// How long a process may be a shell or an `env` on the way to its program.
 pub(crate) const STARTING: Duration = Duration::from_millis(100);
 
-/// The value of a variable, if it has one; `None` for a process that has yet to start its program.
+/// A variable's value, if it is set. The outer `None` means that the program has yet to start.
 pub(crate) type Read = Option<Option<String>>;
 
 /// The program's own arguments, if `arguments` are a gate's.
@@ -51,7 +51,7 @@ pub(crate) fn started_with(pid: u32) -> Option<Vec<u8>> {
     if is_starting { None } else { os::environment(pid).unwrap_or(Some(Vec::new())) }
 }
 
-/// What `process` has in `variable`.
+/// Reads the value that `process` has in an environment variable.
 pub(crate) fn exported(process: Process, variable: &str) -> Read {
     let entry = match os::inspect(process.pid) {
         Ok(Some((entry, _))) if !entry.ended => entry,

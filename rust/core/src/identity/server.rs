@@ -11,7 +11,7 @@ use crate::tmux::{Peer, SocketFile};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Visibility {
     Visible(Visible),
-    /// Its pids mean nothing here: it is behind a relay, or in another namespace or boot.
+    /// The server's pids mean nothing here: it is behind a relay, or in another namespace or boot.
     Hidden,
 }
 
@@ -30,14 +30,14 @@ impl Visible {
 /// One run of one tmux server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Server {
-    /// Where it was looked at from.
+    /// The realm from which the server was seen.
     pub realm: Realm,
-    /// Its own idea of its pid and its `start_time`: all that a guard can check.
+    /// The pid and the `start_time` that the server gives, which are all that a guard can check.
     pub pid: u32,
     pub started: u64,
     /// A digest of its socket file, which identifies it where its process cannot be seen.
     pub socket: u64,
-    /// `None` unless its pids are those of `realm`.
+    /// The birth of the server's process. `None` unless its pids are those of `realm`.
     pub birth: Option<Birth>,
 }
 
@@ -88,7 +88,7 @@ impl Server {
         self.socket != 0 && self.socket == SocketFile::at(path).digest
     }
 
-    /// True only on proof.
+    /// Whether the server is proven to have ended.
     pub fn has_ended(&self) -> bool {
         let stored = |birth| Stored::of(self.realm, Process { pid: self.pid, birth });
         self.birth.is_some_and(|birth| stored(birth).has_ended())

@@ -6,10 +6,10 @@ use crate::os::{Process, Stored};
 use crate::tmux::option::{self, value};
 use crate::tmux::{Command, PaneId};
 
-/// Its parts are the key, and the variable that exports it. With the key alone, it only repeats
+/// Holds the key, and the variable that exports it. With the key alone, the tag only repeats
 /// the `PANEPROOF_KEY` of a program that may hide its variables, and a respawn does not keep it.
 pub(crate) const KEY: &str = option::KEY;
-/// Its parts are the founders that `respawn` replaced, whose families may live on.
+/// Holds the founders that `respawn` replaced, whose families may live on.
 pub(crate) const EARLIER: &str = "@paneproof-earlier";
 /// Holds one value for each kill that was committed, with a space before it. It names the killer.
 pub(crate) const KILL: &str = "@paneproof-kill";
@@ -54,7 +54,7 @@ pub(crate) fn key(value: &[u8], id: PaneId, pid: u32) -> Option<(String, String)
     Some((key, variable))
 }
 
-/// What the [`KEY`] tag says that the occupant was given in `variable`.
+/// Returns the key that the occupant was given in `variable`, according to the [`KEY`] tag.
 pub(crate) fn given(value: &[u8], id: PaneId, pid: u32, variable: &str) -> Option<String> {
     let mut parts = option::parts(value, id, pid)?.into_iter();
     parts.next().filter(|_| parts.next().as_deref().unwrap_or(KEY_VARIABLE) == variable)

@@ -1,4 +1,4 @@
-//! Shared locks on single bytes of a folder. They need no file, and end with their process.
+//! Shared locks on single bytes of a directory. They need no file, and end with their process.
 #![allow(unsafe_code, reason = "rustix has no locks that belong to an open file")]
 
 use std::fs::File;
@@ -27,7 +27,7 @@ impl ByteLocks {
         Ok(Self { _unshared, folder: Some(folder), holder: std::process::id() })
     }
 
-    /// False in a forked child.
+    /// Whether this process holds the locks. A forked child does not.
     pub fn are_ours(&self) -> bool {
         self.holder == std::process::id()
     }

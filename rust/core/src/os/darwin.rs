@@ -61,7 +61,7 @@ pub fn start_nanoseconds(ticks: u64, own: Timebase, is_translated: bool) -> u64 
 pub enum Membership {
     /// The process runs in this session.
     In(u32),
-    /// It has ended, or is past the point at which it could run again.
+    /// The process has ended, or is past the point at which it could run again.
     Ended,
     /// `getsid` also denies a process that is in the middle of an `exec`.
     AskAgain,
@@ -79,9 +79,9 @@ pub fn membership(session: Option<u32>, is_ending: bool) -> Membership {
 /// What `KERN_PROCARGS2` shows of a program. Each string is ended by NUL.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Strings {
-    /// Its arguments.
+    /// The program's arguments.
     pub arguments: Vec<u8>,
-    /// Its variables; `None` if the kernel left them out, or the program has written over them.
+    /// The environment. `None` if the kernel left it out, or the program has written over it.
     pub variables: Option<Vec<u8>>,
 }
 

@@ -17,7 +17,7 @@ const SLICE: Duration = Duration::from_millis(50);
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_WAIT: f64 = 1e9;
-/// What any one wait may still take while an interrupt is deferred.
+/// How long any one wait may still take while an interrupt is deferred.
 const HURRY: Duration = Duration::from_millis(500);
 
 /// A caller's number of seconds as a duration. Refuses negative numbers and NaN.
@@ -97,7 +97,7 @@ impl Deadline {
         Self { start, end: start + span, interrupt }
     }
 
-    /// This deadline, or `span` from now if that is sooner.
+    /// Returns this deadline, or `span` from now if that is sooner.
     pub fn at_most(self, span: Duration) -> Self {
         Self { end: self.end.min(Instant::now() + span), ..self }
     }
@@ -120,7 +120,7 @@ impl Deadline {
         self.poll_in_slices(fds, SLICE)
     }
 
-    /// The same, but the host is asked only at a signal, or after each `slice` of under a second.
+    /// Waits for any of `fds`, and asks the host at a signal or after each `slice` of under a second.
     fn poll_in_slices(self, fds: &mut [PollFd<'_>], slice: Duration) -> Result<bool> {
         loop {
             let slice = self.left().min(slice);
@@ -140,7 +140,7 @@ impl Deadline {
         self.poll(&mut []).map(drop)
     }
 
-    /// As `poll`, in one system call, for a thread that no host interrupts. It may end early.
+    /// Waits for any of `fds` in one system call, in a thread that no host interrupts. It may end early.
     pub fn sleep_on(self, fds: &mut [PollFd<'_>]) -> bool {
         matches!(poll(fds, Timespec::try_from(self.left()).ok().as_ref()), Ok(1..))
     }
@@ -150,7 +150,7 @@ impl Deadline {
         self.try_until(|| Ok(condition()))
     }
 
-    /// The same, for a condition that can fail.
+    /// Tries a condition that can fail, at growing intervals, until it holds or the deadline comes.
     pub fn try_until<E: From<Fault>>(
         self,
         mut condition: impl FnMut() -> std::result::Result<bool, E>,

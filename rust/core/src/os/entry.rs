@@ -35,38 +35,38 @@ impl fmt::Display for Birth {
 /// What SIGTERM does to a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnTerm {
-    /// It ends at once.
+    /// The process ends at once.
     Ends,
-    /// It runs a handler, or the platform does not say.
+    /// The process runs a handler, or the platform does not say.
     Handles,
-    /// Nothing.
+    /// The process ignores the signal.
     Ignores,
 }
 
 /// One line of the process table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// Its pid.
+    /// The process's pid.
     pub pid: u32,
-    /// Its parent's pid.
+    /// The pid of its parent.
     pub parent: u32,
-    /// Its POSIX session.
+    /// The id of its POSIX session.
     pub session: u32,
-    /// Its start time, as in [`Birth`]; 0 if that is hidden, as another user's is on macOS.
+    /// The start time, as in [`Birth`]; 0 if that is hidden, as another user's is on macOS.
     pub ticks: u64,
-    /// It is a zombie.
+    /// The process is a zombie.
     pub ended: bool,
     /// How a zombie ended.
     pub exit: Exit,
     /// A signal has stopped it.
     pub stopped: bool,
-    /// It is in the foreground process group of its terminal.
+    /// The process is in the foreground process group of its terminal.
     pub foreground: bool,
-    /// It calls itself tmux, or a server as tmux does under another name.
+    /// The process calls itself tmux, or a server as tmux does under another name.
     pub is_tmux: bool,
-    /// It has a controlling terminal.
+    /// The process has a controlling terminal.
     pub has_terminal: bool,
-    /// It has called `exec` since it was forked.
+    /// The process has called `exec` since it was forked.
     pub has_exec: bool,
     /// What SIGTERM does to it.
     pub on_term: OnTerm,
@@ -87,9 +87,9 @@ impl Entry {
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    /// It exited with this status.
+    /// The process exited with this status.
     Status(i32),
-    /// This signal ended it.
+    /// The process was ended by this signal.
     Signal(i32),
     /// Nobody has said.
     Unknown,

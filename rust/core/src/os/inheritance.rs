@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Once;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-/// Makes `command` start in the root folder, with no descriptor of ours and no signal shut out.
+/// Makes `command` start in the root directory, with no descriptor of ours and no signal blocked.
 pub(crate) fn inherit_nothing(command: &mut Command) {
     let listed = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
     let open: Vec<RawFd> = listed.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();

@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// The same for every watch on one terminal.
+/// Names a watch. Every watch on one terminal has the same id.
 pub(crate) type WatchId = i32;
 
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux reports these"))]
 pub(crate) enum Notice {
     Wrote(WatchId),
     Closed(PathBuf),
-    /// Some were lost, so anything may have happened.
+    /// Notices were lost, so anything may have happened.
     Overflow,
 }
 

@@ -16,12 +16,12 @@ pub struct Process {
 }
 
 impl Process {
-    /// Whatever runs under `pid` now.
+    /// Returns the process that runs under `pid` now.
     pub fn at(pid: u32) -> io::Result<Option<Self>> {
         Ok(inspect(pid)?.filter(|(entry, _)| !entry.ended).map(|(_, birth)| Self { pid, birth }))
     }
 
-    /// False only on proof that it has ended; a zombie has.
+    /// Whether the process runs. False only on proof that it has ended; a zombie has.
     pub(crate) fn is_running(self) -> io::Result<bool> {
         match platform::is_running(self.pid, self.birth)? {
             Some(answer) => Ok(answer),
@@ -29,12 +29,12 @@ impl Process {
         }
     }
 
-    /// True only on proof: a process that cannot be looked at may be running.
+    /// Whether the process is proven to have ended. One that cannot be looked at may be running.
     pub(crate) fn has_ended(self) -> bool {
         matches!(self.is_running(), Ok(false))
     }
 
-    /// True only on proof: a process that cannot be looked at may have ended.
+    /// Whether the process is proven to run. One that cannot be looked at may have ended.
     pub fn surely_runs(self) -> bool {
         matches!(self.is_running(), Ok(true))
     }
@@ -45,7 +45,7 @@ impl Process {
         Duration::from_nanos(ticks * (1_000_000_000 / platform::TICKS_PER_SECOND))
     }
 
-    /// Its pid.
+    /// Returns the pid.
     pub fn pid(self) -> u32 {
         self.pid
     }
@@ -61,22 +61,22 @@ impl Process {
             .unwrap_or_else(|| SystemTime::now() - self.age(platform::now()))
     }
 
-    /// Its parent, unless that is hidden.
+    /// Returns the parent, unless that is hidden.
     pub fn parent(self) -> Option<Self> {
         Self::at(platform::entry(self.pid).ok()??.parent).ok()?
     }
 
-    /// Its children, but for those that are hidden.
+    /// Returns the children that are not hidden.
     pub fn children(self) -> Vec<Self> {
         super::children(self.pid).into_iter().filter_map(|pid| Self::at(pid).ok()?).collect()
     }
 
-    /// What it calls itself, which the kernel cuts short.
+    /// Returns the process's name, which the kernel cuts short.
     pub fn name(self) -> Option<Vec<u8>> {
         platform::name(self.pid)
     }
 
-    /// Its arguments. There are none in the middle of an `exec`.
+    /// Returns the arguments. There are none in the middle of an `exec`.
     pub fn argv(self) -> Vec<Vec<u8>> {
         argv(self.pid)
     }
@@ -97,7 +97,7 @@ impl Process {
         platform::executable(self.pid)?.canonicalize().ok()
     }
 
-    /// Its working folder.
+    /// Returns the working directory.
     pub fn folder(self) -> Option<PathBuf> {
         platform::working_folder(self.pid)
     }
@@ -132,11 +132,11 @@ impl Process {
 /// A stored process, as seen from here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stored {
-    /// It belongs to this realm.
+    /// The process belongs to this realm.
     Here(Process),
-    /// It belonged to an earlier boot.
+    /// The process belonged to an earlier boot.
     Ended,
-    /// It belongs to another host or pid namespace, and may be running.
+    /// The process belongs to another host or pid namespace, and may be running.
     Elsewhere,
 }
 
@@ -156,7 +156,7 @@ impl Stored {
         }
     }
 
-    /// True only on proof.
+    /// Whether the process is proven to have ended.
     pub fn has_ended(self) -> bool {
         match self {
             Self::Here(process) => process.has_ended(),

@@ -21,7 +21,7 @@ pub(crate) enum Distance {
 }
 
 impl Realm {
-    /// One that is elsewhere from everywhere.
+    /// A realm that counts as elsewhere, wherever it is seen from.
     pub(crate) const UNKNOWN: Self = Self { host: 0, boot: 0, namespace: 0 };
 
     pub(crate) fn here() -> Self {

@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 const FINE_TICK: Duration = Duration::from_millis(25);
 const COARSE_TICK: Duration = Duration::from_millis(2500);
 
-/// Something that the next write to `path` is sure to change, or `None` if there is no such thing.
+/// Returns a value that the next write to `path` is sure to change, if there is one.
 pub fn stamp(path: &Path) -> Option<(u64, i64, i64)> {
     let (now, file) = (UNIX_EPOCH.elapsed().ok()?, path.metadata().ok()?);
     let (seconds, nanoseconds) = (file.ctime(), file.ctime_nsec());

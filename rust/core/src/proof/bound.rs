@@ -22,7 +22,7 @@ pub(crate) struct Prover<'a> {
     pub deadline: Deadline,
     /// Formats, from `quote::field`, whose values the panes should carry.
     pub fields: &'a [String],
-    /// For many pins: one listing, taken when it is first needed.
+    /// The listing that serves many pins, taken when it is first needed.
     listing: Option<OnceCell<Result<Snapshot>>>,
 }
 
@@ -49,7 +49,7 @@ pub(crate) struct Checked {
     pub pin: Pin,
     pub id: PaneId,
     pub server: Server,
-    /// There if tmux was asked.
+    /// The pane as tmux gave it, if tmux was asked.
     pub pane: Option<Pane>,
 }
 

@@ -45,11 +45,11 @@ pub struct Diagnosis {
 
 /// What a server supports.
 pub struct Description {
-    /// Its version, as it gives it.
+    /// The server's version, as it gives it.
     pub version: String,
-    /// It speaks the known protocol, so no request forks.
+    /// The server speaks the known protocol, so no request forks.
     pub is_direct: bool,
-    /// Its processes can be seen.
+    /// The server's processes can be seen.
     pub is_visible: bool,
 }
 

@@ -39,7 +39,7 @@ enum Holder {
 pub(super) struct Inquiry {
     server: Server,
     unclear: Vec<PaneId>,
-    /// `None` if the server's processes cannot be seen.
+    /// The server's children that have no terminal. `None` if its processes cannot be seen.
     children: Option<Vec<Detached>>,
 }
 

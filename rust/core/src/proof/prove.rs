@@ -11,7 +11,7 @@ use crate::os::{Deadline, Exit, Process};
 use crate::tmux::rows::{Scope, State};
 use crate::tmux::{Command, PaneId};
 
-/// What is true of `pin` now. Fails only if the host interrupts.
+/// Asks tmux what is true of `pin` now. Fails only if the host interrupts.
 pub fn prove(client: &Client, pin: &Pin) -> Result<Proof> {
     prove_by(client, pin, &[], client.deadline())
 }
@@ -76,7 +76,7 @@ fn prove_after(
 /// A pane, and what each of some reads printed of it.
 pub(crate) type Printed = (Pane, Vec<Vec<u8>>);
 
-/// What `reads` printed of a live or dead occupant.
+/// Runs `reads` on a live or dead occupant, and returns its pane and what they printed.
 pub(crate) fn read_pane(
     client: &Client,
     reads: &[Vec<Command>],

@@ -10,7 +10,7 @@ use crate::tmux::rows::{Row, State};
 pub enum Proof {
     /// The pinned occupant runs in its pane.
     Live(Pane),
-    /// There is positive evidence that it does not.
+    /// There is positive evidence that the pinned occupant no longer runs in its pane.
     Gone(Gone),
     /// The pane is someone else's now.
     Changed(Change, Pane),

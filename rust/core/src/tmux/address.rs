@@ -20,12 +20,12 @@ const MOST_LINKS: usize = 40;
 #[derive(Clone, Debug)]
 pub struct Address {
     pub(crate) path: Arc<Path>,
-    /// It lies in the user's `tmux-UID` folder, which anyone could have made first.
+    /// The socket lies in the user's `tmux-UID` directory, which anyone could have made first.
     in_shared_folder: bool,
 }
 
 impl Address {
-    /// As `tmux -S path`, else as `tmux -L name`, else as plain `tmux`.
+    /// Finds the socket that `tmux -S path` uses, or else `tmux -L name`, or else plain `tmux`.
     pub fn find(path: Option<&Path>, name: Option<&OsStr>) -> Result<Self> {
         let inherited = std::env::var_os("TMUX");
         let (path, in_shared_folder) = match (path, name) {
@@ -45,7 +45,7 @@ impl Address {
         Ok(Self { path: path.into(), in_shared_folder })
     }
 
-    /// As `tmux -L name`, with `base` for the temporary folder.
+    /// Finds the socket that `tmux -L name` uses if `base` is the temporary directory.
     pub(super) fn named_in(base: &Path, name: &OsStr) -> Self {
         let mut path = base.join(format!("tmux-{}/", uid())).into_os_string();
         // Not `join`, to which a name that starts with a slash would be a whole path.
@@ -91,20 +91,20 @@ impl Address {
         *self.path == *other || file(other).is_some_and(|other| Some(other) == file(&self.path))
     }
 
-    /// Refuses a `tmux-UID` folder that is not the user's alone, as tmux does.
+    /// Refuses a `tmux-UID` directory that is not the user's alone, as tmux does.
     pub(crate) fn check_folder(&self) -> Result<()> {
         let is_unsafe = |folder: std::fs::Metadata| {
             !folder.is_dir() || folder.uid() != uid() || folder.mode() & 0o007 != 0
         };
         if self.in_shared_folder && self.given_folder().symlink_metadata().is_ok_and(is_unsafe) {
-            return Err(Why::Denied
-                .because(format!("{:?} has unsafe permissions", self.given_folder()))
-                .into());
+            let advice = "it must be a directory of yours to which others have no access";
+            let detail = format!("{:?} has unsafe permissions; {advice}", self.given_folder());
+            return Err(Why::Denied.because(detail).into());
         }
         Ok(())
     }
 
-    /// Makes the `tmux-UID` folder for a server that is about to start.
+    /// Makes the `tmux-UID` directory for a server that is about to start.
     pub(crate) fn make_folder(&self) -> Result<()> {
         if self.in_shared_folder {
             std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.given_folder())?;

@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::os::{self, Birth, Process, Realm};
 use crate::text::digest;
 
-/// Whoever listens on a socket, as the kernel tells it.
+/// The listener on a socket, as the kernel names it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peer {
     /// The process that began to listen, if that is tmux. It may be a relay or a service manager.

@@ -158,9 +158,9 @@ pub(crate) struct Request<'a> {
 /// What tmux printed.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Reply {
-    /// Its standard output.
+    /// The standard output.
     pub output: Vec<u8>,
-    /// Its standard error, and its parting words.
+    /// The standard error, and the message with which the server closed the connection.
     pub errors: Vec<u8>,
 }
 

@@ -17,9 +17,9 @@ const END: &str = "end";
 /// What tmux believes of a pane's process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
-    /// Its terminal is open.
+    /// The pane's terminal is open.
     Open,
-    /// Its terminal is closed, which a running process can do too.
+    /// The pane's terminal is closed, which a running process can do too.
     Closed,
     /// tmux has collected it, or there never was one.
     Ended(Exit),
@@ -30,7 +30,7 @@ pub enum State {
 pub struct Row {
     /// The pane.
     pub id: PaneId,
-    /// Its process, stale once that has ended; 0 for an empty pane.
+    /// The pid of the pane's process, which is stale once that has ended; 0 for an empty pane.
     pub pid: u32,
     /// tmux 3.8 forgets the pid of a closed pane. `pid` is then the one that its tag names or
     /// the process table shows, or else 0.
@@ -69,7 +69,7 @@ pub enum Scope {
     All,
     /// The current pane of each session.
     Sessions,
-    /// This one. Its fields must be free of `%`, which `display-message` takes for a date.
+    /// One pane. The fields must be free of `%`, which `display-message` takes for a date.
     One(PaneId),
 }
 

@@ -115,7 +115,7 @@ impl Connection {
         }
     }
 
-    /// False if the server has hung up.
+    /// Sends as much of `outgoing` as fits. Returns false if the server has hung up.
     fn flush(&self, outgoing: &mut Vec<u8>) -> bool {
         if outgoing.is_empty() {
             return true;

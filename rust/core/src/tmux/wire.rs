@@ -53,7 +53,7 @@ pub struct Caller {
     pub is_utf8: bool,
     /// The terminal on its standard input, if there is one.
     pub tty: Vec<u8>,
-    /// Its working folder.
+    /// The caller's working directory.
     pub folder: Vec<u8>,
     /// Each as `NAME=value`.
     pub variables: Vec<Vec<u8>>,
@@ -78,7 +78,7 @@ pub struct Conversation<'a> {
     pub state: Stage,
     /// The client's exit status, once it has finished.
     pub(super) status: i32,
-    /// With this, the caller deals with the server's wishes for files and for input.
+    /// The server's requests for files and for input, if the caller serves those itself.
     pub(super) asks: Option<Vec<Ask>>,
     /// Errors go into the output, in their order.
     pub(super) is_merged: bool,

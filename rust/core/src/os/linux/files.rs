@@ -11,7 +11,7 @@ pub(crate) fn descriptors(pid: u32) -> Vec<i32> {
     listed.filter_map(|item| item.file_name().to_str()?.parse().ok()).collect()
 }
 
-/// `None` for what has no path, such as a pipe.
+/// The path of an open file. `None` for what has no path, such as a pipe.
 pub(crate) fn open_file(pid: u32, descriptor: i32) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok().filter(|it| it.is_absolute())
 }

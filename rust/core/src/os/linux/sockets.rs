@@ -73,7 +73,7 @@ pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
 struct Named<'a> {
     inode: u64,
     is_listening: bool,
-    /// Its line, which ends in its name.
+    /// The socket's line in the listing, which ends in its name.
     line: &'a [u8],
 }
 
@@ -132,7 +132,7 @@ pub fn peer_of(socket: BorrowedFd<'_>) -> io::Result<(u32, u32)> {
     }
 }
 
-/// Never the reason for a refused connection here: a full queue makes the caller wait.
+/// Always false. On Linux a full queue makes the caller wait, and refuses no connection.
 pub(crate) fn has_full_queue(_socket: &Path) -> bool {
     false
 }

@@ -51,7 +51,7 @@ fn link(path: &str) -> rustix::io::Result<Vec<u8>> {
     Ok(rustix::fs::readlink(path, Vec::new())?.into_bytes())
 }
 
-/// False if `pid` is known to live in a pid namespace below ours.
+/// Whether `pid` lives in our pid namespace. True if that cannot be read.
 pub(crate) fn shares_namespace(pid: u32) -> bool {
     link(&format!("/proc/{pid}/ns/pid")).map_or(true, |its| Ok(its) == link("/proc/self/ns/pid"))
 }

@@ -27,7 +27,7 @@ const FLOOD: usize = 1 << 14;
 
 pub(crate) struct Tripwires {
     queue: OwnedFd,
-    /// `None` where the kernel reports no terminals.
+    /// The inotify instance. `None` where the kernel reports no terminals.
     files: Option<OwnedFd>,
     /// The watches on the socket, on a link to it, and on its directory.
     socket: [Option<WatchId>; 3],
@@ -147,7 +147,7 @@ impl AsFd for Tripwires {
     }
 }
 
-/// Some sandboxes accept the watch and never report, so this opens a terminal to find out.
+/// Watches for terminals, and opens one as a trial: some sandboxes accept a watch and never report.
 fn watch_terminals() -> io::Result<OwnedFd> {
     let watch = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
     inotify::add_watch(&watch, TERMINALS, WatchFlags::CREATE | WatchFlags::DELETE)?;

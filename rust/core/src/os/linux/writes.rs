@@ -19,7 +19,7 @@ pub(crate) fn shares_terminals(pid: u32) -> bool {
     theirs.is_some() && theirs == device(TERMINALS)
 }
 
-/// It misses what is written through `/dev/tty`, and the terminal's own echo.
+/// Reports each write to a terminal, but not those through `/dev/tty`, nor the terminal's echo.
 pub(crate) struct Writes(OwnedFd);
 
 impl Writes {
@@ -37,7 +37,7 @@ impl Writes {
         inotify::add_watch(&self.0, terminal, WatchFlags::MODIFY | WatchFlags::ONESHOT).ok()
     }
 
-    /// Reports each write to a file and its replacement, or each name that a folder gains.
+    /// Reports each write to a file and its replacement, or each name that a directory gains.
     pub fn watch_file(&self, path: &Path) -> Option<WatchId> {
         let changes = if path.is_dir() {
             WatchFlags::CREATE | WatchFlags::MOVED_TO
@@ -56,7 +56,7 @@ impl Writes {
         _ = inotify::remove_watch(&self.0, id);
     }
 
-    /// What has been reported. Bounded, so that a flood cannot hold the caller.
+    /// Takes the notices so far, up to a limit, so that a flood cannot hold the caller.
     pub fn drain(&self) -> Vec<Notice> {
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut reader = Reader::new(&self.0, &mut buffer);

@@ -58,7 +58,7 @@ in_headers! {
 }
 
 impl SocketInfo {
-    /// Empty if it has none.
+    /// The path to which the socket is bound. Empty if it has none.
     fn path(&self) -> &[u8] {
         self.name[PATH_START..].split(|&byte| byte == 0).next().unwrap_or_default()
     }
@@ -119,7 +119,7 @@ fn servers_sockets() -> impl Iterator<Item = SocketInfo> {
     servers.filter_map(|server| descriptions(server.pid).ok()).flatten()
 }
 
-/// Never proven: tmux has no socket activation here.
+/// Always false, since tmux has no socket activation on macOS.
 pub(crate) fn listens_on(_pid: u32, _file: u64) -> bool {
     false
 }

@@ -163,7 +163,7 @@ fn started(pid: u32) -> u64 {
     }
 }
 
-/// What the kernel tells only of the user's own processes.
+/// Describes a running process in full, which the kernel does only for the user's own.
 fn full_info(pid: u32) -> Option<libc::proc_bsdinfo> {
     // SAFETY: the structure holds only integers, and is the one that this flavor fills.
     unsafe {
