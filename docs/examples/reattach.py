@@ -1,4 +1,4 @@
-"""A status and a name that follow a terminal through its host's restart.
+"""Shows a status and a name that follow a terminal when its host application restarts.
 
 Run it with no arguments. It uses a private tmux server, and removes it afterwards.
 """
@@ -11,19 +11,19 @@ import tempfile
 import paneproof as pp
 
 
-def agent(folder: str) -> None:
-    """Inside the pane: post each prompt under the only key that this process will ever know."""
-    key, follower = os.environ["APP_KEY"], pp.Follower(f"{folder}/follower.db")
+def agent(directory: str) -> None:
+    """Run in the pane, and post each prompt under the key that this process started with."""
+    key, follower = os.environ["APP_KEY"], pp.Follower(f"{directory}/follower.db")
     for prompt in sys.stdin:
-        name = pp.Names(f"{folder}/names").read(key)
+        name = pp.Names(f"{directory}/names").read(key)
         follower.post(key, {"prompt": prompt.strip(), "from": name})
 
 
-def host(folder: str, name: str, shown: str, prompt: str) -> None:
-    """One life of the host: reattach, show the terminal under `shown`, and send it a prompt."""
-    tmux = pp.Tmux(f"{folder}/socket", config_file=os.devnull)
-    follower, names = pp.Follower(f"{folder}/follower.db"), pp.Names(f"{folder}/names")
-    argv = [sys.executable, os.path.abspath(__file__), "agent", folder]
+def host(directory: str, name: str, shown: str, prompt: str) -> None:
+    """Start or find the terminal, show it under the key `shown`, and send it a prompt."""
+    tmux = pp.Tmux(f"{directory}/socket", config_file=os.devnull)
+    follower, names = pp.Follower(f"{directory}/follower.db"), pp.Names(f"{directory}/names")
+    argv = [sys.executable, os.path.abspath(__file__), "agent", directory]
     pin = tmux.ensure("tab-1", argv, name=name, names=names, key_env="APP_KEY")
     tmux.command(pin, "set-option", "-p", "@shown", shown)
     print(f"host: {pin.pane_id} is shown as {shown}")
@@ -46,12 +46,14 @@ def host(folder: str, name: str, shown: str, prompt: str) -> None:
 
 def main() -> None:
     """Run the host twice, each time as a new process."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
         try:
-            for life in (["builder", "tab-1", "build it"], ["tester", "tab-2", "test it"]):
-                subprocess.run([sys.executable, __file__, "host", folder, *life], check=True)
+            for arguments in (["builder", "tab-1", "build it"], ["tester", "tab-2", "test it"]):
+                subprocess.run(
+                    [sys.executable, __file__, "host", directory, *arguments], check=True
+                )
         finally:
-            subprocess.run(["tmux", "-S", f"{folder}/socket", "kill-server"])
+            subprocess.run(["tmux", "-S", f"{directory}/socket", "kill-server"])
 
 
 if len(sys.argv) == 1:

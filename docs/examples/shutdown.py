@@ -1,4 +1,4 @@
-"""A shared-session shutdown that survives the orchestrator's crash.
+"""Shows a shutdown that survives the orchestrator's crash, in a session that a person also uses.
 
 Run it with no arguments. It uses a private tmux server, and removes it afterwards.
 """
@@ -34,7 +34,7 @@ def orchestrate(tmux: pp.Tmux, ledger: pp.Ledger) -> None:
 
 
 def recover(tmux: pp.Tmux, ledger: pp.Ledger) -> None:
-    """Finish the job. The debts fell due when the orchestrator ended."""
+    """Kill the panes that the orchestrator left in its ledger, and list what remains."""
     for outcome in ledger.replay():
         print(f"replay: {outcome.pin.pane_id} {outcome.status}")
     for debt in ledger:
@@ -43,18 +43,18 @@ def recover(tmux: pp.Tmux, ledger: pp.Ledger) -> None:
 
 
 def main() -> None:
-    """Play the user, and run each of the two roles in a process of its own."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        pp.Tmux(f"{folder}/socket", config_file=os.devnull).spawn(SLEEP, session="shared")
+    """Start the person's pane, and then run the orchestrator and the recovery as two processes."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        pp.Tmux(f"{directory}/socket", config_file=os.devnull).spawn(SLEEP, session="shared")
         try:
-            subprocess.run([sys.executable, __file__, "orchestrate", folder])
-            subprocess.run([sys.executable, __file__, "recover", folder], check=True)
+            subprocess.run([sys.executable, __file__, "orchestrate", directory])
+            subprocess.run([sys.executable, __file__, "recover", directory], check=True)
         finally:
-            subprocess.run(["tmux", "-S", f"{folder}/socket", "kill-server"])
+            subprocess.run(["tmux", "-S", f"{directory}/socket", "kill-server"])
 
 
 if len(sys.argv) == 1:
     main()
 else:
-    role, folder = {"orchestrate": orchestrate, "recover": recover}[sys.argv[1]], sys.argv[2]
-    role(pp.Tmux(f"{folder}/socket"), pp.Ledger(f"{folder}/ledger.db"))
+    role, directory = {"orchestrate": orchestrate, "recover": recover}[sys.argv[1]], sys.argv[2]
+    role(pp.Tmux(f"{directory}/socket"), pp.Ledger(f"{directory}/ledger.db"))

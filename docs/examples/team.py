@@ -27,7 +27,7 @@ given = parser.parse_args()
 
 
 def is_allowed(request: pp.Request) -> bool:
-    """The policy, for either agent: a few commands in this very folder, and writes below it."""
+    """Allow a few commands in the project's directory, and edits to files below it."""
     if not all(Path(path).is_relative_to(ROOT) for path in request.paths):
         return False
     if request.command is not None:
@@ -55,7 +55,7 @@ async def answer(agent: aio.Agent, request: pp.Request) -> None:
 
 
 async def see_through(agent: aio.Agent, prompt: str, id: str) -> pp.Turn:
-    """Give a prompt, unless the one with this id has been given, and follow its turn to the end."""
+    """Give a prompt at most once for this id, and follow its turn to the end."""
     await agent.begin(prompt, id, timeout=None)
     steps = 0
     while True:
@@ -69,14 +69,14 @@ async def see_through(agent: aio.Agent, prompt: str, id: str) -> pp.Turn:
 
 
 async def member(tmux: aio.Tmux, number: int) -> aio.Agent:
-    """Find one of the team, or start it in the conversation that it last had."""
+    """Return the agent with this number. If it is not running, resume its last conversation."""
     key = f"{ROOT}: agent {number}"
     options = {"owner": f"team {ROOT}", "cwd": ROOT, "size": (120, 40)}
     return await aio.Agent.ensure(tmux, key, given.command, resume=True, direct=True, **options)
 
 
 async def do(tmux: aio.Tmux, number: int, task: str) -> pp.Turn:
-    """Have one agent finish a task, also if it or its tmux dies on the way."""
+    """Have one agent finish a task, even if the agent or tmux dies on the way."""
     prompt, deaths = task, 0
     for _ in range(ATTEMPTS):
         try:
@@ -89,7 +89,7 @@ async def do(tmux: aio.Tmux, number: int, task: str) -> pp.Turn:
             print(f"{task}: {turn.status}: {turn.answer or turn.error}", flush=True)
             return turn
         prompt, deaths = f"Go on with this task: {task}", deaths + 1
-    raise SystemExit(f"{task}: no agent has lived to finish it")
+    raise SystemExit(f"{task}: gave up after {ATTEMPTS} attempts")
 
 
 async def work(tmux: aio.Tmux, number: int) -> int:

@@ -1,26 +1,52 @@
-"""The reference is current, and each call in it has a true example."""
+"""The reference has each public name, and each call has an example that runs."""
 
 import asyncio
 import doctest
 import inspect
 import os
 import re
-import runpy
 import select
 
 import pytest
 
 import paneproof as pp
 import rig
-from paneproof import dropin
+from paneproof import aio, dropin
 from paneproof.testing import stand_in
 
-REFERENCE = runpy.run_path(str(rig.ROOT / "docs/reference.py"))
-CALLS = {name: value for name, value in REFERENCE["entries"]() if REFERENCE["is_call"](value)}
+CONSTRUCTED = pp.Tmux, pp.Agent, pp.Ledger, pp.Follower, pp.Names
+MODULE_FUNCTIONS = {
+    "testing.stand_in": stand_in,
+    "dropin.install": dropin.install,
+    "dropin.uninstall": dropin.uninstall,
+    "dropin.create_subprocess_exec": dropin.create_subprocess_exec,
+}
 
 
-def test_the_page_is_current():
-    assert (rig.ROOT / "docs/api.md").read_text("utf-8") == REFERENCE["page"](), "run `make docs`"
+def public_objects():
+    """Yield each public name with its object, and after a class each of its own members."""
+    for name in pp.__all__:
+        yield name, (value := getattr(pp, name))
+        members = vars(value) if inspect.isclass(value) else ()
+        yield from ((f"{name}.{it}", getattr(value, it)) for it in members if it[0] != "_")
+    yield from MODULE_FUNCTIONS.items()
+
+
+def needs_example(value):
+    """Every call needs an example, and a property may have one."""
+    if isinstance(value, property):
+        return ">>>" in inspect.getdoc(value)
+    return inspect.isroutine(value) or any(value is it for it in CONSTRUCTED)
+
+
+CALLS = {name: value for name, value in public_objects() if needs_example(value)}
+
+
+def test_each_public_name_is_in_the_reference():
+    """`make docs` also checks that each of their members has reached the built pages."""
+    pages = "".join(it.read_text() for it in rig.ROOT.glob("docs/reference/api/*.md"))
+    names = [*pp.__all__, *(f"aio.{it}" for it in aio.__all__), *MODULE_FUNCTIONS]
+    assert [name for name in names if f"::: paneproof.{name}\n" not in pages] == []
 
 
 @pytest.mark.parametrize("name", CALLS)

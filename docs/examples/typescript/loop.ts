@@ -7,7 +7,7 @@ async function main() {
   const { pin } = await first.call("spawn", { argv: ["bash", "--norc"], ledger });
   await first.close();
 
-  // The debt fell due when the first server ended. Adopt what you want to keep, and then replay.
+  // A replay would now kill the pane, since the server that spawned it has ended. So adopt it first.
   const client = new Client(server);
   await client.call("ledger.adopt", { ledger, pin });
   await client.call("ledger.replay", { ledger });
