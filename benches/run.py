@@ -42,6 +42,8 @@ def machine():
 def write(section, report):
     text = f"\n{report.page()}\n\n"
     pp.install_block(ROOT / "docs/performance.md", text, marker=f"figures-{section}")
+    if headline := report.headline():
+        pp.install_block(ROOT / "README.md", headline, marker=f"headline-{section}")
     if report.loops:
         (ROOT / "docs/performance.svg").write_text(chart(report.loops), "utf-8")
 
@@ -56,7 +58,7 @@ def main():
         default=set(SECTIONS),
         help=f"some of the sections {','.join(SECTIONS)}; or, without --write, of their modules",
     )
-    parser.add_argument("--write", action="store_true", help="renew docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="renew the figures in the manual")
     given = parser.parse_args()
     modules = () if given.write else (part for parts in SECTIONS.values() for part in parts)
     if unknown := given.only - {*SECTIONS, *modules}:

@@ -322,7 +322,7 @@ def test_no_post_is_lost_while_the_host_moves(follower):
 
 
 class Model:
-    """The table in docs/watching.md, with no thought for speed."""
+    """The table in docs/reference/followers.md, with no thought for speed."""
 
     def __init__(self):
         self.keys, self.aliases, self.posts, self.live = {}, {}, {}, []

@@ -1,4 +1,4 @@
-//! Every stated limit. `docs/guarantees.md` lists them for users.
+//! Every stated limit. `docs/reference/limits.md` lists them for users.
 
 use crate::fault::{Fault, Result};
 

@@ -1,4 +1,4 @@
-//! The rule itself. `docs/watching.md` has it as a table, and `Listed::decide` is that table.
+//! The rule itself. `Listed::decide` is the table in `docs/reference/followers.md`.
 
 use super::claims::{Claims, Keys, Role};
 use super::terminal::{Record, Terminal};

@@ -11,7 +11,7 @@
 //! The notices are asked for before the listing on which a proof rests, and are read before each
 //! answer. Two things can hold a terminal open after a kill, and while either may, nothing kept is
 //! given: a hook that blocks tmux's queue, and a new pane's process until its `exec`.
-//! `docs/watching.md` lists what is seen only at the next refresh.
+//! `docs/reference/watchers.md` lists what is seen only at the next refresh.
 //!
 //! Listings are numbered as they begin. A notice is answered by any that begins after it was read.
 
