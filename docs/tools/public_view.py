@@ -6,6 +6,7 @@ from typing import Any
 import griffe
 
 EXAMPLE = re.compile(r"(?m)^>>> .*(?:\n.+)*")
+ATTRIBUTES = re.compile(r"(?m)^Attributes:(?:\n +.+)+")
 
 
 class PublicView(griffe.Extension):
@@ -15,6 +16,22 @@ class PublicView(griffe.Extension):
         """Mark a docstring's examples as code."""
         if obj.docstring:
             obj.docstring.value = EXAMPLE.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)
+
+    def on_class_members(self, *, cls: griffe.Class, **_: Any) -> None:
+        """Hide private base classes, and describe each field under its own heading."""
+        cls.bases = [
+            base
+            for base in cls.bases
+            if str(base) == "Error" or not base.canonical_path.startswith("paneproof.")
+        ]
+        if cls.docstring is None:
+            return
+        for section in cls.docstring.parse("google", warnings=False):
+            for field in section.value if section.kind == "attributes" else ():
+                if field.name not in cls.members:
+                    cls.set_member(field.name, griffe.Attribute(field.name))
+                cls[field.name].docstring = griffe.Docstring(field.description)
+        cls.docstring.value = ATTRIBUTES.sub("", cls.docstring.value)
 
     def on_function_instance(self, *, func: griffe.Function, **_: Any) -> None:
         """Hide private parameters."""
