@@ -509,14 +509,19 @@ class TmuxRun:
         With `programs`, the places where the binary would be sought, it must be just like that.
         """
 
-    def start(self, input: int, output: int, errors: int) -> None:
-        """Give it copies of these descriptors."""
+    def start(
+        self, input: int | bytes, output: int | None, errors: int | None, are_merged: bool
+    ) -> None:
+        """Lend the run descriptors until it stops. An output of `None` is kept for `printed`."""
 
     def start_in_memory(self, input: bytes) -> None: ...
-    def advance(self, timeout: float, is_patient: bool) -> tuple[bool, int | None]:
-        """Whether it may have run, and its status once it has ended.
+    def awaited_connection(self) -> tuple[int, bool] | None:
+        """Return the connection if the run is waiting for it, and whether it waits to write."""
 
-        Unless it `is_patient`, it does not wait for its input or for room for its output.
+    def advance(self, timeout: float, is_last: bool) -> tuple[bool, int | None]:
+        """Return whether the commands may have run, and their status once they have ended.
+
+        `is_last` says that the caller will not ask again.
         """
 
     def printed(self) -> tuple[bytes, bytes]: ...
