@@ -2,6 +2,8 @@
 
 `_exports` is the table of contents of the API, and the manual is in `docs`. Nothing is loaded until
 a name is used, so that the drop-in and the hook start quickly.
+
+The drop-in imports this module before pytest can, so pytest is told not to try: PYTEST_DONT_REWRITE
 """
 
 import sys
