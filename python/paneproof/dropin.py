@@ -7,10 +7,12 @@ the exceptions are those that the binary would give. Whatever might differ is le
 
 from __future__ import annotations
 
+import atexit as _atexit
 import subprocess as _subprocess
+import sys as _sys
 
 from paneproof._dropin import copies as _copies
-from paneproof._dropin import popen as _popen
+from paneproof._dropin import originals as _originals
 from paneproof._dropin.patching import install, uninstall
 
 __all__ = ["create_subprocess_exec", "install", "uninstall"]
@@ -20,9 +22,13 @@ run, call, check_call, check_output = map(
     _copies.copy_of, ("run", "call", "check_call", "check_output")
 )
 
+# Nothing can be imported while Python ends, so asyncio is noted just before.
+_last_modules = {}
+_atexit.register(lambda: _last_modules.update(asyncio=_sys.modules.get("asyncio")))
+
 
 async def create_subprocess_exec(program: object, *args: object, **options: object) -> object:
-    """As `asyncio.create_subprocess_exec`.
+    """Start a subprocess as `asyncio.create_subprocess_exec` does, with no fork for tmux.
 
     >>> async def status():
     ...     child = await dropin.create_subprocess_exec("tmux", "-S", tmux.socket_path, "has")
@@ -30,14 +36,16 @@ async def create_subprocess_exec(program: object, *args: object, **options: obje
     >>> asyncio.run(status())
     0
     """
+    if _sys.is_finalizing():
+        return await _last_modules["asyncio"].create_subprocess_exec(program, *args, **options)
     from paneproof._dropin import loop
 
     return await loop.create_subprocess_exec(program, *args, **options)
 
 
 def __getattr__(name: str) -> object:
-    if name == "Popen" and _popen.is_original_class(_subprocess.Popen):
-        return _popen.subclass_of(_subprocess.Popen)
+    if name == "Popen" and _originals.is_original_class(_subprocess.Popen):
+        return _copies.subclass_of(_subprocess.Popen)
     if name.startswith("__"):
         raise AttributeError(name)
     return getattr(_subprocess, name)

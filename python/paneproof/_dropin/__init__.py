@@ -1,7 +1,12 @@
 """`subprocess`, with no fork for tmux. This must load quickly, so it imports next to nothing.
 
-- `child` stands in for the process of the tmux binary.
-- `popen` gives a `Popen` such a child, and `loop` does so for asyncio.
-- `patching` puts the two into the standard library. `copies` has private copies of its functions.
+A fork is left out only where nobody can meet an unfinished command that has no process. So there
+is no thread here, and no reader ever waits on a pipe that this process holds open.
+
+- `call` is one tmux command that runs in this process, and says which commands can.
+- `callers` recognizes code that waits for its command at once. `waiting` runs a call in that wait.
+- `loop` runs a call for asyncio.
+- `originals` tells the standard library's own functions from mocks, and from ours.
+- `patching` changes the standard classes. `copies` has private copies of the standard names.
 - `program` runs a whole program.
 """

@@ -2,17 +2,62 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import subprocess
 import sys
 
-from paneproof._dropin import popen
+from paneproof._dropin import originals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _REPLACED: dict[tuple[type, str], tuple[object, object]] = {}
-"""For each method, what it was and what it is."""
+"""The original and the replacement of each method that `install` has changed."""
+
+
+def may_be_tmux(args: object) -> bool:
+    """Whether a command's program is named like tmux. No other command pays for more than this."""
+    if type(args) is not list and type(args) is not tuple:
+        return False
+    try:
+        program = os.fspath(args[0])
+    except (IndexError, TypeError):
+        return False
+    return bool(program[-4:] == ("tmux" if isinstance(program, str) else b"tmux"))
+
+
+def execute_child_over(original: Any, on_asyncio: Callable[[], object] = lambda: None) -> Any:
+    """Return the replacement for `Popen._execute_child`.
+
+    It calls `on_asyncio` when asyncio makes a `Popen` for tmux in its own way, which forks.
+    """
+    # While Python ends, imports fail and this module's globals may be gone.
+    is_finalizing = sys.is_finalizing
+
+    @functools.wraps(original)
+    def execute_child(self: Any, *arguments: Any) -> None:
+        if not is_finalizing() and may_be_tmux(arguments[0]):
+            caller = sys._getframe(1).f_back
+            if caller and caller.f_globals.get("__name__") == "asyncio.unix_events":
+                on_asyncio()
+            elif caller and _defer(self, arguments, caller, lambda: original(self, *arguments)):
+                return
+        original(self, *arguments)
+
+    return execute_child
+
+
+def _defer(*arguments: Any) -> bool:
+    try:
+        from paneproof._dropin.waiting import defer
+
+        return defer(*arguments)
+    except ImportError:
+        # A program may have given up its rights to the package's files since it started.
+        return False
 
 
 def _replace(owner: type, name: str, new: object) -> None:
@@ -21,19 +66,19 @@ def _replace(owner: type, name: str, new: object) -> None:
 
 
 def install() -> None:
-    """From now on this process does not fork for tmux, in `subprocess`, asyncio or libtmux.
+    """Make `subprocess`, asyncio and libtmux run tmux commands without a fork where they can.
 
-    A mock still gets its calls. On a Python whose private parts are not as expected, or under
-    gevent, it changes nothing.
+    A mock still gets its calls. Nothing changes under gevent, or on a Python whose private parts
+    are not as expected.
 
     >>> dropin.install()
     >>> dropin.uninstall()
     """
     standard: Any = subprocess.Popen
-    if not _REPLACED and popen.is_as_expected(standard):
-        method = popen.execute_child_over(standard._execute_child, _install_in_asyncio)
+    if not _REPLACED and originals.is_as_expected(standard):
+        method = execute_child_over(standard._execute_child, _install_in_asyncio)
         _replace(standard, "_execute_child", method)
-    # asyncio is slow to load, so a program that has yet to is left until its first command.
+    # asyncio is slow to load, so if it is not loaded yet, it is patched at its first command.
     if _REPLACED and "asyncio.unix_events" in sys.modules:
         _install_in_asyncio()
 

@@ -1,24 +1,35 @@
 //! A tmux command as the binary would run it.
 
 use std::ffi::OsString;
-use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use paneproof_core::os::seconds;
 use paneproof_core::tmux::{Demands, Input, Launch, Progress, Run, Streams};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
 use crate::error::{check_signals, detached};
 
 #[pyclass(module = "paneproof._native")]
-pub struct TmuxRun(Run);
+pub struct TmuxRun(Run<'static>);
+
+#[derive(FromPyObject)]
+enum Source {
+    Descriptor(RawFd),
+    Bytes(PyBackedBytes),
+}
 
 #[allow(unsafe_code, reason = "Python names a descriptor by its number")]
-pub fn copy_of(descriptor: RawFd) -> PyResult<OwnedFd> {
+fn borrowed(descriptor: RawFd) -> PyResult<BorrowedFd<'static>> {
     let descriptor = u32::try_from(descriptor)?.cast_signed();
-    // SAFETY: it is not -1, and is used only to be duplicated, which fails if it is not open.
-    Ok(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?)
+    // SAFETY: it is not -1, and the Python caller keeps it open for as long as it is used.
+    Ok(unsafe { BorrowedFd::borrow_raw(descriptor) })
+}
+
+pub fn copy_of(descriptor: RawFd) -> PyResult<OwnedFd> {
+    Ok(borrowed(descriptor)?.try_clone_to_owned()?)
 }
 
 #[pymethods]
@@ -39,10 +50,19 @@ impl TmuxRun {
         py.detach(|| launch.prepare(&demands)).map(Self)
     }
 
-    fn start(&mut self, input: RawFd, output: RawFd, errors: RawFd) -> PyResult<()> {
-        let outputs = [Some(copy_of(output)?), Some(copy_of(errors)?)];
-        let input = Input::File(copy_of(input)?);
-        self.0.start(Streams { input, outputs, are_merged: output == errors });
+    fn start(
+        &mut self,
+        input: Source,
+        output: Option<RawFd>,
+        errors: Option<RawFd>,
+        are_merged: bool,
+    ) -> PyResult<()> {
+        let outputs = [output.map(borrowed).transpose()?, errors.map(borrowed).transpose()?];
+        let input = match input {
+            Source::Descriptor(file) => Input::File(borrowed(file)?),
+            Source::Bytes(bytes) => Input::Bytes(bytes.to_vec()),
+        };
+        self.0.start(Streams { input, outputs, are_merged });
         Ok(())
     }
 
@@ -51,14 +71,18 @@ impl TmuxRun {
         self.0.start(Streams { input, outputs, are_merged: false });
     }
 
+    fn awaited_connection(&self) -> Option<(RawFd, bool)> {
+        self.0.awaited_connection().map(|(file, is_writing)| (file.as_raw_fd(), is_writing))
+    }
+
     fn advance(
         &mut self,
         py: Python<'_>,
         timeout: f64,
-        is_patient: bool,
+        is_last: bool,
     ) -> PyResult<(bool, Option<i32>)> {
         let advance =
-            || Ok(self.0.advance(seconds("timeout", timeout)?, is_patient, check_signals)?);
+            || Ok(self.0.advance(seconds("timeout", timeout)?, is_last, check_signals)?);
         Ok(match detached(py, advance)? {
             Progress::Running => (true, None),
             Progress::Ended(status) => (true, Some(status)),

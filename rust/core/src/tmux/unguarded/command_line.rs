@@ -1,6 +1,6 @@
 //! The arguments of the tmux binary, and how much of a real client their commands need. Pure.
 
-/// Each with its alias. These end at once, and need nothing of their client but its streams.
+/// The commands that end at once and need only their client's streams, each with its alias.
 const PLAIN: &str = "bind-key bind break-pane breakp capture-pane capturep clear-history clearhist \
     clock-mode copy-mode delete-buffer deleteb display-message display has-session has join-pane \
     joinp kill-pane killp kill-session kill-window killw last-pane lastp last-window last \
@@ -14,15 +14,15 @@ const PLAIN: &str = "bind-key bind break-pane breakp capture-pane capturep clear
     set set-window-option setw show-buffer showb show-environment showenv show-hooks show-options \
     show show-window-options showw split-window splitw swap-pane swapp swap-window swapw \
     unbind-key unbind unlink-window unlinkw";
-/// These take a terminal, may start a server, or end in another process.
+/// The commands that take a terminal, may start a server, or end in another process.
 const FOR_BINARY: [&str; 5] =
     ["attach-session", "new-session", "start-server", "kill-server", "detach-client"];
 
-/// What some commands need, from the least to the most.
+/// What a list of commands needs, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
     Streams,
-    /// They may block, or be an alias or a script that does anything.
+    /// A command may block, or be an alias or a script that does anything.
     Patience,
     Binary,
 }
@@ -75,6 +75,8 @@ impl<'a> CommandLine<'a> {
         self.words.split_inclusive(is_last).map(move |it| it.iter().filter_map(bare).collect())
     }
 
+    /// Returns what the most demanding command needs.
+    ///
     /// `is_plain_file` says whether this process may open a path in the binary's place.
     pub fn need(&self, is_plain_file: impl Fn(&[u8]) -> bool) -> Need {
         let users_of_stream = self.commands().filter(|it| it.last() == Some(&&b"-"[..])).count();

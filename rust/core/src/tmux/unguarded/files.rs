@@ -21,6 +21,8 @@ pub(super) fn is_plain(path: &Path) -> bool {
         }
 }
 
+/// Refuses a path that only the binary could open.
+///
 /// Only a hook or a script can name a file that is not plain, since the binary gets other commands.
 fn plain(path: &[u8]) -> io::Result<&Path> {
     let path = Path::new(OsStr::from_bytes(path));
@@ -35,7 +37,7 @@ fn number(error: io::Error) -> i32 {
     error.raw_os_error().unwrap_or(libc::EIO)
 }
 
-/// The content, or an error's number.
+/// Returns a file's content, or an error's number.
 pub(super) fn read(path: &[u8]) -> Result<Vec<u8>, i32> {
     plain(path).and_then(fs::read).map_err(number)
 }

@@ -1,4 +1,5 @@
-//! Deciding whether a run of the binary can be spared, and reaching the server that it would.
+//! Deciding whether a command can do without the binary, and connecting to the server that the
+//! binary would reach.
 
 use std::ffi::OsStr;
 use std::os::fd::AsFd;
@@ -11,7 +12,7 @@ use rustix::fs::{Access, access};
 
 use super::command_line::{CommandLine, Need};
 use super::files;
-use super::run::Run;
+use super::run::{Run, UNKNOWN_COMMAND};
 use crate::limits;
 use crate::os::{self, Deadline};
 use crate::tmux::address::Address;
@@ -23,20 +24,20 @@ const CONNECTING: Duration = Duration::from_millis(5);
 
 /// A run of the binary that somebody is about to start.
 pub struct Launch<'a> {
-    /// Its arguments after its name.
+    /// The arguments after the program's name.
     pub arguments: &'a [Vec<u8>],
-    /// Each of its variables as `NAME=value`.
+    /// Each environment variable as `NAME=value`.
     pub variables: Vec<Vec<u8>>,
-    /// Its working folder, if that is not this process's.
+    /// The working directory, if that is not this process's.
     pub folder: Option<&'a Path>,
 }
 
-/// How like the binary the run must be.
+/// How closely the run must match the binary's.
 pub enum Demands<'a> {
     /// Nobody may be able to tell. The program is the first of these paths that can be run, and
     /// must be the very file that the server runs. Otherwise it may be a wrapper.
     Exact(&'a [PathBuf]),
-    /// Any command that can do without the binary will.
+    /// Every command that does not need the binary runs without it.
     Loose,
 }
 
@@ -49,8 +50,8 @@ fn identity(path: &Path) -> Option<(u64, u64)> {
 }
 
 impl Launch<'_> {
-    /// A connection on which nothing has been sent. `None` if it takes the binary.
-    pub fn prepare(self, demands: &Demands<'_>) -> Option<Run> {
+    /// Connects to the server, and sends nothing. Returns `None` if the binary has to run.
+    pub fn prepare<'s>(self, demands: &Demands<'_>) -> Option<Run<'s>> {
         let line = CommandLine::parse(self.arguments)?;
         let folder = self.working_folder()?;
         // tmux expands these two signs in a file's name.
@@ -58,11 +59,11 @@ impl Launch<'_> {
             !name.iter().any(|it| b"#~".contains(it)) && files::is_plain(&folder.join(path(name)))
         };
         let most = if matches!(demands, Demands::Loose) { Need::Patience } else { Need::Streams };
-        let size: usize = line.words.iter().map(|word| word.len() + 1).sum();
-        let fits = size <= limits::ARGUMENTS && line.words.len() < 1000;
+        let sizes = line.words.iter().map(Vec::len).chain(UNKNOWN_COMMAND.map(str::len));
+        let size: usize = sizes.clone().map(|it| it + 1).sum();
+        let fits = size <= limits::ARGUMENTS && sizes.count() < 1000;
         let has_nul = self.arguments.iter().chain(&self.variables).any(|it| it.contains(&0));
-        let need = line.need(is_plain_file);
-        if need > most || !fits || has_nul || cfg!(target_endian = "big") {
+        if line.need(is_plain_file) > most || !fits || has_nul || cfg!(target_endian = "big") {
             return None;
         }
 
@@ -79,14 +80,14 @@ impl Launch<'_> {
         let is_utf8 = line.is_utf8 || self.has_utf8_locale();
         let folder = folder.into_os_string().into_vec();
         let caller = Caller { is_utf8, tty: Vec::new(), folder, variables: self.variables };
-        Some(Run::new(connection, (socket, server), &line, need, caller))
+        Some(Run::new(connection, (socket, server), &line, caller))
     }
 
     fn variable(&self, name: &str) -> Option<&[u8]> {
         self.variables.iter().find_map(|it| it.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
     }
 
-    /// tmux prefers the name in `PWD`, with its symbolic links.
+    /// Returns the working directory. tmux prefers the name in `PWD`, with its symbolic links.
     fn working_folder(&self) -> Option<PathBuf> {
         let real = self.folder.map_or_else(std::env::current_dir, Path::canonicalize).ok()?;
         access(real.join("."), Access::EXEC_OK).ok()?;

@@ -2,12 +2,16 @@
 //!
 //! - `command_line` reads the binary's arguments, and says what they need.
 //! - `launch` finds the server that the binary would reach, and `run` is the conversation with it.
-//! - `files` opens the files that the server asks its client for.
+//! - `streams` reads the input and writes the output, and `files` opens what the server asks for.
+//! - `exit` waits for a server that has lost its last session.
 
 mod command_line;
+mod exit;
 mod files;
 mod launch;
 mod run;
+mod streams;
 
 pub use launch::{Demands, Launch};
-pub use run::{Input, Progress, Run, Streams};
+pub use run::{Progress, Run};
+pub use streams::{Input, Streams};

@@ -1,156 +1,171 @@
-//! One command list on its way, with the streams that the binary would have had.
+//! One command list on its way to the server and back.
 //!
-//! Most end within the first `advance`. One that is slow, reads its input or fills a pipe is advanced
-//! further by another thread, so its caller is never held up longer than a fork would have.
+//! A run moves only inside `advance`, on its caller's thread. It can be advanced again after a
+//! timeout or an interrupt.
 
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use rustix::event::{PollFd, PollFlags};
-use rustix::io::Errno;
 
-use super::command_line::{CommandLine, Need};
+use super::command_line::CommandLine;
+use super::exit::ExitWait;
 use super::files;
+use super::streams::{Input, Streams, write_all};
 use crate::fault::{Fault, Result, Why};
-use crate::os::{Deadline, Interrupt, Process};
-use crate::tmux::request::{Reply, Request};
+use crate::os::{Deadline, Interrupt};
+use crate::tmux::request::Reply;
 use crate::tmux::socket::Connection;
 use crate::tmux::wire::{Ask, Caller, Conversation, Stage};
 
-/// A pipe that is writable at all takes this much without blocking.
-const WHOLE_WRITE: usize = libc::PIPE_BUF;
-/// How long a server that has lost its last session may take to end.
-const EXITING: Duration = Duration::from_millis(50);
-
-/// The standard input of a run.
-pub enum Input {
-    /// All of it.
-    Bytes(Vec<u8>),
-    /// It is read to its end if the server asks for it.
-    File(OwnedFd),
-}
-
-/// The standard streams of a run.
-pub struct Streams {
-    /// Its input.
-    pub input: Input,
-    /// Where its output and its errors go. What has no place is kept in [`Run::printed`].
-    pub outputs: [Option<OwnedFd>; 2],
-    /// The two are one file, so their order matters.
-    pub are_merged: bool,
-}
+/// How long a connection may take, once the server has been seen to answer.
+const RECONNECTING: Duration = Duration::from_millis(50);
+/// tmux parses a whole list before it runs any of it, so a list that ends with these never runs.
+pub(super) const UNKNOWN_COMMAND: [&str; 2] = [";", "paneproof-no-such-command"];
 
 /// How far a run has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
-    /// It goes on.
+    /// The run goes on.
     Running,
-    /// It has ended with this status, and its streams are closed.
+    /// The run has ended with this status.
     Ended(i32),
-    /// Nothing has run or been printed, and it takes the binary to say why.
+    /// Nothing has run or been printed, and only the binary can say why.
     NotRun,
 }
 
-/// A connection that stands in for one run of the binary. It sends its commands at most once.
-pub struct Run {
+/// A connection that stands in for one run of the binary. Its commands run at most once.
+pub struct Run<'a> {
     connection: Option<Connection>,
+    /// The process that opened the connection.
+    owner: u32,
     /// The server's socket and pid.
     server: (PathBuf, u32),
     words: Vec<Vec<u8>>,
-    /// A complaint about usage can only mean that nothing has run.
-    is_one_plain_command: bool,
     may_empty_server: bool,
     caller: Caller,
     talk: Option<Conversation<'static>>,
-    streams: Streams,
+    /// The first conversation, while `talk` checks whether its commands could be parsed.
+    in_doubt: Option<Conversation<'static>>,
+    streams: Streams<'a>,
     /// The stream for which the server wants the input, and what has been read of that.
     reading: Option<(u32, Vec<u8>)>,
-    /// `None` stands for standard output.
+    /// The files that the server is writing to. `None` stands for standard output.
     open: HashMap<u32, Option<File>>,
     status: Option<i32>,
+    exit: Option<ExitWait>,
 }
 
-impl Run {
+impl<'a> Run<'a> {
     pub(super) fn new(
         connection: Connection,
         server: (PathBuf, u32),
         line: &CommandLine<'_>,
-        need: Need,
         caller: Caller,
     ) -> Self {
         Self {
             connection: Some(connection),
+            owner: std::process::id(),
             server,
             words: line.words.into(),
-            is_one_plain_command: line.commands().count() == 1 && need == Need::Streams,
             may_empty_server: line.may_empty_server(),
             caller,
             talk: None,
+            in_doubt: None,
             streams: Streams::none(),
             reading: None,
             open: HashMap::default(),
             status: None,
+            exit: None,
         }
     }
 
-    /// Gives it its streams. The first `advance` sends the commands.
-    pub fn start(&mut self, streams: Streams) {
+    /// Gives the run its streams. The first `advance` sends the commands.
+    pub fn start(&mut self, streams: Streams<'a>) {
         if let Input::File(input) = &streams.input
             && rustix::termios::isatty(input)
         {
-            // tmux finds the current pane by this.
+            // tmux finds the current pane by this name.
             let name = rustix::termios::ttyname(input, Vec::new());
             self.caller.tty = name.map(|it| it.into_bytes()).unwrap_or_default();
         }
-        let mut talk = Conversation::for_caller(&self.words, &[], std::process::id(), &self.caller);
-        (talk.asks, talk.is_merged) = (Some(Vec::new()), streams.are_merged);
-        (self.talk, self.streams) = (Some(talk), streams);
+        self.streams = streams;
+        self.talk = Some(self.conversation(&self.words));
     }
 
-    /// What has been printed and has had no place to go.
+    fn conversation(&self, words: &[Vec<u8>]) -> Conversation<'static> {
+        let mut talk = Conversation::for_caller(words, &[], self.owner, &self.caller);
+        (talk.asks, talk.is_merged) = (Some(Vec::new()), self.streams.are_merged);
+        talk
+    }
+
+    /// Takes what has been printed to a stream that has no file.
     pub fn printed(&mut self) -> Reply {
-        self.talk.as_mut().map(|talk| std::mem::take(&mut talk.reply)).unwrap_or_default()
+        let talk = self.in_doubt.as_mut().or(self.talk.as_mut());
+        talk.map(|talk| std::mem::take(&mut talk.reply)).unwrap_or_default()
     }
 
-    /// Goes on for at most `span`. Unless it `may_wait_for_caller`, it stops wherever only the
-    /// caller could let it go on, by writing its input or reading its output.
+    /// Returns the connection if the run is waiting for it, and whether it waits to write.
+    pub fn awaited_connection(&self) -> Option<(BorrowedFd<'_>, bool)> {
+        let connection = self.connection.as_ref().filter(|_| self.reading.is_none())?;
+        Some((connection.as_fd(), !self.talk.as_ref()?.outgoing.is_empty()))
+    }
+
+    /// Goes on until the run ends, for at most `span`.
+    ///
+    /// `is_last` says that the caller will not ask again. A command that has finished then counts
+    /// as ended, even if its server has yet to exit.
     pub fn advance(
         &mut self,
         span: Duration,
-        may_wait_for_caller: bool,
+        is_last: bool,
         interrupt: Interrupt,
     ) -> Result<Progress> {
-        let deadline = Deadline::after(span, interrupt);
-        let for_caller =
-            if may_wait_for_caller { deadline } else { deadline.at_most(Duration::ZERO) };
+        if self.owner != std::process::id() {
+            // `subprocess` too gives 0 for a child that belongs to another process.
+            return Ok(Progress::Ended(0));
+        }
         let Some(mut talk) = self.talk.take() else { return Ok(Progress::NotRun) };
-        let progress = self.converse(&mut talk, deadline, for_caller);
+        let deadline = Deadline::after(span, interrupt);
+        let progress = self
+            .converse(&mut talk, deadline)
+            .and_then(|progress| self.print(&mut talk, progress, deadline));
         self.talk = Some(talk);
-        if !matches!(progress, Ok(Progress::Running)) {
+        let progress = progress?;
+        if progress != Progress::Running {
+            if let Some(exit) = &mut self.exit
+                && !exit.wait(deadline)?
+                && !is_last
+            {
+                return Ok(Progress::Running);
+            }
             self.stop();
         }
-        progress
+        Ok(progress)
     }
 
-    /// Closes the connection and the streams, as the end of the binary would.
+    /// Closes the connection and gives up the streams, as the end of the binary would.
     pub fn stop(&mut self) {
-        (self.connection, self.streams) = (None, Streams::none());
+        let connections = (self.connection.take(), self.exit.take());
+        if self.owner != std::process::id() {
+            // Dropping a connection would shut it down for the parent too.
+            std::mem::forget(connections);
+        }
+        self.streams = Streams::none();
         self.open.clear();
     }
 
     fn converse(
         &mut self,
-        talk: &mut Conversation<'_>,
+        talk: &mut Conversation<'static>,
         deadline: Deadline,
-        for_caller: Deadline,
     ) -> Result<Progress> {
         while let Some(connection) = &self.connection {
             if let Some((stream, content)) = &mut self.reading {
-                if !self.streams.input.read_to_end(content, for_caller)? {
+                if !self.streams.input.read_to_end(content, deadline)? {
                     return Ok(Progress::Running);
                 }
                 talk.give(*stream, Ok(content));
@@ -163,7 +178,7 @@ impl Run {
                 Ok(()) => {}
                 Err(Fault::Unavailable(cause)) => match cause.why {
                     Why::Timeout => return Ok(Progress::Running),
-                    Why::TurnedAway => return Ok(Progress::NotRun),
+                    Why::TurnedAway if self.in_doubt.is_none() => return Ok(Progress::NotRun),
                     _ => {
                         let Reply { output, errors } = &mut talk.reply;
                         let complaint = b"server exited unexpectedly\n";
@@ -176,30 +191,62 @@ impl Run {
             for ask in talk.asks.replace(Vec::new()).unwrap_or_default() {
                 self.serve(ask, talk);
             }
-            if talk.state == Stage::WrongVersion || self.is_bad_usage(talk) {
-                return Ok(Progress::NotRun);
+            if matches!(talk.state, Stage::Sent | Stage::Answering) && !talk.is_shut_down {
+                continue;
             }
-            if talk.state == Stage::Finished || talk.is_shut_down {
-                (self.connection, self.status) = (None, Some(talk.status));
-                self.open.clear();
-                self.await_exit_if_empty()?;
+            self.connection = None;
+            self.open.clear();
+            match self.in_doubt.take() {
+                Some(_) if complains_of_usage(talk) => return Ok(Progress::NotRun),
+                Some(first) => *talk = first,
+                None if talk.state == Stage::WrongVersion => return Ok(Progress::NotRun),
+                None if talk.status == 1 && complains_of_usage(talk) => self.check_parsing(talk),
+                None => {}
             }
-        }
-        let Reply { output, errors } = &mut talk.reply;
-        for (bytes, file) in [output, errors].into_iter().zip(&self.streams.outputs) {
-            if let Some(file) = file
-                && !write_all(file, bytes, for_caller)?
-            {
-                return Ok(Progress::Running);
+            if self.connection.is_none() {
+                self.status = Some(talk.status);
+                let (socket, pid) = &self.server;
+                self.exit =
+                    self.may_empty_server.then(|| ExitWait::new(socket, *pid, RECONNECTING));
             }
         }
         Ok(self.status.map_or(Progress::NotRun, Progress::Ended))
     }
 
-    /// The binary of tmux 3.2 adds a line of its own to this complaint.
-    fn is_bad_usage(&self, talk: &Conversation<'_>) -> bool {
-        let complaints = if talk.is_merged { &talk.reply.output } else { &talk.reply.errors };
-        self.is_one_plain_command && talk.status == 1 && complaints.starts_with(b"usage: ")
+    /// Starts to ask the server whether the commands can be parsed, without running them.
+    ///
+    /// The binary of tmux 3.2 parses them too, and adds a line of its own to a complaint about usage.
+    /// But a hook can make the same complaint after they have run, and then they must not run again.
+    fn check_parsing(&mut self, talk: &mut Conversation<'static>) {
+        let deadline = Deadline::after(RECONNECTING, || Ok(()));
+        if let Ok(connection) = Connection::open(&self.server.0, deadline) {
+            let words = [&self.words[..], &UNKNOWN_COMMAND.map(Vec::from)].concat();
+            self.in_doubt = Some(std::mem::replace(talk, self.conversation(&words)));
+            self.connection = Some(connection);
+        }
+    }
+
+    /// Writes what has been printed to the streams that have files. The run goes on until it has.
+    fn print(
+        &self,
+        talk: &mut Conversation<'_>,
+        progress: Progress,
+        deadline: Deadline,
+    ) -> Result<Progress> {
+        let may_be_left_to_binary = self.in_doubt.is_some() || complains_of_usage(talk);
+        if progress == Progress::NotRun || (progress == Progress::Running && may_be_left_to_binary)
+        {
+            return Ok(progress);
+        }
+        let Reply { output, errors } = &mut talk.reply;
+        for (bytes, file) in [output, errors].into_iter().zip(self.streams.outputs) {
+            if let Some(file) = file
+                && !write_all(file, bytes, deadline)?
+            {
+                return Ok(Progress::Running);
+            }
+        }
+        Ok(progress)
     }
 
     fn serve(&mut self, ask: Ask, talk: &mut Conversation<'_>) {
@@ -223,66 +270,14 @@ impl Run {
             Ask::Close { stream } => drop(self.open.remove(&stream)),
         }
     }
+}
 
-    /// After the binary, the next command would find that such a server has gone.
-    fn await_exit_if_empty(&self) -> Result<()> {
-        let ((socket, pid), deadline) = (&self.server, Deadline::after(EXITING, || Ok(())));
-        let lives_on = || {
-            let argv = ["list-sessions", "-F", "+"].map(Vec::from).into();
-            let request = Request { argv, input: &[], is_answered: &|output| !output.is_empty() };
-            match Connection::open(socket, deadline)
-                .and_then(|it| it.converse(&request, deadline, &mut || {}))
-            {
-                Ok(reply) => reply.is_none_or(|it| !it.output.is_empty()),
-                Err(_) => false,
-            }
-        };
-        if self.may_empty_server && !lives_on() {
-            deadline.until(|| *pid != 0 && matches!(Process::at(*pid), Ok(None)))?;
-        }
-        Ok(())
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        self.stop();
     }
 }
 
-impl Streams {
-    fn none() -> Self {
-        Self { input: Input::Bytes(Vec::new()), outputs: [None, None], are_merged: false }
-    }
-}
-
-impl Input {
-    /// False if the deadline came first.
-    fn read_to_end(&mut self, content: &mut Vec<u8>, deadline: Deadline) -> Result<bool> {
-        let file = match self {
-            Self::Bytes(bytes) => {
-                content.append(bytes);
-                return Ok(true);
-            }
-            Self::File(file) => &*file,
-        };
-        let mut block = [0; 16 << 10];
-        while deadline.poll(&mut [PollFd::new(file, PollFlags::IN)])? {
-            match rustix::io::read(file, &mut block) {
-                Ok(length @ 1..) => content.extend(&block[..length]),
-                Err(Errno::INTR | Errno::AGAIN) => {}
-                _ => return Ok(true),
-            }
-        }
-        Ok(false)
-    }
-}
-
-/// Takes out of `bytes` what it has written. False if the deadline came first.
-fn write_all(file: &OwnedFd, bytes: &mut Vec<u8>, deadline: Deadline) -> Result<bool> {
-    let mut rest = &bytes[..];
-    while !rest.is_empty() && deadline.poll(&mut [PollFd::new(file, PollFlags::OUT)])? {
-        match rustix::io::write(file, &rest[..rest.len().min(WHOLE_WRITE)]) {
-            Ok(length) => rest = &rest[length..],
-            Err(Errno::INTR | Errno::AGAIN) => {}
-            // The binary too goes on when nobody reads what it prints.
-            Err(_) => rest = &[],
-        }
-    }
-    bytes.drain(..bytes.len() - rest.len());
-    Ok(bytes.is_empty())
+fn complains_of_usage(talk: &Conversation<'_>) -> bool {
+    if talk.is_merged { &talk.reply.output } else { &talk.reply.errors }.starts_with(b"usage: ")
 }
