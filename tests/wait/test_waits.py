@@ -246,7 +246,8 @@ def test_a_dead_panes_only_line_is_found(server, tmux):
     pin = tmux.spawn(["sh", "-c", "echo only; read line"], remain_on_exit=True)
     tmux.wait_for(pin, "only")
     tmux.press(pin, "C-d")
-    rig.until(lambda: "Pane is dead" in tmux.capture(pin) or os.kill(server.pid, signal.SIGCHLD))
+    server.collect(pin.pid)
+    rig.until(lambda: "Pane is dead" in tmux.capture(pin))
     assert tmux.wait_for(pin, "only").text == "only\n"
 
 

@@ -1,3 +1,5 @@
+"""A watcher's events: what is reported, how soon, and what it costs."""
+
 import operator
 import os
 import random

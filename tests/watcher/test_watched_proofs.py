@@ -21,10 +21,42 @@ def switches(server):
     return psutil.Process(server.pid).num_ctx_switches()
 
 
-def is_kept(server, watcher, pin):
-    """Other tests' terminals are notices too, so a caller tries again."""
-    before = switches(server)
-    return watcher.prove(pin).status == "live" and switches(server) == before
+def requests_so_far(server):
+    """tmux logs each command that it runs, and each request of ours has a `list-commands`."""
+    attach = "attach", "-f", "no-output", ";", "show-messages", ";", "detach"
+    command = ["tmux", "-C", "-S", server.socket, *attach]
+    with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
+        return client.stdout.read().count("command: list-commands")
+
+
+def requests_after(server, change, calls):
+    """Make a change, and count the requests that `calls` then makes.
+
+    The kernel also reports the terminals of other tests, and each report may cost a request. So the
+    trial that counts is the first during which a listener of our own heard of no terminal.
+    """
+
+    def trial():
+        changed, before = change(), requests_so_far(server)
+        with rig.terminal_notices() as notices:
+            calls(changed)
+            is_disturbed = notices() > 0
+        return [] if is_disturbed else [requests_so_far(server) - before]
+
+    server("set", "-g", "message-limit", "100000")
+    return rig.until(trial)[0]
+
+
+def is_kept(server, watcher, pins, expected):
+    """Whether ten proofs of each pin, after a terminal has opened, cost one request in all."""
+
+    def prove(_):
+        for _ in range(5):
+            assert [*map(facts, watcher.prove_many(pins))] == expected
+            assert [facts(watcher.prove(pin)) for pin in pins] == expected
+
+    watcher.prove_many(pins)
+    return requests_after(server, server.window, prove) == 1
 
 
 @pytest.mark.local
@@ -32,8 +64,8 @@ def is_kept(server, watcher, pin):
 def test_it_does_not_ask_and_takes_no_event(server, tmux):
     pin, other = (tmux.pin(server.window()) for _ in range(2))
     with tmux.watch(refresh=3600) as watcher:
+        assert is_kept(server, watcher, [pin], [facts(tmux.prove(pin))])
         watcher.sync()
-        rig.until(lambda: is_kept(server, watcher, pin))
         tmux.kill(other)
         assert watcher.prove(other).status == "gone"
         assert [event.kind for event in watcher.sync()] == ["exited"]
@@ -44,20 +76,11 @@ def test_it_does_not_ask_and_takes_no_event(server, tmux):
 
 @pytest.mark.local
 @pytest.mark.usefixtures("notices")
-def test_proofs_are_kept_though_the_server_never_sleeps(server, connect):
-    tmux = connect(server, timeout=1)
+def test_proofs_are_kept_though_the_server_never_sleeps(server, tmux):
     pin = tmux.pin(server.window())
     server.windows(4, "yes")
-
-    def is_kept_after_a_terminal_opened(watcher):
-        server.window()
-        watcher.prove(pin)
-        with server.stalled():
-            return watcher.prove(pin).status == "live"
-
     with tmux.watch(refresh=3600) as watcher:
-        watcher.prove(pin)
-        rig.until(lambda: is_kept_after_a_terminal_opened(watcher))
+        assert is_kept(server, watcher, [pin], [facts(tmux.prove(pin))])
 
 
 def test_panes_with_no_agent_are_searched_without_asking_tmux(server, tmux):
@@ -127,8 +150,7 @@ def test_a_hidden_server_and_an_event_loop_get_right_answers(server):
 
 @pytest.mark.local
 @pytest.mark.usefixtures("notices")
-def test_no_kind_of_lasting_proof_is_asked_for_again(server, connect):
-    tmux = connect(server, timeout=1)
+def test_no_kind_of_lasting_proof_is_asked_for_again(server, tmux):
     live, killed, respawned, claimed = (tmux.pin(server.window()) for _ in range(4))
     with rig.Server() as other:
         of_ended_server = pp.Tmux(other.socket).pin("%0")
@@ -137,15 +159,8 @@ def test_no_kind_of_lasting_proof_is_asked_for_again(server, connect):
     server.respawn(respawned.pane_id)
     tmux.claim(claimed, "another")
     pins = [live, killed, respawned, claimed, of_ended_server, str(live), live.pane_id]
-    expected = [facts(tmux.prove(pin)) for pin in pins]
-
-    def are_kept(watcher):
-        watcher.prove_many(pins)
-        with server.stalled():
-            return [*map(facts, watcher.prove_many(pins))] == expected
-
     with tmux.watch(refresh=3600) as watcher:
-        rig.until(lambda: are_kept(watcher))
+        assert is_kept(server, watcher, pins, [facts(tmux.prove(pin)) for pin in pins])
         assert watcher.prove_many([]) == ()
         with pytest.raises(TypeError, match="in a list"):
             watcher.prove_many(live.pane_id)
@@ -154,27 +169,28 @@ def test_no_kind_of_lasting_proof_is_asked_for_again(server, connect):
 @pytest.mark.local
 @pytest.mark.usefixtures("notices")
 def test_many_changed_pins_and_the_next_sync_cost_one_request(server, tmux):
-    def requests():
-        """tmux logs each command that it runs, and each request of ours has this one."""
-        command = ["tmux", "-C", "-S", server.socket, "attach", ";", "show-messages", ";", "detach"]
-        with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
-            return client.stdout.read().count("command: list-commands")
+    def open_panes():
+        return [tmux.pin(server.window()) for _ in range(6)]
 
-    def costs_one(watcher):
-        pins, before = [tmux.pin(server.window()) for _ in range(6)], requests()
-        watcher.prove_many(pins)
-        watcher.sync()
+    def prove_new(pins):
+        assert {it.status for it in watcher.prove_many(pins)} == {"live"}
+        assert {it.kind for it in watcher.sync()} == {"appeared"}
+
+    def kill_and_respawn():
+        prove_new(pins := open_panes())
         for killed, respawned in zip(pins[:3], pins[3:], strict=True):
             server("kill-pane", "-t", killed.pane_id)
             server.respawn(respawned.pane_id)
+        return pins
+
+    def prove_changed(pins):
         assert [it.status for it in watcher.prove_many(pins)] == ["gone"] * 3 + ["changed"] * 3
         assert sorted(it.kind for it in watcher.sync()) == ["exited"] * 3 + ["replaced"] * 3
-        # One is for the new panes.
-        return requests() - before == 2
 
-    server("set", "-g", "message-limit", "100000")
     with tmux.watch(refresh=3600) as watcher:
-        rig.until(lambda: costs_one(watcher))
+        prove_new(open_panes())
+        assert requests_after(server, open_panes, prove_new) == 1
+        assert requests_after(server, kill_and_respawn, prove_changed) == 1
 
 
 @pytest.mark.parametrize("action", ["kill-pane", "respawn-pane -k"])
