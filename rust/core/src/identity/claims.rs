@@ -4,7 +4,7 @@
 //! `1 NONCE done` or `1 NONCE refused`. A claim whose caller crashed in between counts as done.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::pin::Pin;
@@ -27,8 +27,21 @@ impl ClaimRecord {
         SideFile::of(pin, folder, Use::Claims).map(Self)
     }
 
-    pub fn begin(&self, nonce: &str, from: Option<&str>, to: Option<&str>) -> io::Result<()> {
-        self.0.append(&format!("1 {nonce} {} {}\n", name_of(from), name_of(to)))
+    /// Records a claim that is about to be sent to the socket at `address`.
+    pub fn begin(
+        &self,
+        nonce: &str,
+        from: Option<&str>,
+        to: Option<&str>,
+        address: &Address,
+    ) -> io::Result<()> {
+        let is_new = !self.may_exist();
+        self.0.append(&format!("1 {nonce} {} {}\n", name_of(from), name_of(to)))?;
+        if is_new {
+            // Another user who cannot read the record takes it for a loss, which is safe.
+            _ = self.0.share_like(address.path());
+        }
+        Ok(())
     }
 
     pub fn finish(&self, nonce: &str, is_done: bool) -> io::Result<()> {
@@ -36,10 +49,10 @@ impl ClaimRecord {
     }
 
     /// Whether the occupant of `pin` was taken from its owner, or that cannot be ruled out.
-    pub fn shows_loss_of(pin: &Pin, address: &Address) -> bool {
-        // Up to 0.4, a claim through a symbolic link left its record beside that link.
-        let folders = [&address.folder(), address.given_folder()];
-        let record = folders.into_iter().filter_map(|it| Self::of(pin, it)).find(Self::may_exist);
+    ///
+    /// The record in the first of `directories` that has one decides.
+    pub fn shows_loss_of(pin: &Pin, directories: &[PathBuf]) -> bool {
+        let record = directories.iter().filter_map(|it| Self::of(pin, it)).find(Self::may_exist);
         record.is_some_and(|record| record.has_replaced(pin.owner.as_deref()))
     }
 

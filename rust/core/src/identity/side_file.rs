@@ -6,7 +6,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -72,7 +72,9 @@ impl SideFile {
 
     /// Whoever adds a file to the folder also removes those that are of no more use.
     pub fn append(&self, text: &str) -> io::Result<()> {
-        let mut file = open(&self.path, File::options().append(true).create(true))?;
+        // In a directory such as /tmp, Linux may refuse to "create" another user's existing file.
+        let mut file = open(&self.path, File::options().append(true))
+            .or_else(|_| open(&self.path, File::options().append(true).create(true)))?;
         if file.metadata()?.len() > 0 {
             return file.write_all(text.as_bytes());
         }
@@ -89,6 +91,23 @@ impl SideFile {
         }
         let mut file = open(&self.path, File::options().append(true).create_new(true))?;
         file.write_all(self.heading().as_bytes())
+    }
+
+    /// Opens a file that this user has just made to those who may use `socket`, and to no others.
+    pub fn share_like(&self, socket: &Path) -> io::Result<()> {
+        let (file, socket) = (open(&self.path, File::options().read(true))?, socket.metadata()?);
+        // Somebody may have put a hard link to another file in its place.
+        if file.metadata()?.nlink() != 1 {
+            return Ok(());
+        }
+        let has_group = fchown(&file, Some(socket.uid()), Some(socket.gid()))
+            .or_else(|_| fchown(&file, None, Some(socket.gid())))
+            .is_ok();
+        let allowed = |write: u32| if socket.mode() & write == 0 { 0 } else { write | write << 1 };
+        let group = if has_group { allowed(0o020) } else { 0 };
+        // The members of the file's group do not count as others.
+        let everybody = allowed(0o002) | allowed(0o002) << 3;
+        file.set_permissions(fs::Permissions::from_mode(0o600 | group | everybody))
     }
 
     fn heading(&self) -> String {

@@ -5,13 +5,14 @@
 //! succeeds.
 
 use super::batch::{GuardedAction, run_all};
+use super::former_owner::has_lost;
 use super::job::{Job, Purpose, Target};
 use super::machine::Commit;
 use super::outcome::Ending;
 use super::permit::{Departure, Permit};
 use super::removal::removed;
 use super::zoom::{self, Zooms};
-use crate::identity::{ClaimRecord, Pin, is_own, tag};
+use crate::identity::{Pin, is_own, tag};
 use crate::os::Process;
 use crate::proof::{Bound, Client, Confirmation, Error, Fate, Prover, Refusal, Result};
 use crate::tmux::Command;
@@ -104,8 +105,9 @@ fn unbound(
         (departure(&error, purpose).filter(|_| reaps), ending_of(error, purpose));
     let Some(departure) = departure else { return Commit::Over(ending) };
     // A claim is in its record before tmux hears of it, and none can succeed after the departure.
-    if job.is_disowned || ClaimRecord::shows_loss_of(pin, &prover.client.settings.address) {
-        let why = "it has gone, and what it left belongs to the owner who claimed it";
+    if job.is_disowned || has_lost(prover, pin) {
+        let why = "the pane has closed, and another owner had claimed it. The processes that it \
+                   left belong to that owner, so none was signalled.";
         return Commit::Disowned(ending, Error::refused(Refusal::OwnerChanged, pin, why));
     }
     let terms_hold = purpose != Purpose::DisputedKill

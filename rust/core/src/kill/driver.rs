@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::commit::commit;
+use super::held_signals::HeldSignals;
 use super::job::{Authorize, Job, Journal, Purpose, Target};
 use super::machine::{Answer, Clock, Effect, Kill, Terms};
 use super::outcome::{Ending, Outcome};
@@ -69,6 +70,7 @@ fn run(
     let (mut machine, mut event) = (Kill::new(tasks, terms), Some(Answer::Started));
     let (mut reader, mut zooms, mut deferred, mut outcomes) =
         (Reader::new(System), Zooms::default(), None, Vec::new());
+    let mut held = None;
 
     while let Some(last) = event.take() {
         let (clock, effects) = (
@@ -78,7 +80,12 @@ fn run(
         (machine, *effects) = machine.step(last, clock);
         for effect in effects.drain(..) {
             match (effect, &mut journal) {
-                (Effect::Signal(orders), _) => orders.into_iter().for_each(Order::send),
+                (Effect::Signal(orders), _) => {
+                    if orders.iter().any(Order::is_stop) {
+                        held.get_or_insert_with(HeldSignals::begin);
+                    }
+                    orders.into_iter().for_each(Order::send);
+                }
                 (Effect::Read(pause, scope), _) => {
                     client.deadline_after(pause).sleep()?;
                     event = Some(Answer::Read(reader.read(&scope)));
@@ -103,6 +110,8 @@ fn run(
                     event = Some(Answer::Committed(commit(client, &open, purpose, &mut zooms)));
                 }
                 (Effect::Remove(indices), _) => {
+                    // A removal never comes between STOP and KILL, and may wait long for tmux.
+                    held = None;
                     let open: Vec<_> =
                         indices.iter().filter_map(|&index| targets[index].bound()).collect();
                     event = Some(Answer::Removed(remove(client, &open)));
@@ -111,6 +120,7 @@ fn run(
             }
         }
     }
+    drop(held);
     zooms.restore(client);
     deferred.map_or(Ok(()), DeferredInterrupt::end)?;
 

@@ -4,6 +4,8 @@
 //! - In order: `plan` proves, `commit` is the point of no return, `phases` signal, and `removal`
 //!   closes the pane. `batch` sends many guards at once, and `zoom` restores a window.
 //! - `permit` is the only right to signal. `members` ends a part of a family.
+//! - `held_signals` keeps the killer alive while a family is stopped.
+//! - `former_owner` stops a kill of what a closed pane has left, if another owner had claimed it.
 //! - `debt` has the extra checks of a replay. `simulation` tests that the machine is safe, and
 //!   `cases` that it takes its steps in order and on time.
 
@@ -13,6 +15,8 @@ mod cases;
 mod commit;
 mod debt;
 mod driver;
+mod former_owner;
+mod held_signals;
 mod job;
 mod machine;
 mod members;
@@ -28,6 +32,7 @@ mod zoom;
 pub use debt::Debt;
 pub(crate) use driver::vacate;
 pub use driver::{kill, teardown};
+pub(crate) use former_owner::servers_directory;
 pub use job::{Authorize, Begun, Job, Journal};
 pub use members::end_members;
 pub(crate) use members::survey;

@@ -1,6 +1,7 @@
 //! Setting a pane's owner, by compare and set, unless its kill has been committed.
 
 use crate::identity::{ClaimRecord, Pin, tag};
+use crate::kill::servers_directory;
 use crate::limits;
 use crate::proof::{Bound, Change, Client, Demand, Error, Proof, Prover, Refusal, Result, Script};
 use crate::tmux::option::OWNER;
@@ -20,32 +21,47 @@ pub fn claim(client: &Client, pin: &Pin, owner: Option<&str>, witnesses: &[Pin])
 
 /// Tags the occupant, and keeps the record by which the owner outlasts the pane.
 ///
-/// Watchers learn of the claim when its record is written. Where they might not see that, the
-/// socket is touched too, which they notice under any of its names.
+/// A claim that cannot be recorded is refused, because the former owner could otherwise kill what
+/// the pane leaves running. Watchers learn of a claim when its record is written. Where they might
+/// not see that, the socket is touched too, which they notice under any of its names.
 fn set_owner(prover: &Prover<'_>, bound: &Bound, owner: Option<&str>) -> Result<()> {
     let (pin, address) = (&bound.target.pin, &prover.client.settings.address);
-    let action = [tag::set(OWNER, bound.target.id, owner.as_slice()), tag::record_occupants()?];
-    let record = ClaimRecord::of(pin, &address.folder()).filter(|_| pin.owner.as_deref() != owner);
-    let Some(record) = record else { return unless_killed(prover, bound, &action) };
+    let action = [tag::set(OWNER, bound.target.id, owner.as_slice())];
+    if pin.owner.as_deref() == owner {
+        return unless_killed(prover, bound, &action);
+    }
+    let may_be_elsewhere = address.has_hard_links() || bound.target.server.visible().is_none();
+    let mut directories = vec![address.folder()];
+    if may_be_elsewhere {
+        let own = directories[0].canonicalize().ok();
+        directories.extend(servers_directory(prover)?.filter(|it| Some(it) != own.as_ref()));
+    }
+    let records: Vec<_> = directories.iter().filter_map(|it| ClaimRecord::of(pin, it)).collect();
 
     let nonce = Nonce::fresh()?.0;
-    if let Err(error) = record.begin(&nonce, pin.owner.as_deref(), owner)
-        && !address.touch()
-    {
-        let why =
-            format!("the claim cannot be recorded beside the socket ({error}); nothing was done");
-        return Err(Error::refused(Refusal::NotReady, pin, &why));
+    for (index, record) in records.iter().enumerate() {
+        if let Err(error) = record.begin(&nonce, pin.owner.as_deref(), owner, address) {
+            records[..index].iter().for_each(|begun| _ = begun.finish(&nonce, false));
+            let why = format!(
+                "the claim cannot be recorded in {:?}: {error}. The owner is unchanged. A claim \
+                 needs free space and write access in that directory.",
+                directories[index]
+            );
+            return Err(Error::refused(Refusal::NotReady, pin, &why));
+        }
     }
     let result = unless_killed(prover, bound, &action);
-    let is_recorded = !matches!(result, Err(Error::OutcomeUnknown(_) | Error::Host(_)))
-        && record.finish(&nonce, result.is_ok()).is_ok();
-    if !is_recorded || address.has_hard_links() || bound.target.server.visible().is_none() {
+    let mut is_recorded = !matches!(result, Err(Error::OutcomeUnknown(_) | Error::Host(_)));
+    if is_recorded {
+        records.iter().for_each(|it| is_recorded &= it.finish(&nonce, result.is_ok()).is_ok());
+    }
+    if !is_recorded || may_be_elsewhere {
         address.touch();
     }
     result
 }
 
-/// The full pin of a live occupant that nobody is killing.
+/// Returns the full pin of a live occupant that nobody is killing.
 pub fn require_uncondemned(client: &Client, pin: &Pin) -> Result<Pin> {
     let (bound, _) = dead_killers(&Prover::new(client, 1), pin, &[])?;
     Ok(bound.target.pane.expect("tmux was asked").pin()?)
@@ -69,12 +85,16 @@ pub(super) fn unless_killed(prover: &Prover<'_>, bound: &Bound, action: &[Comman
     }
 }
 
-/// The occupant's kill tag, provided that all who are in it have ended.
+/// Returns the occupant's kill tag, provided that every killer that it names has ended.
 fn dead_killers(prover: &Prover<'_>, pin: &Pin, witnesses: &[Pin]) -> Result<(Bound, Vec<u8>)> {
     let (bound, [killers]) =
         prover.facts(pin, witnesses, [&tag::format(tag::KILL)], Demand::LIVE)?;
     if tag::has_killer(&killers, bound.target.id, bound.target.pin.kernel_pid().unwrap_or(0)) {
-        return Err(Error::refused(Refusal::NotReady, pin, "it is being killed; nothing was done"));
+        return Err(Error::refused(
+            Refusal::NotReady,
+            pin,
+            "it is being killed. Nothing was done.",
+        ));
     }
     Ok((bound, killers))
 }

@@ -85,6 +85,10 @@ impl Order {
         (self.process, self.signal)
     }
 
+    pub fn is_stop(&self) -> bool {
+        self.signal == Signal::STOP
+    }
+
     /// A signal that fails leaves a survivor, which is how it is reported.
     pub fn send(self) {
         let send = |signal| {
