@@ -112,18 +112,45 @@ impl TryFrom<JobOptions> for Job {
     }
 }
 
+/// A path whose leading `~` has been expanded. That happens here, on the host that uses the path.
+struct UserPath(PathBuf);
+
+impl FromPyObject<'_, '_> for UserPath {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        given.py().import("os.path")?.call_method1("expanduser", (given,))?.extract().map(Self)
+    }
+}
+
+/// A program, whose path is a [`UserPath`], and its arguments, which are only text.
+struct Argv(Vec<OsString>);
+
+impl FromPyObject<'_, '_> for Argv {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let mut words: Vec<OsString> = given.extract()?;
+        if let Some(program) = words.first_mut() {
+            *program = given.get_item(0)?.extract::<UserPath>()?.0.into();
+        }
+        Ok(Self(words))
+    }
+}
+
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct ProgramOptions {
-    argv: Option<Vec<OsString>>,
+    argv: Option<Argv>,
     env: Vec<(OsString, Option<OsString>)>,
     clear_env: bool,
-    cwd: Option<PathBuf>,
-    log: Option<PathBuf>,
+    cwd: Option<UserPath>,
+    log: Option<UserPath>,
 }
 
 impl From<ProgramOptions> for Program {
     fn from(ProgramOptions { argv, env, clear_env, cwd, log }: ProgramOptions) -> Self {
+        let (argv, cwd, log) = (argv.map(|it| it.0), cwd.map(|it| it.0), log.map(|it| it.0));
         Self { argv, env, clear_env, cwd, log }
     }
 }
