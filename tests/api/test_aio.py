@@ -1,7 +1,9 @@
 import ast
 import asyncio
 import inspect
+import sys
 import textwrap
+import traceback
 
 import pytest
 
@@ -107,3 +109,54 @@ def test_a_cancelled_sync_loses_no_event(server, tmux):
             assert len(watcher.snapshot) == 1
 
     asyncio.run(main())
+
+
+def test_no_first_snapshot_blocks_the_loop(server, tmux):
+    """Only the loop resumes the server, so a call that blocked it would get no answer."""
+
+    async def main():
+        async with tmux.watch() as watcher, tmux.watch() as iterated:
+            server.stall()
+            asyncio.get_running_loop().call_soon(server.resume)
+            await watcher.sync(block=False)
+            assert len(watcher.snapshot) == 1
+            with server.stalled():
+                assert await watcher.sync(fresh=True, block=False) == ()
+                assert len(watcher.snapshot) == 1
+                first = asyncio.ensure_future(anext(iterated))
+                while not iterated._blocking._has_begun:
+                    await asyncio.sleep(0)
+                with pytest.raises(pp.ProofUnavailable, match="not synced yet"):
+                    _ = iterated.snapshot
+            assert (await first).kind == "appeared"
+            assert len(iterated.snapshot) == 1
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize("instant", ["before the pane is made", "after that"])
+def test_a_cancelled_spawn_leaves_no_pane(server, tmux, instant):
+    server("set-hook", "-g", "after-new-window", "set -g @made yes")
+
+    async def main():
+        with server.stalled():
+            spawning = asyncio.create_task(tmux.spawn(rig.SLEEP, session="main"))
+            await asyncio.sleep(0)
+            rig.until(is_spawning)
+            if instant == "before the pane is made":
+                spawning.cancel()
+                await asyncio.wait([spawning])
+        # The loop stands still here, so the task cannot take its result.
+        rig.until(lambda: not is_spawning())
+        spawning.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await spawning
+
+    def is_spawning():
+        frames = sys._current_frames().values()
+        names = (it.f_code.co_qualname for top in frames for it, _ in traceback.walk_stack(top))
+        return "Tmux.spawn.<locals>.spawn" in names
+
+    asyncio.run(main())
+    assert server("show", "-gv", "@made") == "yes"
+    rig.until(lambda: list(server.panes()) == ["%0"])

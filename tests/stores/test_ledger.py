@@ -240,7 +240,7 @@ def test_an_unusable_ledger_kills_nothing_and_is_kept(server, tmux, ledger, dama
         lambda: tmux.teardown([pin], ledger=ledger),
         lambda: tmux.spawn(["touch", server.folder / "ran"], ledger=ledger),
     ):
-        with pytest.raises(pp.StoreError, match="cannot use the ledger"):
+        with pytest.raises(pp.StoreError, match="Cannot use the ledger"):
             call()
     assert list(server.panes()) == ["%0", pin.pane_id]
     assert not (server.folder / "ran").exists()

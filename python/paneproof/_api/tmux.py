@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, Unpack
 
+from paneproof import _native
 from paneproof._api import arguments, bookkeeping, ensuring, prompting
 from paneproof._api.arguments import Commands, Env, SpawnOptions, Witnesses
 from paneproof._backend import commands, steps, waits
@@ -782,7 +783,7 @@ class Tmux:
             '42'
         """
         pin, typing = as_pin(pin), arguments.typing(expect_command, witnesses)
-        typing["pause"] = enter_delay if enter else None
+        typing["pause"] = _native.seconds("enter_delay", enter_delay) if enter else None
         typing["bracketed"], typing["always_bracketed"] = bool(bracketed), bracketed == "always"
         typing["strips_controls"] = controls == "strip"
         self._backend.run(steps.send, pin, text, typing)
@@ -818,7 +819,7 @@ class Tmux:
             'gone'
         """
         pin, typing = as_pin(pin), arguments.typing(expect_command, witnesses)
-        typing["pause"] = gap or None
+        typing["pause"] = _native.seconds("gap", gap) or None
         self._backend.run(steps.press, pin, keys, typing)
         log.info("press %s: %d keys", pin.pane_id, len(keys))
 

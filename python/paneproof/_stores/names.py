@@ -40,7 +40,6 @@ def _bare(text: str) -> str:
     return bare if {"\r", "\n"} & set(text[len(bare) :]) else text
 
 
-@checked
 def _has_other_case(path: pathlib.Path) -> bool:
     """Return whether `path` opens a file whose name is spelled in another case."""
     with suppress(OSError):
@@ -50,6 +49,7 @@ def _has_other_case(path: pathlib.Path) -> bool:
     return False
 
 
+@checked
 class Names:
     """A directory that holds a display name for each key, each in a plain file.
 

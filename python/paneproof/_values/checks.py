@@ -76,6 +76,7 @@ class _Parameter(NamedTuple):
     """What an error calls it."""
     hint: Any
     plain_types: frozenset[type]
+    is_optional: bool
 
 
 class _Parameters:
@@ -95,19 +96,19 @@ class _Parameters:
                 options = get_type_hints(*get_args(hint))
                 self._named |= {key: self._parameter(key, options[key]) for key in options}
             else:
-                parameter = self._parameter(name, hint)
+                parameter = self._parameter(name, hint, it.default is not it.empty)
                 if it.kind is not it.KEYWORD_ONLY:
                     self._positional.append(parameter)
                 if name in hints:
                     self._named[name] = parameter
 
-    def _parameter(self, name: str, hint: Any) -> _Parameter:
-        return _Parameter(f"{self._call}: {name}", hint, _plain_types(hint))
+    def _parameter(self, name: str, hint: Any, is_optional: bool = True) -> _Parameter:
+        return _Parameter(f"{self._call}: {name}", hint, _plain_types(hint), is_optional)
 
     def conform(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """Return the positional arguments as `conform` leaves them, and update `kwargs`."""
         conformed = [
-            value if it.hint is Any or type(value) in it.plain_types else _conform(value, it)
+            value if it.hint is Any or type(value) in it.plain_types else self._by_place(value, it)
             for value, it in zip(args, self._positional, strict=False)
         ]
         conformed += map(self._conform_extra, args[len(conformed) :])
@@ -126,7 +127,16 @@ class _Parameters:
         if isinstance(value, list | tuple):
             advice = "Pass the items as separate arguments, or put * before the list."
             raise wrong_type(self._variadic.subject, _noun(self._variadic.hint), value, advice)
-        return _conform(value, self._variadic)
+        return self._by_place(value, self._variadic)
+
+    def _by_place(self, value: object, parameter: _Parameter) -> Any:
+        """Conform a positional argument. A number that does not fit is often meant as a timeout."""
+        try:
+            return _conform(value, parameter)
+        except TypeError as error:
+            if type(value) in (int, float) and "timeout" in self._named and parameter.is_optional:
+                raise TypeError(f"{error} For a timeout, write timeout={value}.") from None
+            raise
 
     def _names(self, is_wanted: Callable[[_Parameter], object] = bool) -> list[str]:
         return [name for name, it in self._named.items() if name[0] != "_" and is_wanted(it)]
@@ -135,7 +145,7 @@ class _Parameters:
         from difflib import get_close_matches  # Only a mistake should pay for loading it.
 
         advice = f"It takes {', '.join(self._names()) or 'none by name'}."
-        if close := get_close_matches(name, self._names(), 1, cutoff=0.7):
+        if close := get_close_matches(name, self._names(), 1, cutoff=0.65):
             advice = f"Did you mean {close[0]!r}?"
         return TypeError(f"{self._call} has no argument named {name!r}. {advice}")
 
@@ -214,7 +224,7 @@ def _fit(value: Any, hint: Any, subject: str) -> Any:
             return _UNFIT
         return tuple(_each(value, parts[0], f"{subject}[{{}}]"))
     if kind is abc.Mapping and isinstance(value, kind):
-        keys = _each(value, parts[0], f"{subject}'s keys")
+        keys = _each(value, parts[0], subject.replace(": ", ": the keys of ", 1))
         values = _each(value.values(), parts[1], f"{subject}[{{!r}}]", keys)
         return dict(zip(keys, values, strict=True))
     if kind in _LISTS:
@@ -251,7 +261,7 @@ def _noun(hint: Any) -> str:
         if kind is Literal:
             nouns += map(repr, parts)
         elif kind is tuple:
-            nouns.append(f"a pair, each {_noun(parts[0])}")
+            nouns.append(f"a pair of {_noun(parts[0]).removeprefix('a ')}s")
         elif _is_protocol(kind):
             nouns.append("a paneproof.Tmux")  # The stores know a `Tmux` only by a protocol.
         else:

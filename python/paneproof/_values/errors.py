@@ -161,4 +161,5 @@ def error_for(
 
 def unproven(cause: Unavailable) -> Error:
     """Return the error for a call that could not get an answer from tmux."""
-    return error_for("proof_unavailable", f"Cannot ask tmux: {cause.detail}", cause)
+    message = f"Cannot ask tmux: {cause.detail.removesuffix('.')}. (reason: {cause.reason})"
+    return error_for("proof_unavailable", message, cause)

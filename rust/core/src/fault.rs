@@ -9,7 +9,7 @@ pub type Result<T> = std::result::Result<T, Fault>;
 /// The host's own error, from an interrupt or a callback, passing through.
 pub type HostError = Arc<dyn std::error::Error + Send + Sync>;
 
-/// Why a request, or a look at the system, came to nothing.
+/// Why a request to tmux, or a reading of the system, failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Fault {
     /// Nothing could be learned, and nothing was done.
@@ -21,7 +21,7 @@ pub enum Fault {
     /// An argument is malformed or past a limit.
     #[error("{0}")]
     Invalid(String),
-    /// The host gave up.
+    /// The host program interrupted the call, or one of its callbacks failed.
     #[error("{0}")]
     Host(HostError),
 }
@@ -61,11 +61,11 @@ pub enum Why {
     Timeout,
     /// The socket, the server or the process table refused this user.
     Denied,
-    /// The question could not be put, or got no answer.
+    /// The request could not be sent, or got no answer.
     QueryFailed,
     /// The server hung up without a word, as one that is shutting down does.
     HungUp,
-    /// The same, and it never read the request, so nothing was done.
+    /// The server hung up before it read the request, so nothing was done.
     TurnedAway,
     /// tmux found no session to run the question in.
     NoSession,
@@ -117,7 +117,8 @@ impl Why {
 
     pub(crate) fn hung_up() -> Unavailable {
         Self::HungUp.because(
-            "the server hung up without a word: it is shutting down, or is newer than the binary",
+            "the server closed the connection without answering. It is shutting down, or is \
+             newer than the tmux program",
         )
     }
 
@@ -128,6 +129,39 @@ impl Why {
     pub(crate) fn other_server() -> Unavailable {
         Self::OtherServer.because("the pin belongs to another server, which may still be running")
     }
+}
+
+impl Unavailable {
+    /// Says what happened and what to do. `otherwise` is the advice for a cause that has none.
+    pub(crate) fn explained(&self, otherwise: &str) -> String {
+        let advice = match self.why {
+            Why::NoServer if self.detail.starts_with("cannot connect") => {
+                " No tmux server is running there. Check the socket's path or name, or start a \
+                 server with spawn."
+            }
+            Why::OtherServer => " Use a client of the pin's own server.",
+            Why::Timeout => " The server may be stopped or busy. Try again, or raise the timeout.",
+            Why::Denied => " Check that this user may use the socket.",
+            Why::InvalidPaneId => " Use find or snapshot to look a pane up by its name.",
+            Why::ProcessesHidden => " Run paneproof beside the server, as via does.",
+            _ => otherwise,
+        };
+        format!("{}{advice} (reason: {})", ended(&self.detail), self.why.code())
+    }
+}
+
+/// Returns `text` with a full stop at its end.
+pub(crate) fn ended(text: &str) -> String {
+    format!("{}.", text.strip_suffix('.').unwrap_or(text))
+}
+
+/// Returns `text` with a capital at its start, unless it starts with the name tmux.
+pub(crate) fn capitalised(mut text: String) -> String {
+    let is_name = text.starts_with("tmux");
+    if let Some(first) = text.get_mut(..1).filter(|_| !is_name) {
+        first.make_ascii_uppercase();
+    }
+    text
 }
 
 impl fmt::Display for Unavailable {

@@ -290,7 +290,7 @@ impl Kill {
     }
 
     fn finish(&mut self) -> Effect {
-        let unsure = "the processes were signalled, but some may have been missed; kill again";
+        let unsure = "The processes were signalled, but some may have been missed, so kill again";
         let outcome = |Task { family, ending, permit, refusal, is_signalled }| {
             let mut remains = family.as_ref().map(Family::remains).unwrap_or_default();
             let ending = match (ending.unwrap_or(Ok(Ending::Killed(None))), refusal) {

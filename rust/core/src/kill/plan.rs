@@ -49,7 +49,7 @@ pub(super) fn plan(
         if let Some((authorize, pane)) = authorize.as_mut().zip(seen)
             && !authorize(pane)?
         {
-            let why = "authorize said no; nothing was done";
+            let why = "authorize said no. Nothing was done.";
             return Err(Error::refused(Refusal::NotAuthorized, &job.pin, why));
         }
         let family = match seen {
@@ -68,18 +68,18 @@ pub(super) fn plan(
 fn assess(prover: &Prover<'_>, job: &Job, purpose: Purpose, needs_pane: bool) -> Result<Bound> {
     let Job { pin, witnesses, .. } = job;
     if purpose == Purpose::Teardown && pin.pid.is_none() {
-        let why = "a pane id alone may mean anyone by now; give a pin with a pid";
+        let why = "a bare pane id may mean another process by now. Give a pin that has a pid.";
         return Err(Error::refused(Refusal::PidMissing, pin, why));
     }
     if is_witness(pin, witnesses) {
-        let why = "it is a witness, and so never a target";
+        let why = "it is one of the witnesses, which are never killed.";
         return Err(Error::refused(Refusal::WitnessFailed, pin, why));
     }
     let proven = needs_pane || job.reach != Reach::Pane || job.debt.is_some();
     let bound = prover.bind(pin, witnesses, Demand { accepts_dead: true, proven })?;
     if !job.allow_self && is_own(&bound.target.pin)? {
         prover.rebind(&bound, true)?;
-        let why = "the caller runs in it; pass allow_self if that is meant";
+        let why = "the caller runs in this pane. To kill it anyway, pass allow_self=True.";
         return Err(Error::refused(Refusal::OwnPane, pin, why));
     }
     job.debt.iter().try_for_each(|debt| debt.check(pin, witnesses, &bound))?;

@@ -92,25 +92,26 @@ fn vet(words: &[Vec<u8>]) -> std::result::Result<(&'static str, Vec<Vec<u8>>), S
     let given = String::from_utf8_lossy(given);
     let Some(known) = COMMANDS.iter().find(|it| it.name == given || it.short == given) else {
         return Err(format!(
-            "{given:?} is not a command that is known to neither kill, respawn nor type; use \
-             kill, respawn, spawn, send or press"
+            "{given:?} is not on the list of commands that cannot kill, respawn or type. Give each \
+             word as its own argument. For other commands, use kill, respawn, spawn, send, press \
+             or unguarded."
         ));
     };
     if arguments.iter().any(|word| word == b";") {
-        return Err("a guard covers one command; make a call for each".into());
+        return Err("only one command can be guarded at a time. Make a call for each.".into());
     }
     let Split { letters, flags, operands } = split(known, arguments)?;
     match known.name {
         // Without a direction it takes the marked pane, or the current one, wherever that is.
         "swap-pane" if !letters.contains(['D', 'U']) => {
-            return Err("swap-pane would reach another pane; give -U or -D".into());
+            return Err("swap-pane would reach another pane. Give -U or -D.".into());
         }
         // With `-l` or a direction, tmux gives the other flags to the pane that it finds.
         "select-pane"
             if letters.contains(['D', 'L', 'R', 'U', 'l'])
                 && letters.contains(['d', 'e', 'T', 'P', 'm']) =>
         {
-            return Err("select-pane would change another pane; make a call for each flag".into());
+            return Err("select-pane would change another pane. Make a call for each flag.".into());
         }
         "set-option" | "set-window-option" => vet_option(&letters, operands)?,
         _ => {}
@@ -152,7 +153,7 @@ fn split<'a>(known: &Allowed, arguments: &'a [Vec<u8>]) -> std::result::Result<S
     }
     let (flags, operands) = arguments.split_at(at.min(arguments.len()));
     if operands.windows(2).any(|pair| pair[0] == b"-t") {
-        return Err("-t would reach another target; leave it out".into());
+        return Err("-t would reach another target. Leave it out.".into());
     }
     Ok(Split { letters, flags, operands })
 }
@@ -173,7 +174,10 @@ fn vet_option(letters: &str, operands: &[Vec<u8>]) -> std::result::Result<(), St
         _ => is_listed && !OPTIONS_LEFT_OUT.iter().any(|start| name.starts_with(start)),
     };
     is_allowed.then_some(()).ok_or_else(|| {
-        format!("{given:?} is not the full name of an option that is known to end no pane and run no command")
+        format!(
+            "{given:?} is not on the list of options that cannot end a pane or run a command. \
+             Give the option's full name, or use unguarded."
+        )
     })
 }
 

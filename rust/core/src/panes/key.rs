@@ -77,8 +77,8 @@ pub(super) fn carrier(
         let pin = pane.pin()?;
         if may_hide_key(client, &pin, variable, program)? {
             let why = format!(
-                "it runs the same program and hides its variables, so it may carry the key {key:?}; \
-                 close it, or start it through ensure"
+                "it runs the same program and hides its environment, so it may carry the key \
+                 {key:?}. Close it, or start it through ensure."
             );
             return Err(Error::refused(Refusal::Ambiguous, &pin, &why));
         }
@@ -86,10 +86,10 @@ pub(super) fn carrier(
     let why = match &found[..] {
         [_, _, ..] => {
             let ids: Vec<_> = found.iter().map(|(pin, _)| pin.label()).collect();
-            format!("the key {key:?} is carried by {}; close all but one", ids.join(", "))
+            format!("the key {key:?} is carried by {}. Close all but one.", ids.join(", "))
         }
         [(Pin { owner: Some(theirs), .. }, _)] if owner.is_some_and(|ours| ours != theirs) => {
-            format!("it carries the key {key:?}, but is owned by {theirs:?}; use another key")
+            format!("it carries the key {key:?}, but is owned by {theirs:?}. Use another key.")
         }
         _ => return Ok(found.pop()),
     };

@@ -1,7 +1,7 @@
 //! What can go wrong, and the words that say so.
 
 use super::verdict::{Change, Gone, Proof};
-use crate::fault::{Fault, HostError, Unavailable, Why};
+use crate::fault::{Fault, HostError, Unavailable, Why, capitalised, ended};
 use crate::identity::Pin;
 
 /// The result of a call that can fail.
@@ -53,8 +53,8 @@ pub enum Error {
     /// The pin had to be live, and this is its proof instead.
     #[error("{0}")]
     Unproven(String, Box<Proof>),
-    /// Nothing could be learned. Whoever knows which pin was meant turns this into a proof.
-    #[error("tmux pane proof unavailable: {0}")]
+    /// tmux gave no usable answer. A caller that knows which pin was meant turns this into a proof.
+    #[error("{}", capitalised(.0.explained("")))]
     Unavailable(Unavailable),
     /// Nothing was done, for this reason; with the proof of a failed witness.
     #[error("{1}")]
@@ -121,49 +121,51 @@ impl Error {
     pub(crate) fn after(self, done: &str) -> Self {
         match self {
             Self::Host(_) => self,
-            _ => Self::OutcomeUnknown(format!("{done}; the next step failed: {self}")),
+            _ => Self::OutcomeUnknown(format!("{} The next step failed: {self}", ended(done))),
         }
     }
 
     pub(crate) fn refused(refusal: Refusal, pin: &Pin, why: &str) -> Self {
-        Self::Refused(refusal, format!("tmux pane refused: {}: {why}", pin.label()), None)
+        Self::Refused(refusal, format!("Refused to act on {}: {why}", pin.label()), None)
     }
 
     pub(crate) fn failed(pin: &Pin, complaint: &str) -> Self {
-        Self::CommandFailed(format!("tmux command failed: {}: tmux said {complaint}", pin.label()))
+        Self::CommandFailed(format!(
+            "The command for {} failed. tmux said {complaint}",
+            pin.label()
+        ))
     }
 
     pub(crate) fn witness_failed(witness: &Pin, proof: Proof) -> Self {
         let message = format!(
-            "tmux witness is not proven live: {}: expected {}, found {}; \
-             check that its team still exists",
+            "The witness {} is not proven live, so this action was not taken. {}",
             witness.label(),
-            expected(witness),
-            found(&proof)
+            mismatch(witness, &proof, "")
         );
         Self::Refused(Refusal::WitnessFailed, message, Some(Box::new(proof)))
     }
 
     /// The error for a `pin` that had to be live and whose proof is `proof`.
     pub(crate) fn unproven(pin: &Pin, proof: Proof) -> Self {
+        let label = pin.label();
         let (headline, advice) = match &proof {
             Proof::Unavailable(Unavailable { why: Why::PidMissing, detail }) => {
                 return Self::refused(Refusal::PidMissing, pin, detail);
             }
             Proof::Unavailable(_) => {
-                ("proof unavailable", "the pane may still be there, so keep the pin and ask again")
+                ("cannot be checked", " The pane may still exist, so keep the pin and try again.")
             }
             Proof::Changed(Change::Identity, _) => {
-                ("identity changed", "the pane has another occupant, so leave it alone")
+                ("runs another process now", " Leave the pane alone, or pin it anew.")
             }
             Proof::Changed(Change::Owner, _) => {
-                ("owner changed", "pin it afresh only if it is yours to act on")
+                ("has another owner now", " Pin it anew only if it is yours to act on.")
             }
-            Proof::Live(_) | Proof::Gone(_) => ("is not proven live", "drop the pin or spawn anew"),
+            Proof::Live(_) | Proof::Gone(_) => {
+                ("is not live", " Drop the pin, or spawn a new pane.")
+            }
         };
-        let (label, expected, found) = (pin.label(), expected(pin), found(&proof));
-        let message =
-            format!("tmux pane {headline}: {label}: expected {expected}, found {found}; {advice}");
+        let message = format!("Pane {label} {headline}. {}", mismatch(pin, &proof, advice));
         Self::Unproven(message, Box::new(proof))
     }
 }
@@ -189,8 +191,9 @@ fn expected(pin: &Pin) -> String {
     }
 }
 
-fn found(proof: &Proof) -> String {
-    match proof {
+/// Says how `proof` differs from what `pin` expects, and ends with `advice`.
+fn mismatch(pin: &Pin, proof: &Proof, advice: &str) -> String {
+    let found = match proof {
         Proof::Gone(Gone::Absent) => "no such pane".into(),
         Proof::Gone(Gone::Dead(_)) => "that its process has ended".into(),
         Proof::Gone(Gone::ServerExited) => "that its server has exited".into(),
@@ -198,8 +201,9 @@ fn found(proof: &Proof) -> String {
         Proof::Live(pane) | Proof::Changed(Change::Owner, pane) => {
             occupant(pane.row.pid.into(), pane.row.owner.as_deref())
         }
-        Proof::Unavailable(unavailable) => format!("no proof ({unavailable})"),
-    }
+        Proof::Unavailable(cause) => return capitalised(cause.explained(advice)),
+    };
+    format!("Expected {}, but found {found}.{advice}", expected(pin))
 }
 
 impl From<Unavailable> for Error {
@@ -213,8 +217,8 @@ impl From<Fault> for Error {
         match fault {
             Fault::Unavailable(cause) => Self::Unavailable(cause),
             Fault::Unconfirmed(cause) => Self::OutcomeUnknown(format!(
-                "tmux did not confirm the action ({cause}); it may have happened or may yet, so \
-                 prove the pane before trying again"
+                "tmux did not confirm the action ({cause}). It may have happened, or may still \
+                 happen. Prove the pane before you try again."
             )),
             Fault::Invalid(message) => Self::Invalid(message),
             Fault::Host(error) => Self::Host(error),

@@ -39,7 +39,14 @@ impl Forked {
         match command.stdin(input(request.input)?).stdout(stdout).stderr(stderr).spawn() {
             Ok(child) => Ok(Self { child, pipes }),
             Err(error) => {
-                let detail = format!("cannot run {:?}: {error}", command.get_program());
+                let detail = match (command.get_program(), error.kind()) {
+                    (program, io::ErrorKind::NotFound) if program == "tmux" => {
+                        "tmux is not installed, or is not on PATH. Install 3.2 or later.".into()
+                    }
+                    (program, _) => format!(
+                        "cannot run the tmux program {program:?}: {error}. Check the binary argument."
+                    ),
+                };
                 Err(Why::QueryFailed.because(detail).into())
             }
         }
