@@ -48,7 +48,7 @@ def test_a_respawned_pane_is_changed(server, tmux):
     newcomer = server.respawn(pin.pane_id)
     proof = tmux.prove(pin)
     assert (*verdict(proof), proof.pane.pid) == ("changed", "identity_changed", newcomer)
-    with pytest.raises(pp.IdentityChanged, match=r"^tmux pane identity changed: %1") as raised:
+    with pytest.raises(pp.IdentityChanged, match=r"^Pane %1 runs another process") as raised:
         tmux.require_live(pin)
     assert (raised.value.code, raised.value.proof) == ("identity_changed", proof)
     assert pickle.loads(pickle.dumps(raised.value)).proof == proof
@@ -58,7 +58,7 @@ def test_a_closed_pane_is_absent(server, tmux):
     pin = tmux.pin(server.window())
     server("kill-pane", "-t", pin.pane_id)
     assert tmux.prove(pin) == tmux.prove(pin.pane_id) == pp.Gone("absent")
-    with pytest.raises(pp.NotLive, match=r"^tmux pane is not proven live: %1"):
+    with pytest.raises(pp.NotLive, match=r"^Pane %1 is not live"):
         tmux.pin(pin.pane_id)
 
 
@@ -84,7 +84,7 @@ def test_an_expected_pid_or_owner_must_match(tmux):
         assert tmux.pin(given, pid=pin.pid, owner="team") == pin
         with pytest.raises(pp.IdentityChanged):
             tmux.require_live(given, pid=pin.pid + 1)
-        with pytest.raises(pp.OwnerChanged, match=r"^tmux pane owner changed: %0"):
+        with pytest.raises(pp.OwnerChanged, match=r"^Pane %0 has another owner"):
             tmux.pin(given, owner="other")
 
 
@@ -219,7 +219,7 @@ def test_a_stalled_server_times_out_and_is_live_again(server, connect):
     before, children = rig.descriptors(), rig.psutil.Process().children()
     with server.stalled():
         assert verdict(connect(server, timeout=0.1).prove(pin)) == ("unavailable", "timeout")
-        with pytest.raises(pp.ProofUnavailable, match=r"^tmux pane proof unavailable: %0"):
+        with pytest.raises(pp.ProofUnavailable, match=r"^Pane %0 cannot be checked"):
             connect(server, timeout=0.1).require_live(pin)
     assert connect(server).prove(pin).status == "live"
     assert rig.descriptors() == before
