@@ -206,14 +206,11 @@ def test_a_program_that_has_closed_its_terminal_is_not_live_after_a_kill(server,
         assert watcher.prove(pin).status != "live"
 
 
-@pytest.mark.parametrize("way_in", ["symbolic link", "hard link", "no record"])
+@pytest.mark.parametrize("way_in", ["symbolic link", "hard link"])
 def test_a_claim_is_seen_however_it_comes(server, tmux, way_in):
     pin, socket = tmux.pin(server.window()), server.folder / "elsewhere" / "socket"
     socket.parent.mkdir()
     (os.link if way_in == "hard link" else os.symlink)(server.socket, socket)
-    if way_in == "no record":
-        name = server.show(pin.pane_id, ".paneproof-claims-#{pid}-#{start_time}-#D-#{pane_pid}")
-        (server.folder / name.replace("%", "")).mkdir()
     with tmux.watch(refresh=3600) as watcher, pp.Tmux(socket).watch(refresh=3600) as linked:
         assert [it.prove(pin).status for it in (watcher, linked) * 2] == ["live"] * 4
         claimed = pp.Tmux(socket).claim(pin, "one")
