@@ -22,6 +22,8 @@ pub const EARLIER_OCCUPANTS: usize = 64;
 pub(crate) const SENT_TEXT: usize = 4 << 20;
 /// Bytes in a command for a shell.
 pub(crate) const COMMAND: usize = 100_000;
+/// Bytes that a pane may print during one `run` before the copy of its output ends.
+pub(crate) const COPIED_OUTPUT: usize = 16 << 20;
 /// Bytes in one argument, or one variable with its name: Linux's own limit.
 pub(crate) const EXEC_STRING: usize = (128 << 10) - 1;
 
