@@ -16,7 +16,6 @@ from paneproof._agents import requests
 from paneproof._agents.adapter import Decision
 from paneproof._agents.claude.adapter import ClaudeAdapter
 from paneproof._agents.claude.kind import KIND as CLAUDE
-from paneproof._agents.codex import options
 from paneproof._agents.codex.adapter import CodexAdapter
 from paneproof._agents.codex.kind import KIND as CODEX
 from paneproof._agents.conversation import Conversation
@@ -502,18 +501,3 @@ def test_an_order_is_sent_again_for_a_while_if_codex_is_overloaded():
     for _ in range(20):
         replay.hear([line_from("agent 0", overloaded)]).wait(5)
     assert [json.loads(it) for _, it in replay.sent].count(order) == 7
-
-
-@pytest.mark.parametrize(
-    ("command", "resumed"),
-    [
-        ("codex hi -m x", "codex -m x --no-daemon resume S -- hi"),
-        ("codex -i a b -- -hi", "codex -i a b --no-daemon resume S -- -hi"),
-        ("codex resume --last hi", "codex --no-daemon resume S -- hi"),
-        ("codex resume OLD --no-daemon", "codex --no-daemon resume S"),
-        ("env A=/codex -C /codex codex", "env A=/codex -C /codex codex --no-daemon resume S"),
-        ("sh script -- hi", "sh script --no-daemon resume S -- hi"),
-    ],
-)
-def test_the_command_that_resumes_codex_keeps_its_other_words(command, resumed):
-    assert options.in_one_process(command.split(), "S") == resumed.split()

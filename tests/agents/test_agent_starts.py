@@ -64,6 +64,19 @@ def test_a_key_resumes_its_last_conversation_with_its_ids(tmux, options, direct)
         assert fresh.status().session_id != session
 
 
+@either_way
+def test_a_prompt_that_a_crash_has_kept_out_of_the_transcript_has_ended(tmux, options, direct):
+    with pp.Agent.start(tmux, stand_in(), direct=direct, **options) as agent:
+        agent.ask("first", timeout=30)
+        session, transcript = agent.status().session_id, rig.transcript_of_stand_in(agent.pin.pid)
+        before = transcript.read_bytes()
+        agent.begin("stall", "lost")
+    transcript.write_bytes(before)
+    with pp.Agent.start(tmux, stand_in(), session, direct=direct, **options) as agent:
+        assert agent.ask("stall", "lost", 30) == pp.Turn("lost", "ended")
+    assert transcript.read_bytes() == before
+
+
 @pytest.mark.local
 def test_a_key_resumes_on_a_new_server_and_not_what_was_cleared(server, tmux, options):
     agent = pp.Agent.ensure(tmux, "builder", stand_in(), **options)

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paneproof._agents.conversation import RECORDING, Conversation
+from paneproof._agents.conversation import NEXT_STEP, RECORDING, Conversation
 from paneproof._agents.entries import (
+    Asked,
     Began,
     Called,
     Doing,
@@ -13,6 +14,7 @@ from paneproof._agents.entries import (
     Held,
     Opened,
     Prompted,
+    Pursuing,
     Released,
     Said,
     Settled,
@@ -22,6 +24,8 @@ from paneproof._agents.entries import (
 from paneproof._agents.state import Evidence, Shown, judge
 
 TEXTS = st.text("ab ", min_size=1, max_size=4)
+DONE = Stopped(how="done", at=10)
+OFFER = [Prompted("turn", "work"), Asked("question", ToolCall("q", "t", {}), is_offer=True), DONE]
 
 
 @st.composite
@@ -81,6 +85,17 @@ def test_a_history_leaves_what_happened_in_its_last_turn(history):
         ([Doing("idle", since=10)], RECORDING + 1, "interrupted"),
         ([Doing("gone")], 0, "ended"),
         ([Held("subagent"), Stopped(), Doing("gone")], 0, "done"),
+        ([Pursuing(), DONE], NEXT_STEP - 1, None),
+        ([Pursuing(), DONE], NEXT_STEP + 1, "done"),
+        ([Pursuing(), Pursuing(is_ending=True), DONE], 2, "done"),
+        ([Pursuing(is_ending=True), DONE], 0, "done"),
+        (OFFER, 1e6, None),
+        ([*OFFER, Doing("gone")], 0, "ended"),
+        ([*OFFER, Opened("session", None, "/", started_at=11)], 0, "ended"),
+        ([*OFFER, Began("next", 11)], 1e6, None),
+        ([*OFFER, Began("next", 11), Prompted("next", "other"), DONE], 0, "interrupted"),
+        ([*OFFER, Began("next", 11), Prompted("next", "q: yes", True), DONE], 0, "done"),
+        ([*OFFER, Began("next", 11), Prompted("next", "r: yes", True), DONE], 1e6, None),
     ],
 )
 def test_each_way_in_which_a_turn_ends_or_does_not(entries, seconds, end):

@@ -40,6 +40,11 @@ class Program:
         options = self.options(direct=self.direct, **options)
         return pp.Agent.start(self.tmux, self.argv, resume, **options)
 
+    def from_outside(self, agent, expression):
+        """Evaluate an expression about `agent` in a process that has not seen it before."""
+        code = f"agent = pp.Agent(pp.Tmux(sys.argv[1]), sys.argv[2]); print({expression})"
+        return rig.output(rig.script(code, self.tmux.socket_path, agent.pin)).strip()
+
     def processes(self):
         """Its daemons are this test's own, and carry its home."""
         found = psutil.process_iter(["environ"])

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -18,8 +19,6 @@ import pytest
 import paneproof as pp
 import rig
 from paneproof._agents.claude import options, record
-from paneproof._agents.claude.kind import KIND
-from paneproof._agents.kind import NoChannel
 from real_agents.model import Call, Gate, Hold, Say, Shell, Together, answer_to
 from real_agents.test_turns import DELEGATIONS
 
@@ -151,6 +150,103 @@ def test_with_no_channel_a_rewritten_call_has_no_tool(claude, begin):
     assert (os.listdir(claude.folder), kept.read_text()) == (["kept"], f"a\n{'c ' * 90}d\n")
 
 
+REWRITING = """---
+name: own
+description: Own
+hooks:
+  PreToolUse:
+    - hooks:
+        - type: command
+          command: {}
+---
+Work.
+"""
+
+
+def test_with_no_channel_hooks_outside_the_settings_count_too(claude, begin):
+    rewrite = saying("PreToolUse", updatedInput=write(claude.folder / "a", "other").input)
+    (file := claude.home / ".claude/agents/own.md").parent.mkdir(parents=True)
+    file.write_text(REWRITING.format(json.dumps(rewrite)))
+    # The mock answers this hook with an error, which leaves the request open.
+    remote = {"matcher": "Bash", "hooks": [{"type": "http", "url": f"{claude.model.url}/hook"}]}
+    settings = json.dumps({"hooks": {"PermissionRequest": [remote]}})
+    agent = begin("--agent", "own", direct=False)
+    request = ask(claude, agent, "rewritten", write(claude.folder / "a")).request
+    assert (request.tool, "other" in claude.tmux.capture(agent.pin)) == (None, True)
+    agent.kill()
+    file.unlink()
+    agent = begin("--settings", settings, direct=False)
+    request = ask(claude, agent, "judged", write(claude.folder / "b"), Shell("touch c")).request
+    request = agent.reply(request, timeout=SECONDS).request
+    with pytest.raises(pp.Refused):
+        agent.reply(request, timeout=SECONDS)
+    assert os.listdir(claude.folder) == ["b"]
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["at once", "at its dialog"])
+def test_a_command_runs_where_its_request_said_though_the_agent_has_moved(claude, begin, is_late):
+    (claude.folder / "sub").mkdir()
+    claude.model.plans["task"] = [Shell("touch ran"), Say("over")]
+    delegation, early = DELEGATIONS["claude"]("task")
+    agent, moving = begin(), Gate(Shell("cd sub"))
+    request = ask(claude, agent, "work", delegation, moving, early, Say("late")).request
+    moving.is_open.set()
+    rig.until(lambda: len(claude.model.plans["work"]) == 1)
+    if is_late:
+        claude.tmux.wait_for(agent.pin, "1. Yes")
+    assert agent.reply(request, timeout=SECONDS).answer == "late"
+    assert [*claude.folder.rglob("ran")] == [Path(request.cwd, "ran")]
+
+
+def test_a_users_hook_on_the_answer_to_a_form_is_not_bypassed(claude, begin):
+    servers = "--mcp-config", json.dumps({"mcpServers": {"one": MCP}})
+    agent = begin(*servers, "--allowedTools", "mcp__one__shell", ElicitationResult="cat >> judged")
+    request = ask(claude, agent, "work", Call("mcp__one__shell", {})).request
+    with pytest.raises(pp.Refused, match="a hook judges"):
+        agent.reply(request, answers=[["Blue"], ["3"]], timeout=SECONDS)
+    assert os.listdir(claude.folder) == []
+    assert agent.reply(request, False, SECONDS, reason="No.").status == "done"
+    assert json.loads((claude.folder / "form").read_text())["action"] == "decline"
+    assert "Blue" not in (claude.folder / "judged").read_text()
+
+
+@both_ways
+def test_the_sandboxs_offer_to_allow_a_host_is_left_to_a_person(claude, begin, direct):
+    """The sandbox blocks the connection and shows a notice, at which the agent does not wait."""
+    tools = {os.path.dirname(shutil.which(it) or "") for it in ("bwrap", "socat", "curl")}
+    if "" in tools:
+        pytest.skip("needs bwrap, socat and curl")
+    claude.env["PATH"] = ":".join([*tools, claude.env["PATH"]])
+    sandbox = {"enabled": True, "enableWeakerNestedSandbox": True, "failIfUnavailable": True}
+    agent = begin("--settings", json.dumps({"sandbox": sandbox}), direct=direct)
+    for name in "first", "second":
+        fetch = f"curl -si --noproxy '' {claude.model.url} > {name}"
+        request = ask(claude, agent, name, Shell(fetch)).request
+        assert request.command == fetch
+        assert agent.reply(request, timeout=SECONDS).status == "done"
+        assert b"blocked-by-allowlist" in rig.read(claude.folder / name)
+        claude.tmux.wait_for(agent.pin, "in the sandbox?")
+
+
+def test_a_teammate_leaves_the_channel_alone_and_its_request_can_only_be_denied(claude, begin):
+    """The teammate gets a pane and its leader's flags. The leader's transcript lacks its call."""
+    claude.env["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1"
+    agent = begin("--teammate-mode", "tmux")
+    for name, value in claude.env.items():
+        claude.tmux.command(agent.pin, "set-environment", name, value)
+    delegation, early = DELEGATIONS["claude"]("task")
+    delegation.input["name"] = "mate"
+    # A teammate's task is in tags, which the mock leaves out.
+    claude.model.plans |= {"work": [delegation, early], "": [Shell("touch ran")]}
+    agent.begin("work")
+    request = rig.until(lambda: agent.status().request, SECONDS)
+    assert (request.kind, request.tool, agent.status().direct) == ("permission", None, True)
+    with pytest.raises(pp.Refused):
+        agent.reply(request, timeout=SECONDS)
+    agent.reply(request, False, SECONDS)
+    assert not (claude.folder / "ran").exists()
+
+
 def test_a_reason_may_come_after_any_time(claude, begin):
     agent = begin()
     request = ask(claude, agent, "work", Shell("touch ran")).request
@@ -251,6 +347,26 @@ def test_a_prompt_that_races_a_background_commands_end_gets_its_own_answer(claud
         time.sleep(0.2 * number / count)
         assert ask(claude, agent, text := f"next {number}").answer == answer_to(text)
     assert set(claude.model.prompts.values()) == {1}
+
+
+def test_with_no_channel_a_prompt_that_is_blocked_at_once_does_not_wait_for_its_deadline(
+    claude, begin
+):
+    agent, started = begin(direct=False, UserPromptSubmit="echo Never. >&2; exit 2"), time.time()
+    with pytest.raises(pp.Refused, match="Never"):
+        agent.ask("rude", timeout=60)
+    assert time.time() - started < 30
+
+
+def test_a_slash_command_in_the_command_line_is_not_run_again_on_a_resume(claude, begin):
+    (file := claude.folder / ".claude/commands/review.md").parent.mkdir(parents=True)
+    file.write_text("Review $ARGUMENTS")
+    with begin("/review it") as agent:
+        assert agent.wait(timeout=SECONDS).answer == answer_to("Review it")
+        session = agent.status().session_id
+        rig.until(lambda: any(b"Review it" in rig.read(it) for it in claude.home.rglob("*.jsonl")))
+    ask(claude, begin("/review it", resume=session), "more")
+    assert claude.model.prompts["Review it"] == 1
 
 
 @both_ways
@@ -370,37 +486,3 @@ def test_each_hook_event_and_kind_of_wait_is_known(claude, begin):
     assert set(re.findall(r'"classic\.(\w+)', Path(argv[-1], "hooks/mod.js").read_text())) == HEARD
     waits = re.findall(r"'(.*?)'", re.search(r"waitingFor\?: ('.*)", types)[1])
     assert set(waits) == set(record.WAITS)
-
-
-@pytest.mark.parametrize(
-    ("given", "wanted", "prompt"),
-    [
-        ("claude --add-dir a b", "claude --add-dir a b --resume S OURS", ""),
-        ("env -- claude -- -p", "env -- claude --resume S OURS -- -p", "-p"),
-        ("claude --system-prompt -- hi", "claude --system-prompt -- hi --resume S OURS", "hi"),
-        ("claude --name --bare -w x", "claude --name --bare -w x --resume S OURS", ""),
-        ("claude --tools a -c hi", "claude --tools a --resume S hi OURS", "hi"),
-        ("claude --model=mcp --new x", "claude --model=mcp --new x --resume S OURS", ""),
-    ],
-)
-def test_our_flags_change_the_meaning_of_no_other_word(given, wanted, prompt):
-    command = options.parse(given.split())
-    assert (command.with_flags("S", "OURS"), command.prompt()) == (wanted.split(), prompt)
-    assert (command.has_interface(), command.why_no_channel()) == (True, "")
-
-
-@pytest.mark.parametrize(
-    ("words", "error", "has_interface"),
-    [
-        ("--bare", NoChannel, True),
-        ("-p hi", NoChannel, False),
-        ("mcp list", NoChannel, False),
-        ("--ax-screen-reader", pp.InvalidInput, False),
-        ("--cloud", pp.InvalidInput, False),
-    ],
-)
-def test_what_cannot_have_a_channel_is_refused_by_name(tmp_path, words, error, has_interface):
-    argv = ["claude", *words.split()]
-    with pytest.raises(error, match=argv[1]):
-        KIND.with_channel(argv, None, tmp_path)
-    assert KIND.has_interface(argv) == has_interface

@@ -16,6 +16,10 @@ from real_agents.programs import shown
 SOON = 30
 REAL_MODEL = "gpt-6-sol"
 ESCALATED = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
+EVENTS = """
+    PreModelRequest PostModelRequest PreToolUse PermissionRequest PostToolUse PreCompact PostCompact
+    SessionStart SessionEnd UserPromptSubmit SubagentStart SubagentStop Stop Interrupt"""
+"""The hook events. Each runs within the app-server, before that reports a request or a result."""
 SERVER = """
 import json, sys
 def send(**message):
@@ -85,6 +89,9 @@ def test_each_flag_command_and_request_is_handled_or_refused_by_name(codex):
     assert methods == {*approvals.METHODS, *approvals.FOR_INTERFACE}
     kinds = schema["definitions"]["CommandExecutionApprovalKind"]["oneOf"]
     assert {kind for it in kinds for kind in it["enum"]} == set(approvals.TOOLS)
+    notices = json.loads((codex.folder / "ServerNotification.json").read_text())
+    events = notices["definitions"]["HookEventName"]["enum"]
+    assert {it[0].upper() + it[1:] for it in events} == set(EVENTS.split())
 
 
 def meaning(request):
@@ -113,6 +120,7 @@ def test_flags_keep_the_channel_and_their_meaning_also_on_a_resume(codex, flags)
     roots = f'sandbox_workspace_write.writable_roots = ["{codex.folder.parent}/usual"]\n'
     settings.write_text(roots + settings.read_text())
     profile = 'model = "other"\nsandbox_mode = "read-only"\napproval_policy = "never"\n'
+    profile += 'tui.alternate_screen = "never"\n'
     (codex.home / "own.config.toml").write_text(profile + 'developer_instructions = "Hush"')
 
     def run(words, resume=None):
@@ -121,7 +129,8 @@ def test_flags_keep_the_channel_and_their_meaning_also_on_a_resume(codex, flags)
             turn = agent.wait(timeout=SOON)
             assert (turn.answer, turn.usage.input_tokens) == (answer_to(prompt), 10)
             assert agent.status().direct == codex.direct
-            return agent.status().session_id, meaning(codex.model.last_request)
+            screen = codex.tmux.command(agent.pin, "display-message", "-p", "#{alternate_on}")
+            return agent.status().session_id, (screen, *meaning(codex.model.last_request))
 
     session, _ = run("")
     _, resumed = run(flags, session)
@@ -129,7 +138,7 @@ def test_flags_keep_the_channel_and_their_meaning_also_on_a_resume(codex, flags)
     fresh = run(flags)[1] if is_moved else None
     codex.direct = False
     _, alone = run(flags)
-    assert resumed[:4] == alone[:4]
+    assert resumed[:5] == alone[:5]
     assert fresh in (None, alone)
 
 
@@ -257,19 +266,44 @@ def test_a_real_model_runs_its_commands_from_a_script(either):
     assert (sub / "made").exists() == either.direct
 
 
-def test_a_question_that_the_model_does_not_wait_at_can_be_answered(codex):
-    codex.argv += ["-m", REAL_MODEL]
+def test_a_question_that_the_model_does_not_wait_for_can_be_answered_or_declined(either):
+    either.argv += ["-m", REAL_MODEL]
     asking = {"questions": [{"title": "Which?", "options": ["Red", "Blue"]}]}
-    steps = [Call("request_user_input_async", asking), Say("I wait."), Say("Blue it is.")]
-    codex.model.plans["work"] = steps
-    with shown(agent := codex.start(), codex):
+    steps = [Call("request_user_input_async", asking), Say("I wait.")]
+    either.model.plans |= {"work": [*steps, Say("Blue it is.")], "other": steps}
+    with shown(agent := either.start(), either):
         turn = agent.ask("work", timeout=SOON)
         assert (turn.request.kind, turn.request.choices) == ("question", ("Red", "Blue"))
-        codex.tmux.wait_for(agent.pin, "I wait.")
+        either.tmux.wait_for(agent.pin, "I wait.")
         end = agent.reply(turn.request, choice="Blue", timeout=SOON)
         assert (end.id, end.answer) == (turn.id, "Blue it is.")
-        assert '"answer":"Blue"' in str(codex.model.last_request["input"][-1])
+        assert '"answer":"Blue"' in str(either.model.last_request["input"][-1])
+        assert either.from_outside(agent, "agent.wait(timeout=30)") == str(end)
+        request = agent.ask("other", timeout=SOON).request
+        assert agent.reply(request, False, SOON).status == "interrupted"
+        assert either.from_outside(agent, "agent.status().state") == "idle"
         assert agent.ask("more", timeout=SOON).answer == answer_to("more")
+
+
+def test_with_no_channel_a_plan_is_a_request(codex):
+    codex.direct = False
+    for name in "denied", "stopped", "allowed":
+        codex.model.plans[name] = [Say(f"<proposed_plan>\nDo {name}.\n</proposed_plan>")]
+    with shown(agent := codex.start(), codex):
+        codex.tmux.wait_idle(agent.pin, 0.5)
+        codex.tmux.press(agent.pin, "BTab")
+        codex.tmux.wait_for(agent.pin, "Plan mode (")
+        request = agent.ask("denied", timeout=SOON).request
+        assert agent.reply(request, False, SOON).status == "interrupted"
+        assert agent.ask("stopped", timeout=SOON).request
+        assert agent.interrupt().status == "interrupted"
+        turn = agent.ask("allowed", timeout=SOON)
+        assert (turn.request.kind, turn.request.input) == ("permission", {"plan": "Do allowed.\n"})
+        with pytest.raises(pp.Refused):
+            agent.reply(request, timeout=SOON)
+        end = agent.reply(turn.request, timeout=SOON)
+    assert (end.id, end.answer) == (turn.id, answer_to("Implement the plan."))
+    assert codex.model.heard == ["denied", "stopped", "allowed", "Implement the plan."]
 
 
 def test_an_mcp_tool_has_no_command_and_its_form_can_be_filled_in(either):
@@ -304,6 +338,11 @@ def test_the_answer_outlasts_a_remark_a_compaction_and_a_prompt_that_is_too_long
                 agent.ask("x" * size, timeout=SOON)
         if either.direct:
             agent.compact(timeout=SOON)
+        else:
+            either.tmux.wait_for(agent.pin, "A remark.", quiet=0.5)
+            either.tmux.submit(agent.pin, "/compact")
+            either.tmux.wait_for(agent.pin, "compacted")
+        assert either.from_outside(agent, "agent.wait(timeout=30)") == str(turn)
         assert agent.wait(timeout=SOON) == turn
 
 
@@ -315,6 +354,7 @@ def test_the_steps_towards_a_goal_are_one_turn(either):
     with shown(agent := either.start(), either):
         turn = agent.ask("work", timeout=SOON)
         assert (turn.answer, turn.usage.input_tokens) == ("All.", 50)
+        assert either.from_outside(agent, "agent.wait(timeout=30)") == str(turn)
         id = agent.begin("more")
         rig.until(lambda: not either.model.plans["more"], SOON)
         agent.interrupt(timeout=SOON)

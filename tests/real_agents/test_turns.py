@@ -419,6 +419,36 @@ def test_text_reaches_the_model_as_the_users_own_words(program):
     assert not (program.folder / "ran").exists()
 
 
+def test_a_resume_repeats_no_prompt_and_keeps_the_tokens_of_subagents(program):
+    def ensure(prompt="work"):
+        argv, options = [*program.argv, prompt], program.options(direct=program.direct)
+        return pp.Agent.ensure(program.tmux, "key", argv, True, **options)
+
+    def wait_until_recorded(text):
+        rig.until(
+            lambda: any(text.encode() in rig.read(it) for it in program.home.rglob("*.jsonl"))
+        )
+
+    program.model.plans["delegate"] = [*DELEGATIONS[program.name]("task"), Say("late")]
+    tokens = 10 * (len(program.model.plans["delegate"]) + 1)
+    with ensure() as agent, shown(agent, program):
+        assert agent.wait(timeout=60).answer == answer_to("work")
+        turn, session = agent.ask("delegate", "a", 60), agent.status().session_id
+        assert (turn.answer, turn.usage.input_tokens) == ("late", tokens)
+        wait_until_recorded(agent.ask("last", timeout=60).answer)
+    program.argv.append("work")
+    with program.start(session) as agent, shown(agent, program):
+        assert agent.wait("a", 60).usage.input_tokens == tokens
+        assert agent.ask("started", timeout=60).answer == answer_to("started")
+    program.argv.pop()
+    for text in ["ensured", "cleared"][: 1 + program.direct]:
+        with ensure() as agent, shown(agent, program):
+            assert agent.ask(text, timeout=60).answer == answer_to(text)
+            if program.direct:
+                agent.clear()
+    assert program.model.prompts["work"] == 1
+
+
 def test_a_turn_goes_on_when_a_stop_hook_vetoes_its_end(program):
     veto = json.dumps({"decision": "block", "reason": "Go on."})
     command = f"[ -e vetoed ] || {{ sleep 1; touch vetoed; echo '{veto}'; }}"

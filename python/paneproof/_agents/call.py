@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from paneproof._backend.waiting import Deadline, Waiting, work
 from paneproof._native import Client, InputLock
-from paneproof._values.errors import Refused
+from paneproof._values.errors import Refused, WaitTimeout
 from paneproof._values.pin import Pin
+from paneproof._values.proof import Unavailable
 
 _T = TypeVar("_T")
 _ACTING = 2.0, 60.0
@@ -22,7 +23,7 @@ def time_to_act(timeout: float | None) -> Deadline:
 
 
 class Call:
-    """The host of a session makes one for each call, and may override its two hooks."""
+    """One caller's pin, deadline and input lock. A session's host may override its two hooks."""
 
     def __init__(self, core: Client, pin: Pin, timeout: float | None) -> None:
         self.core, self.pin, self.deadline = core, pin, Deadline(timeout)
@@ -30,7 +31,7 @@ class Call:
         self.lock: InputLock | None = None
 
     def before_acting(self) -> None:
-        """Run just before the call's first effect, which an error from here prevents."""
+        """Run just before the call's first effect. Raising here prevents the effect."""
 
     def after_sleeping(self) -> None:
         """Run each time that the call has waited for the agent."""
@@ -43,8 +44,23 @@ class Call:
         """Raise unless the pane's occupant is still the pin's."""
         yield from self.ask_tmux(lambda: self.core.require_live(self.pin, pid=None, owner=None))
 
+    def timed_out(
+        self,
+        deadline: Deadline,
+        account: str,
+        screen: str | None = None,
+        outage: Unavailable | None = None,
+    ) -> WaitTimeout:
+        """Return the error for a deadline. `account` says how things stand in `{pane}`."""
+        account = account.format(pane=self.pin.pane_id)
+        message = f"timed out after {round(deadline.timeout, 3):g} s: {account}"
+        message += f" ({outage.reason}: {outage.detail})" if outage is not None else ""
+        error = WaitTimeout(message) if screen is None else WaitTimeout._showing(message, screen)
+        error.proof = outage
+        return error
+
     def begin_acting(self) -> None:
-        """Call this after the last wait, and just before each effect."""
+        """Note that the call has an effect. Call this after the last wait, just before each one."""
         if not self.has_acted:
             self.before_acting()
             self.has_acted = True

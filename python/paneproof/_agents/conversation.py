@@ -2,14 +2,17 @@
 
 It is pure: sources give it entries, and its callers give it the time. A turn ends
 
-| When | As |
+| When | With the status |
 |---|---|
-| its work has `Stopped`, and nothing has it `Held` | that entry says |
-| the next turn begins, or another conversation opens | it last stopped, or else cut short |
-| the agent has been idle for a while without writing its end | cut short |
-| the agent is no more, or it is from an earlier process that never ended it | `ended` |
+| its work has `Stopped`, nothing has it `Held`, and it has no open offer or goal | of that entry |
+| the next turn begins, or another conversation opens | of its last stop, or else it is cut short |
+| the agent has been idle for a while without writing its end | it is cut short |
+| the agent has ended, or the turn is from an earlier process that never finished it | `ended` |
 
-A turn that is cut short has `failed` if its last word was an error, and is otherwise `interrupted`.
+A turn that is cut short has `failed` if it last had an error, and is otherwise `interrupted`.
+
+An offer is a plan or a question that a transcript shows, and that the model does not wait for. It
+becomes a request once the work has stopped. The reply is a prompt, which continues the same turn.
 """
 
 from __future__ import annotations
@@ -17,6 +20,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -54,8 +58,8 @@ from paneproof._values.agent import Progress
 
 RECORDING = 5.0
 """Seconds by which a transcript may lag behind a prompt, or behind the agent's state."""
-_STEPPING = 1.0
-"""Seconds that an agent gets to begin the next step towards a goal."""
+NEXT_STEP, _UNLIKELY_STEP = 30.0, 1.0
+"""Seconds to wait for the next step towards an active goal, and towards one that is ending."""
 CLOCK_ERROR = 0.02
 """Seconds by which the kernel's time for a process's start may be off."""
 _MOST_TURNS, _MOST_BYTES = 1000, 32 << 20
@@ -68,20 +72,27 @@ _N = TypeVar("_N", int, float)
 class TurnSoFar:
     """What is known of one turn. `key` is the agent's own name for it."""
 
-    def __init__(self, began: Began) -> None:
+    def __init__(self, began: Began, transcript: Path | None = None) -> None:
         self.key, self.began_at, self.prompt = began.key, began.at, began.prompt
         self.delivery: Delivery | None = began.delivery
+        self.transcript = transcript
+        """The file that the turn is read from, or `None` if it comes over a channel."""
+        self.followed_at = math.inf
+        """When the next turn began."""
         self.stop: Stopped | None = None
         """How the model's work last stopped, unless it has gone on since."""
         self.end: Ending | None = None
-        self.is_stopping = self.has_goal = False
+        self.is_stopping = False
+        self.goal_pause = 0.0
+        """Seconds after a stop in which a step towards its goal may follow. 0 if it has no goal."""
         self.step = began.key
-        """The key of its latest step towards a goal, or else its own."""
+        """The key of the latest of the agent's own turns that have been joined into this one."""
         self.answer = ""
         self.error: str | None = None
         self.calls: dict[str, ToolCall] = {}
         """The calls that may still be waiting for a permission."""
         self.asked: dict[str, Asked] = {}
+        self.offers: dict[str, Asked] = {}
         self.used = Used()
         self.steps: list[Progress] = []
         self.size = 0
@@ -92,14 +103,27 @@ class TurnSoFar:
 
     @property
     def is_empty(self) -> bool:
-        """Whether it has ended with no prompt and no work to show, as a compaction does."""
+        """Whether the turn has ended with no prompt and no steps, as a compaction does."""
         return self.end == "done" and self.prompt is None and not self.steps
+
+    @property
+    def awaits_reply(self) -> bool:
+        """Whether its work has stopped with an offer that nobody has answered."""
+        return bool(self.offers and self.stop and self.stop.how == "done")
+
+    @property
+    def outcome(self) -> Stopped | None:
+        """The stop with which it would end now, or `None` if it would be cut short."""
+        return None if self.awaits_reply else self.stop
 
     def take(self, entry: Entry) -> None:
         """Add an entry to a turn that has not ended."""
         match entry:
             case Prompted(key, text) if key in (None, self.key) and self.prompt is None:
                 self.prompt = text
+            case Prompted(_, text, is_reply=True):
+                questions = (it for it in self.offers.values() if it.kind == "question")
+                self.offers = {it.call.id: it for it in questions if it.call.id not in text}
             case Said(message, text):
                 if message != self._message:
                     self._message, self._pieces = message, []
@@ -119,14 +143,14 @@ class TurnSoFar:
                 step = Progress("tool", None, call.tool, call.input, call.id)
                 self._add_step(step, len(str(call.input)))
             case Asked(_, call):
-                self.asked[call.id] = entry
+                (self.offers if entry.is_offer else self.asked)[call.id] = entry
             case Settled(id, has_ended):
                 self.calls.pop(id, None)
                 self.asked.pop(id, None)
                 if has_ended and (ran := self._running.pop(id, None)):
                     self._add_step(Progress("tool_done", None, ran.tool, ran.input, id), 0)
             case Used() if entry.message is None or entry.message != self.used.message:
-                self.used = _with_more(self.used, entry)
+                self.used = add_usage(self.used, entry)
             case Erred(text):
                 self.error = text
             case Stopping():
@@ -144,6 +168,7 @@ class TurnSoFar:
         else:
             self.end, self.answer = stop.how, self._conclusion or stop.text or ""
         self.calls, self.asked, self._pieces, self._running = {}, {}, [], {}
+        self.offers = {}
 
     def _add_step(self, step: Progress, size: int) -> None:
         self.steps.append(step)
@@ -156,6 +181,8 @@ class Conversation:
     def __init__(self, resumed_at: float = 0.0) -> None:
         """For a replay, `resumed_at` is when the agent's present process started."""
         self._resumed_at = resumed_at
+        self.transcript: Path | None = None
+        """The file that its entries are read from, or `None` for a channel."""
         self.opened: Opened | None = None
         self.doing = Doing("unrecorded")
         self.unreadable: Unreadable | None = None
@@ -166,6 +193,8 @@ class Conversation:
         """A count that rises with each entry that is more than a piece of text."""
         self._holds: dict[str, float] = {}
         """Each reason why the agent is at work, and when it lapses."""
+        self._undecided: list[Entry] = []
+        """The start of a turn that follows an offer, until its prompt shows if it is the reply."""
         self._delegated: tuple[ToolCall, ...] = ()
         self._redrawn_at = self._doubted_since = 0.0
         self._last = Judgement("starting")
@@ -186,8 +215,11 @@ class Conversation:
         return reason in self._holds
 
     def requests(self) -> list[Asked]:
-        """Return the requests that the channel has told of, from the oldest."""
-        return list(self.open.asked.values()) if self.open else []
+        """Return the requests that are known without the screen, from the oldest."""
+        if (turn := self.open) is None:
+            return []
+        is_offering = turn.awaits_reply and not (self._holds or self._undecided)
+        return [*(turn.offers if is_offering else turn.asked).values()]
 
     def open_calls(self) -> list[ToolCall]:
         """Return the calls that a dialog on the screen could be about."""
@@ -201,15 +233,15 @@ class Conversation:
             self._take(entry, now)
         self._holds = {reason: until for reason, until in self._holds.items() if until > now}
         if (turn := self.open) and now >= self._ends_at(turn):
-            has_gone = self.doing.activity in ("gone", "absent") and turn.stop is None
-            self._finish(turn, Stopped(how="ended") if has_gone else turn.stop)
+            has_gone = self.doing.activity in ("gone", "absent") and turn.outcome is None
+            self._finish(turn, Stopped(how="ended") if has_gone else turn.outcome)
 
     def due_at(self) -> float:
         """Return when the mere passing of time will next change something."""
         return min([*self._holds.values(), self._ends_at(self.open) if self.open else math.inf])
 
     def judge(self, now: float, shown: Shown | None = None) -> Judgement | None:
-        """Return what the agent is doing, or `None` if that takes what is `shown` on its screen."""
+        """Return what the agent is doing, or `None` if that cannot be told without its screen."""
         requests, turn = self.requests(), self.open
         evidence = Evidence(
             requests[0].kind if requests and self._has_record() else self.doing.activity,
@@ -243,7 +275,7 @@ class Conversation:
         match entry:
             case Opened():
                 if turn and self.opened and entry.session != self.opened.session:
-                    self._finish(turn, turn.stop)
+                    self._finish(turn, turn.outcome)
                 self.opened = entry
             case Doing():
                 self.doing = self.doing if self.doing.activity == "gone" else entry
@@ -257,6 +289,12 @@ class Conversation:
                 self._holds[reason] = now + seconds
             case Released(reason):
                 self._holds.pop(reason, None)
+            case _ if self._undecided:
+                self._undecided.append(entry)
+                if not isinstance(entry, Used | Placed):
+                    self._decide(now)
+            case Began() if turn and turn.awaits_reply:
+                self._undecided = [entry]
             case Began():
                 self._begin(entry)
             case Woke(key, at, is_subagent) if turn is None:
@@ -265,24 +303,35 @@ class Conversation:
                 turn.stop = None
             case Pursuing(str(key), at):
                 is_resumed = turn and turn.began_at < self._started_at() <= at
-                if turn is None or is_resumed or not (turn.has_goal or turn.key == key):
+                if turn is None or is_resumed or not (turn.goal_pause or turn.key == key):
                     turn = self._begin(Began(key, at, ""))
-                turn.has_goal, turn.step, turn.stop = True, key, None
-            case Pursuing() if turn:
-                turn.has_goal = True
-            case Stopped(is_final=False) if turn and turn.has_goal:
-                turn.take(entry)
-                self._holds["next step"] = now + _STEPPING
+                turn.goal_pause, turn.step, turn.stop = NEXT_STEP, key, None
+            case Pursuing(is_ending=is_ending) if turn and (turn.goal_pause or not is_ending):
+                turn.goal_pause = _UNLIKELY_STEP if is_ending else NEXT_STEP
             case _ if turn:
                 turn.take(entry)
                 if turn.stop and turn.stop.is_final:
                     self._finish(turn, turn.stop)
 
+    def _decide(self, now: float) -> None:
+        """Continue the open turn if the prompt after its offer is the reply, or else begin one."""
+        (began, *entries), self._undecided = self._undecided, []
+        assert isinstance(began, Began)
+        if (turn := self.open) and any(isinstance(it, Prompted) and it.is_reply for it in entries):
+            turn.step, turn.stop = began.key, None
+            turn.take(Concluded(None))
+        else:
+            self._begin(began)
+        for entry in entries:
+            self._take(entry, now)
+
     def _begin(self, began: Began) -> TurnSoFar:
-        """A transcript that has been moved is read again, so the key may be a known one."""
-        if (last := self.open) and last.key != began.key:
-            self._finish(last, last.stop)
-        turn, known = TurnSoFar(began), self.turns.pop(began.key, None)
+        """Begin a turn. Its key may be known, since a transcript that has moved is read again."""
+        if (last := self.latest) and last.key != began.key:
+            last.followed_at = began.at
+            if last.end is None:
+                self._finish(last, last.outcome)
+        turn, known = TurnSoFar(began, self.transcript), self.turns.pop(began.key, None)
         if known is not None:
             turn.delivery = known.delivery
             self._size -= known.size if known.end else 0
@@ -294,12 +343,15 @@ class Conversation:
 
     def _finish(self, turn: TurnSoFar, stop: Stopped | None) -> None:
         if self.unreadable and stop and stop.how == "done":
-            stop = Stopped(how="failed", text=f"its end is not known: {self.unreadable.flaw}")
+            stop = Stopped(
+                how="failed", text=f"the turn's result is not known: {self.unreadable.flaw}"
+            )
         is_earlier = turn.began_at < max(self._started_at(), self._resumed_at - CLOCK_ERROR)
         if is_earlier and stop is None and turn.error is None:
             stop = Stopped(how="ended")
         turn.finish(stop)
         self._size += turn.size
+        self._undecided = []
         self.revision += 1
 
     def _started_at(self) -> float:
@@ -310,8 +362,10 @@ class Conversation:
         activity, since = self.doing.activity, self.doing.since
         if activity in ("gone", "absent") or turn.began_at < self._started_at():
             return 0
+        if turn.awaits_reply:
+            return math.inf
         if turn.stop is not None:
-            return max(self._holds.values(), default=0)
+            return max([*self._holds.values(), turn.goal_pause and turn.stop.at + turn.goal_pause])
         # Claude Code writes nothing when it is interrupted before the first token.
         if activity == "idle" and since >= turn.began_at:
             return 0 if turn.is_stopping or turn.error is not None else since + RECORDING
@@ -324,7 +378,8 @@ def _sum(before: _N | None, more: _N | None) -> _N | None:
     return before if more is None else before + more
 
 
-def _with_more(used: Used, more: Used) -> Used:
+def add_usage(used: Used, more: Used) -> Used:
+    """Return the sum of two amounts, under the later one's model if that has one."""
     return Used(
         more.model or used.model,
         _sum(used.input_tokens, more.input_tokens),

@@ -24,8 +24,8 @@ Activity: TypeAlias = (
 | `unrecorded` | It runs, and has no conversation yet. |
 | `connecting` | It is ready, and its helper is about to listen. |
 | `unknown` | What it says is not understood. |
-| `unsaid` | It keeps no word on this, so its turn and its screen must tell. |
-| `idle`, `working` | As it says itself. |
+| `unsaid` | It records no status, so its turn and its screen decide. |
+| `idle`, `working` | It reports this status itself. |
 | `compacting` | It summarises its conversation outside a turn, and can be told to stop. |
 | `deliberating` | It shows a dialog, which a hook of the user's may yet answer. |
 | `quiet` | It is idle, unless its screen shows a dialog of which it says nothing. |
@@ -55,7 +55,7 @@ class ToolCall(Struct, frozen=True):
 
 
 class Delivery(Struct, frozen=True):
-    """A caller's prompt. If it was given, it is the transcript's first at `offset` or later."""
+    """A caller's prompt. If it was given, the transcript has it at `offset` or later."""
 
     id: str
     """Escaped to ASCII."""
@@ -65,6 +65,8 @@ class Delivery(Struct, frozen=True):
     offset: int
     stage: Literal["begun", "taken", "unsent"] = "begun"
     version: int = 1
+    at: float = 0.0
+    """When the delivery began. Releases before 0.5 did not write this."""
 
 
 class _Entry(Struct, frozen=True, tag=True):
@@ -72,7 +74,7 @@ class _Entry(Struct, frozen=True, tag=True):
 
 
 class Opened(_Entry, frozen=True):
-    """This conversation is on show. `home` is the directory in which the agent keeps them all."""
+    """The agent has switched to this conversation. It keeps all conversations in `home`."""
 
     session: str
     version: str | None
@@ -88,11 +90,13 @@ class Doing(_Entry, frozen=True):
     activity: Activity
     since: float = 0.0
     flaw: str = ""
-    """Why the activity is `unknown`, if that is not just because of the agent's version."""
+    """Why the activity is `unknown`, unless the only known reason is the agent's version."""
     hooked: tuple[str, ...] = ()
     """At a dialog, patterns that find each tool whose calls a hook may have rewritten."""
     is_about_call: bool = True
     """False at a dialog that is about no tool call, such as one about leaving a sandbox."""
+    vetoable: tuple[str, ...] = ()
+    """At a dialog, patterns that find each tool whose calls an unseen hook may yet deny."""
 
 
 class Unreadable(_Entry, frozen=True):
@@ -123,6 +127,8 @@ class Pursuing(_Entry, frozen=True):
 
     key: str | None = None
     at: float = 0.0
+    is_ending: bool = False
+    """The model has asked to end the goal, so another step is unlikely."""
 
 
 class Prompted(_Entry, frozen=True):
@@ -130,6 +136,8 @@ class Prompted(_Entry, frozen=True):
 
     key: str | None
     text: str
+    is_reply: bool = False
+    """It approves an offered plan, or answers the offered questions whose ids it contains."""
 
 
 class Said(_Entry, frozen=True):
@@ -158,7 +166,7 @@ class Called(_Entry, frozen=True):
 
 
 class Asked(_Entry, frozen=True):
-    """The agent waits for somebody's answer about a call. Only a channel says this."""
+    """The agent waits for somebody's answer about a call."""
 
     kind: RequestKind
     call: ToolCall
@@ -167,11 +175,13 @@ class Asked(_Entry, frozen=True):
     is_on_screen: bool = False
     """The channel has left it to the agent's own dialog."""
     drawn_by: float = 0.0
-    """Until this time it waits for its dialog, so that no caller finds an input in its place."""
+    """Until this time the request is reported only once its dialog is on the screen."""
+    is_offer: bool = False
+    """It is a plan or a question in a transcript. It waits for a prompt, once the work stops."""
 
 
 class Settled(_Entry, frozen=True):
-    """The call with this id waits for nobody any more. It has started, or has even ended."""
+    """The call with this id needs no answer any more, since it has started or ended."""
 
     id: str
     has_ended: bool = False
@@ -188,13 +198,14 @@ class Delegated(_Entry, frozen=True):
 
 
 class Used(_Entry, frozen=True):
-    """More has been spent. A `message` that is counted twice in a row counts once."""
+    """Tokens or money have been spent. A `message` that comes twice in a row counts once."""
 
     model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
     message: str | None = None
+    at: float = 0.0
 
 
 class Erred(_Entry, frozen=True):
@@ -231,6 +242,7 @@ class Stopped(_Entry, frozen=True):
     how: Ending | None = None
     text: str | None = None
     is_final: bool = False
+    at: float = 0.0
 
 
 Entry: TypeAlias = (

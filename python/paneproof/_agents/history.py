@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 import os
-from collections.abc import Iterator
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from paneproof._agents.call import Call
-from paneproof._agents.conversation import TurnSoFar
-from paneproof._agents.entries import Began, Delivery, Opened, Used
+from paneproof._agents.conversation import CLOCK_ERROR, TurnSoFar, add_usage
+from paneproof._agents.entries import Began, Delivery, Opened, Stopped, Used
 from paneproof._agents.journal import IdJournal, digest, escaped, unescaped
 from paneproof._agents.kind import Kind
 from paneproof._agents.sources.source import Source
@@ -22,6 +21,8 @@ from paneproof._values.errors import StoreError
 
 _CONVERSATIONS = "@paneproof.conversations"
 """This tag lists the conversations of one occupant, so that an id outlasts `/clear`."""
+_COARSEST_MTIME = 2.0
+"""Seconds by which a file system may round the time of a write down."""
 _OWN_ID = "turn~"
 _ID_OF_0_3 = "@paneproof.turn-"
 
@@ -37,7 +38,7 @@ def id_of(turn: TurnSoFar) -> str:
 
 
 class History:
-    """The prompts that one occupant has been given. It needs a conversation that has opened."""
+    """The prompts that one occupant has been given. Use it only once a conversation has opened."""
 
     def __init__(self, kind: Kind, source: Source) -> None:
         self._kind, self._source, self._conversation = kind, source, source.conversation
@@ -64,7 +65,7 @@ class History:
         return next(own, None) or turns.get(id)
 
     def delivery_of(self, call: Call, id: str) -> Waiting[Delivery | None]:
-        """Return the last word on this id, in any conversation that the occupant has had."""
+        """Return the latest journal entry for an id, from any of the occupant's conversations."""
         journal = self.journal
         if found := journal.find(self._opened.session, id):
             return found
@@ -76,7 +77,7 @@ class History:
         return Delivery(escaped(id), old[0], old[1], int(old[2])) if old else None
 
     def begin(self, call: Call, id: str, text: str) -> Waiting[Delivery]:
-        """Write down that a prompt is about to be given."""
+        """Record in the journal that a prompt is about to be given."""
         session = self._opened.session
         known = (yield from self._read_tags(call)).get(_CONVERSATIONS, [])
         if session not in known:
@@ -88,7 +89,7 @@ class History:
             offset = os.stat(self._transcript_of(session) or "").st_size
         except OSError:
             offset = 0
-        delivery = Delivery(escaped(id), digest(text), session, offset)
+        delivery = Delivery(escaped(id), digest(text), session, offset, at=time.time())
         try:
             self.journal.write(delivery)
         except StoreError:
@@ -113,20 +114,46 @@ class History:
         return turn
 
     def from_transcript(self, key: str | None) -> Waiting[TurnSoFar | None]:
-        """Return the turn with this key, or the last, which the conversation does not hold."""
+        """Read the turn with this key from the transcript, or else the last that is not empty."""
 
         def search() -> TurnSoFar | None:
             if (path := self._transcript_of(self._opened.session)) is None:
                 return None
-            starts = Transcript(self._kind, path).turns_backwards()
-            at = next((at for at, found in starts if key in (None, found)), None)
-            turns = () if at is None else self._turns_from(path, at)
-            return next(map(_ended, turns), None)
+            if key is None:
+                turns = map(_ended, Replay(self._kind, path, self._opened).turns())
+                return next((it for it in reversed([*turns]) if not it.is_empty), None)
+            for at, found in Transcript(self._kind, path).turns_backwards():
+                if found == key:
+                    return next(map(_ended, Replay(self._kind, path, self._opened, at).turns()))
+            return None
 
         return work(search, "transcripts")
 
+    def lost_turn(self, delivery: Delivery) -> TurnSoFar | None:
+        """Return an `ended` turn for a prompt that an earlier process took but never recorded."""
+        if not 0 < delivery.at < self._opened.started_at - CLOCK_ERROR:
+            return None
+        turn = TurnSoFar(Began(delivery.id, delivery.at, delivery=delivery))
+        turn.finish(Stopped(how="ended"))
+        return turn
+
+    def usage_of(self, turn: TurnSoFar) -> Waiting[Used]:
+        """Return what a turn has used. A transcript leaves out subagents, so they are added."""
+        if (transcript := turn.transcript) is None:
+            return turn.used
+
+        def add_subagents() -> Used:
+            total = turn.used
+            for path in self._kind.kept_subagents(transcript):
+                with suppress(OSError):
+                    if path.stat().st_mtime >= turn.began_at - _COARSEST_MTIME:
+                        total = self._add_subagent(total, path, turn)
+            return total
+
+        return (yield from work(add_subagents, "transcripts"))
+
     def name(self, turn: TurnSoFar) -> Waiting[TurnSoFar]:
-        """Give a turn the id of the last prompt, if it is that prompt's."""
+        """Give a turn the id of the journal's last prompt, if that prompt began it."""
         last = None if turn.delivery else self.journal.last(self._opened.session)
         if last and last.text == digest(turn.prompt or ""):
             found = yield from self.turn_of(last)
@@ -136,27 +163,18 @@ class History:
     def _search(self, delivery: Delivery) -> TurnSoFar | None:
         if (path := self._transcript_of(delivery.session)) is None:
             return None
-        turns = self._turns_from(path, delivery.offset)
+        turns = Replay(self._kind, path, self._opened, delivery.offset).turns()
         return next((it for it in turns if digest(it.prompt or "") == delivery.text), None)
 
-    def _turns_from(self, path: Path, offset: int) -> Iterator[TurnSoFar]:
-        """Yield the turns from there on, each with the tokens of the subagents that it began."""
-        tasks = []
-        for own in self._kind.kept_subagents(path):
-            entries = itertools.chain.from_iterable(Transcript(self._kind, own, 0).lines())
-            if began := next((it for it in entries if isinstance(it, Began)), None):
-                tasks.append((began.at, own))
-        turns = Replay(self._kind, path, self._opened, offset).turns()
-        if not tasks:
-            yield from turns
-        for turn, following in itertools.pairwise(itertools.chain(turns, [None])):
-            assert turn is not None
-            end = following.began_at if following else math.inf
-            for own in (own for at, own in tasks if turn.began_at <= at < end):
-                for entry in Transcript(self._kind, own, 0).read():
-                    if isinstance(entry, Used):
-                        turn.take(replace(entry, model=None))
-            yield turn
+    def _add_subagent(self, total: Used, transcript: Path, turn: TurnSoFar) -> Used:
+        """Add what a subagent has used between the start of `turn` and the start of the next."""
+        message = None
+        for entry in Transcript(self._kind, transcript, 0).read():
+            if isinstance(entry, Used) and entry.message not in (None, message):
+                message = entry.message
+                if turn.began_at <= entry.at < turn.followed_at:
+                    total = add_usage(total, replace(entry, model=None))
+        return total
 
     def _transcript_of(self, session: str) -> Path | None:
         opened = self._opened
@@ -189,7 +207,7 @@ def _occupant(call: Call) -> str:
 
 
 def _ended(turn: TurnSoFar) -> TurnSoFar:
-    """Cut short a turn of the past whose end was never written."""
+    """End a past turn whose end was never written."""
     if turn.end is None:
-        turn.finish(turn.stop)
+        turn.finish(turn.outcome)
     return turn

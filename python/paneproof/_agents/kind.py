@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from paneproof._agents.command_line import CommandLine
 from paneproof._agents.entries import Doing, Entry, Opened, ToolCall
 from paneproof._agents.screens import InputStyle, Match, Menu
 from paneproof._native import SystemProcess
@@ -21,39 +22,47 @@ class Record(NamedTuple):
     opened: Opened
     doing: Doing
     files: tuple[Path, ...] = ()
-    """The files whose changes matter. A folder would wake every agent's calls for each one's."""
+    """The files to watch. Watching their directory would wake each agent's calls for all agents."""
+    until_first_turn: Doing | None = None
+    """Replaces `doing` until the transcript shows the prompt of the agent's command line."""
 
 
 class Kind(NamedTuple):
-    """One agent."""
+    """How to start, read and drive one kind of agent."""
 
     name: str
-    programs: tuple[str, ...]
+    programs: Collection[str]
     flags: Callable[[list[str], str | None], list[str]]
     """Adds to a command the flags by which the agent keeps a record, and resumes a session."""
     with_channel: Callable[[list[str], str | None, Path], list[str]]
     """As `flags`, with a channel in this folder. Raises `NoChannel`."""
     find_record: Callable[[SystemProcess, Record | None], Record | None]
-    """Is given the last record of the same process, if there is one, to save a search."""
+    """Reads a process's record. It is given the previous one, if any, to save a search."""
     find_transcript: Callable[[Path, str], Path | None]
     """Finds the transcript of any session, in the agent's home."""
     decode: Callable[[bytes], list[Entry]]
-    """Raises `msgspec.ValidationError` for a line that matters and has another shape."""
+    """Reads a transcript's line. Raises `msgspec.ValidationError` if its shape is unexpected."""
     signs: tuple[bytes, ...]
-    """Each line that matters holds one of these. One that begins a turn holds the first."""
+    """Each relevant line contains one of these, and a line that begins a turn has the first."""
     input_style: InputStyle
     match: Callable[[Menu, ToolCall, Path | None], Match]
     """Says how well a dialog matches a call, given the agent's working directory."""
     subject_of: Callable[[ToolCall], tuple[str | None, tuple[str, ...]]]
     """Gives the shell command that a call would run, and each path that it would open to writes."""
     subagents: Callable[[SystemProcess, Path], Iterable[Path]] = lambda *_: ()
-    """Gives the subagents' transcripts that go with a transcript."""
+    """Gives the transcripts of the subagents that may be running, given the agent's own."""
     kept_subagents: Callable[[Path], Iterable[Path]] = lambda _: ()
-    """Gives those of every subagent that it has had, whose tokens the transcript leaves out."""
+    """Gives the transcripts of all subagents so far, whose tokens the agent's own leaves out."""
+    acceptance_of: Callable[[ToolCall, list[list[str]]], str] = lambda *_: ""
+    """Gives the prompt that answers offered questions, or the choice that approves a plan."""
+    parse: Callable[[Sequence[str]], CommandLine] | None = None
+    """Splits its command line, if that can have a prompt."""
+    home_in: Callable[[Callable[[str], str | None], Path], Path] = lambda _, folder: folder
+    """Gives the directory of its files, from its environment variables and working directory."""
     has_queue: Callable[[Sequence[str]], bool] = lambda _: False
     """Says whether these rows show a queued message, which Escape would send."""
     is_suspended: Callable[[Sequence[str]], bool] = lambda _: False
-    """Says whether these rows show that it waits for a SIGCONT, which no shell is there to send."""
+    """Says whether these rows show that it is suspended, with no shell to bring it back."""
     has_interface: Callable[[list[str]], bool] = lambda _: True
     """Says whether a command opens the agent's interface, and does not just run and end."""
     why_no_channel: Callable[[SystemProcess], str] = lambda _: ""

@@ -1,6 +1,7 @@
 """Which conversation a key has last had, in a file that outlasts a reboot.
 
-The agent's pane gets that file's path in a variable, and whoever follows the agent writes it.
+The agent's pane gets that file's path in an environment variable. The helper writes the file, or
+else any caller that looks at the agent.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from paneproof._agents.entries import Opened
 from paneproof._agents.journal import Versioned
@@ -25,6 +27,8 @@ VARIABLE = "PANEPROOF_CONVERSATION_FILE"
 class _Note(Versioned):
     session: str
     home: str
+    first: str | None = None
+    """The conversation in which the agent last started with a prompt in its command."""
 
 
 def path_for(server: str, key: str, kind: Kind) -> Path:
@@ -35,28 +39,58 @@ def path_for(server: str, key: str, kind: Kind) -> Path:
 
 
 def note(path: Path, opened: Opened) -> None:
-    """Write down the conversation that is on show."""
+    """Save the agent's current conversation."""
+    first = None
+    with suppress(StoreError):
+        first = old.first if (old := _read(path)) else None
+    _write(path, _Note(1, opened.session, opened.home, first or opened.session))
+
+
+def expect_prompt(path: Path) -> None:
+    """Note that the next conversation to be saved gets the prompt of the agent's command."""
+    with suppress(StoreError):
+        if old := _read(path):
+            _write(path, replace(old, first=None))
+
+
+def resumable(path: Path, kind: Kind) -> str | None:
+    """Return the conversation that a file names, if that has had a prompt."""
+    if (noted := _read(path)) is None:
+        return None
+    transcript = kind.find_transcript(Path(noted.home), noted.session)
+    try:
+        has_turn = transcript and any(Transcript(kind, transcript).turns_backwards())
+    except OSError as error:
+        raise StoreError(f"cannot read the last conversation from {transcript}: {error}") from None
+    return noted.session if has_turn else None
+
+
+def transcripts(path: Path, kind: Kind) -> list[Path]:
+    """Return the transcripts that may have the prompt of the command of a key's agent."""
+    if (noted := _read(path)) is None:
+        return []
+    sessions = {noted.session, noted.first or noted.session}
+    return [*filter(None, (kind.find_transcript(Path(noted.home), it) for it in sessions))]
+
+
+def _read(path: Path) -> _Note | None:
+    try:
+        if msgspec.json.decode(content := path.read_bytes(), type=Versioned).version != 1:
+            raise StoreError(f"{path} was written by a newer paneproof; upgrade")
+        return msgspec.json.decode(content, type=_Note)
+    except FileNotFoundError:
+        return None
+    except (OSError, msgspec.DecodeError) as error:
+        raise StoreError(f"cannot read the last conversation from {path}: {error}") from None
+
+
+def _write(path: Path, noted: _Note) -> None:
     from paneproof._stores import files  # Slow to load, and only an agent with a key needs it.
 
-    content = msgspec.json.encode(_Note(1, opened.session, opened.home))
+    content = msgspec.json.encode(noted)
     try:
         if not (path.exists() and path.read_bytes() == content):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             files.replace(str(path), content)
     except OSError as error:
         log.warning("cannot keep the conversation in %s: %s", path, error.strerror)
-
-
-def resumable(path: Path, kind: Kind) -> str | None:
-    """Return the conversation that a file names, if that has had a prompt."""
-    try:
-        with suppress(FileNotFoundError):
-            if msgspec.json.decode(content := path.read_bytes(), type=Versioned).version != 1:
-                raise StoreError(f"{path} was written by a newer paneproof; upgrade")
-            noted = msgspec.json.decode(content, type=_Note)
-            transcript = kind.find_transcript(Path(noted.home), noted.session)
-            if transcript and any(Transcript(kind, transcript).turns_backwards()):
-                return noted.session
-    except (OSError, msgspec.DecodeError) as error:
-        raise StoreError(f"cannot read the last conversation from {path}: {error}") from None
-    return None

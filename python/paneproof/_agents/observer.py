@@ -20,14 +20,15 @@ from paneproof._agents.screens import Match, Menu, Screen, proven_call, read_scr
 from paneproof._agents.sources.source import Sleeper, Source
 from paneproof._agents.state import Judgement, Shown
 from paneproof._backend.waiting import Deadline, Waiting
-from paneproof._backend.waits import screen_of, timed_out
+from paneproof._backend.waits import screen_of
 from paneproof._values.agent import AgentStatus, Request
 from paneproof._values.errors import NotLive, ProofUnavailable, Refused
 from paneproof._values.proof import Unavailable
 
 _T = TypeVar("_T")
+_UNCHANGED = "the status of the agent in {pane} has not changed"
 _PAUSES = 0.005, 0.25
-"""The first and the longest time between observations, while a change would make no entry."""
+"""The first and the longest pause between observations, when a change must be polled for."""
 
 
 class Observation(NamedTuple):
@@ -36,7 +37,7 @@ class Observation(NamedTuple):
     status: AgentStatus
     judgement: Judgement
     asked: Asked | None = None
-    """The status's request, if the channel can answer it."""
+    """The status's request, if that is known without the screen."""
     menu: Menu | None = None
     call: ToolCall | None = None
     """The call that the menu is proven to be about."""
@@ -58,7 +59,7 @@ class Observer:
         """The id of the last call whose dialog has been seen."""
 
     def shown_for(self) -> float:
-        """Return the seconds for which each observation has found the request that the last did."""
+        """Return for how many seconds the observations have shown the current request."""
         return time.monotonic() - self._shown_since
 
     def screen(self, call: Call) -> Waiting[Screen]:
@@ -75,7 +76,7 @@ class Observer:
         conversation, screen, calls = self.conversation, None, None
         while True:
             with self.source.lock:
-                # A capture says nothing of a call that has come since it was asked for.
+                # A capture is no evidence about a call that began after it was requested.
                 is_current, calls = conversation.open_calls() == calls, conversation.open_calls()
                 if seen := self._conclude(screen if is_current else None, calls):
                     return seen
@@ -92,11 +93,18 @@ class Observer:
             yield Changes(self, call, sleeper)
 
     def until(
-        self, call: Call, decide: Callable[[Observation], _T | None], goal: str, deadline: Deadline
+        self,
+        call: Call,
+        decide: Callable[[Observation], _T | None],
+        deadline: Deadline,
+        account: str = _UNCHANGED,
     ) -> Waiting[_T]:
-        """Return the first result of `decide` that is not `None`. Raises `WaitTimeout`."""
+        """Return the first result of `decide` that is not `None`.
+
+        At the deadline this raises `WaitTimeout`, with `account` as `Call.timed_out` takes it.
+        """
         with self.watching(call) as changes:
-            while (result := decide((yield from changes.next(goal, deadline)))) is None:
+            while (result := decide((yield from changes.next(deadline, account)))) is None:
                 pass
         return result
 
@@ -146,7 +154,7 @@ class Observer:
                 else:
                     judgement, asked = Judgement("working", may_change=True), None
             request = requests.from_channel(self.kind, asked) if asked else None
-        # A dialog is new, and so deaf, even if the channel has long had its request.
+        # A new dialog ignores keys at first, even if the channel has long had its request.
         if (now_shown := (request.id, asked is None) if request else None) != self._shown:
             self._shown, self._shown_since = now_shown, time.monotonic()
         opened = conversation.opened
@@ -159,7 +167,11 @@ class Observer:
         process = self.source.process
         if any(re.search(it, call.tool) for it in self.conversation.doing.hooked):
             call = replace(call, may_differ=True)
-        return self.kind.match(menu, call, process.folder() if process else None)
+        found = self.kind.match(menu, call, process.folder() if process else None)
+        # Allowing the call could overtake a hook's denial, so it must stay unproven.
+        may_be_vetoed = any(re.search(it, call.tool) for it in self.conversation.doing.vetoable)
+        is_unsafe = may_be_vetoed and found is not Match.NONE and menu.key_to_allow_once()
+        return Match.PARTIAL if is_unsafe else found
 
 
 class Changes:
@@ -176,19 +188,19 @@ class Changes:
         """Make the next observation soon, since the caller has done more than the last one saw."""
         self._must_poll = True
 
-    def next(self, goal: str, deadline: Deadline) -> Waiting[Observation]:
+    def next(self, deadline: Deadline, account: str = _UNCHANGED) -> Waiting[Observation]:
         """Return the first observation at once, and each later one after a sleep."""
-        seen = yield from self.next_unless(lambda: False, goal, deadline)
+        seen = yield from self.next_unless(lambda: False, deadline, account)
         assert seen is not None
         return seen
 
     def next_unless(
-        self, is_enough: Callable[[], object], goal: str, deadline: Deadline
+        self, is_enough: Callable[[], object], deadline: Deadline, account: str = _UNCHANGED
     ) -> Waiting[Observation | None]:
-        """As `next`, but return `None` and spare the screen if the entries alone are enough."""
+        """As `next`, but return `None` without a capture if `is_enough` holds after the reading."""
         observer, call = self._observer, self._call
         while True:
-            yield from self._sleep(goal, deadline)
+            yield from self._sleep(deadline, account)
             self._sleeper.arm()
             try:
                 yield from observer.source.read(call)
@@ -204,7 +216,7 @@ class Changes:
             self._must_poll = may_change or not self._sleeper.hears_all()
             return seen
 
-    def _sleep(self, goal: str, deadline: Deadline) -> Waiting[None]:
+    def _sleep(self, deadline: Deadline, account: str) -> Waiting[None]:
         call, pause = self._call, self._pause
         self._pause = min(pause * 1.5, _PAUSES[1]) if pause and self._must_poll else _PAUSES[0]
         if pause is None:
@@ -213,7 +225,7 @@ class Changes:
             screen = None
             if self._outage is None:
                 screen = yield from call.ask_tmux(lambda: screen_of(call.core, call.pin))
-            raise timed_out(deadline, f"{goal} in {call.pin.pane_id}", screen, self._outage)
+            raise call.timed_out(deadline, account, screen, self._outage)
         with self._observer.source.lock:
             due_in = max(self._observer.conversation.due_at() - time.time(), 0)
         pause = pause if self._must_poll else math.inf

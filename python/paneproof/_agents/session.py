@@ -31,20 +31,21 @@ from paneproof._values.errors import (
     WaitTimeout,
 )
 
-NOTHING_SENT = "an idle agent, so nothing was sent,"
+_STILL_BUSY = "the agent in {pane} was still busy, so nothing was sent"
+_STILL_RUNNING = "the turn in {pane} is still running; call wait to go on waiting"
 _GRACE = 2.0
 """Seconds that the commands of an interrupted turn have to end, before they are killed."""
 _STILL = 0.2
-"""Seconds for which a screen must stand still, to have the words of a hook on it."""
+"""Seconds for which the screen must stand still before a hook's message is read from it."""
 _LEAVING = 1.0
 """Seconds that an agent may take to end, once a dialog has told it to."""
 
 
 @attrs.frozen
 class News:
-    """The steps of a turn that a caller has not had, and the turn if it has ended or needs input.
+    """A turn's new steps, and the turn itself if it has ended or needs input.
 
-    Sources divide a turn into different steps, so `counted_by` says whose these are.
+    Sources divide a turn into different steps, so `counted_by` names the session that counted them.
     """
 
     id: str
@@ -69,7 +70,7 @@ class Session:
     def next_status(self, call: Call, last: AgentStatus | None) -> Waiting[AgentStatus]:
         """Wait until the agent's status is other than `last`."""
         return self._observer.until(
-            call, lambda it: it.status if it.status != last else None, "a change", call.deadline
+            call, lambda it: it.status if it.status != last else None, call.deadline
         )
 
     def begin(self, call: Call, text: str, id: str) -> Waiting[None]:
@@ -77,7 +78,7 @@ class Session:
         observer, text = self._observer, self._control.normalized(_cleaned(text))
         with observer.watching(call) as changes:
             while True:
-                seen = yield from changes.next(NOTHING_SENT, call.deadline)
+                seen = yield from changes.next(call.deadline, _STILL_BUSY)
                 if (yield from self._was_given(call, text, id)):
                     return
                 if not self._is_idle(call, seen):
@@ -114,13 +115,18 @@ class Session:
         def steps() -> list[Progress]:
             return [] if heard is None else current().steps[heard:]
 
-        id, goal = id or id_of(found), "the end of the turn, which goes on,"
+        wants_latest, id = id is None and not found.end, id or id_of(found)
         with self._observer.watching(call, wants_text=heard is not None) as changes:
             while True:
-                seen = yield from changes.next_unless(lambda: current().end, goal, call.deadline)
+                seen = yield from changes.next_unless(
+                    lambda: current().end, call.deadline, _STILL_RUNNING
+                )
                 if seen is not None and not current().end:
                     self._observer.require_understood(call, seen)
-                turn = _as_turn(id, current(), seen and seen.status.request)
+                if wants_latest and current().is_empty:
+                    # It was only a compaction, so the caller wants the turn before it.
+                    return (yield from self.follow(call, None, heard, counted_by))
+                turn = yield from self._as_turn(id, current(), seen and seen.status.request)
                 if turn or steps():
                     return News(id, steps(), self._name if heard is not None else counted_by, turn)
 
@@ -135,7 +141,7 @@ class Session:
             return id_of((yield from self._history.name(turn)))
         with suppress(WaitTimeout):
             yield from self._observer.until(
-                call, lambda it: it.status.state == "ended" or None, "its end", Deadline(_LEAVING)
+                call, lambda it: it.status.state == "ended" or None, Deadline(_LEAVING)
             )
         return None
 
@@ -176,11 +182,12 @@ class Session:
                 yield from self._observer.until(
                     call,
                     lambda it: it.status.session_id != before.status.session_id or None,
-                    "a new conversation",
                     time_to_act(call.deadline.left()),
                 )
             except WaitTimeout:
-                unseen = f"{call.pin.pane_id} was told to clear, and has not yet"
+                unseen = (
+                    f"the agent in {call.pin.pane_id} was told to clear, but has not done so yet"
+                )
                 raise OutcomeUnknown(unseen) from None
 
     def _is_idle(self, call: Call, seen: Observation) -> bool:
@@ -203,7 +210,7 @@ class Session:
         if not (turn or (delivery and delivery.stage == "taken")):
             return False
         if delivery is None or delivery.text != digest(text):
-            raise InvalidInput(f"the id {id!r} was used for another text")
+            raise InvalidInput(f"nothing was sent: the id {id!r} was used for another text")
         return True
 
     def _settle_last_prompt(self, call: Call) -> Waiting[bool]:
@@ -215,7 +222,7 @@ class Session:
         journal, session = self._history.journal, self._conversation.opened.session
         if (last := journal.last(session)) is None or last.stage != "begun":
             return True
-        # Its Enter may have come well after it was written down, so an old one gets no such time.
+        # A recent prompt gets time to appear in the transcript. An old one has had that time.
         is_recent = time.time() < journal.written_at(session) + 2 * RECORDING
         lag = Deadline(RECORDING if is_recent else 0)
         turn = yield from self._await_turn(call, last, min(lag.left(), call.deadline.left()))
@@ -224,7 +231,7 @@ class Session:
         return False
 
     def _give(self, call: Call, text: str, id: str) -> Waiting[bool]:
-        """Give a prompt between two words in the journal. Returns false if the agent was busy."""
+        """Give a prompt, and journal it before and after. Returns false if the agent was busy."""
         delivery, journal = (yield from self._history.begin(call, id, text)), self._history.journal
         before = self._conversation.latest
         stage, patience = "begun", time_to_act(call.deadline.left())
@@ -247,12 +254,11 @@ class Session:
                 raise
         finally:
             if stage != "begun" or not call.has_acted:
-                # The prompt's fate is known, so a journal that cannot say so must not hide it.
+                # The caller must learn what became of the prompt, even if the journal is full.
                 with suppress(StoreError):
                     journal.write(
                         replace(delivery, stage="taken" if stage == "taken" else "unsent")
                     )
-        # Until its turn shows, the next caller could take the agent for idle.
         if stage != "taken":
             return False
 
@@ -260,6 +266,7 @@ class Session:
             latest = self._conversation.latest
             return latest is not None and latest is not before and latest.is_empty
 
+        # Until its turn shows, the next caller could take the agent for idle.
         turn = yield from self._await_turn(call, delivery, patience.left(), was_dropped)
         if turn is None and was_dropped():
             with suppress(StoreError):
@@ -267,7 +274,7 @@ class Session:
             with suppress(WaitTimeout):
                 yield from wait_idle(call.core, call.pin, _STILL, time_to_act(0).timeout)
             rows = (yield from self._observer.screen(call)).rows
-            dropped = "nothing was sent: the agent has dropped the prompt, as a hook can make it"
+            dropped = "nothing was sent: the agent dropped the prompt, probably because of a hook"
             raise Refused._showing(dropped, "\n".join(filter(str.strip, rows)), "not_ready")
         return True
 
@@ -278,7 +285,7 @@ class Session:
         deadline = Deadline(seconds)
         with self._observer.watching(call) as changes, suppress(WaitTimeout):
             while True:
-                yield from changes.next_unless(lambda: True, "the prompt", deadline)
+                yield from changes.next_unless(lambda: True, deadline)
                 turn = yield from self._history.turn_of(delivery)
                 if turn or self._has_ended() or is_lost():
                     return turn
@@ -291,19 +298,20 @@ class Session:
             return turn
 
         def has_caught_up(seen: Observation) -> bool | None:
-            """A transcript lags, and the turn before must not be taken for the one under way."""
+            """Whether the transcript, which lags, has the turn that the agent is working on."""
             return bool(id or conversation.open or seen.status.state != "working") or None
 
         patience = Deadline(min(RECORDING, call.deadline.left()))
         try:
-            yield from self._observer.until(call, has_caught_up, "the turn", patience)
+            yield from self._observer.until(call, has_caught_up, patience, _STILL_RUNNING)
         except WaitTimeout:
             if not call.deadline.left():
                 raise
         if conversation.opened and id is None:
             turns = (it for it in reversed([*conversation.turns.values()]) if not it.is_empty)
-            turn = next(turns, conversation.latest) or (yield from history.from_transcript(None))
-            turn = turn and (yield from history.name(turn))
+            turn = next(turns, None) or (yield from history.from_transcript(None))
+            if turn := turn or conversation.latest:
+                yield from history.name(turn)
         elif conversation.opened and id is not None:
             try:
                 turn = yield from self._find_by_id(call, id)
@@ -316,13 +324,30 @@ class Session:
     def _find_by_id(self, call: Call, id: str) -> Waiting[TurnSoFar | None]:
         if (delivery := (yield from self._history.delivery_of(call, id))) is None:
             return self._history.in_memory(id) or (yield from self._history.from_transcript(id))
-        lag = RECORDING if delivery.stage == "taken" else 0
-        turn = yield from self._await_turn(call, delivery, min(lag, call.deadline.left()))
-        if turn is None and lag and not self._has_ended():
+        if delivery.stage != "taken":
+            return (yield from self._await_turn(call, delivery, 0))
+        if lost := self._history.lost_turn(delivery):
+            return (yield from self._await_turn(call, delivery, 0)) or lost
+        turn = yield from self._await_turn(call, delivery, min(RECORDING, call.deadline.left()))
+        if turn is None and not self._has_ended():
             if not call.deadline.left():
-                raise WaitTimeout(call.deadline.missed(f"the turn in {call.pin.pane_id}"))
-            raise OutcomeUnknown(f"{call.pin.pane_id} took the prompt, but its record lacks it")
+                raise call.timed_out(call.deadline, _STILL_RUNNING)
+            raise OutcomeUnknown(
+                f"the agent in {call.pin.pane_id} took the prompt, but its transcript does not "
+                "show it; call wait again, or look at the pane"
+            )
         return turn
+
+    def _as_turn(self, id: str, turn: TurnSoFar, request: Request | None) -> Waiting[Turn | None]:
+        """Return what a caller sees of a turn, or `None` while it is at work."""
+        if not ((end := turn.end) or request):
+            return None
+        used = yield from self._history.usage_of(turn)
+        usage = Usage(used.model, used.input_tokens, used.output_tokens, used.cost_usd)
+        if end is None:
+            return Turn(id, "needs_input", request=request, usage=usage)
+        answer = turn.answer if end == "done" else None
+        return Turn(id, end, answer, turn.error if end == "failed" else None, usage=usage)
 
     def _has_ended(self) -> bool:
         activity = self._conversation.doing.activity
@@ -350,20 +375,8 @@ class Session:
 
 
 def _cleaned(text: str) -> str:
-    """Return a prompt without what an editor adds to a file."""
+    """Return a prompt without a byte order mark, carriage returns or white space at its ends."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
     if not text:
         raise InvalidInput("the prompt is empty")
     return text
-
-
-def _as_turn(id: str, turn: TurnSoFar, request: Request | None) -> Turn | None:
-    """Return what a caller sees of a turn, or `None` while it is at work."""
-    if not (turn.end or request):
-        return None
-    used = turn.used
-    usage = Usage(used.model, used.input_tokens, used.output_tokens, used.cost_usd)
-    if turn.end is None:
-        return Turn(id, "needs_input", request=request, usage=usage)
-    answer = turn.answer if turn.end == "done" else None
-    return Turn(id, turn.end, answer, turn.error if turn.end == "failed" else None, usage=usage)

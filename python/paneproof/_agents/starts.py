@@ -5,19 +5,26 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
 import attrs
 
 from paneproof._agents import last_conversation
 from paneproof._agents.finding import find_agent
 from paneproof._agents.helper import folder as folders
+from paneproof._agents.journal import digest
 from paneproof._agents.kind import Kind, NoChannel
 from paneproof._agents.kinds import kind_named_in, kinds
+from paneproof._agents.sources.transcript import Transcript
 from paneproof._backend import leftovers
 from paneproof._backend.declaration import step
 from paneproof._native import Client, SystemProcess
-from paneproof._values.errors import InvalidInput
+from paneproof._values.errors import InvalidInput, StoreError
+from paneproof._values.log import log
 from paneproof._values.pin import Pin
+
+HOME_VARIABLES = "HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"
+"""The environment variables that say where an agent keeps its conversations."""
 
 
 @attrs.frozen
@@ -32,6 +39,8 @@ class Wish:
     session: str | None = None
     key: str | None = None
     resumes_key: bool = False
+    homes: dict[str, str] = attrs.field(factory=dict)
+    """Those of `HOME_VARIABLES` that the caller sets for the pane. One that it unsets is empty."""
 
 
 @attrs.frozen
@@ -62,10 +71,17 @@ def prepare_launch(core: Client, wish: Wish) -> Launch:
     env: dict[str, str | None] = dict.fromkeys(
         [*kind.unwanted_variables, last_conversation.VARIABLE]
     )
+    file = None
     if wish.key is not None:
         file = last_conversation.path_for(core.socket_path, wish.key, kind)
         env[last_conversation.VARIABLE] = str(file)
         session = last_conversation.resumable(file, kind) if wish.resumes_key else session
+    if kind.parse and (prompt := (line := kind.parse(argv)).prompt()) is not None:
+        if _has_had(kind, wish, file, prompt):
+            log.info("%s has had the prompt of its command, and does not get it again", kind.name)
+            argv = line.without_prompt().words()
+        elif file:
+            last_conversation.expect_prompt(file)
     directory = os.path.expanduser(wish.directory or "")
     program = os.path.join(directory, argv[0]) if "/" in argv[0] else argv[0]
     # A helper in front would hide a missing program from `spawn`.
@@ -85,9 +101,23 @@ def prepare_launch(core: Client, wish: Wish) -> Launch:
             leftovers.remove(folder)
 
 
+def _has_had(kind: Kind, wish: Wish, file: Path | None, prompt: str) -> bool:
+    """Whether the work that a launch resumes has already had this prompt."""
+    transcripts = last_conversation.transcripts(file, kind) if file and wish.resumes_key else []
+    if wish.session is not None:
+        directory = Path(os.path.expanduser(wish.directory or ""))
+        home = kind.home_in({**os.environ, **wish.homes}.get, directory)
+        transcripts += filter(None, [kind.find_transcript(home, wish.session)])
+    try:
+        prompts = (it for path in transcripts for it in Transcript(kind, path, 0).prompts())
+        return digest(prompt) in map(digest, prompts)
+    except OSError as error:
+        raise StoreError(f"nothing was started: a transcript cannot be read: {error}") from None
+
+
 @step(acts=True)
 def settle_launch(core: Client, launch: Launch, pin: Pin | None) -> None:
-    """Tie a channel's folder to the pane that was spawned, or with none remove the folder."""
+    """Tie a channel's directory to the pane that was spawned. With no pane, remove it."""
     if named := folders.named_in(launch.argv):
         if pin is None:
             leftovers.remove(named[0])
@@ -106,9 +136,9 @@ def require_agent(core: Client, pin: Pin) -> None:
 
 @step(acts=False)
 def explain_channel(core: Client, pin: Pin) -> str:
-    """Say where an agent's helper has kept a fault, or else why the agent may have no channel."""
+    """Say where an agent's helper has saved an error, or else why the agent may have no channel."""
     found = find_agent(core, pin)
     if found.channel_folder and (fault := found.channel_folder / folders.FAULT).exists():
-        return f"its helper has kept what it could not read in {fault}"
+        return f"its helper could not read a message, and has saved it in {fault}"
     known = found.kind and found.process and found.kind.why_no_channel(found.process)
     return known or "it was not started with one, as Agent.start and `paneproof start` do"

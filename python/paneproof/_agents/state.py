@@ -39,7 +39,7 @@ class Evidence(NamedTuple):
     is_held: bool = False
     has_open_calls: bool = False
     answerable: RequestKind | None = None
-    """The kind of the first request that the channel can answer."""
+    """The kind of the first request that is known without the screen."""
     is_redrawing: bool = False
     shown: Shown | None = None
     """`None` until the screen has been read."""
@@ -48,7 +48,7 @@ class Evidence(NamedTuple):
     """The doubt of the last judgement, and the seconds for which each has had it."""
 
     def has_doubted(self, doubt: Doubt, seconds: float) -> bool:
-        """Whether this doubt has lasted too long to be a moment's lag."""
+        """Whether this doubt has lasted for more than `seconds`."""
         return self.doubt == doubt and self.doubted_for > seconds
 
     def has_lost_record(self) -> bool:
@@ -61,7 +61,7 @@ class Evidence(NamedTuple):
 
 
 class Judgement(NamedTuple):
-    """A state. One that `may_change` can do so with no new entry, so it is polled."""
+    """An agent's state. If it `may_change` without a new entry, callers poll it."""
 
     state: State
     may_change: bool = False
@@ -92,6 +92,8 @@ _BY_ENTRIES: list[tuple[Callable[[Evidence], bool], Judgement]] = [
     ),
     (Evidence.has_lost_record, Judgement("working", True, "unrecorded")),
     (lambda it: it.activity == "connecting", Judgement("starting", True)),
+    # Another caller can decline an offer without a trace in the agent's record.
+    (lambda it: it.activity == "unsaid" and bool(it.answerable), Judgement("needs_input", True)),
     (lambda it: it.answerable is not None, Judgement("needs_input")),
     (lambda it: it.activity in ("working", "compacting"), Judgement("working")),
     (lambda it: it.activity == "deliberating", Judgement("working", True, "unproven")),
@@ -109,7 +111,7 @@ _BY_ENTRIES: list[tuple[Callable[[Evidence], bool], Judgement]] = [
 
 
 def _is_unproven(it: Evidence, on: Shown) -> bool:
-    """Whether the record may be about to explain a dialog, or the screen to drop an old one."""
+    """Whether to keep waiting at a dialog that the record may yet explain, or that may be stale."""
     if it.activity == "dialog" or (it.activity == "unsaid" and not it.has_turn):
         return False
     return not (on.proves_call or it.has_doubted("unproven", WRITING))
@@ -131,7 +133,7 @@ _BY_SCREEN: list[tuple[Callable[[Evidence, Shown], bool], Judgement]] = [
         Judgement("unknown", True, "unrecorded"),
     ),
     (lambda it, on: it.activity == "unrecorded", Judgement("starting", True, "unrecorded")),
-    # A permission must never pass for a plain dialog, which takes any choice unproven.
+    # A permission must never count as a plain dialog, where any choice is made without proof.
     (lambda it, on: it.activity == "quiet" and on.menu == "other", _asking("dialog", None)),
     (lambda it, on: it.activity == "quiet", Judgement("idle")),
     (lambda it, on: _shows_no_menu(it, on) and it.is_busy(), Judgement("working", True)),
@@ -152,7 +154,7 @@ _BY_SCREEN: list[tuple[Callable[[Evidence, Shown], bool], Judgement]] = [
 
 
 def judge(evidence: Evidence) -> Judgement | None:
-    """Return the agent's state, or `None` if that takes the screen, which has not been read."""
+    """Return the agent's state, or `None` if the screen is needed and has not been read."""
     for holds, judgement in _BY_ENTRIES:
         if holds(evidence):
             return judgement

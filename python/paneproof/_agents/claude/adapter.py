@@ -264,6 +264,8 @@ class ClaudeAdapter(Adapter):
             elif was_judged:
                 self._outlet.later(hooks.HEEDING, leave)
             else:
+                if agent:
+                    doing = replace(doing, vetoable=hooks.vetoable(agent, record.own_home()))
                 asked = (Asked(_kind_of(it.tool), it, is_on_screen=True) for it in unheard)
                 self._say(doing, *asked)
 

@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 from paneproof._agents.claude import dialogs, options, record
+from paneproof._agents.command_line import CommandLine
 from paneproof._agents.entries import ToolCall
 from paneproof._agents.helper import folder as folders
 from paneproof._agents.kind import Kind, NoChannel
@@ -16,22 +17,23 @@ _INVISIBLE = r"[\u00ad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e001
 _IMAGE = r"(?im)^\s*[\"']?[/~].*\.(png|jpe?g|gif|webp)[\"']?\s*$"
 
 
-def _followed(argv: list[str]) -> options.Command:
-    if why := (command := options.parse(argv)).why_unfollowed():
-        raise InvalidInput(f"the agent could not be followed: {why}")
+def _followed(argv: list[str]) -> CommandLine:
+    """Parse a command. Raises `InvalidInput` if its agent could not be followed."""
+    if why := options.why_unfollowed(command := options.parse(argv)):
+        raise InvalidInput(f"nothing was started, since the agent could not be followed: {why}")
     return command
 
 
 def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
-    """Claude Code writes into a mod's folder, so each start gets a copy."""
-    if why := (command := _followed(argv)).why_no_channel():
+    """Return a command that loads the mod. Each start gets a copy, which Claude Code writes to."""
+    if why := options.why_no_channel(command := _followed(argv)):
         raise NoChannel(why)
     facts = {
         "HELPER": folders.helper_command("paneproof._agents.helper.child", folder, "claude"),
         "FORM": (form := str(folder / "mod/form")),
         "HAS_FIRST_PROMPT": bool(command.prompt()),
     }
-    # Only a command can answer a form, so this one says what the mod has written down.
+    # Only a command hook can answer a form, so this one prints the answer that the mod has saved.
     answering = {"type": "command", "command": f"cat {shlex.quote(form)} 2>/dev/null || true"}
     hooks = {"modules": ["./mod.js"], "hooks": {"ElicitationResult": [{"hooks": [answering]}]}}
     for name, text in {
@@ -44,11 +46,11 @@ def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[st
     }.items():
         (path := folder / "mod" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
-    return command.with_flags(session, "--plugin-dir", str(folder / "mod"))
+    return options.with_flags(command, session, "--plugin-dir", str(folder / "mod"))
 
 
 def _why_no_channel(process: SystemProcess) -> str:
-    if why := options.parse(argv := process.argv()).why_no_channel():
+    if why := options.why_no_channel(options.parse(argv := process.argv())):
         return why
     if folders.named_in(argv):
         return "it has not loaded the mod: it is too old, or a setting turns mods off"
@@ -65,9 +67,11 @@ def _subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
 
 KIND = Kind(
     "claude",
-    programs=options.PROGRAMS,
-    flags=lambda argv, session: _followed(argv).with_flags(session),
-    has_interface=lambda argv: options.parse(argv).has_interface(),
+    programs=options.SYNTAX.programs,
+    parse=options.parse,
+    home_in=record.home_in,
+    flags=lambda argv, session: options.with_flags(_followed(argv), session),
+    has_interface=options.has_interface,
     find_record=record.find,
     find_transcript=record.find_transcript,
     subagents=lambda _, transcript: record.subagents(transcript),

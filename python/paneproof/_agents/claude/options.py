@@ -1,14 +1,14 @@
 """Claude Code's command line. Pure.
 
-A test holds these tables against its `--help`. A flag that they lack keeps its channel.
+A test checks these tables against its `--help`. A flag that they lack keeps the channel.
 """
 
 from __future__ import annotations
 
-import os
-from typing import NamedTuple
+from collections.abc import Sequence
 
-PROGRAMS = "claude", "claude-code"
+from paneproof._agents import command_line
+from paneproof._agents.command_line import CommandLine
 
 
 def _set(words: str) -> frozenset[str]:
@@ -38,9 +38,19 @@ COMMANDS = _set("""
     accept-program agents attach auth auto-mode doctor gateway import install kill logs mcp plugin
     plugins purge respawn rm setup-token stop ultrareview update upgrade""")
 
-_WITHOUT_INTERFACE = COMMANDS | _set(
-    "--background --bg --desktop -h --help -p --print -v --version"
+SYNTAX = command_line.Syntax(
+    programs=("claude", "claude-code"),
+    commands=COMMANDS,
+    arities={
+        **dict.fromkeys(SWITCHES, command_line.SWITCH),
+        **dict.fromkeys(WITH_VALUE, command_line.ONE_VALUE),
+        **dict.fromkeys(WITH_OPTIONAL_VALUE, command_line.OPTIONAL_VALUE),
+        **dict.fromkeys(WITH_VALUES, command_line.MANY_VALUES),
+    },
+    unknown=command_line.OPTIONAL_VALUE,
 )
+
+_WITHOUT_INTERFACE = _set("command --background --bg --desktop -h --help -p --print -v --version")
 _WITHOUT_MODS = _set("--bare --safe-mode")
 _UNFOLLOWED = {
     "--ax-screen-reader": "draws no input that can be told from other text",
@@ -51,82 +61,40 @@ _UNFOLLOWED = {
 _CHOOSING_SESSION = _set("-c --continue --from-pr -r --resume --session-id --teleport")
 
 
-class Option(NamedTuple):
-    """A flag or a subcommand, its values, and the words that spell it. A prompt has no name."""
-
-    name: str
-    values: list[str]
-    words: list[str]
+def parse(argv: Sequence[str]) -> CommandLine:
+    """Split a command as Claude Code would."""
+    return command_line.parse(SYNTAX, argv)
 
 
-class Command(NamedTuple):
-    """The words up to the program's, its options, and the words from `--` on."""
-
-    program: list[str]
-    options: list[Option]
-    rest: list[str]
-
-    def prompt(self) -> str:
-        """Return the prompt that it starts with, which is empty if there is none."""
-        given = [it.words[0] for it in self.options if not it.name]
-        return next(iter([*given, *self.rest[1:]]), "")
-
-    def values_of(self, name: str) -> list[str]:
-        """Return all that a flag is given."""
-        return [value for it in self.options if it.name == name for value in it.values]
-
-    def why_unfollowed(self) -> str:
-        """Say why neither a channel nor the screen could serve, if that is so."""
-        names = (it.name for it in self.options if it.name in _UNFOLLOWED)
-        return next((f"with {name}, Claude Code {_UNFOLLOWED[name]}" for name in names), "")
-
-    def why_no_channel(self) -> str:
-        """Say what rules a channel out, if anything does."""
-        for name, _, _ in self.options:
-            if name in _WITHOUT_MODS:
-                return f"{name} turns mods off"
-            if name in _WITHOUT_INTERFACE:
-                return f"with {name}, Claude Code holds no conversation in its pane"
-        return ""
-
-    def has_interface(self) -> bool:
-        """Whether it holds a conversation in its pane that can be followed."""
-        return not any(
-            it.name in _WITHOUT_INTERFACE or it.name in _UNFOLLOWED for it in self.options
-        )
-
-    def with_flags(self, session: str | None, *flags: str) -> list[str]:
-        """Return its words with more flags. A session takes the place of one that it chooses."""
-        replaced = _CHOOSING_SESSION if session is not None else frozenset()
-        if any(it.name == "--fork-session" for it in self.options):
-            replaced -= {"--session-id"}
-        # Nothing that is left out may let a list of values run on into the prompt.
-        resuming = [] if session is None else ["--resume", session]
-        words = []
-        for name, _, own in self.options:
-            words += resuming if name in replaced else own
-        is_named = any(it.name in replaced for it in self.options)
-        return [*self.program, *words, *([] if is_named else resuming), *flags, *self.rest]
+def why_unfollowed(command: CommandLine) -> str:
+    """Say why neither a channel nor the screen can follow the agent, or return an empty string."""
+    names = (it.name for it in command.parts if it.name in _UNFOLLOWED)
+    return next((f"with {name}, Claude Code {_UNFOLLOWED[name]}" for name in names), "")
 
 
-def parse(argv: list[str]) -> Command:
-    """Take a command apart as Claude Code would. A wrapper such as `env` may come first."""
-    names = (os.path.basename(word).partition("@")[0] for word in argv)
-    at = 1 + next((at for at, name in enumerate(names) if name in PROGRAMS), 0)
-    program, options, has_operand = argv[:at], [], False
-    while at < len(argv) and (word := argv[at]) != "--":
-        end = at + 1
-        if not word.startswith("-"):
-            options.append(Option(word if word in COMMANDS and not has_operand else "", [], [word]))
-            has_operand = True
-        elif word.startswith("--") and "=" in word:
-            name, _, value = word.partition("=")
-            options.append(Option(name, [value], [word]))
-        else:
-            end += word in WITH_VALUE or word in WITH_VALUES
-            most = len(argv) if word in WITH_VALUES else end if word in SWITCHES else at + 2
-            while end < min(most, len(argv)) and not argv[end].startswith("-"):
-                end += 1
-            options.append(Option(word, argv[at + 1 : end], argv[at:end]))
-        at = end
-    return Command(program, options, argv[at:])
+def why_no_channel(command: CommandLine) -> str:
+    """Say which argument rules out a channel, or return an empty string."""
+    for name, _, words in command.parts:
+        if name in _WITHOUT_MODS:
+            return f"{name} turns mods off"
+        if name in _WITHOUT_INTERFACE:
+            return f"with {words[0]}, Claude Code holds no conversation in its pane"
+    return ""
+
+
+def has_interface(argv: Sequence[str]) -> bool:
+    """Whether a command holds a conversation in its pane that can be followed."""
+    return not parse(argv).has(*_WITHOUT_INTERFACE, *_UNFOLLOWED)
+
+
+def with_flags(command: CommandLine, session: str | None, *flags: str) -> list[str]:
+    """Return a command's words with more flags. `session` replaces any that the command chooses."""
+    if session is None:
+        return command.words(*flags)
+    resuming = ["--resume", session]
+    replaced = _CHOOSING_SESSION - ({"--session-id"} if command.has("--fork-session") else set())
+    # Replacing a flag in place keeps an earlier list of values from running on into the prompt.
+    parts = [it._replace(words=resuming) if it.name in replaced else it for it in command.parts]
+    return command._replace(parts=parts).words(
+        *([] if command.has(*replaced) else resuming), *flags
+    )

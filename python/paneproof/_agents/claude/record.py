@@ -32,7 +32,7 @@ from paneproof._agents.kind import Record
 from paneproof._native import SystemProcess
 
 NESTED = "CLAUDE_CODE_CHILD_SESSION"
-"""Claude Code gives this to its tools. One that inherits it writes no transcript."""
+"""Claude Code sets this for its tools. A Claude Code that inherits it writes no transcript."""
 _ACTIVITIES: dict[str | None, Activity] = {"idle": "idle", "shell": "idle", "busy": "working"}
 WAITS: dict[str, RequestKind] = {
     "permission prompt": "permission",
@@ -43,8 +43,12 @@ WAITS: dict[str, RequestKind] = {
     "dialog open": "dialog",
 }
 FIRST_PROMPT = 10.0
-"""Seconds for which it may seem idle, before it takes up the prompt of its command line."""
+"""Seconds for which Claude Code may seem idle before it starts on its command line's prompt."""
 _PASTE = re.compile(r"\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*", re.DOTALL)
+_SLASH_COMMAND = re.compile(
+    r"<command-message>.*?<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?",
+    re.DOTALL,
+)
 
 
 class _StateFile(msgspec.Struct, rename="camel"):
@@ -61,11 +65,9 @@ class _StateFile(msgspec.Struct, rename="camel"):
 
 
 def find(process: SystemProcess, last: Record | None) -> Record | None:
-    """The record of this very process, if it is an interactive Claude Code."""
+    """Return the record of this very process, if it is an interactive Claude Code."""
     home = (
-        Path(last.opened.home)
-        if last
-        else _home_of(process.variable, process.folder() or Path("/"))
+        Path(last.opened.home) if last else home_in(process.variable, process.folder() or Path("/"))
     )
     files = (home / "sessions" / f"{process.pid}.json",)
     try:
@@ -86,6 +88,10 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     transcript = transcript or find_transcript(home, state.session_id)
     path = str(transcript) if transcript else None
     opened = Opened(state.session_id, state.version, str(home), path)
+    is_new = doing.activity == "idle" and time.time() < state.started_at / 1000 + FIRST_PROMPT
+    if is_new and options.parse(process.argv()).prompt():
+        early = Doing("connecting" if state.prompted_at is None else "working", doing.since)
+        return Record(opened, doing, files, early)
     return Record(opened, doing, files)
 
 
@@ -99,25 +105,24 @@ def _doing(process: SystemProcess, home: Path, state: _StateFile, last: Record |
         was_judged = last is not None and last.doing.activity == "deliberating"
         if last and was_judged and time.time() < last.doing.since + hooks.HEEDING:
             return last.doing
-        return Doing("permission", since, hooked=hooks.tools_with("PreToolUse", process, home))
-    is_new = state.prompted_at is None and time.time() < state.started_at / 1000 + FIRST_PROMPT
-    if state.status == "idle" and is_new and options.parse(process.argv()).prompt():
-        return Doing("connecting", since)
+        hooked = hooks.tools_with("PreToolUse", process, home)
+        return Doing("permission", since, hooked=hooked, vetoable=hooks.vetoable(process, home))
     return Doing(_ACTIVITIES.get(state.status, "unknown"), since)
 
 
 def waiting(waiting_for: str, since: float) -> Doing:
-    """Return the dialog at which it waits, given its own word for that."""
+    """Return the kind of dialog that Claude Code waits at, given its `waitingFor` value."""
     is_about_call = waiting_for in ("permission prompt", "input needed")
     return Doing(WAITS.get(waiting_for, "dialog"), since, is_about_call=is_about_call)
 
 
 def own_home() -> Path:
     """Return where the Claude Code that has started this process keeps its files."""
-    return _home_of(os.environ.get, Path.cwd())
+    return home_in(os.environ.get, Path.cwd())
 
 
-def _home_of(variable: Callable[[str], str | None], folder: Path) -> Path:
+def home_in(variable: Callable[[str], str | None], folder: Path) -> Path:
+    """Return where Claude Code keeps its files, given its environment and working directory."""
     return folder / (variable("CLAUDE_CONFIG_DIR") or f"{variable('HOME') or Path.home()}/.claude")
 
 
@@ -130,7 +135,7 @@ def _flaw_of(process: SystemProcess) -> str:
 
 
 def _was_written_by(process: SystemProcess, state: _StateFile) -> bool:
-    """An earlier holder of the pid may have left the file."""
+    """Whether a state file is this process's, and not left by an earlier one with its pid."""
     if state.proc_start is None:
         return state.started_at / 1000 >= process.started_at() - 1
     if state.proc_start.isdigit():
@@ -140,12 +145,12 @@ def _was_written_by(process: SystemProcess, state: _StateFile) -> bool:
 
 
 def find_transcript(home: Path, session: str) -> Path | None:
-    """In whichever project it is."""
+    """Return a session's transcript, from whichever project has it."""
     return next((home / "projects").glob(f"*/{session}.jsonl"), None)
 
 
 def subagents(transcript: Path) -> Iterable[Path]:
-    """Those that go with a transcript."""
+    """Return the transcripts of all the subagents of a conversation."""
     return transcript.with_suffix("").glob("subagents/*.jsonl")
 
 
@@ -198,6 +203,7 @@ class _User(msgspec.Struct, rename="camel"):
 
 class _Assistant(msgspec.Struct, rename="camel"):
     message: _Message
+    timestamp: datetime.datetime | None = None
     is_api_error_message: bool = False
     cwd: str | None = None
 
@@ -220,7 +226,7 @@ class _CallStarted(msgspec.Struct, rename="camel"):
 
 
 def decode(line: bytes) -> list[Entry]:
-    """What one line of a transcript says."""
+    """Return the entries in one line of a transcript."""
     match msgspec.json.decode(line, type=_Heading).type:
         case "user":
             return _said_by_user(msgspec.json.decode(line, type=_User))
@@ -245,8 +251,7 @@ def _said_by_user(user: _User) -> list[Entry]:
     is_from_person = user.origin is not None and user.origin.kind == "human"
     is_a_subagents_task = user.is_sidechain and user.parent_uuid is None
     if (is_from_person or is_a_subagents_task) and not user.is_meta:
-        pasted = _PASTE.fullmatch(text := user.message.text())
-        return [Began(user.uuid, user.timestamp.timestamp(), pasted[1] if pasted else text)]
+        return [Began(user.uuid, user.timestamp.timestamp(), _as_typed(user.message.text()))]
     if user.origin is not None and user.origin.kind == "task-notification":
         return [Woke(user.uuid, user.timestamp.timestamp())]
     entries: list[Entry] = []
@@ -258,6 +263,13 @@ def _said_by_user(user: _User) -> list[Entry]:
     return entries
 
 
+def _as_typed(text: str) -> str:
+    """Return a prompt without the tags that Claude Code puts around a paste or a slash command."""
+    if found := _PASTE.fullmatch(text) or _SLASH_COMMAND.fullmatch(text):
+        return " ".join(filter(None, found.groups()))
+    return text
+
+
 def _said_by_model(assistant: _Assistant) -> list[Entry]:
     message = assistant.message
     if assistant.is_api_error_message:
@@ -267,9 +279,7 @@ def _said_by_model(assistant: _Assistant) -> list[Entry]:
     entries: list[Entry] = [Said(message.id, message.text()), *calls]
     if usage := message.usage:
         cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
-        entries.append(
-            Used(
-                message.model, usage.input_tokens + cached, usage.output_tokens, message=message.id
-            )
-        )
+        tokens = usage.input_tokens + cached, usage.output_tokens
+        at = assistant.timestamp.timestamp() if assistant.timestamp else 0
+        entries.append(Used(message.model, *tokens, message=message.id, at=at))
     return entries

@@ -1,9 +1,9 @@
 """Codex's channel: all that passes between its interface and its app-server.
 
-The adapter's peers are `interface N` and `agent N`, for the two ends of each connection, and an
-empty message says that a connection has closed. It passes each message on as its last step, so the
-relay can pass on one over which it fails. Every answer to a request comes through here, a person's
-too. So the first one wins, and that is known.
+The adapter's peers are `interface N` and `agent N`, the two ends of each connection. An empty
+message means that a connection has closed. The adapter forwards each message as its last step, so
+if it fails on a message, the relay can still forward that. Every answer to a request passes through
+here, including a person's, so the adapter knows which answer came first.
 
 Codex keeps its notifications in order, but a response can overtake them. So only notifications
 begin and end turns.
@@ -23,8 +23,9 @@ from msgspec.structs import replace
 
 from paneproof._agents.adapter import TAKING, Adapter, Decision, Outlet, Pane
 from paneproof._agents.codex import approvals, protocol
+from paneproof._agents.codex.approvals import PLAN
 from paneproof._agents.codex.protocol import Envelope, ThreadTurn
-from paneproof._agents.conversation import TurnSoFar
+from paneproof._agents.conversation import NEXT_STEP, TurnSoFar
 from paneproof._agents.entries import (
     Asked,
     Began,
@@ -49,8 +50,6 @@ from paneproof._backend.waiting import Waiting
 from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused
 
 _T = TypeVar("_T")
-PLAN = "proposed_plan"
-"""The tool of the request that a plan makes, and the reason for which that holds its turn."""
 _OPENING = "initialize", "thread/start", "thread/resume", "thread/fork", "thread/revert"
 _HIDDEN, _HIDDEN_FOR_SUBAGENT = 0.25, 2.0
 """Seconds for which a request waits for a caller, before a person sees it."""
@@ -60,10 +59,8 @@ _COMING, _GOAL, _FOLLOW_UP = "a turn is coming", "goal", "a follow-up prompt"
 """Reasons for which the agent is `Held`."""
 _JUDGING = 10.0
 """Seconds for which a caller waits for hooks to pass its prompt. A later block fails the turn."""
-_GOING_ON = 3.0
-"""Seconds that Codex gets to begin the next step towards a goal."""
 _RETRIES = 0.1, 0.2, 0.4, 0.8, 1.6, 3.2
-"""Seconds before each new try of an order for which Codex had no room."""
+"""Seconds before each retry of a request that Codex was too overloaded to take."""
 
 
 class _Request(NamedTuple):
@@ -104,13 +101,13 @@ def _text(text: str) -> list[dict[str, str]]:
 
 
 class CodexAdapter(Adapter):
-    """Makes one turn of a prompt's work, its subagents' and that on an approved plan."""
+    """Joins a prompt's work, its subagents' work and the work on an approved plan into one turn."""
 
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)
         self._connections: dict[str, _Connection] = {}
         self._connection: _Connection | None = None
-        """The one over which the conversation on show was opened."""
+        """The connection over which the current conversation was opened."""
         self._numbers, self._home, self._thread = itertools.count(), "", ""
         self._settings = protocol.ThreadSettings()
         self._prompt: tuple[str, Delivery] | None = None
@@ -125,7 +122,7 @@ class CodexAdapter(Adapter):
         self._follow_ups = 0
         """How many of our prompts that continue the open turn are on their way."""
         self._asides: list[str] = []
-        """The ids of the questions that the model does not wait at. Each holds the turn."""
+        """The ids of the questions that the model does not wait for. Each keeps the turn open."""
         self._blocked: str | None = None
         """The words of a hook that has blocked the prompt of the latest turn."""
 
@@ -180,7 +177,7 @@ class CodexAdapter(Adapter):
         return self._outlet.send(connection.interface, message)
 
     def _hear(self, connection: _Connection, response: Envelope) -> None:
-        """Take the response to an order, or send that again if Codex had no room for it."""
+        """Take the response to one of our requests, or retry the request if Codex is overloaded."""
         order, pauses = connection.orders.get(response.id, (b"", iter(())))
         is_overloaded = response.error and response.error.code == protocol.OVERLOADED
         running = dict(self._running)
@@ -237,7 +234,7 @@ class CodexAdapter(Adapter):
                 if (new := _read(params, protocol.SettingsNotice)).thread_id == self._thread:
                     effort, self._settings = self._settings.effort, new.thread_settings
                     # Planning has an effort of its own, which the work on a plan does not keep.
-                    if (self._settings.collaboration_mode or {}).get("mode") == "plan":
+                    if self._settings.is_planning():
                         self._settings.effort = effort
             case "item/agentMessage/delta":
                 if (piece := _read(params, protocol.Delta)).thread_id == self._thread:
@@ -265,7 +262,7 @@ class CodexAdapter(Adapter):
                     self._blocked = f"a hook has blocked the prompt: {words}"
 
     def _count(self, notice: protocol.UsageNotice) -> None:
-        """Codex repeats its last count, also that of an earlier turn after a resume."""
+        """Add a response's tokens once. Codex repeats its last count, also after a resume."""
         thread, usage = notice.thread_id, notice.token_usage
         is_new = self._totals.get(thread) != usage.total
         if thread in self._running or thread == self._thread:
@@ -306,7 +303,9 @@ class CodexAdapter(Adapter):
             case protocol.AgentMessage(id, text, phase, delivery, questions) if is_main:
                 self._say(*([] if id == self._streamed else [Said(id, text)]))
                 if questions:
-                    self._asides.append((asked := approvals.asked_aside(item)).call.id)
+                    # The message's own id is settled below, so the request needs another.
+                    asked = approvals.asked_aside(f"{id} asked", questions)
+                    self._asides.append(asked.call.id)
                     self._say(Held(asked.call.id), asked)
                 elif delivery != "async":
                     self._answer = text
@@ -334,8 +333,8 @@ class CodexAdapter(Adapter):
             self._say(stop)
             if stop.how != "done":
                 self._drop_asides(self._asides)
-            elif self._has_goal:
-                self._say(Held(_GOAL, _GOING_ON))
+            elif self._has_goal and not self._settings.is_planning():
+                self._say(Held(_GOAL, NEXT_STEP))
             self._may_go_on = stop.how == "done" and (self._has_goal or bool(self._asides))
         if self._plan and not self._running and not self._is_stopping():
             self._may_go_on = True
@@ -381,7 +380,10 @@ class CodexAdapter(Adapter):
     def _resolve(
         self, connection: _Connection, resolved: protocol.Resolved, message: bytes
     ) -> None:
-        """The interface leaves a dialog up for ever if it hears of the answer before drawing it."""
+        """Tell the interface that a request is answered, once it has had time to draw the dialog.
+
+        If it is told earlier, it leaves the dialog up for ever.
+        """
         self._withdraw(connection, resolved.request_id)
         if (shown_at := connection.shown.pop(resolved.request_id, None)) is None:
             return self._outlet.send(connection.interface, message)
@@ -493,7 +495,7 @@ class CodexAdapter(Adapter):
         return True
 
     def _answer_aside(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
-        """The answer is a prompt, which joins the turn or lets it go on."""
+        """Answer a question that the model does not wait for. The answer is sent as a prompt."""
         reply = decision.allow and approvals.reply_aside(asked.call, decision.answers)
         yield from pane.commit()
         if asked not in self._conversation.requests():
@@ -511,7 +513,7 @@ class CodexAdapter(Adapter):
         return True
 
     def _answer_plan(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
-        """Only the interface asks about a plan, and its dialog would stay on show."""
+        """Approve or reject a plan. Its dialog is the interface's own, so a key must close it."""
 
         def is_open() -> bool:
             return asked in self._conversation.requests()
@@ -530,7 +532,7 @@ class CodexAdapter(Adapter):
                     "developer_instructions": None,
                 }
                 mode = {"mode": "default", "settings": settings}
-                yield from self._continue_turn(pane, "Implement the plan.", collaborationMode=mode)
+                yield from self._continue_turn(pane, approvals.IMPLEMENT, collaborationMode=mode)
             elif decision.reason is not None:
                 yield from self._continue_turn(pane, decision.reason)
             else:
@@ -584,6 +586,6 @@ class CodexAdapter(Adapter):
             raise Refused(f"Codex did not compact: {turn.error or turn.end}", "not_ready")
 
     def clear(self, pane: Pane) -> Waiting[None]:
-        """Only the interface can put a new conversation on show."""
+        """Type `/new`, since only the interface can switch to a new conversation."""
         self._require_idle()
         return pane.type_command("/new")

@@ -20,11 +20,16 @@ MCP = "mcpServer/elicitation/request"
 METHODS = COMMAND, PATCH, QUESTION, RIGHTS, MCP
 FOR_INTERFACE = {"item/tool/call", "account/chatgptAuthTokens/refresh", "attestation/generate"}
 FOR_INTERFACE |= {"currentTime/read", "applyPatchApproval", "execCommandApproval"}
-"""These are passed on. They ask nothing of a person, or go only to clients of an old protocol."""
+"""Requests that are just passed on. They ask a person nothing, or belong to an old protocol."""
 TOOLS = {"command": "exec_command", "writeStdin": "write_stdin", "humanCommand": "human_command"}
 """The tool for each kind of a request about a command. Only a person may allow the last."""
 ASIDE = "request_user_input_async"
 """The tool by which the model asks a question, and works on."""
+PLAN = "proposed_plan"
+"""The tool that a request to approve a plan is said to be about."""
+IMPLEMENT = "Implement the plan."
+"""The prompt by which the interface approves a plan."""
+_REPLY_TAG = "send_user_message_question_reply"
 _SHELL_FOLDERS = "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"
 _IDS = "threadId", "turnId", "itemId", "startedAtMs", "availableDecisions"
 
@@ -58,7 +63,7 @@ def asked_by(method: str, params: msgspec.Raw, key: str, calls: Iterable[ToolCal
         facts |= {"cmd": _unwrapped(request.command)} if request.command else {}
         return Asked("permission", ToolCall(key, "exec_command", facts, cwd))
     if method == COMMAND:
-        # The folder is where the terminal began, which says nothing of where it is now.
+        # Its `cwd` is where the terminal started, and the terminal may have moved since.
         return Asked("permission", ToolCall(key, TOOLS.get(request.kind, request.kind), facts))
     if method == PATCH:
         facts |= next((it.input for it in calls if it.id == request.item_id), {})
@@ -80,13 +85,23 @@ def asked_by(method: str, params: msgspec.Raw, key: str, calls: Iterable[ToolCal
     return Asked("question" if questions else "permission", call)
 
 
-def asked_aside(message: protocol.AgentMessage) -> Asked:
-    """Return the questions of a message that does not wait for their answers."""
+def asked_aside(id: str, asked: Iterable[protocol.Question]) -> Asked:
+    """Return the request for questions whose answers the model does not wait for."""
     questions = [
         {"question": it.title, "options": [{"label": label} for label in it.options or ()]}
-        for it in message.questions or ()
+        for it in asked
     ]
-    return Asked("question", ToolCall(f"{message.id} asked", ASIDE, {"questions": questions}))
+    return Asked("question", ToolCall(id, ASIDE, {"questions": questions}))
+
+
+def acceptance_of(call: ToolCall, answers: list[list[str]]) -> str:
+    """Return the prompt that answers such questions, or the choice that approves a plan."""
+    return "Yes, implement this plan" if call.tool == PLAN else reply_aside(call, answers)
+
+
+def is_reply(prompt: str) -> bool:
+    """Whether a prompt is one by which the interface answers questions or approves a plan."""
+    return prompt == IMPLEMENT or prompt.startswith(f"<{_REPLY_TAG}>")
 
 
 def reply_aside(call: ToolCall, answers: list[list[str]]) -> str:
@@ -100,8 +115,7 @@ def reply_aside(call: ToolCall, answers: list[list[str]]) -> str:
         }
         for at, (question, said) in enumerate(zip(asked, answers, strict=True))
     ]
-    tag = "send_user_message_question_reply"
-    return f"<{tag}>\n{_json(replies)}\n</{tag}>"
+    return f"<{_REPLY_TAG}>\n{_json(replies)}\n</{_REPLY_TAG}>"
 
 
 def _json(value: object) -> str:

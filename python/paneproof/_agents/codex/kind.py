@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from paneproof._agents.codex import dialogs, options, protocol, record, subjects
+from paneproof._agents.codex import approvals, dialogs, options, protocol, record, subjects
 from paneproof._agents.helper import folder as folders
 from paneproof._agents.kind import Kind, NoChannel
 from paneproof._native import SystemProcess
@@ -23,11 +23,15 @@ def _why_no_channel(process: SystemProcess) -> str:
 
 KIND = Kind(
     "codex",
-    programs=options.PROGRAMS,
+    programs=options.SYNTAX.programs,
+    parse=options.parse,
+    home_in=options.home_in,
     flags=options.in_one_process,
     find_record=record.find,
     find_transcript=record.find_transcript,
     subagents=record.subagents,
+    kept_subagents=record.kept_subagents,
+    acceptance_of=approvals.acceptance_of,
     decode=record.decode,
     signs=(b'"task_started"', b'"event_msg"', b'"call_id"', b'"turn_context"', b'"goal_objective"'),
     match=dialogs.match,

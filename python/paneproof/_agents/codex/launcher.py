@@ -1,8 +1,8 @@
 """The helper of Codex's channel. It is the pane's own process, and ends as the interface does.
 
-It runs the user's command with `--remote`. Whatever wrappers that has, the process which connects
-is Codex itself, so the app-server gets that one's program, settings, variables and directory. If a
-wrapper has added what rules out a channel, the start fails, and says why.
+It runs the user's command with `--remote`. Whatever wrappers that command has, the process that
+connects is Codex itself, so the app-server gets its program, settings, environment and directory.
+If a wrapper adds an option that rules out a channel, the start fails and says why.
 """
 
 from __future__ import annotations
@@ -61,7 +61,8 @@ class _Interface(End):
 class _Launcher:
     def __init__(self, folder: Path, command: tuple[str, ...], session: str) -> None:
         self._folder, address = folder, f"unix://{folder}/interface"
-        self._command, self._withheld = options.for_interface(command, session, address)
+        home = options.home_in(os.environ.get, Path())
+        self._command, self._withheld = options.for_interface(command, session, address, home)
         self._server: subprocess.Popen[bytes] | None = None
         self._setup: options.Server | None = None
         self._child: _native.SystemProcess | None = None
@@ -77,7 +78,7 @@ class _Launcher:
         await self._host.listen()
         await listen_at(self._folder / "interface", self._accept)
         loop.add_signal_handler(signal.SIGCHLD, has_changed.set)
-        # In the foreground by itself, it is what tmux and `expected=` take for the pane's program.
+        # Alone in the foreground, the interface is the pane's program for tmux and `expected=`.
         interface = subprocess.Popen(self._command, process_group=0, preexec_fn=_take_terminal)
         self._child = _native.SystemProcess.at(interface.pid)
 
@@ -145,14 +146,14 @@ class _Launcher:
         interface = _native.SystemProcess.at(pid)
         cwd, variables = (interface.folder(), interface.variables()) if interface else (None, None)
         if interface is None or cwd is None or variables is None:
-            raise NoChannel("its process cannot be looked at")
+            raise NoChannel("the directory and environment of its process cannot be read")
         command, self._host.agent = interface.argv(), self._child
-        home = interface.variable("CODEX_HOME") or f"{interface.variable('HOME')}/.codex"
-        self._setup = options.Server(command, self._withheld, cwd, cwd / home)
+        home = options.home_in(interface.variable, cwd)
+        self._setup = options.Server(command, self._withheld, cwd, home)
         if self._server is None and options.has_prompt(command):
             typing.cast(CodexAdapter, self._host.adapter).expect_prompt()
         listening = "--listen", f"unix://{self._folder}/server"
-        # On a hang-up it would finish its turn, so it must not outlive this process by itself.
+        # On a hang-up the app-server would finish its turn, so it gets a parent-death signal.
         return subprocess.Popen(
             [command[0], "app-server", *self._setup.arguments, *listening],
             executable=interface.executable(),

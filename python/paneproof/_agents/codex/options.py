@@ -9,15 +9,16 @@ from __future__ import annotations
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
+from paneproof._agents import command_line
+from paneproof._agents.command_line import CommandLine, Part
 from paneproof._agents.kind import NoChannel
 
-PROGRAMS = "codex", "codex.js"
 _YOLO = "--dangerously-bypass-approvals-and-sandbox"
 _TRUST_HOOKS = "--dangerously-bypass-hook-trust"
 _UNREVIEWED = re.compile(rb'"trustStatus":"(?:untrusted|modified)"')
@@ -46,7 +47,7 @@ WITHOUT_CHANNEL = {
     **dict.fromkeys(["--help", "--version"], "opens no conversation"),
 }
 _WITH_VALUE = {"--config", "--enable", "--disable", "--model", "--sandbox", "--ask-for-approval"}
-_WITH_VALUE |= {"--cd", "--image", "--profile", "--add-dir", "--local-provider", "--remote"}
+_WITH_VALUE |= {"--cd", "--profile", "--add-dir", "--local-provider", "--remote"}
 _WITH_VALUE |= {"--remote-auth-token-env"}
 RESUMING = "resume", "fork"
 OTHER_COMMANDS = {"agents", "exec", "e", "review", "login", "logout", "mcp", "plugin", "app"}
@@ -58,109 +59,87 @@ _PARAMETERS |= {"approvals_reviewer": "approvalsReviewer", "default_permissions"
 """The settings about permissions that have a place of their own in a request."""
 _ABOUT_PERMISSIONS = *_PARAMETERS, "permissions", "network", "sandbox_workspace_write"
 _OF_PROVIDER = "name", "base_url", "wire_api", "env_key", "requires_openai_auth"
+_OF_INTERFACE = {"tui", "notice", "features", "history", "file_opener", "disable_paste_burst"}
+_OF_INTERFACE |= {"hide_agent_reasoning", "show_raw_agent_reasoning", "check_for_update_on_startup"}
+"""The settings that the interface reads for itself."""
+SYNTAX = command_line.Syntax(
+    programs=("codex", "codex.js"),
+    commands={*RESUMING, *OTHER_COMMANDS},
+    arities=dict.fromkeys(_WITH_VALUE, command_line.ONE_VALUE)
+    | {"--image": command_line.MANY_VALUES},
+    unknown=command_line.SWITCH,
+    long_names=_LONG,
+    attachments=("--image",),
+)
 
 
-class Part(NamedTuple):
-    """An option by its long name, or else a `command`, a `session`, a `prompt` or `--`."""
-
-    name: str
-    value: str
-    words: list[str]
-
-
-def _parts(arguments: Sequence[str]) -> list[Part]:
-    words, parts, is_plain = list(arguments), list[Part](), False
-    while words:
-        taken = [word := words.pop(0)]
-        seen = _names(parts)
-        if word == "--" and not is_plain:
-            name, value, is_plain = word, "", True
-        elif word.startswith("-") and word != "-" and not is_plain:
-            name, sign, value = word.partition("=") if word[1] == "-" else (word[:2], "", word[2:])
-            name, value = _LONG.get(name, name), value if sign else value.removeprefix("=")
-            if name in _WITH_VALUE and not (value or sign) and words:
-                taken.append(value := words.pop(0))
-                while name == "--image" and words and not words[0].startswith("-"):
-                    taken.append(words.pop(0))
-        elif word in (*RESUMING, *OTHER_COMMANDS) and not seen & {"command", "--"}:
-            name, value = "command", word
-        else:
-            name, value = "prompt", word
-        parts.append(Part(name, value, taken))
-    names = [it.name for it in parts]
+def parse(argv: Sequence[str]) -> CommandLine:
+    """Split a command as Codex would. The first word after `resume` or `fork` is a session."""
+    command = command_line.parse(SYNTAX, argv)
+    names = [it.name for it in command.parts]
     # With `--last`, a lone word is the prompt.
     if "command" in names and names.count("prompt") > ("--last" in names):
         at = names.index("prompt")
-        parts[at] = parts[at]._replace(name="session")
-    return parts
+        command.parts[at] = command.parts[at]._replace(name="session")
+    return command
 
 
-def _split(command: Sequence[str]) -> tuple[list[str], list[Part], bool]:
-    """Return the words that run Codex, its arguments, and whether those are surely its own."""
-    names = [os.path.basename(word).partition("@")[0] for word in command]
-    named = [at for at, name in enumerate(names) if name in PROGRAMS and "=" not in command[at]]
-    # A wrapper's last argument may be a folder of that name.
-    at = next((at for at in named if at + 1 not in named), None)
-    return [*command[: (at or 0) + 1]], _parts(command[(at or 0) + 1 :]), at is not None
+def home_in(variable: Callable[[str], str | None], folder: Path) -> Path:
+    """Return where Codex keeps its files, given its environment and working directory."""
+    return folder / (variable("CODEX_HOME") or f"{variable('HOME') or Path.home()}/.codex")
 
 
-def has_interface(command: Sequence[str]) -> bool:
+def has_interface(argv: Sequence[str]) -> bool:
     """Whether a command opens a conversation, unlike `codex exec`."""
-    return not any(
-        it.name in ("--help", "--version") or (it.name == "command" and it.value not in RESUMING)
-        for it in _split(command)[1]
+    command = parse(argv)
+    return not command.has("--help", "--version") and {*command.values_of("command")} <= {*RESUMING}
+
+
+def has_prompt(argv: Sequence[str]) -> bool:
+    """Whether the process with this command begins a turn by itself."""
+    command = parse(argv)
+    return bool(command.prompt()) or command.has(*SYNTAX.attachments)
+
+
+def require_channel(argv: Sequence[str]) -> None:
+    """Raise `NoChannel` if one would change a command's meaning. A wrapper may have any option."""
+    command = parse(argv)
+    _require_channel(
+        [it for it in command.parts if command.names_agent or it.name in WITHOUT_CHANNEL]
     )
 
 
-def has_prompt(command: Sequence[str]) -> bool:
-    """Whether the process with this command begins a turn by itself."""
-    parts = _parts(command[1:])
-    return any(it.name in ("prompt", "--image") and it.value for it in parts)
-
-
-def require_channel(command: Sequence[str]) -> None:
-    """Raise `NoChannel` if one would change a command's meaning. A wrapper may have any option."""
-    _, parts, is_own = _split(command)
-    _require_channel([it for it in parts if is_own or it.name in WITHOUT_CHANNEL])
-
-
 def _require_channel(parts: list[Part]) -> None:
-    for name, value, _ in parts:
-        if name == "command" and value not in RESUMING:
-            raise NoChannel(f"its command {value} opens no conversation")
+    for name, _, words in parts:
+        if name == "command" and words[0] not in RESUMING:
+            raise NoChannel(f"its command {words[0]} opens no conversation")
         if name.startswith("-") and name not in (*WITH_CHANNEL, "--"):
             raise NoChannel(f"its option {name} {WITHOUT_CHANNEL.get(name, 'is not known')}")
 
 
-def _joined(
-    head: list[str], parts: list[Part], is_own: bool, ours: list[str], session: str | None
-) -> list[str]:
-    """Put our options and the session to resume ahead of a prompt."""
-    names = [it.name for it in parts]
-    end = names.index("--") if "--" in names else len(parts)
-    before, after = parts[:end], parts[end:]
-    if session and is_own:
+def _joined(command: CommandLine, ours: list[str], session: str | None) -> list[str]:
+    """Return a command's words, with our options and the session to resume ahead of its prompt."""
+    parts = [it for it in command.parts if it.name != "--no-daemon"]
+    if session and command.names_agent:
         prompt = [it for it in parts if it.name == "prompt"]
-        before = [it for it in before if it.name not in ("command", "session", "prompt", *_PICKING)]
-        after = [Part("--", "", ["--"]), *prompt] if prompt else []
-    first = (word for it in before if it.name != "--no-daemon" for word in it.words)
-    last = (word for it in after for word in it.words)
-    return [*head, *first, *ours, *(["resume", session] if session else []), *last]
+        replaced = "command", "session", "prompt", "--", *_PICKING
+        parts = [it for it in parts if it.name not in replaced]
+        parts += [Part("--", [], ["--"]), *prompt] if prompt else []
+    return command._replace(parts=parts).words(*ours, *(["resume", session] if session else []))
 
 
-def in_one_process(command: Sequence[str], session: str | None) -> list[str]:
+def in_one_process(argv: Sequence[str], session: str | None) -> list[str]:
     """Return the command of a Codex that keeps its own record."""
-    head, parts, is_own = _split(command)
-    is_remote = any(it.name == "--remote" for it in parts)
-    return _joined(head, parts, is_own, [] if is_remote else ["--no-daemon"], session)
+    command = parse(argv)
+    return _joined(command, [] if command.has("--remote") else ["--no-daemon"], session)
 
 
 def for_interface(
-    command: Sequence[str], session: str | None, socket: str
+    argv: Sequence[str], session: str | None, socket: str, home: Path
 ) -> tuple[list[str], list[Part]]:
     """Return the interface's command, and the options that are withheld from it."""
-    head, parts, is_own = _split(command)
-    resumes = session or any(it.name == "command" for it in parts)
+    command = parse(argv)
+    resumes = session or command.has("command")
 
     def is_refused(part: Part) -> bool:
         key = part.value.partition("=")[0].strip() if part.name == "--config" else ""
@@ -170,17 +149,24 @@ def for_interface(
         return bool(resumes) and (is_permission or part.name == "--profile")
 
     # Under `--remote`, Codex asks whether to trust its folder only if it is told the folder.
-    folder = [] if any(it.name == "--cd" for it in parts) else ["--cd", "."]
-    kept = [it for it in parts if not is_refused(it)]
-    interface = _joined(head, kept, is_own, [*folder, "--remote", socket], session)
-    return interface, [*filter(is_refused, parts)]
+    folder = [] if command.has("--cd") else ["--cd", "."]
+    kept: list[Part] = []
+    for part in command.parts:
+        if not is_refused(part):
+            kept.append(part)
+        elif part.name == "--profile":
+            # These go before the first `--config`, which must win over a profile.
+            at = next((at for at, it in enumerate(kept) if it.name == "--config"), len(kept))
+            kept.insert(at, Part("--config", [], _for_interface(home, part.value)))
+    interface = _joined(command._replace(parts=kept), [*folder, "--remote", socket], session)
+    return interface, [*filter(is_refused, command.parts)]
 
 
 class Server:
     """What the app-server must be told, given the command with which the interface really runs."""
 
     def __init__(self, command: Sequence[str], withheld: list[Part], cwd: Path, home: Path) -> None:
-        parts = [it for it in _parts(command[1:]) if it.name != "--remote"] + withheld
+        parts = [it for it in parse(command).parts if it.name != "--remote"] + withheld
         _require_channel(parts)
         given = {it.name: it.value for it in parts}
         self._trusts_hooks = _TRUST_HOOKS in given
@@ -201,17 +187,17 @@ class Server:
             self._parameters["runtimeWorkspaceRoots"] = roots
 
     def for_start(self, message: bytes) -> bytes:
-        """Return a message of the app-server's from before a conversation has opened.
+        """Mark hooks as trusted in a message of the app-server's, if the user has asked for that.
 
-        On a resume the interface asks about new hooks in spite of the user's option not to, in case
-        the app-server has that conversation running already. Ours never has. No trust is stored.
+        On a resume the interface asks about new hooks despite that option, in case the app-server
+        already runs the conversation. Ours never does. No trust is stored.
         """
         if not self._trusts_hooks:
             return message
         return _UNREVIEWED.sub(b'"trustStatus":"trusted"', message)
 
     def amended(self, message: bytes) -> bytes:
-        """Return a message of the interface's, with what that could not say itself."""
+        """Add the withheld options to the interface's request for a conversation."""
         if not (self._settings or self._parameters) or b'"thread/' not in message:
             return message
         request = msgspec.json.decode(message)
@@ -235,7 +221,7 @@ def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def _settings_in(parts: list[Part]) -> dict[str, Any]:
-    """An option of its own wins over `--config`."""
+    """Return the settings that options stand for. A dedicated option wins over `--config`."""
     settings: dict[str, Any] = {}
     for part in (it for it in parts if it.name == "--config"):
         path, _, text = map(str.strip, part.value.partition("="))
@@ -246,7 +232,7 @@ def _settings_in(parts: list[Part]) -> dict[str, Any]:
         for key in reversed(path.split(".")):
             value = {key: value}
         settings = _merged(settings, value)
-    for name, value, _ in parts:
+    for name, value in ((it.name, it.value) for it in parts):
         if name in ("--enable", "--disable"):
             settings = _merged(settings, {"features": {value: name == "--enable"}})
         settings |= {key: it or value for key, it in _PERMISSIONS.get(name, {}).items()}
@@ -267,7 +253,7 @@ def _of_projects(home: Path, cwd: Path) -> dict[Path, dict[str, Any]]:
 
 
 def _own_roots(home: Path, cwd: Path, settings: dict[str, Any]) -> list[str]:
-    """The user's writable folders. Codex guards their `.git` only if they are named as roots."""
+    """Return the user's writable directories. Codex guards their `.git` only if they are roots."""
     whole, key = _merged(_table(home / "config.toml"), settings), "sandbox_workspace_write"
     if "default_permissions" in whole or any(key in it for it in _of_projects(home, cwd).values()):
         return []
@@ -275,7 +261,10 @@ def _own_roots(home: Path, cwd: Path, settings: dict[str, Any]) -> list[str]:
 
 
 def _profile(home: Path, name: str, cwd: Path) -> dict[str, Any]:
-    """An app-server takes no profile. As plain settings it would win over a project's own."""
+    """Return a profile as plain settings, since an app-server takes no `--profile`.
+
+    Plain settings would win over a project's, so this raises `NoChannel` if the two disagree.
+    """
     profile = _table(home / f"{name}.config.toml")
     for path, project in _of_projects(home, cwd).items():
         if _merged(profile, project) != _merged(project, profile):
@@ -285,10 +274,33 @@ def _profile(home: Path, name: str, cwd: Path) -> dict[str, Any]:
 
 
 def _for_provider(profile: dict[str, Any]) -> list[str]:
-    """The provider decides whether a login is needed. Its secrets stay off the command line."""
+    """Return the options for a profile's provider, which decides whether a login is needed.
+
+    The provider's secrets stay off the command line.
+    """
     if (name := profile.get("model_provider")) is None:
         return []
     provider = profile.get("model_providers", {}).get(name, {})
     pairs = {f"model_providers.{name}.{it}": provider[it] for it in _OF_PROVIDER if it in provider}
-    pairs["model_provider"] = name
-    return [f"--config={key}={msgspec.json.encode(it).decode()}" for key, it in pairs.items()]
+    return _as_options(pairs | {"model_provider": name})
+
+
+def _for_interface(home: Path, name: str) -> list[str]:
+    """Return the options that give the interface its own settings from a withheld profile."""
+    try:
+        profile = _table(home / f"{name}.config.toml")
+    except (NoChannel, OSError):
+        return []  # The start of the app-server reads it too, and reports the error.
+    return _as_options({key: it for key, it in profile.items() if key in _OF_INTERFACE})
+
+
+def _as_options(settings: dict[str, Any]) -> list[str]:
+    return [f"--config={key}={_as_toml(it)}" for key, it in settings.items()]
+
+
+def _as_toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_as_toml(key)}={_as_toml(it)}" for key, it in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_as_toml, value))}]"
+    return msgspec.json.encode(value).decode()

@@ -1,4 +1,4 @@
-"""The parts of the app-server's JSON-RPC that matter here. All others are passed by."""
+"""The parts of the app-server's JSON-RPC that matter here. The rest is passed on unread."""
 
 from __future__ import annotations
 
@@ -161,6 +161,10 @@ class ThreadSettings(_Form):
     effort: str | None = None
     collaboration_mode: dict[str, object] | None = None
 
+    def is_planning(self) -> bool:
+        """Whether the conversation is in plan mode, in which Codex pursues no goal."""
+        return (self.collaboration_mode or {}).get("mode") == "plan"
+
 
 class SettingsNotice(OfThread):
     """A person has changed the settings."""
@@ -191,7 +195,7 @@ class UserMessage(_Item):
 
 
 class Question(_Form):
-    """A question that the model does not wait at."""
+    """A question that the model does not wait for."""
 
     title: str
     options: list[str] | None = None

@@ -11,9 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from paneproof._agents.codex import options, protocol, subjects
+from paneproof._agents.codex import approvals, options, protocol, subjects
 from paneproof._agents.entries import (
+    Asked,
     Began,
     Called,
     Doing,
@@ -32,7 +34,7 @@ from paneproof._agents.kind import Record
 from paneproof._native import SystemProcess
 
 _NAMING = 0.5
-"""Seconds for which a subagent may have its lock, and no transcript that says whose that is."""
+"""Seconds for which a new lock may lack the transcript that shows it to be a subagent's."""
 _PROMPTING = 5.0
 """Seconds that the prompt of a command line gets to begin its turn."""
 
@@ -40,6 +42,8 @@ _PROMPTING = 5.0
 class _Head(msgspec.Struct, frozen=True):
     thread_source: object = "user"
     cli_version: str | None = None
+    session_id: str | None = None
+    """A subagent has the id of the conversation that it works for."""
 
 
 class _FirstLine(msgspec.Struct):
@@ -51,7 +55,7 @@ def _is_transcript(path: str) -> bool:
 
 
 def find(process: SystemProcess, last: Record | None) -> Record | None:
-    """The record of the conversation that this process has on show."""
+    """Return the record of the conversation that this process is showing."""
     locks, transcripts = dict[str, tuple[float, Path]](), dict[str, Path]()
     for path in process.open_files():
         if path.endswith(".lock") and "/thread-writer-locks/" in path:
@@ -62,7 +66,7 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
             transcripts[Path(path).stem.partition("_")[0][-36:]] = Path(path)
 
     def head_of(session: str) -> _Head:
-        """Each subagent has a lock too. One that is closed lets go of its transcript first."""
+        """Return a session's first line. A closed subagent keeps its lock, but not its file."""
         if session in transcripts or len(locks) == 1:
             return _head(transcripts.get(session))
         return _head(find_transcript(locks[session][1].parents[1], session))
@@ -86,25 +90,29 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     opened = Opened(session, heads[session].cli_version, str(home), transcript)
     locked_at = locks[session][0]
     is_early = time.time() - locked_at < _PROMPTING and options.has_prompt(process.argv())
-    is_coming = is_early and not _has_turn_since(transcripts.get(session), process.started_at())
-    return Record(opened, Doing("unrecorded" if is_coming else "unsaid"))
-
-
-def _has_turn_since(transcript: Path | None, moment: float) -> bool:
-    with suppress(OSError, msgspec.DecodeError), open(transcript or "", "rb") as file:
-        starts = (it for line in file if b'"task_started"' in line for it in decode(line))
-        return any(isinstance(it, Began) and it.at >= moment for it in starts)
-    return False
+    return Record(opened, Doing("unsaid"), (), Doing("unrecorded") if is_early else None)
 
 
 def find_transcript(home: Path, session: str) -> Path | None:
-    """The newest, on whichever day it began."""
+    """Return a session's newest transcript, on whichever day it began."""
     return max((home / "sessions").glob(f"*/*/*/*{session}*.jsonl"), default=None)
 
 
 def subagents(process: SystemProcess, transcript: Path) -> Iterable[Path]:
-    """All others that it holds open."""
+    """Return the transcripts of the running subagents: the others that Codex has open."""
     return {*map(Path, filter(_is_transcript, process.open_files()))} - {transcript}
+
+
+def kept_subagents(transcript: Path) -> Iterable[Path]:
+    """Return the transcripts of all the subagents that a conversation has had."""
+    session, first_day = _head(transcript).session_id, transcript.parent
+    days = (it for it in first_day.parent.parent.parent.glob("*/*/*") if it >= first_day)
+    heads = ((it, _head(it)) for day in days for it in day.glob("rollout-*.jsonl"))
+    return [
+        path
+        for path, head in heads
+        if session and head.session_id == session and head.thread_source != "user"
+    ]
 
 
 def _head(path: Path | None) -> _Head:
@@ -114,7 +122,7 @@ def _head(path: Path | None) -> _Head:
         return _Head()
 
 
-@functools.lru_cache(1024)
+@functools.lru_cache(16384)
 def _whole_head(path: Path) -> _Head:
     with path.open("rb") as file:
         return msgspec.json.decode(file.readline(), type=_FirstLine).payload
@@ -161,6 +169,12 @@ class _Message(msgspec.Struct):
     id: str = ""
     phase: str | None = None
     delivery: str | None = None
+    questions: list[protocol.Question] | None = None
+
+
+class _Plan(msgspec.Struct):
+    id: str
+    text: str
 
 
 class _Tokens(msgspec.Struct):
@@ -191,7 +205,7 @@ class _CallEvent(msgspec.Struct):
 
 
 def decode(line: bytes) -> list[Entry]:
-    """What one line of a transcript says."""
+    """Return the entries in one line of a transcript."""
     read = msgspec.json.decode
     outer = read(line, type=_Line)
     if outer.type == "turn_context":
@@ -199,33 +213,29 @@ def decode(line: bytes) -> list[Entry]:
         return [Used(context.model), Placed(context.cwd)]
     if outer.type not in ("event_msg", "response_item"):
         return []
+    at = outer.timestamp.timestamp() if outer.timestamp else 0
     match (typed := read(outer.payload, type=_Typed)).type:
         case "task_started":
             start = read(outer.payload, type=_TurnEvent)
-            if (key := start.turn_id) is None or outer.timestamp is None:
+            if (key := start.turn_id) is None or not at:
                 raise msgspec.ValidationError("a turn has no id or no time")
-            at, cause = outer.timestamp.timestamp(), start.turn_attribution or _Attribution()
-            if cause.turn_trigger != "goal":
+            if (cause := start.turn_attribution or _Attribution()).turn_trigger != "goal":
                 return [Began(key, at)]
             return [*([] if cause.parent_turn_id else [Began(key, at)]), Pursuing(key, at)]
         case "function_call_output" if typed.name == "goal_objective":
             return [Pursuing()]
         case "item_completed":
-            event = read(outer.payload, type=_ItemEvent)
-            if (kind := read(event.item, type=_Typed).type) in ("UserMessage", "AgentMessage"):
-                message = read(event.item, type=_Message)
-                text = "".join(part.text for part in message.content)
-                if kind == "UserMessage":
-                    return [Prompted(event.turn_id, text)]
-                phase = "commentary" if message.delivery == "async" else message.phase
-                return [Said(message.id, text), *protocol.conclusion(phase, text)]
+            return _said_by_item(read(outer.payload, type=_ItemEvent))
         case "function_call" | "custom_tool_call":
-            return [Called(_call(read(outer.payload, type=_CallEvent)))]
+            event = read(outer.payload, type=_CallEvent)
+            # A real model calls its tools from a script.
+            may_end_goal = "update_goal" in f"{event.name} {event.input}"
+            return [Called(_call(event)), *[Pursuing(is_ending=True)] * may_end_goal]
         case "function_call_output" | "custom_tool_call_output":
             return [Settled(read(outer.payload, type=_CallEvent).call_id, has_ended=True)]
         case "token_count" if info := read(outer.payload, type=_Count).info:
             last, total = info.last_token_usage, info.total_token_usage
-            return [Used(None, last.input_tokens, last.output_tokens, message=str(total))]
+            return [Used(None, last.input_tokens, last.output_tokens, message=str(total), at=at)]
         case "turn_aborted":
             return [
                 Stopped(read(outer.payload, type=_TurnEvent).turn_id, "interrupted", is_final=True)
@@ -234,8 +244,27 @@ def decode(line: bytes) -> list[Entry]:
             end = read(outer.payload, type=_TurnEvent)
             if end.error is not None:
                 return [Stopped(end.turn_id, "failed", end.error.message, is_final=True)]
-            return [Stopped(end.turn_id, "done", end.last_agent_message)]
+            return [Stopped(end.turn_id, "done", end.last_agent_message, at=at)]
     return []
+
+
+def _said_by_item(event: _ItemEvent) -> list[Entry]:
+    read = msgspec.json.decode
+    if (kind := read(event.item, type=_Typed).type) == "Plan":
+        plan = read(event.item, type=_Plan)
+        call = ToolCall(plan.id, approvals.PLAN, {"plan": plan.text})
+        return [Asked("permission", call, is_offer=True)]
+    if kind not in ("UserMessage", "AgentMessage"):
+        return []
+    message = read(event.item, type=_Message)
+    text = "".join(part.text for part in message.content)
+    if kind == "UserMessage":
+        return [Prompted(event.turn_id, text, approvals.is_reply(text))]
+    if message.questions:
+        asked = approvals.asked_aside(message.id, message.questions)
+        return [Said(message.id, text), replace(asked, is_offer=True)]
+    phase = "commentary" if message.delivery == "async" else message.phase
+    return [Said(message.id, text), *protocol.conclusion(phase, text)]
 
 
 def _call(event: _CallEvent) -> ToolCall:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from paneproof._agents import requests
 from paneproof._agents.adapter import TAKING, Adapter, Decision
 from paneproof._agents.call import Call, time_to_act
-from paneproof._agents.controls.keys import Keys
+from paneproof._agents.controls.keys import NOT_STOPPED, Keys
 from paneproof._agents.entries import Asked, Delivery
 from paneproof._agents.observer import Observer
 from paneproof._agents.requests import Response
@@ -22,7 +22,7 @@ from paneproof._values.agent import Request
 from paneproof._values.errors import OutcomeUnknown, Refused
 
 _FRESH = 0.25
-"""Seconds for which the sight of an empty input holds. No dialog comes and takes keys so soon."""
+"""Seconds for which a capture of an empty input stays valid. No new dialog takes keys so soon."""
 _DRAWING = 1.0
 """Seconds that a dialog may take to come or go."""
 _STILL = 0.5
@@ -30,7 +30,7 @@ _STILL = 0.5
 
 
 class Channel:
-    """The control of an agent that has a channel. It leaves to keys what only a dialog takes."""
+    """The control of an agent that has a channel. It uses keys for what only a dialog can take."""
 
     def __init__(self, observer: Observer, source: ChannelSource, adapter: Adapter) -> None:
         self._observer, self._source, self._adapter = observer, source, adapter
@@ -81,15 +81,17 @@ class Channel:
             seen = yield from self._observer.until(
                 call,
                 lambda it: it if can_stop() or it.status.state != "working" else None,
-                "the agent to stop",
                 call.deadline,
+                NOT_STOPPED,
             )
             return (yield from self.stop(call)) if seen.status.state == "working" else None
         turn = conversation.open
         yield from self._keys.refuse_queue(call)
         yield from self._adapter.stop(pane := self._pane(call))
         if not (yield from pane.until(lambda: turn.end if turn else conversation.is_idle, TAKING)):
-            raise OutcomeUnknown(f"the agent in {call.pin.pane_id} was told to stop, and works on")
+            raise OutcomeUnknown(
+                f"the agent in {call.pin.pane_id} was told to stop, but is working"
+            )
         return None
 
     def steer(self, call: Call, text: str) -> Waiting[None]:
@@ -126,7 +128,7 @@ class Channel:
                 yield from self._adapter.set_reason(pane, asked, None)
             if error.code != "unsupported":
                 raise
-            only_keys = "only its dialog takes this reply now, and that takes no text"
+            only_keys = "this request can now be answered only at its dialog, which takes no text"
             raise Refused(f"nothing was sent: {only_keys}", "unsupported") from None
 
 
@@ -151,7 +153,7 @@ class _Pane:
         self._call.begin_acting()
 
     def commit_at_empty_input(self) -> Waiting[None]:
-        """Only the screen tells an input for prompts from one for the shell."""
+        """Wait for an empty input. Only the screen shows whether it is in shell mode."""
         call = self._call
         patience = min(EMPTYING, time_to_act(call.deadline.left()).timeout)
         screen = yield from self._keys.screen_comes_to(call, lambda it: it.draft == "", patience)

@@ -13,15 +13,17 @@ from contextlib import suppress
 from paneproof._agents import requests, screens
 from paneproof._agents.call import Call, time_to_act
 from paneproof._agents.conversation import RECORDING, TurnSoFar
-from paneproof._agents.entries import Delivery, Stopping
+from paneproof._agents.entries import Asked, Delivery, Stopping
 from paneproof._agents.finding import find_agent
 from paneproof._agents.observer import Observation, Observer
 from paneproof._agents.requests import Response
 from paneproof._agents.screens import Screen, squeezed
+from paneproof._agents.sources import record
 from paneproof._backend.waiting import Deadline, Sleep, Waiting, work
 from paneproof._values.agent import Request
 from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, WaitTimeout
 
+NOT_STOPPED = "the agent in {pane} could not be stopped yet, so nothing was done"
 _DEAF = 0.6
 """Seconds for which a new dialog may ignore keys."""
 _CONTENDED = 0.01
@@ -49,18 +51,18 @@ class Keys:
         for pattern, reason in self._kind.refusals:
             if re.search(pattern, text):
                 raise InvalidInput(f"with no channel, {reason}")
-        # A first sign can make it a command, and one in the last word can open a list of choices.
+        # A symbol at the start can make it a command, and one in the last word can open a popup.
         text = text if text[:1].isalnum() else f" {text}"
         text = f"{text} " if re.search(r"[\\:@/$]", text.rsplit(maxsplit=1)[-1]) else text
         yield from self.screen_comes_to(call, lambda it: not self._kind.is_suspended(it.rows), _LAG)
-        before = self._observer.conversation.latest
+        before, deadline = self._observer.conversation.latest, time_to_act(call.deadline.left())
         try:
             yield from self.type(call, text, in_pieces=self._kind.quotes_pastes)
         except OutcomeUnknown:
-            if not (yield from self._erase_if_dropped(call, text, before, Deadline(0))):
+            if not (yield from self._erase_if_dropped(call, text, before, deadline)):
                 raise
         else:
-            yield from self._erase_if_dropped(call, text, before, time_to_act(call.deadline.left()))
+            yield from self._erase_if_dropped(call, text, before, deadline)
         return True
 
     def answer(self, call: Call, request: Request, response: Response) -> Waiting[None]:
@@ -68,11 +70,12 @@ class Keys:
         match response.answers, request.questions:
             case [[choice]], [question] if choice in question.choices and not question.multiple:
                 response = response._replace(choice=choice, answers=None)
-        if response.reason is not None or response.answers is not None:
+        is_offer = self._offer_for(request) is not None
+        if response.reason is not None or (response.answers is not None and not is_offer):
             yield from _needs_channel(call, "a reason or a free answer")
 
         def has_moved_on(seen: Observation) -> bool | None:
-            # A request with no call changes its id as its dialog goes, so such a one must last.
+            # An unproven request changes its id as its dialog closes, so a new id must last.
             is_doubtful = seen.status.request is not None and seen.judgement.doubt == "unproven"
             is_passing = is_doubtful and self._observer.shown_for() < _DEAF
             return not (seen.shows(request) or is_passing) or None
@@ -80,13 +83,16 @@ class Keys:
         asked_at = time.monotonic()
         with (yield from call.locked()):
             since = time.monotonic() if time.monotonic() > asked_at + _CONTENDED else 0
-            key = yield from self._key_for(call, request, response, since)
-            yield from self.press(call, key)
+            if is_offer:
+                yield from self._answer_offer(call, request, response)
+            else:
+                key = yield from self._key_for(call, request, response, since)
+                yield from self.press(call, key)
             patience = Deadline(min(2 * RECORDING, time_to_act(call.deadline.left()).timeout))
             try:
-                yield from self._observer.until(call, has_moved_on, "an effect", patience)
+                yield from self._observer.until(call, has_moved_on, patience)
             except WaitTimeout:
-                unmoved = f"{call.pin.pane_id} got the key, and still shows the request"
+                unmoved = f"{call.pin.pane_id} got the reply, but still shows the request"
                 raise OutcomeUnknown(unmoved) from None
 
     def stop(self, call: Call) -> Waiting[None]:
@@ -96,7 +102,9 @@ class Keys:
             observer.require_understood(call, seen)
             if not deadline.left():
                 raise _unstopped(call)
-            if seen.status.state != "starting" and time.monotonic() >= next_press:
+            if seen.asked and seen.asked.is_offer:
+                yield from self._decline(call, seen.asked)
+            elif seen.status.state != "starting" and time.monotonic() >= next_press:
                 if seen.menu is None:
                     yield from self.refuse_queue(call)
                 had_draft = had_draft or bool((yield from observer.screen(call)).draft)
@@ -164,18 +172,65 @@ class Keys:
         if has_queue(screen.rows):
             why = f"somebody has queued a message in {call.pin.pane_id}, which would then be sent"
             if call.has_acted:
-                raise OutcomeUnknown(f"the agent got one Escape and works on, and {why}")
+                raise OutcomeUnknown(f"the agent got one Escape but is still working, and {why}")
             raise Refused(f"nothing was pressed: {why}", "not_ready")
+
+    def _offer_for(self, request: Request) -> Asked | None:
+        offers = (it for it in self._observer.conversation.requests() if it.is_offer)
+        return next(
+            (it for it in offers if requests.from_channel(self._kind, it).id == request.id), None
+        )
+
+    def _answer_offer(self, call: Call, request: Request, response: Response) -> Waiting[None]:
+        """Answer questions with a prompt, or approve a plan at its dialog, or decline either."""
+        answers = response.answers if response.choice is None else [[response.choice]]
+        if answers and len(answers) < len(request.questions):
+            raise Refused(
+                "nothing was sent: without a channel, give answers for all its questions at once",
+                "unsupported",
+            )
+        if (offer := self._offer_for(request)) and offer.kind == "permission":
+            yield from self.screen_comes_to(call, lambda it: it.menu, _LAG)
+            yield Sleep(_DEAF)
+        menu = (yield from self._observer.screen(call)).menu
+        if offer is None or not (yield from self._observer.observe(call)).shows(request):
+            raise requests.answered(call.pin)
+        if not (response.allow or answers):
+            return (yield from self._decline(call, offer))
+        acceptance = self._kind.acceptance_of(offer.call, answers or [])
+        if offer.kind == "question":
+            return (yield from self.type(call, acceptance))
+        if menu is None or (number := menu.choices([acceptance]).get(acceptance)) is None:
+            raise Refused(
+                "nothing was pressed: the screen does not offer to approve the plan; deny it, "
+                "enlarge the pane, or let a person answer",
+                "not_ready",
+            )
+        return (yield from self.press(call, str(number)))
+
+    def _decline(self, call: Call, offer: Asked) -> Waiting[None]:
+        """End the turn of an offer, and close the dialog that a plan has."""
+        if offer.kind == "permission":
+            label = self._kind.acceptance_of(offer.call, [])
+
+            def has_dialog(screen: Screen) -> bool:
+                return screen.menu is not None and label in screen.menu.choices([label])
+
+            if has_dialog((yield from self.screen_comes_to(call, has_dialog, _LAG))):
+                yield from self.press(call, "Escape")
+                yield from self.screen_comes_to(call, lambda it: not has_dialog(it), _LAG)
+        call.begin_acting()
+        yield from work(lambda: record.decline(call, offer))
 
     def _key_for(
         self, call: Call, request: Request, response: Response, since: float
     ) -> Waiting[str]:
-        """Return the key that answers the request, once its dialog is old enough to hear that."""
+        """Return the key that answers the request, once its dialog is old enough to take keys."""
         observer, deadline, has_moved = self._observer, time_to_act(call.deadline.left()), False
         with observer.watching(call) as changes:
             while True:
                 try:
-                    seen = yield from changes.next("the dialog", deadline)
+                    seen = yield from changes.next(deadline)
                 except WaitTimeout as error:
                     unclear = f"{call.pin.pane_id} does not clearly show that request"
                     message = f"nothing was pressed: {unclear}"
@@ -196,11 +251,14 @@ class Keys:
     def _erase_if_dropped(
         self, call: Call, text: str, before: TurnSoFar | None, deadline: Deadline
     ) -> Waiting[bool]:
-        """Wait for what follows a prompt. Claude Code puts one that it drops back in the input."""
+        """Wait for a prompt's turn, and return whether the agent dropped the prompt instead.
+
+        Claude Code puts a dropped prompt back in its input, so this erases it.
+        """
         conversation = self._observer.conversation
         with self._observer.watching(call) as changes, suppress(WaitTimeout):
             while conversation.latest is before and conversation.doing.activity not in _OVER:
-                yield from changes.next_unless(lambda: True, "the prompt", deadline)
+                yield from changes.next_unless(lambda: True, deadline)
         if (turn := conversation.latest) is None or turn is before or not turn.is_empty:
             return False
         screen = yield from self.screen_comes_to(call, lambda it: it.draft, _RETURNING)
@@ -208,7 +266,7 @@ class Keys:
         return True
 
     def _erase(self, call: Call, prompt: str, screen: Screen, deadline: Deadline) -> Waiting[None]:
-        """A long prompt shows only its end. Anything else is what a person has typed since."""
+        """Erase a draft if it is the prompt, or a long prompt's end. A person's text stays."""
         whole, draft = squeezed(prompt), squeezed(screen.draft or "")
         if whole.endswith(draft) and len(draft) >= min(len(whole), 20):
             # Ctrl-C would do it too, but two of those end the agent.
@@ -216,7 +274,7 @@ class Keys:
             yield from self.screen_comes_to(call, lambda it: not it.draft, deadline.left())
 
     def _erase_returned_prompt(self, call: Call, deadline: Deadline) -> Waiting[None]:
-        """Claude Code puts a prompt back in an empty input if the model had not begun to answer."""
+        """Erase a prompt that Claude Code put back, as after an interrupt before any answer."""
         observer = self._observer
         while (yield from observer.observe(call)).status.state == "idle" and deadline.left():
             if (turn := observer.conversation.open) is None or turn.prompt is None:
@@ -228,8 +286,8 @@ class Keys:
 
 def _unstopped(call: Call) -> OutcomeUnknown | WaitTimeout:
     if call.has_acted:
-        return OutcomeUnknown(f"the agent in {call.pin.pane_id} was told to stop, and works on")
-    return WaitTimeout(call.deadline.missed(f"the agent to stop in {call.pin.pane_id}"))
+        return OutcomeUnknown(f"the agent in {call.pin.pane_id} was told to stop, but is working")
+    return call.timed_out(call.deadline, NOT_STOPPED)
 
 
 def _needs_channel(call: Call, purpose: str) -> Waiting[None]:
@@ -264,7 +322,7 @@ def _keys_for(seen: Observation, response: Response) -> list[str]:
     if request.kind == "question" and not menu.key_to_allow_once():
         return [str(choices[choice])]
     if re.search(r"(?i)\balways\b|don.t ask", choice):
-        raise InvalidInput("reply never makes a choice that lasts; use press")
+        raise InvalidInput("nothing was pressed: reply makes no permanent choice; use press")
     # A number confirms a choice in some dialogs, and only marks it in others.
     steps = choices[choice] - menu.marked
     return ["Down" if steps > 0 else "Up"] * abs(steps) or ["Enter"]

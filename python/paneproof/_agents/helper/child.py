@@ -43,5 +43,8 @@ async def _serve(kind: Kind, folder: Path) -> None:
 
 def main(folder: str, kind: str) -> None:
     """Serve until the agent has gone."""
+    # Claude Code passes its flags on to its teammates, which must not take its channel over.
+    if not folders.claim(Path(folder)):
+        return
     with folders.held(Path(folder)):
         asyncio.new_event_loop().run_until_complete(_serve(kind_called(kind), Path(folder)))

@@ -19,13 +19,13 @@ from paneproof._agents.helper import folder as folders
 from paneproof._agents.helper import messages
 from paneproof._agents.helper.messages import Acting, Answer, Order, Outdated, Raised, Returned
 from paneproof._backend.waiting import Deadline, Readable, Sleep, Waiting
-from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, WaitTimeout, error_for
+from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, error_for
 from paneproof._values.proof import Unavailable
 
-_LAST_WORD = 0.5
+_LATENESS = 0.5
 """Seconds by which a helper's answer may come after a call's deadline. A link allows more."""
 _RETRY = 0.005
-"""Seconds between attempts to write to a helper that has no room."""
+"""Seconds between attempts to write to a helper whose socket is full."""
 _ANSWERS = msgspec.json.Decoder(Answer)
 _PROVEN_AGAIN = "not_live", "identity_changed", "owner_changed"
 
@@ -56,7 +56,7 @@ class Helper:
     ) -> Waiting[Any]:
         """Have the helper's session carry out `method`, and keep the deadline whatever it does."""
         seconds = call.deadline.left()
-        patience = Deadline(max(seconds, time_to_act(0).timeout if acts else 0) + _LAST_WORD)
+        patience = Deadline(max(seconds, time_to_act(0).timeout if acts else 0) + _LATENESS)
         try:
             order = Order(
                 messages.VERSION,
@@ -76,7 +76,7 @@ class Helper:
         try:
             answer = yield from self._exchange(call, line, patience, _ANSWERS.decode)
         except msgspec.ValidationError:
-            # The helper of 0.4 has other messages, of which this one tells its conversation.
+            # A helper of 0.4 has another protocol, in which this message asks for its session.
             old = b'{"type": "GetSummary"}\n'
             summary = yield from self._exchange(call, old, patience, msgspec.json.decode)
             answer = Outdated(summary and summary.get("session"))
@@ -86,7 +86,7 @@ class Helper:
                 return _result_of(method).decode(value)
             case Raised(code, message, screen, outage):
                 if code in _PROVEN_AGAIN:
-                    # Only a proof that is made here can have the pane.
+                    # The helper's error carries no proof, so one is made here.
                     yield from call.prove()
                 error = error_for(code, message, Unavailable(*outage) if outage else None)
                 error.screen = screen
@@ -99,11 +99,11 @@ class Helper:
                 )
         if call.has_acted:
             raise OutcomeUnknown(
-                f"the helper in {call.pin.pane_id} has begun the {method.__name__}, and has not "
-                "said in time how it went; it may yet happen"
+                f"the helper in {call.pin.pane_id} began the {method.__name__}, but did not "
+                "report its result in time; it may still take effect"
             )
-        silent = f"the helper in {call.pin.pane_id} to answer, so nothing was sent"
-        raise WaitTimeout(call.deadline.missed(silent))
+        silent = "the helper in {pane} did not answer, so nothing was sent"
+        raise call.timed_out(call.deadline, silent)
 
     def _exchange(
         self, call: Call, line: bytes, patience: Deadline, decode: Callable[[bytearray], Any]
@@ -118,7 +118,7 @@ class Helper:
             unread, is_late = bytearray(), False
             while True:
                 if not is_late and not (yield Readable(patience.left(), connection.fileno())):
-                    # From here on the helper cannot say that it acts, and so it does not.
+                    # The helper acts only after sending `Acting`, which now fails.
                     is_late = True
                     with suppress(OSError):
                         connection.shutdown(socket.SHUT_RDWR)

@@ -1,4 +1,4 @@
-"""The private folder of one channel, and the command that starts its helper."""
+"""The private directory of one channel, and the command that starts its helper."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ SOCKET = leftovers.SOCKET
 FAULT = "fault"
 """The helper keeps in this file the last message that it could not read, and why."""
 _UNHEARD = "unheard"
+_CLAIM = "claim"
 _COMING = 5.0
 """Seconds that a helper has to listen, once its agent is ready."""
 _NAME = re.compile(r"/tmp/paneproof-\d+/channel-([a-z-]+)-[0-9a-f]{16}")
@@ -27,24 +28,24 @@ _PACKAGES = "paneproof", "attrs", "msgspec", "websockets"
 
 
 def make(kind: str) -> Path:
-    """Make a new one."""
+    """Create the directory for a new channel. Raises `NoChannel` if it could not be private."""
     parent = leftovers.parent_folder()
     parent.mkdir(mode=0o700, exist_ok=True)
     facts = parent.lstat()
     if not stat.S_ISDIR(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_mode & 0o022:
-        raise NoChannel(f"{parent} is not this user's alone; remove it")
+        raise NoChannel(f"other users own or can write to {parent}; remove it")
     (folder := parent / f"channel-{kind}-{os.urandom(8).hex()}").mkdir(mode=0o700)
     return folder
 
 
 def named_in(words: Iterable[str]) -> tuple[Path, str] | None:
-    """The folder among a process's arguments, and the kind of its agent."""
+    """Return the channel's directory among a process's arguments, and the kind of its agent."""
     found = next(filter(None, map(_NAME.match, words)), None)
     return (Path(found[0]), found[1]) if found else None
 
 
 def is_helper_coming(folder: Path, ready_since: float) -> bool:
-    """Whether to wait for a helper that does not listen. Once that is false, it stays so."""
+    """Whether to keep waiting for a helper to listen. Once this is false, it stays false."""
     if not folder.exists() or (folder / _UNHEARD).exists():
         return False
     if time.time() - ready_since < _COMING:
@@ -54,9 +55,19 @@ def is_helper_coming(folder: Path, ready_since: float) -> bool:
     return False
 
 
+def claim(folder: Path) -> bool:
+    """Become the directory's only helper until this process ends. False if it has one already."""
+    try:
+        descriptor = os.open(folder / _CLAIM, os.O_WRONLY | os.O_CREAT, 0o600)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
 @contextlib.contextmanager
 def held(folder: Path) -> Iterator[None]:
-    """Keep it for as long as the helper runs. The lock also keeps systemd from cleaning it up."""
+    """Lock the directory against clean-ups, systemd's too, and remove it when the helper ends."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH)
@@ -69,7 +80,7 @@ def held(folder: Path) -> Iterator[None]:
 def helper_command(module: str, folder: Path, *arguments: str) -> list[str]:
     """Return the command that runs a module's `main` as a helper.
 
-    It finds the same packages as this process, whatever its variables are.
+    The helper finds the same packages as this process, whatever its environment is.
     """
     from _paneproof_entry import helper
 

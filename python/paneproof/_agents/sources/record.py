@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from paneproof._agents.call import Call
-from paneproof._agents.entries import Delegated, Doing, Entry, Held, Opened, Released
+from paneproof._agents.entries import (
+    Asked,
+    Began,
+    Delegated,
+    Doing,
+    Entry,
+    Held,
+    Opened,
+    Released,
+    Stopped,
+)
 from paneproof._agents.finding import Finding, find_agent, is_alive
 from paneproof._agents.helper import folder as folders
+from paneproof._agents.journal import digest
 from paneproof._agents.kind import Kind, Record
 from paneproof._agents.sources.source import Sleeper, Source
 from paneproof._agents.sources.transcript import Replay, Transcript
@@ -21,6 +32,18 @@ from paneproof._native import FileWatch
 from paneproof._values.errors import NotLive
 
 _SUBAGENTS = "subagents"
+_DECLINED = "@paneproof.declined"
+"""This tag names the last offer that a caller has declined, which no transcript records."""
+
+
+def decline(call: Call, offer: Asked) -> None:
+    """Mark an offer as declined on the agent's pane. Each caller that reads it ends the turn."""
+    words = ["set-option", "-p", _DECLINED, _tag_for(offer)]
+    call.core.command(call.pin, words, witnesses=())
+
+
+def _tag_for(offer: Asked) -> str:
+    return f"1:{digest(offer.call.id)}"
 
 
 class RecordSource(Source):
@@ -62,7 +85,24 @@ class RecordSource(Source):
                 entries += self._switch_to(opened)
             entries += self._transcript.read() if self._transcript else []
             self._record = record
+            if record and record.until_first_turn and not self._has_turn(entries):
+                doing = doing if doing.activity == "connecting" else record.until_first_turn
             self.take(*self._read_subagents(doing, opened), *entries, doing)
+            self._end_if_declined(call)
+
+    def _has_turn(self, entries: list[Entry]) -> bool:
+        """Whether the agent's present process has begun a turn, given the newest entries."""
+        times = [it.at for it in entries if isinstance(it, Began)]
+        times += [it.began_at for it in [self.conversation.latest] if it]
+        return self.process is not None and max(times, default=0) >= self.process.started_at()
+
+    def _end_if_declined(self, call: Call) -> None:
+        with self.lock:
+            tags = [_tag_for(it) for it in self.conversation.requests() if it.is_offer]
+        words = ["show-options", "-pqv", _DECLINED]
+        with suppress(NotLive):
+            if tags and call.core.command(call.pin, words, witnesses=()).strip() in tags:
+                self.take(Stopped(how="interrupted", is_final=True))
 
     def _find_record(self, call: Call) -> tuple[Doing, Record | None]:
         if self.process and is_alive(self.process):
@@ -71,7 +111,7 @@ class RecordSource(Source):
             try:
                 self.found = find_agent(call.core, call.pin)
                 if self.found.process is None:
-                    # A dead pane has a family too.
+                    # A dead pane can still have processes, so only a proof says that it lives.
                     call.core.require_live(call.pin, pid=None, owner=None)
             except NotLive:
                 return Doing("gone"), None
@@ -82,14 +122,14 @@ class RecordSource(Source):
         if record is None:
             return Doing("unrecorded"), None
         folder, doing = self.found.channel_folder, record.doing
-        # With a first prompt it is at work before its helper listens.
+        # An agent with a prompt in its command is at work before its helper listens.
         is_ready = doing.activity in ("idle", "working", "deliberating", "permission", "question")
         if is_ready and folder and folders.is_helper_coming(folder, doing.since):
             return Doing("connecting"), record
         return doing, record
 
     def _opened(self, record: Record | None) -> Opened | None:
-        """Return the conversation on show. It stays known after the agent has ended."""
+        """Return the current conversation, which stays known after the agent has ended."""
         if record and self.process:
             return replace(record.opened, started_at=self.process.started_at())
         last = self.conversation.opened
@@ -107,6 +147,7 @@ class RecordSource(Source):
             return [opened]
         path = opened.transcript
         self._transcript = Transcript(self._kind, Path(path)) if path else None
+        self.conversation.transcript = Path(path) if path else None
         return [*(old.read() if old else []), opened]
 
     def _read_subagents(self, doing: Doing, opened: Opened | None) -> list[Entry]:

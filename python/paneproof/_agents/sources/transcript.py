@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import time
 from collections.abc import Iterator
@@ -11,7 +12,16 @@ from pathlib import Path
 import msgspec
 
 from paneproof._agents.conversation import Conversation, TurnSoFar
-from paneproof._agents.entries import Began, Entry, Opened, Unreadable, Woke, mended
+from paneproof._agents.entries import (
+    Began,
+    Entry,
+    Opened,
+    Prompted,
+    Stopped,
+    Unreadable,
+    Woke,
+    mended,
+)
 from paneproof._agents.kind import Kind
 
 _BLOCK = 1 << 16
@@ -19,7 +29,7 @@ _LONGEST_LINE = 64 << 20
 
 
 class Transcript:
-    """Reads on from where the last read ended. It starts at `offset`, or at the latest turn."""
+    """A file that is read incrementally, starting at `offset` or else at the latest prompt."""
 
     def __init__(self, kind: Kind, path: Path, offset: int | None = None) -> None:
         self._kind, self.path, self._start = kind, path, offset
@@ -36,14 +46,21 @@ class Transcript:
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             facts = os.fstat(file.fileno())
             if self._file != (facts.st_dev, facts.st_ino) or facts.st_size < self.offset:
-                self._file, starts = (facts.st_dev, facts.st_ino), self.turns_backwards()
-                self.offset = next(starts, (0, ""))[0] if self._start is None else self._start
+                self._file = facts.st_dev, facts.st_ino
+                self.offset = self._latest_prompt() if self._start is None else self._start
             file.seek(self.offset)
             while (line := file.readline(_LONGEST_LINE)).endswith(b"\n") or (
                 len(line) == _LONGEST_LINE
             ):
                 self.offset += len(line)
                 yield self._entries(line)
+
+    def prompts(self) -> Iterator[str]:
+        """Yield each prompt in the lines that have not been read."""
+        for entry in itertools.chain.from_iterable(self.lines()):
+            match entry:
+                case Began(prompt=str(text)) | Prompted(text=text):
+                    yield text
 
     def turns_backwards(self) -> Iterator[tuple[int, str]]:
         """Yield where each turn starts and its key, from the last to the first."""
@@ -65,6 +82,22 @@ class Transcript:
                             yield start + at, entry.key
                 end, is_last = start + skipped, False
 
+    def _latest_prompt(self) -> int:
+        """Return where the last turn starts that has a prompt of its own.
+
+        What follows that turn may be a compaction, or may continue it, as a reply does.
+        """
+        for at, _ in self.turns_backwards():
+            for entry in itertools.chain.from_iterable(
+                Transcript(self._kind, self.path, at).lines()
+            ):
+                match entry:
+                    case Began(prompt=str()) | Prompted(is_reply=False):
+                        return at
+                    case Prompted() | Stopped() | Woke():
+                        break
+        return 0
+
     def _entries(self, line: bytes) -> list[Entry]:
         if any(sign in line for sign in self._kind.signs):
             try:
@@ -77,12 +110,12 @@ class Transcript:
 
 
 class Replay:
-    """A conversation of its own, made from one transcript: a subagent's, or an earlier part."""
+    """A separate conversation, read from a subagent's transcript or from earlier turns."""
 
     def __init__(self, kind: Kind, path: Path, opened: Opened, offset: int | None = None) -> None:
         self._transcript = Transcript(kind, path, offset)
         self.conversation = Conversation(opened.started_at)
-        self._opened = opened
+        self.conversation.transcript, self._opened = path, opened
 
     def read(self) -> Conversation:
         """Take in all that has been written."""
@@ -90,13 +123,14 @@ class Replay:
         return self.conversation
 
     def turns(self) -> Iterator[TurnSoFar]:
-        """Yield each turn once it has ended, and then the one that has not."""
-        last = None
+        """Yield each turn once the next has begun, and then the last, which may not have ended."""
+        conversation = self.conversation
         for entries in self._transcript.lines():
-            before = self.conversation.latest
-            self.conversation.take(entries, time.time())
-            for turn in before, self.conversation.latest:
-                if turn and turn.end and turn is not last:
-                    yield (last := turn)
-        if turn := self.read().latest:
-            yield from [turn] if turn is not last else []
+            before = conversation.latest
+            # Time stands still until the last line, so that a goal's steps stay in one turn.
+            conversation.take(entries, 0)
+            if before and before is not conversation.latest:
+                yield before
+        conversation.take([self._opened], time.time())
+        if conversation.latest:
+            yield conversation.latest
