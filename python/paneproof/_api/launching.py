@@ -49,7 +49,9 @@ def wish_for(
         )
     search = options.get("cwd"), (options.get("env") or {}).get("PATH")
     directory, path = (os.fsdecode(it) if it else None for it in search)
-    return Wish(agent.name, words, direct, directory, path)
+    env = options.get("env") or {}
+    homes = {name: os.fsdecode(env[name] or "") for name in starts.HOME_VARIABLES if name in env}
+    return Wish(agent.name, words, direct, directory, path, homes=homes)
 
 
 class Start:
