@@ -1,10 +1,21 @@
 """`paneproof-hook`. Agents' settings files name this module, so it stays where it is."""
 
-import sys
+import gc
+import os
 
-from paneproof._hooks.hook import main
 
-__all__ = ["main"]
+def main() -> None:
+    """Post the event on standard input, and exit.
+
+    The agent waits for this process at every tool call. Collecting garbage and shutting Python down
+    in order would take longer than the post, so both are left out.
+    """
+    gc.disable()
+    from paneproof._hooks import hook
+
+    hook.main()
+    os._exit(0)
+
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
