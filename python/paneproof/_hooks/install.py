@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import codecs
+import functools
 import json
 import math
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -26,7 +26,7 @@ _SECONDS = 30
 
 
 def settings_file(agent: str) -> str:
-    """Where the agent keeps its user's hooks."""
+    """Return the path of the file in which an agent keeps its user's hooks."""
     known = AGENTS[agent]
     moved = os.environ.get(known.variable)
     directory = os.path.join(moved, known.below) if moved else os.path.expanduser(known.directory)
@@ -34,22 +34,22 @@ def settings_file(agent: str) -> str:
 
 
 def install(agent: str, path: str, follower: str) -> bool:
-    """Make the file run our hook once for each event. True if that took a write."""
+    """Make the file run our hook once for each event. Returns true if the file changed."""
     beside = shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
     program = [beside] if beside else [sys.executable, "-m", _MODULE]
-    command = shlex.join([*program, "--follower", os.path.abspath(follower)])
+    command = shlex.join([*program, "--follower", os.path.abspath(os.path.expanduser(follower))])
     command += _NEVER_FAILING * AGENTS[agent].blocks
     entry = {"type": "command", "command": command, "timeout": _SECONDS * AGENTS[agent].second}
     return files.edit(path, lambda content: _edited(content, path, AGENTS[agent].events, entry))
 
 
 def remove(path: str) -> bool:
-    """Take our entries out, and no others. True if there were any."""
+    """Take our entries out, and no others. Returns true if there were any."""
     return os.path.exists(path) and files.edit(path, lambda content: _edited(content, path, [], {}))
 
 
 def followers(path: str) -> set[str]:
-    """The stores that the hooks in a file post to."""
+    """Return the stores that the hooks in a file post to."""
     with files.reporting(path), suppress(FileNotFoundError), open(path, "rb") as file:
         groups = [
             group
@@ -72,7 +72,7 @@ def _entries(group: Any) -> list[Any]:
 
 
 def _follower(entry: Any) -> str | None:
-    """The store of an entry, if that is one that `install` could have written."""
+    """Return the store that an entry posts to, if `install` could have written the entry."""
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         match shlex.split(entry["command"].removesuffix(_NEVER_FAILING)):
             case [program, "--follower", follower] if os.path.basename(program) == _PROGRAM:
@@ -82,13 +82,16 @@ def _follower(entry: Any) -> str | None:
     return None
 
 
+def _refusal(path: str, why: str) -> Refused:
+    return Refused(f"{path!r} {why}. The file was not changed.", "ambiguous")
+
+
 def _is_commented(error: json.JSONDecodeError) -> bool:
     return error.doc.startswith(("//", "/*"), error.pos)
 
 
 def _parse(content: bytes, path: str) -> dict[str, Any]:
-    def refusal(why: str) -> Refused:
-        return Refused(f"{path!r} {why}; it was left as it is", "ambiguous")
+    refusal = functools.partial(_refusal, path)
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
@@ -96,13 +99,15 @@ def _parse(content: bytes, path: str) -> dict[str, Any]:
         return found
 
     def finite(text: str) -> float:
-        if math.isinf(number := float(text)):
-            raise refusal(f"has the number {text}, which is too large to write back")
+        if not math.isfinite(number := float(text)):
+            raise refusal(f"has {text}, which is not a finite number")
         return number
 
     try:
         text = content.decode("utf-8-sig").rstrip() or "{}"
-        settings = json.loads(text, object_pairs_hook=without_repeats, parse_float=finite)
+        settings = json.loads(
+            text, object_pairs_hook=without_repeats, parse_float=finite, parse_constant=finite
+        )
     except RecursionError as error:
         raise refusal("is nested too deeply") from error
     except UnicodeDecodeError as error:
@@ -123,9 +128,7 @@ def _edited(content: bytes, path: str, events: list[str], entry: dict[str, Any])
         groups = hooks.setdefault(event, [])
         if not isinstance(groups, list):
             if event in events:
-                raise Refused(
-                    f"{path!r} has no list under {event!r}; it was left as it is", "ambiguous"
-                )
+                raise _refusal(path, f"has no list under {event!r}")
             continue
         ours = [(group, old) for group in groups for old in _entries(group) if _follower(old)]
         # An entry keeps its place, by which an agent may remember that it is trusted.
@@ -142,21 +145,13 @@ def _edited(content: bytes, path: str, events: list[str], entry: dict[str, Any])
     before = _parse(content, path)
     if not hooks and before.get("hooks") != {}:
         del settings["hooks"]
-    return content if settings == before else _in_style_of(content, settings)
+    return content if settings == before else _with_settings(content, path, settings)
 
 
-def _in_style_of(content: bytes, settings: dict[str, Any]) -> bytes:
-    """With the same byte order mark, comments, indent and line ends."""
+def _with_settings(content: bytes, path: str, settings: dict[str, Any]) -> bytes:
+    """Return the content with as few changes as give it these settings."""
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-    try:
-        json.loads(content.decode("utf-8-sig").strip() or "{}")
-    except json.JSONDecodeError:
-        edited = _native.with_value(content.decode("utf-8-sig"), json.dumps(settings))
-        assert edited is not None
-        return mark + edited.encode()
-    indent = re.search(rb'\n([ \t]+)"', content)
-    text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False)
-    text += "" if content.endswith(b"}") else "\n"
-    return mark + text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode(
-        "utf-8", "backslashreplace"
-    )
+    edited = _native.with_value(content.decode("utf-8-sig"), json.dumps(settings))
+    if edited is None or _parse(edited.encode(), path) != settings:
+        raise _refusal(path, "has a value that cannot be kept as it is written")
+    return mark + edited.encode()
