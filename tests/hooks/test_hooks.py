@@ -1,9 +1,8 @@
-"""The hook, attribution by session, waiting for a status, and the installer."""
+"""The hook, attribution by session, and waiting for a status."""
 
 import contextlib
 import json
 import os
-import re
 import shlex
 import sqlite3
 import subprocess
@@ -14,7 +13,6 @@ import pytest
 
 import paneproof as pp
 import rig
-from paneproof._hooks import install
 from rig import HOOK
 
 
@@ -68,7 +66,7 @@ def test_a_hook_never_harms_its_agent(follower):
 
 def test_a_hook_loads_nothing_slow(follower):
     slow = "{'attrs', 'click', 'logging', 'hashlib'}"
-    code = f"import sys, _paneproof_entry.hook as it; it.main(); print({slow} & set(sys.modules))"
+    code = f"import sys, paneproof._hooks.hook as it; it.main(); print({slow} & set(sys.modules))"
     event = '{"hook_event_name": "Stop", "session_id": "s"}'
     command = [sys.executable, "-c", code, "--follower", follower.path]
     assert rig.output(command, input=event) == "set()\n"
@@ -152,45 +150,6 @@ def test_an_unchanged_sync_does_not_wait_for_a_poster(follower):
         assert follower.sync(inventory) == ()
 
 
-@pytest.mark.parametrize("agent", ["codex", "claude", "gemini"])
-@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])
-def test_the_installer_changes_only_its_own_entries(tmp_path, agent, mark, end):
-    theirs = {"é": 1, "hooks": {"SessionStart": [{"hooks": [{"command": "paneproof-hook; x"}]}]}}
-    content = (
-        (mark + json.dumps(theirs, indent="\t", ensure_ascii=False) + "\n")
-        .replace("\n", end)
-        .encode()
-    )
-    (real := tmp_path / "real").write_bytes(content)
-    (link := tmp_path / "link").symlink_to(real)
-    assert [install.install(agent, str(link), f) for f in ("/a", "/b c", "/b c")] == [
-        True,
-        True,
-        False,
-    ]
-    assert (install.followers(str(link)), link.is_symlink()) == ({"/b c"}, True)
-    assert [install.remove(str(link)) for _ in range(2)] == [True, False]
-    assert real.read_bytes() == content
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"{\n# note\n}", "not JSON, in line 2"),
-        (b'{"a": 1,}', "not JSON"),
-        (b'{"a": 1e400}', "number"),
-        pytest.param(b"[" * 100_000, "nested", id="nested"),
-        (b"[]", "object"),
-        ("{}".encode("utf-16"), "UTF-8"),
-    ],
-)
-def test_settings_that_cannot_be_edited_are_left_as_they_are(tmp_path, content, cause):
-    (file := tmp_path / "settings.json").write_bytes(content)
-    with pytest.raises(pp.Refused, match=cause):
-        install.install("claude", str(file), "/f")
-    assert file.read_bytes() == content
-
-
 def test_doctor_says_whether_hooks_are_installed_and_post(follower, report, monkeypatch):
     def run(*words):
         return rig.output([sys.executable, "-m", "paneproof", *words])
@@ -240,27 +199,6 @@ def test_an_agent_elsewhere_proves_no_prompt_by_saying_the_same(server, follower
     delivery = follower._expect("continue", "k", 30, str(pin))
     report("UserPromptSubmit", prompt="continue")
     assert (follower._is_reported(delivery, 0), follower.status("k")) == (False, None)
-
-
-def test_geminis_comments_are_kept_and_a_missing_hook_blocks_nothing(tmp_path, monkeypatch):
-    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
-    (file := tmp_path / ".gemini/settings.json").parent.mkdir()
-    theirs = '{"hooks": [{"command": "theirs"}]} /* mine */'
-    file.write_text(before := f'{{\n  // note\n  "hooks": {{"AfterAgent": [{theirs}]}}\n}}\n')
-    hooks = [*rig.PANEPROOF, "hooks"]
-    for store in "ab":
-        rig.output([*hooks, "install", "gemini", "--follower", tmp_path / store])
-    text = file.read_text()
-    assert ("// note" in text, "/* mine */" in text, f"{tmp_path}/a " in text) == (
-        True,
-        True,
-        False,
-    )
-    command = json.loads(re.sub(r"// note|/\* mine \*/", "", text))["hooks"]["BeforeAgent"]
-    missing = command[0]["hooks"][0]["command"].replace("paneproof", "uninstalled")
-    assert subprocess.run(missing, shell=True, capture_output=True).returncode == 0
-    rig.output([*hooks, "remove", "gemini"])
-    assert sorted("".join(file.read_text().split())) == sorted("".join(before.split()))
 
 
 def test_no_post_is_lost_to_a_locked_store(follower):

@@ -1,4 +1,4 @@
-"""All that differs between agents."""
+"""The events and settings files of the agents that take hooks."""
 
 STATES = {
     "SessionStart": "idle",
@@ -25,7 +25,7 @@ NOTIFICATIONS = {
     "ToolPermission": "needs_input",
     "idle_prompt": "idle",
 }
-"""The same for a `Notification` that has a `notification_type`."""
+"""The state that each `notification_type` of a `Notification` means."""
 
 PROMPTS = "UserPromptSubmit", "BeforeAgent"
 """The events that carry a `prompt` which has just been submitted."""
@@ -47,11 +47,11 @@ class HookSupport:
     ) -> None:
         self.directory, self.variable, self.file = directory, variable, file
         self.below = below
-        """Where the directory is, below that of the variable."""
+        """The subdirectory that has the file, if the environment variable is set."""
         self.blocks = blocks
-        """A hook whose program is missing blocks every prompt."""
+        """Whether a hook whose program is missing blocks every prompt."""
         self.second = second
-        """One second, in the unit of its timeouts."""
+        """One second, in the unit of the agent's timeouts."""
         self.events = ["SessionStart", *events.split(), "SessionEnd"]
 
 

@@ -14,20 +14,21 @@ import time
 
 from paneproof import _native
 from paneproof._hooks import agents
+from paneproof._hooks.states import state_after
 from paneproof._stores import posts
 from paneproof._stores.store import Locked
 
-_SECONDS = 0.8
-"""For its input to arrive."""
+_INPUT_SECONDS = 0.8
+"""The longest wait for more input."""
 _TMUX_SECONDS = 0.8
 _LOCK_SECONDS, _LATE_SECONDS = 0.2, 120.0
-"""For the store, while the agent waits and then behind its back."""
+"""The waits for a locked store: first while the agent waits, and then in a detached process."""
 _MOST_INPUT = 64 << 20
 _MOST_MESSAGE = 2000
 
 
-def main() -> int:
-    """The program. Its complaints go to standard error, which agents keep for debugging."""
+def main() -> None:
+    """Post the event. Errors go to standard error, which agents keep for debugging."""
     at = time.time()
     try:
         match sys.argv[1:]:
@@ -44,13 +45,12 @@ def main() -> int:
         _report(path, json.loads(_input()), at)
     except Exception as error:
         if sys.stderr is not None:
-            print(f"paneproof-hook: {error}", file=sys.stderr)
-    return 0
+            print(f"paneproof-hook: {error}", file=sys.stderr, flush=True)
 
 
 def _input() -> bytes:
     content = b""
-    while len(content) < _MOST_INPUT and select.select([0], [], [], _SECONDS)[0]:
+    while len(content) < _MOST_INPUT and select.select([0], [], [], _INPUT_SECONDS)[0]:
         if not (more := os.read(0, 1 << 20)):
             break
         content += more
@@ -58,7 +58,7 @@ def _input() -> bytes:
 
 
 def _is_nested() -> bool:
-    """Whether an agent's tool started this hook's agent, which then inherited its pane and key."""
+    """Whether this hook's agent was started by another agent, whose pane and key it inherited."""
     process, agents_above, was_agent = _native.SystemProcess.at(os.getppid()), 0, False
     while process is not None:
         if (name := process.name()).startswith("tmux"):
@@ -70,21 +70,8 @@ def _is_nested() -> bool:
     return False
 
 
-def _state(event: dict[str, object]) -> str | None:
-    name, kind = str(event.get("hook_event_name")), event.get("notification_type")
-    # A subagent's work says nothing of the agent, which may be asking for something meanwhile.
-    if event.get("agent_id") and agents.STATES.get(name) != "needs_input":
-        return None
-    # A session also starts anew when its history is compacted, in the middle of its work.
-    if name == "SessionStart" and event.get("source") == "compact":
-        return None
-    if name == "Notification" and kind is not None:
-        return agents.NOTIFICATIONS.get(str(kind))
-    return agents.STATES.get(name)
-
-
 def _sure_key() -> str | None:
-    """The key of the hook's pane, unless it may be running for another pane."""
+    """Return the key of the hook's pane, or `None` if the hook may be running for another pane."""
     exported = os.environ.get(_native.KEY_VARIABLE)
     if exported and not (
         "TMUX" in os.environ or "TMUX_PANE" in os.environ or "PANEPROOF_OCCUPANT" in os.environ
@@ -95,7 +82,7 @@ def _sure_key() -> str | None:
 
 
 def _report(path: str, event: dict[str, object], at: float) -> None:
-    if (state := _state(event)) is None or _is_nested():
+    if (state := state_after(event)) is None or _is_nested():
         return
     name, session, message = event["hook_event_name"], event.get("session_id"), event.get("message")
     message = message or (event.get("error") if name == "StopFailure" else None)
