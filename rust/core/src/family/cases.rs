@@ -58,6 +58,7 @@ pub(crate) fn row(text: &str) -> Observed {
         is_caller: has("caller"),
         is_in_other_namespace: has("foreign"),
         is_idle_shell: has("shell"),
+        is_pane_parent: has("parent"),
         sockets: Some(Sockets {
             listening: Vec::from_iter(has("listens").then_some(1)),
             ..Sockets::default()
@@ -94,6 +95,7 @@ const CASES: &[(&str, &str)] = &[
     // The founder, and no later holder of its pid.
     ("10 2 10 100", "10 Ordinary"),
     ("10 2 10 100 shell", "10 IdleShell"),
+    ("10 2 10 100 parent", "10 IdleShell"),
     ("10 2 10 150, 11 10 10 160", ""),
     ("10 2 10 100 | 10 2 10 250", ""),
     // Children.

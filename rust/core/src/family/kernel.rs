@@ -33,6 +33,9 @@ pub(crate) trait Kernel {
     fn sockets(&mut self, pid: u32) -> Option<Sockets>;
     fn is_in_other_namespace(&mut self, pid: u32) -> bool;
     fn is_interactive_shell(&mut self, pid: u32) -> bool;
+    fn is_pane_parent(&mut self, _pid: u32) -> bool {
+        false
+    }
     fn runs_in(&mut self, process: Process, session: u32) -> bool;
     /// The pids of the caller and its ancestors.
     fn callers(&mut self) -> io::Result<Vec<u32>>;
@@ -87,6 +90,10 @@ impl Kernel for System {
 
     fn is_interactive_shell(&mut self, pid: u32) -> bool {
         os::interactive_shell(pid).is_some()
+    }
+
+    fn is_pane_parent(&mut self, pid: u32) -> bool {
+        crate::identity::program::is_pane_parent(pid)
     }
 
     fn runs_in(&mut self, process: Process, session: u32) -> bool {

@@ -57,6 +57,7 @@ pub struct Remains {
 pub(crate) enum Role {
     Ordinary,
     /// An interactive shell. It ignores TERM and ends on the hang-up, so it is not waited for.
+    /// Nor is the parent of a pane's program, which may be such a shell.
     IdleShell,
     /// Part of a daemon that serves a process outside the family. It is spared.
     Shared,
@@ -385,6 +386,12 @@ impl Family {
         self.sessions.first().map(Session::id)
     }
 
+    /// Whether `member` is the pane's own process, or the program for which that only waits.
+    pub fn is_leader(&self, member: &Member) -> bool {
+        let own = self.parent_of(member).filter(|it| it.row.is_pane_parent).unwrap_or(member);
+        self.leader() == Some(own.row.process.pid)
+    }
+
     pub fn has_session(&self, id: u32) -> bool {
         self.sessions.iter().any(|session| session.id() == id)
     }
@@ -426,7 +433,9 @@ fn first_role(row: &Observed) -> Role {
     match row {
         Observed { is_caller: true, .. } => Role::Caller,
         Observed { is_in_other_namespace: true, .. } => Role::Foreign,
-        Observed { is_idle_shell: true, .. } => Role::IdleShell,
+        Observed { is_idle_shell: true, .. } | Observed { is_pane_parent: true, .. } => {
+            Role::IdleShell
+        }
         _ => Role::Ordinary,
     }
 }

@@ -211,6 +211,7 @@ impl<K: Kernel> Reader<K> {
             is_caller: self.callers.iter().flatten().any(|caller| *caller == pid),
             is_in_other_namespace: self.kernel.is_in_other_namespace(pid),
             is_idle_shell: entry.on_term != OnTerm::Ends && self.kernel.is_interactive_shell(pid),
+            is_pane_parent: entry.session == pid && self.kernel.is_pane_parent(pid),
             sockets: Some(Default::default()),
         });
         Ok(is_clean)

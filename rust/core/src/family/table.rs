@@ -36,6 +36,8 @@ pub(crate) struct Observed {
     pub is_in_other_namespace: bool,
     /// The process is an interactive shell that TERM does not end.
     pub is_idle_shell: bool,
+    /// The process only waits for a pane's program, which is its child, and passes signals on.
+    pub is_pane_parent: bool,
     /// The process's sockets. `None` if it hides them, and empty where they could decide nothing.
     pub sockets: Option<Sockets>,
 }

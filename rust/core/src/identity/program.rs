@@ -33,6 +33,17 @@ pub(crate) fn behind_gate<A: AsRef<[u8]>>(arguments: &[A]) -> Option<&[A]> {
     }
 }
 
+/// Whether `pid` is the parent that `spawn` puts before a program to keep its last output.
+pub(crate) fn is_pane_parent(pid: u32) -> bool {
+    matches!(&os::argv(pid)[..], [_, flags, script, ..]
+        if flags == b"-IS" && script.ends_with(b"/_paneproof_entry/parent.py"))
+}
+
+/// Whether the end of the process `pid` is the end of the pane whose own process is `occupant`.
+pub(crate) fn is_program_of(pid: u32, occupant: u32) -> bool {
+    pid == occupant || (is_pane_parent(occupant) && os::children(occupant).contains(&pid))
+}
+
 /// The variables of the program that `pid` has become, empty if they are hidden from the caller.
 ///
 /// `None` while it is still a gate, or is in the middle of an `exec`.

@@ -39,8 +39,7 @@ pub fn end_members(client: &Client, pin: &Pin, pids: &[u32], grace: Duration) ->
                 let is_named = is_first && pids.contains(&it.row.process.pid);
                 let is_child =
                     family.parent_of(it).is_some_and(|it| chosen.contains(&it.row.process));
-                let is_leader = family.leader() == Some(it.row.process.pid);
-                (is_named || is_child) && !is_leader && !chosen.contains(&it.row.process)
+                (is_named || is_child) && !family.is_leader(it) && !chosen.contains(&it.row.process)
             }) {
                 chosen.push(next.row.process);
             }

@@ -49,7 +49,7 @@ pub(super) const PHASES: [Phase; 6] = [
         needs_whole_table: true,
         signal: Some((Signal::STOP, |_, it, _| !it.has_stop)),
         waits_for: |family, it| {
-            it.role.may_be_signalled() && !it.row.entry.stopped && !is_leader(family, it)
+            it.role.may_be_signalled() && !it.row.entry.stopped && !family.is_leader(it)
         },
     },
     Phase {
@@ -66,10 +66,6 @@ pub(super) const PHASES: [Phase; 6] = [
         waits_for: |_, it| matches!(it.role, Role::Foreign | Role::Opaque | Role::Unproven),
     },
 ];
-
-fn is_leader(family: &Family, member: &Member) -> bool {
-    family.leader() == Some(member.row.process.pid)
-}
 
 /// Whether `member` descends from a daemon that takes connections and handles TERM.
 ///
@@ -89,18 +85,19 @@ fn is_worker(family: &Family, member: &Member) -> bool {
 /// waits no longer. It never waits for the rest, since an agent that outlives its tool works on.
 fn in_turn(family: &Family, member: &Member, is_late: bool) -> bool {
     let is_awaited = |it: &Member| {
-        !is_leader(family, it)
+        !family.is_leader(it)
             && family.has_session(it.row.entry.session)
             && it.role == Role::Ordinary
             && it.is_early
             && it.row.entry.on_term != OnTerm::Ignores
     };
-    let has_turn = || match is_leader(family, member) {
+    let has_turn = || match family.is_leader(member) {
         true => {
             (is_late && member.row.entry.on_term == OnTerm::Handles)
                 || !family.members().any(is_awaited)
         }
         false => !is_worker(family, member),
     };
-    member.is_early && !member.has_term && has_turn()
+    // The parent of the pane's program would pass a second TERM on to it.
+    member.is_early && !member.has_term && !member.row.is_pane_parent && has_turn()
 }
