@@ -451,8 +451,8 @@ class RunningCommand:
     @property
     def shell(self) -> str: ...
     @property
-    def reader(self) -> int:
-        """The pid of its shell, or of the relay before that."""
+    def ends_pane(self) -> bool:
+        """Whether its shell, or the relay before that, is the pane's program."""
 
     @property
     def file(self) -> Path | None: ...

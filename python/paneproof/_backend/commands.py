@@ -99,7 +99,7 @@ def _between_marks(text: str, running: RunningCommand, lost: bool) -> Completed 
 def _after_exit(text: str, running: RunningCommand, gone: Gone, lost: bool) -> Completed:
     """The status of a shell that the command has ended is the command's."""
     status = gone.pane.exit_status if gone.pane else None
-    if status is None or running.reader != running.pin.pid:
+    if status is None or not running.ends_pane:
         raise _abandoned(running)
     output, has_start = _after_start(text, running)
     if running.shell == "bash":

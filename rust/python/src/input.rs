@@ -101,8 +101,8 @@ impl RunningCommand {
     }
 
     #[getter]
-    fn reader(&self) -> u32 {
-        self.inner.reader
+    fn ends_pane(&self) -> bool {
+        self.inner.ends_pane
     }
 
     #[getter]

@@ -9,6 +9,7 @@ use super::quoting::{self, end_mark};
 use super::reader::{Editing, Reader};
 use super::running::{RunningCommand, TAG};
 use crate::identity::Pin;
+use crate::identity::program::is_program_of;
 use crate::input::lock::InputLock;
 use crate::limits;
 use crate::os::{self, Deadline, Process};
@@ -87,6 +88,7 @@ fn attempt(
         mark: idle.mark.to_string(),
         serial: last.map_or(0, |it| it.serial.wrapping_add(1)),
         reader: idle.reader.pid,
+        ends_pane: pin.kernel_pid().is_some_and(|own| is_program_of(idle.reader.pid, own)),
         shell: idle.shell.into(),
         prompt: idle.prompt,
         may_exec: command.text.split(|byte| !byte.is_ascii_alphanumeric()).any(|it| it == b"exec"),

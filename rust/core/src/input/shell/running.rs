@@ -33,6 +33,8 @@ pub struct RunningCommand {
     pub(super) serial: u32,
     /// The pid of its shell, or of the relay before that; 0 if that cannot be seen.
     pub reader: u32,
+    /// That process is the pane's program, so the pane ends with its status.
+    pub ends_pane: bool,
     /// The name of its shell.
     pub shell: String,
     /// The prompt at which it was entered, without spaces.
@@ -64,6 +66,7 @@ impl RunningCommand {
             reader: reader.parse().ok()?,
             shell,
             prompt,
+            ends_pane: flags.contains('p') || pin.kernel_pid() == reader.parse().ok(),
             may_exec: flags.contains('x'),
             has_file: flags.contains('f'),
             pipe_reader: OnceLock::new(),
@@ -72,7 +75,9 @@ impl RunningCommand {
 
     /// The value of its tag.
     pub fn value(&self) -> String {
-        let flags = [(self.may_exec, 'x'), (self.has_file, 'f')].into_iter().filter(|it| it.0);
+        let flags = [(self.may_exec, 'x'), (self.has_file, 'f'), (self.ends_pane, 'p')]
+            .into_iter()
+            .filter(|it| it.0);
         let flags: String = flags.map(|(_, letter)| letter).collect();
         let (serial, reader) = (self.serial.to_string(), self.reader.to_string());
         let parts = [&serial, &self.nonce, &reader, &self.shell, &self.prompt, &flags, &self.mark];
