@@ -114,6 +114,8 @@ class Start:
             launch = self._launch = backend.run(starts.prepare_launch, self.wish)
             if launch.why_no_channel:
                 self._lack_channel(launch.why_no_channel)
+            # A pane that remains only during the start needs no parent for the rest of its life.
+            options["_may_have_parent"] = bool(options.get("remain_on_exit") or options.get("log"))
             options |= {"env": {**(options.get("env") or {}), **launch.env}, "remain_on_exit": True}
             pin = self.spawned = self._tmux.spawn(launch.argv, **options)
             backend.run(starts.settle_launch, launch, pin)

@@ -435,13 +435,20 @@ class Tmux:
         log: Path | None = None,
         full: bool = False,
         _key: tuple[str, str] | None = None,
+        _may_have_parent: bool = True,
     ) -> Pin:
         """Start a program in a new pane, and return its pin once the program has started.
 
         The pane is a new window, or a split of another pane. The session and the server are created
         if they do not exist. A person who is attached keeps their focus.
 
-        The pane gets the caller's `PATH`. Its other environment variables come from the server.
+        The pane gets the caller's environment variables as they are now, over the server's, and
+        then `env`. Those that describe the caller's own terminal, pane or agent are left out. Over
+        a link the remote side is the caller, and only `env` crosses.
+
+        On Linux, `remain_on_exit` and `log` put a small parent process in front of the program, so
+        that tmux drops none of its last output. `pin.pid` is then that parent's. It passes signals
+        on, and ends with the program's status.
 
         Args:
             argv: The program and its arguments, which no shell interprets. `None` starts the user's
@@ -462,7 +469,7 @@ class Tmux:
             direction: Where the new pane goes, relative to `split`.
             length: The size of the new pane in a split, in cells or as a share such as `"30%"`.
             witnesses: Other pins that must be live for this to happen.
-            clear_env: Give the pane none of the server's environment variables.
+            clear_env: Give the pane only `env`, the caller's `PATH` and what tmux sets for a pane.
             log: A file that gets every byte of the pane's output, from the first.
             full: Make the split span the whole window.
 
@@ -483,6 +490,7 @@ class Tmux:
             "owner": owner,
             "key": _key,
             "remain_on_exit": remain_on_exit,
+            "may_have_parent": _may_have_parent,
             "history_limit": history_limit and arguments.count("history_limit", history_limit),
             "session": session,
             "new_session": new_session,

@@ -34,7 +34,7 @@ from paneproof._values.json import pin_object
 from paneproof._values.pin import Path, Pin, PinLike
 from paneproof._watch.watcher import Watcher
 
-_LOCAL_ONLY = "_key", "progress", "through", "until"
+_LOCAL_ONLY = "_key", "_may_have_parent", "progress", "through", "until"
 """Parameters that only Python can give."""
 _STORES: dict[type, Callable[[str, Tmux], object]] = {
     Ledger: lambda path, tmux: Ledger(

@@ -23,6 +23,7 @@ class Spawn(TypedDict):
     owner: str | None
     key: tuple[str, str] | None
     remain_on_exit: bool
+    may_have_parent: bool
     history_limit: int | None
     session: str | None
     new_session: bool | None
