@@ -97,6 +97,13 @@ impl Process {
         platform::executable(self.pid)?.canonicalize().ok()
     }
 
+    /// Whether Linux shows that the process, perhaps in a container, has no file at this full path.
+    pub fn lacks_file(self, path: &std::path::Path) -> bool {
+        let mut inside = std::ffi::OsString::from(format!("/proc/{}/root", self.pid));
+        inside.push(path);
+        cfg!(target_os = "linux") && matches!(PathBuf::from(inside).try_exists(), Ok(false))
+    }
+
     /// Returns the working directory.
     pub fn folder(self) -> Option<PathBuf> {
         platform::working_folder(self.pid)
