@@ -182,8 +182,14 @@ def test_a_log_gets_every_byte_from_the_first(server, tmux):
     tmux.wait_exit(pin)
     pin = tmux.respawn(pin, ["sh", "-c", "printf second; exec cat"], log=log)
     until(lambda: rig.read(log) == b"firstsecond")
-    tmux.respawn(pin, ["sh", "-c", "printf third; exec cat"])
-    until(lambda: rig.read(log) == b"firstsecondthird")
+    pin = tmux.respawn(pin, ["printf", "third"])
+    tmux.wait_exit(pin)
+    assert rig.read(log) == b"firstsecondthird"
+    pin = tmux.respawn(pin, ["sh", "-c", "printf fourth; exec cat"])
+    until(lambda: rig.read(log) == b"firstsecondthirdfourth")
+    tmux.command(pin, "pipe-pane")
+    tmux.wait_exit(tmux.respawn(pin, ["printf", "unlogged"]))
+    assert rig.read(log) == b"firstsecondthirdfourth"
     with pytest.raises(pp.CommandFailed, match="log"):
         tmux.spawn(rig.SLEEP, log=server.folder / "missing" / "log")
     assert len(server.panes()) == 2

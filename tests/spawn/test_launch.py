@@ -2,6 +2,8 @@
 
 import ast
 import contextlib
+import functools
+import itertools
 import os
 import signal
 import subprocess
@@ -46,12 +48,10 @@ def portrait(folder, start, words, env):
 
 
 def assert_alike(server, tmux, words, env):
-    env = {b"PATH": os.environb[b"PATH"]} | env
+    env = {"PATH": os.environ["PATH"]} | {os.fsdecode(name): value for name, value in env.items()}
     expected = portrait(server.folder, subprocess.run, words, env)
-    for is_cleared in (True, False):
-
-        def spawn(argv, is_cleared=is_cleared, **options):
-            tmux.spawn(argv, clear_env=is_cleared, **options)
+    for is_cleared, log in itertools.product((True, False), (None, server.folder / "log")):
+        spawn = functools.partial(tmux.spawn, clear_env=is_cleared, log=log)
 
         found = list(portrait(server.folder, spawn, words, env))
         assert not [
@@ -156,24 +156,6 @@ def test_a_zoom_outlasts_a_split_and_a_kill(server, tmux, reap, zoomed):
     assert server.show("main:", "#D #{window_zoomed_flag}") == f"%0 {zoomed}"
     assert tmux.kill(pin, reap=reap) == pp.Outcome(pin, "killed")
     assert server.show("main:", "#D #{window_zoomed_flag}") == f"%0 {zoomed}"
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["set -g window-size manual", "set -g destroy-unattached on", "set -s exit-unattached on"],
-)
-def test_a_users_configuration_ends_nothing(idle, transport, line):
-    file = idle.folder / "tmux.conf"
-    file.write_text(line + "\n")
-    tmux = pp.Tmux(idle.socket, config_file=file, transport=transport)
-    pins = [
-        tmux.spawn(SLEEP),
-        tmux.spawn(SLEEP),
-        tmux.spawn(SLEEP, new_session=True, history_limit=9),
-    ]
-    assert [tmux.prove(pin).status for pin in pins] == ["live"] * 3
-    _, flag, name, value = line.split()
-    assert name == "exit-unattached" or idle("show-options", f"{flag}v", name) == value
 
 
 @pytest.mark.parametrize("first", ["", "run-shell true ;"], ids=["at once", "within its reply"])

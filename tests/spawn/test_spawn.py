@@ -1,12 +1,14 @@
 """spawn, respawn and claim."""
 
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 import paneproof as pp
+import rig
 from rig import SLEEP, runs, until
 
 
@@ -23,6 +25,30 @@ def test_spawn_starts_a_server_and_a_session_if_need_be(idle, connect):
     until(lambda: idle.show(later, "#{pane_current_command}") == "sleep")
     assert not {"SECRET", "PANEPROOF_GATE"} & set(environment(tmux.pin(later)))
     assert sorted(path.name for path in idle.folder.iterdir()) == ["socket"]
+
+
+def test_a_fifo_that_a_crash_has_left_is_removed_and_one_in_use_is_not(server):
+    def start():
+        before = fifos()
+        spawner = subprocess.Popen(rig.script(code, server.socket))
+        return spawner, until(lambda: fifos() - before)
+
+    def fifos():
+        return {*server.folder.glob(".paneproof-gate-*")}
+
+    code = "pp.Tmux(sys.argv[1], timeout=60).spawn(['sleep', '600'])"
+    of_old_release = server.folder / ".paneproof-gate-0123456789abcdef"
+    with server.stalled():
+        (crashing, crashed), (waiting, in_use) = start(), start()
+        until(lambda: psutil.Process(waiting.pid).net_connections("unix"))
+        crashing.kill()
+        crashing.wait()
+        os.mkfifo(of_old_release)
+        for path in of_old_release, *in_use:
+            os.utime(path, (0, 0))
+        latest, _ = start()
+        assert fifos() & {*crashed, of_old_release, *in_use} == in_use
+    assert (waiting.wait(), latest.wait(), fifos()) == (0, 0, set())
 
 
 def test_racing_spawns_share_one_server_and_one_session(idle, connect):

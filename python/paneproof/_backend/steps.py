@@ -13,10 +13,11 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from paneproof._backend import leftovers
+from paneproof._backend import leftovers, parent
 from paneproof._backend.declaration import step as step
 from paneproof._backend.waiting import Deadline, hub
 from paneproof._native import Client, TmuxRun
+from paneproof._values.log import log
 from paneproof._values.outcome import Outcome, Process
 from paneproof._values.output import Reading, Receipt
 from paneproof._values.pin import Pane, Pin
@@ -170,15 +171,19 @@ def teardown(
 
 
 @step(acts=True)
-def spawn(core: Client, options: Spawn, keep: Keep) -> Pin:
-    """Make a pane."""
-    return core.spawn(options, store=keep)
+def spawn(
+    core: Client, options: Spawn, keep: Keep, warn: Callable[[str], None] | None = None
+) -> Pin:
+    """Make a pane. `warn` is told of the errors in a new server's configuration."""
+    is_wanted = options["remain_on_exit"] or options["program"]["log"] is not None
+    words = parent.command() if is_wanted and options["may_have_parent"] else None
+    return core.spawn(options, store=keep, parent=words, warn=warn or log.warning)
 
 
 @step(acts=True)
 def respawn(core: Client, pin: Pin, options: Respawn, keep: Keep | None) -> Pin:
     """Replace an occupant."""
-    return core.respawn(pin, options, store=keep)
+    return core.respawn(pin, options, store=keep, parent=parent.command())
 
 
 @step(acts=True)

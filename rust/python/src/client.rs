@@ -26,7 +26,7 @@ use crate::arguments::{
 };
 use crate::callbacks::{self, Journal};
 use crate::classes::build;
-use crate::error::{Raise, check_signals, detached};
+use crate::error::{Raise, attached, check_signals, detached};
 use crate::hub::Hub;
 use crate::snapshot::{Snapshot, Source};
 use crate::values::{self, Panes, Value, text};
@@ -53,12 +53,18 @@ fn pinned<'py>(py: Python<'py>, work: impl FnOnce() -> Result<Pin> + Send) -> Va
 /// Runs `launch` without the GIL, with this process as its caller.
 fn launched<'py>(
     py: Python<'py>,
-    store: Option<Py<PyAny>>,
+    (store, warn): (Option<Py<PyAny>>, Option<Py<PyAny>>),
+    parent: Option<Vec<OsString>>,
     launch: impl FnOnce(spawn::Caller<'_>) -> Result<Pin> + Send,
 ) -> Value<'py> {
     // While the GIL is held, no other thread of Python's can change the environment.
     let variables = std::env::vars_os().collect();
-    pinned(py, || launch(spawn::Caller { variables, store: &mut callbacks::store(store) }))
+    let warn = &|text: &str| {
+        warn.iter().try_for_each(|warn| attached(|py| warn.call1(py, (text,)).map(drop)))
+    };
+    pinned(py, || {
+        launch(spawn::Caller { variables, parent, store: &mut callbacks::store(store), warn })
+    })
 }
 
 #[pymethods]
@@ -255,25 +261,30 @@ impl Client {
         detached(py, || targets.iter().map(|pin| kill::is_exempt(&pin.0, &witnesses)).collect())
     }
 
-    #[pyo3(signature = (options, *, store))]
+    #[pyo3(signature = (options, *, store, parent, warn))]
     fn spawn<'py>(
         &self,
         py: Python<'py>,
         options: SpawnOptions,
         store: Option<Py<PyAny>>,
+        parent: Option<Vec<OsString>>,
+        warn: Py<PyAny>,
     ) -> Value<'py> {
-        launched(py, store, |caller| spawn::spawn(&self.core, &options.into(), caller))
+        launched(py, (store, Some(warn)), parent, |caller| {
+            spawn::spawn(&self.core, &options.into(), caller)
+        })
     }
 
-    #[pyo3(signature = (pin, options, *, store))]
+    #[pyo3(signature = (pin, options, *, store, parent))]
     fn respawn<'py>(
         &self,
         py: Python<'py>,
         pin: PinArgument,
         options: RespawnOptions,
         store: Option<Py<PyAny>>,
+        parent: Option<Vec<OsString>>,
     ) -> Value<'py> {
-        launched(py, store, |caller| {
+        launched(py, (store, None), parent, |caller| {
             spawn::respawn(&self.core, &pin.0, &options.try_into()?, caller)
         })
     }

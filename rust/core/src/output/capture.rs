@@ -8,12 +8,12 @@ use super::matching::{Location, NeedsRow, locate};
 use super::pulse::{self, Pulse};
 use super::screen::{Screen, short_digest};
 use crate::fault::Why;
-use crate::identity::{Pane, Pin};
+use crate::identity::{Pane, Pin, tag};
 use crate::limits;
 use crate::os::Deadline;
 use crate::proof::{Client, Error, Printed, Proof, Result, read_pane, read_panes};
 use crate::text::digest;
-use crate::tmux::{Command, Reply};
+use crate::tmux::{Command, Reply, option};
 
 /// The new rows that a first capture allows for.
 const SLACK: u32 = 24;
@@ -94,8 +94,8 @@ pub(crate) fn capture_many(
     printed.map(|(it, (_, depth))| it.map(|it| parse(it, *depth)).transpose()).collect()
 }
 
-fn fields() -> [String; 2] {
-    [pulse::FORMAT, pulse::GRID].map(String::from)
+fn fields() -> [String; 3] {
+    [pulse::FORMAT.into(), pulse::GRID.into(), tag::format(pulse::DRAINED)]
 }
 
 fn commands(pin: &Pin, depth: Depth) -> Result<[Vec<Command>; 2]> {
@@ -116,7 +116,11 @@ fn commands(pin: &Pin, depth: Depth) -> Result<[Vec<Command>; 2]> {
 
 fn parse((mut pane, mut printed): Printed, depth: Depth) -> Result<Capture> {
     let facts = std::mem::take(&mut pane.row.fields);
-    let parsed = Pulse::parse(&facts[0]).and_then(|pulse| Some((pulse.shape(&facts[1])?, pulse)));
+    // KILL gives an occupant no time to wait for tmux.
+    let is_drained = option::text(&facts[2], pane.row.id, pane.row.pid).is_some()
+        && pane.exit_signal() != Some(libc::SIGKILL);
+    let parsed = Pulse::parse(&facts[0])
+        .and_then(|pulse| Some((pulse.shape(&facts[1], is_drained)?, pulse)));
     let (shape, pulse) =
         parsed.ok_or_else(|| Why::MalformedSnapshot.because("the reply holds a malformed grid"))?;
     let whose = format!("{}:{}:{}", pane.origin.server.name(), pane.row.id, pane.row.pid);

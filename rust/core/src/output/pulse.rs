@@ -9,9 +9,11 @@ use crate::text::number;
 /// tmux 3.2 crashes on the activity of a target that is not there.
 pub(crate) const FORMAT: &str = "#{history_size} #{cursor_x} #{cursor_y} #{pane_dead} \
     #{?pane_id,#{window_activity},} #{window_panes} #{pane_tty}";
-/// With these before it, a pulse is a whole [`Shape`].
+/// The tag of an occupant that does not exit before tmux has read all of its output.
+pub(crate) const DRAINED: &str = "@paneproof-drained";
+/// The facts that make a [`Shape`] of a pulse.
 pub(crate) const GRID: &str = "#{history_limit} #{pane_width} #{pane_height} #{alternate_on} \
-    #{cursor_flag} #{m:3.2*,#{version}} #{?pane_pipe,1,#{?#{m:3.[2-6]*,#{version}},0,1}} \
+    #{cursor_flag} #{m:3.2*,#{version}} \
     #{&&:#{!=:#{pane_dead_status}#{pane_dead_signal},},#{!=:#{remain-on-exit-format},}}";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,17 +47,17 @@ impl Pulse {
         })
     }
 
-    pub fn shape(&self, grid: &[u8]) -> Option<Shape> {
+    pub fn shape(&self, grid: &[u8], is_drained: bool) -> Option<Shape> {
         let grid = grid.split(|&byte| byte == b' ').map(number).collect::<Option<Vec<u32>>>()?;
         let (
-            [limit, width, height, alternate, cursor, is_old, is_drained, has_notice],
+            [limit, width, height, alternate, cursor, is_old, has_notice],
             [history, cursor_x, cursor_y, dead],
         ) = (grid.try_into().ok()?, self.place);
         let (is_alternate, is_closed) = (alternate == 1, dead == 1);
         Some(Shape {
             shows_cursor: cursor == 1,
             pads_rows: is_old == 1,
-            is_drained: is_drained == 1,
+            is_drained,
             has_notice: has_notice == 1,
             history,
             limit,

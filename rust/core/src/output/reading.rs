@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::capture::{Capture, Depth, capture, capture_many, capture_with, deep_enough};
 use super::mark::Mark;
 use super::marking::{Cut, mark_at};
-use super::screen::{Screen, Shape};
+use super::screen::Screen;
 use crate::identity::Pin;
 use crate::os::Deadline;
 use crate::proof::{Client, Proof, Result, propagate_interrupt};
@@ -66,11 +66,6 @@ pub fn read_many(client: &Client, wanted: &[(Pin, Option<Mark>)]) -> Result<Vec<
     Ok(readings)
 }
 
-/// Whether tmux may have closed a terminal before the last of a burst of `length` bytes.
-fn may_lack_end(shape: &Shape, length: usize) -> bool {
-    shape.is_closed && (!shape.is_drained || length >= LONG_BURST)
-}
-
 fn depth_for(since: Option<&Mark>) -> Depth {
     since.map_or(Depth::WHOLE, Depth::for_mark)
 }
@@ -94,7 +89,8 @@ fn read_from(
         (capture, 0, is_lost)
     };
     let new = finished_from(start, &capture.screen);
-    let is_lost = is_lost || may_lack_end(&capture.screen.shape, new.text.len());
+    let shape = &capture.screen.shape;
+    let is_lost = is_lost || (shape.is_closed && !shape.is_drained);
     Ok(Reading {
         text: new.text,
         mark: mark_at(&capture.screen, Cut::Before(new.next), since),

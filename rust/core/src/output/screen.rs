@@ -24,7 +24,7 @@ pub(crate) struct Shape {
     pub pads_rows: bool,
     /// The terminal is closed, so nothing more will come.
     pub is_closed: bool,
-    /// tmux reads what is left in the terminal before it closes that.
+    /// The occupant lets tmux read all of its output before the terminal is closed.
     pub is_drained: bool,
     /// The last row is tmux's own notice that the pane is dead. tmux 3.2 does not say.
     pub has_notice: bool,

@@ -9,6 +9,10 @@ use crate::proof::Result;
 pub struct Caller<'a> {
     /// Its environment variables, as they are at the call.
     pub variables: Vec<(OsString, OsString)>,
+    /// The command that runs `_paneproof_entry/parent.py`, if the program may have that parent.
+    pub parent: Option<Vec<OsString>>,
     /// Called with the new pin before its program runs. After an error the program never does.
     pub store: &'a mut dyn FnMut(&Pin) -> Result<()>,
+    /// Called with what went wrong without stopping the launch.
+    pub warn: &'a dyn Fn(&str) -> Result<()>,
 }

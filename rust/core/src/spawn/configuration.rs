@@ -1,9 +1,10 @@
-//! Keeping a user's configuration from ending a new pane, or crashing the server.
+//! Keeping a user's configuration from ending or blocking a new pane, or crashing the server.
 
 use std::os::unix::ffi::OsStrExt;
 
 use super::gate::{self, Gate};
 use super::newcomer::STARTED;
+use crate::identity::program::GATE;
 use crate::identity::tag;
 use crate::proof::Result;
 use crate::tmux::{Command, quote};
@@ -37,12 +38,33 @@ pub(super) fn around_configuration(
     })
 }
 
+/// The command that prints the errors in a new server's configuration, and makes tmux forget them.
+///
+/// tmux would otherwise show them in the first pane, which takes no input until somebody closes
+/// them. It prints them at the end of any `source-file`.
+pub(super) fn take_errors() -> Command {
+    Command::new("source-file").arg("/dev/null")
+}
+
+/// Closes those errors in a pane that another caller made while the configuration was loading.
+pub(super) fn close_errors() -> Result<Command> {
+    let is_ours = format!("#{{m:*{GATE}*,#{{pane_start_command}}}}");
+    let shows_errors = format!("#{{&&:#{{==:#{{pane_mode}},view-mode}},{is_ours}}}");
+    when(shows_errors, &[Command::new("copy-mode").arg("-q")])
+}
+
+/// Keeps tmux-resurrect from replacing a server's only pane, which it takes for an unused shell.
+pub(super) fn prevent_overwriting() -> Result<Command> {
+    let has_plugin = "#{@resurrect-restore-script-path}#{@continuum-restore}";
+    when(has_plugin, &[Command::new("set-option").args(["-g", "@resurrect-never-overwrite", "on"])])
+}
+
 /// Keeps `destroy-unattached` from the session that has just been made, and from no other.
 ///
 /// Its id is not known yet. It is mostly the current target, but from 3.4 on a script keeps the
 /// target that it began with. There a format writes the command, which is run as a hook.
 pub(super) fn keep_unattached(gate: &Gate<'_>) -> Result<[Command; 2]> {
-    let (variable, path) = (tag::format(gate::VARIABLE), gate.path.as_os_str().as_bytes());
+    let (variable, path) = (tag::format(gate::VARIABLE), gate.fifo.path.as_os_str().as_bytes());
     let is_ours = [b"#{==:", variable.as_bytes(), b",", &quote::literal(path), b"}"].concat();
     let if_doomed = |then: &str| {
         let unless_off = format!(",#{{?#{{m/r:^(0|off)$,#{{destroy-unattached}}}},,{then}}},}}");

@@ -145,8 +145,11 @@ impl Environment {
         self
     }
 
-    /// Shell code, on one line, that runs `"$@"` with these variables. `program` is its first word.
-    pub fn code(&self, program: &[u8]) -> Vec<u8> {
+    /// Shell code, on one line, that runs `parent` and `"$@"` as one command with these variables.
+    ///
+    /// `program` is the first word of `"$@"`.
+    pub fn code(&self, parent: &[Vec<u8>], program: &[u8]) -> Vec<u8> {
+        let program = parent.first().map_or(program, Vec::as_slice);
         let is_plain = !self.is_cleared
             && !program.starts_with(b"-")
             && self.changes.keys().all(|name| is_ordinary(name));
@@ -201,6 +204,10 @@ impl Environment {
             if program.contains(&b'=') {
                 _ = write!(code, "{} ", PLAIN_EXEC.join(" "));
             }
+        }
+        for word in parent {
+            quote::shell(word, &mut code);
+            code.push(b' ');
         }
         code.extend(br#""$@""#);
         code

@@ -5,25 +5,22 @@
 //! read fails and the pane removes itself. The FIFO's path comes by `-e`, which a plain
 //! `respawn-pane` drops, so a stranger's respawn runs the program directly.
 
-use std::ffi::{CString, OsString};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags};
 
+use super::fifo::Fifo;
 use super::inheritance::{self, FromServer, Variables};
 use super::newcomer::Newcomer;
 use super::program::Launch;
 use crate::fault::Why;
 use crate::identity::program::{GATE, started_with};
 use crate::identity::{Founder, Marker, Pin};
-use crate::os::{self, ClosedOnFork, Deadline, Process};
+use crate::os::{self, Deadline, Process};
 use crate::proof::{Error, Result};
-use crate::tmux::{Command, Nonce, quote};
+use crate::tmux::{Command, quote};
 
 pub(super) const VARIABLE: &str = "PANEPROOF_GATE";
 /// A shell reads a line a byte at a time, so longer code is read by `head`.
@@ -45,33 +42,13 @@ const SCRIPT: &str = concat!(
 /// A closed gate. Dropping it unopened makes its pane go away.
 pub(super) struct Gate<'a> {
     pub launch: &'a Launch,
-    pub path: PathBuf,
-    /// A copy of the writer in a forked child would keep the pane waiting for ever.
-    _unshared: ClosedOnFork,
-    writer: File,
-    /// Never read. It shows how much the pane has yet to read, which on macOS a writer does not.
-    reader: File,
+    pub fifo: Fifo,
 }
 
 impl<'a> Gate<'a> {
-    /// The FIFO goes in the socket's folder, the one place that the server is sure to share.
-    pub fn new(launch: &'a Launch, folder: &Path) -> Result<Self> {
-        let path = folder.join(format!(".{GATE}-{}", Nonce::fresh()?.0));
-        let open = |write: bool| {
-            File::options().read(!write).write(write).custom_flags(libc::O_NONBLOCK).open(&path)
-        };
-        match make_fifo(&path).and_then(|()| Ok((open(false)?, open(true)?))) {
-            Ok((reader, writer)) => {
-                let _unshared = ClosedOnFork::new(writer.as_raw_fd());
-                Ok(Self { launch, path, _unshared, writer, reader })
-            }
-            Err(error) => {
-                _ = std::fs::remove_file(&path);
-                Err(Error::CommandFailed(format!(
-                    "cannot make a FIFO beside the socket, in {folder:?}: {error}"
-                )))
-            }
-        }
+    /// `directory` is that of the server's socket.
+    pub fn new(launch: &'a Launch, directory: &Path) -> Result<Self> {
+        Ok(Self { launch, fifo: Fifo::new(directory)? })
     }
 
     /// Completes a command that starts a pane.
@@ -82,24 +59,30 @@ impl<'a> Gate<'a> {
         command
             .args(cwd)
             .arg("-e")
-            .arg([VARIABLE.as_bytes(), b"=", self.path.as_os_str().as_bytes()].concat())
+            .arg([VARIABLE.as_bytes(), b"=", self.fifo.path.as_os_str().as_bytes()].concat())
             .args(["--", "/bin/sh", "-c", SCRIPT, GATE])
             .args(if argv.len() > MOST_WORDS { vec!["false".into()] } else { argv.clone() })
     }
 
-    /// Lets the pane through, and waits until it has become its program.
-    pub fn open(mut self, newcomer: &Newcomer, deadline: Deadline) -> Result<()> {
+    /// Lets the pane through, and waits until its program runs. `parent` is the words that come
+    /// before the program's own.
+    pub fn open(
+        mut self,
+        newcomer: &Newcomer,
+        parent: &[Vec<u8>],
+        deadline: Deadline,
+    ) -> Result<()> {
         let pin = &newcomer.pin;
         let has_ended = || pin.process().is_some_and(Process::has_ended);
-        let code = self.code(pin, &from_server(newcomer, deadline)?)?;
+        let code = self.code(pin, parent, &from_server(newcomer, deadline)?)?;
         let mut rest = &code[..];
         let mut is_read = || {
-            rest = &rest[self.writer.write(rest).unwrap_or(0)..];
+            rest = &rest[self.fifo.writer.write(rest).unwrap_or(0)..];
             if !rest.is_empty() {
                 let soon = deadline.at_most(std::time::Duration::from_millis(10));
-                soon.sleep_on(&mut [PollFd::new(&self.writer, PollFlags::OUT)]);
+                soon.sleep_on(&mut [PollFd::new(&self.fifo.writer, PollFlags::OUT)]);
             }
-            rest.is_empty() && rustix::io::ioctl_fionread(&self.reader) == Ok(0)
+            rest.is_empty() && rustix::io::ioctl_fionread(&self.fifo.reader) == Ok(0)
         };
         deadline.until(|| is_read() || has_ended())?;
         match (is_read(), has_ended()) {
@@ -113,15 +96,21 @@ impl<'a> Gate<'a> {
             (false, false) => return Err(Error::from(Why::timed_out()).unconfirmed()),
         }
         let Some(process) = pin.process() else { return Ok(()) };
-        deadline.until(|| has_ended() || started_with(process.pid).is_some())?;
+        let is_program = |pid| has_exec(pid) && started_with(pid).is_some();
+        deadline.until(|| match parent {
+            _ if has_ended() => true,
+            [] => started_with(process.pid).is_some(),
+            // Until the gate has become the parent, a child is the gate's `head`.
+            _ => is_program(process.pid) && os::children(process.pid).into_iter().any(is_program),
+        })?;
         Ok(())
     }
 
-    /// What the gate runs. Cut short, it does not parse.
-    fn code(&self, pin: &Pin, server: &FromServer) -> Result<Vec<u8>> {
+    /// The code that the gate runs. If it is cut short it does not parse, and so none of it runs.
+    fn code(&self, pin: &Pin, parent: &[Vec<u8>], server: &FromServer) -> Result<Vec<u8>> {
         let Launch { argv, cwd, environment } = self.launch;
         let mut code = format!("{{ exec 4<&-; unset {VARIABLE}; ").into_bytes();
-        // tmux starts a pane elsewhere if it cannot enter the folder, or its own has been deleted.
+        // tmux starts a pane elsewhere if it cannot enter the directory, or its own has been deleted.
         if let Some(cwd) = cwd {
             let mut word = Vec::new();
             quote::shell(cwd.as_os_str().as_bytes(), &mut word);
@@ -142,7 +131,7 @@ impl<'a> Gate<'a> {
         let marker = marker.expect("a new pane's pin is full").to_string();
         let environment = environment.clone().completed(marker, server);
         code.extend(b"trap - EXIT; ");
-        code.extend(environment.code(argv.first().map_or(&[], Vec::as_slice)));
+        code.extend(environment.code(parent, argv.first().map_or(&[], Vec::as_slice)));
         code.extend(b"; }\n");
         if code.len() > LONGEST_LINE {
             let line = format!("eval \"$(PATH=$PATH:/usr/bin:/bin head -c {} <&4)\"\n", code.len());
@@ -150,6 +139,11 @@ impl<'a> Gate<'a> {
         }
         Ok(code)
     }
+}
+
+/// Whether a process is past the `exec` after its fork, or has ended.
+fn has_exec(pid: u32) -> bool {
+    os::inspect(pid).is_ok_and(|it| it.is_none_or(|it| it.0.has_exec))
 }
 
 fn from_server(newcomer: &Newcomer, deadline: Deadline) -> Result<FromServer> {
@@ -168,25 +162,10 @@ fn variables_of_gate(pin: &Pin, deadline: Deadline) -> Result<Variables> {
     let Some(gate) = pin.process() else { return Ok(Variables::new()) };
     let mut found = None;
     deadline.until(|| {
-        let has_exec = os::inspect(gate.pid).is_ok_and(|it| it.is_none_or(|it| it.0.has_exec));
-        found = has_exec.then(|| os::environment(gate.pid).unwrap_or(Some(Vec::new()))).flatten();
+        found = has_exec(gate.pid)
+            .then(|| os::environment(gate.pid).unwrap_or(Some(Vec::new())))
+            .flatten();
         found.is_some() || !gate.surely_runs()
     })?;
     Ok(inheritance::parse(&found.unwrap_or_default()))
-}
-
-impl Drop for Gate<'_> {
-    fn drop(&mut self) {
-        _ = std::fs::remove_file(&self.path);
-    }
-}
-
-#[allow(unsafe_code, reason = "rustix cannot make a FIFO on macOS")]
-fn make_fifo(path: &Path) -> io::Result<()> {
-    let path = CString::new(OsString::from(path).into_vec())?;
-    // SAFETY: `path` is a C string that outlives the call.
-    match unsafe { libc::mkfifo(path.as_ptr(), 0o600) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
 }

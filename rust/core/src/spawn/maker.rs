@@ -1,26 +1,34 @@
 //! Making the pane itself: as a split, a window, a session or a whole server.
 
-use super::configuration::{around_configuration, keep_unattached};
+use std::cell::Cell;
+use std::time::Duration;
+
+use super::configuration::{self, around_configuration, keep_unattached};
 use super::gate::Gate;
 use super::newcomer::{Newcomer, announce, check_new, discard};
 use super::place::Place;
 use super::program::{Launch, Program};
 use crate::fault::Why;
 use crate::identity::{Pin, Server, side_file};
+use crate::os::Deadline;
 use crate::panes::is_named;
 use crate::proof::{self, Client, Demand, Error, Fate, Guard, Prover, Refusal, Result, Script};
 use crate::tmux::rows::{Scope, release};
 use crate::tmux::{Command, quote};
 
 const DEFAULT_SESSION: &str = "paneproof";
+/// How long a new server may take to load its configuration, if the client's timeout is shorter.
+const SLOWEST_CONFIGURATION: Duration = Duration::from_secs(60);
 
 /// Makes one pane.
 pub(super) struct Maker<'a> {
     pub client: &'a Client,
-    pub prover: &'a Prover<'a>,
     pub place: &'a Place,
     pub witnesses: &'a [Pin],
     pub history_limit: Option<u32>,
+    pub warn: &'a dyn Fn(&str) -> Result<()>,
+    /// The time that a new server takes to start is not counted.
+    pub deadline: Cell<Deadline>,
 }
 
 /// A session, on the server that had it.
@@ -49,6 +57,12 @@ enum Panes {
 }
 
 impl Maker<'_> {
+    pub fn prover(&self) -> Prover<'_> {
+        let mut prover = Prover::new(self.client, 1);
+        prover.deadline = self.deadline.get();
+        prover
+    }
+
     pub fn make(&self, gate: &Gate<'_>) -> Result<Newcomer> {
         if let Some(pin) = &self.place.split {
             return self.split(pin, gate);
@@ -64,7 +78,7 @@ impl Maker<'_> {
     fn split(&self, pin: &Pin, gate: &Gate<'_>) -> Result<Newcomer> {
         let formats = ["#{version}", "#{window_zoomed_flag}"];
         let (bound, [version, zoomed]) =
-            self.prover.facts(pin, self.witnesses, formats, Demand::LIVE)?;
+            self.prover().facts(pin, self.witnesses, formats, Demand::LIVE)?;
         let (id, server) = (bound.target.id, bound.target.server);
         let session = bound.target.pane.as_ref().expect("tmux was asked").row.session;
         let split = Command::new("split-window")
@@ -76,7 +90,7 @@ impl Maker<'_> {
         let home = Home { server, session, version, is_new: false };
         let mut script = Script::new()?;
         self.add_creation(&mut script, Some(&home), &bound.guard(), split, gate)?;
-        check_new(self.prover, &self.prover.act(&bound, script)?, Some(&server))
+        check_new(&self.prover(), &self.prover().act(&bound, script)?, Some(&server))
     }
 
     fn window(&self, gate: &Gate<'_>) -> Result<Option<Newcomer>> {
@@ -85,7 +99,7 @@ impl Maker<'_> {
         let fields = proof::fields(&["#{session_name}", "#{session_windows} #{window_panes}"])?;
         let sizing = [vec![Command::new("show-options").args(["-gwq", "window-size"])]];
         let listing =
-            match self.client.ask_after(&sizing, Scope::Sessions, &fields, self.prover.deadline) {
+            match self.client.ask_after(&sizing, Scope::Sessions, &fields, self.deadline.get()) {
                 Err(error) if error.is(Why::NoServer) && *new_session != Some(false) => None,
                 listing => Some(listing?),
             };
@@ -151,12 +165,12 @@ impl Maker<'_> {
         let shut = Gate::new(&nothing, &self.client.settings.address.folder())?;
         let Some(first) = self.create(host, None, command, &shut)? else { return Ok(None) };
         let (bound, [sizing]) =
-            self.prover.facts(&first.pin, &[], ["#{window-size}"], Demand::LIVE)?;
+            self.prover().facts(&first.pin, &[], ["#{window-size}"], Demand::LIVE)?;
         let (server, is_manual) = (bound.target.server, sizing == b"manual");
         let home = Home { server, session: first.session, version: first.version, is_new: true };
         let made =
             self.new_window(Some(Host { server, is_manual, panes: Panes::One }), &home, gate)?;
-        discard(self.prover, &first.pin)?;
+        discard(&self.prover(), &first.pin)?;
         Ok(made)
     }
 
@@ -169,12 +183,19 @@ impl Maker<'_> {
         gate: &Gate<'_>,
     ) -> Result<Option<Newcomer>> {
         let server = host.as_ref().map(|host| &host.server);
-        let witnesses = self.prover.witnesses(self.witnesses, server, true)?;
+        let witnesses = self.prover().witnesses(self.witnesses, server, true)?;
         let guard = server.iter().fold(Guard::default(), |guard, server| guard.server(server));
         let guard = witnesses.iter().fold(guard, |guard, witness| witness.testify(guard));
 
         let (mut script, (before, after)) =
             (Script::new()?, around_configuration(host.map(|host| host.is_manual))?);
+        if host.is_none() {
+            script.guarded(&Guard::default(), &[configuration::take_errors()], &[])?;
+            script.unguarded(configuration::close_errors()?);
+        }
+        if host.is_none_or(|host| host.panes == Panes::None) {
+            script.unguarded(configuration::prevent_overwriting()?);
+        }
         before.into_iter().for_each(|command| script.unguarded(command));
         self.add_creation(&mut script, home, &guard, command, gate)?;
         if home.is_none() {
@@ -182,18 +203,15 @@ impl Maker<'_> {
         }
         after.into_iter().for_each(|command| script.unguarded(command));
         let fates = match server {
-            Some(server) => script.run(self.client, server, self.prover.deadline),
-            None => {
-                side_file::sweep(&self.client.settings.address.folder(), None);
-                script.run_on_new_server(self.client, self.prover.deadline)
-            }
+            Some(server) => script.run(self.client, server, self.deadline.get()),
+            None => self.start_server(script),
         };
 
         let lost_race = |complaint: &str| {
             complaint.contains("duplicate session") || complaint.contains("can't find session")
         };
         match (fates.map(|mut fates| fates.remove(0)), host) {
-            (Ok(Fate::Done(done)), _) => check_new(self.prover, &done.printed, server).map(Some),
+            (Ok(Fate::Done(done)), _) => check_new(&self.prover(), &done.printed, server).map(Some),
             (Ok(Fate::Failed(complaint)), _) if !lost_race(&complaint) => Err(
                 Error::CommandFailed(format!("tmux could not make the pane, and said {complaint}")),
             ),
@@ -217,6 +235,27 @@ impl Maker<'_> {
             (Err(error), None) if error.is(Why::NoServer) => Ok(None),
             (Err(error), None) => Err(error),
         }
+    }
+
+    /// Runs `script` on a new server. Its first action prints the errors in the configuration, and
+    /// the fates of the others are returned.
+    fn start_server(&self, script: Script<'_>) -> Result<Vec<Fate>> {
+        let settings = &self.client.settings;
+        side_file::sweep(&settings.address.folder(), None);
+        let loading =
+            Deadline::after(settings.timeout.max(SLOWEST_CONFIGURATION), settings.interrupt);
+        let left = self.deadline.get().left();
+        let mut fates = script.run_on_new_server(self.client, loading)?;
+        self.deadline.set(Deadline::after(left, settings.interrupt));
+        if let Fate::Done(done) = fates.remove(0)
+            && !done.printed.trim_ascii().is_empty()
+        {
+            let errors = String::from_utf8_lossy(done.printed.trim_ascii());
+            (self.warn)(&format!(
+                "tmux has started despite errors in its configuration: {errors}"
+            ))?;
+        }
+        Ok(fates)
     }
 
     /// Adds `command` under `guard`, with the session's history limit changed for that instant.
@@ -248,7 +287,7 @@ impl Maker<'_> {
             &[option("show-options", Some("-q"))],
             &[],
         )?;
-        let before = match look.run(self.client, &home.server, self.prover.deadline)?.remove(0) {
+        let before = match look.run(self.client, &home.server, self.deadline.get())?.remove(0) {
             Fate::Done(done) => done
                 .printed
                 .split(|&byte| byte == b'\n')

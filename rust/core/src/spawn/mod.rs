@@ -3,13 +3,17 @@
 //! - `start` and `respawn` are the two calls. They take a `program` and its `caller`.
 //! - `inheritance` chooses the program's environment variables, and `environment` delivers them.
 //! - `maker` makes the pane in its `place`, despite the user's `configuration`.
-//! - The `newcomer` waits at a `gate` until its pin is stored and its `log` is open.
+//! - The `newcomer` waits at a `gate`, which reads a `fifo`, until its pin is stored and its `log`
+//!   is open.
+//! - `last_output` keeps what a program writes just before it exits.
 
 mod caller;
 mod configuration;
 mod environment;
+mod fifo;
 mod gate;
 mod inheritance;
+mod last_output;
 mod log;
 mod maker;
 mod newcomer;

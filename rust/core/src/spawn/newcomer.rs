@@ -20,6 +20,8 @@ pub(super) struct Newcomer {
     /// The patterns of its session's `update-environment`.
     pub updated: Vec<Vec<u8>>,
     pub in_new_session: bool,
+    /// Its pane has a `pipe-pane`.
+    pub is_piped: bool,
     /// Its server was started by `spawn`, and so has the environment of an earlier caller.
     pub is_on_own_server: bool,
 }
@@ -40,7 +42,8 @@ pub(super) fn check_new(
         let option::Value { id, pid, .. } = option::split(tag).ok_or_else(garbled)?;
         let pin = Pin { pane_id: id.to_string(), pid: Some(pid.into()), ..Pin::default() };
         let updated = Command::new("show-options").arg("-Aq").target(id).arg("update-environment");
-        let fields = ["window_width", "window_height", "version", STARTED].map(tag::format);
+        let fields =
+            ["window_width", "window_height", "version", "pane_pipe", STARTED].map(tag::format);
         let (pane, printed) =
             read_pane(prover.client, &[vec![updated]], &pin, &fields, prover.deadline)?;
         if server.is_some_and(|server| !server.is(&pane.origin.server)) {
@@ -49,7 +52,9 @@ pub(super) fn check_new(
         let lines = printed[0].split(|&byte| byte == b'\n');
         let values = lines.filter(|line| line.starts_with(b"update-environment["));
         let updated = values.filter_map(|line| line.splitn(2, |&byte| byte == b' ').nth(1));
-        let [columns, rows, version, started] = &pane.row.fields[..] else { return Err(garbled()) };
+        let [columns, rows, version, piped, started] = &pane.row.fields[..] else {
+            return Err(garbled());
+        };
         Ok(Newcomer {
             pin: pane.pin()?,
             id,
@@ -58,6 +63,7 @@ pub(super) fn check_new(
             size: number(columns).zip(number(rows)).ok_or_else(garbled)?,
             updated: updated.map(Vec::from).collect(),
             in_new_session: false,
+            is_piped: piped == b"1",
             is_on_own_server: started == b"1",
         })
     };

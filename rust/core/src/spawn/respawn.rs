@@ -4,20 +4,22 @@ use std::time::Duration;
 
 use super::caller::Caller;
 use super::gate::Gate;
-use super::log::Log;
-use super::newcomer::check_new;
+use super::last_output::{self, Setup};
+use super::log::{self, Log};
+use super::newcomer::{Newcomer, check_new};
 use super::program::{Launch, Program};
 use super::start::start;
 use crate::family::Reach;
 use crate::identity::{Founder, Pin, tag};
 use crate::kill::{Job, earlier_founders, vacate};
 use crate::limits;
+use crate::output::pulse;
 use crate::panes::carried;
 use crate::proof::{Bound, Checked, Client, Demand, Error, Prover, Refusal, Result, Script};
 use crate::tmux::Command;
-use crate::tmux::option::OWNER;
+use crate::tmux::option::{self, OWNER};
 
-/// Everything about a newcomer.
+/// The arguments of a respawn.
 #[derive(Clone, Debug, Default)]
 pub struct Respawn {
     /// What it runs.
@@ -33,13 +35,15 @@ pub struct Respawn {
 /// Runs a program in the place of a live or dead occupant.
 pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, caller: Caller<'_>) -> Result<Pin> {
     let prover = Prover::new(client, 1);
-    let tags = [tag::KEY, tag::EARLIER].map(tag::format);
-    let (bound, [key, _]) =
-        prover.facts(pin, &respawn.witnesses, [&tags[0], &tags[1]], Demand::LIVE_OR_DEAD)?;
+    let formats = [tag::KEY, tag::EARLIER, log::TAG, pulse::DRAINED, "pane_pipe"].map(tag::format);
+    let formats = formats.each_ref().map(String::as_str);
+    let (bound, [key, _, old_log, drained, piped]) =
+        prover.facts(pin, &respawn.witnesses, formats, Demand::LIVE_OR_DEAD)?;
     let Checked { pin, id, pane, .. } = &bound.target;
     let pane = pane.as_ref().expect("tmux was asked");
     let carried = carried(pane, &key)?;
-    let key = tag::key(&key, *id, pin.kernel_pid().unwrap_or(0));
+    let old_pid = pin.kernel_pid().unwrap_or(0);
+    let key = tag::key(&key, *id, old_pid);
 
     let mut program = respawn.program.clone();
     if let Some((key, variable)) =
@@ -55,20 +59,38 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, caller: Caller<'_>
     let earlier = earlier_founders(pane, 1);
     let earlier = Founder::of(pin).into_iter().chain(earlier).take(limits::EARLIER_OCCUPANTS);
     let earlier: Vec<_> = earlier.map(|founder| founder.to_string()).collect();
-    let mut setup =
+    let mut commands =
         vec![tag::set(tag::EARLIER, *id, &Vec::from_iter(earlier.iter().map(|it| &**it)))];
-    setup.extend(program.key_tag(*id, key.as_ref()));
-    setup.extend(log.map(|log| log.command(*id)));
+    commands.extend(program.key_tag(*id, key.as_ref()));
 
-    let is_hopeless = respawn.may_only_hang_up && bound.target.server.visible().is_none();
-    let Some(grace) = respawn.reap.filter(|_| !is_hopeless) else {
-        return replace(&prover, &bound, gate, &setup, caller);
+    // A log goes on unless somebody has closed its pipe. From 3.8 on, so does a pane's death.
+    let is_new_log = log.is_some();
+    let was_logging = piped == b"1" || pane.is_dead();
+    let log = log.or(Log::from_tag(&old_log, *id, old_pid).filter(|_| was_logging));
+    let keeps_last_output = log.is_some() || option::text(&drained, *id, old_pid).is_some();
+    let parent = caller.parent.clone();
+    let setup = |new: &Newcomer, restore: Option<Command>| {
+        let mut setup = match keeps_last_output {
+            true => last_output::keep(new, log.is_some(), parent.as_deref())?,
+            false => Setup::default(),
+        };
+        setup.commands.extend(commands.iter().cloned().chain(restore));
+        if let Some(log) = &log {
+            setup.commands.extend((is_new_log || !new.is_piped).then(|| log.pipe(*id)));
+            setup.commands.push(log.tag(*id));
+        }
+        Ok(setup)
     };
-    setup.push(reap(&prover, &bound, grace)?);
+
+    let cannot_reap = respawn.may_only_hang_up && bound.target.server.visible().is_none();
+    let Some(grace) = respawn.reap.filter(|_| !cannot_reap) else {
+        return replace(&prover, &bound, gate, |new| setup(new, None), caller);
+    };
+    let restore = reap(&prover, &bound, grace)?;
     let prover = Prover::new(client, 1);
     let replaced = prover.bind(pin, &[], Demand::LIVE_OR_DEAD.proven());
     replaced
-        .and_then(|bound| replace(&prover, &bound, gate, &setup, caller))
+        .and_then(|bound| replace(&prover, &bound, gate, |new| setup(new, Some(restore)), caller))
         .map_err(|error| error.after(&format!("the family of {} was ended", pin.label())))
 }
 
@@ -102,7 +124,7 @@ fn replace(
     prover: &Prover<'_>,
     bound: &Bound,
     gate: Gate<'_>,
-    setup: &[Command],
+    setup: impl FnOnce(&Newcomer) -> Result<Setup>,
     caller: Caller<'_>,
 ) -> Result<Pin> {
     let Checked { pin, id, server, .. } = &bound.target;
@@ -120,8 +142,11 @@ fn replace(
     // The tags of the old occupant's killers would pile up, unless the newcomer has one already.
     let stale = format!("#{{?#{{m:* 1:#D:#{{pane_pid}}:*,{0}}},{0},}}", tag::format(tag::KILL));
     let forget = Command::new("set-option").arg("-pF").target(id).arg(tag::KILL).arg(stale);
-    let setup = &[setup, &[forget]].concat();
     check_new(prover, &printed, Some(server))
-        .and_then(|new| start(prover.client, prover, &new, setup, pin.owner.clone(), gate, caller))
+        .and_then(|new| {
+            let mut setup = setup(&new)?;
+            setup.commands.push(forget);
+            start(prover, &new, setup, pin.owner.clone(), gate, caller)
+        })
         .map_err(|error| error.after(&format!("the occupant of {} was replaced", pin.label())))
 }

@@ -2,6 +2,7 @@
 
 use super::caller::Caller;
 use super::gate::{self, Gate};
+use super::last_output::{self, Setup};
 use super::log::Log;
 use super::maker::Maker;
 use super::newcomer::{Newcomer, discard};
@@ -9,7 +10,6 @@ use super::place::Place;
 use super::program::{Launch, Program};
 use crate::identity::{Pin, tag};
 use crate::limits;
-use crate::output::pipe;
 use crate::proof::{Client, Demand, Prover, Result, Script};
 use crate::tmux::Command;
 use crate::tmux::option::OWNER;
@@ -51,15 +51,22 @@ pub fn spawn(client: &Client, spawn: &Spawn, caller: Caller<'_>) -> Result<Pin> 
     client.settings.address.make_folder()?;
     let gate = Gate::new(&launch, &client.settings.address.folder())?;
 
-    let prover = Prover::new(client, 1);
-    let maker =
-        Maker { client, prover: &prover, place, witnesses, history_limit: spawn.history_limit };
+    let maker = Maker {
+        client,
+        place,
+        witnesses,
+        history_limit: spawn.history_limit,
+        warn: caller.warn,
+        deadline: client.deadline().into(),
+    };
     let made = maker.make(&gate)?;
 
     let id = made.id;
-    let needs_pipe = spawn.remain_on_exit && release(&made.version)? < (3, 7);
-    let pipe = log.map(|log| log.command(id)).or(needs_pipe.then(|| pipe::to_nowhere(id)));
-    let mut setup = Vec::from_iter(pipe);
+    let Setup { commands: mut setup, parent } = match spawn.remain_on_exit || log.is_some() {
+        true => last_output::keep(&made, log.is_some(), caller.parent.as_deref())?,
+        false => Setup::default(),
+    };
+    setup.extend(log.iter().flat_map(|log| [log.pipe(id), log.tag(id)]));
     if made.in_new_session {
         setup.push(Command::new("set-environment").arg("-u").target(id).arg(gate::VARIABLE));
     }
@@ -89,24 +96,23 @@ pub fn spawn(client: &Client, spawn: &Spawn, caller: Caller<'_>) -> Result<Pin> 
     if owner.is_some() || spawn.remain_on_exit {
         setup.push(tag::set(OWNER, id, owner.as_deref().as_slice()));
     }
-    start(client, &prover, &made, &setup, owner.clone(), gate, caller)
+    start(&maker.prover(), &made, Setup { commands: setup, parent }, owner.clone(), gate, caller)
 }
 
-/// Takes a pane that waits at `gate` through `setup` and `store`, or else removes it.
+/// Sets up a pane that waits at `gate`, stores its pin and lets it run. On an error it is removed.
 pub(super) fn start(
-    client: &Client,
     prover: &Prover<'_>,
     newcomer: &Newcomer,
-    setup: &[Command],
+    setup: Setup,
     owner: Option<String>,
     gate: Gate<'_>,
     caller: Caller<'_>,
 ) -> Result<Pin> {
-    let waiting = &newcomer.pin;
-    if !setup.is_empty() {
+    let (client, waiting) = (prover.client, &newcomer.pin);
+    if !setup.commands.is_empty() {
         let bound = prover.bind(waiting, &[], Demand::LIVE)?;
         let mut script = Script::new()?;
-        for action in setup {
+        for action in &setup.commands {
             script.guarded(&bound.guard(), std::slice::from_ref(action), &[])?;
         }
         prover.act(&bound, script)?;
@@ -117,6 +123,6 @@ pub(super) fn start(
         discard(&Prover::new(client, 1), &pin)?;
         return Err(error);
     }
-    gate.open(newcomer, client.deadline())?;
+    gate.open(newcomer, &setup.parent, client.deadline())?;
     Ok(pin)
 }
