@@ -212,11 +212,23 @@ class Client:
     def exempt(self, targets: _Pins, *, witnesses: _Pins) -> list[bool]:
         """Whether a teardown would refuse each as a witness or as the caller's own pane."""
 
-    def spawn(self, options: Spawn, *, store: Callable[[Pin], object] | None) -> Pin:
-        """`store` gets the new pin before its program runs."""
+    def spawn(
+        self,
+        options: Spawn,
+        *,
+        store: Callable[[Pin], object] | None,
+        parent: Sequence[str] | None,
+        warn: Callable[[str], object],
+    ) -> Pin:
+        """`store` gets the new pin before its program runs. `parent` may run in front of that."""
 
     def respawn(
-        self, pin: Pin, options: Respawn, *, store: Callable[[Pin], object] | None
+        self,
+        pin: Pin,
+        options: Respawn,
+        *,
+        store: Callable[[Pin], object] | None,
+        parent: Sequence[str] | None,
     ) -> Pin: ...
     def claim(self, pin: Pin, *, owner: str | None, witnesses: _Pins) -> Pin: ...
     def send(self, pin: Pin, text: str, typing: Typing) -> None: ...

@@ -38,10 +38,10 @@ def spawn(backend: Backend, ledger: Ledger | None, options: Spawn) -> Pin:
     """Make a pane, and store its debt before its program runs."""
     if ledger is not None:
         keep = functools.partial(hold, ledger)
-        return log_action("spawn", backend.run(steps.spawn, options, keep))
+        return log_action("spawn", backend.run(steps.spawn, options, keep, log.warning))
     made: list[Pin] = []
     try:
-        return log_action("spawn", backend.run(steps.spawn, options, made.append))
+        return log_action("spawn", backend.run(steps.spawn, options, made.append, log.warning))
     except BaseException as error:
         # After an interrupt nobody would have the pin.
         if made and not isinstance(error, Error):
