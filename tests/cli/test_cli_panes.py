@@ -62,6 +62,22 @@ def test_a_shell_is_driven_by_its_window_and_two_matches_are_refused(run, defaul
     assert "Give one of these ids: %1, %2." in run("kill", "work:builder", status=4)
 
 
+def test_a_run_that_times_out_prints_the_output_so_far(cli, run, default, monkeypatch):
+    def time_out(*arguments):
+        raise pp.WaitTimeout("Timed out.", output="so far 42\n")
+
+    pin, command = run("ensure", "k", *rig.SLEEP), "make"
+    monkeypatch.setattr(pp.Tmux, "run", time_out)
+    done = cli("run", "k", "--timeout", "0.1", command)
+    assert (done.status, done.out) == (6, "so far 42\n")
+    assert done.err.splitlines() == [
+        "paneproof: Timed out after 0.1 s. The command is still running in %1.",
+        "To stop it, run: paneproof press %1 C-c",
+    ]
+    error = json.loads(run("run", pin, "--timeout", "0.1", "--json", command, status=6))["error"]
+    assert (error["code"], error["output"]) == ("wait_timeout", "so far 42\n")
+
+
 def test_crashes_leave_one_pane_and_their_status(run, default):
     for _ in range(3):
         pin = run("ensure", "job", "--remain-on-exit", "--", "sh", "-c", "read line; exit 3")
