@@ -22,6 +22,9 @@ from rig import runs, until
 INSTANTS = int(os.environ.get("INSTANTS", 3))
 PACKAGE = os.path.dirname(pp.__file__)
 PARTS = 4
+TYPED_PROMPTS = "Agent.ask without a channel", "Agent.begin without a channel"
+"""After one is cut short, the next prompt waits for seconds in case it arrives. So these agents are
+checked last, when those waits have overlapped."""
 
 pytestmark = pytest.mark.one_transport
 
@@ -130,7 +133,7 @@ def tidy(world):
 # An interrupt in a finalizer is dropped, and one just after `open` leaves a file to the collector.
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_an_interrupt_at_any_instant_loses_no_event_debt_or_process(world, calls, subtests):
-    dice, interrupts = random.Random(1), 0
+    dice, interrupts, set_aside = random.Random(1), 0, []
     for name, prepare in calls:
         with subtests.test(name):
             call, start = prepare(world), time.monotonic()
@@ -148,6 +151,10 @@ def test_an_interrupt_at_any_instant_loses_no_event_debt_or_process(world, calls
                     # The traceback is still alive here, and with it whatever its frames hold.
                     check_nothing_is_lost(world, before)
                     interrupts += 1
+                    if name in TYPED_PROMPTS:
+                        set_aside.append(world.agents.pop((False, "idle")))
+    for agent in set_aside:
+        world.bring_to(agent, "idle")
     assert interrupts >= len(calls)
 
 

@@ -56,18 +56,20 @@ class World:
         if (direct, state) not in self.agents:
             self.agents[direct, state] = self.start(direct)
         agent = self.agents[direct, state]
-
-        def takes_a_prompt():
-            # A call that was cut short may have left a draft, or a prompt that is on its way.
-            with contextlib.suppress(pp.Refused, pp.WaitTimeout):
-                agent.interrupt()
-                self.tmux.press(agent.pin, "C-u")
-                return agent.begin(PROMPTS[state], timeout=5)
-
-        rig.until(takes_a_prompt)
-        rig.until(lambda: agent.status().state == state)
+        self.bring_to(agent, state)
         assert agent.status().direct == direct
         return agent
+
+    def bring_to(self, agent, state):
+        def has_taken_a_prompt():
+            # A call that was cut short may have left a draft, which shows until C-u is drawn.
+            with contextlib.suppress(pp.Refused):
+                agent.interrupt()
+                self.tmux.press(agent.pin, "C-u")
+                return agent.begin(PROMPTS[state], timeout=60)
+
+        rig.until(has_taken_a_prompt)
+        rig.until(lambda: agent.status().state == state)
 
     def changed(self, watcher):
         self.server.window()

@@ -1,11 +1,14 @@
 """The commit point of a kill, and what may meet it."""
 
 import contextlib
+import math
 import os
+import random
 import signal
 import sqlite3
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -35,14 +38,38 @@ def locked(path):
 
 
 def test_exactly_one_of_a_claim_and_a_kill_succeeds(server, tmux, transport):
-    counts = races.Counter()
-    for _ in range(40):
-        counts += races.claim_against_kill(
-            server, tmux, 50, 0.002 if transport == "socket" else 0.02
-        )
-        if min(counts["kill won"], counts["claim won"]) >= 5:
-            break
-    assert set(counts) == {"kill won", "claim won"}
+    """The claim starts a random instant before or after the commit, and once far to each side."""
+    dice, spread = random.Random(1), 0.001 if transport == "socket" else 0.01
+
+    def race(pin, lead):
+        may_claim = threading.Event()
+
+        def claim():
+            may_claim.wait()
+            delay = -lead if -math.inf < lead < 0 else 0
+            return races.attempt(delay, lambda: tmux.claim(pin, "new"))
+
+        def authorize(pane):
+            if lead > -math.inf:
+                may_claim.set()
+            if lead == math.inf:
+                claiming.result()
+            elif lead > 0:
+                time.sleep(lead)
+
+        claiming = pool.submit(claim)
+        try:
+            killed = races.attempt(0, lambda: tmux.kill(pin, authorize=authorize))
+        finally:
+            may_claim.set()
+        return killed is not None, claiming.result() is not None, runs(pin.pid)
+
+    leads = [math.inf, -math.inf, *(dice.uniform(-spread, spread) for _ in range(73))]
+    with ThreadPoolExecutor(1) as pool:
+        results = [*map(race, map(tmux.pin, server.windows(len(leads))), leads)]
+    claim_won, kill_won = (False, True, True), (True, False, False)
+    assert results[:2] == [claim_won, kill_won]
+    assert set(results) == {claim_won, kill_won}
 
 
 def test_nothing_takes_over_a_pane_that_is_being_killed(server, tmux, ledger, lingering):

@@ -7,6 +7,7 @@ import paneproof as pp
 import rig
 from rig import runs, until
 
+RACES = int(os.environ.get("RESPAWN_RACES", 500))
 both_ways = pytest.mark.parametrize("reap", [False, True])
 
 
@@ -61,33 +62,38 @@ def test_authorize_decides(server, tmux):
 def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transport):
     """tmux itself logs the occupant that each closed pane had: its last respawn's."""
     log, target, stop = [], [None], threading.Event()
+    quick = pp.Tmux(server.socket, timeout=30)
+
+    def respawn(pane):
+        words = "respawn-pane", "-k", "-t", pane, *rig.SLEEP, ";"
+        said = quick.unguarded(*words, "display-message", "-pt", pane, "#D #{pane_pid}").stdout
+        log.append(said.split())
 
     def respawner():
         while not stop.is_set():
-            if pane := target[0]:
-                words = "respawn-pane", "-k", "-t", pane, *rig.SLEEP, ";"
-                said = server(*words, "display-message", "-pt", pane, "#D #{pane_pid}", check=False)
-                log.append(said.split())
+            respawn(target[0])
 
-    thread, killed, refused = threading.Thread(target=respawner), {}, 0
+    def try_kill(meanwhile=lambda pane: None):
+        if target[0] in killed:
+            spare[:] = spare or server.windows(50)
+            target[0] = spare.pop()
+        pin = tmux.pin(target[0])
+        meanwhile(pin.pane_id)
+        try:
+            assert tmux.kill(pin, reap=False).status == "killed"
+        except pp.IdentityChanged:
+            return False
+        killed[pin.pane_id] = pin.pid
+        return True
+
+    killed, spare, target[0] = {}, [], server.window()
+    # The load decides who wins a race, so these two show that either side can.
+    assert [try_kill(respawn), try_kill()] == [False, True]
+    thread = threading.Thread(target=respawner)
     thread.start()
-    spare, rounds = [], 1000 if transport == "socket" else 200
     try:
-        # The machine's load decides how often each side wins, so go on until both have.
-        while refused + len(killed) < rounds or min(refused, len(killed)) <= 20:
-            assert refused + len(killed) < 20 * rounds, (refused, len(killed))
-            if target[0] is None or target[0] in killed:
-                spare = spare or server.windows(50)
-                target[0] = spare.pop()
-            pin, count = tmux.pin(target[0]), len(log)
-            # Every other kill waits for a respawn to end, and so races with the next.
-            if (refused + len(killed)) % 2:
-                until(lambda count=count: len(log) > count)
-            try:
-                assert tmux.kill(pin, reap=False).status == "killed"
-                killed[pin.pane_id] = pin.pid
-            except pp.IdentityChanged:
-                refused += 1
+        for _ in range(RACES if transport == "socket" else RACES // 5):
+            try_kill()
     finally:
         stop.set()
         thread.join()

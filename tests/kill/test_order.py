@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import functools
 import os
 import signal
 import sqlite3
@@ -85,14 +86,20 @@ def test_an_earlier_occupants_daemon_does_not_hide_a_child_that_gets_away(server
 
 
 @pytest.mark.one_transport
-def test_a_daemon_that_keeps_hopping_is_ended_or_not_ok(tmux, habit):
-    for _ in range(3):
-        pin, file = habit("hops", "read line")
-        if tmux.kill(pin, daemons=True, grace=0.1).ok:
-            before = file.read_bytes()
-            rig.output(["sleep", "0.05"])
-            assert file.read_bytes() == before
-        file.unlink()
+def test_a_daemon_that_keeps_hopping_is_ended_or_not_ok(server, tmux):
+    """Each of its processes inherits the writing end of a FIFO, which is closed once none runs."""
+    os.mkfifo(fifo := server.folder / "held")
+    for number in range(3):
+        file, reader = server.folder / f"hops-{number}", os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
+        argv = [sys.executable, "-IS", rig.HELPERS / "habits.py", "hops", file]
+        pin = tmux.spawn(["sh", "-c", f'"$@" 9>{fifo} & read line', "sh", *argv])
+        with open(reader, "rb", buffering=0) as held:
+            until(functools.partial(rig.read, file))
+            assert held.read(1) is None
+            if tmux.kill(pin, daemons=True, grace=0.1).ok:
+                assert held.read(1) == b""
+            file.unlink()
+            until(lambda held=held: held.read(1) == b"")
 
 
 @pytest.mark.parametrize("is_told", ["by its pin", "by its debt", "after the server"])

@@ -5,7 +5,6 @@ import random
 import sqlite3
 import subprocess
 import threading
-import time
 
 import pytest
 
@@ -276,20 +275,21 @@ def test_a_ledger_that_cannot_be_written_kills_nothing(server, tmux, ledger, tro
 
 def test_many_processes_create_and_fill_one_ledger(tmp_path):
     code = """
-        import os, time
-        children = []
+        import os
+        children, (may_start, start) = [], os.pipe()
         for number in range(12):
             if (child := os.fork()) == 0:
-                time.sleep(max(0, float(sys.argv[2]) - time.time()))
+                os.read(may_start, 1)
                 ledger = pp.Ledger(sys.argv[1])
                 for each in range(5):
                     ledger.record(pp.Pin(f"%{number}", each + 1))
                 os._exit(0)
             children.append(child)
+        os.write(start, bytes(len(children)))
         assert all(os.waitpid(child, 0)[1] == 0 for child in children)
     """
     path = tmp_path / "new" / "ledger"
-    rig.output(rig.script(code, path, time.time() + 0.3))
+    rig.output(rig.script(code, path))
     assert len({debt.pin for debt in pp.Ledger(path)}) == 60
 
 
