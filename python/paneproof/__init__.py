@@ -1,9 +1,7 @@
-"""Prove what a tmux pane id means now, and act only if that still holds.
+"""Start, watch, drive and kill programs in tmux panes, without ever acting on the wrong one.
 
-`_exports` is the table of contents of the API, and the manual is in `docs`. Nothing is loaded until
-a name is used, so that the drop-in and the hook start quickly.
-
-The drop-in imports this module before pytest can, so pytest is told not to try: PYTEST_DONT_REWRITE
+Begin with `Tmux`, or with `Agent` for Claude Code and Codex. `paneproof.aio` has the same API for
+asyncio. Nothing is loaded until a name is first used, so importing the package is quick.
 """
 
 import sys
@@ -20,9 +18,10 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        # `from paneproof import dropin` asks here before it looks for a module.
-        is_module = name in ("aio", "capi", "cli", "dropin", "testing")
-        if not is_module and (name in ("__all__", "__version__") or not name.startswith("_")):
+        if name in ("aio", "capi", "cli", "dropin", "testing"):
+            __import__(module := f"{__name__}.{name}")
+            return sys.modules[module]
+        if name in ("__all__", "__version__") or not name.startswith("_"):
             from paneproof import _exports
 
             names = *_exports.__all__, "__all__", "__version__"

@@ -17,6 +17,11 @@ def test_bad_settings_are_refused(options):
         pp.Tmux("socket", **options)
 
 
+def test_a_submodule_needs_no_import_of_its_own():
+    code = "import paneproof as pp; print(pp.aio.Tmux.__module__)"
+    assert rig.output([sys.executable, "-c", code]) == "paneproof.aio\n"
+
+
 def test_importing_loads_no_command_line_or_libtmux():
     code = "import paneproof, sys; print({'click', 'rich', 'libtmux', 'cffi'} & set(sys.modules))"
     assert rig.output([sys.executable, "-c", code]) == "set()\n"

@@ -51,7 +51,7 @@ def spawn(backend: Backend, ledger: Ledger | None, options: Spawn) -> Pin:
 
 
 def respawn(backend: Backend, ledger: Ledger | None, pin: Pin, options: Respawn) -> Pin:
-    """Replace an occupant. Its debt first records the old family, which may outlive a hang-up."""
+    """Replace an occupant. The old family may outlive a hang-up, so it is recorded first."""
     if ledger is None:
         return backend.run(steps.respawn, pin, options, None)
     pin = backend.run(steps.freeze, pin)

@@ -124,7 +124,11 @@ class Start:
 
     def _lack_channel(self, why: str) -> None:
         if self.wish.direct:
-            raise Refused(f"{self.wish.kind} can have no channel: {why}", "unsupported")
+            raise Refused(
+                f"{self.wish.kind} can have no channel: {why.removesuffix('.')}. "
+                "To drive it through its screen, leave out direct=True.",
+                "unsupported",
+            )
         log.warning("%s is driven through its screen, with no channel: %s", self.wish.kind, why)
 
     def _death(self, pin: Pin, pane: Pane | None) -> Error:

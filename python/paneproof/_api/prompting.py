@@ -68,7 +68,10 @@ def _with_hook_evidence(
         return attrs.evolve(receipt, evidence="hook")
     if (other := follower._reported_instead(delivery)) is not None:
         follower._withdraw(delivery)
-        raise OutcomeUnknown(f"{pin.pane_id} took a prompt, but its hook reported {other!r}")
+        raise OutcomeUnknown(
+            f"{pin.pane_id} took a prompt, but its hook reported another text: {other!r}. "
+            "Look at the pane before you submit again."
+        )
     return receipt
 
 

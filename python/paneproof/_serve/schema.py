@@ -54,7 +54,7 @@ codec.SHAPES |= {re.Match: Match, subprocess.CompletedProcess: Ran, Watcher: Non
 
 _ERRORS = {
     protocol.NOT_JSON: "The line is not JSON.",
-    protocol.BAD_REQUEST: "The message is no request.",
+    protocol.BAD_REQUEST: "The message is not a request.",
     protocol.NO_METHOD: "There is no such method.",
     protocol.BAD_PARAMETERS: "The parameters do not fit the schema. Nothing was done.",
     protocol.INTERNAL: "Something unexpected failed. The action may have happened.",
@@ -70,7 +70,7 @@ _FROM_SERVER = {
 
 
 def schema() -> dict[str, Any]:
-    """Every method, error and event."""
+    """Return the document, with every method, error and event."""
     components: dict[str, Any] = {}
 
     def of(shape: Any) -> dict[str, Any]:

@@ -73,13 +73,13 @@ class _RunningCall:
 
     @property
     def is_endless(self) -> bool:
-        """Whether it has no deadline."""
+        """Whether the call has no deadline."""
         name = self.method.timeout_parameter
         default = next((it.default for it in self.method.fields if it.name == name), None)
         return self.given.get(name, default) in (None, math.inf)
 
     def check(self) -> None:
-        """Raise if it has been cancelled. For a committed kill that cuts the grace short."""
+        """Raise if the call has been cancelled. That cuts the grace of a committed kill short."""
         if self.cancelled.is_set():
             raise _Cancelled
 
@@ -87,7 +87,9 @@ class _RunningCall:
         timeout = None if must_answer else _OPTIONAL_ANSWER
         answer = self.server.ask(self, method, params | {"request": self.number}, timeout) or {}
         if must_answer and ("result" not in answer or self.cancelled.is_set()):
-            raise Refused(f"the client did not agree to {method}", "not_authorized")
+            raise Refused(
+                f"The client did not agree to {method}, so nothing was done.", "not_authorized"
+            )
         return answer.get("result")
 
     def notify(self, method: str, params: dict[str, Any]) -> None:
@@ -129,7 +131,7 @@ def _cancel(call: _RunningCall, id: int | float | str | None) -> None:
 
 
 OWN_METHODS = {"hello": Method(_hello, "call"), "cancel": Method(_cancel, "call")}
-"""These are carried out before the next line is read."""
+"""The methods that are carried out before the next line is read."""
 _METHODS = API | BACKEND | OWN_METHODS
 
 
@@ -157,7 +159,7 @@ class RpcServer:
                 self._fail(
                     None,
                     BAD_REQUEST,
-                    f"the line is past the limit of {protocol.LONGEST_LINE} bytes",
+                    f"The line is past the limit of {protocol.LONGEST_LINE} bytes.",
                 )
                 while line and not line.endswith(b"\n"):
                     line = source.readline(1 << 20)
@@ -196,7 +198,7 @@ class RpcServer:
     def ask(
         self, call: _RunningCall, method: str, params: dict[str, Any], timeout: float | None
     ) -> dict[str, Any] | None:
-        """The client's reply, or `None` if its input has ended or it has cancelled the request."""
+        """Return the client's reply, or `None` if its input has ended or it has cancelled."""
         number = f"question-{next(self._numbers)}"
         question = self._questions[number] = _OpenQuestion(call, queue.SimpleQueue())
         self.send({"id": number, "method": method, "params": params})
@@ -224,10 +226,10 @@ class RpcServer:
         try:
             message = json.loads(line)
         except (ValueError, RecursionError) as error:
-            return self._fail(None, NOT_JSON, f"the line is not JSON: {error}")
+            return self._fail(None, NOT_JSON, f"The line is not JSON: {error}.")
         if not (isinstance(message, dict) and _is_id(message.get("id"))):
             return self._fail(
-                None, BAD_REQUEST, "a message is one object, with a string or a number as its id"
+                None, BAD_REQUEST, "A message must be one object, whose id is a string or a number."
             )
         number, name = message.get("id", _NO_ID), message.get("method")
         if name is None and (question := self._questions.get(number)):
@@ -236,15 +238,16 @@ class RpcServer:
             return None  # It answers a question that is no longer open.
         if message.get("jsonrpc") != "2.0" or not isinstance(name, str):
             return self._fail(
-                message.get("id"), BAD_REQUEST, 'a request has "jsonrpc": "2.0" and a "method"'
+                message.get("id"), BAD_REQUEST, 'A request needs "jsonrpc": "2.0" and a "method".'
             )
         if not isinstance(params := message.get("params") or {}, dict):
-            return self._fail(number, BAD_PARAMETERS, "parameters go by name, in an object")
+            return self._fail(number, BAD_PARAMETERS, "Give the parameters by name, in an object.")
         return self._start(number, name, params)
 
     def _start(self, number: Any, name: str, params: dict[str, Any]) -> None:
         if (method := _METHODS.get(name)) is None:
-            return self._fail(number, NO_METHOD, f"there is no method {name[:100]!r}")
+            message = f"There is no method {name[:100]!r}. `paneproof serve --schema` lists them."
+            return self._fail(number, NO_METHOD, message)
         try:
             call = _RunningCall(self, number, method, method.arguments(params))
         except Error as error:
@@ -254,7 +257,10 @@ class RpcServer:
         if name in OWN_METHODS:
             return self._answer(call)
         if len(self._calls) >= protocol.MOST_IN_FLIGHT:
-            message = f"{protocol.MOST_IN_FLIGHT} requests are in flight; nothing was done"
+            message = (
+                f"{protocol.MOST_IN_FLIGHT} requests are in flight, so nothing was done. "
+                "Send this one again when another has finished."
+            )
             return self._fail(number, BUSY, message)
         self._calls.add(call)
         self._workers.submit(self._answer, call)
@@ -269,9 +275,9 @@ class RpcServer:
                 self.send({"id": number, "result": result})
         except _Cancelled:
             if not call.method.acts:
-                self._fail(number, CANCELLED, "the wait was cancelled")
+                self._fail(number, CANCELLED, "The wait was cancelled.")
             else:
-                message = "the request was cancelled, and may have had its effect"
+                message = "The request was cancelled, but may have had its effect."
                 self._fail(number, API_ERROR, message, code="outcome_unknown")
         except Error as error:
             facts: dict[str, Any] = {
@@ -317,7 +323,7 @@ def _is_id(value: object) -> bool:
 
 def serve(tmux: Tmux) -> None:
     """Serve on this process's standard streams."""
-    # A carrier that is cut may hang up on this process, which must still finish its kills.
+    # A lost ssh connection may hang up on this process, which must still finish its kills.
     signal.signal(signal.SIGHUP, lambda *_: None)
     os.set_blocking(0, True)
     with open(0, "rb", closefd=False) as source:

@@ -80,12 +80,12 @@ def _proofs(tmux: Tmux, name: object, pins: Sequence[PinLike]) -> list[Proof]:
 
 
 def prove(tmux: Tmux, watch: int | float | str, pin: PinLike) -> Proof:
-    """As `prove`, and nearly free while the `watch` request with this id is running."""
+    """Prove a pin. This is nearly free while the `watch` request with the id `watch` runs."""
     return _proofs(tmux, watch, [pin])[0]
 
 
 def prove_many(tmux: Tmux, watch: int | float | str, pins: Sequence[PinLike]) -> list[Proof]:
-    """As `watcher.prove`, for each pin in order. It makes at most one request to tmux."""
+    """Prove each pin as `watcher.prove` does, with at most one request to tmux."""
     return _proofs(tmux, watch, pins)
 
 

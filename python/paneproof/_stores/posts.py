@@ -1,4 +1,4 @@
-"""The follower's file as a hook sees it: its schema, ordered posts, and whose a session's are."""
+"""The part of a follower's store that a hook needs: the schema, posts, and each session's key."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ MOST_UNCLAIMED = 10_000
 UNCLAIMED_SECONDS = 7 * 24 * 3600
 """How long those are kept."""
 PRUNE_EVERY = 64
-"""Posts between two looks for old ones."""
+"""Old posts are dropped after this many new ones."""
 DELIVERY_SECONDS = 120
 """How long a prompt that no hook has reported may still bind a session."""
 
@@ -70,7 +70,7 @@ class Posts(Store):
 
 
 def digest(prompt: str) -> bytes:
-    """What is kept of a prompt. Agents trim one, change its spaces, and tag a long paste."""
+    """Hash a prompt, ignoring what agents change in one: its spaces, and tags around a paste."""
     from hashlib import blake2b  # Loads OpenSSL, which most of a hook's runs can do without.
 
     prompt = re.sub("</?pasted_content[^>]*>", "", prompt)
@@ -113,7 +113,7 @@ def expect(db: sqlite3.Connection, prompt: str, key: str, seconds: float, pin: s
 def attribute(
     db: sqlite3.Connection, session: str, sure_key: str | None, prompt: str | None, is_start: bool
 ) -> str:
-    """The key under which a session posts now: its pane's, or else its own id.
+    """Return the key under which a session posts now: its pane's key, or else its own id.
 
     `sure_key` is that of the hook's pane, if its ancestry leaves no doubt. That can still mislead
     for a session whose own client has left a daemon, so it changes what is known of a session only

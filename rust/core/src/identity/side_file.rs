@@ -43,7 +43,7 @@ fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 }
 
 impl SideFile {
-    /// That of a full pin, whose server's socket is in `folder`.
+    /// Returns the file of a full pin, whose server's socket is in `folder`.
     pub fn of(pin: &Pin, folder: &Path, purpose: Use) -> Option<Self> {
         let (server, pane, pid) = (pin.seal?.server, pin.target().ok()?.0, pin.kernel_pid()?);
         let purpose = match purpose {

@@ -51,7 +51,7 @@ pub type Authorize<'a> = &'a mut dyn FnMut(&Pane) -> Result<bool>;
 pub(super) enum Purpose {
     /// One kill, for which a newcomer is an error and so nothing may be done.
     Kill,
-    /// The same, but the caller also named a pid that is not the pin's.
+    /// One kill, for which the caller also named a pid that is not the pin's.
     DisputedKill,
     /// Every pin needs a pid, and a replaced occupant's family is reaped.
     Teardown,

@@ -1,6 +1,6 @@
 //! The kill of some occupants, as a pure step from an event to effects.
 //!
-//! It reads no clock and asks nobody, so a test can put any delay and any deed between two steps.
+//! It reads no clock and asks nobody, so a test can put any delay and any event between two steps.
 //! Before the commit it has no effect on any pane or process. After it, it goes through `PHASES`.
 
 use std::io;
@@ -47,9 +47,9 @@ pub(super) enum Answer {
 pub(super) enum Commit {
     /// The occupant has its pane, and nobody can claim it now.
     Condemned(Permit),
-    /// It has no pane, which ended so. There is a permit if the kill's other terms hold.
+    /// The occupant has no pane, and this is how that ended. There is a permit if the kill's other terms hold.
     Departed(Result<Ending>, Option<Permit>),
-    /// The same, but it has gone to another owner. If anything of it runs, that is this refusal.
+    /// It has no pane, and another owner had claimed it. This is the refusal if anything still runs.
     Disowned(Result<Ending>, Error),
     /// There is nothing to reap.
     Over(Result<Ending>),
