@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 VERSIONS ?= 3.2a 3.3a 3.4 3.5a 3.6a
+PYTHONS ?= 3.11 3.12 3.13 3.14 3.15
 FUZZ_TARGETS ?= wire rows stat pin
 FUZZ_SECONDS ?= 300
 KILLS ?= 10000000
@@ -13,7 +14,7 @@ export PYO3_PYTHON := $(BIN)/python
 # The tests start many interpreters, each of which would otherwise compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents test-more-agents test-dropin build lint docs picture header bench bench-agents bench-rust torture simulate mutants soak test-matrix fuzz \
+.PHONY: demo test test-agents test-more-agents test-dropin test-pythons build lint docs picture header bench bench-agents bench-rust torture simulate mutants soak test-matrix fuzz \
 	check-macos check-workflow check-packages
 
 demo:
@@ -82,8 +83,13 @@ test-more-agents: build
 	PATH="$$PATH:$$(.ci/programs)" MORE=1 .ci/agents $(BIN)/python -m pytest -qrP tests/real_agents/test_others.py $(ARGS)
 
 # The tests of libtmux, tmuxp and CPython's subprocesses, with and without the drop-in.
+# SHORT=1 runs only the core of libtmux's.
 test-dropin: build
 	.ci/suites
+
+# The drop-in against `subprocess`, on each supported Python.
+test-pythons: build
+	.ci/pythons $(PYTHONS)
 
 torture: build
 	cd tests && PYTHONPATH=helpers $(BIN)/python -m torture $(ARGS)
