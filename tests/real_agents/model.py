@@ -75,6 +75,8 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.heard = []
         """Each prompt, in the order of arrival."""
+        self.responses = 0
+        """How many requests it has had, apart from those for titles and the like."""
         self.plans = {}
         """For a prompt, the steps that are left of its turn. A function makes one of a request."""
         self.numbers, self.is_closed = itertools.count(), threading.Event()
@@ -96,6 +98,7 @@ class Model(ThreadingHTTPServer):
 
     def step_for(self, session, conversation):
         """`conversation` has the text of each prompt, and `None` for what the agent's side said."""
+        self.responses += 1
         fresh = [*itertools.takewhile(lambda it: it is not None, reversed(conversation))][::-1]
         said = [it for it in conversation if it is not None]
         # A request may be sent again, with a queued prompt or with newlines between prompts.

@@ -231,6 +231,7 @@ def test_the_sandboxs_offer_to_allow_a_host_is_left_to_a_person(claude, begin, d
 def test_a_teammate_leaves_the_channel_alone_and_its_request_can_only_be_denied(claude, begin):
     """The teammate gets a pane and its leader's flags. The leader's transcript lacks its call."""
     claude.env["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1"
+    claude.env["PATH"] = f"{os.path.dirname(shutil.which('tmux'))}:{claude.env['PATH']}"
     agent = begin("--teammate-mode", "tmux")
     for name, value in claude.env.items():
         claude.tmux.command(agent.pin, "set-environment", name, value)
@@ -243,7 +244,7 @@ def test_a_teammate_leaves_the_channel_alone_and_its_request_can_only_be_denied(
     assert (request.kind, request.tool, agent.status().direct) == ("permission", None, True)
     with pytest.raises(pp.Refused):
         agent.reply(request, timeout=SECONDS)
-    agent.reply(request, False, SECONDS)
+    agent.reply(rig.until(lambda: agent.status().request), False, SECONDS)
     assert not (claude.folder / "ran").exists()
 
 

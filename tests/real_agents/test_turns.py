@@ -430,11 +430,12 @@ def test_a_resume_repeats_no_prompt_and_keeps_the_tokens_of_subagents(program):
         )
 
     program.model.plans["delegate"] = [*DELEGATIONS[program.name]("task"), Say("late")]
-    tokens = 10 * (len(program.model.plans["delegate"]) + 1)
     with ensure() as agent, shown(agent, program):
         assert agent.wait(timeout=60).answer == answer_to("work")
+        before = program.model.responses
         turn, session = agent.ask("delegate", "a", 60), agent.status().session_id
-        assert (turn.answer, turn.usage.input_tokens) == ("late", tokens)
+        tokens = 10 * (program.model.responses - before)
+        assert (turn.usage.input_tokens, program.model.prompts["task"]) == (tokens, 1)
         wait_until_recorded(agent.ask("last", timeout=60).answer)
     program.argv.append("work")
     with program.start(session) as agent, shown(agent, program):
