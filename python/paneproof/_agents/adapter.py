@@ -18,11 +18,11 @@ from paneproof._backend.waiting import Waiting
 from paneproof._values.errors import OutcomeUnknown, Refused
 
 TAKING = 30.0
-"""Seconds that an agent may take over an order, before its outcome counts as unknown."""
+"""Seconds that an agent has to answer an order, before the outcome counts as unknown."""
 
 
 class Decision(NamedTuple):
-    """What a caller says to a request. A denial with no reason ends the turn."""
+    """A caller's answer to a request. A denial with no reason ends the turn."""
 
     allow: bool
     reason: str | None
@@ -30,11 +30,11 @@ class Decision(NamedTuple):
 
 
 class Outlet(Protocol):
-    """Takes all that an adapter gives."""
+    """Where an adapter sends its entries, messages and timers."""
 
     @property
     def conversation(self) -> Conversation:
-        """What follows from the entries so far. An adapter only reads it."""
+        """The conversation that the entries so far have made. An adapter only reads it."""
 
     def say(self, *entries: Entry) -> None:
         """Add entries to the conversation."""
@@ -43,7 +43,7 @@ class Outlet(Protocol):
         """Send a message to one of the agent's processes."""
 
     def later(self, seconds: float, callback: Callable[[], object]) -> None:
-        """Call back after a while."""
+        """Run `callback` after `seconds`."""
 
 
 class Pane(Protocol):
@@ -72,7 +72,10 @@ class Pane(Protocol):
 
 
 class Adapter(ABC):
-    """Each order raises `OutcomeUnknown` if it cannot tell, and another error if it did nothing."""
+    """Speaks one agent's protocol.
+
+    An order raises `OutcomeUnknown` if it may have taken effect, and another error if it has not.
+    """
 
     def __init__(self, outlet: Outlet) -> None:
         self._outlet, self._say, self._conversation = outlet, outlet.say, outlet.conversation
@@ -83,7 +86,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
-        """Give a prompt, and see its turn begin. Returns false if the agent is busy after all."""
+        """Give a prompt, and wait until its turn begins. Returns false if the agent is busy."""
 
     @abstractmethod
     def answer(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
@@ -91,7 +94,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def steer(self, pane: Pane, text: str) -> Waiting[None]:
-        """Add to the open turn."""
+        """Add text to the open turn."""
 
     @abstractmethod
     def stop(self, pane: Pane) -> Waiting[None]:
@@ -99,14 +102,14 @@ class Adapter(ABC):
 
     @abstractmethod
     def compact(self, pane: Pane) -> Waiting[None]:
-        """Have an idle agent summarise its conversation, and see that done."""
+        """Have an idle agent summarise its conversation, and wait until it has."""
 
     @abstractmethod
     def clear(self, pane: Pane) -> Waiting[None]:
         """Tell an idle agent to start a new conversation."""
 
     def set_reason(self, pane: Pane, asked: Asked, reason: str | None) -> Waiting[bool]:
-        """Say what the model is told if a dialog denies its call. False if that cannot be done."""
+        """Set what the model is told if its call is denied at a dialog. False if impossible."""
         yield from ()
         return False
 
@@ -121,7 +124,7 @@ class Adapter(ABC):
 
 
 class Orders:
-    """Numbered orders in JSON, for an agent that answers each with a refusal or with none."""
+    """Numbered orders in JSON. The agent answers each with a refusal, which is empty on success."""
 
     def __init__(self, outlet: Outlet) -> None:
         self._outlet, self._numbers = outlet, itertools.count()
@@ -149,7 +152,9 @@ class Orders:
                 lambda: self._refusals[number] is not None or is_too_late(), seconds
             )
             if (refusal := self._refusals[number]) is None:
-                raise OutcomeUnknown(f"the agent has not said what became of the order to {verb}")
+                raise OutcomeUnknown(
+                    f"the agent has not answered the order to {verb}, which may still take effect"
+                )
             return refusal
         finally:
             del self._refusals[number]

@@ -33,7 +33,7 @@ _T = TypeVar("_T")
 
 
 class _HelperHasCome(Exception):
-    """The call has done nothing yet, and starts again in the helper."""
+    """A helper has begun to listen. The call has done nothing yet, and starts again there."""
 
 
 class _Hosts:
@@ -84,7 +84,7 @@ class _Hosts:
         return self.helper
 
     def lose(self, helper: Helper, pin: Pin) -> None:
-        """Go on without a helper that has gone, from the conversation that it last told of."""
+        """Forget a helper that has gone, and follow the conversation that it last reported."""
         assert self.source is not None
         if self.helper is helper:
             self.helper = None
@@ -95,7 +95,7 @@ class _Hosts:
 
 @functools.lru_cache(4096)
 def _hosts_of(server: str, pane: str, pid: int | None) -> _Hosts:
-    """Steps keep nothing themselves, so this keeps a transcript from being read twice."""
+    """Return an occupant's hosts. They are cached so that a transcript is read only once."""
     return _Hosts()
 
 
@@ -103,7 +103,7 @@ os.register_at_fork(after_in_child=_hosts_of.cache_clear)
 
 
 class _OwnCall(Call):
-    """A call of the session in this process, which gives way if a helper starts to listen."""
+    """A call of the session in this process. It moves to a helper that starts to listen."""
 
     def __init__(self, core: Client, pin: Pin, timeout: float | None) -> None:
         super().__init__(core, pin, timeout)
@@ -132,7 +132,7 @@ def _hosted(
                 return result
             except HelperGone:
                 hosts.lose(helper, call.pin)
-                # The journal says what became of a prompt, so that call alone can go on.
+                # Only `begin` can be repeated safely, since the journal records its prompt.
                 if call.has_acted and method is not Session.begin:
                     lost = f"the helper in {call.pin.pane_id} ended during the {method.__name__}"
                     raise OutcomeUnknown(f"{lost}, which may have happened") from None
@@ -153,7 +153,7 @@ _ACTIONS |= {Session.steer, Session.compact, Session.clear}
 def agent_status(
     core: Client, pin: Pin, kind: str | None, timeout: float | None
 ) -> Waiting[AgentStatus]:
-    """Return what the agent is doing. `kind` is what the caller knows it to be, if it does."""
+    """Return what the agent is doing. `kind` is the agent's kind, if the caller knows it."""
     call = _OwnCall(core, pin, timeout)
     yield from call.hosts.prepare(call, kind)
     try:
@@ -208,7 +208,7 @@ def stop_turn(core: Client, pin: Pin, timeout: float | None) -> Waiting[str | No
 
 @step(acts=True)
 def steer_turn(core: Client, pin: Pin, text: str, timeout: float | None) -> Waiting[None]:
-    """Add to the turn that is under way."""
+    """Add text to the turn that is under way."""
     return _hosted(_OwnCall(core, pin, timeout), Session.steer, text)
 
 

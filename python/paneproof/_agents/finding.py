@@ -16,7 +16,7 @@ from paneproof._values.pin import Pin
 
 
 class Finding(NamedTuple):
-    """An agent that keeps no record yet has a `kind` and no `process`."""
+    """What a search of a pane found. An agent with no record yet has a `kind` and no `process`."""
 
     terminal: Path | None
     kind: Kind | None = None
@@ -26,13 +26,13 @@ class Finding(NamedTuple):
 
 
 def find_agent(core: Client, pin: Pin) -> Finding:
-    """Searches the pane's whole family, which takes a proof and the process table."""
+    """Search all of a pane's processes for an agent. This takes a proof and the process table."""
     members = (SystemProcess.at(member.pid) for member in core.processes(pin))
     return _agent_among(filter(None, members))
 
 
 def has_agent_below(occupant: SystemProcess) -> bool:
-    """A search of a process and its descendants, whose cost does not grow with the server."""
+    """Whether a process or a descendant is an agent. The cost does not grow with the server."""
     return _agent_among(_with_descendants(occupant)).kind is not None
 
 
@@ -44,13 +44,13 @@ def _with_descendants(process: SystemProcess) -> Iterator[SystemProcess]:
 
 
 def _agent_among(processes: Iterable[SystemProcess]) -> Finding:
-    """An agent that an agent runs comes later, and does not read from the terminal."""
+    """Return the first agent that reads the pane's terminal. One run by an agent does not."""
     inputs = {process: process.standard_input() for process in processes}
     found = Finding(next(iter(inputs.values()), None))
     if found.terminal is None and inputs and not is_alive(next(iter(inputs))):
         return found
     for process in (it for it, file in inputs.items() if file == found.terminal):
-        # The record comes first: arguments that are read before it may be an earlier program's.
+        # Read the record first. Arguments read before it could be those from before an exec.
         records = ((kind, kind.find_record(process, None)) for kind in kinds().values())
         kind, record = next((it for it in records if it[1] is not None), (None, None))
         argv = _argv_of(process)

@@ -74,7 +74,7 @@ def questions_in(message: object, schema: object) -> list[dict[str, object]] | N
 
 
 def content_for(schema: object, answers: list[list[str]]) -> dict[str, object]:
-    """Raise `InvalidInput` for an answer that its field cannot take."""
+    """Return a form's content. Raises `InvalidInput` for an answer that its field cannot take."""
     content: dict[str, object] = {}
     fields = msgspec.convert(schema, _Form).properties
     for (name, field), said in zip(fields.items(), answers, strict=True):

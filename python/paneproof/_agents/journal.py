@@ -1,7 +1,7 @@
 """Which prompts a conversation has been given, by their ids. `docs/formats.md` has the format.
 
-Each conversation has a file in the agent's own folder, so an id outlasts the process, the pane and
-the server.
+Each conversation has a file in the agent's own directory, so an id outlasts the process, the pane
+and the server.
 """
 
 from __future__ import annotations
@@ -32,29 +32,29 @@ class Versioned(msgspec.Struct):
 
 
 def digest(text: str) -> str:
-    """Of a prompt, as an agent may trim it."""
+    """Return a digest of a prompt. White space at its ends is ignored, since agents trim it."""
     return hashlib.sha256(text.strip().encode("utf-8", "replace")).hexdigest()[:32]
 
 
 def escaped(id: str) -> str:
-    """An id as a journal holds it."""
+    """Return an id as a journal stores it, in ASCII."""
     return id.encode("unicode_escape").decode()
 
 
 def unescaped(id: str) -> str:
-    """Undoes `escaped`."""
+    """Return the id that `escaped` was given."""
     return id.encode().decode("unicode_escape")
 
 
 class _IdFile:
-    """One conversation's file, read on from where the last read ended."""
+    """One conversation's file, which is read incrementally."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._offset, self._deliveries = path, 0, dict[str, Delivery]()
         self._lock = threading.Lock()
 
     def find(self, id: str | None) -> Delivery | None:
-        """Return the last word on an escaped id, or with `None` the last word of all."""
+        """Return the latest entry for an escaped id, or with `None` the latest of all."""
         with self._lock:
             with suppress(FileNotFoundError), self._path.open("rb") as file:
                 file.seek(self._offset)
@@ -83,14 +83,14 @@ os.register_at_fork(after_in_child=_id_file_at.cache_clear)
 
 
 class IdJournal:
-    """The files of all conversations in one agent's folder."""
+    """The files of all conversations in one agent's directory."""
 
     def __init__(self, home: Path, find_transcript: Callable[[Path, str], Path | None]) -> None:
         self._home, self._find_transcript = home, find_transcript
         self._folder = home / "paneproof-ids"
 
     def find(self, session: str, id: str) -> Delivery | None:
-        """Return the last word on an id in one conversation."""
+        """Return the latest entry for an id in one conversation."""
         return _id_file_at(self._path_of(session)).find(escaped(id))
 
     def last(self, session: str) -> Delivery | None:
@@ -106,7 +106,7 @@ class IdJournal:
         return _native.stamp(bytes(self._folder)) or (self._folder.exists() and object())
 
     def write(self, delivery: Delivery) -> None:
-        """Keep this as the last word on its id."""
+        """Append an entry, which replaces any earlier one for its id."""
         path = self._path_of(delivery.session)
         try:
             if not path.exists():

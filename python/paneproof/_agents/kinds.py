@@ -1,4 +1,4 @@
-"""The agents that there are: one for each folder beside this file that has a `kind.py`."""
+"""The supported agents: one for each directory beside this file that has a `kind.py`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def package_of(name: str) -> str:
 
 
 def kind_called(name: str) -> Kind:
-    """Load one agent, and no other."""
+    """Import one agent by its name, without importing the others."""
     kind: Kind = importlib.import_module(f"{package_of(name)}.kind").KIND
     return kind
 

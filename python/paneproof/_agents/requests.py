@@ -65,7 +65,7 @@ def _about(agent: Kind, kind: RequestKind, call: ToolCall, answered: int = 0) ->
 
 
 def _resolved(path: str, cwd: str | None) -> str:
-    """A relative path stays so if its folder is not known. No file has a NUL in its name."""
+    """Return a real path. One that has a NUL, or is relative to an unknown place, is kept."""
     path = os.path.join(cwd or "", path)
     return os.path.realpath(path) if os.path.isabs(path) and "\0" not in path else path
 
@@ -76,25 +76,28 @@ def _digest(*facts: object) -> str:
 
 def answered(pin: Pin) -> Refused:
     """Return the error for a reply that comes too late."""
-    return Refused(f"the agent in {pin.pane_id} no longer has that request", "not_ready")
+    return Refused(
+        f"nothing was sent: the agent in {pin.pane_id} no longer has that request", "not_ready"
+    )
 
 
 def from_channel(agent: Kind, asked: Asked) -> Request:
-    """It has those of the call's questions that have no answer yet."""
+    """Describe a request that is known without the screen, with only its open questions."""
     return _about(agent, asked.kind, asked.call, len(asked.answers))
 
 
 def numbered_choices(menu: Menu, questions: Sequence[Question]) -> dict[str, int]:
-    """The number of each of a menu's choices, under the name that a request gives it."""
+    """Return the number of each of a menu's choices, by the name that a request gives it."""
     return menu.choices([choice for question in questions for choice in question.choices])
 
 
 def from_screen(
     agent: Kind, kind: RequestKind, menu: Menu | None, call: ToolCall | None, moment: object
 ) -> Request:
-    """`moment` differs between two requests that no call tells apart.
+    """Describe a request that the screen shows, about `call` if that is proven.
 
-    It is `None` if the call alone does, and then the id does not depend on the pane's size.
+    `moment` tells apart two requests that look the same. It is `None` if the call alone identifies
+    the request, and then the id does not depend on the pane's size.
     """
     request = _about(agent, kind, call) if call else Request(kind)
     labels, id = tuple(numbered_choices(menu, request.questions)) if menu else (), request.id
@@ -110,7 +113,7 @@ def check(request: Request, response: Response) -> None:
     if sum(it is not None for it in (choice, reason, answers)) > 1:
         raise InvalidInput("give only one of choice, reason and answers")
     if reason is not None and (allow or not reason.strip()):
-        raise InvalidInput("a reason is a text that goes with allow=False")
+        raise InvalidInput("a reason must not be empty, and needs allow=False")
     if request.kind == "permission" and (choice is not None or answers is not None):
         raise InvalidInput("a permission takes allow, and no choice or answers")
     if answers is not None:

@@ -27,7 +27,7 @@ _FREE_TEXT = "Type something", "Chat about", "None of the above"
 EMPTYING = 3.0
 """Seconds for the input to become empty, before it counts as somebody's draft."""
 _TYPING: Typing = {"expected": (), "witnesses": ()}
-"""The caller already knows which program runs in the pane, so typing has no further terms."""
+"""The caller already knows which program runs in the pane, so typing needs no further checks."""
 
 
 class Menu(NamedTuple):
@@ -135,7 +135,7 @@ class Match(enum.Enum):
     """How well a dialog matches one tool call."""
 
     EXACT = enum.auto()
-    """The dialog shows all that tells this call from any other."""
+    """The dialog shows enough to tell this call from any other."""
     POSSIBLE = enum.auto()
     """Dialogs about this tool show nothing that can be checked."""
     PARTIAL = enum.auto()

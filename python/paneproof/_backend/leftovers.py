@@ -1,4 +1,4 @@
-"""Removing the folders of agents' channels, where no helper is left to do that."""
+"""Removing the directories of agents' channels when no helper is left to do it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 from paneproof._native import SystemProcess
 
 SOCKET = "socket"
-"""A helper listens here, in its folder."""
+"""The name of a helper's socket, in its directory."""
 _UNCLAIMED = 3600
 """Seconds after which a folder that has neither a helper nor a known occupant is removed."""
 
@@ -65,7 +65,7 @@ def _remove_if_left(folder: Path, server: str) -> None:
 
 
 def _note_in(folder: Path, server: str) -> Path:
-    """A pid means something only beside its server, which may be in another pid namespace."""
+    """Return the file that names an occupant. It is per server, since pid namespaces differ."""
     return folder / f"occupant-{zlib.crc32(os.fsencode(server)):08x}"
 
 

@@ -41,19 +41,19 @@ from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, Refuse
 _EVENTS = msgspec.json.Decoder(events.Event)
 _MENTION = re.compile(r'(?<!\S)@(?:"[\w ./#:+~-]+"|[\w./#:+~-]+)')
 _PLACEHOLDER = "⋯"
-"""The input holds this in a prompt's place, so that no text of a caller's can be a command."""
+"""This is put in the input in place of a prompt, so that a caller's text cannot be a command."""
 _GAP = 0.3
-"""Seconds for which it may seem idle between a subagent's end and its own turn about that, or seem
-to wait after a request has been answered."""
+"""Seconds for which Claude Code may seem idle after a subagent has ended, before it goes on, or
+seem to be waiting after a request has been answered."""
 _STARTING = 3.0
-"""Seconds from a prompt of its own to the start of its work on that."""
+"""Seconds that Claude Code may take to start on a prompt that it has given itself."""
 _LAST_KEY = 1.0
 """Seconds for which an Enter that tmux has not confirmed may still be on its way."""
 _DRAWING = 1.0
 """Seconds for which a request waits for its dialog."""
 _DELEGATING = "Agent", "Task"
 _LOOP, _CONTINUATION, _COMMAND, _FIRST = "its loop", "a continuation", "a command", "a first prompt"
-"""The reasons for which it is `Held`."""
+"""Reasons for which the agent is `Held`."""
 
 
 class ClaudeAdapter(Adapter):
@@ -76,14 +76,14 @@ class ClaudeAdapter(Adapter):
         self._runs: dict[str, events.Run | None] = {}
         """For each call that a caller is allowing, how it was really allowed."""
         self._checked: dict[str, ToolCall] = {}
-        """The calls that may need a word, and that the mod has not been asked about."""
+        """The calls that may need a permission, for which the mod has had no request."""
         self._judged: set[str] = set()
         """The calls whose dialogs are for the user's hooks or the channel to answer."""
         self._forms: dict[str, events.Form] = {}
         self._filled: events.Filled | None = None
         self._is_compacting = False
         self._unexplained: events.State | None = None
-        """The state in which it waits, while no request says for what."""
+        """The waiting state that no request explains, if Claude Code is in one."""
 
     def receive(self, peer: str, message: bytes) -> None:
         self._take(_EVENTS.decode(mended(message)))
@@ -205,7 +205,7 @@ class ClaudeAdapter(Adapter):
             self._is_amid_tools = response.stop == "tool_use" if response.stop else has_calls
 
     def _stop_of(self, complete: events.Complete) -> Stopped:
-        """A denial with no reason stops the loop between a call and the model's next word."""
+        """Return how the loop has stopped. A stop right after a tool call comes from a denial."""
         turn = self._conversation.open
         if self._is_stopping() or complete.reason == "aborted":
             return Stopped(how="interrupted")
@@ -219,7 +219,7 @@ class ClaudeAdapter(Adapter):
         return self._stopping is not None and self._stopping is self._conversation.open
 
     def _hold_turn(self) -> None:
-        """Hold the turn while anything works for it, and then for as long as it may yet go on."""
+        """Keep the turn open while anything works on it, and then while it may still continue."""
         is_at_rest = self._loop is None and self._state.status == "idle" and not self._state.agents
         is_open, is_held = self._conversation.open, self._conversation.is_held(_LOOP)
         if is_open and not is_at_rest:
@@ -241,7 +241,7 @@ class ClaudeAdapter(Adapter):
         return Doing("idle" if self._state.status == "idle" else "working")
 
     def _explain_waiting(self) -> None:
-        """Leave a wait to the screen, once it is clear that no request will come to explain it."""
+        """Let the screen explain why Claude Code is waiting, once no request can be expected."""
         is_unexplained = self._state.status == "waiting" and not (
             self._conversation.requests() or self._judged
         )
@@ -273,7 +273,10 @@ class ClaudeAdapter(Adapter):
             self._outlet.later(_GAP, leave)
 
     def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
-        """Only an Enter brings all that typing does. The mod then swaps the exact text in."""
+        """Give a prompt by pressing Enter on a placeholder, which the mod replaces with the text.
+
+        Only a real Enter adds what a typed prompt gets, such as skills and files.
+        """
         yield from pane.commit_at_empty_input()
         if not self._conversation.is_idle:
             return False
@@ -330,7 +333,7 @@ class ClaudeAdapter(Adapter):
         return not (yield from self._orders.perform(pane, "reason", id=asked.call.id, text=reason))
 
     def _fill(self, pane: Pane, form: events.Form, decision: Decision) -> Waiting[bool]:
-        """Escape closes the form, and the mod then puts the answer in the place of that."""
+        """Answer a form. Escape closes it, and the mod puts the answer in place of that."""
         answer: dict[str, object] = {"action": "decline"}
         if decision.allow:
             answer = {
@@ -352,7 +355,7 @@ class ClaudeAdapter(Adapter):
         try:
             yield from pane.close_dialog(is_on_show)
             if not (yield from pane.until(lambda: form.id not in self._forms, TAKING)):
-                raise OutcomeUnknown("Claude Code has not said what became of the form")
+                raise OutcomeUnknown("Claude Code has not said whether the form was answered")
         finally:
             self._orders.send("form", id=form.id)
         if self._filled != events.Filled(form.id, is_ours=True):
@@ -362,7 +365,7 @@ class ClaudeAdapter(Adapter):
         return True
 
     def steer(self, pane: Pane, text: str) -> Waiting[None]:
-        """The user's hooks judge the text only as it enters, which may be after a long command."""
+        """Add text to the turn. The user's hooks may judge it only after a long command."""
         if text.startswith("/"):
             raise InvalidInput("Claude Code takes no steering that starts with a slash")
         yield from pane.commit()

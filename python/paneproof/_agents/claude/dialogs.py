@@ -28,7 +28,7 @@ def _rules(rows: Sequence[str], letter: str) -> list[int]:
 
 
 def match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
-    """Return how well a dialog matches a call. One that may differ must be shown whole."""
+    """Return how well a dialog matches a call. One that a hook may rewrite must be shown whole."""
     found = _match(menu, call, folder)
     is_unproven = found is Match.POSSIBLE and call.may_differ and menu.key_to_allow_once()
     return Match.PARTIAL if is_unproven else found
@@ -104,10 +104,10 @@ def _shows_change(rows: Sequence[str], call: ToolCall, is_new: bool) -> bool:
 
 
 def is_suspended(rows: Sequence[str]) -> bool:
-    """Whether it has left the screen after a Ctrl-Z, and no shell has taken its place."""
+    """Whether Claude Code is suspended after a Ctrl-Z, and no shell has taken its place."""
     return squeezed("".join(rows)).endswith("Run`fg`tobringitback·ctrl+_toundotyping")
 
 
 def has_queue(rows: Sequence[str]) -> bool:
-    """Whether a message waits for its turn."""
+    """Whether the screen shows a queued message."""
     return any(row.strip().startswith("⎿") and row.split()[1:3] == ["Queued", "·"] for row in rows)

@@ -12,7 +12,7 @@ class _Event(Struct, tag_field="event", tag=str.lower):
 
 
 class Session(_Event):
-    """This conversation is on show."""
+    """Claude Code has switched to this conversation."""
 
     id: str
     version: str
@@ -20,7 +20,7 @@ class Session(_Event):
 
 
 class State(_Event):
-    """Its status, the subagents at work, what the session has cost, and what it waits for."""
+    """Claude Code's status, its busy subagents, the session's cost, and what it waits for."""
 
     status: Literal["busy", "waiting", "idle"]
     agents: int = 0
@@ -36,13 +36,13 @@ class Submitted(_Event):
 
 
 class Dropped(_Event):
-    """Our prompt has not got in."""
+    """Our prompt was not taken."""
 
     why: str
 
 
 class Start(_Event):
-    """The main loop has begun a turn of its own counting."""
+    """The main loop has started. One of our turns can have several such starts."""
 
     id: str
     text: str
@@ -99,7 +99,7 @@ class Judging(_Event):
 
 
 class Ask(Use):
-    """They have left it to a caller. The dialog of a subagent's call may be hidden."""
+    """The hooks have left a permission to a caller. A subagent's dialog may be hidden."""
 
     cwd: str | None = None
     is_hidden: bool = True
@@ -115,7 +115,7 @@ class Form(_Event):
 
 
 class Filled(_Event):
-    """A form is over, and the server has had a caller's answer or else somebody else's."""
+    """A form has been answered, by a caller or by somebody else."""
 
     id: str
     is_ours: bool
@@ -134,7 +134,7 @@ class Left(_Event):
 
 
 class Run(_Event):
-    """A call that needed a word has been allowed, with these answers if it is a question."""
+    """A call that needed a permission has been allowed, with these answers if it is a question."""
 
     id: str
     answers: object = None

@@ -20,7 +20,7 @@ let queuedAt = 0;
 let sending = Promise.resolve();
 // The prompt that the next Enter stands for.
 let armed;
-// A text that did not get in by our doing, and that Claude Code is about to put back in the input.
+// Removes our placeholder from a dropped prompt, which Claude Code is about to put back in the input.
 let leftover;
 let tidying = Promise.resolve();
 let turnText = "";
@@ -30,7 +30,7 @@ let status = {};
 // The forms of MCP servers that may be open, from the oldest.
 const forms = [];
 let filling = Promise.resolve();
-// By their ids: the calls that need somebody's word, and those that a caller has denied.
+// By their ids: the calls that need a permission, and those that a caller has denied.
 const checked = new Map();
 const denied = new Map();
 // The main loop's commands that have no result yet, each with what waits for that.
@@ -98,7 +98,7 @@ async function perform($, order) {
       return "";
     }
     case "reason":
-      // To deny a call of the main loop's at its dialog is to end the turn.
+      // Denying a call of the main loop's at its dialog ends the turn, so it takes no reason.
       if (!checked.get(order.id)?.isOfSubagent) return "answered";
       checked.get(order.id).reason = order.text;
       return "";
@@ -130,7 +130,7 @@ async function perform($, order) {
   }
 }
 
-// The verdict comes only as the text enters. It is not awaited if nothing could turn the text down.
+// Adds text to the turn. The hooks' verdict can come late, so it is awaited only if there is a hook.
 async function steer($, text) {
   const verdict = $.prompt.submit({ text, asUser: true, wait: false }).then((it) => it.drop ?? "");
   const { hooks, enabledPlugins } = await $.settings.read();
@@ -138,7 +138,7 @@ async function steer($, text) {
   return hasHook ? verdict : Promise.race([verdict, $.clock.sleep(REFUSING_MS).then(() => "")]);
 }
 
-// A prompt that was stopped stays in the conversation, where it would seem a part of the next one.
+// Tells the model to drop a stopped prompt, which would otherwise seem a part of the next one.
 function withdraw($, prompt) {
   const task = JSON.stringify(prompt.slice(0, QUOTED).toWellFormed());
   const text =
@@ -147,7 +147,7 @@ function withdraw($, prompt) {
   return $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
 }
 
-// An abort only moves a running command to the background, and its result then names that task.
+// Stops a turn and its commands. An abort only moves a command to a task, which its result names.
 async function abort($, turnId) {
   const awaited = [...running.keys()].map((id) => new Promise((heard) => running.set(id, heard)));
   await $.turn.abort({ turnId });
@@ -186,7 +186,8 @@ async function listen($) {
   for (const call of checked.values()) call.decide?.(undefined);
 }
 
-// A handler is dropped after some seconds, unless it has a call on `$` in flight that is no sleep.
+// Waits for a decision. Claude Code drops a handler after some seconds, unless it has a call on `$`
+// in flight that is not a sleep.
 async function outlast($, word) {
   const { token } = await $.process.open({ argv: ["/bin/sh", "-c", "read _"] });
   try {
@@ -196,7 +197,7 @@ async function outlast($, word) {
   }
 }
 
-// Ends the wait for a caller's word, since somebody else has decided.
+// Ends the wait for a caller's decision, since somebody else has decided.
 function settle(id) {
   checked.get(id)?.decide?.(undefined);
   checked.delete(id);
@@ -230,7 +231,7 @@ export function register(on) {
     return next(e);
   });
 
-  // To answer while the compaction runs beneath is to abort it.
+  // Returning while the compaction still runs aborts it.
   on("session.compact", { trigger: "manual" }, async ($, e, next) => {
     const stopped = new Promise((resolve) => (stopCompacting = resolve));
     tell($, { event: "compacting", is_under_way: true });

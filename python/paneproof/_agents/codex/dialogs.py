@@ -52,7 +52,7 @@ def match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
 
 
 def _match_tool(rows: list[str], call: ToolCall) -> Match:
-    """A hook may have rewritten the call, so the dialog must show all of its input."""
+    """Match an MCP call. A hook may have rewritten it, so the dialog must show all its input."""
     server, _, tool = call.tool.removeprefix("mcp__").partition("__")
     lines = [f'Allow the {server} MCP server to run tool "{tool}"?']
     for name, it in sorted(call.input.items()):
@@ -62,7 +62,7 @@ def _match_tool(rows: list[str], call: ToolCall) -> Match:
 
 
 def _match_edits(rows: list[str], call: ToolCall) -> Match:
-    """A hook may have rewritten the patch, so the dialog must name its very files."""
+    """Match a patch. A hook may have rewritten it, so the dialog must name exactly its files."""
     paths = sorted(os.path.normpath(os.path.join(call.cwd or "", it)) for it in subject_of(call)[1])
     start = next((at for at, row in enumerate(rows) if row.startswith(_DESTINATION)), len(rows))
     text = "\n".join(_DESTINATION + path for path in dict.fromkeys(paths))
@@ -70,5 +70,5 @@ def _match_edits(rows: list[str], call: ToolCall) -> Match:
 
 
 def has_queue(rows: Sequence[str]) -> bool:
-    """Whether a message waits for its turn."""
+    """Whether the screen shows a queued message."""
     return any(row.startswith("  ↳ ") for row in rows)

@@ -18,9 +18,9 @@ _LONGEST = 256 << 20
 
 
 class End(asyncio.Protocol):
-    """One WebSocket. It gives each message, and an empty one when it has closed.
+    """One WebSocket. `on_message` gets each message, and an empty one when it has closed.
 
-    What is sent before its handshake is over waits for that.
+    Messages that are sent during the handshake are queued until it is over.
     """
 
     def __init__(self, on_message: Callable[[bytes], object], *, is_client: bool) -> None:
@@ -37,7 +37,7 @@ class End(asyncio.Protocol):
         self._flush()
 
     def close(self) -> None:
-        """Close it once all has been sent."""
+        """Close the connection once its buffer has been sent."""
         if self.transport is not None:
             self.transport.close()
 

@@ -32,7 +32,7 @@ def subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
 
 
 def _writable(rights: object) -> Iterator[object]:
-    """A pattern, or a place that only Codex can name, counts as the root of all paths."""
+    """Yield the paths that rights open to writes. A pattern or a special place counts as `/`."""
     match rights:
         case {"fileSystem": dict(files)} | {"file_system": dict(files)}:
             yield from files["write"] if isinstance(files.get("write"), list) else ()

@@ -12,8 +12,9 @@ from paneproof._values.agent import Request
 
 
 class Control(Protocol):
-    """Each action raises `OutcomeUnknown` if it cannot tell, and any other error if it did nothing.
+    """A way to act on an agent.
 
+    An action raises `OutcomeUnknown` if it may have taken effect, and another error if it has not.
     The session holds the input lock for `give`, `stop`, `compact` and `clear`.
     """
 
@@ -24,16 +25,16 @@ class Control(Protocol):
         """Give a prompt to an idle agent. Returns false if the agent turns out to be busy."""
 
     def answer(self, call: Call, request: Request, response: Response) -> Waiting[None]:
-        """Answer this very request, and see that taken."""
+        """Answer this very request, and wait until the agent has taken the answer."""
 
     def stop(self, call: Call) -> Waiting[None]:
         """Stop the work of an agent that is not idle, and wait until it has stopped."""
 
     def steer(self, call: Call, text: str) -> Waiting[None]:
-        """Add to the turn that is under way."""
+        """Add text to the turn that is under way."""
 
     def compact(self, call: Call) -> Waiting[None]:
-        """Have an idle agent summarise its conversation, and see that done."""
+        """Have an idle agent summarise its conversation, and wait until it has."""
 
     def clear(self, call: Call) -> Waiting[None]:
         """Tell an idle agent to start a new conversation."""

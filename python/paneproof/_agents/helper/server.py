@@ -1,6 +1,6 @@
-"""The helper's side: it hosts a session on asyncio, and takes its adapter's output.
+"""The helper's server, which hosts a session on asyncio and takes its adapter's output.
 
-The agent must outlive any fault in here, so each callback's errors are caught and kept.
+The agent must outlive any fault in here, so each callback's errors are caught and saved.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ _KEPT_BYTES = 1 << 16
 
 
 class Lines:
-    """Cuts bytes into lines. One that passes the limit is given in its place as `None`."""
+    """Splits bytes into lines. A line that is longer than the limit becomes `None`."""
 
     def __init__(self) -> None:
         self._unread, self._is_too_long = bytearray(), False
@@ -89,7 +89,7 @@ class Host:
         self._source.announce(is_only_text={*map(type, entries)} == {Said})
 
     def later(self, seconds: float, callback: Callable[[], object]) -> None:
-        """Call the adapter back after a while."""
+        """Run a callback of the adapter's after `seconds`."""
         self._loop.call_later(max(seconds, 0), self.guarded, callback, b"")
 
     def receive(self, peer: str, message: bytes | None) -> bool:
@@ -122,7 +122,7 @@ _TASKS: set[asyncio.Task[None]] = set()
 
 
 def in_background(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-    """Start a task, and keep it until it ends, which the loop itself would not."""
+    """Start a task, and keep a reference to it until it ends, as asyncio requires."""
     _TASKS.add(task := asyncio.create_task(work))
     task.add_done_callback(_TASKS.discard)
     return task
@@ -144,7 +144,7 @@ def peer_pid(transport: asyncio.BaseTransport) -> int | None:
 
 
 class _Caller(asyncio.Protocol):
-    """One connection. A call that has begun to act goes on to its end, even without its caller."""
+    """One caller's connection. A call that has begun to act finishes even if its caller leaves."""
 
     def __init__(self, host: Host) -> None:
         self._host, self._lines = host, Lines()

@@ -30,7 +30,7 @@ class _Sleeper:
 
 
 class ChannelSource(Source):
-    """An adapter gives it each entry as that arrives, so there is next to nothing to read."""
+    """A source to which an adapter gives each entry as it arrives, so nothing has to be read."""
 
     def __init__(self) -> None:
         super().__init__()

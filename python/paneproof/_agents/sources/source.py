@@ -41,7 +41,7 @@ class Source(ABC):
         """The agent's own process, or one with its directory and variables."""
 
     def take(self, *entries: Entry) -> None:
-        """Give entries to the conversation. With none, only let time pass for it."""
+        """Give entries to the conversation. With none, it only acts on the time that has passed."""
         with self.lock:
             before = self.conversation.opened
             self.conversation.take(entries, time.time())
@@ -49,7 +49,7 @@ class Source(ABC):
                 self._note(opened, before)
 
     def _note(self, opened: Opened, before: Opened | None) -> None:
-        """Keep a new conversation where a later agent with the same key will look for it."""
+        """Save a new conversation's id, so that a later agent with the same key can resume it."""
         is_new, process = before is None or before.session != opened.session, self.process
         if is_new and process and process.runs():
             file = process.variable(last_conversation.VARIABLE)
@@ -57,7 +57,7 @@ class Source(ABC):
                 last_conversation.note(Path(file), opened)
 
     def moment(self) -> object:
-        """Return something that differs between two requests which no call tells apart."""
+        """Return a value that differs between two requests which otherwise look the same."""
         return self.conversation.doing.since
 
     @abstractmethod
