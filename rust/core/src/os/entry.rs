@@ -43,6 +43,18 @@ pub enum OnTerm {
     Ignores,
 }
 
+impl OnTerm {
+    /// Reads the kernel's masks of the signals that a process ignores and catches.
+    pub(super) fn from_masks(ignored: u64, caught: u64) -> Self {
+        const TERM: u64 = 1 << (libc::SIGTERM - 1);
+        match (ignored & TERM, caught & TERM) {
+            (0, 0) => Self::Ends,
+            (0, _) => Self::Handles,
+            _ => Self::Ignores,
+        }
+    }
+}
+
 /// One line of the process table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry {
@@ -93,4 +105,18 @@ pub enum Exit {
     Signal(i32),
     /// Nobody has said.
     Unknown,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::OnTerm::{self, *};
+
+    #[test]
+    fn only_the_bit_of_term_decides_what_it_does() {
+        for (ignored, caught, expected) in
+            [(0, 0, Ends), (!0x4000, !0x4000, Ends), (0, 0x4000, Handles), (0x4000, 0, Ignores)]
+        {
+            assert_eq!(OnTerm::from_masks(ignored, caught), expected, "{ignored:x} {caught:x}");
+        }
+    }
 }

@@ -4,7 +4,6 @@ use super::entry::{Entry, Exit, OnTerm};
 use crate::text::number;
 
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
-const TERM_BIT: u64 = 1 << (15 - 1);
 /// The end of a tmux server's name, whatever its program is called.
 const SERVER: &[u8] = b": server";
 
@@ -58,11 +57,7 @@ pub fn parse(line: &[u8]) -> Option<Entry> {
         is_tmux: name.starts_with(b"tmux") || name.ends_with(SERVER),
         has_terminal,
         has_exec: flags & FORKED_WITHOUT_EXEC == 0,
-        on_term: match (ignored & TERM_BIT, caught & TERM_BIT) {
-            (0, 0) => OnTerm::Ends,
-            (0, _) => OnTerm::Handles,
-            _ => OnTerm::Ignores,
-        },
+        on_term: OnTerm::from_masks(ignored, caught),
     })
 }
 

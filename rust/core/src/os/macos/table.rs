@@ -50,6 +50,15 @@ struct Unique {
     reserved: [u32; 5],
 }
 
+/// `struct kinfo_proc`, of which only the masks of signals are read.
+#[repr(C)]
+struct SignalMasks {
+    before: [u64; 29],
+    ignored: u32,
+    caught: u32,
+    after: [u64; 51],
+}
+
 #[repr(C)]
 #[derive(Default)]
 struct Timebase {
@@ -70,6 +79,9 @@ in_headers! {
     "offsetof(struct proc_bsdshortinfo, pbsi_comm)" => std::mem::offset_of!(Short, name),
     "offsetof(struct proc_bsdshortinfo, pbsi_flags)" => std::mem::offset_of!(Short, flags),
     "offsetof(struct proc_bsdshortinfo, pbsi_uid)" => std::mem::offset_of!(Short, user),
+    "sizeof(struct kinfo_proc)" => size_of::<SignalMasks>(),
+    "offsetof(struct kinfo_proc, kp_proc.p_sigignore)" => std::mem::offset_of!(SignalMasks, ignored),
+    "offsetof(struct kinfo_proc, kp_proc.p_sigcatch)" => std::mem::offset_of!(SignalMasks, caught),
     "sizeof(struct mach_timebase_info)" => size_of::<Timebase>(),
     "offsetof(struct mach_timebase_info, denom)" => std::mem::offset_of!(Timebase, denominator),
     "sizeof(audit_token_t)" => size_of::<AuditToken>(),
@@ -174,6 +186,17 @@ fn full_info(pid: u32) -> Option<libc::proc_bsdinfo> {
     }
 }
 
+/// Reads what SIGTERM does to `pid`. The kernel walks its whole table for this, so `entry` does not.
+fn on_term(pid: u32) -> Option<OnTerm> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid as c_int];
+    let mut masks = SignalMasks { before: [0; 29], ignored: 0, caught: 0, after: [0; 51] };
+    let (out, mut size) = ((&raw mut masks).cast(), size_of::<SignalMasks>());
+    // SAFETY: `name` has four parts, `out` points to `size` writable bytes, and nothing is set.
+    checked(unsafe { libc::sysctl(name.as_mut_ptr(), 4, out, &mut size, null_mut(), 0) }).ok()?;
+    // For a process that has gone, the call succeeds and writes nothing.
+    (size > 0).then(|| OnTerm::from_masks(masks.ignored.into(), masks.caught.into()))
+}
+
 /// The foreground process group of the terminal of `pid`.
 pub(crate) fn terminal_group(pid: u32) -> Option<u32> {
     full_info(pid).map(|it| it.e_tpgid).filter(|group| *group > 0)
@@ -230,6 +253,7 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
     for _ in 0..TRIES {
         match (info::<Unique>(pid, FLAVOR_UNIQUE)?, entry(pid)?) {
             (Some(unique), Some(entry)) => {
+                let entry = Entry { on_term: on_term(pid).unwrap_or(entry.on_term), ..entry };
                 return Ok(Some((entry, Birth { ticks: entry.ticks, unique: unique.id })));
             }
             _ if pid::is_unused(pid)? => return Ok(None),
