@@ -14,9 +14,14 @@ def remain_on_exit(server):
     server("set-option", "-g", "remain-on-exit", "on")
 
 
+def respawn(server, pane, *command):
+    """Return the newcomer's pid, which is asked for before it can close its terminal."""
+    show = "display-message", "-p", "-t", pane, "#{pane_pid}"
+    return server.track(int(server("respawn-pane", "-k", "-t", pane, *command, ";", *show)))
+
+
 def replace_and_exit(server, pane):
-    respawn = "respawn-pane", "-k", "-t", pane, "sh", "-c", "exit 3"
-    server.collect(int(server(*respawn, ";", "display-message", "-p", "-t", pane, "#{pane_pid}")))
+    server.collect(respawn(server, pane, "sh", "-c", "exit 3"))
     until(lambda: server.show(pane, "#{pane_dead}") == "1")
 
 
@@ -75,14 +80,8 @@ def test_an_owner_and_the_users_own_hook_outlast_the_record_of_occupants(server,
 @pytest.mark.parametrize("reap", [False, True])
 def test_a_process_that_closed_its_terminal_is_pinned_and_killed(server, tmux, reap):
     old = tmux.pin(server.started(*rig.IGNORES_HUP))
-    server("respawn-pane", "-k", "-t", old.pane_id, *CLOSES_TERMINAL)
-
-    def newcomer():
-        children = rig.psutil.Process(server.pid).children()
-        closed = (it for it in children if runs(it.pid) and it.name() == "sleep")
-        return next((it.pid for it in closed if it.num_fds() == 0), None)
-
-    pid = server.track(until(newcomer))
+    pid = respawn(server, old.pane_id, *CLOSES_TERMINAL)
+    until(lambda: rig.psutil.Process(pid).name() == "sleep")
     pin = tmux.pin(old.pane_id)
     assert (pin.pid, tmux.prove(old).reason) == (pid, "identity_changed")
     assert tmux.kill(pin, reap=reap).status == "killed"

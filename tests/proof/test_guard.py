@@ -1,5 +1,7 @@
 """A guard leaves nothing behind in the server, whether it lets its action through or not."""
 
+import sys
+
 import psutil
 import pytest
 
@@ -9,6 +11,7 @@ pytestmark = pytest.mark.one_transport
 
 
 @pytest.mark.long
+@pytest.mark.skipif(sys.platform != "linux", reason="the sizes are those of Linux's allocator")
 def test_guarded_sends_hardly_grow_the_server(server, tmux):
     pin, process = tmux.pin(server.recorder()[0]), psutil.Process(server.pid)
 
