@@ -11,8 +11,8 @@ import atexit as _atexit
 import subprocess as _subprocess
 import sys as _sys
 
+from paneproof._dropin import checks as _checks
 from paneproof._dropin import copies as _copies
-from paneproof._dropin import originals as _originals
 from paneproof._dropin.patching import install, uninstall
 
 __all__ = ["create_subprocess_exec", "install", "uninstall"]
@@ -44,7 +44,7 @@ async def create_subprocess_exec(program: object, *args: object, **options: obje
 
 
 def __getattr__(name: str) -> object:
-    if name == "Popen" and _originals.is_original_class(_subprocess.Popen):
+    if name == "Popen" and _checks.is_original_class(_subprocess.Popen):
         return _copies.subclass_of(_subprocess.Popen)
     if name.startswith("__"):
         raise AttributeError(name)

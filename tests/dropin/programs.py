@@ -42,14 +42,29 @@ def stalled():
 
 
 def await_wait(thread):
-    """Return once a thread has got as far as waiting for its command."""
-    while True:
-        frame = sys._current_frames()[thread.ident]
-        while frame and frame.f_code.co_name != "communicate":
-            frame = frame.f_back
-        if frame:
-            return
+    """Return once a thread is waiting for its command, in `selectors` or in the drop-in."""
+    while sys._current_frames()[thread.ident].f_code.co_name not in ("select", "advance"):
         time.sleep(0.001)
+
+
+def interrupt_next_wait(action):
+    """Call `action` from a signal handler, once, while the main thread waits for a command."""
+    main, handled = threading.main_thread(), []
+
+    def handle(*_):
+        if not handled:
+            handled.append(True)
+            action()
+
+    def interrupt():
+        await_wait(main)
+        # A signal that comes just before a system call does not interrupt it.
+        while not handled:
+            signal.pthread_kill(main.ident, signal.SIGUSR1)
+            time.sleep(0.05)
+
+    signal.signal(signal.SIGUSR1, handle)
+    threading.Thread(target=interrupt, daemon=True).start()
 
 
 def fork_workers():
@@ -89,20 +104,15 @@ def fork_before_communicate():
 def fork_in_a_signal_handler():
     """The worker unwinds through the call, and so drops its copy of all that the call holds."""
 
-    def fork(*_):
+    def fork():
         if (worker := os.fork()) == 0:
             sys.exit()
         os.waitpid(worker, 0)
         os.kill(SERVER, signal.SIGCONT)
 
-    def interrupt():
-        await_wait(threading.main_thread())
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
-
-    signal.signal(signal.SIGUSR1, fork)
     os.kill(SERVER, signal.SIGSTOP)
-    threading.Thread(target=interrupt, daemon=True).start()
-    print(subprocess.check_output(HELLO))
+    interrupt_next_wait(fork)
+    print(subprocess.check_output(HELLO, stderr=PIPE))
 
 
 async def fork_on_a_loop():
@@ -202,17 +212,12 @@ def killing_the_group_after_a_timeout():
 
 
 def interrupted():
-    def fail(*_):
+    def fail():
         raise KeyError
 
-    def interrupt():
-        await_wait(threading.main_thread())
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
-
-    signal.signal(signal.SIGUSR1, fail)
     for is_killed in False, True:
         with stalled():
-            threading.Thread(target=interrupt).start()
+            interrupt_next_wait(fail)
             try:
                 child = subprocess.Popen(HELLO, **PIPES)
                 child.communicate()

@@ -13,6 +13,7 @@ from judging import forks
 
 import rig
 from paneproof import dropin
+from paneproof._native import TmuxRun
 
 
 def test_it_hits_the_server_that_a_fork_would(server, idle, tmp_path, monkeypatch):
@@ -50,7 +51,10 @@ def test_a_server_has_exited_by_the_time_that_its_last_session_is_killed(idle):
 def test_a_server_that_another_client_keeps_alive_causes_no_timeout(server):
     with socket.socket(socket.AF_UNIX) as client:
         client.connect(server.socket)
-        assert dropin.call(["tmux", "-S", server.socket, "kill-session"], timeout=0.9) == 0
+        run = TmuxRun.prepare([b"-S", server.socket.encode(), b"kill-session"], None, None, None)
+        run.start(b"", None, None, False)
+        rig.until(lambda: run.advance(0, False) and not run.awaited_connection())
+        assert run.advance(0, True) == (True, 0)
         assert rig.runs(server.pid)
 
 

@@ -6,7 +6,7 @@ is no thread here, and no reader ever waits on a pipe that this process holds op
 - `call` is one tmux command that runs in this process, and says which commands can.
 - `callers` recognizes code that waits for its command at once. `waiting` runs a call in that wait.
 - `loop` runs a call for asyncio.
-- `originals` tells the standard library's own functions from mocks, and from ours.
+- `checks` tells tmux from other programs, and the standard library's functions from mocks.
 - `patching` changes the standard classes. `copies` has private copies of the standard names.
 - `program` runs a whole program.
 """

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from paneproof._dropin.originals import ENDS, PARAMETERS
+from paneproof._dropin.checks import ENDS, PARAMETERS
 from paneproof._native import TmuxRun
 
 TYPE_CHECKING = False

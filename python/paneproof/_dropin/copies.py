@@ -7,7 +7,7 @@ import subprocess
 import sys
 import types
 
-from paneproof._dropin.originals import is_as_expected, is_original, unwrapped
+from paneproof._dropin.checks import is_as_expected, is_original, unwrapped
 from paneproof._dropin.patching import execute_child_over
 
 TYPE_CHECKING = False

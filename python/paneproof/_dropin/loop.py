@@ -17,10 +17,9 @@ from asyncio import base_subprocess, unix_events
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from paneproof._dropin import originals
+from paneproof._dropin import checks
 from paneproof._dropin.call import Call, NeedsFork
-from paneproof._dropin.originals import is_original, unwrapped
-from paneproof._dropin.patching import may_be_tmux
+from paneproof._dropin.checks import is_original, may_be_tmux, unwrapped
 
 LOOP: Any = getattr(unix_events, "_UnixSelectorEventLoop", None)
 METHOD = "_make_subprocess_transport"
@@ -44,7 +43,7 @@ def is_as_expected() -> bool:
     method = unwrapped(LOOP, METHOD)
     return (
         is_original(method, unix_events)
-        and originals.parameters_of(method) == _PARAMETERS
+        and checks.parameters_of(method) == _PARAMETERS
         and all(hasattr(_FinishedTransport, name) for name in _TRANSPORT_METHODS)
     )
 
@@ -103,7 +102,7 @@ def _prepare(args: Any, given: dict[str, Any]) -> Any:
     wants_group = given.get("start_new_session") or given.get("process_group") is not None
     if given["stdin"] == subprocess.PIPE or wants_group:
         raise NeedsFork
-    if not originals.is_as_expected(subprocess.Popen):
+    if not checks.is_as_expected(subprocess.Popen):
         raise NeedsFork
     options = {name: value for name, value in given.items() if name != "extra"}
     return _childless(subprocess.Popen)(args, **options)

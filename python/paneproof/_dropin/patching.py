@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import functools
-import os
 import subprocess
 import sys
 
-from paneproof._dropin import originals
+from paneproof._dropin import checks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,17 +15,6 @@ if TYPE_CHECKING:
 
 _REPLACED: dict[tuple[type, str], tuple[object, object]] = {}
 """The original and the replacement of each method that `install` has changed."""
-
-
-def may_be_tmux(args: object) -> bool:
-    """Whether a command's program is named like tmux. No other command pays for more than this."""
-    if type(args) is not list and type(args) is not tuple:
-        return False
-    try:
-        program = os.fspath(args[0])
-    except (IndexError, TypeError):
-        return False
-    return bool(program[-4:] == ("tmux" if isinstance(program, str) else b"tmux"))
 
 
 def execute_child_over(original: Any, on_asyncio: Callable[[], object] = lambda: None) -> Any:
@@ -39,7 +27,7 @@ def execute_child_over(original: Any, on_asyncio: Callable[[], object] = lambda:
 
     @functools.wraps(original)
     def execute_child(self: Any, *arguments: Any) -> None:
-        if not is_finalizing() and may_be_tmux(arguments[0]):
+        if not is_finalizing() and checks.may_be_tmux(arguments[0]):
             caller = sys._getframe(1).f_back
             if caller and caller.f_globals.get("__name__") == "asyncio.unix_events":
                 on_asyncio()
@@ -75,7 +63,7 @@ def install() -> None:
     >>> dropin.uninstall()
     """
     standard: Any = subprocess.Popen
-    if not _REPLACED and originals.is_as_expected(standard):
+    if not _REPLACED and checks.is_as_expected(standard):
         method = execute_child_over(standard._execute_child, _install_in_asyncio)
         _replace(standard, "_execute_child", method)
     # asyncio is slow to load, so if it is not loaded yet, it is patched at its first command.

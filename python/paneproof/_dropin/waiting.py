@@ -8,7 +8,7 @@ import subprocess
 
 from paneproof._dropin.call import Call, NeedsFork
 from paneproof._dropin.callers import ends_what_it_starts, waits_at_once
-from paneproof._dropin.originals import is_original
+from paneproof._dropin.checks import is_original
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

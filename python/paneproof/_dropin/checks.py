@@ -1,7 +1,8 @@
-"""Checking that the private parts of CPython which the drop-in uses are the ones that it knows."""
+"""Quick checks that a command is tmux, and that CPython's private parts are as expected."""
 
 from __future__ import annotations
 
+import os
 import subprocess
 import types
 
@@ -18,6 +19,17 @@ PARAMETERS = (
 )
 """The parameters of `Popen._execute_child`."""
 _METHODS = "_execute_child", "_wait", "_internal_poll", "_close_pipe_fds", "_translate_newlines"
+
+
+def may_be_tmux(args: object) -> bool:
+    """Whether a command's program is named like tmux. No other command pays for more than this."""
+    if type(args) is not list and type(args) is not tuple:
+        return False
+    try:
+        program = os.fspath(args[0])
+    except (IndexError, TypeError):
+        return False
+    return bool(program[-4:] == ("tmux" if isinstance(program, str) else b"tmux"))
 
 
 def is_original(function: object, module: types.ModuleType = subprocess) -> bool:
