@@ -45,6 +45,7 @@ def install(agent: str, path: str, follower: str) -> bool:
 
 def remove(path: str) -> bool:
     """Take our entries out, and no others. Returns true if there were any."""
+    path = os.path.expanduser(path)
     return os.path.exists(path) and files.edit(path, lambda content: _edited(content, path, [], {}))
 
 
