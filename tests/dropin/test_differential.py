@@ -72,13 +72,15 @@ def test_every_command_gives_what_the_binary_gives(twins):
     names = twins[0]("list-commands", "-F", "#{command_list_name}").split()
     # The first two would never end, and the others tell of the server's own process.
     left_out = "wait-for", "kill-server", "show-messages", "show-environment", "server-access"
+    # These would start a program named `word`, whose pane closes at no fixed moment.
+    starting = "new-window", "new-pane", "split-window", "respawn-pane"
     # Each command meets a new session, and one older session.
     afresh = ["kill-session", "-a", ";", "new", "-dnx", *rig.SLEEP]
     for server in twins:
         server("set", "-s", "exit-empty", "off", ";", *afresh)
     for name in (it for it in names if it not in left_out):
         for arguments in (["-t", "%99"], ["-\x01"], ["word"], []):
-            if name in ("new-window", "split-window", "respawn-pane") and arguments == ["word"]:
+            if name in starting and arguments == ["word"]:
                 continue
             compare(twins, [name, *arguments], input=b"", then=afresh)
 

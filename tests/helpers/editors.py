@@ -7,12 +7,14 @@ import sys
 import rig
 
 HABITS = "gutter spinner footer folds deaf hasty newline continues slow lags person asks restless"
+SCRIPT_ARGUMENTS = '-qfc "$0" /dev/null' if sys.platform == "linux" else '-q /dev/null sh -c "$0"'
+"""What makes `script` run the command in `$0`. The BSDs' differs from util-linux's."""
 
 
 def command(log, *habits):
     words = [sys.executable, "-IS", str(rig.HELPERS / "editor.py"), str(log), *habits]
     if "relay" in habits:
-        relay = 'PANE_PID=$$ SHELL=/bin/sh exec script -qfc "$0" /dev/null'
+        relay = f"PANE_PID=$$ SHELL=/bin/sh exec script {SCRIPT_ARGUMENTS}"
         return ["sh", "-c", relay, shlex.join(words)]
     return words
 

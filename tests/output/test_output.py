@@ -217,8 +217,9 @@ def test_a_watcher_says_which_pane_wrote(server, tmux, through):
 
 
 def test_a_watcher_reports_a_new_panes_first_words_and_then_is_quiet(server, connect, notices):
-    with connect(server, timeout=1).watch(output=True, refresh=3600) as watcher:
+    with connect(server).watch(output=True, refresh=3600) as watcher:
         until(lambda: "appeared" in [event.kind for event in watcher.sync()])
         pane = server.window("sh", "-c", "echo hello; exec sleep 600")
         until(lambda: outputs(watcher) == [pane])
-        until(lambda: server.is_quiet_while_stalled(watcher), timeout=120)
+        # The watcher goes on looking for a moment, until the screen is still.
+        until(lambda: server.needless_requests(watcher) == 0)

@@ -81,8 +81,13 @@ def test_a_dead_pane_exits_once_and_an_empty_one_when_it_is_closed(server, watch
 
 @pytest.mark.usefixtures("notices")
 def test_a_quiet_sync_does_not_touch_tmux(server, connect):
+    with connect(server).watch(refresh=NEVER) as watcher:
+        assert server.needless_requests(watcher) == 0
+
+
+def test_a_fresh_sync_asks_tmux(server, connect):
     with connect(server, timeout=0.2).watch(refresh=NEVER) as watcher:
-        until(lambda: server.is_quiet_while_stalled(watcher), timeout=120)
+        until(lambda: "appeared" in [event.kind for event in watcher.sync()])
         with server.stalled():
             assert said(watcher.sync(fresh=True)) == [("unavailable", None)]
 
