@@ -181,6 +181,8 @@ def test_many_changed_pins_and_the_next_sync_cost_one_request(server, tmux):
         for killed, respawned in zip(pins[:3], pins[3:], strict=True):
             server("kill-pane", "-t", killed.pane_id)
             server.respawn(respawned.pane_id)
+        # The end of each old process is a notice of its own.
+        rig.until(lambda: not any(rig.runs(pin.pid) for pin in pins))
         return pins
 
     def prove_changed(pins):
