@@ -446,7 +446,7 @@ class RunningCommand:
 
     @staticmethod
     def enter(
-        client: Client, pin: Pin, text: bytes, witnesses: _Pins, patience: float
+        client: Client, pin: Pin, text: bytes, witnesses: _Pins, timeout: float
     ) -> RunningCommand: ...
     @staticmethod
     def find(client: Client, pin: Pin, record: str | None) -> RunningCommand | None:

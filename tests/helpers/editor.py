@@ -18,7 +18,7 @@ It logs, as lines of JSON, each prompt that it `heard` and each question that wa
 | `ponders` | Takes a prompt in silence, and then asks |
 | `quits`, `stalls`, `hangs` | Takes a prompt, and at once exits, stops its tmux server, or hangs |
 
-After a trailing backslash, Enter makes a new line.
+After a trailing backslash, Enter makes a new line. An arrow key is taken for its last letter.
 """
 
 import codecs
@@ -35,7 +35,7 @@ import tty
 
 log, *habits = sys.argv[1:]
 dice = random.Random(" ".join(habits))
-KEY = re.compile(r"(?s)\033\[200~(.*?)\033\[201~|\033\[\d+;\d+R|[^\033]")
+KEY = re.compile(r"(?s)\033\[200~(.*?)\033\[201~|\033\[\d+;\d+R|\033\[[CD]|[^\033]")
 MENU = ["Trust this folder?", "> 1. Yes", "  2. No"]
 FOOTERS = ["? for help", "esc to interrupt", "a tip: n is for no", "go on, ask"]
 IS_FRAMED = {"framed", "hidden", "parked"} & {*habits}
@@ -149,7 +149,7 @@ def press(key):
     elif key[0] == "\x7f":
         typed = typed if "indelible" in habits else typed[:-1]
     elif key[0] != "\r":
-        typed += key[0]
+        typed += key[0][-1]
     elif ignored or "numb" in habits:
         ignored -= 1
     elif typed.endswith("\\") or time.monotonic() < pasted_at + window:

@@ -4,6 +4,11 @@ import os
 import shlex
 import shutil
 
+import pytest
+
+import paneproof as pp
+import rig
+
 SHELLS = {
     "bash": ["bash", "--norc"],
     "zsh": ["zsh", "-f"],
@@ -15,13 +20,48 @@ TEXTS += ["a\tb", "\r"]
 PROMPTS = ["$ ", "➜  src ", "~ > ", "research ", "passwords# ", "50 ", "two\n❯ ", "λ", "me@漢 ~"]
 PROMPTS += ["(venv) " + "long/" * 12 + " $ "]
 DRAFTS = ["touch ran", "touch ran 50% ", "touch ran # $ ", " ", "x", "touch ran é漢 " + "y" * 90]
+CONTINUED = ["touch ran &&", "echo 'a", "touch ran \\", "for a in b; do", "touch ran; \\"]
+VI_KEYS = {"bash": "set -o vi", "zsh": "bindkey -v", "fish": "fish_vi_key_bindings"}
 OPTIONS = {
-    "bash": ["set -e", "set -u", "set -o vi", "set -C", "set -a", "IFS=1", "alias printf=false"],
-    "zsh": ["set -e", "set -u", "bindkey -v", "set -C", "IFS=1", "alias printf=false"],
+    "bash": ["set -e", "set -u", "set -C", "set -a", "IFS=1", "alias printf=false"],
+    "zsh": ["set -e", "set -u", "set -C", "IFS=1", "alias printf=false"],
     "dash": ["set -e", "set -u", "set -C", "set -a", "IFS=1", "alias printf=false"],
-    "fish": ["fish_vi_key_bindings", "abbr -a printf false", "set IFS 1"],
+    "fish": ["abbr -a printf false", "set IFS 1"],
 }
 """None changes what a generated command prints, but for `set -e`."""
+
+
+class Shell:
+    """Starts panes of one shell, directly or behind ssh."""
+
+    def __init__(self, tmux, name, folder, ssh=None):
+        self.tmux, self.name, self.folder, self.ssh = tmux, name, folder, ssh
+        self.argv = argv(name) or pytest.skip(f"needs {name}")
+
+    def start(self, *flags, env=(), **options):
+        chosen, argv = variables() | dict(env), [*self.argv, *flags]
+        if self.ssh:
+            far = shlex.join(["env", "-C", str(self.folder), *map("=".join, chosen.items()), *argv])
+            argv = [*self.ssh[:-1], "-t", self.ssh[-1], far]
+        pin = self.tmux.spawn(argv, env=chosen, cwd=self.folder, **options)
+        rig.until(lambda: self.tmux.capture(pin).strip())
+        return pin
+
+    def type(self, pin, text):
+        """As a person does, who then waits to see it."""
+        before = self.tmux.capture(pin), self.cursor(pin)
+        self.tmux.send(pin, text, bracketed=False)
+        rig.until(lambda: (self.tmux.capture(pin), self.cursor(pin)) != before)
+        self.tmux.wait_idle(pin, 0.1)
+
+    def cursor(self, pin):
+        return self.tmux.command(pin, "display-message", "-p", "#{cursor_x} #{cursor_y}")
+
+
+def refused(tmux, pin):
+    with pytest.raises(pp.Refused) as caught:
+        tmux.run(pin, "touch entered", timeout=0)
+    assert caught.value.code == "not_ready"
 
 
 def argv(name):

@@ -1,11 +1,11 @@
-"""`run`, judged by `subprocess.run` of the same shell. `CASES=250` is the long form."""
+"""`run` in bare shells. test_setups.py has the generated cases, in people's own set-ups."""
 
 import asyncio
 import concurrent.futures
 import contextlib
 import os
 import random
-import shlex
+import re
 import subprocess
 import sys
 import termios
@@ -16,39 +16,10 @@ import pytest
 import paneproof as pp
 import rig
 import shells
-import sshd
 from paneproof import aio
+from shells import Shell, refused
 
 pytestmark = pytest.mark.one_transport
-
-
-class Shell:
-    """Starts panes of one shell, directly or behind ssh."""
-
-    def __init__(self, tmux, name, folder, ssh=None):
-        self.tmux, self.name, self.folder, self.ssh = tmux, name, folder, ssh
-        self.argv = shells.argv(name) or pytest.skip(f"needs {name}")
-
-    def start(self, *flags, env=(), **options):
-        variables, argv = shells.variables() | dict(env), [*self.argv, *flags]
-        if self.ssh:
-            far = shlex.join(
-                ["env", "-C", str(self.folder), *map("=".join, variables.items()), *argv]
-            )
-            argv = [*self.ssh[:-1], "-t", self.ssh[-1], far]
-        pin = self.tmux.spawn(argv, env=variables, cwd=self.folder, **options)
-        rig.until(lambda: self.tmux.capture(pin).strip())
-        return pin
-
-    def type(self, pin, text):
-        """As a person does, who then waits to see it."""
-        before = self.tmux.capture(pin), self.cursor(pin)
-        self.tmux.send(pin, text, bracketed=False)
-        rig.until(lambda: (self.tmux.capture(pin), self.cursor(pin)) != before)
-        self.tmux.wait_idle(pin, 0.1)
-
-    def cursor(self, pin):
-        return self.tmux.command(pin, "display-message", "-p", "#{cursor_x} #{cursor_y}")
 
 
 @pytest.fixture(params=shells.SHELLS)
@@ -58,14 +29,11 @@ def name(request):
 
 @pytest.fixture(params=["directly", "behind_ssh"])
 def shell(request, tmux, name, tmp_path):
-    with contextlib.ExitStack() as stack:
-        ssh = None
-        if request.param == "behind_ssh":
-            if not sshd.is_possible():
-                pytest.skip("needs sshd, and root to start it")
-            (tmp_path / "private").mkdir()
-            ssh = stack.enter_context(sshd.serving(tmp_path, tmp_path / "private"))
-        yield Shell(tmux, name, tmp_path, ssh)
+    if request.param == "directly":
+        return Shell(tmux, name, tmp_path)
+    if name == "dash":
+        pytest.skip("a remote shell needs a line editor")
+    return Shell(tmux, name, tmp_path, request.getfixturevalue("ssh"))
 
 
 @pytest.fixture
@@ -78,91 +46,137 @@ def bash(tmux, tmp_path):
     return Shell(tmux, "bash", tmp_path)
 
 
-def refused(tmux, pin):
-    with pytest.raises(pp.Refused) as caught:
-        tmux.run(pin, "touch entered", timeout=0)
-    assert caught.value.code == "not_ready"
-
-
-def leave_draft_alone(shell, pin, dice):
-    """The judge is what the shell runs when the person goes on typing, and presses Enter."""
-    tmux, draft, file = shell.tmux, dice.choice(shells.DRAFTS), shell.folder / "draft"
-    file.unlink(missing_ok=True)
-    steps = 0 if shell.name == "dash" else dice.choice([0, 1, len(draft)])
-    shell.type(pin, draft)
-    if steps:
-        tmux.press(pin, *["Left"] * steps)
-        tmux.wait_idle(pin, 0.1)
-    refused(tmux, pin)
-    expected = f"{draft[: len(draft) - steps]}|{draft[len(draft) - steps :]}"
-    if shell.name == "dash":
-        tmux.send(pin, "|", bracketed=False)
-        tmux.press(pin, "C-r")
-        rig.until(lambda: f"\n{expected}" in tmux.capture(pin, join=True))
-        tmux.press(pin, "C-u")
-    else:
-        tmux.press(pin, "|", *["Left"] * (len(draft) - steps + 1))
-        tmux.send(pin, "echo '", bracketed=False)
-        tmux.press(pin, *["Right"] * (len(draft) + 1))
-        tmux.send(pin, "' >draft\r", bracketed=False)
-        assert rig.until(lambda: rig.read(file)).decode() == f"{expected}\n"
-    tmux.wait_idle(pin, 0.05)
-
-
-@pytest.mark.long
-def test_generated_cases_give_what_subprocess_gets_and_spoil_no_draft(shell):
-    tmux, name, dice = shell.tmux, shell.name, random.Random(f"{shell.name}{bool(shell.ssh)}")
-    for number in range(int(os.environ.get("CASES", 15))):
-        if number % 5 == 0:
-            pin = shell.start(size=dice.choice([(40, 10), (80, 24), (133, 50)]))
-            options = dice.sample(shells.OPTIONS[name], dice.randint(0, 3))
-            setup = [shells.setting_prompt(name, dice.choice(shells.PROMPTS)), *options]
-            assert tmux.run(pin, "\n".join(setup), 30).exit_status == 0
-        if dice.random() < 0.15:
-            tmux.wait_idle(pin, 0.05)
-            leave_draft_alone(shell, pin, dice)
-        command = shells.command(dice, name)
-        real = subprocess.run([*shell.argv, "-c", command], stdout=-1, stderr=-2)
-        expected = pp.Completed(real.stdout.decode(), real.returncode, False)
-        assert tmux.run(pin, command, 30) == expected, (setup, command)
-    assert not {"ran", "entered"} & set(os.listdir(shell.folder))
-
-
 def test_state_lasts_and_errors_end_only_their_command(tmux, near):
     pin = near.start()
     assert tmux.run(pin, "cd /usr; export KEPT=yes", 30).output == ""
-    for broken in ("if then (", "echo 'open", "echo ${unset?}", "echo $((1 / 0))", "-x"):
+    for broken in ("if then (", "echo (", "echo 'open", "echo ${unset?}", "echo $((1 / 0))", "-x"):
         assert tmux.run(pin, broken, 30).exit_status != 0
     assert tmux.run(pin, "echo $PWD $KEPT", 30).output == "/usr yes\n"
     assert tmux.run(pin, "# nothing", 30) == pp.Completed("", 0, False)
     assert tmux.run(pin, "{ set; env; } | grep -a '^pp_'", 30).output == ""
 
 
-CONTINUED = ["touch ran &&", "echo 'a", "touch ran \\", "for a in b; do"]
 ASKING = {"bash": "read -ep '$ ' a", "zsh": "vared -cp '$ ' a", "dash": "read -p 'Name: ' a"}
 ASKING |= {"fish": "read -P '$ ' a"}
 
 
 @pytest.mark.long
 def test_a_continuation_prompt_and_a_shells_own_question_get_no_command(shell):
-    tmux, name = shell.tmux, shell.name
-    continuation = "> " if name == "dash" and shell.ssh else "more "
-    for line in [*CONTINUED, f"{ASKING[name]}; touch ran"]:
-        pin = shell.start(env={"PS2": continuation})
+    """Both prompts are the same, so that nothing can be told from their looks."""
+    tmux = shell.tmux
+
+    def refuses_after(line):
+        pin = shell.start(env={"PS2": "$ "})
         shell.type(pin, f"{line}\r")
         screen = tmux.capture(pin), shell.cursor(pin)
         refused(tmux, pin)
-        rig.until(lambda: (tmux.capture(pin), shell.cursor(pin)) == screen)  # noqa: B023
+        rig.until(lambda: (tmux.capture(pin), shell.cursor(pin)) == screen)
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        list(pool.map(refuses_after, [*shells.CONTINUED, f"{ASKING[shell.name]}; touch ran"]))
     assert not {"ran", "entered"} & set(os.listdir(shell.folder))
 
 
+@pytest.mark.parametrize("has_run", [False, True])
 @pytest.mark.parametrize(("name", "option"), [("bash", "set -o vi"), ("dash", "true")])
-def test_a_shell_that_cannot_be_asked_is_judged_by_what_it_last_said(tmux, shell, option):
-    pin = shell.start()
-    tmux.run(pin, f"{option}; PS2='… '", 30)
-    tmux.wait_idle(pin, 0.05)
-    shell.type(pin, "touch ran &&\r")
+def test_a_continuation_prompt_that_a_person_has_chosen_gets_no_command(
+    tmux, near, option, has_run
+):
+    pin = near.start()
+    if has_run:
+        tmux.run(pin, "true", 30)
+        rig.until(lambda: tmux.capture(pin).rstrip().endswith("\n$"))
+    near.type(pin, f"{option}; PS2='more '\r")
+    near.type(pin, "touch ran &&\r")
     refused(tmux, pin)
+
+
+@pytest.mark.parametrize("name", ["dash"])
+def test_dash_takes_commands_at_any_prompt_that_it_has_reported(tmux, near):
+    pin = near.start()
+    for prompts in ("PS1='> ' PS2='> '", "PS1='$PWD % '"):
+        tmux.run(pin, prompts, 30)
+        assert tmux.run(pin, "echo fine", 30).output == "fine\n"
+    near.type(pin, "cd /\r")
+    assert tmux.run(pin, "pwd", 30).output == "/\n"
+
+
+@pytest.mark.parametrize(
+    "argv", [["sh", "-c", "printf 'Press [ENTER] to continue '; read a; touch ran"], ["dash"]]
+)
+def test_behind_a_relay_a_line_that_no_editor_holds_gets_no_enter(tmux, ssh, tmp_path, argv):
+    shell = Shell(tmux, "dash", tmp_path, ssh)
+    shell.argv = argv
+    pin = shell.start()
+    screen = tmux.capture(pin)
+    refused(tmux, pin)
+    with pytest.raises(pp.Refused):
+        tmux.submit(pin, "touch entered", timeout=0.5)
+    rig.until(lambda: tmux.capture(pin) == screen)
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["zsh"])
+@pytest.mark.parametrize("draft", ["touch ran\n", "\ntouch ran"])
+def test_a_draft_on_another_line_is_found_with_vis_keys(tmux, near, draft):
+    pin = near.start()
+    tmux.run(pin, "bindkey -v", 30)
+    rig.until(lambda: tmux.capture(pin).rstrip().endswith("\n$"))
+    tmux.send(pin, draft)
+    tmux.press(pin, "Up" if draft.startswith("\n") else "Right")
+    screen = tmux.wait_idle(pin, 0.2)
+    assert "touch ran" in screen
+    refused(tmux, pin)
+    rig.until(lambda: tmux.capture(pin) == screen)
+
+
+@pytest.mark.parametrize("name", ["zsh"])
+@pytest.mark.parametrize("columns", [20, 57, 200])
+def test_zsh_may_be_wrong_about_the_width(tmux, near, columns):
+    pin = near.start(env={"COLUMNS": str(columns), "PS1": "a/long/prompt $ "})
+    assert [tmux.run(pin, "echo fine", 30).output for _ in range(2)] == ["fine\n"] * 2
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["bash"])
+def test_a_shell_gets_the_whole_timeout_to_start(tmux, shell):
+    (shell.folder / "rc").write_text("echo Welcome; until [ -e go ]; do sleep 0.1; done")
+    shell.argv = ["bash", "--rcfile", "rc"]
+    pin = shell.start()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        running = pool.submit(tmux.run, pin, "echo fine", 30)
+        with pytest.raises(pp.Refused):
+            tmux.run(tmux.spawn(rig.SLEEP), "true", 30)
+        assert not concurrent.futures.wait([running], 0.5).done
+        (shell.folder / "go").touch()
+        assert running.result().output == "fine\n"
+
+
+@pytest.mark.parametrize("name", ["bash", "zsh", "dash"])
+def test_standard_input_may_be_opened_anew(tmux, near):
+    pin = near.start()
+    assert tmux.run(pin, "exec </dev/tty", 30) == pp.Completed("", 0, False)
+    assert tmux.run(pin, "echo fine", 30).output == "fine\n"
+
+
+@pytest.mark.parametrize("name", ["bash", "zsh", "fish"])
+def test_submit_may_come_straight_after_run(tmux, shell):
+    pin = shell.start()
+    for number in range(8):
+        tmux.run(pin, "true", 30)
+        assert tmux.submit(pin, f"echo {number} >>said", timeout=10).enters == 1
+    assert tmux.run(pin, "cat said", 30).output.split() == list("01234567")
+
+
+def test_a_users_prompt_command_runs_and_stays_as_it_was(tmux, bash):
+    pin = bash.start(env={"PROMPT_COMMAND": "echo $? >>statuses"})
+    tmux.run(pin, "true", 30)
+    tmux.submit(pin, 'false; echo "$PROMPT_COMMAND" >hooks; set | grep ^_pp= >>hooks')
+    rig.until(lambda: rig.read(bash.folder / "statuses") == b"0\n0\n1\n")
+    assert (bash.folder / "hooks").read_text() == "echo $? >>statuses\n"
+    for change in ('PROMPT_COMMAND="$PROMPT_COMMAND;touch added"', "readonly PROMPT_COMMAND"):
+        assert tmux.run(pin, change, 30) == pp.Completed("", 0, False)
+    assert tmux.run(pin, "ls added", 30) == pp.Completed("added\n", 0, False)
 
 
 @pytest.mark.parametrize("draft", ["touch ran", "touch ran 5% "])
@@ -186,16 +200,19 @@ def test_another_program_with_a_shells_prompt_gets_nothing(server, tmux):
     assert typed() == b""
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["bash", "zsh", "fish"])
-def test_vis_command_mode_is_refused_in_time_and_keeps_its_draft(tmux, near):
-    pin = near.start()
-    tmux.run(pin, next(it for it in shells.OPTIONS[near.name] if "v" in it[-2:] + it[:7]), 30)
+def test_vis_command_mode_is_refused_in_time_and_keeps_its_draft(tmux, shell):
+    pin = shell.start()
+    tmux.run(pin, shells.VI_KEYS[shell.name], 30)
     tmux.wait_idle(pin, 0.05)
-    near.type(pin, "touch ran")
+    shell.type(pin, "touch ran")
+    typing = shell.cursor(pin)
     tmux.press(pin, "Escape")
-    screen = tmux.wait_idle(pin, 0.7), near.cursor(pin)
+    rig.until(lambda: shell.cursor(pin) != typing)
+    screen = tmux.wait_idle(pin, 0.1), shell.cursor(pin)
     refused(tmux, pin)
-    assert (tmux.capture(pin), near.cursor(pin)) == screen
+    rig.until(lambda: (tmux.capture(pin), shell.cursor(pin)) == screen)
 
 
 PEXPECT = "import pty; pty.spawn(['bash', '--norc'])"
@@ -248,12 +265,85 @@ def test_a_prompt_that_is_drawn_after_the_first_look_is_the_one_that_counts(serv
     assert first.result().output == tmux.run(pin, "echo fine", 30).output == "fine\n"
 
 
+def output_so_far(tmux, pin):
+    with pytest.raises(pp.WaitTimeout) as raised:
+        tmux.wait_command(pin, 0)
+    return raised.value.output
+
+
+def copies(server):
+    return [*server.folder.glob(".paneproof-output*")]
+
+
+def test_the_screen_gives_the_output_so_far_too(tmux, bash):
+    pin = bash.start(log=os.devnull)
+    with pytest.raises(pp.WaitTimeout):
+        tmux.run(pin, "echo one; sleep 600", timeout=0)
+    rig.until(lambda: output_so_far(tmux, pin) == "one\n")
+
+
+@pytest.mark.parametrize("command", ["sleep 600", "read a"])
+def test_the_copy_ends_when_a_person_interrupts_and_nobody_waits(server, tmux, near, command):
+    pin = near.start()
+    tmux.run(pin, "true", 30)
+    with pytest.raises(pp.WaitTimeout):
+        tmux.run(pin, f"echo begun; {command}", timeout=0)
+    tmux.wait_for(pin, "\nbegun\n", quiet=0.2)
+    tmux.press(pin, "C-c")
+    rig.until(lambda: re.search(r"\npp\w+ (-|\d+)", tmux.capture(pin).rpartition("begun")[2]))
+    tmux.wait_idle(pin, 0.1)
+    rig.until(
+        lambda: near.type(pin, "echo secret\r") or server.show(pin.pane_id, "#{pane_pipe}") == "0"
+    )
+    assert [b"secret" in it.read_bytes() for it in copies(server)] == [False, False]
+
+
+@pytest.mark.long
+def test_the_copy_has_a_limit(server, tmux, bash):
+    # Escape sequences count too, and cost tmux far less than lines that scroll.
+    flood = "yes \"$(printf '\\033[m%.0s' $(seq 1000))\" | head -n 13000"
+    done = tmux.run(bash.start(), f"echo first; {flood}; echo last; (exit 3)", 120)
+    assert (done.output.split(), done.exit_status, done.lost) == (["last"], 3, True)
+    assert 16 << 20 <= max(it.stat().st_size for it in copies(server)) <= 32 << 20
+
+
+def test_a_full_disk_does_not_cost_the_status(tmp_path):
+    isolate = rig.unshare("--mount") or pytest.skip("needs a mount namespace")
+    code = """
+        import subprocess
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32k", "none", sys.argv[1]], check=True)
+        tmux = pp.Tmux(f"{sys.argv[1]}/socket", config_file="/dev/null")
+        pin = tmux.spawn(["bash", "--norc"])
+        try:
+            done = tmux.run(pin, "seq 20000; (exit 3)", 60)
+        finally:
+            tmux.kill(pin)
+        print(done.output.split()[-1], done.exit_status, done.lost)"""
+    assert rig.output([*isolate, *rig.script(code, tmp_path)]) == "20000 3 True\n"
+
+
+@pytest.mark.long
+def test_the_copies_go_with_a_pane_that_is_killed_by_hand(server, tmux, bash):
+    kept, finished, running = (bash.start() for _ in range(3))
+    for pin in (kept, finished, finished):
+        tmux.run(pin, "printf 'a\\tb'", 30)
+    with pytest.raises(pp.WaitTimeout):
+        tmux.run(running, "sleep 600", timeout=0)
+    assert len(copies(server)) == 4
+    for pin in (finished, running):
+        server("kill-pane", "-t", pin.pane_id)
+    rig.until(lambda: len(copies(server)) == 1)
+    assert tmux.wait_command(kept, 30) == pp.Completed("a\tb", 0, False)
+
+
 def test_at_the_deadline_the_command_goes_on_and_anybody_can_await_it(server, tmux, shell):
     pin = shell.start()
     with pytest.raises(pp.InvalidInput, match="no command"):
         tmux.wait_command(pin)
+    tmux.run(pin, "true", 30)
     with pytest.raises(pp.WaitTimeout, match="goes on"):
-        tmux.run(pin, "printf '^C\\nName: '; head -1 >got; sh -c 'exit 3'", timeout=0.7)
+        tmux.run(pin, "printf '^C\\nName: '; head -1 >got; sh -c 'exit 3'", timeout=0)
+    rig.until(lambda: output_so_far(tmux, pin) == "^C\nName: ")
     refused(tmux, pin)
     tmux.send(pin, "first", enter=True, enter_delay=0)
     done = pp.Tmux(server.socket).wait_command(pin, 30)

@@ -21,13 +21,14 @@ from paneproof._values.errors import (
     OwnerChanged,
     ProofUnavailable,
     Refused,
+    WaitTimeout,
 )
 from paneproof._values.output import Completed
 from paneproof._values.pin import Pin
 from paneproof._values.proof import Gone
 
-_PROMPT_SECONDS = 0.5, 3.0
-"""The least and the most time that a shell gets to show its prompt, whatever the timeout."""
+_SLOWEST_PIPE = 3.0
+"""Seconds that the program which copies the output may take to start."""
 _PAUSES = 0.05, 0.5
 """The first and the longest silence after which the shell is checked on."""
 _GOAL = "the end of the command, which goes on,"
@@ -50,9 +51,8 @@ def enter_command(
     core: Client, pin: Pin, command: str, witnesses: list[Pin], timeout: float | None
 ) -> Entered:
     """Give a command to a shell that is waiting for one."""
-    patience = min(max(Deadline(timeout).timeout, _PROMPT_SECONDS[0]), _PROMPT_SECONDS[1])
     text = command.encode("utf-8", "surrogateescape")
-    running = RunningCommand.enter(core, pin, text, witnesses, patience)
+    running = RunningCommand.enter(core, pin, text, witnesses, Deadline(timeout).timeout)
     return Entered(running.pin, running.record)
 
 
@@ -84,20 +84,31 @@ def _abandoned(running: RunningCommand) -> OutcomeUnknown:
 
 
 def _after_start(text: str, running: RunningCommand) -> tuple[str, bool]:
-    """What follows the first mark, and whether that was there."""
+    """Return the text after the first mark, and whether that mark was there."""
     before, mark, output = text.partition(f"pp{running.nonce}\n")
     return (output, True) if mark else (before, False)
 
 
 def _between_marks(text: str, running: RunningCommand, lost: bool) -> Completed | None:
-    if not (end := re.search(rf"(?:\A|\n)pp{running.nonce} (\d+)\b.*\n", text)):
+    """Return the result if `text` has the end mark. Raise if that says the line was cut short."""
+    if not (end := re.search(rf"(?:\A|\n)pp{running.nonce} (\d+|-).*\n", text)):
         return None
+    if end[1] == "-":
+        raise _abandoned(running)
     output, has_start = _after_start(text[: end.start()], running)
-    return Completed(output, int(end[1]), lost or not has_start)
+    # bash 3.2 reports a syntax error as 258.
+    return Completed(output, int(end[1]) % 256, lost or not has_start)
+
+
+def _add_output(error: WaitTimeout, text: str, running: RunningCommand) -> WaitTimeout:
+    """Give `error` the output so far. Before the first mark there is only the shell's echo."""
+    output, has_start = _after_start(text, running)
+    error.output = output if has_start or error.lost else ""
+    return error
 
 
 def _after_exit(text: str, running: RunningCommand, gone: Gone, lost: bool) -> Completed:
-    """The status of a shell that the command has ended is the command's."""
+    """Return the result of a command that has ended its shell, whose status is the command's."""
     status = gone.pane.exit_status if gone.pane else None
     if status is None or not running.ends_pane:
         raise _abandoned(running)
@@ -111,64 +122,84 @@ class _Copy:
     """The file into which tmux pipes the pane, read on from where the last read ended."""
 
     def __init__(self, file: BinaryIO, running: RunningCommand) -> None:
-        self._file, self._running, self._bytes = file, running, bytearray()
-        self._end_mark, self._has_end_mark = f"\npp{running.nonce} ".encode(), False
+        self._file, self._bytes = file, bytearray()
+        self._end_mark, self._end = f"\npp{running.nonce} ".encode(), -1
+        file.readline()  # The file's heading.
 
     def read(self) -> bool:
-        """Whether it has grown."""
+        """Read what is new, and return whether there was any."""
         known = len(self._bytes)
         self._bytes += self._file.read()
-        searched = max(0, known - len(self._end_mark))
-        self._has_end_mark |= self._bytes.find(self._end_mark, searched) >= 0
+        if self._end < 0:
+            self._end = self._bytes.find(self._end_mark, max(0, known - len(self._end_mark)))
         return len(self._bytes) > known
 
+    def is_empty(self) -> bool:
+        return not self._bytes
+
+    def is_whole(self) -> bool:
+        """Whether the line with the end mark has come."""
+        return self._end >= 0 and self._bytes.find(b"\n", self._end + 1) >= 0
+
     def text(self) -> str:
-        """Without escape sequences, and without the return that a terminal adds to each line."""
+        """Return the text without escape sequences, and without each line's carriage return."""
         plain = _ESCAPE_SEQUENCE.sub(b"", self._bytes).replace(b"\r\n", b"\n")
         return plain.decode("utf-8", "surrogateescape")
-
-    def completed(self) -> Completed | None:
-        return _between_marks(self.text(), self._running, False) if self._has_end_mark else None
 
 
 def _wait_for_copy(
     core: Client, running: RunningCommand, deadline: Deadline
 ) -> Waiting[Completed | None]:
-    """`None` if the copy will never be whole, so that the screen has to do."""
+    """Wait for the result in the copy. Return `None` if only the screen can have it."""
     try:
         file = None if running.file is None else running.file.open("rb")
     except FileNotFoundError:
         return None
     if file is None:
         return None
-    with file, file_watch() as watch:
-        copy, pause, is_over = _Copy(file, running), _PAUSES[0], False
-        check_at, grown_at = Deadline(pause), time.monotonic()
+    with file:
+        copy = _Copy(file, running)
+        yield from _follow(core, running, copy, file.name, deadline)
+    if copy.is_whole():
+        yield from work(lambda: _stop_copying(running), core.socket_path)
+        return _between_marks(copy.text(), running, False)
+    return (yield from work(lambda: _without_status(core, running, copy), core.socket_path))
+
+
+def _follow(
+    core: Client, running: RunningCommand, copy: _Copy, path: str, deadline: Deadline
+) -> Waiting[None]:
+    """Read the copy until it is whole, or until nothing more of the command can come into it."""
+    pause, is_over = _PAUSES[0], False
+    check_at, grown_at = Deadline(pause), time.monotonic()
+    with file_watch() as watch:
         while True:
-            watch.arm([file.name])
+            watch.arm([path])
             if copy.read():
                 pause, check_at, grown_at = _PAUSES[0], Deadline(_PAUSES[0]), time.monotonic()
-            if completed := copy.completed():
-                yield from work(lambda: _stop_copying(running), core.socket_path)
-                return completed
+            if copy.is_whole():
+                return
             if not check_at.left():
-                # The shell was found idle one silence ago, so no status is still on its way.
+                # The end was noticed one silence ago, so no mark is still on its way.
                 if is_over:
-                    return (yield from work(lambda: _without_status(core, running, copy)))
-                with suppress(ProofUnavailable):
-                    silence = time.monotonic() - grown_at
-                    is_over = yield from work(functools.partial(_is_over, running, silence))
-                if not is_over and not running.is_being_copied():
-                    copy.read()
-                    return copy.completed()
+                    return
+                silence = time.monotonic() - grown_at
+                if not (is_over := _has_copy_ended(running, copy, silence)):
+                    with suppress(ProofUnavailable):
+                        is_over = yield from work(functools.partial(_is_over, running, silence))
                 pause = _PAUSES[0] if is_over else min(2 * pause, _PAUSES[1])
                 check_at = Deadline(pause)
             if not deadline.left() and not is_over:
                 screen = yield from work(lambda: screen_of(core, running.pin))
-                raise timed_out(deadline, f"{_GOAL} in {running.pin.pane_id}", screen, None)
+                error = timed_out(deadline, f"{_GOAL} in {running.pin.pane_id}", screen, None)
+                raise _add_output(error, copy.text(), running)
             yield Sleep(
                 check_at.left() if is_over else min(check_at.left(), deadline.left()), watch
             )
+
+
+def _has_copy_ended(running: RunningCommand, copy: _Copy, silence: float) -> bool:
+    return not running.is_being_copied() and (not copy.is_empty() or silence > _SLOWEST_PIPE)
 
 
 def _is_over(running: RunningCommand, silence: float) -> bool:
@@ -188,20 +219,19 @@ def _stop_copying(running: RunningCommand) -> None:
 
 def _without_status(core: Client, running: RunningCommand, copy: _Copy) -> Completed | None:
     if isinstance(proof := core.prove(running.pin), Gone):
-        return _after_exit(copy.text(), running, proof, False)
-    if not running.is_being_copied():
-        return None
+        return _after_exit(copy.text(), running, proof, not running.is_being_copied())
     _stop_copying(running)
-    raise _abandoned(running)
+    return None
 
 
 def _wait_on_screen(
     core: Client, running: RunningCommand, deadline: Deadline
 ) -> Waiting[Completed]:
     wait = PaneWait(core, running.pin, "output", running.mark)
-    observer = wait.observer
+    observer, text = wait.observer, ""
 
     def decide(is_still: bool) -> Completed | None:
+        nonlocal text
         text, lost = observer.text(), observer.is_lost()
         if completed := _between_marks(text, running, lost):
             return completed
@@ -216,4 +246,8 @@ def _wait_on_screen(
         observer.advance()
         return None
 
-    return (yield from wait.until(decide, _GOAL, _PAUSES[0], deadline.left()))
+    try:
+        return (yield from wait.until(decide, _GOAL, _PAUSES[0], deadline.left()))
+    except WaitTimeout as error:
+        _add_output(error, text, running)
+        raise

@@ -52,11 +52,11 @@ impl RunningCommand {
         pin: PinArgument,
         text: &[u8],
         witnesses: Vec<PinArgument>,
-        patience: f64,
+        timeout: f64,
     ) -> PyResult<Self> {
         let entered = detached(py, || {
-            let (witnesses, patience) = (&pins(witnesses), seconds("timeout", patience)?);
-            input::enter(&client.core, &pin.0, &ShellCommand { text, witnesses, patience })
+            let (witnesses, timeout) = (&pins(witnesses), seconds("timeout", timeout)?);
+            input::enter(&client.core, &pin.0, &ShellCommand { text, witnesses, timeout })
         });
         Ok(Self::of(entered?, client))
     }

@@ -166,21 +166,17 @@ impl Submission<'_, '_> {
         }
     }
 
-    /// A plain prompt can look like anything, and so can a draft behind it.
+    /// Asks a shell's editor whether it is empty, since a prompt and a draft can look alike.
     fn objection_of_editor(
         &mut self,
         input: &EditorInput,
         view: &View,
     ) -> Result<Option<&'static str>> {
-        if input.layout != Layout::Plain || !view.may_be_shell {
+        if input.layout != Layout::Plain || !view.may_be_shell || self.style.is_some() {
             return Ok(None);
         }
-        self.drafts.objection(
-            self.client,
-            self.observer.pin(),
-            &self.typing.witnesses,
-            self.deadline,
-        )
+        let (pin, witnesses) = (self.observer.pin(), &self.typing.witnesses);
+        self.drafts.objection(self.client, pin, witnesses, view, self.deadline.left())
     }
 
     fn opening(&mut self, view: &View, has_lock: bool) -> Result<Opening> {

@@ -20,7 +20,9 @@ pub(crate) struct TerminalState {
     pub echoes: bool,
     /// The kernel turns Ctrl-C into a signal. A relay such as ssh passes it on instead.
     pub makes_signals: bool,
-    /// It is set as a shell's line editor sets it. `read -n` and `stty` leave Enter and Ctrl-V alone.
+    /// The kernel collects and shows a line, and answers Ctrl-R itself by printing it again.
+    pub reprints: bool,
+    /// The modes are those of a shell's line editor. `read -n` and `stty` leave Enter and Ctrl-V alone.
     pub has_editor: bool,
     /// Some input has yet to be read.
     pub has_unread: bool,
@@ -28,7 +30,7 @@ pub(crate) struct TerminalState {
 
 impl TerminalState {
     pub fn of(path: &Path) -> Option<Self> {
-        // It is open only for an instant, since tmux notices an exit by its last close.
+        // The terminal is open only for an instant, since tmux notices an exit by its last close.
         let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let terminal = open(path, flags, Mode::empty()).ok()?;
         let settings = tcgetattr(&terminal).ok()?;
@@ -39,6 +41,8 @@ impl TerminalState {
             is_canonical: modes.contains(LocalModes::ICANON),
             echoes: modes.contains(LocalModes::ECHO),
             makes_signals: modes.contains(LocalModes::ISIG),
+            reprints: modes.contains(LocalModes::ICANON | LocalModes::ECHO | LocalModes::IEXTEN)
+                && settings.special_codes[SpecialCodeIndex::VREPRINT] == b'\x12',
             has_editor: !modes.intersects(LocalModes::ICANON | LocalModes::ECHO) && !keeps_keys,
             has_unread: rustix::io::ioctl_fionread(&terminal).ok()? > 0,
         })

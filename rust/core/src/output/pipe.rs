@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::identity::Server;
+use crate::limits;
 use crate::os::{self, Process};
 use crate::tmux::{Command, PaneId, quote};
 
@@ -25,15 +26,26 @@ pub(crate) fn to_nowhere(id: PaneId) -> Command {
     to_shell(id, format!("exec cat - /dev/null/{} >/dev/null", label(id)).as_bytes())
 }
 
-/// Appends the output to `file`, up to a line that starts with the plain text `last`.
+/// Appends the output to `file`, until a line starts with the plain text `last`, the file reaches
+/// its limit, or the disk is full.
 ///
-/// It stays open for three more lines, so that whoever waits can still tell that it is ours to
-/// close. If nobody does, it closes itself.
-pub(crate) fn to_file(id: PaneId, file: &Path, last: &str) -> Command {
-    let mut line = b"tee -a ".to_vec();
+/// The pipe then discards three more lines, so that whoever waits can still tell that it is ours to
+/// close. If nobody does, it closes itself. With `cleanup`, a process stays behind, and removes all
+/// of the occupant's copies once that pid has ended.
+pub(crate) fn to_file(id: PaneId, file: &Path, last: &str, cleanup: Option<u32>) -> Command {
+    let mut line = b"file=".to_vec();
     quote::shell(file.as_os_str().as_bytes(), &mut line);
-    let rest = format!("LC_ALL=C grep -aq '^{last}'; read a; read a; read a");
-    line.extend(format!(" | {{ {rest}; }} #{}", label(id)).as_bytes());
+    let blocks = limits::COPIED_OUTPUT / 512;
+    line.extend(format!("; trap '' XFSZ; ulimit -f {blocks}; tee -a \"$file\"").as_bytes());
+    let ends = format!("-e '^{last}' -e 'tee: .*/[.]paneproof-'");
+    line.extend(format!(" 2>&1 | LC_ALL=C grep -aq {ends}; read a; read a; read a").as_bytes());
+    if let Some(pid) = cleanup {
+        // GNU tail waits without starting a process each second. Any other tail fails at once.
+        let wait = format!("tail --pid={pid} -f /dev/null; while kill -0 {pid}; do sleep 1; done");
+        let copies = r#""${file%output?-*}"output?-"${file##*output?-}""#;
+        line.extend(format!("; {{ sleep 1; {wait}; rm -f {copies}; }} </dev/null &").as_bytes());
+    }
+    line.extend(format!(" #{}", label(id)).as_bytes());
     to_shell(id, &line)
 }
 

@@ -1,10 +1,33 @@
 //! The line that runs a command between two marks. Pure.
 //!
-//! The marks are lines of output: `ppNONCE` before the command, and `ppNONCE STATUS` after it. The
-//! line itself is printable ASCII, and has `pp` and the nonce only apart. It starts with a block, so
-//! that a key which a person gets in front of it makes a syntax error, and not another command.
+//! The marks are lines of output: `ppNONCE` before the command, and `ppNONCE STATUS` after it. If
+//! Ctrl-C cuts the line short, a hook prints `ppNONCE -`, so that the copy of the output ends.
+//! The line itself is printable ASCII, and has `pp` and the nonce only apart. It starts with a block,
+//! so that a key which a person gets in front of it makes a syntax error, and not another command.
 
-/// Each is `cat` for the length of a command that does not name it.
+/// The shells whose lines differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shell {
+    Bash,
+    /// A bash before 4.3.
+    OldBash,
+    Zsh,
+    Fish,
+    Posix,
+}
+
+impl Shell {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bash | Self::OldBash => "bash",
+            Self::Zsh => "zsh",
+            Self::Fish => "fish",
+            Self::Posix => "sh",
+        }
+    }
+}
+
+/// These variables are set to `cat` while a command runs, unless it names them.
 const PAGERS: [&str; 5] = ["PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER", "GH_PAGER"];
 /// A terminal that edits lines itself cuts them, on macOS at 1,023 bytes.
 const LONGEST_PIECE: usize = 150;
@@ -26,56 +49,76 @@ fn dollar_quoted(text: &[u8]) -> String {
     format!("$'{}'", escaped(text, |byte| format!("\\{byte:03o}")))
 }
 
-/// The line for the shell of this name. Any but bash, zsh and fish is taken for a POSIX shell.
-///
-/// The marks go to standard input, which is still the terminal after `exec >file`. A backslash
-/// keeps an alias away from a word.
-pub(super) fn line(shell: &str, command: &[u8], nonce: &str) -> String {
+/// Quotes a text that is already printable ASCII.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "'\\''"))
+}
+
+/// The line that runs `command`. A backslash before a word keeps an alias away from it.
+pub(super) fn line(shell: Shell, command: &[u8], nonce: &str) -> String {
     let is_named = |name: &&str| memchr::memmem::find(command, name.as_bytes()).is_some();
     let pagers = PAGERS.into_iter().filter(|name| !is_named(name));
     let pagers: String = pagers.map(|name| format!("{name}=cat ")).collect();
-    let begin = format!("printf 'pp%s\\n' {nonce} >&0");
-    let end = format!("printf '\\npp%s %d %s\\n' {nonce}");
+    // The marks name the terminal, since a command may have redirected any descriptor.
+    let begin = format!("printf >/dev/tty \"pp%s\\n\" {nonce}");
+    let end = format!("printf >/dev/tty \"\\npp%s %s\\n\" {nonce}");
     // Under `set -e` the failure of `eval` would end the shell where that of its text would not.
     let in_braces = [b"{ :;\n", command, b"\n\n}; pp_status=$?"].concat();
-    let status = "\"${pp_status-$?}\"";
+    let status = "${pp_status-$?}";
     match shell {
-        "fish" => {
+        Shell::Fish => {
             let text = escaped(command, |byte| format!("'\\X{byte:02x}'"));
+            let unhook = "builtin functions -e _paneproof";
             format!(
-                "begin; builtin {begin}; {pagers}eval '{text}'; builtin {end} $status '' >&0; end"
+                "begin; function _paneproof -e fish_postexec; {unhook}; builtin {end} -; end; \
+                 builtin {begin}; {pagers}eval '{text}'; builtin {end} $status; {unhook}; end"
             )
         }
-        "zsh" => format!(
-            " {{ \\builtin {begin}; {pagers}\\eval {}; }} always \
-             {{ {{ \\builtin {end} {status} '' >&0; \\unset pp_status; }} 2>/dev/null; }}",
+        Shell::Zsh => format!(
+            "{{ \\builtin {begin}; {pagers}\\eval {}; }} always \
+             {{ {{ \\builtin {end} \"{status}\"; \\unset pp_status; }} 2>/dev/null; }}",
             dollar_quoted(&in_braces)
         ),
-        "bash" => {
+        Shell::Bash | Shell::OldBash => {
+            // The `eval` of bash 3.2 succeeds after a syntax error, which only `$?` shows.
+            let last: &[u8] = if shell == Shell::OldBash { b"\n\n_pp[2]=$?" } else { b"" };
+            // `_pp` holds the user's PROMPT_COMMAND, the code that ends the command, and its status.
+            let hook = r#"$'\n\\eval "${_pp[1]-}"'"#;
+            let finish = format!(
+                "\\builtin {end} \"${{_pp[2]--}}\"; [[ ${{PROMPT_COMMAND-}} = \"$_pp\"{hook} ]] \
+                 && PROMPT_COMMAND=$_pp; \\unset _pp"
+            );
             // Here braces would keep a line from seeing the aliases and options of those before it.
             // `builtin eval` obeys `set -e` even before `&&`, but forgets the pagers too soon.
             let inner = format!(
-                "\\builtin eval -- {} && :; {{ \\builtin {end} \"$?\" \"${{PS2-}}\" >&0; }} 2>/dev/null",
-                dollar_quoted(command)
+                "\\builtin eval -- {} && :; {{ _pp[2]=${{_pp[2]-$?}}; \\eval \"${{_pp[1]}}\"; }} 2>/dev/null",
+                dollar_quoted(&[command, last].concat())
             );
             // After an unclosed quote in an `eval`, bash 5.2 takes the next line's `{` for a word.
-            format!(" (:); \\builtin {begin}; {pagers}\\eval {}", double_escaped(&inner))
+            // `history -p` removes this line from the history, if it was added.
+            format!(
+                "(:); [[ -o history ]] && \\builtin history -p : >/dev/null || :; \
+                 _pp=(\"${{PROMPT_COMMAND-}}\" {}); \\builtin declare PROMPT_COMMAND+={hook} \
+                 2>/dev/null || :; \\builtin {begin}; {pagers}\\eval {}",
+                quoted(&finish),
+                quoted(&inner)
+            )
         }
-        _ => {
+        Shell::Posix => {
             let pieces = in_braces.chunks(LONGEST_PIECE);
             let pieces =
                 pieces.map(|it| format!("'{}'", escaped(it, |byte| format!("\\0{byte:03o}"))));
+            // The status is followed by the last lines of both prompts, each behind the nonce.
+            let prompt = |name| format!("{nonce}${{{name}+${{{name}##*[[:cntrl:]]}}}}");
             // Without `command`, an error in the text would end the whole line.
             format!(
-                " {{ \\command {begin}; }}; {pagers}\\command eval \"$(\\command printf %b {})\"; \
-                 {{ \\command {end} {status} \"${{PS2-}}\" >&0; \\unset pp_status; }} 2>/dev/null",
-                Vec::from_iter(pieces).join("\\\n")
+                "{{ \\trap '\\command {end} -; \\trap - INT; \\kill -INT $$' INT; \\command {begin}; }}; \
+                 {pagers}\\command eval \"$(\\command printf %b \\\n{})\"; \\\n\
+                 {{ \\command {end} \"{status} {}{}\"; \\unset pp_status; \\trap - INT; }} 2>/dev/null",
+                Vec::from_iter(pieces).join("\\\n"),
+                prompt("PS1"),
+                prompt("PS2"),
             )
         }
     }
-}
-
-/// One word for a line that has been escaped once already.
-fn double_escaped(line: &str) -> String {
-    format!("'{}'", line.replace('\'', "'\\''"))
 }

@@ -11,31 +11,28 @@ const RELAYS: [&str; 11] = [
 /// These leave the editing of their lines to the terminal.
 const WITHOUT_EDITOR: [&str; 3] = ["sh", "dash", "ash"];
 
-/// How the line that a shell is waiting for gets edited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Editing {
-    ByShell,
-    ByTerminal,
-}
+pub(super) const NOT_READING: &str = "no shell is waiting for a command in it";
 
 /// A process that may be a shell which is waiting for a line.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reader {
-    /// The shell's or its relay's; 0 where processes cannot be seen.
+    /// The pid of the shell or its relay, or 0 where processes cannot be seen.
     pub pid: u32,
-    /// The shell's name, and who edits its line. Behind a relay only its answers can tell.
-    pub shell: Option<(&'static str, Editing)>,
+    /// The shell's name. Behind a relay only its answers can tell.
+    pub shell: Option<&'static str>,
+    /// The terminal edits the line, since the shell has no editor.
+    pub is_canonical: bool,
     /// The kernel shows that this shell, and nothing else, would get a key.
     pub is_certain: bool,
 }
 
-/// `command` is tmux's name for the foreground program. The error says why no shell is reading.
+/// Finds the reader, or says why there is none. `command` is tmux's name for the foreground program.
 pub(super) fn reader(
     foreground: &Foreground,
     terminal: Option<TerminalState>,
     command: &str,
 ) -> Result<Reader, &'static str> {
-    let relay = |pid| Ok(Reader { pid, shell: None, is_certain: false });
+    let relay = |pid| Ok(Reader { pid, shell: None, is_canonical: false, is_certain: false });
     let Some(terminal) = terminal.filter(|_| !foreground.is_hidden()) else {
         let may_be_shell = RELAYS.contains(&command) || os::shell_named(command).is_some();
         return if may_be_shell { relay(0) } else { Err("it runs no shell") };
@@ -48,27 +45,26 @@ pub(super) fn reader(
         return relay(found.pid);
     }
     let shell = |entry: &Entry| Some((entry.pid, os::interactive_shell(entry.pid)?));
-    let busy = "no shell is waiting for a command in it";
-    let (pid, name) = foreground.entries().iter().find_map(shell).ok_or(busy)?;
+    let (pid, name) = foreground.entries().iter().find_map(shell).ok_or(NOT_READING)?;
     let is_alone = foreground.entries().len() == 1;
-    let (editing, is_certain) = match terminal {
-        TerminalState { has_editor: true, .. } => (Editing::ByShell, is_alone),
-        TerminalState { is_canonical: true, echoes: true, .. }
-            if WITHOUT_EDITOR.contains(&name) =>
-        {
-            // It takes its commands a buffer at a time, and the answer to a `read` byte by byte.
-            match os::input_wanted(pid) {
-                Some(2..) => (Editing::ByTerminal, true),
-                None if is_alone => (Editing::ByTerminal, false),
-                _ => return Err(busy),
-            }
-        }
-        _ => return Err(busy),
+    let is_certain = match os::input_wanted(pid) {
+        _ if terminal.has_editor => is_alone,
+        _ if !(terminal.reprints && WITHOUT_EDITOR.contains(&name)) => return Err(NOT_READING),
+        // dash reads its commands a buffer at a time, and the answer to a `read` byte by byte.
+        Some(2..) => true,
+        None if is_alone => false,
+        _ => return Err(NOT_READING),
     };
-    Ok(Reader { pid, shell: Some((name, editing)), is_certain })
+    Ok(Reader { pid, shell: Some(name), is_canonical: terminal.is_canonical, is_certain })
 }
 
-/// Whether it has the name of one, or has given a shell a terminal of its own, as `poetry shell` does.
+/// Whether a process or a child of it is a shell or a relay, and so may come to read a command.
+pub(super) fn leads_to_shell(pid: u32) -> bool {
+    let mut entries = os::children(pid).into_iter().chain([pid]).flat_map(os::entry).flatten();
+    entries.any(|it| os::interactive_shell(it.pid).is_some() || is_relay(&it))
+}
+
+/// Whether a process is a known relay, or has given a shell a terminal, as `poetry shell` does.
 fn is_relay(process: &Entry) -> bool {
     let is_inner_shell = |child: u32| {
         let entry = os::entry(child).ok().flatten();

@@ -3,14 +3,13 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::time::Duration;
 
+use super::dash::Prompts;
 use super::quoting::end_mark;
 use crate::identity::side_file::{SideFile, Use};
 use crate::identity::{Pin, tag};
-use crate::os::Process;
-use crate::output::pipe;
+use crate::output::{self, pipe};
 use crate::proof::{Client, Demand, Prover, Result, Script};
 use crate::tmux::{Command, PaneId, option};
 
@@ -25,7 +24,7 @@ const LONGEST_ECHO: u64 = 4 << 20;
 pub struct RunningCommand {
     /// The full pin of its pane's occupant.
     pub pin: Pin,
-    /// What its two marks hold.
+    /// The random word in its two marks.
     pub nonce: String,
     /// The place in the pane's output just before it.
     pub mark: String,
@@ -39,15 +38,14 @@ pub struct RunningCommand {
     pub shell: String,
     /// The prompt at which it was entered, without spaces.
     pub(super) prompt: String,
-    /// It has the word `exec`, and so may put another shell in the place of its own.
+    /// The command uses `exec` or `exit`, so another shell may show the next prompt.
     pub(super) may_exec: bool,
     /// Its output goes to a file. It does not if a user's `pipe-pane` was in the way.
     pub(super) has_file: bool,
-    pub(super) pipe_reader: OnceLock<Process>,
 }
 
 impl RunningCommand {
-    /// That of a live or dead occupant, if it has had one.
+    /// Returns the latest command of a live or dead occupant, if it has had one.
     pub fn latest(client: &Client, pin: &Pin) -> Result<Option<Self>> {
         let (bound, [value]) =
             Prover::new(client, 1).facts(pin, &[], [&tag::format(TAG)], Demand::LIVE_OR_DEAD)?;
@@ -69,7 +67,6 @@ impl RunningCommand {
             ends_pane: flags.contains('p') || pin.kernel_pid() == reader.parse().ok(),
             may_exec: flags.contains('x'),
             has_file: flags.contains('f'),
-            pipe_reader: OnceLock::new(),
         })
     }
 
@@ -103,14 +100,10 @@ impl RunningCommand {
         self.side_file(client).map(|file| file.path().into())
     }
 
-    /// Whether a pipe of ours is open on the pane. It asks only the kernel.
+    /// Asks the kernel whether a pipe of ours is open on the pane.
     pub fn is_being_copied(&self) -> bool {
-        if let Some(known) = self.pipe_reader.get() {
-            return known.surely_runs();
-        }
         let place = self.pin.seal.zip(self.pin.target().ok()).filter(|_| self.has_file);
-        let found = place.and_then(|(seal, id)| pipe::own_reader(&seal.server, id));
-        found.is_some_and(|process| self.pipe_reader.set(process).is_ok())
+        place.is_some_and(|(seal, id)| pipe::own_reader(&seal.server, id).is_some())
     }
 
     /// Closes the pane's pipe, unless that is a user's or a later command's by now.
@@ -120,12 +113,7 @@ impl RunningCommand {
         }
         let prover = Prover::new(client, 1);
         let bound = prover.bind(&self.pin, &[], Demand::LIVE)?;
-        let start = option::value(
-            bound.target.id,
-            self.pin.kernel_pid().unwrap_or(0),
-            &[&self.serial.to_string()],
-        );
-        let is_latest = format!("#{{m:{start}:*,{}}}", tag::format(TAG));
+        let is_latest = format!("#{{m:*:{}:*,{}}}", self.nonce, tag::format(TAG));
         let mut script = Script::new()?;
         script.guarded(
             &bound.guard().require(&is_latest, "1"),
@@ -136,7 +124,7 @@ impl RunningCommand {
     }
 
     /// Whether `output` has the mark that the shell prints just before it runs the command.
-    pub(super) fn begins_in(&self, output: &[u8]) -> bool {
+    fn begins_in(&self, output: &[u8]) -> bool {
         memchr::memmem::find(output, format!("pp{}", self.nonce).as_bytes()).is_some()
     }
 
@@ -152,14 +140,33 @@ impl RunningCommand {
         may_be_only_echo && std::fs::read(file).is_ok_and(|output| !self.begins_in(&output))
     }
 
-    /// The continuation prompt that the shell gave with its status. `None` if it has given none.
-    pub(super) fn reported_continuation(&self, client: &Client) -> Option<String> {
-        let mut file = File::open(self.file(client)?).ok()?;
-        _ = file.seek(SeekFrom::End(-(64 << 10)));
-        let mut tail = Vec::new();
-        file.read_to_end(&mut tail).ok()?;
-        let tail = String::from_utf8_lossy(&tail);
-        let (_, line) = tail.rsplit_once(&end_mark(&self.nonce))?;
-        Some(line.lines().next()?.split_once(' ')?.1.into())
+    /// Whether the shell has started on it. Until then its editor may still be taking the line.
+    pub(super) fn has_begun(&self, client: &Client) -> Result<bool> {
+        let reading = output::read(client, &self.pin, Some(&self.mark.parse()?))?;
+        let is_in_copy = |file| std::fs::read(file).is_ok_and(|it| self.begins_in(&it));
+        Ok(self.begins_in(&reading.text) || self.file(client).map_or(reading.is_lost, is_in_copy))
+    }
+
+    /// The rest of the line with the end mark, from the copy or else from the screen.
+    pub(super) fn ending(&self, client: &Client) -> Option<String> {
+        let find = |output: Vec<u8>| {
+            let output = String::from_utf8_lossy(&output);
+            Some(output.rsplit_once(&end_mark(&self.nonce))?.1.lines().next()?.into())
+        };
+        let copied = self.file(client).and_then(|path| {
+            let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
+            _ = file.seek(SeekFrom::End(-(64 << 10)));
+            file.read_to_end(&mut tail).ok().and_then(|_| find(tail))
+        });
+        copied.or_else(|| {
+            find(output::read(client, &self.pin, Some(&self.mark.parse().ok()?)).ok()?.text)
+        })
+    }
+
+    /// The prompts that a shell without an editor has printed with its status.
+    pub(super) fn reported_prompts(&self, client: &Client) -> Option<Prompts> {
+        let ending = self.ending(client)?;
+        let (main, continuation) = ending.split_once(&self.nonce)?.1.split_once(&self.nonce)?;
+        Some(Prompts { main: main.into(), continuation: continuation.into() })
     }
 }
