@@ -75,6 +75,9 @@ def test_a_pane_gets_the_callers_present_values(idle, launch, monkeypatch):
     for name, value in expected.items():
         monkeypatch.setenv(name, value)
     expected |= {"REVOKED": None, "odd and revoked": None, "CONFIGURED": "by the server"}
+    if rig.hides_system_variables():
+        # The server's new value cannot be told from the one that it started with.
+        expected["CONFIGURED"] = None
     found = launch()
     assert {name: found.get(name) for name in expected} == expected
 

@@ -124,7 +124,10 @@ def test_racing_calls_make_one_pane(idle, names, transport):
 
 
 @pytest.mark.parametrize("environment", [["TMUX_PANE=%0"], ["-u", "TMUX"], ["TMUX=/wrong,1,0"]])
-def test_whoami_is_not_misled_by_the_environment(server, tmux, environment):
+def test_whoami_is_not_misled_by_the_environment(server, tmux, environment, request):
+    if environment != ["TMUX_PANE=%0"]:
+        # The server is then found through the environment of the pane's shell.
+        request.getfixturevalue("system_variables")
     said = server.folder / "said"
     hook = rig.script("open(sys.argv[1], 'w').write(str(pp.whoami()))", said)
     pin = tmux.spawn(["sh", "-c", '"$@"; exec sleep 600', "sh", "env", *environment, *hook])

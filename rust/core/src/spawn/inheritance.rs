@@ -107,13 +107,15 @@ impl FromServer {
     ///
     /// So a variable that the caller has unset does not come back from a server that it started.
     pub fn stale(&self) -> Vec<Vec<u8>> {
+        // macOS hides what the gate's shell was given, which is mostly what the server started with.
+        let given = if self.given.is_empty() { &self.of_starter } else { &self.given };
         let is_stale = |name: &&Vec<u8>| {
-            let is_starters = self.of_starter.get(*name) == self.given.get(*name);
-            is_of_occupant(name, &self.given)
+            let is_starters = self.of_starter.get(*name) == given.get(*name);
+            is_of_occupant(name, given)
                 || self.updated.iter().any(|pattern| matches(pattern, name))
                 || (is_starters && *name != b"PATH")
         };
-        let mut names = Vec::from_iter(self.given.keys().filter(is_stale).cloned());
+        let mut names = Vec::from_iter(given.keys().filter(is_stale).cloned());
         if self.given.is_empty() {
             let listed = OF_OCCUPANT.split(' ').map(Vec::from).chain(self.updated.iter().cloned());
             names.extend(listed.filter(|pattern| !pattern.ends_with(b"*")));
@@ -161,5 +163,12 @@ mod tests {
                 words(stale)
             );
         }
+    }
+
+    #[test]
+    fn the_starters_variables_are_stale_where_the_gate_hides_its_own() {
+        let of_starter = variables("A=1 PATH=p");
+        let stale = FromServer { given: Variables::new(), of_starter, updated: vec![] }.stale();
+        assert_eq!(["A", "PATH"].map(|name| stale.contains(&name.into())), [true, false]);
     }
 }
