@@ -213,12 +213,6 @@ class Server:
         finally:
             self.resume()
 
-    def is_quiet_while_stalled(self, watcher):
-        """Whether a sync needs no server. Other tests' terminals are notices too, so try again."""
-        until(lambda: watcher.sync() == () and not watcher.wait(0))
-        with self.stalled():
-            return watcher.sync() == ()
-
     def needless_requests(self, watcher):
         """Sync many times, and count the requests that no terminal's opening or closing explains.
 
