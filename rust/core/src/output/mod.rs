@@ -25,7 +25,6 @@ pub(crate) mod trail;
 
 pub use mark::Mark;
 pub(crate) use marking::{Cut, mark_at};
-pub(crate) use reading::mark_now;
 pub use reading::{LONG_BURST, Reading, read, read_many};
 pub use styled::read_screen;
 pub(crate) use trail::searchable;

@@ -32,13 +32,6 @@ pub fn read(client: &Client, pin: &Pin, since: Option<&Mark>) -> Result<Reading>
     read_from(client, (pin, since), None, client.deadline())
 }
 
-/// The place just before a pane's unfinished line.
-pub(crate) fn mark_now(client: &Client, pin: &Pin) -> Result<Mark> {
-    let take = |depth| capture(client, pin, depth, client.deadline()).map(Arc::new);
-    let (capture, ()) = deep_enough(&mut { Depth::SCREEN }, take, |_| Ok(()))?;
-    Ok(mark_at(&capture.screen, Cut::Before(capture.screen.unfinished()), None))
-}
-
 /// [`read`] for many panes, in few requests. `None` where the occupant has gone or changed.
 ///
 /// Each request makes tmux walk all of its panes, so one for each would take quadratic time.
