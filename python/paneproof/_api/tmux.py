@@ -659,6 +659,9 @@ class Tmux:
         and sees the program take it. While the pane shows a menu, a question, an agent's draft or
         copy mode, it only waits. For Claude Code and Codex, `Agent.ask` does more.
 
+        At a shell, or behind a relay such as ssh, it first types a few characters and erases them,
+        to learn that a line editor is there and that its line is empty.
+
         Args:
             pin: The pane.
             text: The prompt, which may have several lines. Blank lines at its start and end are
@@ -699,8 +702,10 @@ class Tmux:
     ) -> Completed:
         r"""Run a command in a pane's shell, and return its output and exit status.
 
-        The shell is bash, zsh, dash or fish at its prompt, and may be behind ssh. The command runs
-        in that shell itself, so the effects of `cd` and `export` last.
+        The shell is bash, zsh or fish at its prompt, which may be behind ssh, or a local dash. The
+        command runs in that shell itself, so the effects of `cd` and `export` last. It is not added
+        to the shell's history. If it prints more than 16 MiB, you get only what the pane's
+        scrollback still holds, and `lost` is true.
 
         Args:
             pin: The pane.
@@ -710,8 +715,10 @@ class Tmux:
 
         Raises:
             Refused: The code is `not_ready`. No shell was waiting for a new command within three
-                seconds. Anything that a person has typed stays as it is.
-            WaitTimeout: The command is still running. Use `wait_command` to wait longer.
+                seconds. A shell that is still starting gets all of `timeout`, up to a minute.
+                Anything that a person has typed stays as it is.
+            WaitTimeout: The command is still running. The error's `output` is what it has printed
+                so far. Use `wait_command` to wait longer.
             OutcomeUnknown: The command ended without a status, as after Ctrl-C or `exec bash`.
             Error: The pin is not proven live. `Tmux` lists the error for each case.
 
@@ -736,7 +743,7 @@ class Tmux:
             timeout: The most seconds to wait, or `None` for no limit.
 
         Raises:
-            WaitTimeout: The command is still running.
+            WaitTimeout: The command is still running. The error has its `output` so far.
             Error: As `run` raises.
 
         Examples:
