@@ -51,6 +51,7 @@ def test_an_overflow_is_lost_and_gives_what_there_is(tmux, speak):
     reading = tmux.read(pin, since=mark)
     assert (reading.lost, reading.text) == (True, tmux.read(pin).text)
     assert reading.text.endswith("998\n999\n")
+    assert tmux.read(pin).lost
 
 
 @pytest.mark.parametrize("limit", [0, 200, 400])

@@ -10,7 +10,7 @@ use crate::identity::Pin;
 use crate::os::Deadline;
 use crate::proof::{Client, Proof, Result, propagate_interrupt};
 
-/// So many captures fit in the arguments of one request.
+/// The number of captures that fit in the arguments of one request.
 const MOST_AT_ONCE: usize = 15;
 
 /// A terminal hands its output over 4 kB at a time, and seems empty in between. This much text may
@@ -19,11 +19,11 @@ pub const LONG_BURST: usize = 2048;
 
 /// The lines that a pane has finished.
 pub struct Reading {
-    /// Each one unwrapped, and ended by a newline.
+    /// The lines, each unwrapped and ended by a newline.
     pub text: Vec<u8>,
     /// Where the next reading starts.
     pub mark: Mark,
-    /// Some may be missing, or may have been given before.
+    /// Some lines may be missing, or may have been given before.
     pub is_lost: bool,
 }
 
@@ -78,7 +78,8 @@ fn read_from(
         let is_lost = !place.is_exact(mark, &capture.screen);
         (capture, place.start, is_lost)
     } else {
-        let (capture, is_lost) = deep_enough(depth, take, |it| Ok(it.shape.is_alternate))?;
+        let lacks_lines = |it: &Screen| Ok(it.shape.is_alternate || it.shape.may_have_dropped());
+        let (capture, is_lost) = deep_enough(depth, take, lacks_lines)?;
         (capture, 0, is_lost)
     };
     let new = finished_from(start, &capture.screen);
@@ -98,7 +99,7 @@ pub(crate) struct Finished {
     pub next: u32,
 }
 
-/// Those from the row `start` on.
+/// Returns the finished lines from the row `start` on.
 pub(crate) fn finished_from(start: u32, screen: &Screen) -> Finished {
     // A cursor that has moved up takes nothing back.
     let next = screen.unfinished().max(start);
