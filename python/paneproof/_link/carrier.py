@@ -1,4 +1,4 @@
-"""Requests to one far `paneproof serve`, whose carrier is started on demand."""
+"""Requests to one remote `paneproof serve`, whose carrier is started on demand."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Carrier:
         self._streams: list[Stream] = []
         self._opening = threading.Lock()
         self.hello: Message = {}
-        """What the far side last said of itself."""
+        """What the remote side last said of itself."""
         _CARRIERS.add(self)
         weakref.finalize(self, _close, self._streams)
 
@@ -46,7 +46,7 @@ class Carrier:
         _close(self._streams)
 
     def is_open(self) -> bool:
-        """Whether the far side has answered, and has not been lost since."""
+        """Whether the remote side has answered, and has not been lost since."""
         return any(it.hello is not None and not it.cause for it in self._streams[:])
 
     def stream(self, timeout: float = math.inf) -> Stream:

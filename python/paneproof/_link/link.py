@@ -1,4 +1,4 @@
-"""The backend whose core is on the far side of a link. It never sends an action twice."""
+"""The backend whose core is on the remote side of a link. It never sends an action twice."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _STOPPING = 2.0
 _RETRY = 0.25
 """Seconds between a wait's attempts to open a link that is down."""
 _LATE_ANSWER = 0.75
-"""Seconds by which the far side's answer may come after a wait's deadline."""
+"""Seconds by which the remote side's answer may come after a wait's deadline."""
 _LATE_ACTION = 3.25
 """Seconds by which the answer to a wait that acts may be late, since its typing may go on."""
 

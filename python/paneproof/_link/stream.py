@@ -26,7 +26,7 @@ _LONGEST_REPLY = 512 << 20
 _SLOWEST_START = 10.0
 """Seconds that a carrier has to connect, unless the timeout is longer."""
 _LAST_KILLS = 60.0
-"""Seconds that the far side has to finish its kills, once its input has ended."""
+"""Seconds that the remote side has to finish its kills, once its input has ended."""
 _NUMBERS = itertools.count(1)
 
 
@@ -56,7 +56,7 @@ class FarRequest(Mailbox):
 
 
 class Stream:
-    """It counts as lost once no message has come for `timeout` with a request in flight.
+    """A connection, which is lost once no message has come for `timeout` with a request in flight.
 
     Its one thread reads, and ends with the carrier. That thread's errors become the `cause`.
     """
@@ -105,7 +105,7 @@ class Stream:
             request.abandon()
 
     def answer(self, question: Message, answer: Message) -> None:
-        """Reply to the far side, if it is still there."""
+        """Reply to the remote side, if it is still there."""
         with suppress(LinkDown):
             self._write(codec.dump({"id": question["id"]} | answer))
 
@@ -135,7 +135,7 @@ class Stream:
                     if rest and not _is_ready(self._input, select.POLLOUT, self._timeout):
                         self._lose("it takes no more input")
             except (OSError, ValueError):
-                # Its reader is about to learn why. A far side that is starting may take a while.
+                # Its reader is about to learn why. A remote side that is starting may take a while.
                 if self.hello is None:
                     return
                 self._is_drained.wait(1.0)
@@ -172,7 +172,7 @@ class Stream:
         while self.requests:
             with suppress(KeyError):
                 self.requests.popitem()[1].put(None)
-        # The far side ends when its input does, once it has finished its kills.
+        # The remote side ends when its input does, once it has finished its kills.
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(0.5 if self.hello and "silent" not in self.cause else 0)
         self._output.close()
@@ -225,8 +225,8 @@ class Stream:
             return f"{cause}; the command must pass its input on, as `docker exec -i` does"
         if self.process.returncode in (126, 127) or "not found" in said or "No such" in said:
             return (
-                f"{cause}; install paneproof on the far side, or set remote_command, which is one "
-                "program or a list of words"
+                f"{cause}; install paneproof on the remote side, or set remote_command, which is "
+                "one program or a list of words"
             )
         return cause
 

@@ -43,7 +43,7 @@ pub struct Mark {
 }
 
 impl Mark {
-    /// This place, or the end of `prompt` once that has been drawn after it.
+    /// Returns a mark that moves to the end of `prompt`, once that has been drawn after this place.
     pub(crate) fn behind(self, prompt: &str) -> Self {
         Self { echo: Echo::of(prompt), ..self }
     }

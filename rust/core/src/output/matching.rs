@@ -19,7 +19,7 @@ use super::screen::{Line, Screen, short_digest};
 const ENOUGH_LINES: usize = 16;
 const FEWEST_LINES: usize = 6;
 const ENOUGH_BITS: f64 = 32.0;
-/// With this much of either, a fit may hide a line that cannot be checked.
+/// A fit with this many lines, or bits of surprise, may include a line that cannot be checked.
 const LONG: usize = 128;
 const SOME_BITS: f64 = 24.0;
 /// Rows with fewer different texts than this may be found again by accident.
@@ -106,7 +106,7 @@ struct Fit {
     lines: Range<usize>,
     /// The first stretch that does not fit, or one past the last.
     misfit: usize,
-    /// It takes the oldest line for the end of one whose first rows were dropped, on trust.
+    /// The fit assumes that the oldest line is the end of one whose first rows were dropped.
     has_fragment: bool,
 }
 
@@ -131,7 +131,7 @@ struct Candidate {
     place: Location,
     /// The surprise of the lines that fit, and a little for each, since a repeated one has none.
     evidence: f64,
-    /// That is too much for chance.
+    /// The evidence is too strong to be chance.
     is_firm: bool,
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Pulse {
     /// The second in which its window last had output.
     activity: u64,
     is_alone: bool,
-    /// It was taken within that second, so a redraw may have followed that leaves it the same.
+    /// The pulse was taken within that second, so a later redraw may leave it unchanged.
     pub is_fresh: bool,
     pub terminal: PathBuf,
 }

@@ -104,7 +104,7 @@ impl<'a> Sorting<'a> {
         row <= top && (has_not_scrolled || (is_distinct && is_screenful))
     }
 
-    /// Those of the marked screen itself, with most of its lines in order and perhaps a few others.
+    /// Finds repaintings of the marked screen, which have most of its lines in order.
     fn find_repaints(
         &mut self,
         lines: &[Line<'_>],
@@ -141,7 +141,7 @@ impl<'a> Sorting<'a> {
         }
     }
 
-    /// Those of a screen that had new lines below some of the old ones. They must be exact.
+    /// Finds exact repaintings of a screen that had new lines below some of the old ones.
     fn find_later_repaints(&mut self, is_old: &mut [bool]) {
         let Self { mark, place, screen, .. } = *self;
         if screen.shape.is_alternate {

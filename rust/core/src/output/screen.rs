@@ -45,7 +45,7 @@ impl Shape {
 #[derive(Clone, Debug)]
 struct GridRow {
     text: Range<usize>,
-    /// Its line goes on in the next row.
+    /// The row's line goes on in the next row.
     wraps: bool,
 }
 
@@ -54,7 +54,7 @@ struct GridRow {
 pub(crate) struct Line<'a> {
     pub rows: Range<u32>,
     pub text: &'a [u8],
-    /// Those spaces. `None` for a line that the alternate screen hides.
+    /// The spaces at the line's end. `None` for a line that the alternate screen hides.
     pub blanks: Option<&'a [u8]>,
     /// tmux 3.2 puts a space before a wide character that wraps, and moves it with the width.
     may_be_padded: bool,

@@ -16,7 +16,7 @@ const WORTH_MOVING: usize = 32;
 #[derive(Default)]
 pub(crate) struct Trail {
     pub mark: Mark,
-    /// It gives each line as it was written, and takes none for an old one that was redrawn.
+    /// Keep each line as it was written, and drop none as an old one that was redrawn.
     is_verbatim: bool,
     text: Vec<u8>,
     /// How much of the text comes before the mark, and whether some of that was missed.

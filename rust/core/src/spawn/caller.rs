@@ -7,7 +7,7 @@ use crate::proof::Result;
 
 /// The program that starts a pane.
 pub struct Caller<'a> {
-    /// Its environment variables, as they are at the call.
+    /// The caller's environment variables, as they are at the call.
     pub variables: Vec<(OsString, OsString)>,
     /// The command that runs `_paneproof_entry/parent.py`, if the program may have that parent.
     pub parent: Option<Vec<OsString>>,

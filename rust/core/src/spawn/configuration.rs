@@ -61,8 +61,9 @@ pub(super) fn prevent_overwriting() -> Result<Command> {
 
 /// Keeps `destroy-unattached` from the session that has just been made, and from no other.
 ///
-/// Its id is not known yet. It is mostly the current target, but from 3.4 on a script keeps the
-/// target that it began with. There a format writes the command, which is run as a hook.
+/// The session's id is not known yet. A new session is usually the current target, but from 3.4 on
+/// a script keeps the target that it began with. So a format also writes a command that names the
+/// session, and that command is run as a hook.
 pub(super) fn keep_unattached(gate: &Gate<'_>) -> Result<[Command; 2]> {
     let (variable, path) = (tag::format(gate::VARIABLE), gate.fifo.path.as_os_str().as_bytes());
     let is_ours = [b"#{==:", variable.as_bytes(), b",", &quote::literal(path), b"}"].concat();

@@ -24,7 +24,7 @@ pub(super) struct Fifo {
     /// A copy of the writer in a forked child would keep the pane waiting for ever.
     _unshared: ClosedOnFork,
     pub writer: File,
-    /// Never read. It shows how much the pane has yet to read, which on macOS a writer does not.
+    /// Only used to ask how much the pane has yet to read, which on macOS a writer cannot tell.
     pub reader: File,
 }
 

@@ -9,20 +9,20 @@ use crate::tmux::{Command, Nonce, PaneId, option};
 /// The server option that is 1 on a server that `spawn` has started.
 pub(super) const STARTED: &str = "@paneproof-started";
 
-/// A new occupant at its gate.
+/// The process in a new or respawned pane, which still waits at its gate.
 pub(super) struct Newcomer {
     pub pin: Pin,
     pub id: PaneId,
     pub session: u32,
     pub version: Vec<u8>,
-    /// Its window's columns and rows.
+    /// The window's columns and rows.
     pub size: (u32, u32),
-    /// The patterns of its session's `update-environment`.
+    /// The patterns of the session's `update-environment`.
     pub updated: Vec<Vec<u8>>,
     pub in_new_session: bool,
-    /// Its pane has a `pipe-pane`.
+    /// The pane has a `pipe-pane`.
     pub is_piped: bool,
-    /// Its server was started by `spawn`, and so has the environment of an earlier caller.
+    /// The server was started by `spawn`, and so has the environment of an earlier caller.
     pub is_on_own_server: bool,
 }
 

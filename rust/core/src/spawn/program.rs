@@ -18,13 +18,13 @@ const INHERITED: usize = 64 << 10;
 /// What a pane is to run.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
-    /// Its arguments, which no shell interprets; `None` for the user's shell.
+    /// The arguments, which no shell interprets; `None` for the user's shell.
     pub argv: Option<Vec<OsString>>,
     /// Variables to set, or to unset.
     pub env: Vec<(OsString, Option<OsString>)>,
-    /// It gets none of the server's variables, and only `PATH` of the caller's.
+    /// Pass on none of the server's variables, and only `PATH` of the caller's.
     pub clear_env: bool,
-    /// Its working directory.
+    /// The working directory.
     pub cwd: Option<PathBuf>,
     /// A file to which all its output is appended.
     pub log: Option<PathBuf>,

@@ -22,7 +22,7 @@ use crate::tmux::option::{self, OWNER};
 /// The arguments of a respawn.
 #[derive(Clone, Debug, Default)]
 pub struct Respawn {
-    /// What it runs.
+    /// What the pane runs next.
     pub program: Program,
     /// End the old family first, with this grace. Otherwise the old process is only hung up on.
     pub reap: Option<Duration>,

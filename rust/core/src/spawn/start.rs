@@ -19,18 +19,18 @@ use crate::tmux::rows::release;
 const SMALLEST_USABLE: (u32, u32) = (40, 10);
 const USUAL_SIZE: (u32, u32) = (80, 24);
 
-/// Everything about a new pane.
+/// The arguments of a spawn.
 #[derive(Clone, Debug, Default)]
 pub struct Spawn {
-    /// What it runs.
+    /// What the pane runs.
     pub program: Program,
-    /// Where it goes.
+    /// Where the pane goes.
     pub place: Place,
-    /// Its owner.
+    /// The pane's owner.
     pub owner: Option<String>,
-    /// Its key, and the variable that exports it.
+    /// The pane's key, and the variable that exports it.
     pub key: Option<(String, String)>,
-    /// Keep it on screen when its program ends.
+    /// Keep the pane on screen when its program ends.
     pub remain_on_exit: bool,
     /// Lines of history, for this pane alone.
     pub history_limit: Option<u32>,
