@@ -6,6 +6,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::connect;
 use crate::fault::{Fault, Result, Why};
 use crate::os::{Deadline, Process};
 use crate::tmux::socket::Connection;
@@ -26,10 +27,10 @@ pub(super) struct ExitWait {
 
 impl ExitWait {
     /// Starts the wait. `pid` is 0 if the server's process cannot be seen.
-    pub fn new(socket: &Path, pid: u32, connecting: Duration) -> Self {
+    pub fn new(socket: &Path, pid: u32) -> Self {
         let limit = Deadline::after(if pid == 0 { UNSEEN } else { LONGEST }, || Ok(()));
         let talk = Conversation::new(&QUESTION.map(Vec::from), &[], std::process::id());
-        let connection = Connection::open(socket, limit.at_most(connecting)).ok();
+        let connection = connect::at_once(socket);
         Self { pid, limit, question: connection.map(|it| (it, talk)) }
     }
 

@@ -6,21 +6,16 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rustix::fs::{Access, access};
 
 use super::command_line::{CommandLine, Need};
-use super::files;
 use super::run::{Run, UNKNOWN_COMMAND};
+use super::{connect, files};
 use crate::limits;
-use crate::os::{self, Deadline};
+use crate::os;
 use crate::tmux::address::Address;
-use crate::tmux::socket::Connection;
 use crate::tmux::wire::Caller;
-
-/// A server whose queue of connections is full for this long is left to the binary.
-const CONNECTING: Duration = Duration::from_millis(5);
 
 /// A run of the binary that somebody is about to start.
 pub struct Launch<'a> {
@@ -68,7 +63,7 @@ impl Launch<'_> {
         }
 
         let socket = self.socket(&line, &folder)?;
-        let connection = Connection::open(&socket, Deadline::after(CONNECTING, || Ok(()))).ok()?;
+        let connection = connect::at_once(&socket)?;
         let server = os::peer_of(connection.as_fd()).map_or(0, |(pid, _)| pid);
         if let Demands::Exact(candidates) = demands {
             let mut candidates = candidates.iter().map(|it| folder.join(it));

@@ -13,16 +13,14 @@ use foldhash::HashMap;
 
 use super::command_line::CommandLine;
 use super::exit::ExitWait;
-use super::files;
 use super::streams::{Input, Streams, write_all};
+use super::{connect, files};
 use crate::fault::{Fault, Result, Why};
 use crate::os::{Deadline, Interrupt};
 use crate::tmux::request::Reply;
 use crate::tmux::socket::Connection;
 use crate::tmux::wire::{Ask, Caller, Conversation, Stage};
 
-/// How long a connection may take, once the server has been seen to answer.
-const RECONNECTING: Duration = Duration::from_millis(50);
 /// tmux parses a whole list before it runs any of it, so a list that ends with these never runs.
 pub(super) const UNKNOWN_COMMAND: [&str; 2] = [";", "paneproof-no-such-command"];
 
@@ -206,8 +204,7 @@ impl<'a> Run<'a> {
             if self.connection.is_none() {
                 self.status = Some(talk.status);
                 let (socket, pid) = &self.server;
-                self.exit =
-                    self.may_empty_server.then(|| ExitWait::new(socket, *pid, RECONNECTING));
+                self.exit = self.may_empty_server.then(|| ExitWait::new(socket, *pid));
             }
         }
         Ok(self.status.map_or(Progress::NotRun, Progress::Ended))
@@ -218,8 +215,7 @@ impl<'a> Run<'a> {
     /// The binary of tmux 3.2 parses them too, and adds a line of its own to a complaint about usage.
     /// But a hook can make the same complaint after they have run, and then they must not run again.
     fn check_parsing(&mut self, talk: &mut Conversation<'static>) {
-        let deadline = Deadline::after(RECONNECTING, || Ok(()));
-        if let Ok(connection) = Connection::open(&self.server.0, deadline) {
+        if let Some(connection) = connect::at_once(&self.server.0) {
             let words = [&self.words[..], &UNKNOWN_COMMAND.map(Vec::from)].concat();
             self.in_doubt = Some(std::mem::replace(talk, self.conversation(&words)));
             self.connection = Some(connection);
