@@ -93,6 +93,7 @@ def test_an_example_runs_with_no_server_and_leaves_no_pane(check, example_server
     assert example_server("list-panes", "-a") == ""
 
 
+@pytest.mark.long
 def test_the_examples_run_side_by_side_on_a_server_that_is_in_use(check, example_server):
     example_server("new-session", "-d", "-s", "paneproof", *rig.SLEEP)
     before = example_server("list-panes", "-aF#D #{pane_pid}")
