@@ -60,6 +60,8 @@ def test_the_guard_spares_a_strangers_dead_pane_while_the_pinned_process_runs(
 ):
     pin = tmux.pin(server.started(*rig.IGNORES_HUP))
     pin = tmux.claim(pin, "team") if is_claimed else pin
+    # On tmux 3.8 this removes the record of occupants, so that a claim's tag goes stale.
+    server("set-option", "-gqu", "pane-created")
     replace_and_exit(server, pin.pane_id)
     with pytest.raises(pp.IdentityChanged):
         tmux.kill(pin, reap=False)

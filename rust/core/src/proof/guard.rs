@@ -87,16 +87,16 @@ impl Guard {
 
 /// A format that is true if a pane for which tmux gives no pid may hold the occupant of `pin`.
 ///
-/// tmux 3.8 gives none once the terminal is closed. The owner's tag then names the occupant. Where
-/// there is no tag, a dead pane at least cannot hold a process that still runs.
+/// tmux 3.8 gives none once the terminal is closed. The owner's tag, if there is one, then names
+/// the occupant. A tag can be stale, but a dead pane never holds a process that still runs.
 fn may_have_closed(id: PaneId, pin: &Pin) -> String {
     let (tag, pid) = (tag::format(option::OWNER), pin.kernel_pid().unwrap_or(0));
     let names = |pid: &dyn Display| format!("#{{m:{}*,{tag}}}", option::value(id, pid, &[]));
-    let untagged = match pin.process().is_some_and(Process::surely_runs) {
-        true => "#{?pane_dead,0,1}",
-        false => "1",
-    };
-    format!("#{{?{},{},{untagged}}}", names(&"*"), names(&pid))
+    let tag_fits = format!("#{{?{},{},1}}", names(&"*"), names(&pid));
+    match pin.process().is_some_and(Process::surely_runs) {
+        true => format!("#{{?pane_dead,0,{tag_fits}}}"),
+        false => tag_fits,
+    }
 }
 
 impl Check {

@@ -136,10 +136,13 @@ pub(crate) fn judge(
 ) -> Result<Option<Proof>> {
     require_server(pin, server)?;
     let Some(mut pane) = pane else { return Ok(Some(Proof::Gone(Gone::Absent))) };
-    if pane.row.forgot_pid && pane.row.pid == 0 {
-        // The pane is the pin's, unless the pinned process runs on while the pane's has ended.
-        let is_another = pane.is_dead() && pin.process().is_some_and(|own| own.surely_runs());
-        pane.row.pid = pin.kernel_pid().filter(|_| !is_another).unwrap_or(0);
+    if pane.row.forgot_pid {
+        // A dead pane cannot hold a process that runs on, whatever its tag says.
+        if pane.is_dead() && pin.process().is_some_and(|own| own.surely_runs()) {
+            (pane.row.pid, pane.row.owner, pane.row.key) = (0, None, None);
+        } else if pane.row.pid == 0 {
+            pane.row.pid = pin.kernel_pid().unwrap_or(0);
+        }
     }
     let occupant = match pin.process() {
         Some(pinned) if pinned.pid == pane.row.pid && !pane.is_dead() && pinned.is_running()? => {
