@@ -26,7 +26,7 @@ pub fn claim(client: &Client, pin: &Pin, owner: Option<&str>, witnesses: &[Pin])
 /// not see that, the socket is touched too, which they notice under any of its names.
 fn set_owner(prover: &Prover<'_>, bound: &Bound, owner: Option<&str>) -> Result<()> {
     let (pin, address) = (&bound.target.pin, &prover.client.settings.address);
-    let action = [tag::set(OWNER, bound.target.id, owner.as_slice())];
+    let action = [tag::set(OWNER, bound.target.id, owner.as_slice()), tag::record_occupants()?];
     if pin.owner.as_deref() == owner {
         return unless_killed(prover, bound, &action);
     }
