@@ -1,4 +1,7 @@
-"""A pytest plugin. Until its fixture is used it imports nothing that pytest has not."""
+"""The pytest plugin that provides the `private_tmux` fixture.
+
+pytest loads it on every run, so it imports paneproof only when a test uses the fixture.
+"""
 
 from __future__ import annotations
 
@@ -19,17 +22,18 @@ if TYPE_CHECKING:
 def private_tmux(
     request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
 ) -> Iterator[pp.Tmux]:
-    """A `Tmux` on a socket of its own, with no user configuration.
+    """Yield a `Tmux` with a socket of its own, whose server ignores the user's configuration.
 
-    Its server and processes are ended afterwards, and a failed test's report shows each screen.
+    The server and the processes in its panes are ended after the test. If the test fails, its
+    report shows the screen of each pane.
     """
     import paneproof as pp
 
     for name in ("TMUX", "TMUX_PANE"):
         monkeypatch.delenv(name, raising=False)
-    # Not TMPDIR, which can be too long for a socket's path.
-    with tempfile.TemporaryDirectory(prefix="paneproof-", dir="/tmp") as folder:
-        tmux = request.node.stash[_TMUX] = pp.Tmux(f"{folder}/socket", config_file=os.devnull)
+    # Use /tmp, because TMPDIR can be too long for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="paneproof-", dir="/tmp") as directory:
+        tmux = request.node.stash[_TMUX] = pp.Tmux(f"{directory}/socket", config_file=os.devnull)
         try:
             yield tmux
             tmux.teardown(tmux.find(no_server_ok=True), grace=0.2, daemons=True)

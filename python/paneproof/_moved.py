@@ -1,4 +1,4 @@
-"""Opening pickles of 0.1 and 0.2, which name the modules that their classes were in then."""
+"""Lets pickles from versions 0.1 and 0.2 load, although the modules that they name have moved."""
 
 import importlib.machinery
 import sys
@@ -12,18 +12,18 @@ _OLD_MODULES = {
 
 
 class OldModules:
-    """An importer that makes such a module only when a pickle asks for it."""
+    """An import hook that creates one of the old modules when a pickle asks for it."""
 
     def find_spec(self, name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
-        """Declines every other name."""
+        """Return a spec if `name` is one of the old modules, and otherwise `None`."""
         if name not in _OLD_MODULES:
             return None
         return importlib.machinery.ModuleSpec(name, self)  # type: ignore[arg-type]
 
     def create_module(self, _: object) -> None:
-        """Takes the default."""
+        """Return `None`, so that Python creates an ordinary module."""
 
     def exec_module(self, module: types.ModuleType) -> None:
-        """The package itself has all the classes."""
+        """Forward every attribute of the old module to the package, which has all the classes."""
         package = sys.modules["paneproof"]
         vars(module)["__getattr__"] = lambda name: getattr(package, name)

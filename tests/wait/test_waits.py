@@ -1,4 +1,4 @@
-"""wait_for, wait_idle and wait_exit."""
+"""Tests of `wait_for`, `wait_idle` and `wait_exit`."""
 
 import asyncio
 import itertools
@@ -20,7 +20,7 @@ from rig import SLEEP
 
 @pytest.fixture
 def later():
-    """Runs a call a moment from now, when the wait that follows has gone to sleep."""
+    """Return a function that runs a call shortly, once the wait that follows has gone to sleep."""
     timers = []
 
     def later(call, *arguments):
@@ -91,7 +91,7 @@ def test_a_redraw_that_moves_no_cursor_is_found_without_a_notice(server, tmux, l
     assert tmux.wait_for(pane, "two").index == 0
 
 
-def test_last_words_are_found_and_then_the_exit_is_an_error(tmux):
+def test_the_last_output_is_found_and_then_the_exit_is_an_error(tmux):
     for _ in range(10):
         pin = tmux.spawn(["sh", "-c", "sleep 0.01; printf bye"], remain_on_exit=True)
         assert tmux.wait_for(pin, "bye", quiet=600).text.startswith("bye")
@@ -101,7 +101,7 @@ def test_last_words_are_found_and_then_the_exit_is_an_error(tmux):
 
 
 @pytest.mark.parametrize("wait", ["wait_for", "wait_idle", "wait_exit"])
-def test_a_newcomer_never_satisfies_a_wait(server, tmux, later, wait):
+def test_a_later_occupant_never_satisfies_a_wait(server, tmux, later, wait):
     pane = server.started(*rig.IGNORES_HUP)
     pin = tmux.pin(pane)
     later(server.respawn, pane, "sh", "-c", "echo Done; exec sleep 600")

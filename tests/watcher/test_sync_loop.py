@@ -1,6 +1,6 @@
-"""Watchers on a server at work, judged by tmux's own listing and by `tmux.prove`.
+"""Watchers on a busy server, checked against tmux's own listing and against `tmux.prove`.
 
-`OPERATIONS=100000` and `JOBS=5000` are the long forms.
+Set `OPERATIONS=100000` and `JOBS=5000` in the environment for the long forms of these tests.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from proofs import facts
 
 pytestmark = pytest.mark.one_transport
 
-OTHER = """
+OTHER_PROCESS = """
     tmux = pp.Tmux(sys.argv[1], timeout=60)
     for line in sys.stdin:
         verb, *words = line.split()
@@ -32,14 +32,16 @@ OTHER = """
         except pp.Error:
             pass
         print(flush=True)"""
-DEAF = ["env", "--ignore-signal=HUP", "sleep", "600"]
+IGNORES_HUP = ["env", "--ignore-signal=HUP", "sleep", "600"]
 FIELDS = {"note": "#{@note}"}
 VERBS = ["kill-pane", "kill-window", "respawn", "claim", "kill", "die", "swap", "burst", "note"]
 
 
 @contextlib.contextmanager
 def another_process(server):
-    with subprocess.Popen(rig.script(OTHER, server.socket), stdin=-1, stdout=-1, text=True) as it:
+    with subprocess.Popen(
+        rig.script(OTHER_PROCESS, server.socket), stdin=-1, stdout=-1, text=True
+    ) as it:
 
         def do(*words):
             print(*words, file=it.stdin, flush=True)
@@ -49,7 +51,7 @@ def another_process(server):
 
 
 class Replay:
-    """The running panes as a caller would know them who reads nothing but a watcher's events."""
+    """Rebuilds the set of running panes from nothing but a watcher's events."""
 
     def __init__(self, watcher, block):
         self.watcher, self.block, self.panes = watcher, block, {}
@@ -78,7 +80,7 @@ def operate(server, do, dice, verb, pin):
             server.tracked = []
             server.start()
         case "respawn":
-            do("respawn-pane", "-k", "-t", pane, *DEAF)
+            do("respawn-pane", "-k", "-t", pane, *IGNORES_HUP)
         case "claim":
             do("claim", pin, f"owner{dice.random()}")
         case "kill":
@@ -99,7 +101,7 @@ def operate(server, do, dice, verb, pin):
 
 def test_generated_operations_leave_no_watcher_with_a_wrong_proof_or_view(server, tmux):
     dice, live, old, wrong = random.Random(os.environ.get("SEED", 1)), [], [], []
-    # With no refresh, only the kernel's notices can be what keeps them right.
+    # The refresh is an hour, so only the kernel's notices can keep these watchers right.
     with (
         tmux.watch(3600, FIELDS) as blocking,
         tmux.watch(3600, FIELDS) as unblocked,
@@ -109,7 +111,7 @@ def test_generated_operations_leave_no_watcher_with_a_wrong_proof_or_view(server
         for number in range(int(os.environ.get("OPERATIONS", 600))):
             if len(live) < 4:
                 for _ in range(3):
-                    do("new-window", "-d", "-t=main:", *dice.choice([rig.SLEEP, DEAF]))
+                    do("new-window", "-d", "-t=main:", *dice.choice([rig.SLEEP, IGNORES_HUP]))
                 live = [it.pin for it in tmux.snapshot() if it.id != "%0" and not it.dead]
             pin = live.pop(dice.randrange(len(live)))
             process, given = psutil.Process(pin.pid), dice.choice([pin, pin, str(pin), pin.pane_id])

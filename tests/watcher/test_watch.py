@@ -20,14 +20,14 @@ NEVER = 3600
 NOW = "import time; print(time.time())"
 
 
-def said(events):
+def summary(events):
     return [(event.kind, event.pane and event.pane.id) for event in events]
 
 
 @pytest.fixture
 def watcher(tmux):
     with tmux.watch(refresh=NEVER, fields={"note": "#{@note}"}) as watcher:
-        assert said(watcher.sync()) == [("appeared", "%0")]
+        assert summary(watcher.sync()) == [("appeared", "%0")]
         yield watcher
 
 
@@ -39,7 +39,7 @@ def test_opening_respawning_and_closing_show_at_the_very_next_sync(server, watch
     (replaced,) = watcher.sync()
     server("kill-pane", "-t", pane)
     (exited,) = watcher.sync()
-    assert said([appeared, replaced, exited]) == [
+    assert summary([appeared, replaced, exited]) == [
         ("appeared", pane),
         ("replaced", pane),
         ("exited", pane),
@@ -61,7 +61,7 @@ def test_moves_tags_and_fields_show_within_the_refresh(server, tmux):
             ("changed", "team")
         ]
         server("set-option", "-p", "-t", pane, "@note", "hi")
-        assert said(until(watcher.sync)) == [("changed", pane)]
+        assert summary(until(watcher.sync)) == [("changed", pane)]
         assert watcher.snapshot[pane].fields == {"note": "hi"}
 
 
@@ -69,13 +69,13 @@ def test_moves_tags_and_fields_show_within_the_refresh(server, tmux):
 def test_a_dead_pane_exits_once_and_an_empty_one_when_it_is_closed(server, watcher):
     pane, finish = server.dead(7)
     empty = server("split-window", "-dPF#D", "-t", "%0", "")
-    assert said(watcher.sync(fresh=True)) == [("appeared", empty), ("appeared", pane)]
+    assert summary(watcher.sync(fresh=True)) == [("appeared", empty), ("appeared", pane)]
     pin = watcher.snapshot[pane].pin
     finish()
     (event,) = until(lambda: watcher.sync(fresh=True))
     assert (event.kind, event.pane.dead, event.pane.pin) == ("exited", True, pin)
     server("kill-pane", "-t", pane, ";", "kill-pane", "-t", empty)
-    assert said(watcher.sync(fresh=True)) == [("exited", empty)]
+    assert summary(watcher.sync(fresh=True)) == [("exited", empty)]
     assert len(watcher.snapshot) == 1
 
 
@@ -89,7 +89,7 @@ def test_a_fresh_sync_asks_tmux(server, connect):
     with connect(server, timeout=0.2).watch(refresh=NEVER) as watcher:
         until(lambda: "appeared" in [event.kind for event in watcher.sync()])
         with server.stalled():
-            assert said(watcher.sync(fresh=True)) == [("unavailable", None)]
+            assert summary(watcher.sync(fresh=True)) == [("unavailable", None)]
 
 
 @pytest.mark.usefixtures("notices")
@@ -110,39 +110,46 @@ def test_the_descriptor_is_readable_at_first_and_at_each_refresh(tmux):
 @pytest.mark.local
 def test_a_stall_is_one_outage_and_no_exit(server, connect):
     with connect(server, timeout=1).watch(refresh=0) as watcher:
-        until(lambda: ("appeared", "%0") in said(watcher.sync()))
+        until(lambda: ("appeared", "%0") in summary(watcher.sync()))
         with server.stalled():
             events = [*watcher.sync(), *watcher.sync()]
             assert [pane.id for pane in watcher.snapshot] == ["%0"]
         events += until(watcher.sync)
-    assert said(events) == [("unavailable", None), ("restored", None)]
+    assert summary(events) == [("unavailable", None), ("restored", None)]
     assert events[0].cause.reason == "timeout"
 
 
 @pytest.mark.local
 def test_a_watcher_outlasts_a_late_start_an_exit_and_a_restart(idle, connect):
     with connect(idle).watch(refresh=NEVER) as watcher:
-        assert said([*watcher.sync(), *watcher.sync()]) == [("unavailable", None)]
+        assert summary([*watcher.sync(), *watcher.sync()]) == [("unavailable", None)]
         with pytest.raises(pp.ProofUnavailable, match="no_server"):
             _ = watcher.snapshot
         idle.start()
-        assert said(watcher.sync()) == [("restored", None), ("appeared", "%0")]
+        assert summary(watcher.sync()) == [("restored", None), ("appeared", "%0")]
         idle.restart()
-        assert said(watcher.sync()) == [("exited", "%0"), ("appeared", "%0")]
+        assert summary(watcher.sync()) == [("exited", "%0"), ("appeared", "%0")]
         idle.stop()
-        assert said([*watcher.sync(), *watcher.sync()]) == [("exited", "%0"), ("unavailable", None)]
+        assert summary([*watcher.sync(), *watcher.sync()]) == [
+            ("exited", "%0"),
+            ("unavailable", None),
+        ]
         assert len(watcher.snapshot) == 0
         idle.start()
-        assert said(watcher.sync()) == [("restored", None), ("appeared", "%0")]
+        assert summary(watcher.sync()) == [("restored", None), ("appeared", "%0")]
 
 
 def test_panes_of_a_server_that_lost_its_socket_have_not_exited(server, watcher):
     old = server.pid
     os.unlink(server.socket)
     server.start()
-    assert said(watcher.sync()) == [("unavailable", None)]
+    assert summary(watcher.sync()) == [("unavailable", None)]
     os.kill(old, 15)
-    assert said(until(watcher.sync)) == [("exited", "%0"), ("restored", None), ("appeared", "%0")]
+    assert summary(until(watcher.sync)) == [
+        ("exited", "%0"),
+        ("restored", None),
+        ("appeared", "%0"),
+    ]
 
 
 def test_an_overflow_of_notices_loses_nothing(server):
@@ -153,7 +160,7 @@ def test_an_overflow_of_notices_loses_nothing(server):
                 os.close(descriptor)
         for _ in range(2):
             pane = server.window()
-            assert said(watcher.sync()) == [("appeared", pane)]
+            assert summary(watcher.sync()) == [("appeared", pane)]
 
 
 def test_closing_releases_every_descriptor(tmux):
@@ -213,8 +220,8 @@ def test_replayed_events_equal_a_fresh_listing(server, tmux, watcher, seed):
         assert {key: pane.pid for key, pane in model.items()} == server.panes()
 
 
-def unblocked(watcher):
-    """The next events of a loop that sleeps on the descriptor, and never blocks in a sync."""
+def next_events(watcher):
+    """Return the next events, as a loop gets them that sleeps in `select` and never in a sync."""
     while not (events := watcher.sync(block=False)):
         assert select.select([watcher], [], [], 30)[0]
     return events
@@ -226,11 +233,11 @@ def test_a_sync_that_does_not_block_takes_its_answer_later_even_from_a_stalled_s
     with connect(server, timeout=2).watch(refresh=0.05) as watcher:
         with server.stalled():
             assert [watcher.sync(block=False) for _ in range(3)] == [()] * 3
-            (outage,) = unblocked(watcher)
+            (outage,) = next_events(watcher)
         assert (outage.kind, outage.cause.reason) == ("unavailable", "timeout")
-        assert said(unblocked(watcher)) == [("restored", None), ("appeared", "%0")]
+        assert summary(next_events(watcher)) == [("restored", None), ("appeared", "%0")]
         pane = server.window()
-        assert said(unblocked(watcher)) == [("appeared", pane)]
+        assert summary(next_events(watcher)) == [("appeared", pane)]
         assert [it.id for it in watcher.snapshot] == ["%0", pane]
 
 
@@ -238,7 +245,7 @@ def test_the_first_tick_of_a_loop_that_does_not_block_has_a_snapshot_and_loses_n
     with tmux.watch() as watcher:
         events = watcher.sync(block=False)
         assert [pane.id for pane in watcher.snapshot] == ["%0"]
-        assert said(events or unblocked(watcher)) == [("appeared", "%0")]
+        assert summary(events or next_events(watcher)) == [("appeared", "%0")]
 
 
 @pytest.mark.local
@@ -246,7 +253,7 @@ def test_a_blocking_sync_is_never_behind_after_one_that_did_not_block(server, wa
     for _ in range(30):
         watcher.sync(fresh=True, block=False)
         pane = server.window()
-        assert said(watcher.sync()) == [("appeared", pane)]
+        assert summary(watcher.sync()) == [("appeared", pane)]
 
 
 @pytest.mark.local
@@ -254,7 +261,7 @@ def test_the_snapshot_is_that_of_the_last_sync_and_stays_one_object(server, watc
     before, pane = watcher.snapshot, server.window()
     assert watcher.prove(pane).status == "live"
     assert watcher.snapshot is before
-    assert said(watcher.sync()) == [("appeared", pane)]
+    assert summary(watcher.sync()) == [("appeared", pane)]
     after = watcher.snapshot
     assert (watcher.sync(fresh=True), watcher.snapshot) == ((), after)
 
@@ -270,7 +277,7 @@ def test_the_loss_of_an_idle_servers_socket_is_an_outage(server, watcher, how):
                 os.rename(server.socket, server.folder / "moved")
             case "replaced":
                 os.rename(other.socket, server.socket)
-        assert said(until(watcher.sync)) == [("unavailable", None)]
+        assert summary(until(watcher.sync)) == [("unavailable", None)]
 
 
 def test_a_viewers_grouped_session_moves_nothing(server, watcher):
@@ -284,10 +291,10 @@ def test_a_viewers_grouped_session_moves_nothing(server, watcher):
 @pytest.mark.local
 def test_a_change_just_after_a_listing_of_an_idle_server_is_seen(server, tmux):
     with tmux.watch(refresh=0.002, fields={"note": "#{@note}"}) as watcher:
-        unblocked(watcher)
+        next_events(watcher)
         for number in range(300):
             tmux.unguarded("set", "-p", "-t", "%0", "@note", str(number))
-            assert unblocked(watcher)[-1].pane.fields == {"note": str(number)}
+            assert next_events(watcher)[-1].pane.fields == {"note": str(number)}
     assert [it.name for it in server.folder.iterdir()] == ["socket"]
 
 
@@ -304,12 +311,12 @@ def test_a_watcher_that_is_dropped_or_closed_leaves_no_thread_or_descriptor(tmux
     def held():
         return rig.descriptors(), psutil.Process().num_threads()
 
-    # All of a process's waits share one descriptor, which this opens for good.
+    # The first watcher of agents opens a descriptor that the process keeps for all its waits.
     tmux.watch(agents=True).close()
     before = held()
     for close in True, False:
         watcher = tmux.watch(agents=True)
-        unblocked(watcher)
+        next_events(watcher)
         if close:
             watcher.close()
         del watcher
@@ -326,32 +333,32 @@ def test_a_refused_login_is_tried_less_and_less_often_and_delays_no_other_server
             ("appeared", tmux),
         }
         pane = server.window()
-        assert said(until(watcher.sync)) == [("appeared", pane)]
+        assert summary(until(watcher.sync)) == [("appeared", pane)]
         until(lambda: len(rig.read(log).split()) >= 5)
     times = [*map(float, log.read_text().split())]
     assert times[4] - times[3] >= 2
 
 
 @pytest.mark.local
-def test_a_far_watcher_that_fails_is_an_outage_and_is_renewed(server, tmux, monkeypatch):
-    from paneproof._watch.far import FarSource
+def test_a_remote_watcher_that_fails_is_an_outage_and_is_renewed(server, tmux, monkeypatch):
+    from paneproof._watch.far import RemoteSource
 
-    with pp.Tmux(server.socket, via=[], remote_command=rig.PANEPROOF) as far:
-        monkeypatch.setattr(FarSource, "_caught_up", None)
-        with pp.watch([far, tmux]) as watcher:
+    with pp.Tmux(server.socket, via=[], remote_command=rig.PANEPROOF) as remote:
+        monkeypatch.setattr(RemoteSource, "_missed_events", None)
+        with pp.watch([remote, tmux]) as watcher:
             events = {it.tmux: it for it in watcher.sync()}
-            assert (events[far].kind, events[tmux].kind) == ("unavailable", "appeared")
+            assert (events[remote].kind, events[tmux].kind) == ("unavailable", "appeared")
             monkeypatch.undo()
-            assert said(until(watcher.sync)) == [("restored", None), ("appeared", "%0")]
+            assert summary(until(watcher.sync)) == [("restored", None), ("appeared", "%0")]
 
 
 def test_a_full_queue_holds_events_back_and_loses_none(server, tmux, monkeypatch):
     monkeypatch.setattr("paneproof._watch.source._MOST_EVENTS", 3)
     with tmux.watch() as watcher:
-        unblocked(watcher)
+        next_events(watcher)
         made, seen = [server.window() for _ in range(20)], []
         assert len(watcher._events) < 10
-        until(lambda: seen.extend(said(watcher.sync(block=False))) or len(seen) >= len(made))
+        until(lambda: seen.extend(summary(watcher.sync(block=False))) or len(seen) >= len(made))
     assert seen == [("appeared", pane) for pane in made]
 
 

@@ -1,4 +1,4 @@
-"""`watcher.prove` and `prove_many`, judged by `tmux.prove` and by what the server does."""
+"""`watcher.prove` and `prove_many`, checked against `tmux.prove` and the server's own log."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ def switches(server):
 
 
 def requests_so_far(server):
-    """tmux logs each command that it runs, and each request of ours has a `list-commands`."""
+    """Count paneproof's requests in the server's log. Each has one `list-commands` command."""
     attach = "attach", "-f", "no-output", ";", "show-messages", ";", "detach"
     command = ["tmux", "-C", "-S", server.socket, *attach]
     with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
@@ -32,8 +32,8 @@ def requests_so_far(server):
 def requests_after(server, change, calls):
     """Make a change, and count the requests that `calls` then makes.
 
-    The kernel also reports the terminals of other tests, and each report may cost a request. So the
-    trial that counts is the first during which a listener of our own heard of no terminal.
+    The kernel also reports the terminals of other tests, and each report may cost a request. So
+    this repeats the trial until no terminal has opened or closed during `calls`.
     """
 
     def trial():
@@ -61,7 +61,7 @@ def is_kept(server, watcher, pins, expected):
 
 @pytest.mark.local
 @pytest.mark.usefixtures("notices")
-def test_it_does_not_ask_and_takes_no_event(server, tmux):
+def test_a_proof_does_not_ask_tmux_and_takes_no_event(server, tmux):
     pin, other = (tmux.pin(server.window()) for _ in range(2))
     with tmux.watch(refresh=3600) as watcher:
         assert is_kept(server, watcher, [pin], [facts(tmux.prove(pin))])

@@ -1,4 +1,4 @@
-"""How a step declares what a link must do with it in an outage.
+"""The `@step` decorator, with which a step tells a link what to do with it in an outage.
 
 | The step | If the link is down before it is sent | If the link is lost after that |
 |---|---|---|
@@ -20,28 +20,28 @@ Fallback: TypeAlias = Callable[[Unavailable, Mapping[str, Any]], Any]
 
 
 class Resume(NamedTuple):
-    """The parameters through which a wait that is sent again continues where it first started."""
+    """Names the two parameters that let a wait be sent again without missing any output."""
 
     position: str
-    """Takes the position to start from, or `None` for the present."""
+    """The parameter for the position to start from, where `None` means the present."""
     report: str
-    """Takes a callback, which the wait calls with the position that it has started from."""
+    """The parameter for a callback, which the wait calls with the position that it started from."""
 
 
 class Declaration(NamedTuple):
     """All that a link and `serve` know of a step, apart from its types."""
 
     acts: bool
-    """Whether it may change anything. A step that does is never sent twice."""
+    """Whether the step may change anything. Such a step is never sent twice."""
     fallback: Fallback | None
-    """Gives the result in an outage, for a step that reports one and does not raise."""
+    """Makes the result in an outage, for a step that returns outages and does not raise them."""
     resume: Resume | None
     optional_callbacks: tuple[str, ...]
-    """The callbacks without whose answer the step goes on. It is refused without any other's."""
+    """The callbacks that a client of `serve` may leave unanswered. Any other must be answered."""
     timeout_parameter: str
-    """Takes a wait's seconds. A link passes the seconds that are left."""
+    """The parameter for a wait's timeout. A link sets it to the seconds that are left."""
     pin_parameter: str
-    """Takes the pin that a wait is about, which a link names when the wait times out."""
+    """The parameter for the pin that a wait is about. A link names that pane in a timeout."""
 
 
 STEPS: dict[Callable[..., Any], Declaration] = {}

@@ -1,4 +1,4 @@
-"""What the API and the stores need of a backend, which runs steps beside a server."""
+"""What the API and the stores need of a backend, which runs steps on the server's host."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Transport: TypeAlias = Literal["auto", "socket", "binary"]
 
 
 class Settings(NamedTuple):
-    """The arguments of `Tmux` that say how its server is asked."""
+    """The arguments of `Tmux` that say how to talk to its server."""
 
     timeout: float = 5.0
     transport: str = "auto"
@@ -28,7 +28,7 @@ class Settings(NamedTuple):
 
 
 class Panes(Protocol):
-    """What is behind a `Snapshot`."""
+    """The panes inside a `Snapshot`: the core's own snapshot, or a plain list of panes."""
 
     def __len__(self) -> int: ...
     def panes(self) -> list[Pane]: ...
@@ -38,7 +38,7 @@ class Panes(Protocol):
 
 
 class Backend(Protocol):
-    """`Local` and `Link` are the two that there are."""
+    """Runs steps. `Local` runs them in this process, and `Link` on a remote host."""
 
     @property
     def socket_path(self) -> str: ...
@@ -51,14 +51,17 @@ class Backend(Protocol):
 
 
 class Route(Protocol):
-    """A `Tmux`, for the stores, which know no more of it than this."""
+    """A `Tmux`, as seen by the modules below the API, which cannot import that class."""
 
     @property
     def _backend(self) -> Backend: ...
 
 
 class Listed:
-    """Panes whose processes cannot be looked at from here, so that a proof asks again."""
+    """A plain list of panes, for a remote server or for one that is not running.
+
+    Their processes cannot be inspected from here, so `prove` and `terminals` ask the backend again.
+    """
 
     def __init__(self, backend: Backend, fields: dict[str, str], panes: Sequence[Pane]) -> None:
         self._backend, self._fields = backend, fields

@@ -1,4 +1,4 @@
-"""The backend whose core is in this process."""
+"""The backend that runs steps in this process."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from paneproof._values.pin import Path
 
 
 class Local:
-    """Calls each step with its own core."""
+    """Calls each step directly, with this backend's client of the core as its first argument."""
 
     def __init__(self, path: Path | None, name: str | None, settings: Settings) -> None:
         self.core = _native.Client(path=path, name=name, **settings._asdict())

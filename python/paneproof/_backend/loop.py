@@ -1,4 +1,4 @@
-"""Carrying calls and waits out for an event loop."""
+"""Runs blocking calls and waits for asyncio."""
 
 from __future__ import annotations
 
@@ -26,34 +26,41 @@ from paneproof._backend.waiting import (
 )
 
 _T = TypeVar("_T")
-_LOOKS_AT_ONCE = 4
-"""For each server. More would only queue in tmux, and each needs a descriptor."""
+_REQUESTS_AT_ONCE = 4
+"""The most requests that waits make to one server at once.
+
+More would only queue up in tmux, and each one needs a descriptor.
+"""
 
 
 @functools.cache
-def _callers() -> ThreadPoolExecutor:
-    """A call never queues behind another, which may be a kill in its grace or waiting for it."""
+def _call_threads() -> ThreadPoolExecutor:
+    """Return the threads for blocking calls, whose number is in effect unlimited.
+
+    A call must never queue behind another. That one may be a kill in its grace period, or may be
+    waiting for this very call.
+    """
     return ThreadPoolExecutor(1 << 20, "paneproof-call")
 
 
 @functools.lru_cache(256)
-def _lookers(lane: str) -> ThreadPoolExecutor:
-    """One for each server, so that a stalled one delays no other."""
-    return ThreadPoolExecutor(_LOOKS_AT_ONCE, "paneproof-look")
+def _lane_threads(lane: str) -> ThreadPoolExecutor:
+    """Return the threads for one lane, so that a stalled server delays no other server's waits."""
+    return ThreadPoolExecutor(_REQUESTS_AT_ONCE, "paneproof-wait")
 
 
-os.register_at_fork(after_in_child=_callers.cache_clear)
-os.register_at_fork(after_in_child=_lookers.cache_clear)
+os.register_at_fork(after_in_child=_call_threads.cache_clear)
+os.register_at_fork(after_in_child=_lane_threads.cache_clear)
 
 
 async def in_thread(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
-    """As `asyncio.to_thread`, but with no limit on the calls that run at once."""
+    """Call `function` as `asyncio.to_thread` does, but with no limit on concurrent calls."""
     call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
-    return await asyncio.get_running_loop().run_in_executor(_callers(), call)
+    return await asyncio.get_running_loop().run_in_executor(_call_threads(), call)
 
 
 async def until_cancelled(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
-    """As `in_thread`, but cancelling the caller interrupts the call, as Ctrl-C would."""
+    """Call `function` in a thread, and interrupt it as Ctrl-C would if the task is cancelled."""
     is_wanted = True
 
     def check() -> None:
@@ -66,36 +73,39 @@ async def until_cancelled(function: Callable[..., _T], /, *args: Any, **kwargs: 
         is_wanted = False
 
 
-class _Ringer:
-    """The bell of one loop, for as long as it has waits."""
+class _Dispatcher:
+    """Wakes the waits of one event loop when the core writes their ids to the wake-up pipe.
+
+    It exists only while the loop has waits.
+    """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.bell, self.waits = _native.Bell(), 0
-        self.rung: dict[int, asyncio.Event] = {}
-        loop.add_reader(self.bell.fileno(), self._answer)
+        self.sleeping: dict[int, asyncio.Event] = {}
+        loop.add_reader(self.bell.fileno(), self._dispatch)
 
-    def _answer(self) -> None:
+    def _dispatch(self) -> None:
         for number in self.bell.answer():
-            if number in self.rung:
-                self.rung[number].set()
+            if number in self.sleeping:
+                self.sleeping[number].set()
 
 
-_RINGERS: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Ringer]
-_RINGERS = weakref.WeakKeyDictionary()
+_DISPATCHERS: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Dispatcher]
+_DISPATCHERS = weakref.WeakKeyDictionary()
 
 
 async def drive(waiting: Waiting[_T]) -> _T:
-    """Carry a wait out. It holds a thread only for its `Work`."""
+    """Run a wait on the event loop, and return its result. Only its `Work` takes a thread."""
     loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    ringer = _RINGERS[loop] = _RINGERS.get(loop) or _Ringer(loop)
-    context.run(BELL.set, ringer.bell)
-    ringer.waits += 1
+    dispatcher = _DISPATCHERS[loop] = _DISPATCHERS.get(loop) or _Dispatcher(loop)
+    context.run(BELL.set, dispatcher.bell)
+    dispatcher.waits += 1
     try:
         with closing(waiting):
             request = context.run(waiting.send, None)
             while True:
                 try:
-                    answer = await _carry_out(request, ringer)
+                    answer = await _perform(request, dispatcher)
                 except (Exception, asyncio.CancelledError) as error:
                     request = context.run(waiting.throw, error)
                 else:
@@ -104,12 +114,12 @@ async def drive(waiting: Waiting[_T]) -> _T:
         result: _T = end.value
         return result
     finally:
-        ringer.waits -= 1
-        if not ringer.waits:
-            loop.remove_reader(_RINGERS.pop(loop).bell.fileno())
+        dispatcher.waits -= 1
+        if not dispatcher.waits:
+            loop.remove_reader(_DISPATCHERS.pop(loop).bell.fileno())
 
 
-async def _carry_out(request: Blocking, ringer: _Ringer) -> Any:
+async def _perform(request: Blocking, dispatcher: _Dispatcher) -> Any:
     loop, woken = asyncio.get_running_loop(), asyncio.Event()
     end = loop.time() + request.seconds
     match request:
@@ -117,27 +127,27 @@ async def _carry_out(request: Blocking, ringer: _Ringer) -> Any:
             return await until_cancelled(call)
         case Work(call, lane, seconds):
             async with _timeout(seconds):
-                return await loop.run_in_executor(_lookers(lane), call)
+                return await loop.run_in_executor(_lane_threads(lane), call)
         case Sleep(seconds, None):
             await asyncio.sleep(seconds)
         case Sleep(_, sleeper) if sleeper is not None:
-            ringer.rung[number := sleeper.id] = woken
+            dispatcher.sleeping[number := sleeper.id] = woken
             try:
                 while (pause := min(sleeper.due_in(), end - loop.time())) > 0:
-                    await _at_most(pause, woken)
+                    await _wait_until_woken(pause, woken)
             finally:
-                del ringer.rung[number]
+                del dispatcher.sleeping[number]
         case Readable(seconds, descriptor):
             loop.add_reader(descriptor, woken.set)
             try:
-                await _at_most(seconds, woken)
+                await _wait_until_woken(seconds, woken)
             finally:
                 loop.remove_reader(descriptor)
             return woken.is_set()
         case Receive(_, mailbox):
             mailbox.wake = functools.partial(_wake, loop, woken)
             while mailbox.messages.empty() and (pause := end - loop.time()) > 0:
-                await _at_most(pause, woken)
+                await _wait_until_woken(pause, woken)
             return mailbox.messages.get_nowait()
     return None
 
@@ -147,7 +157,7 @@ def _wake(loop: asyncio.AbstractEventLoop, woken: asyncio.Event) -> None:
         loop.call_soon_threadsafe(woken.set)
 
 
-async def _at_most(seconds: float, woken: asyncio.Event) -> None:
+async def _wait_until_woken(seconds: float, woken: asyncio.Event) -> None:
     woken.clear()
     with suppress(TimeoutError):
         async with _timeout(seconds):

@@ -1,4 +1,7 @@
-"""The command for the parent process that keeps a program's last output from being lost."""
+"""The command that starts a pane's parent process, which keeps the last output from being lost.
+
+`_paneproof_entry/parent.py` is that process, and explains the problem.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +20,14 @@ _SLOWEST_START = 60.0
 @functools.cache
 def command() -> list[str] | None:
     """Return the command, or None where a parent is not needed or cannot run."""
-    # Other kernels make a session's leader wait at its exit until its terminal has been read.
+    # Only Linux needs a parent. Other kernels delay the exit of a session's leader until its
+    # terminal has been read.
     if sys.platform != "linux":
         return None
     script = os.path.join(os.path.dirname(_paneproof_entry.__file__), "parent.py")
     words = [sys.executable, "-IS", script]
-    # A frozen application's executable is no Python. The parent has the program's environment,
-    # so it must be able to start with any.
+    # A frozen application's executable is not a Python interpreter. The trial run has an empty
+    # environment, because the parent must start in whatever environment the program is given.
     if sys.executable and not getattr(sys, "frozen", False) and os.path.isfile(script):
         with suppress(OSError, subprocess.SubprocessError):
             subprocess.run(
@@ -36,7 +40,7 @@ def command() -> list[str] | None:
             )
             return words
     log.warning(
-        "cannot start %r as a plain Python, so tmux may drop what a program prints just before "
+        "Cannot run %r as a Python interpreter, so tmux may drop what a program prints just before "
         "it exits. A read of a dead pane will report that with `lost`.",
         sys.executable,
     )

@@ -1,4 +1,4 @@
-"""Every pane of a server at one moment."""
+"""The public `Snapshot`."""
 
 from __future__ import annotations
 
@@ -15,11 +15,16 @@ from paneproof._values.proof import Proof
 from paneproof._values.terminal import Terminal
 
 Inventories = dict[tuple[str, str], _native.Inventory]
-"""What `terminals` last found. A watcher's snapshots share it, to reuse what has not changed."""
+"""The caches of `terminals`, by its arguments. The snapshots of one watcher share them."""
 
 
 class Snapshot:
-    """Each pane once, by id or by iteration. `Pane` objects are built when they are first read."""
+    """All the panes of a server at one moment. `Tmux.snapshot` and `Watcher.snapshot` give one.
+
+    Iterate over a snapshot to get each `Pane`, or look one up by its id, as in `snapshot["%3"]`,
+    which raises `KeyError` if there is no such pane. `len` and `in` work too. A pane that is in
+    several sessions appears only once.
+    """
 
     __slots__ = ("_inventories", "_looked_up", "_native", "_panes", "_terminals")
 
@@ -28,7 +33,7 @@ class Snapshot:
         self._inventories = inventories
         self._panes: list[Pane] | None = None
         self._looked_up: dict[str, Pane] = {}
-        # Each result of `terminals`, and the time until which it stands.
+        # Each result of `terminals`, and the time at which it expires.
         self._terminals: dict[tuple[str, str], tuple[tuple[Terminal, ...], float]] = {}
 
     def __len__(self) -> int:
@@ -60,38 +65,51 @@ class Snapshot:
         return f"<Snapshot of {len(self)} panes>"
 
     def prove(self, pin: PinLike) -> Proof:
-        """The proof as of this snapshot. Asks tmux again only if the process table disagrees.
+        """Return the proof of `pin` as of this snapshot.
 
-        >>> tmux.snapshot().prove(pin).status
-        'live'
+        For a local server, this asks tmux again only if the process table disagrees with the
+        snapshot. For a remote server, it always asks again.
+
+        Examples:
+            >>> tmux.snapshot().prove(pin).status
+            'live'
         """
         return self._native.prove(as_pin(pin))
 
     @checked
     def owned_by(self, owner: str) -> tuple[Pane, ...]:
-        """The panes, dead ones too, whose occupant has exactly this owner.
+        """Return the panes whose occupant has exactly this owner, including dead ones.
 
-        >>> [pane.id for pane in tmux.snapshot().owned_by("team:a")]
-        ['%0']
+        Examples:
+            >>> [pane.id for pane in tmux.snapshot().owned_by("team:a")]
+            ['%0']
         """
         _native.check_name("owner", owner)
         return tuple(pane for pane in self if pane.owner == owner)
 
     def terminals(self, exported: str, shown: str) -> tuple[Terminal, ...]:
-        """The panes as an inventory for `Follower.sync`.
+        """Return a `Terminal` for each pane, to pass to `Follower.sync`.
 
-        `exported` is a variable in each pane's real environment, and `shown` one of the snapshot's
-        fields. A dead pane is not connected.
+        The terminal of a dead pane is not `connected`.
 
-        >>> snapshot = tmux.snapshot(fields={"key": "#{pane_id}"})
-        >>> [terminal.shown for terminal in snapshot.terminals(exported="APP_KEY", shown="key")]
-        ['%0']
+        Args:
+            exported: The environment variable that holds the key which each pane's process exports.
+            shown: The name of the field that holds the key under which each pane is shown.
+
+        Raises:
+            InvalidInput: `shown` is not one of the `fields` that the snapshot was taken with.
+
+        Examples:
+            >>> snapshot = tmux.snapshot(fields={"key": "#{pane_id}"})
+            >>> [terminal.shown for terminal in snapshot.terminals(exported="APP_KEY", shown="key")]
+            ['%0']
         """
         key = exported, shown
         last = self._terminals.get(key)
         if last is not None and monotonic() < last[1]:
             return last[0]
-        # It is taken out while it changes, so another thread or a forked child makes its own.
+        # Remove the cache while it is being updated, so that another thread or a forked child makes
+        # its own and never sees this one half changed.
         inventory = self._inventories.pop(key, None) or _native.Inventory()
         listed, pause = self._native.terminals(exported, shown, inventory)
         terminals = inventory.terminals if listed is None else tuple(listed)

@@ -1,7 +1,8 @@
-"""Waits, written once for threads and for event loops.
+"""Waits that are written once, and can run on a thread or on an event loop.
 
-A wait is a generator. Wherever it would block, it yields one of the four requests below. `drive`
-carries them out on the caller's thread, and `loop.drive` on an event loop.
+A wait is a generator, whose type is `Waiting`. Wherever it would block, it yields one of four
+requests: `Work`, `Sleep`, `Receive` or `Readable`. `drive` performs those requests on the caller's
+thread, and `loop.drive` performs them on an event loop.
 """
 
 from __future__ import annotations
@@ -22,43 +23,45 @@ from paneproof import _native
 
 _T = TypeVar("_T")
 _SIGNAL_SLICE, _CANCEL_SLICE = 0.05, 0.25
-"""Seconds between checks for Ctrl-C, and for what stands in for it on another thread."""
+"""Seconds between checks for Ctrl-C, and between calls of an `interrupted_by` check."""
 
 
 class Deadline:
-    """The end of a caller's `timeout`, where `None` is never."""
+    """The moment at which a caller's `timeout` ends. A timeout of `None` never ends."""
 
     def __init__(self, timeout: float | None) -> None:
         self.timeout = _native.seconds("timeout", timeout)
         self.at = time.monotonic() + self.timeout
 
     def left(self) -> float:
-        """Seconds until then."""
+        """Return the seconds until the deadline, or zero if it has passed."""
         return max(0.0, self.at - time.monotonic())
 
     def missed(self, goal: str) -> str:
-        """The start of the message for a wait that has timed out."""
-        return f"waited {round(self.timeout, 3):g} s in vain for {goal}"
+        """Return the start of the message for a wait for `goal` that has timed out."""
+        return f"Timed out after {round(self.timeout, 3):g} s while waiting for {goal}"
 
 
 class Mailbox:
-    """Messages from another thread. An event loop sets `wake` to hear of them."""
+    """A queue of messages from another thread. An event loop sets `wake` to be told of each."""
 
     def __init__(self) -> None:
         self.messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.wake: Callable[[], object] = lambda: None
 
     def put(self, message: object) -> None:
-        """Deliver one."""
+        """Add a message, and wake the receiver."""
         self.messages.put(message)
         self.wake()
 
 
 class Work(NamedTuple):
-    """Call something that blocks.
+    """A request to call a function that blocks.
 
-    An event loop runs only a few calls of one `lane` at once, and stops waiting for one after
-    `seconds`, with `TimeoutError`. A call with no lane is interrupted if its task is cancelled.
+    A thread simply makes the call, and the other fields apply only on an event loop. There, the
+    calls of one `lane`, which is usually a server, share a few threads, and raise `TimeoutError`
+    after `seconds`. A call with no lane gets a thread to itself, and is interrupted if its task is
+    cancelled.
     """
 
     call: Callable[[], Any]
@@ -67,21 +70,21 @@ class Work(NamedTuple):
 
 
 class Sleep(NamedTuple):
-    """Sleep for `seconds`, or until `sleeper` is due."""
+    """A request to sleep for `seconds`, or until `sleeper` is due if that comes first."""
 
     seconds: float
     sleeper: _native.Observer | _native.FileWatch | None = None
 
 
 class Receive(NamedTuple):
-    """Take the next message, or raise `queue.Empty` after `seconds`."""
+    """A request for the next message in `mailbox`. It raises `queue.Empty` after `seconds`."""
 
     seconds: float
     mailbox: Mailbox
 
 
 class Readable(NamedTuple):
-    """Say whether a descriptor can be read within `seconds`."""
+    """A request to wait until `descriptor` is readable. It gives false after `seconds`."""
 
     seconds: float
     descriptor: int
@@ -91,12 +94,12 @@ Blocking: TypeAlias = Work | Sleep | Receive | Readable
 Waiting: TypeAlias = Generator[Blocking, Any, _T]
 
 BELL: contextvars.ContextVar[_native.Bell | None] = contextvars.ContextVar("bell", default=None)
-"""What a new sleeper must ring, while an event loop is advancing its wait."""
+"""The pipe through which a new sleeper must wake its event loop, or `None` on a plain thread."""
 
 
 @functools.cache
 def hub() -> _native.Hub:
-    """The one that wakes all of this process's waits."""
+    """Return this process's hub: the core's background threads, which wake all of its waits."""
     return _native.Hub()
 
 
@@ -104,13 +107,13 @@ os.register_at_fork(after_in_child=hub.cache_clear)
 
 
 def work(call: Callable[[], _T], lane: str | None = None, seconds: float = math.inf) -> Waiting[_T]:
-    """`Work`, with the type of its result."""
+    """Yield a `Work` request, and return its result with the right type."""
     result: _T = yield Work(call, lane, seconds)
     return result
 
 
 def file_watch() -> closing[_native.FileWatch]:
-    """A sleeper that is due when the files that it is armed with may have changed."""
+    """Return a sleeper that is due when the files given to its `arm` method may have changed."""
     return closing(_native.FileWatch(hub(), BELL.get()))
 
 
@@ -119,7 +122,7 @@ _thread = threading.local()
 
 @contextmanager
 def interrupted_by(check: Callable[[], None]) -> Iterator[None]:
-    """Make this thread's calls ask `check` from time to time, which may raise as Ctrl-C does."""
+    """Make this thread's waits call `check` regularly. It interrupts them by raising."""
     _thread.check = check
     _native.set_interrupt(check)
     try:
@@ -130,7 +133,7 @@ def interrupted_by(check: Callable[[], None]) -> Iterator[None]:
 
 
 def slices(seconds: float, signal_slice: float = _SIGNAL_SLICE) -> Iterator[float]:
-    """`seconds` as sleeps between which this thread can be interrupted."""
+    """Split `seconds` into shorter sleeps, between which this thread can be interrupted."""
     end, check = time.monotonic() + seconds, getattr(_thread, "check", None)
     # Only the main thread runs signal handlers, so only it needs to wake for them.
     longest = signal_slice if threading.current_thread() is threading.main_thread() else 3600
@@ -144,16 +147,17 @@ def slices(seconds: float, signal_slice: float = _SIGNAL_SLICE) -> Iterator[floa
 
 
 def has_reader(descriptor: int, seconds: float = 0) -> bool:
-    """False as soon as the reader of a pipe has gone. macOS gives `POLLNVAL` for any terminal."""
+    """Whether a pipe still has a reader. Waits up to `seconds` for the reader to go."""
     (events := select.poll()).register(descriptor, select.POLLHUP)
     found = sum(event for _, event in events.poll(seconds * 1000))
+    # macOS cannot poll a terminal, and gives POLLNVAL at once.
     if found == select.POLLNVAL:
         time.sleep(seconds)
     return found in (0, select.POLLNVAL)
 
 
 def block(request: Blocking) -> Any:
-    """Carry one request out on this thread."""
+    """Perform one request on this thread, and return its result."""
     if isinstance(request, Work):
         return request.call()
     if isinstance(request, Readable):
@@ -173,7 +177,7 @@ def block(request: Blocking) -> Any:
 
 
 def drive(waiting: Waiting[_T]) -> _T:
-    """Carry a wait out on this thread."""
+    """Run a wait on this thread, and return its result."""
     with closing(waiting):
         try:
             request = next(waiting)

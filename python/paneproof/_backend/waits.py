@@ -1,4 +1,8 @@
-"""The waits on one occupant. The core says when to look; this decides on what was seen."""
+"""The waits on one pane: for text, for a still screen, and for an exit.
+
+The core's observer says when to capture the pane. The code here decides, after each capture,
+whether the wait is over.
+"""
 
 from __future__ import annotations
 
@@ -18,22 +22,25 @@ from paneproof._values.proof import Gone, Proof, Unavailable
 
 Pattern: TypeAlias = str | re.Pattern[str]
 _T = TypeVar("_T")
-_LAST_LOOK = 0.3
-"""Seconds by which a look may outlast its wait's deadline."""
+_LAST_CAPTURE = 0.3
+"""Seconds by which a capture may outlast its wait's deadline."""
 
 
 def compiled(patterns: Sequence[Pattern]) -> list[re.Pattern[str]]:
-    """Each pattern as a regular expression. A string stands for itself."""
+    """Return each pattern as a regular expression. A string is matched literally."""
     for pattern in patterns:
         if not isinstance(getattr(pattern, "pattern", pattern), str):
-            raise TypeError(f"a pattern is a string or a compiled one, not {pattern!r}")
+            raise TypeError(
+                f"A pattern must be a string, or a regular expression compiled from one, "
+                f"not {pattern!r}."
+            )
     if not patterns or "" in patterns:
-        raise InvalidInput("give at least one pattern, and no empty string")
+        raise InvalidInput("Give at least one pattern to wait for. A pattern must not be empty.")
     return [re.compile(re.escape(each)) if isinstance(each, str) else each for each in patterns]
 
 
 def first_match(patterns: Sequence[re.Pattern[str]], text: str) -> tuple[int, re.Match[str]] | None:
-    """The pattern that matches earliest in `text`, by its index; of several, the first."""
+    """Return the earliest match in `text`, with its pattern's index. A tie goes to the first."""
     matches = [
         (index, found) for index, each in enumerate(patterns) if (found := each.search(text))
     ]
@@ -41,7 +48,7 @@ def first_match(patterns: Sequence[re.Pattern[str]], text: str) -> tuple[int, re
 
 
 def screen_of(core: _native.Client, pin: Pin) -> str | None:
-    """What a pane shows, for an error's message. `None` if that cannot be learned."""
+    """Return a pane's screen for an error message, or `None` if it cannot be read."""
     with suppress(Error):
         return core.capture(pin, history=0, join=False, escapes=False, witnesses=())
     return None
@@ -50,7 +57,7 @@ def screen_of(core: _native.Client, pin: Pin) -> str | None:
 def timed_out(
     deadline: Deadline, goal: str, screen: str | None, outage: Proof | None, lost: bool = False
 ) -> WaitTimeout:
-    """The error for a deadline that has passed."""
+    """Return the error for a wait for `goal` whose deadline has passed."""
     cause = f" ({outage.reason}: {outage.detail})" if isinstance(outage, Unavailable) else ""
     message = deadline.missed(goal) + cause
     error = WaitTimeout(message) if screen is None else WaitTimeout._showing(message, screen)
@@ -59,7 +66,7 @@ def timed_out(
 
 
 class PaneWait:
-    """Looks at one occupant whenever it may have changed."""
+    """A wait that captures one pane whenever it may have changed."""
 
     def __init__(
         self, core: _native.Client, pin: Pin, subject: str, since: str | None = None
@@ -72,15 +79,20 @@ class PaneWait:
     def until(
         self, decide: Callable[[bool], _T | None], goal: str, quiet: float, timeout: float | None
     ) -> Waiting[_T]:
-        """Ask `decide` after each look, and tell it whether the screen has been still."""
+        """Call `decide` after each capture, and return its first result that is not `None`.
+
+        `decide` is told whether the screen has been still for `quiet` seconds. `goal` names what
+        the wait is for, in the message of a timeout.
+        """
         deadline, quiet = Deadline(timeout), _native.seconds("quiet", quiet)
         observer, screen, changed_at, lost = self.observer, "", math.inf, False
         outage: Unavailable | None = Unavailable("timeout", "tmux has not answered")
 
-        def look() -> _T | None:
+        def capture() -> _T | None:
             nonlocal outage, screen, changed_at, lost
             start = time.monotonic()
-            # Stillness and a timeout are claims about now, so they take a look of their own.
+            # Another wait's capture may be slightly old. That will not do to show that the screen
+            # is still now, or that the wait has timed out.
             observer.look(left := deadline.left(), may_share=left > 0 and not quiet)
             had_outage, outage = outage is not None, observer.outage()
             if outage is not None:
@@ -92,12 +104,12 @@ class PaneWait:
                 observer.require_live()
             return result
 
-        # A traceback keeps frames alive, and with them the observer's place in the hub.
+        # Close the observer here, or a traceback could keep it alive and registered with the hub.
         with closing(observer):
             while True:
                 start = time.monotonic()
                 try:
-                    result = yield from work(look, self._lane, deadline.left() + _LAST_LOOK)
+                    result = yield from work(capture, self._lane, deadline.left() + _LAST_CAPTURE)
                 except TimeoutError:
                     break
                 if result is not None:
@@ -105,14 +117,17 @@ class PaneWait:
                 if not deadline.left():
                     break
                 still_at = changed_at + quiet
-                must_look = quiet and outage is None and start < still_at
-                wake_at = min(deadline.at, still_at if must_look else math.inf)
+                awaits_stillness = quiet and outage is None and start < still_at
+                wake_at = min(deadline.at, still_at if awaits_stillness else math.inf)
                 yield Sleep(max(0.0, wake_at - time.monotonic()), observer)
         raise timed_out(deadline, f"{goal} in {self._pin.pane_id}", screen, outage, lost)
 
 
 class TextMatch(NamedTuple):
-    """What a `Found` is made from. `start` is where the match starts."""
+    """The data from which the API builds a `Found`.
+
+    `pattern` is the index of the pattern that matched, and `start` is the match's offset in `text`.
+    """
 
     pattern: int
     start: int
@@ -121,10 +136,13 @@ class TextMatch(NamedTuple):
     lost: bool
 
 
-def _lenient(pattern: re.Pattern[str]) -> re.Pattern[str]:
-    """For searching a few rows, whose ends are not those of the whole text."""
-    unanchored = re.sub(r"\\.", lambda it: "(?:)" if it[0][1] in "AZz" else it[0], pattern.pattern)
-    return re.compile(unanchored, pattern.flags | re.MULTILINE)
+def _unanchored(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    """Return a form of `pattern` for searching a few rows that are cut out of the whole text.
+
+    Anchors to the start and end of the text are removed, and `^` and `$` match at every row.
+    """
+    source = re.sub(r"\\.", lambda it: "(?:)" if it[0][1] in "AZz" else it[0], pattern.pattern)
+    return re.compile(source, pattern.flags | re.MULTILINE)
 
 
 @step(acts=False, resume=Resume(position="since", report="started"))
@@ -137,11 +155,15 @@ def wait_for(
     timeout: float | None,
     started: Callable[[str], None] | None = None,
 ) -> Waiting[TextMatch]:
-    """Wait for text. `started` is given a mark, from which the same wait can be taken up again."""
+    """Wait until the pane prints one of `patterns`.
+
+    If the first capture has no match, `started` is called with a mark. A link passes that mark as
+    `since` when it sends the wait again.
+    """
     searches, wait = compiled(patterns), PaneWait(core, pin, "text", since)
     observer = wait.observer
-    # With the patterns, it need not look at each turn of a spinner.
-    observer.sift_with([_lenient(pattern).search for pattern in searches])
+    # The filter saves a capture for each frame of a spinner.
+    observer.sift_with([_unanchored(pattern).search for pattern in searches])
 
     def decide(is_still: bool) -> TextMatch | None:
         nonlocal started
@@ -152,7 +174,7 @@ def wait_for(
             started = None
             observer.advance()
             return None
-        # From here on every change matters, since it ends the stillness.
+        # There is a match. From now on any change matters, because it restarts the quiet time.
         observer.sift_with([])
         if not is_still and observer.end() is None:
             return None
@@ -166,7 +188,7 @@ def wait_for(
 
 @step(acts=False)
 def wait_idle(core: _native.Client, pin: Pin, quiet: float, timeout: float | None) -> Waiting[str]:
-    """Wait for a still screen."""
+    """Wait until the screen has been still for `quiet` seconds, and return it."""
     wait = PaneWait(core, pin, "screen")
 
     def decide(is_still: bool) -> str | None:
@@ -177,6 +199,6 @@ def wait_idle(core: _native.Client, pin: Pin, quiet: float, timeout: float | Non
 
 @step(acts=False)
 def wait_exit(core: _native.Client, pin: Pin, timeout: float | None) -> Waiting[Gone]:
-    """Wait for the occupant's end."""
+    """Wait until the occupant has gone, and return the proof."""
     wait = PaneWait(core, pin, "exit")
     return wait.until(lambda _: wait.observer.end(), "the end of the process", 0, timeout)

@@ -1,9 +1,11 @@
-"""The one watcher, and its sources.
+"""The `Watcher`, which reports changes to the panes of one server or several.
 
-- `watcher` is the public class. It has one queue of events, and one source for each server.
-- `source` says what a source must do. `local` and `far` are the two kinds.
+- `watcher` has the public class. It has one queue of events, and one source for each server.
+- `source` has the queue, and says what a source must do. A source follows one server, and puts that
+  server's events in the queue.
+- `local` is the source for a server on this host, and `far` for a server behind a link.
 - `agents` adds the statuses of agents to the events of a local server.
 """
 
-# Pickles of 0.1 and 0.2 name this module as the home of their events.
+# Pickles from versions 0.1 and 0.2 look for `Event` in this module.
 from paneproof._values.event import Event as Event

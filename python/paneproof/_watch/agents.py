@@ -1,4 +1,4 @@
-"""The statuses of the agents in a local server's panes, as events of a watcher."""
+"""Reports the statuses of the agents in a local server's panes as a watcher's events."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from paneproof._values.pin import Pane
 from paneproof._watch.source import EventQueue
 
 _SEARCHES = 1.0, 5.0
-"""Seconds after a program takes a terminal at which it is searched for an agent once more."""
+"""Seconds after a new program takes a terminal at which the pane is searched for an agent again."""
 _FIRST_STATUSES = 2.0
 """Seconds for which a first or a fresh sync waits for the agents' statuses."""
 _RETRY = 0.25
@@ -29,41 +29,46 @@ _RETRY = 0.25
 
 @attrs.define(eq=False)
 class _Occupant:
-    """A pane's program, which may be an agent."""
+    """The process in one pane, which may be running an agent."""
 
     pane: Pane
     status: AgentStatus | None = None
-    """What the watcher last said of its agent."""
+    """The status that was last reported, or `None` if no running agent is known."""
     foreground: object = None
+    """The pane's foreground program when the pane was last searched for an agent."""
     task: asyncio.Task[None] | None = None
     is_current: asyncio.Event = attrs.Factory(asyncio.Event)
-    """Set once its task has told of the agent's status, or has found no agent."""
+    """Set once `task` has reported the agent's status, has found no agent, or has failed."""
 
 
 class AgentStatuses:
-    """Waits for each agent's next status, on an event loop in a thread of its own.
+    """Waits for each agent's next status, on an event loop in a background thread.
 
-    So an agent that does not answer delays neither a sync nor another agent.
+    So an agent that does not answer delays no other agent. It delays only a first or a fresh sync,
+    and by at most `_FIRST_STATUSES`.
     """
 
     def __init__(self, core: _native.Client, queue: EventQueue, tmux: object) -> None:
         self.pane_events: list[Event] = []
-        """The server's events that the thread has yet to take in, with each `output` among them."""
+        """The server's events that the thread has not handled yet. They always include `output`."""
         self._core, self._queue, self._tmux = core, queue, tmux
         self._occupants: dict[str, _Occupant] = {}
         self._loop, self._is_closed = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="paneproof-agents", daemon=True)
         self._thread.start()
 
-    def attend(self, *, waits: bool) -> None:
-        """Have the thread take in `pane_events`. With `waits`, ask each agent, and give it time."""
+    def handle_events(self, *, waits: bool) -> None:
+        """Have the thread handle `pane_events`.
+
+        With `waits`, also ask each agent for its status now, and wait briefly for the answers.
+        """
         if waits:
             asyncio.run_coroutine_threadsafe(self._catch_up(), self._loop).result()
         elif self.pane_events:
-            self._loop.call_soon_threadsafe(self._take_in_events)
+            self._loop.call_soon_threadsafe(self._update_occupants)
 
     def after_fork(self, queue: EventQueue) -> AgentStatuses:
-        """Return a follower for a forked child, which goes on from the same statuses."""
+        """Return a copy for a forked child, which continues from the same statuses."""
         child = AgentStatuses(self._core, queue, self._tmux)
         known = list(self._occupants.values())
         child._occupants = {it.pane.id: _Occupant(it.pane, it.status) for it in known}
@@ -82,16 +87,16 @@ class AgentStatuses:
             runner.run(self._is_closed.wait())
 
     async def _catch_up(self) -> None:
-        self._take_in_events()
+        self._update_occupants()
         agents = [it for it in self._occupants.values() if it.status and it.is_current.is_set()]
         for occupant in agents:
-            self._follow_anew(occupant)
+            self._restart_task(occupant)
         with suppress(TimeoutError):
             async with asyncio.timeout(_FIRST_STATUSES):
                 for occupant in list(self._occupants.values()):
                     await occupant.is_current.wait()
 
-    def _take_in_events(self) -> None:
+    def _update_occupants(self) -> None:
         events = self.pane_events[:]
         del self.pane_events[: len(events)]
         for event in events:
@@ -99,22 +104,22 @@ class AgentStatuses:
                 continue
             if event.kind in ("exited", "replaced") and (old := self._occupants.pop(pane.id, None)):
                 self._cancel(old)
-                self._tell(old, _ended(old.status), pane if event.kind == "exited" else old.pane)
+                self._report(old, _ended(old.status), pane if event.kind == "exited" else old.pane)
             if event.kind != "exited" and not pane.dead:
                 occupant = self._occupants.setdefault(pane.id, _Occupant(pane))
                 occupant.pane = pane
-                self._stir(occupant, has_new_owner=event.kind == "changed")
+                self._recheck(occupant, may_have_new_owner=event.kind == "changed")
 
-    def _stir(self, occupant: _Occupant, *, has_new_owner: bool) -> None:
-        """Act on output or a change, after which a pane may have a new program or a new dialog."""
+    def _recheck(self, occupant: _Occupant, *, may_have_new_owner: bool) -> None:
+        """Restart the occupant's task if its pane may now have a new program, pin or dialog."""
         if occupant.status is None:
             foreground, occupant.foreground = occupant.foreground, _foreground(occupant.pane)
             if foreground != occupant.foreground or occupant.task is None:
-                self._follow_anew(occupant)
-        elif has_new_owner or occupant.status.state == "idle" or occupant.task is None:
-            self._follow_anew(occupant)
+                self._restart_task(occupant)
+        elif may_have_new_owner or occupant.status.state == "idle" or occupant.task is None:
+            self._restart_task(occupant)
 
-    def _follow_anew(self, occupant: _Occupant) -> None:
+    def _restart_task(self, occupant: _Occupant) -> None:
         self._cancel(occupant)
         occupant.is_current = asyncio.Event()
         occupant.task = self._loop.create_task(self._follow(occupant, occupant.is_current))
@@ -125,6 +130,7 @@ class AgentStatuses:
         occupant.is_current.set()
 
     async def _follow(self, occupant: _Occupant, is_current: asyncio.Event) -> None:
+        """Search the pane for an agent, and then report each of its statuses until it ends."""
         start = time.monotonic()
         for later in (*_SEARCHES, None):
             process = occupant.pane.pid and _native.SystemProcess.at(occupant.pane.pid)
@@ -142,7 +148,7 @@ class AgentStatuses:
                 last = await drive(
                     calls.next_agent_status(self._core, occupant.pane.pin, last, None)
                 )
-                self._tell(occupant, last, occupant.pane)
+                self._report(occupant, last, occupant.pane)
             except InvalidInput:
                 break
             except Error:
@@ -152,7 +158,8 @@ class AgentStatuses:
         occupant.foreground = None
         is_current.set()
 
-    def _tell(self, occupant: _Occupant, status: AgentStatus | None, pane: Pane) -> None:
+    def _report(self, occupant: _Occupant, status: AgentStatus | None, pane: Pane) -> None:
+        """Queue an `agent` event if `status` is new. An end is reported only for a known agent."""
         has_ended = status is None or status.state == "ended"
         if status != occupant.status and not (has_ended and occupant.status is None):
             self._queue.put([Event("agent", pane, tmux=self._tmux, agent=status)])

@@ -1,4 +1,4 @@
-"""A server at the far end of a link, as a source of a watcher. It outlasts its link."""
+"""A watcher's source for a remote server. It reconnects whenever its link is lost."""
 
 from __future__ import annotations
 
@@ -26,24 +26,29 @@ from paneproof._watch.source import EventQueue, Options
 
 _NUMBERS = itertools.count()
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
-"""Seconds between attempts to reach the far watcher. Each failure doubles the pause."""
+"""Seconds between attempts to start the remote watcher. Each failure doubles the pause."""
 _DELIVERY = 2.0
-"""Seconds that the thread has to take in a sync which has already arrived."""
+"""Seconds that the background thread gets to queue a sync that has already arrived."""
 
 
 @attrs.frozen
 class Sync:
-    """What one far sync found. `ids` lists the panes if any changed, and `panes` those that did."""
+    """What one sync of the remote watcher has found.
+
+    If the panes may have changed, `ids` lists them all in order, and `panes` has only those that
+    have changed. Otherwise `ids` is `None`.
+    """
 
     events: list[Event]
     ids: list[str] | None
     panes: list[Pane]
 
 
-class FarSource:
-    """Runs a watcher on the far side. A thread takes what that sends, and renews it if lost.
+class RemoteSource:
+    """Runs a watcher on the remote host, and queues its events from a background thread.
 
-    `tmux` is what its events name as their server.
+    The thread starts a new remote watcher whenever the last one is lost. `tmux` becomes the `tmux`
+    attribute of each event. `Source` explains the public methods.
     """
 
     def __init__(self, link: Link, options: Options, queue: EventQueue, tmux: object) -> None:
@@ -55,10 +60,10 @@ class FarSource:
         self._outage: Unavailable | None = None
         self._subscription: FarRequest | None = None
         self._listing: FarRequest | None = None
-        self._has_heard, self._is_closed = threading.Event(), threading.Event()
+        self._has_answer, self._is_closed = threading.Event(), threading.Event()
         self._is_subscribed = False
-        # Callers may start several threads at once. The one that takes this stays.
-        self._taken_by_thread = threading.Lock()
+        # Racing callers may each start a thread. Only the thread that takes this lock goes on.
+        self._thread_lock = threading.Lock()
         queue.wakeup.ring()
 
     @property
@@ -66,48 +71,51 @@ class FarSource:
         return self._link.carrier.hello.get("socket_path")
 
     def is_settled(self) -> bool:
-        return self._has_heard.is_set()
+        return self._has_answer.is_set()
 
     def work_in_background(self) -> None:
-        if not self._taken_by_thread.locked():
+        if not self._thread_lock.locked():
             threading.Thread(target=self._run, name="paneproof-watch", daemon=True).start()
 
     def catch_up(self) -> None:
-        """Only the first sync waits, since the far side sends each change as it finds it."""
+        """Wait for the first sync only, since the remote watcher sends each later one unasked."""
         self.work_in_background()
-        any(map(self._has_heard.wait, slices(float("inf"))))
+        any(map(self._has_answer.wait, slices(float("inf"))))
 
     def request_listing(self) -> None:
         self._listing = None
         if self._is_subscribed:
             with suppress(Error):
-                self._link.carrier.send(sent := FarRequest("backend.refresh", self._name()))
+                self._link.carrier.send(sent := FarRequest("backend.refresh", self._identifier()))
                 self._listing = sent
 
     def await_listing(self) -> None:
         if (listing := self._listing) and (subscription := self._subscription):
             self._listing = None
             block(Receive(float("inf"), listing))
-            # The far side has sent its sync before its reply, so this comes after that sync.
+            # The remote watcher sends its sync before its reply. So the thread reaches this marker
+            # only after it has queued that sync's events.
             subscription.put(is_taken := threading.Event())
             is_taken.wait(_DELIVERY)
         self.catch_up()
 
     def queue_events(self, *, awaits_agents: bool) -> None:
-        """The thread has queued them."""
+        """Do nothing, because the background thread has already queued the events."""
 
     def snapshot(self) -> Listed:
         if self._listed is None:
-            not_yet = Unavailable("query_failed", "the watcher has not synced yet; call sync first")
+            not_yet = Unavailable(
+                "query_failed", "the watcher has not synced yet, so call sync first"
+            )
             raise unproven(not_yet if self._outage is None else self._outage)
         return self._listed
 
     def kept_proofs(self, pins: tuple[PinLike, ...]) -> None:
-        """What is known here is always behind the far side."""
+        """Return `None`, because what is known here always lags behind the remote server."""
 
     def prove_many(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...]:
-        """One round trip. While the link is down, only the thread tries to open it."""
-        request = FarRequest("backend.prove_watched", self._name() | {"pins": as_pins(pins)})
+        """Prove the pins in one round trip. A link that is down is left to the thread to reopen."""
+        request = FarRequest("backend.prove_watched", self._identifier() | {"pins": as_pins(pins)})
         if (outage := self._outage) is not None and self._is_link_down():
             return (outage,) * len(pins)
         try:
@@ -122,18 +130,19 @@ class FarSource:
         finally:
             request.abandon()
 
-    def after_fork(self, queue: EventQueue) -> FarSource:
-        child = FarSource(self._link, self._options, queue, self._tmux)
+    def after_fork(self, queue: EventQueue) -> RemoteSource:
+        child = RemoteSource(self._link, self._options, queue, self._tmux)
         child._listed = self._listed
         return child
 
     def close(self) -> None:
         self._is_closed.set()
-        self._has_heard.set()
+        self._has_answer.set()
         if self._subscription:
             self._subscription.put(None)
 
-    def _name(self) -> dict[str, Any]:
+    def _identifier(self) -> dict[str, Any]:
+        """Return the parameter that identifies this source's remote watcher in a request."""
         return {"number": self._number}
 
     def _is_link_down(self) -> bool:
@@ -148,24 +157,25 @@ class FarSource:
         self._queue.put(events if tmux is None else [attrs.evolve(it, tmux=tmux) for it in events])
 
     def _run(self) -> None:
-        if not self._taken_by_thread.acquire(blocking=False):
+        """Run the background thread, which follows one remote watcher after another."""
+        if not self._thread_lock.acquire(blocking=False):
             return
         pause = _FIRST_PAUSE
         while not self._is_closed.is_set():
-            is_lasting = Deadline(pause)
+            stable_after = Deadline(pause)
             try:
                 self._follow()
             except Exception as error:
                 cause = getattr(error, "proof", None)
                 if not isinstance(cause, Unavailable):
-                    cause = Unavailable("query_failed", f"the far watcher failed: {error!r}")
+                    cause = Unavailable("query_failed", f"the remote watcher failed: {error!r}")
                 if self._outage is None:
                     self._put([Event("unavailable", cause=cause)])
                 self._outage = cause
-            if self._is_subscribed and not is_lasting.left():
+            if self._is_subscribed and not stable_after.left():
                 pause = _FIRST_PAUSE
             self._is_subscribed = False
-            self._has_heard.set()
+            self._has_answer.set()
             self._pause(Deadline(pause))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
@@ -181,7 +191,7 @@ class FarSource:
                 return
 
     def _follow(self) -> None:
-        """Queue the events of one far watcher, until it fails or the queue is full."""
+        """Queue the events of one remote watcher, until it fails or the queue is full."""
         has_caught_up = False
         for sync in self._syncs():
             events, panes = sync.events, None
@@ -189,19 +199,19 @@ class FarSource:
                 known = {pane.id: pane for pane in (*self._panes(), *sync.panes)}
                 panes = [known[id] for id in sync.ids]
             if not has_caught_up:
-                events, has_caught_up = self._caught_up(events, panes), panes is not None
+                events, has_caught_up = self._missed_events(events, panes), panes is not None
             if panes is not None:
                 self._listed = Listed(self._link, self._options.fields, panes)
             self._put(events)
             self._is_subscribed = True
-            self._has_heard.set()
+            self._has_answer.set()
             if self._queue.is_full():
                 return
 
     def _syncs(self) -> Iterator[Sync]:
-        """Start a far watcher, and yield what it sends. Closing this ends that watcher."""
+        """Start a remote watcher, and yield its syncs. Closing the generator ends that watcher."""
         self._number = next(_NUMBERS)
-        request = FarRequest("backend.watch", self._name() | self._options._asdict())
+        request = FarRequest("backend.watch", self._identifier() | self._options._asdict())
         self._subscription = request
         if self._is_closed.is_set():
             return
@@ -223,8 +233,11 @@ class FarSource:
     def _panes(self) -> list[Pane]:
         return self._listed.panes() if self._listed is not None else []
 
-    def _caught_up(self, events: list[Event], panes: list[Pane] | None) -> list[Event]:
-        """Return what has really changed, where a new far watcher says that every pane appeared."""
+    def _missed_events(self, events: list[Event], panes: list[Pane] | None) -> list[Event]:
+        """Return the events since the panes were last known, given a new remote watcher's sync.
+
+        A new watcher reports every pane as `appeared`, so its own events cannot be passed on.
+        """
         if panes is None:
             return events if self._outage is None else []
         found = [] if self._outage is None else [Event("restored")]
@@ -236,6 +249,6 @@ class FarSource:
                 found.append(Event("exited", pane, pane))
         found += [Event(*change) for change in _native.changes([*known.values()], panes)]
         found += [event for event in events if event.kind == "agent"]
-        # Any of them may have printed meanwhile.
+        # Any pane that is still there may have printed something during the outage.
         stayed = (it for it in panes if self._options.output and it.id in known and not it.dead)
         return found + [Event("output", pane, known[pane.id]) for pane in stayed]

@@ -1,4 +1,4 @@
-"""A server on this host, as a source of a watcher. The core does the work."""
+"""A watcher's source for a server on this host. The core does most of the work."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from paneproof._watch.source import EventQueue, Options
 
 
 class LocalSource:
-    """Joins the core's watcher to the queue, and to the statuses of agents if those are wanted.
+    """Queues the events of the core's watcher, and the statuses of agents if those are wanted.
 
-    `tmux` is what its events name as their server.
+    `tmux` becomes the `tmux` attribute of each event. `Source` explains the methods.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class LocalSource:
         copies = agents.pane_events if agents else None
         self._watcher.take_events(self._queue.events, self._tmux, copies)
         if agents:
-            agents.attend(waits=awaits_agents)
+            agents.handle_events(waits=awaits_agents)
 
     def snapshot(self) -> Panes:
         return self._watcher.snapshot()

@@ -1,4 +1,4 @@
-"""What a watcher needs of each of its servers, and the queue that their events share."""
+"""The interface between a watcher and each of its servers, and the queue of their events."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from paneproof._values.pin import PinLike
 from paneproof._values.proof import Proof
 
 _MOST_EVENTS = 10_000
-"""While this many wait for a sync, sources add no more. They catch up by comparing afterwards."""
+"""The size of a full queue. Sources then pause, and later catch up by comparing listings."""
 
 
 class Options(NamedTuple):
@@ -42,41 +42,48 @@ class EventQueue:
 
 
 class Source(Protocol):
-    """One server of a watcher. It makes the queue's descriptor readable when a sync is due."""
+    """Follows one server for a watcher.
+
+    A source makes the queue's descriptor readable when a sync is due. A listing is one request to
+    tmux for all the panes.
+    """
 
     @property
     def socket_path(self) -> str | None:
-        """The path of the server's socket, if that is known without asking."""
+        """The path of the server's socket, or `None` if a remote host has not said it yet."""
 
     def is_settled(self) -> bool:
         """Whether `catch_up` has nothing to do, provided that the descriptor is not readable."""
 
     def work_in_background(self) -> None:
-        """Ask tmux from now on whenever that is due, on a thread of the source's own."""
+        """From now on, make each listing on a background thread, as soon as it is due."""
 
     def catch_up(self) -> None:
-        """Wait until the source knows what a blocking sync must report."""
+        """Wait until the source has found everything that a blocking sync must report."""
 
     def request_listing(self) -> None:
-        """Make a listing due now, whatever the kernel says."""
+        """Make a listing due now, even if the kernel has reported no change."""
 
     def await_listing(self) -> None:
         """Wait for the listing that was last requested."""
 
     def queue_events(self, *, awaits_agents: bool) -> None:
-        """Put the events that the source knows of in the queue."""
+        """Put the events that the source has found in the queue.
+
+        With `awaits_agents`, first wait briefly for the present status of each agent.
+        """
 
     def snapshot(self) -> Panes:
-        """Return the panes as last known. This is the same object for as long as they are."""
+        """Return the panes as last known. The object stays the same while no pane changes."""
 
     def kept_proofs(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...] | None:
-        """Return the proof of each pin, if that takes no waiting."""
+        """Return the proof of each pin if no waiting is needed, and otherwise `None`."""
 
     def prove_many(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...]:
         """Return the proof of each pin."""
 
     def after_fork(self, queue: EventQueue) -> Source:
-        """Return a source for a forked child, which goes on from the same panes."""
+        """Return a source for a forked child, which continues from the same panes."""
 
     def close(self) -> None:
         """Release the source's descriptors, and end its threads."""

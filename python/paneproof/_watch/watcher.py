@@ -1,4 +1,4 @@
-"""The watcher, for loops that reconcile on every tick."""
+"""The public `Watcher`, which gathers the events of its servers' sources."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class _Server:
     def __init__(self, tmux: Route, source: Source) -> None:
         self.tmux, self.source = tmux, source
         self.pid = os.getpid()
-        """The process whose descriptors and threads the source has."""
+        """The process that owns the source's descriptors and threads."""
         self._inventories: Inventories = {}
         self._last: tuple[Panes, Snapshot] | None = None
 
@@ -39,7 +39,7 @@ class _Server:
             last = self._last = panes, Snapshot(panes, self._inventories)
         return last[1]
 
-    def has_shown(self, pin: Pin) -> bool:
+    def has_pane(self, pin: Pin) -> bool:
         """Whether the panes as last known include one with this id, on the server of `pin`."""
         with suppress(ProofUnavailable):
             pane = self.source.snapshot().pane(pin.pane_id)
@@ -48,10 +48,13 @@ class _Server:
 
 
 class Watcher:
-    """Follows one server or many, through stalls, exits, restarts and lost links.
+    """Reports changes to the panes of one tmux server or several.
 
-    `Tmux.watch` makes one for a single server, and `paneproof.watch` for several. What it shows
-    authorizes nothing: every action proves its pin afresh.
+    Make one with `Tmux.watch`, or with `paneproof.watch` for several servers. Then call `sync` in a
+    loop to get the events. Close the watcher when you are done, or use it in a `with` block.
+
+    A watcher keeps working when its server stalls, exits or restarts, and when a link is lost. It
+    is safe to act on a pin from an old event, because every action proves its pin again.
     """
 
     __slots__ = (
@@ -72,7 +75,7 @@ class Watcher:
         self._events: list[Event] = []
         self._queue = queue = EventQueue(self._events)
         self._is_over_many, self._is_inherited = is_over_many, False
-        # Whether there has been a sync, and whether there has been one that waited for tmux.
+        # `_has_begun` is true after any sync, and `_has_synced` after one that waited for tmux.
         self._has_begun = self._has_synced = False
         self._servers: list[_Server] = []
         weakref.finalize(self, _close_sources, self._servers).atexit = False
@@ -80,64 +83,85 @@ class Watcher:
             source = _source_for(tmux, options, queue, tmux if is_over_many else None)
             self._servers.append(_Server(tmux, source))
         self._snapshot: Snapshot | None = None
-        self._use_own_sources()
+        self._bind_fast_paths()
         _WATCHERS.add(self)
 
     def sync(self, fresh: bool = False, *, block: bool = True) -> tuple[Event, ...]:
-        """Return what has happened since the last sync. An outage is an event, not an exception.
+        """Return the events since the last sync.
 
-        While the kernel reports no change and no refresh is due, this is one system call.
-        Otherwise it asks tmux, as it always does with `fresh`.
+        The first sync reports each pane as `appeared`. If the server does not answer, you get an
+        `unavailable` event, and no exception.
 
-        With `block=False` it never waits for tmux. A thread of the watcher's then asks whenever
-        that is due, and a later sync returns the events. `fileno` and `wait` wake for them.
+        A sync asks tmux only if the kernel has reported a change or a refresh is due. Otherwise it
+        costs one system call, so you can call it on every tick of a loop.
 
-        A watcher from `paneproof.watch` waits only in its first sync and in a `fresh` one, so that
-        one server's outage delays no other.
+        A watcher from `paneproof.watch` waits for tmux only in its first sync and in a `fresh` one,
+        so that one server's outage does not delay the others.
 
-        >>> with tmux.watch() as watcher:
-        ...     [event.kind for event in watcher.sync()]
-        ['appeared']
+        Args:
+            fresh: List the panes now, even if no listing is due.
+            block: With `False`, never wait for tmux, and return only the events that are ready. A
+                background thread then makes the listings, and a later sync returns their events.
+                `wait` and `fileno` tell you when there are some.
+
+        Raises:
+            InvalidInput: The watcher is closed.
+
+        Examples:
+            >>> with tmux.watch() as watcher:
+            ...     [event.kind for event in watcher.sync()]
+            ['appeared']
         """
         if not (fresh or self._events or self._is_due()) and (not block or self._is_settled()):
             return ()
         self._gather(fresh, block)
-        # No call comes between these two lines and the return, so no interrupt can either.
+        # Python handles signals at calls, and there is none from here to the return. So Ctrl-C
+        # cannot lose the events after they have left the queue.
         events = (*self._events,)
         del self._events[:]
         return events
 
     def prove(self, pin: PinLike) -> Proof:
-        """Return what `Tmux.prove` would now, in one system call if nothing has changed.
+        """Return what `Tmux.prove` would now, usually without asking tmux.
 
-        It is never behind a kill, respawn, claim, death or server exit that finished before the
-        call. It needs no `sync`, and takes no event from one. Over a link it asks the far side.
+        The watcher reuses its last proof of the pin until the kernel reports a change, which costs
+        one system call. The result reflects every kill, respawn, claim, process exit and server
+        exit that finished before this call. For a remote server, the call is one round trip.
 
-        >>> with tmux.watch() as watcher:
-        ...     watcher.prove(pin).status
-        'live'
+        You need not call `sync` first, and proving does not use up any event.
+
+        Examples:
+            >>> with tmux.watch() as watcher:
+            ...     watcher.prove(pin).status
+            'live'
         """
         return (self._prove or self._prove_on_each)((pin,))[0]
 
     def prove_many(self, pins: Iterable[PinLike]) -> tuple[Proof, ...]:
-        """Return what `prove` would for each pin, in their order.
+        """Return what `prove` would for each pin, in the same order.
 
-        For each server this is one system call while nothing has changed, and otherwise one
-        request. Pass the same pin objects each time, since those are the quickest to look up.
+        For each server, this costs one system call while nothing has changed, and otherwise one
+        request. It is quickest if you pass the same pin objects each time.
 
-        >>> with tmux.watch() as watcher:
-        ...     [proof.status for proof in watcher.prove_many([pin, "%99"])]
-        ['live', 'gone']
+        Examples:
+            >>> with tmux.watch() as watcher:
+            ...     [proof.status for proof in watcher.prove_many([pin, "%99"])]
+            ['live', 'gone']
         """
         given = tuple(pins) if type(pins) is list else several(pins)
         return (self._prove or self._prove_on_each)(given)
 
     @property
     def snapshot(self) -> Snapshot:
-        """The panes as last known. Raises `ProofUnavailable` until a sync has had an answer.
+        """The panes as last known, for a watcher of one server.
 
-        After a first sync that did not block, this waits for that answer. A watcher of several
-        servers has `snapshots` instead.
+        Reading this does not ask tmux, with one exception: if you have only called
+        `sync(block=False)` and no answer has been collected yet, it waits for the first answer.
+        During an outage, it has the panes from before the outage.
+
+        Raises:
+            ProofUnavailable: No sync has had an answer from tmux yet.
+            InvalidInput: The watcher has several servers. Use `snapshots`.
         """
         if self._snapshot is None:
             self._snapshot = self._only_snapshot()
@@ -145,7 +169,10 @@ class Watcher:
 
     def _only_snapshot(self) -> Snapshot:
         if len(self._servers) != 1:
-            raise InvalidInput(f"this watcher has {len(self._servers)} servers; use snapshots")
+            raise InvalidInput(
+                f"This watcher has {len(self._servers)} servers, so it has no single snapshot. "
+                "Use watcher.snapshots, which has one for each server."
+            )
         try:
             return self._servers[0].snapshot()
         except ProofUnavailable:
@@ -157,7 +184,10 @@ class Watcher:
 
     @property
     def snapshots(self) -> dict[Any, Snapshot]:
-        """The panes as last known of each server that has answered, by its `Tmux`."""
+        """The panes as last known, in a dict from each server's `Tmux` to its `Snapshot`.
+
+        A server that has never answered is left out.
+        """
         found = {}
         for server in self._servers:
             with suppress(ProofUnavailable):
@@ -166,30 +196,40 @@ class Watcher:
 
     @checked
     def wait(self, timeout: float | None = None) -> bool:
-        """Block until a sync is due. Return false if `timeout` seconds pass first.
+        """Wait until a sync is due, and return `False` if `timeout` seconds pass first.
 
-        >>> with tmux.watch() as watcher:
-        ...     watcher.wait(30)
-        True
+        A sync is also due at each refresh, so the sync that follows may have no events.
+
+        Examples:
+            >>> with tmux.watch() as watcher:
+            ...     watcher.wait(30)
+            True
         """
-        self._leave_parent()
+        self._reopen_after_fork()
         seconds = math.inf if timeout is None else timeout
         return self._queue.wakeup.wait(0 if self._events else seconds) or bool(self._events)
 
     def fileno(self) -> int:
-        """Return a descriptor that is readable when a sync is due. Do not read or close it.
+        """Return a file descriptor that is readable when a sync is due.
 
-        >>> with tmux.watch() as watcher:
-        ...     select.select([watcher.fileno()], [], [], 30)[0] != []
-        True
+        Use it to wait for the watcher in `select`, `poll` or an event loop. Do not read from it,
+        and do not close it.
+
+        Examples:
+            >>> with tmux.watch() as watcher:
+            ...     select.select([watcher.fileno()], [], [], 30)[0] != []
+            True
         """
-        self._leave_parent()
+        self._reopen_after_fork()
         return self._queue.wakeup.fileno()
 
     def close(self) -> None:
-        """Release the descriptors and threads, as leaving a `with` block does. Links stay open.
+        """Release the watcher's file descriptors and threads, as leaving a `with` block does.
 
-        >>> tmux.watch().close()
+        Links to remote servers stay open.
+
+        Examples:
+            >>> tmux.watch().close()
         """
         _WATCHERS.discard(self)
         _close_sources(self._servers)
@@ -204,15 +244,15 @@ class Watcher:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _use_own_sources(self) -> None:
-        """Bind the calls of each tick. A tick starts with cold caches, so each frame counts."""
+    def _bind_fast_paths(self) -> None:
+        """Store the bound methods that each tick calls, which saves Python frames on that path."""
         self._is_due: Callable[[], bool] = self._queue.wakeup.is_ready
         self._prove: Callable[[_Pins], tuple[Proof, ...]] | None = None
         if len(self._servers) == 1:
             self._prove = self._servers[0].source.prove_many
 
     def _is_settled(self) -> bool:
-        """Whether a blocking sync has nothing to wait for, given that none is due."""
+        """Whether a blocking sync has nothing to wait for, provided that no sync is due."""
         return self._has_synced if self._is_over_many else self._servers[0].source.is_settled()
 
     def _gather(self, fresh: bool, block: bool) -> None:
@@ -242,13 +282,13 @@ class Watcher:
         self._has_begun, self._has_synced = True, self._has_synced or block
 
     def _kept_proofs(self, pins: _Pins) -> tuple[Proof, ...] | None:
-        """Return the proofs if that takes no waiting."""
+        """Return the proofs if no waiting is needed, and otherwise `None`."""
         if self._is_inherited or len(self._servers) != 1:
             return None
         return self._servers[0].source.kept_proofs(pins)
 
     def _prove_on_each(self, pins: _Pins) -> tuple[Proof, ...]:
-        """Prove each pin on the server that it is from."""
+        """Prove each pin on its own server. A forked child's first proof also comes here."""
         self.fileno()
         if self._prove is not None:
             return self._prove(pins)
@@ -267,38 +307,42 @@ class Watcher:
         return tuple(proofs)
 
     def _servers_for(self, pin: Pin) -> list[_Server]:
-        """Return the servers that may have the pane of `pin`, the likeliest first.
+        """Return the servers that may have the pane of `pin`, with the likeliest first.
 
-        Two hosts may use the same path. A full pin is refused by the wrong one, but a partial pin
-        would pass for a pane of either.
+        Two hosts may use the same socket path. Trying the wrong one is harmless for a full pin,
+        which that server refuses. A partial pin could match a pane on either, so it gets no server.
         """
         servers = [it for it in self._servers if it.source.socket_path == pin.socket_path]
         if pin.socket_path is not None and len(servers) == 1:
             return servers
         if not server_of(pin):
             return []
-        return [it for it in self._servers if it.has_shown(pin)][:1] or servers or self._servers[:]
+        return [it for it in self._servers if it.has_pane(pin)][:1] or servers or self._servers[:]
 
-    def _leave_parent(self) -> None:
-        """Give a forked child its own descriptors and threads, so that it steals no notice."""
+    def _reopen_after_fork(self) -> None:
+        """Give a forked child its own descriptors and threads, if it does not have them yet.
+
+        Otherwise the child would use up the kernel's notices that its parent is waiting for.
+        """
         if self._is_inherited and self in _WATCHERS:
             queue = EventQueue(self._events)
             sources = [server.source.after_fork(queue) for server in self._servers]
             for server, source in zip(self._servers, sources, strict=True):
                 server.source, server.pid = source, os.getpid()
             self._queue, self._is_inherited = queue, False
-            self._use_own_sources()
+            self._bind_fast_paths()
         elif self._is_inherited:
-            raise InvalidInput("the watcher is closed")
+            raise InvalidInput("The watcher is closed. Make a new one with watch().")
 
 
 _NO_SERVER = Unavailable(
-    "other_server", "the pin does not say which of the watcher's servers it is on; use a full pin"
+    "other_server",
+    "the pin does not say which of the watcher's servers it is on, so use a full pin",
 )
 
 
 def several(pins: Iterable[PinLike]) -> _Pins:
-    """Return the pins as a tuple. Refuses one pin's text, which would be taken letter by letter."""
+    """Return the pins as a tuple. Refuses a string, which would be taken as a list of letters."""
     if isinstance(pins, str) or not hasattr(pins, "__iter__"):
         raise mismatch(pins, Iterable[PinLike], "Watcher.prove_many(): pins")
     return tuple(pins)
@@ -310,13 +354,13 @@ def _close_sources(servers: list[_Server]) -> None:
             server.source.close()
 
 
-def _source_for(tmux: Route, options: Options, queue: EventQueue, name: object) -> Source:
+def _source_for(tmux: Route, options: Options, queue: EventQueue, event_tmux: object) -> Source:
     if isinstance(backend := tmux._backend, Local):
-        return LocalSource(backend.core, options, queue, name)
-    from paneproof._watch.far import FarSource  # Slow to load, and most callers have no link.
+        return LocalSource(backend.core, options, queue, event_tmux)
+    from paneproof._watch.far import RemoteSource  # Slow to load, and seldom needed.
 
     link: Any = backend
-    return FarSource(link, options, queue, name)
+    return RemoteSource(link, options, queue, event_tmux)
 
 
 @checked
@@ -327,19 +371,28 @@ def watch(
     output: bool = False,
     agents: bool = False,
 ) -> Watcher:
-    """Make one watcher over any mix of local and far servers, each a blocking `Tmux`.
+    """Return one `Watcher` for several servers, which may be any mix of local and remote ones.
 
-    The options are those of `Tmux.watch`. Each event's `tmux` says where it happened.
+    Each event's `tmux` attribute says on which server it happened, and `Watcher.snapshots` has the
+    panes of each server.
 
-    >>> with pp.watch([tmux]) as watcher:
-    ...     [event.tmux is tmux for event in watcher.sync()]
-    [True]
+    Args:
+        servers: A `paneproof.Tmux` for each server. An `aio.Tmux` is not accepted.
+        refresh: The seconds between listings of each server's panes, as in `Tmux.watch`.
+        fields: tmux formats to read for each pane. A new value is an event.
+        output: Also report which panes have printed something.
+        agents: Also report each new status of Claude Code or Codex in a pane.
+
+    Examples:
+        >>> with pp.watch([tmux]) as watcher:
+        ...     [event.tmux is tmux for event in watcher.sync()]
+        [True]
     """
     return Watcher(servers, Options(refresh, dict(fields or {}), output, agents), is_over_many=True)
 
 
 _WATCHERS: weakref.WeakSet[Watcher] = weakref.WeakSet()
-"""Each that is open."""
+"""Every watcher that is open."""
 
 
 def _mark_inherited() -> None:

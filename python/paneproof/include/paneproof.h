@@ -7,9 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// How a call went. `paneproof_reason` and `paneproof_message` say more.
+// The result of a call. `paneproof_reason` and `paneproof_message` give the details.
 typedef enum paneproof_status {
-  // Done; or, from a proof, live.
+  // The call succeeded. For a proof, the occupant is live.
   PANEPROOF_OK = 0,
   // tmux or the system failed.
   PANEPROOF_FAILED = 1,
@@ -19,34 +19,35 @@ typedef enum paneproof_status {
   PANEPROOF_GONE = 3,
   // The pane has another occupant or owner. Nothing was done.
   PANEPROOF_CHANGED = 4,
-  // Nothing is known, and nothing was done.
+  // tmux gave no usable answer, and nothing was done. The pane may still exist.
   PANEPROOF_UNAVAILABLE = 5,
-  // A witness failed, or the pane is the caller's own. Nothing was done.
+  // A witness is not live, or the pane is the caller's own. Nothing was done.
   PANEPROOF_REFUSED = 6,
   // The action may or may not have happened.
   PANEPROOF_OUTCOME_UNKNOWN = 7,
-  // The pane is gone, but some of its processes run on, or cannot be seen from here.
+  // The pane is gone, but some of its processes are still running, or cannot be seen from here.
   PANEPROOF_SURVIVORS = 8,
 } paneproof_status;
 
-// One occupant of one pane. Threads may share it.
+// A reference to one process in one pane, which is called the pane's occupant. Threads may share
+// it.
 typedef struct paneproof_pin paneproof_pin;
 
-// A way to one server. Threads may share it.
+// A client of one tmux server. Threads may share it.
 typedef struct paneproof_tmux paneproof_tmux;
 
-// Follows one server's panes. For one thread at a time.
+// A watcher, which reports changes to one server's panes. Use it from one thread at a time.
 typedef struct paneproof_watcher paneproof_watcher;
 
-// One thing that a sync found.
+// One change that a sync has found.
 typedef struct paneproof_event {
   // `appeared`, `exited`, `replaced`, `moved`, `changed`, `unavailable` or `restored`.
   const char *kind;
-  // The pane's id; NULL for the last two kinds.
+  // The pane's id, or NULL for `unavailable` and `restored`.
   const char *pane_id;
-  // The text of the pane's pin; NULL if there is no pane or its process cannot be read.
+  // The text of the pane's pin, or NULL if the event has no pane or its process cannot be read.
   const char *pin_text;
-  // The pane's pid, or 0.
+  // The pid of the pane's process, or 0 if there is none.
   uint32_t pid;
 } paneproof_event;
 
@@ -54,11 +55,13 @@ typedef struct paneproof_event {
 extern "C" {
 #endif // __cplusplus
 
-// The library's version, such as "0.1.0". Never freed.
+// Returns the library's version, such as "0.1.0". Do not free the string.
 const char *paneproof_version(void);
 
-// Opens a way to the server on `socket_path`, or with NULL to the default one. Sends nothing.
-// Each request has `timeout` seconds.
+// Makes a client of the server on `socket_path`, or of the default server if that is NULL.
+//
+// This does not contact tmux. Each later request may take `timeout` seconds. Free the client with
+// `paneproof_close`.
 enum paneproof_status paneproof_open(const char *socket_path,
                                      double timeout,
                                      struct paneproof_tmux **out);
@@ -66,26 +69,30 @@ enum paneproof_status paneproof_open(const char *socket_path,
 // Frees `tmux`. Its pins and watchers stay valid.
 void paneproof_close(struct paneproof_tmux *tmux);
 
-// Freezes the live pane `pane_id`, such as "%3".
+// Makes a pin for the process that is now in the live pane `pane_id`, such as "%3".
+//
+// Free the pin with `paneproof_pin_free`.
 enum paneproof_status paneproof_pin_pane(const struct paneproof_tmux *tmux,
                                          const char *pane_id,
                                          struct paneproof_pin **out);
 
-// Reads a pin's text, from this interface or any other.
+// Makes a pin from its text, which may come from `paneproof_pin_text` or from any other interface.
 enum paneproof_status paneproof_pin_parse(const char *text, struct paneproof_pin **out);
 
-// The pin's text, valid until the pin is freed; NULL for NULL.
+// Returns the pin's text, which stays valid until the pin is freed. Returns NULL if `pin` is NULL.
 const char *paneproof_pin_text(const struct paneproof_pin *pin);
 
 // Frees `pin`.
 void paneproof_pin_free(struct paneproof_pin *pin);
 
-// What is true of `pin` now: OK (live), GONE, CHANGED or UNAVAILABLE.
+// Asks tmux what has become of `pin`. Returns OK if it is live, or GONE, CHANGED or UNAVAILABLE.
 enum paneproof_status paneproof_prove(const struct paneproof_tmux *tmux,
                                       const struct paneproof_pin *pin);
 
-// Kills `pin` if it and `witness_count` witnesses still hold. With `reap` its processes end too,
-// after at most `grace` seconds. After OK the reason is `killed` or `already_gone`.
+// Kills the pane of `pin`, provided that the pin still holds and all of `witnesses` are live.
+//
+// With `reap`, the pane's processes are ended too, and get `grace` seconds to exit before they are
+// killed. After OK, the reason is `killed` or `already_gone`.
 enum paneproof_status paneproof_kill(const struct paneproof_tmux *tmux,
                                      const struct paneproof_pin *pin,
                                      const struct paneproof_pin *const *witnesses,
@@ -93,29 +100,39 @@ enum paneproof_status paneproof_kill(const struct paneproof_tmux *tmux,
                                      bool reap,
                                      double grace);
 
-// The stable word for this thread's last status, such as `absent` or `timeout`, or "".
-// Valid until the thread's next call that returns a status.
+// Returns a stable word for the cause of this thread's last status, such as `absent` or `timeout`.
+//
+// The string may be empty. It stays valid until the thread's next call that returns a status.
 const char *paneproof_reason(void);
 
-// The same in a sentence for people, or "". Valid as long as the reason.
+// Returns a message for people about this thread's last status.
+//
+// The string may be empty. It stays valid until the thread's next call that returns a status.
 const char *paneproof_message(void);
 
-// Starts a watcher that sees any change within `refresh` seconds.
+// Makes a watcher that sees any change within `refresh` seconds.
+//
+// Free the watcher with `paneproof_watcher_free`.
 enum paneproof_status paneproof_watch(const struct paneproof_tmux *tmux,
                                       double refresh,
                                       struct paneproof_watcher **out);
 
-// A descriptor that is readable when a sync is due; -1 for NULL. Do not read or close it.
+// Returns a descriptor that is readable when a sync is due, or -1 if `watcher` is NULL.
+//
+// Do not read from the descriptor, and do not close it.
 int paneproof_watcher_fd(const struct paneproof_watcher *watcher);
 
-// Gives what has happened since the last sync, valid until the next. With `fresh`, tmux is asked
-// whatever the kernel says. An outage is an event, not a failure.
+// Stores the events since the last sync in `events`, and their number in `count`.
+//
+// The events stay valid until the next sync, or until the watcher is freed. With `fresh`, the
+// panes are listed even if no listing is due. An outage is reported as an event, and the call
+// still returns OK.
 enum paneproof_status paneproof_watcher_sync(struct paneproof_watcher *watcher,
                                              bool fresh,
                                              const struct paneproof_event **events,
                                              size_t *count);
 
-// As `paneproof_prove`, but it asks tmux only if the kernel shows that something has changed.
+// Returns what `paneproof_prove` would, usually without asking tmux if nothing has changed.
 enum paneproof_status paneproof_watcher_prove(struct paneproof_watcher *watcher,
                                               const struct paneproof_pin *pin);
 

@@ -1,6 +1,6 @@
-//! The C interface. These doc comments become `paneproof.h`.
+//! The C interface. The doc comments of its public items become those of `paneproof.h`.
 //!
-//! Every pointer must be null or valid. A handle comes from this library and is freed once.
+//! Every pointer must be null or valid. Each handle must come from this library, and be freed once.
 #![allow(unsafe_code, reason = "this is the boundary with C")]
 #![allow(clippy::missing_safety_doc, reason = "one contract, above, covers every function")]
 
@@ -20,10 +20,11 @@ use status::{Report, boundary, c_string};
 pub use status::{Status, paneproof_message, paneproof_reason};
 pub use watch::*;
 
-/// A way to one server. Threads may share it.
+/// A client of one tmux server. Threads may share it.
 pub struct Tmux(Client);
 
-/// One occupant of one pane. Threads may share it.
+/// A reference to one process in one pane, which is called the pane's occupant. Threads may share
+/// it.
 pub struct Pin(identity::Pin, CString);
 
 impl Pin {
@@ -33,8 +34,8 @@ impl Pin {
     }
 }
 
-fn given<T>(argument: Option<T>) -> Result<T> {
-    argument.ok_or_else(|| Error::Invalid("a required argument is null".into()))
+fn required<T>(argument: Option<T>) -> Result<T> {
+    argument.ok_or_else(|| Error::Invalid("A required argument is NULL. Nothing was done.".into()))
 }
 
 unsafe fn bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
@@ -42,24 +43,26 @@ unsafe fn bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
-/// Puts what `make` returns in `out`, which is null after a failure.
+/// Stores the handle that `make` returns in `out`. After a failure, `out` is null.
 fn create<T>(out: Option<&mut *mut T>, make: impl FnOnce() -> Result<Box<T>>) -> Status {
     boundary(|| {
-        let out = given(out)?;
+        let out = required(out)?;
         *out = std::ptr::null_mut();
         *out = Box::into_raw(make()?);
         Ok(Report::OK)
     })
 }
 
-/// The library's version, such as "0.1.0". Never freed.
+/// Returns the library's version, such as "0.1.0". Do not free the string.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-/// Opens a way to the server on `socket_path`, or with NULL to the default one. Sends nothing.
-/// Each request has `timeout` seconds.
+/// Makes a client of the server on `socket_path`, or of the default server if that is NULL.
+///
+/// This does not contact tmux. Each later request may take `timeout` seconds. Free the client with
+/// `paneproof_close`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn paneproof_open(
     socket_path: *const c_char,
@@ -80,7 +83,9 @@ pub extern "C" fn paneproof_close(tmux: Option<Box<Tmux>>) {
     drop(tmux);
 }
 
-/// Freezes the live pane `pane_id`, such as "%3".
+/// Makes a pin for the process that is now in the live pane `pane_id`, such as "%3".
+///
+/// Free the pin with `paneproof_pin_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn paneproof_pin_pane(
     tmux: Option<&Tmux>,
@@ -91,14 +96,14 @@ pub unsafe extern "C" fn paneproof_pin_pane(
     let pane_id = unsafe { bytes(pane_id) };
     create(out, || {
         let pin = identity::Pin {
-            pane_id: String::from_utf8_lossy(given(pane_id)?).into(),
+            pane_id: String::from_utf8_lossy(required(pane_id)?).into(),
             ..Default::default()
         };
-        Ok(Pin::boxed(proof::require_live(&given(tmux)?.0, &pin)?.pin()?))
+        Ok(Pin::boxed(proof::require_live(&required(tmux)?.0, &pin)?.pin()?))
     })
 }
 
-/// Reads a pin's text, from this interface or any other.
+/// Makes a pin from its text, which may come from `paneproof_pin_text` or from any other interface.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn paneproof_pin_parse(
     text: *const c_char,
@@ -106,10 +111,10 @@ pub unsafe extern "C" fn paneproof_pin_parse(
 ) -> Status {
     // SAFETY: the caller promises null or a C string.
     let text = unsafe { bytes(text) };
-    create(out, || Ok(Pin::boxed(String::from_utf8_lossy(given(text)?).parse()?)))
+    create(out, || Ok(Pin::boxed(String::from_utf8_lossy(required(text)?).parse()?)))
 }
 
-/// The pin's text, valid until the pin is freed; NULL for NULL.
+/// Returns the pin's text, which stays valid until the pin is freed. Returns NULL if `pin` is NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_pin_text(pin: Option<&Pin>) -> *const c_char {
     pin.map_or(std::ptr::null(), |pin| pin.1.as_ptr())
@@ -121,10 +126,10 @@ pub extern "C" fn paneproof_pin_free(pin: Option<Box<Pin>>) {
     drop(pin);
 }
 
-/// What is true of `pin` now: OK (live), GONE, CHANGED or UNAVAILABLE.
+/// Asks tmux what has become of `pin`. Returns OK if it is live, or GONE, CHANGED or UNAVAILABLE.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_prove(tmux: Option<&Tmux>, pin: Option<&Pin>) -> Status {
-    boundary(|| Ok(report_of(&proof::prove(&given(tmux)?.0, &given(pin)?.0)?)))
+    boundary(|| Ok(report_of(&proof::prove(&required(tmux)?.0, &required(pin)?.0)?)))
 }
 
 fn report_of(proof: &Proof) -> Report {
@@ -132,8 +137,10 @@ fn report_of(proof: &Proof) -> Report {
     Report::of(proof, detail.into())
 }
 
-/// Kills `pin` if it and `witness_count` witnesses still hold. With `reap` its processes end too,
-/// after at most `grace` seconds. After OK the reason is `killed` or `already_gone`.
+/// Kills the pane of `pin`, provided that the pin still holds and all of `witnesses` are live.
+///
+/// With `reap`, the pane's processes are ended too, and get `grace` seconds to exit before they are
+/// killed. After OK, the reason is `killed` or `already_gone`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn paneproof_kill(
     tmux: Option<&Tmux>,
@@ -145,21 +152,21 @@ pub unsafe extern "C" fn paneproof_kill(
 ) -> Status {
     boundary(|| {
         let witness = |index| {
-            given((!witnesses.is_null()).then_some(()))?;
+            required((!witnesses.is_null()).then_some(()))?;
             // SAFETY: the caller promises `witness_count` pointers.
-            Ok(given(unsafe { *witnesses.add(index) })?.0.clone())
+            Ok(required(unsafe { *witnesses.add(index) })?.0.clone())
         };
         let witnesses = (0..witness_count).map(witness).collect::<Result<_>>()?;
         let reach = if reap { Reach::Family } else { Reach::Pane };
-        let job = Job { pin: given(pin)?.0.clone(), witnesses, reach, ..Job::default() };
-        let outcome = kill::kill(&given(tmux)?.0, job, None, seconds("grace", grace)?, None)?;
-        let doubt = match &outcome.remains.survivors[..] {
+        let job = Job { pin: required(pin)?.0.clone(), witnesses, reach, ..Job::default() };
+        let outcome = kill::kill(&required(tmux)?.0, job, None, seconds("grace", grace)?, None)?;
+        let message = match &outcome.remains.survivors[..] {
             _ if outcome.is_ok() => {
                 return Ok(Report(Status::PaneproofOk, outcome.status(), String::new()));
             }
-            [] => "its processes cannot all be seen from here".into(),
-            pids => format!("{pids:?} run on"),
+            [] => "The pane is gone, but its processes cannot all be seen from here.".into(),
+            pids => format!("The pane is gone, but the processes {pids:?} are still running."),
         };
-        Ok(Report(Status::PaneproofSurvivors, outcome.status(), doubt))
+        Ok(Report(Status::PaneproofSurvivors, outcome.status(), message))
     })
 }

@@ -1,4 +1,4 @@
-//! Status codes, and the boundary that no panic crosses.
+//! Status codes, and the wrapper that keeps a panic from unwinding into C.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
@@ -6,11 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use paneproof_core::proof::{Error, Proof, Result};
 
-/// How a call went. `paneproof_reason` and `paneproof_message` say more.
+/// The result of a call. `paneproof_reason` and `paneproof_message` give the details.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    /// Done; or, from a proof, live.
+    /// The call succeeded. For a proof, the occupant is live.
     PaneproofOk = 0,
     /// tmux or the system failed.
     PaneproofFailed = 1,
@@ -20,13 +20,13 @@ pub enum Status {
     PaneproofGone = 3,
     /// The pane has another occupant or owner. Nothing was done.
     PaneproofChanged = 4,
-    /// Nothing is known, and nothing was done.
+    /// tmux gave no usable answer, and nothing was done. The pane may still exist.
     PaneproofUnavailable = 5,
-    /// A witness failed, or the pane is the caller's own. Nothing was done.
+    /// A witness is not live, or the pane is the caller's own. Nothing was done.
     PaneproofRefused = 6,
     /// The action may or may not have happened.
     PaneproofOutcomeUnknown = 7,
-    /// The pane is gone, but some of its processes run on, or cannot be seen from here.
+    /// The pane is gone, but some of its processes are still running, or cannot be seen from here.
     PaneproofSurvivors = 8,
 }
 
@@ -72,7 +72,11 @@ pub(crate) fn c_string(text: &str) -> CString {
 pub(crate) fn boundary(body: impl FnOnce() -> Result<Report>) -> Status {
     let Report(status, reason, message) = match catch_unwind(AssertUnwindSafe(body)) {
         Ok(result) => result.unwrap_or_else(Report::from),
-        Err(_) => Report(Status::PaneproofOutcomeUnknown, "panic", "paneproof has a bug".into()),
+        Err(_) => {
+            let message =
+                "paneproof has a bug, and the call may have had an effect. Please report it.";
+            Report(Status::PaneproofOutcomeUnknown, "panic", message.into())
+        }
     };
     _ = LAST.try_with(|last| last.replace([c_string(reason), c_string(&message)]));
     status
@@ -82,14 +86,17 @@ fn last(index: usize) -> *const c_char {
     LAST.try_with(|last| last.borrow()[index].as_ptr()).unwrap_or(c"".as_ptr())
 }
 
-/// The stable word for this thread's last status, such as `absent` or `timeout`, or "".
-/// Valid until the thread's next call that returns a status.
+/// Returns a stable word for the cause of this thread's last status, such as `absent` or `timeout`.
+///
+/// The string may be empty. It stays valid until the thread's next call that returns a status.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_reason() -> *const c_char {
     last(0)
 }
 
-/// The same in a sentence for people, or "". Valid as long as the reason.
+/// Returns a message for people about this thread's last status.
+///
+/// The string may be empty. It stays valid until the thread's next call that returns a status.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_message() -> *const c_char {
     last(1)

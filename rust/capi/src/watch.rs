@@ -1,4 +1,4 @@
-//! The watcher.
+//! The C functions of the watcher.
 
 use std::ffi::{CString, c_char, c_int};
 use std::os::fd::{AsFd, AsRawFd};
@@ -7,29 +7,31 @@ use paneproof_core::os::seconds;
 use paneproof_core::watcher;
 
 use crate::status::{Report, boundary, c_string};
-use crate::{Pin, Status, Tmux, create, given, report_of};
+use crate::{Pin, Status, Tmux, create, report_of, required};
 
-/// Follows one server's panes. For one thread at a time.
+/// A watcher, which reports changes to one server's panes. Use it from one thread at a time.
 pub struct Watcher {
     inner: watcher::Watcher,
     events: Vec<Event>,
     texts: Vec<CString>,
 }
 
-/// One thing that a sync found.
+/// One change that a sync has found.
 #[repr(C)]
 pub struct Event {
     /// `appeared`, `exited`, `replaced`, `moved`, `changed`, `unavailable` or `restored`.
     pub kind: *const c_char,
-    /// The pane's id; NULL for the last two kinds.
+    /// The pane's id, or NULL for `unavailable` and `restored`.
     pub pane_id: *const c_char,
-    /// The text of the pane's pin; NULL if there is no pane or its process cannot be read.
+    /// The text of the pane's pin, or NULL if the event has no pane or its process cannot be read.
     pub pin_text: *const c_char,
-    /// The pane's pid, or 0.
+    /// The pid of the pane's process, or 0 if there is none.
     pub pid: u32,
 }
 
-/// Starts a watcher that sees any change within `refresh` seconds.
+/// Makes a watcher that sees any change within `refresh` seconds.
+///
+/// Free the watcher with `paneproof_watcher_free`.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_watch(
     tmux: Option<&Tmux>,
@@ -37,20 +39,25 @@ pub extern "C" fn paneproof_watch(
     out: Option<&mut *mut Watcher>,
 ) -> Status {
     create(out, || {
-        let (client, refresh) = (&given(tmux)?.0, seconds("refresh", refresh)?);
+        let (client, refresh) = (&required(tmux)?.0, seconds("refresh", refresh)?);
         let inner = watcher::Watcher::new(client, refresh, &[], watcher::Output::Never, None)?;
         Ok(Box::new(Watcher { inner, events: Vec::new(), texts: Vec::new() }))
     })
 }
 
-/// A descriptor that is readable when a sync is due; -1 for NULL. Do not read or close it.
+/// Returns a descriptor that is readable when a sync is due, or -1 if `watcher` is NULL.
+///
+/// Do not read from the descriptor, and do not close it.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_watcher_fd(watcher: Option<&Watcher>) -> c_int {
     watcher.map_or(-1, |watcher| watcher.inner.as_fd().as_raw_fd())
 }
 
-/// Gives what has happened since the last sync, valid until the next. With `fresh`, tmux is asked
-/// whatever the kernel says. An outage is an event, not a failure.
+/// Stores the events since the last sync in `events`, and their number in `count`.
+///
+/// The events stay valid until the next sync, or until the watcher is freed. With `fresh`, the
+/// panes are listed even if no listing is due. An outage is reported as an event, and the call
+/// still returns OK.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_watcher_sync(
     watcher: Option<&mut Watcher>,
@@ -59,7 +66,7 @@ pub extern "C" fn paneproof_watcher_sync(
     count: Option<&mut usize>,
 ) -> Status {
     boundary(|| {
-        let (watcher, events, count) = (given(watcher)?, given(events)?, given(count)?);
+        let (watcher, events, count) = (required(watcher)?, required(events)?, required(count)?);
         *count = 0;
         watcher.texts.clear();
         let mut keep = |text: Option<String>| {
@@ -84,14 +91,16 @@ pub extern "C" fn paneproof_watcher_sync(
     })
 }
 
-/// As `paneproof_prove`, but it asks tmux only if the kernel shows that something has changed.
+/// Returns what `paneproof_prove` would, usually without asking tmux if nothing has changed.
 #[unsafe(no_mangle)]
 pub extern "C" fn paneproof_watcher_prove(
     watcher: Option<&mut Watcher>,
     pin: Option<&Pin>,
 ) -> Status {
     boundary(|| {
-        Ok(report_of(&given(watcher)?.inner.prove_many(std::slice::from_ref(&given(pin)?.0))?[0].0))
+        Ok(report_of(
+            &required(watcher)?.inner.prove_many(std::slice::from_ref(&required(pin)?.0))?[0].0,
+        ))
     })
 }
 

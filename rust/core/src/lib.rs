@@ -1,9 +1,9 @@
-//! Proves what a tmux pane id means now, and acts only if that still holds.
+//! Proves which process is in a tmux pane, and acts on the pane only while that still holds.
 //!
-//! Every decision of paneproof is made here; the Python and C interfaces only translate. Each module
-//! imports only from those before it in this order, which `docs/design.md` explains: `text`, `fault`,
-//! `limits`, `os`, `tmux`, `identity`, `proof`, `family`, `screen`, `output`, `wait`, `watcher`,
-//! `input`, `kill`, `panes`, `spawn`, `aliases`.
+//! This crate is the core of paneproof, and the Python and C bindings only translate for it. Each
+//! module imports only from those before it in this order, which `docs/design.md` explains: `text`,
+//! `fault`, `limits`, `os`, `tmux`, `identity`, `proof`, `family`, `screen`, `output`, `wait`,
+//! `watcher`, `input`, `kill`, `panes`, `spawn`, `aliases`.
 
 pub mod aliases;
 pub mod family;

@@ -1,6 +1,6 @@
-//! What the stored formats and the parsers share: strict decimals, a digest, and a checksum.
+//! Functions that the stored formats and the parsers share: decimals, a digest and a checksum.
 
-/// A decimal number as C prints it: no sign, space or leading zero.
+/// Parses a decimal number strictly, with no sign, space or leading zero.
 pub(crate) fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
     let (b"0" | [b'1'..=b'9', ..]) = digits else { return None };
     let step = |sum: u64, digit: &u8| {
@@ -9,23 +9,24 @@ pub(crate) fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
     digits.iter().try_fold(0, step)?.try_into().ok()
 }
 
-/// 64-bit FNV-1a over `parts`. Stored formats hold its results, so it can never change.
+/// Returns the 64-bit FNV-1a hash of `parts`. Stored formats hold its results, so it can never
+/// change.
 pub(crate) fn digest(parts: &[&[u8]]) -> u64 {
     let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     parts.iter().copied().flatten().fold(0xcbf2_9ce4_8422_2325, step)
 }
 
-/// `body`, then a colon and its checksum.
+/// Returns `body`, followed by a colon and its checksum.
 pub(crate) fn checked(body: &str) -> String {
     format!("{body}:{:08x}", digest(&[body.as_bytes()]) >> 32)
 }
 
-/// The body of what [`checked`] wrote, unless it has been altered.
+/// Returns the body of a text that [`checked`] made, or `None` if the checksum does not match.
 pub(crate) fn unchecked(text: &str) -> Option<&str> {
     text.rsplit_once(':').map(|(body, _)| body).filter(|body| checked(body) == text)
 }
 
-/// Without the byte order mark and line end that a file gives it.
+/// Strips the byte order mark and the white space that a text may gain when it is kept in a file.
 pub(crate) fn unwrapped(text: &str) -> &str {
     text.trim_start_matches('\u{feff}').trim()
 }

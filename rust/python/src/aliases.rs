@@ -1,4 +1,4 @@
-//! The key-following rule.
+//! Bindings for key following. They also find out quickly what has changed between two inventories.
 
 use std::mem::take;
 
@@ -31,9 +31,9 @@ fn plan(py: Python<'_>, plan: Plan) -> PyResult<Bound<'_, PyDict>> {
             Move(kind = it.kind, terminal = it.terminal, source = it.source, target = it.target)
         ))
     });
-    let stored = plan.stored.into_iter().map(|Record { terminal, source, target, left }| {
+    let stored = plan.stored.into_iter().map(|Record { terminal, source, target, places_left }| {
         let Terminal { id, exported, shown, connected } = terminal;
-        Row { id, exported, shown, connected, source, target, places_left: left }
+        Row { id, exported, shown, connected, source, target, places_left }
     });
     let cleared =
         plan.cleared.into_iter().map(|(key, origin)| Ok(fields!(py, key = key, origin = origin)));
@@ -46,19 +46,21 @@ fn plan(py: Python<'_>, plan: Plan) -> PyResult<Bound<'_, PyDict>> {
     ))
 }
 
-/// The slots of `paneproof.Terminal`, in the order of [`Terminal`]'s fields.
+/// Returns the slots of `paneproof.Terminal`, in the order of [`Terminal`]'s fields.
 pub fn terminal_slots(py: Python<'_>) -> PyResult<Slots> {
     Slots::of(class(py, "Terminal")?, &["id", "exported", "shown", "connected"])
 }
 
-/// A terminal's id and keys in one run of memory, which is quick to compare. Each ends with 0xff,
-/// or with 0xfe if the terminal is not connected. Neither byte is in any UTF-8 text.
+/// A terminal's id and its two keys in one buffer, which is quick to compare.
+///
+/// Each of the three ends with the byte 0xff, or with 0xfe if the terminal is not connected.
+/// Neither byte occurs in UTF-8.
 #[derive(Clone, Default, PartialEq)]
 struct Packed(Vec<u8>);
 
 impl Packed {
     fn read(&mut self, slots: &Slots, terminal: &Bound<'_, PyAny>) -> PyResult<&Self> {
-        let not_one = |_| PyTypeError::new_err("an inventory holds Terminal objects only");
+        let not_one = |_| PyTypeError::new_err("Each terminal must be a paneproof.Terminal.");
         let end = if slots.get(terminal, 3).map_err(not_one)?.is_truthy()? { 0xff } else { 0xfe };
         self.0.clear();
         for index in 0..3 {
@@ -92,11 +94,13 @@ impl Packed {
 pub struct Aliases {
     core: aliases::Aliases,
     slots: Slots,
-    /// The last inventory. It keeps its frozen terminals alive, so an address identifies one.
-    given: Option<Py<PyTuple>>,
-    /// The address and the value of each of those.
+    /// The last inventory. Holding it keeps its frozen terminals alive, so an address identifies
+    /// one.
+    last_inventory: Option<Py<PyTuple>>,
+    /// The address and the value of each terminal in the last inventory.
     listed: Vec<(usize, Packed)>,
-    /// The first terminal of the last inventory that was equal to `given`, but of other objects.
+    /// The first new object in the last inventory that equalled `last_inventory` but had new
+    /// objects.
     copy: Option<Py<PyAny>>,
 }
 
@@ -108,21 +112,27 @@ impl Aliases {
             terminal: Terminal { id, exported, shown, connected },
             source,
             target,
-            left: places_left,
+            places_left,
         };
         let core = py.detach(|| aliases::Aliases::new(records.into_iter().map(record)));
-        Ok(Self { core, slots: terminal_slots(py)?, given: None, listed: Vec::new(), copy: None })
+        Ok(Self {
+            core,
+            slots: terminal_slots(py)?,
+            last_inventory: None,
+            listed: Vec::new(),
+            copy: None,
+        })
     }
 
     fn is_synced(slf: &Bound<'_, Self>, terminals: &Bound<'_, PyTuple>) -> PyResult<bool> {
         // Another thread may be in the middle of a sync.
-        slf.try_borrow_mut().map_or(Ok(false), |mut this| this.has_listed(terminals))
+        slf.try_borrow_mut().map_or(Ok(false), |mut this| this.equals_last_inventory(terminals))
     }
 
     fn sync<'py>(&mut self, terminals: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyDict>> {
         let py = terminals.py();
-        let (removed, added) = self.list(&terminals)?;
-        let stored: Vec<String> = match self.given.replace(terminals.unbind()) {
+        let (removed, added) = self.replace_terminals(&terminals)?;
+        let stored: Vec<String> = match self.last_inventory.replace(terminals.unbind()) {
             Some(_) => Vec::new(),
             None => self.core.ids().map(String::from).collect(),
         };
@@ -145,13 +155,14 @@ impl Aliases {
 }
 
 impl Aliases {
-    fn has_listed(&mut self, terminals: &Bound<'_, PyTuple>) -> PyResult<bool> {
-        let Some(given) = self.given.as_ref().filter(|_| self.core.is_settled()) else {
+    /// Whether `terminals` equals the last inventory, and a sync with it would change nothing.
+    fn equals_last_inventory(&mut self, terminals: &Bound<'_, PyTuple>) -> PyResult<bool> {
+        let Some(last) = self.last_inventory.as_ref().filter(|_| self.core.is_settled()) else {
             return Ok(false);
         };
-        let is_given = terminals.is(given);
-        if is_given || terminals.len() != self.listed.len() {
-            return Ok(is_given);
+        let is_same_tuple = terminals.is(last);
+        if is_same_tuple || terminals.len() != self.listed.len() {
+            return Ok(is_same_tuple);
         }
         let (mut scratch, mut copy) = (Packed::default(), None);
         for (terminal, (address, packed)) in terminals.iter_borrowed().zip(&self.listed) {
@@ -162,19 +173,24 @@ impl Aliases {
                 copy.get_or_insert(terminal);
             }
         }
-        // Copies that come a second time will come again, and are quicker to know by address.
+        // If the same new objects are passed twice, they will probably be passed again. Remember
+        // them, since comparing addresses is quicker than comparing values.
         if copy.is_some_and(|copy| {
             self.copy.replace(copy.to_owned().unbind()).is_some_and(|it| copy.is(it))
         }) {
-            self.list(terminals)?;
-            self.given = Some(terminals.clone().unbind());
+            self.replace_terminals(terminals)?;
+            self.last_inventory = Some(terminals.clone().unbind());
         }
         Ok(true)
     }
 
-    /// Makes `terminals` the listed ones, and returns the old ones that it passed over and the new
-    /// ones that it put in. A terminal whose value or position has changed may be in both.
-    fn list(&mut self, terminals: &Bound<'_, PyTuple>) -> PyResult<(Vec<Packed>, Vec<Terminal>)> {
+    /// Replaces the remembered terminals, and returns the ones that were removed and added.
+    ///
+    /// A terminal whose value or position has changed may be in both lists.
+    fn replace_terminals(
+        &mut self,
+        terminals: &Bound<'_, PyTuple>,
+    ) -> PyResult<(Vec<Packed>, Vec<Terminal>)> {
         let mut old = take(&mut self.listed).into_iter();
         let (mut removed, mut added, mut scratch) = (Vec::new(), Vec::new(), Packed::default());
         self.listed.reserve(terminals.len());
@@ -186,7 +202,8 @@ impl Aliases {
             }
             let new = scratch.read(&self.slots, &terminal)?;
             let is_next = old.as_slice().first().is_some_and(|next| next.1 == *new);
-            // If it only interrupts the old order, a search for it would pass over all the others.
+            // If this terminal was moved in front of the next old one, do not search for it. The
+            // search would count all the terminals in between as removed.
             let interrupts = || {
                 let pair = old.as_slice().first().zip(terminals.get_borrowed_item(index + 1).ok());
                 pair.is_some_and(|(next, following)| next.0 == following.as_ptr().addr())

@@ -1,4 +1,4 @@
-//! Python's callables as the core's.
+//! Wraps Python callables as the callbacks that the core takes.
 
 use std::sync::Arc;
 
@@ -30,7 +30,10 @@ pub fn readiness(is_ready: Py<PyAny>) -> impl FnMut(&[u8]) -> Result<bool> {
     move |screen| attached(|py| is_ready.bind(py).call1((values::text(py, screen)?,))?.is_truthy())
 }
 
-/// If a search fails, or the interpreter has ended, the wait is woken to find that out itself.
+/// Returns a matcher that accepts rows if any of `searches` finds something in them.
+///
+/// It also accepts them if a search raises or the interpreter has shut down, so that the wait wakes
+/// and meets the problem itself.
 pub fn matcher(searches: Vec<Py<PyAny>>) -> Matcher {
     Arc::new(move |rows| {
         let finds = |py: Python<'_>| {

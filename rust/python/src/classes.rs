@@ -1,4 +1,4 @@
-//! The API's classes, which register themselves by name.
+//! A registry of the API's Python classes, so that Rust can build their instances by name.
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -10,7 +10,7 @@ fn registry(py: Python<'_>) -> &Bound<'_, PyDict> {
     CLASSES.get_or_init(py, || PyDict::new(py).unbind()).bind(py)
 }
 
-/// A decorator for each class whose instances are built here.
+/// Registers a class. This decorates each Python class whose instances are built in Rust.
 #[pyfunction]
 pub fn register(cls: Bound<'_, PyType>) -> PyResult<Bound<'_, PyType>> {
     registry(cls.py()).set_item(cls.name()?, &cls).and(Ok(cls))
@@ -22,11 +22,11 @@ pub fn class<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyType>> {
     }
     let class = registry(py).get_item(name)?;
     Ok(class
-        .ok_or_else(|| PyRuntimeError::new_err(format!("{name} is not loaded")))?
+        .ok_or_else(|| PyRuntimeError::new_err(format!("The class {name} is not registered.")))?
         .cast_into()?)
 }
 
-/// A dict of named fields: `fields!(py, id = 1, owner = "a")`.
+/// Builds a dict of named fields, as in `fields!(py, id = 1, owner = "a")`.
 macro_rules! fields {
     ($py:expr $(, $name:ident = $value:expr)* $(,)?) => {{
         let fields = pyo3::types::PyDict::new($py);
@@ -35,7 +35,7 @@ macro_rules! fields {
     }};
 }
 
-/// An instance of a registered class: `build!(py, Gone(reason = "absent"))`.
+/// Builds an instance of a registered class, as in `build!(py, Gone(reason = "absent"))`.
 macro_rules! build {
     ($py:expr, $class:ident($($fields:tt)*)) => {
         $crate::classes::class($py, stringify!($class))?

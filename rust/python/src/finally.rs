@@ -1,7 +1,8 @@
-//! The end of a `with` block that an interrupt cannot skip.
+//! A base class for context managers whose cleanup Ctrl-C cannot skip.
 //!
-//! Python may run a signal handler as it enters any function, and so before the first line of an
-//! `__exit__` that is written in Python.
+//! Python may run a signal handler as it enters any function. So an `__exit__` that is written in
+//! Python can be interrupted before its first line. This one calls `_finish` and then `_release`,
+//! and calls `_release` again if that raises.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};

@@ -1,4 +1,4 @@
-//! What waits sleep on: the hub, an event loop's bell, and the watch on files.
+//! Bindings for the parts that wake waits: the hub, an event loop's wake-up pipe, and file watches.
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::path::PathBuf;
@@ -12,13 +12,13 @@ use pyo3::prelude::*;
 use crate::error::{Raise, detached};
 
 #[pyclass(frozen, module = "paneproof._native")]
-pub struct Bell(pub Arc<wait::Bell>);
+pub struct Bell(pub Arc<wait::WakeupPipe>);
 
 #[pymethods]
 impl Bell {
     #[new]
     fn new(py: Python<'_>) -> PyResult<Self> {
-        Ok(Self(wait::Bell::new().raise(py)?.into()))
+        Ok(Self(wait::WakeupPipe::new().raise(py)?.into()))
     }
 
     fn fileno(&self) -> RawFd {
@@ -26,11 +26,11 @@ impl Bell {
     }
 
     fn ring(&self) {
-        self.0.ring(0);
+        self.0.wake(0);
     }
 
     fn answer(&self) -> Vec<u64> {
-        self.0.answer()
+        self.0.drain()
     }
 }
 
@@ -79,6 +79,6 @@ impl FileWatch {
     }
 
     fn close(slf: &Bound<'_, Self>) {
-        slf.try_borrow().iter().for_each(|watch| watch.0.leave());
+        slf.try_borrow().iter().for_each(|watch| watch.0.unregister());
     }
 }

@@ -1,4 +1,4 @@
-//! Editing a settings file that has comments.
+//! Reads and edits JSON that has comments, as agents' settings files do.
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
@@ -21,20 +21,20 @@ fn parse(text: &str) -> Option<CstRootNode> {
     CstRootNode::parse(text, &options).ok()
 }
 
-/// The same value as plain JSON; `None` if more than comments keep it from being that.
+/// Returns `text` as plain JSON, or `None` if it is not valid JSON even apart from its comments.
 #[pyfunction]
 pub fn without_comments(text: &str) -> Option<String> {
     Some(parse(text)?.to_serde_value().map_or("{}".into(), |value| value.to_string()))
 }
 
-/// `text`, with as few changes as give it the value of `json`.
+/// Returns `text` edited to have the value of `json`. Its comments and its layout are kept.
 #[pyfunction]
 pub fn with_value(text: &str, json: &str) -> Option<String> {
     let root = parse(text)?;
     root.object_value_or_set();
     let before = comments(&root.children());
     change(&root.value()?, &serde_json::from_str(json).ok()?).then_some(())?;
-    // A member that is removed takes the comments beside it along, which are not ours to drop.
+    // Removing a member also removes the comments beside it. They are the user's, so append them.
     let kept = comments(&root.children());
     let dropped = before.into_iter().filter(|it| !kept.contains(it));
     Some(
@@ -63,7 +63,7 @@ fn input(value: &Value) -> CstInputValue {
     }
 }
 
-/// False if the node must be replaced as a whole.
+/// Edits `node` in place to have the value `new`. Returns false if it must be replaced as a whole.
 fn change(node: &CstNode, new: &Value) -> bool {
     match (node.to_serde_value(), new, node.as_object(), node.as_array()) {
         (Some(old), ..) if old == *new => {}

@@ -1,4 +1,4 @@
-//! The observer of one occupant.
+//! Bindings for the observer, which is one wait on one occupant.
 
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{Gone, Proof};
@@ -16,10 +16,10 @@ use crate::values::{self, Value, text};
 #[pyclass(module = "paneproof._native")]
 pub struct Observer {
     inner: wait::Observer,
-    /// Whether the last look found another screen than the one before.
+    /// Whether the screen in the last capture differs from the one before.
     #[pyo3(get)]
     has_changed: bool,
-    /// Why the last look saw nothing, if it did not.
+    /// Why the last capture failed, if it did.
     outage: Option<Proof>,
     end: Option<Gone>,
 }
@@ -53,7 +53,7 @@ impl Observer {
     }
 
     fn sift_with(&mut self, searches: Vec<Py<PyAny>>) {
-        self.inner.sift_with((!searches.is_empty()).then(|| callbacks::matcher(searches)));
+        self.inner.set_filter((!searches.is_empty()).then(|| callbacks::matcher(searches)));
     }
 
     fn due_in(&self) -> f64 {
@@ -96,8 +96,9 @@ impl Observer {
     }
 
     fn close(slf: &Bound<'_, Self>) {
-        // A look that a cancelled task left running keeps the observer until it is dropped.
-        slf.try_borrow().iter().for_each(|observer| observer.inner.leave());
+        // A cancelled task may have left a capture running, which has the observer borrowed. The
+        // observer then unregisters when it is dropped.
+        slf.try_borrow().iter().for_each(|observer| observer.inner.unregister());
     }
 
     fn advance(&mut self) {

@@ -1,4 +1,4 @@
-//! One process of this machine, for the code that follows an agent.
+//! Bindings for inspecting a process on this host, which the code that finds agents needs.
 
 use std::collections::HashMap;
 use std::ffi::OsString;

@@ -1,4 +1,4 @@
-//! An agent's screen.
+//! Bindings for reading an agent's screen.
 
 use paneproof_core::{output, screen};
 use pyo3::prelude::*;
@@ -7,7 +7,8 @@ use crate::arguments::{InputStyle, PinArgument};
 use crate::client::Client;
 use crate::error::detached;
 
-/// The labels, the first row, the marked number, and whether the items have keys.
+/// A menu's labels, the row of its first item, the marked item's number, and whether items have
+/// keys.
 type MenuParts = (Vec<String>, usize, usize, bool);
 
 #[pyfunction]

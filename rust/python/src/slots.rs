@@ -1,7 +1,7 @@
-//! Building and reading the API's frozen values, straight through their slots.
+//! Builds and reads the API's frozen Python values directly through their slots.
 //!
-//! `__init__` would double the cost of building one, and finding each attribute by its name that of
-//! reading one.
+//! Calling `__init__` would double the cost of building a value. Looking each attribute up by its
+//! name would double the cost of reading one.
 
 #![allow(unsafe_code, reason = "pyo3 has no safe way to call a descriptor's own functions")]
 
@@ -13,7 +13,7 @@ use pyo3::ffi::{self, descrgetfunc, descrsetfunc};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-/// A class, and its slots in the order in which they were named.
+/// A Python class, and the descriptors of its slots in the order that was given to [`Slots::of`].
 pub struct Slots {
     class: Py<PyType>,
     slots: Vec<Slot>,
@@ -25,7 +25,7 @@ impl Slots {
         Ok(Self { class: class.unbind(), slots })
     }
 
-    /// A new instance, with a value for each slot.
+    /// Returns a new instance, with one of `values` in each slot.
     pub fn build<'py>(
         &self,
         py: Python<'py>,
@@ -39,7 +39,7 @@ impl Slots {
         Ok(object)
     }
 
-    /// The value of slot number `index`. An object of another class is a `TypeError`.
+    /// Returns the value in slot number `index`. Raises `TypeError` for an object of another class.
     pub fn get<'py>(
         &self,
         object: &Bound<'py, PyAny>,
@@ -73,7 +73,7 @@ impl Slot {
 
     fn get<'py>(&self, object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (descriptor, class) = (self.descriptor.as_ptr(), object.get_type_ptr().cast());
-        // SAFETY: all three are live objects, and the call returns a new reference or sets an error.
+        // SAFETY: all three are live objects. The call returns a new reference or sets an error.
         unsafe {
             Bound::from_owned_ptr_or_err(
                 object.py(),

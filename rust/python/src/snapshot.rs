@@ -1,4 +1,4 @@
-//! Snapshots.
+//! Bindings for a snapshot, and for the inventory of terminals that is made from it.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::classes::build;
 use crate::error::{Raise, detached};
 use crate::values::{self, Panes, Value};
 
-/// Where a snapshot came from, and what was asked for.
+/// The client that a snapshot came from, and the fields that were asked for.
 #[derive(Clone)]
 pub struct Source {
     pub client: Client,
@@ -58,8 +58,12 @@ impl Snapshot {
         mut known: Option<PyRefMut<'_, Inventory>>,
     ) -> Value<'py> {
         let index = self.source.fields.names.iter().position(|name| name.bind(py) == shown);
-        let missing =
-            || Error::Invalid(format!("{shown:?} is not among the fields; add it to fields="));
+        let missing = || {
+            Error::Invalid(format!(
+                "shown={shown:?} is not the name of one of the snapshot's fields. Add it to the \
+                 fields argument of snapshot or watch."
+            ))
+        };
         let index = index.ok_or_else(missing).raise(py)?;
         let core = known.as_mut().and_then(|known| known.core.take());
         let mut core = core.unwrap_or_else(|| aliases::Inventory::new(exported, index));
@@ -76,29 +80,30 @@ impl Snapshot {
     }
 }
 
-/// The `Terminal` object of each pane. Only those that have changed are built.
+/// Returns the `Terminal` object of each pane. Only those that have changed are built anew.
 fn objects<'py>(
     py: Python<'py>,
     inventory: &mut aliases::Inventory<Py<PyAny>>,
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let (slots, terminals) = (terminal_slots(py)?, inventory.terminals());
     let mut objects = Vec::with_capacity(terminals.len());
-    for (terminal, made) in terminals {
-        if made.is_none() {
+    for (terminal, cached) in terminals {
+        if cached.is_none() {
             let values = [
                 terminal.id.as_str().into_bound_py_any(py)?,
                 terminal.exported.as_deref().into_bound_py_any(py)?,
                 terminal.shown.as_deref().into_bound_py_any(py)?,
                 terminal.connected.into_bound_py_any(py)?,
             ];
-            *made = Some(slots.build(py, &values)?.unbind());
+            *cached = Some(slots.build(py, &values)?.unbind());
         }
-        objects.extend(made.as_ref().map(|object| object.bind(py).clone()));
+        objects.extend(cached.as_ref().map(|object| object.bind(py).clone()));
     }
     Ok(objects)
 }
 
-/// What `Snapshot.terminals` keeps from one snapshot to the next, for one variable and one field.
+/// The cache that `Snapshot.terminals` keeps between snapshots, for one environment variable and
+/// field.
 #[pyclass(module = "paneproof._native")]
 pub struct Inventory {
     core: Option<aliases::Inventory<Py<PyAny>>>,

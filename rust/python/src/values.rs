@@ -1,4 +1,4 @@
-//! The core's values as the API's.
+//! Converts the core's values into the API's Python objects.
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -61,7 +61,7 @@ pub fn process<'py>(py: Python<'py>, relative: &Relative) -> Value<'py> {
     ))
 }
 
-/// UTF-8, with any other byte kept as Python keeps it in a file's name.
+/// Decodes UTF-8. Invalid bytes become lone surrogates, as they do in Python's file names.
 pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>> {
     PyString::from_encoded_object(
         &PyBytes::new(py, bytes),
@@ -70,7 +70,7 @@ pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>
     )
 }
 
-/// The answer that a pane came from, kept so that its pin is built only if it is wanted.
+/// The reply from tmux that a pane came from. A `Pane` keeps it, to build its pin only on demand.
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Origin(Arc<identity::Origin>);
 
@@ -94,7 +94,7 @@ impl Origin {
     }
 }
 
-/// Converts panes, and shares between neighbours what they have in common.
+/// Converts panes. Consecutive panes from the same reply share one [`Origin`] object.
 pub struct Panes<'a, 'py> {
     py: Python<'py>,
     names: &'a [Py<PyString>],
@@ -110,7 +110,7 @@ impl<'a, 'py> Panes<'a, 'py> {
         panes.iter().map(|pane| self.build(pane)).collect()
     }
 
-    /// A `paneproof.Pane`.
+    /// Builds a `paneproof.Pane`.
     pub fn build(&mut self, pane: &Pane) -> PyResult<Bound<'py, PyAny>> {
         let (py, row) = (self.py, &pane.row);
         let origin =
@@ -171,7 +171,7 @@ pub fn unavailable<'py>(py: Python<'py>, cause: &Unavailable) -> Value<'py> {
     slots.build(py, &[cause.why.code(), &cause.detail].map(|it| PyString::new(py, it).into_any()))
 }
 
-/// Builds an event of the server `tmux`, without running any Python code.
+/// Builds a `paneproof.Event` whose server is `tmux`, without running any Python code.
 pub fn event<'py>(
     panes: &mut Panes<'_, 'py>,
     event: &Event,

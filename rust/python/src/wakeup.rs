@@ -1,4 +1,5 @@
-//! The one descriptor of a `paneproof.Watcher`, which stands for all of its sources.
+//! The descriptor that `paneproof.Watcher.fileno` returns. It is readable when any source needs a
+//! sync.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -6,16 +7,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use paneproof_core::os::{Poller, seconds};
 use paneproof_core::proof::{Error, Result};
-use paneproof_core::wait::Bell;
+use paneproof_core::wait::WakeupPipe;
 use pyo3::prelude::*;
 
 use crate::error::{Raise, check_signals, detached};
 
 pub struct Descriptors {
-    /// Has the bell, and each local server that has no thread of its own.
+    /// Polls the wake-up pipe, and the watcher of each local server that has no background thread.
     poller: Poller,
     servers: AtomicUsize,
-    pub bell: Arc<Bell>,
+    pub wakeup_pipe: Arc<WakeupPipe>,
 }
 
 impl Descriptors {
@@ -30,7 +31,11 @@ impl Descriptors {
     }
 
     fn is_ready(&self) -> bool {
-        if self.servers.load(Relaxed) == 0 { self.bell.is_rung() } else { self.poller.is_ready() }
+        if self.servers.load(Relaxed) == 0 {
+            self.wakeup_pipe.has_wakeups()
+        } else {
+            self.poller.is_ready()
+        }
     }
 }
 
@@ -38,7 +43,7 @@ impl Descriptors {
 pub struct Wakeup(Mutex<Option<Arc<Descriptors>>>);
 
 pub fn closed() -> Error {
-    Error::Invalid("the watcher is closed".into())
+    Error::Invalid("The watcher is closed. Make a new one with watch().".into())
 }
 
 impl Wakeup {
@@ -51,19 +56,19 @@ impl Wakeup {
 impl Wakeup {
     #[new]
     fn new(py: Python<'_>) -> PyResult<Self> {
-        let (poller, bell) = (Poller::new().raise(py)?, Bell::new().raise(py)?);
-        poller.add(bell.as_fd()).raise(py)?;
+        let (poller, wakeup_pipe) = (Poller::new().raise(py)?, WakeupPipe::new().raise(py)?);
+        poller.add(wakeup_pipe.as_fd()).raise(py)?;
         Ok(Self(Mutex::new(Some(
-            Descriptors { poller, servers: 0.into(), bell: bell.into() }.into(),
+            Descriptors { poller, servers: 0.into(), wakeup_pipe: wakeup_pipe.into() }.into(),
         ))))
     }
 
     fn ring(&self) {
-        self.open().iter().for_each(|it| _ = it.bell.ring(0));
+        self.open().iter().for_each(|it| _ = it.wakeup_pipe.wake(0));
     }
 
     fn silence(&self, py: Python<'_>) -> PyResult<()> {
-        self.open().map(|it| drop(it.bell.answer())).raise(py)
+        self.open().map(|it| drop(it.wakeup_pipe.drain())).raise(py)
     }
 
     fn is_ready(&self) -> bool {

@@ -1,4 +1,4 @@
-//! The watcher of one server on this host.
+//! Bindings for the watcher of one local server, with a cache of its proofs as Python objects.
 
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,40 +21,44 @@ use crate::snapshot::{Snapshot, Source};
 use crate::values::{self, Panes};
 use crate::wakeup::{Wakeup, closed};
 
-/// Its locks are taken only with the GIL, so a forked child never finds one held.
+/// A watcher. Its locks are taken only while the GIL is held, so a forked child never finds one
+/// held.
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Watcher {
-    /// `None` once it is closed.
+    /// The core's watcher, or `None` once it is closed.
     inner: Mutex<Option<Arc<watcher::Watcher>>>,
-    /// The panes as of the last sync. This stays the same object while they do.
+    /// The panes as of the last sync. This stays the same object for as long as no pane changes.
     snapshot: Mutex<Result<Py<Snapshot>>>,
     wakeup: Py<Wakeup>,
     source: Source,
     refresh: Duration,
     output: Output,
-    /// The proofs that are kept, by the address of the object that the caller gave for the pin.
-    given: Mutex<HashMap<usize, Given>>,
+    /// The cached proofs, by the address of the object that the caller passed as the pin.
+    cache: Mutex<HashMap<usize, CachedProof>>,
     last_batch: Mutex<Option<Batch>>,
 }
 
-/// The pins of the last call that needed only kept proofs, and its result. A loop repeats it.
+/// The pins and the result of the last call that needed only cached proofs. A sync loop usually
+/// makes the same call again.
 struct Batch {
     pins: Py<PyTuple>,
     ticket: Ticket,
     proofs: Py<PyTuple>,
 }
 
-struct Given {
-    /// Held, so that no other object gets its address.
+struct CachedProof {
+    /// The pin object is kept alive, so that no other object can get its address.
     _pin: Py<PyAny>,
     ticket: Ticket,
     proof: Py<PyAny>,
 }
 
+/// The proofs of all the pins, or else each pin's proof if it has one in the cache.
 type Kept<'py> = std::result::Result<Bound<'py, PyTuple>, Vec<Option<Py<PyAny>>>>;
 
-/// A caller who makes a new pin for each call must not fill the memory.
-const MOST_GIVEN: usize = 1 << 14;
+/// The size at which the cache is emptied, so that a new pin object in each call cannot fill the
+/// memory.
+const MAX_CACHED: usize = 1 << 14;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -79,7 +83,7 @@ impl Watcher {
             source,
             refresh,
             output,
-            given: Mutex::default(),
+            cache: Mutex::default(),
             last_batch: Mutex::default(),
         })
     }
@@ -93,7 +97,8 @@ impl Watcher {
         lock(&self.snapshot).as_ref().ok().map(|snapshot| snapshot.get().inner.clone())
     }
 
-    /// Returns the proofs that these very objects were given, or else those of them that still hold.
+    /// Looks these very pin objects up in the cache. Only proofs whose tickets still hold are
+    /// returned.
     fn kept<'py>(&self, pins: &Bound<'py, PyTuple>) -> PyResult<Kept<'py>> {
         let (py, inner) = (pins.py(), self.inner(pins.py())?);
         let Some(kept) = inner.kept_proofs() else {
@@ -106,13 +111,13 @@ impl Watcher {
         {
             return Ok(Ok(batch.proofs.bind(py).clone()));
         }
-        let given = lock(&self.given);
+        let cache = lock(&self.cache);
         let proof_of = |pin: Borrowed<'_, '_, PyAny>| {
-            let Given { ticket, proof, .. } = given.get(&pin.as_ptr().addr())?;
+            let CachedProof { ticket, proof, .. } = cache.get(&pin.as_ptr().addr())?;
             kept.holds(*ticket).then(|| proof.clone_ref(py))
         };
         let (proofs, ticket) = (Vec::from_iter(pins.iter_borrowed().map(proof_of)), kept.for_all());
-        drop((given, kept));
+        drop((cache, kept));
         if proofs.iter().any(Option::is_none) {
             return Ok(Err(proofs));
         }
@@ -131,11 +136,11 @@ impl Watcher {
             || pin.is_instance(class(py, "Pin")?.as_any())?
             || pin.is_instance(class(py, "Pane")?.as_any())?;
         if never_changes {
-            let mut all = lock(&self.given);
-            let cleared = (all.len() >= MOST_GIVEN).then(|| std::mem::take(&mut *all));
+            let mut all = lock(&self.cache);
+            let cleared = (all.len() >= MAX_CACHED).then(|| std::mem::take(&mut *all));
             let replaced =
-                all.insert(pin.as_ptr().addr(), Given { _pin: pin.unbind(), ticket, proof });
-            // Dropping an object can run Python, which must not find the lock held.
+                all.insert(pin.as_ptr().addr(), CachedProof { _pin: pin.unbind(), ticket, proof });
+            // Release the lock first, because dropping an object can run Python code.
             drop((all, cleared, replaced));
         }
         Ok(())
@@ -161,7 +166,7 @@ impl Watcher {
 
     fn work_in_background(&self, py: Python<'_>) -> PyResult<()> {
         let (inner, wakeup) = (self.inner(py)?, self.wakeup.get().open().raise(py)?);
-        if inner.work_in_background(&wakeup.bell).raise(py)? {
+        if inner.work_in_background(&wakeup.wakeup_pipe).raise(py)? {
             wakeup.remove(inner.as_fd());
         }
         Ok(())
@@ -181,6 +186,8 @@ impl Watcher {
         detached(py, || inner.catch_up())
     }
 
+    /// Appends the pending events to `into`, and also to `copies` if that is given.
+    ///
     /// No Python code runs here, so no interrupt can come between taking an event and storing it.
     fn take_events(
         &self,
@@ -223,13 +230,13 @@ impl Watcher {
             Ok(all) => return Ok(all),
             Err(some) => (pins.py(), some),
         };
-        let open = Vec::from_iter((0..proofs.len()).filter(|index| proofs[*index].is_none()));
+        let missing = Vec::from_iter((0..proofs.len()).filter(|index| proofs[*index].is_none()));
         let pin_at =
             |index: &usize| Ok(parse.call1((pins.get_item(*index)?,))?.extract::<PinArgument>()?.0);
         let (parsed, inner) =
-            (open.iter().map(pin_at).collect::<PyResult<Vec<_>>>()?, self.inner(py)?);
+            (missing.iter().map(pin_at).collect::<PyResult<Vec<_>>>()?, self.inner(py)?);
         let answers = detached(py, || inner.prove_many(&parsed))?;
-        for (index, (proof, ticket)) in open.into_iter().zip(answers) {
+        for (index, (proof, ticket)) in missing.into_iter().zip(answers) {
             let proof = values::proof(py, &proof, &[])?.unbind();
             if let Some(ticket) = ticket {
                 self.keep(pins.get_item(index)?, ticket, proof.clone_ref(py))?;
@@ -255,16 +262,16 @@ impl Watcher {
     }
 }
 
-/// A pane that crossed a link, as the row that it was made from.
-struct Listed<'py>(Row, Bound<'py, PyAny>);
+/// A `paneproof.Pane` from a remote server, with a row rebuilt from it so that it can be compared.
+struct RemotePane<'py>(Row, Bound<'py, PyAny>);
 
-impl AsRef<Row> for Listed<'_> {
+impl AsRef<Row> for RemotePane<'_> {
     fn as_ref(&self) -> &Row {
         &self.0
     }
 }
 
-fn listed(pane: Bound<'_, PyAny>) -> PyResult<Listed<'_>> {
+fn remote_pane(pane: Bound<'_, PyAny>) -> PyResult<RemotePane<'_>> {
     let text = |name| pane.getattr(name)?.extract::<String>();
     let number = |name| PyResult::Ok(text(name)?[1..].parse()?);
     let is_dead = pane.getattr("dead")?.is_truthy()?;
@@ -279,7 +286,7 @@ fn listed(pane: Bound<'_, PyAny>) -> PyResult<Listed<'_>> {
         key: pane.getattr("key")?.extract()?,
         fields: vec![pane.getattr("fields")?.repr()?.to_string().into()],
     };
-    Ok(Listed(row, pane))
+    Ok(RemotePane(row, pane))
 }
 
 type Change<'py> = (&'static str, Bound<'py, PyAny>, Option<Bound<'py, PyAny>>);
@@ -289,7 +296,7 @@ pub fn changes<'py>(
     before: Vec<Bound<'py, PyAny>>,
     after: Vec<Bound<'py, PyAny>>,
 ) -> PyResult<Vec<Change<'py>>> {
-    let rows = |panes: Vec<_>| panes.into_iter().map(listed).collect::<PyResult<Vec<_>>>();
+    let rows = |panes: Vec<_>| panes.into_iter().map(remote_pane).collect::<PyResult<Vec<_>>>();
     let (before, after) = (rows(before)?, rows(after)?);
     let steps = watcher::diff(&before, &after).into_iter();
     Ok(steps

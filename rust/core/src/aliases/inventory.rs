@@ -1,14 +1,14 @@
-//! A snapshot's panes as terminals, with the key that each process exports.
+//! Turns a snapshot's panes into terminals, by reading the key that each process exports.
 //!
-//! An environment changes at an `exec`, of which the kernel gives no notice. So an occupant is read
-//! when it is new, and again on this schedule:
+//! An `exec` can change a process's environment, and the kernel does not report it. So each
+//! occupant's environment is read when the occupant is new, and again on this schedule:
 //!
 //! | The occupant | Is read again |
 //! |---|---|
-//! | Has not started its program | After a quarter of its age, and within [`ROUND`] |
+//! | Has not started its program | After a quarter of its age, and within [`BATCH`] |
 //! | Has a key, and is younger than [`STARTING`] | When its age has doubled |
 //! | Has a key, and is older | Never |
-//! | Has no key | When its age has doubled, its shown key changes, or its [`TURN`] comes |
+//! | Has no key | When its age has doubled, its shown key changes, or its slot comes ([`SLOT`]) |
 
 use std::mem::take;
 use std::sync::{Arc, Mutex, Weak};
@@ -25,22 +25,26 @@ use crate::proof::Result;
 use crate::tmux::PaneId;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
-/// Occupants that have no key take turns at this pace, so that their number costs a loop nothing.
-const TURN: Duration = Duration::from_micros(31_250);
-/// The turns that fall within this time are taken together, since the first read is the dear one.
-const ROUND: Duration = Duration::from_millis(250);
+/// Occupants with no key are read one per slot of this length. So the cost for each second stays
+/// the same, however many there are.
+const SLOT: Duration = Duration::from_micros(31_250);
+/// The slots within this time are read together, because the first read of a batch costs the most.
+const BATCH: Duration = Duration::from_millis(250);
 
-/// The keys that are final, by variable and occupant. A new [`Inventory`] need not read them.
+/// The exported keys that will not be read again, by environment variable and process.
+///
+/// A client keeps these, so that a new [`Inventory`] need not read them either.
 #[derive(Default)]
 pub struct Exports(Mutex<HashMap<String, HashMap<Process, String>>>);
 
-/// The terminals of successive snapshots. `T` is what the caller has made of one.
+/// The terminals of a series of snapshots. `T` is the caller's own form of a terminal, which is
+/// cached.
 pub struct Inventory<T> {
     reader: Reader,
-    /// The number of the field that has each pane's shown key.
+    /// The index of the field that has each pane's shown key.
     shown: usize,
     snapshot: Weak<Snapshot>,
-    /// In the snapshot's order, each with the time at which it is to be read again.
+    /// An entry for each pane in the snapshot's order, with the time at which to read it again.
     entries: Vec<(Option<Duration>, Box<Entry<T>>)>,
 }
 
@@ -51,27 +55,30 @@ struct Entry<T> {
     process: Option<Process>,
     has_started: bool,
     terminal: Terminal,
-    /// `None` while the terminal is new or has changed.
-    made: Option<T>,
+    /// The caller's form of the terminal. `None` if the terminal is new or has changed.
+    cached: Option<T>,
 }
 
-/// Reads environments, and says when to do so again. Its times count from `epoch`.
+/// Reads environments, and schedules the next reading of each. Its times count from `epoch`.
 struct Reader {
     variable: String,
     epoch: Instant,
-    last_turn: Duration,
+    last_slot: Duration,
 }
 
-/// One pane's absurd key must not make the whole inventory unusable.
+/// Whether a key is within the limit. Other keys are ignored, or one pane could make every sync
+/// fail.
 fn is_usable(key: &str) -> bool {
     (1..=limits::NAME).contains(&key.len())
 }
 
 impl Reader {
+    /// Reads the entry's exported key, and returns when to read it again, if ever.
     fn read<T>(&mut self, entry: &mut Entry<T>) -> Option<Duration> {
         let process = entry.process?;
         let (now, age) = (self.epoch.elapsed(), process.age(os::now()));
-        // One file shows that nothing has changed. It takes four to be sure whose a new value is.
+        // Reading one file is enough to show that nothing has changed. A new value takes four, to
+        // be sure that it belongs to this very process.
         let is_same = entry.has_started
             && os::environment(process.pid).is_ok_and(|environment| {
                 environment.is_some_and(|it| value(&it, &self.variable) == entry.terminal.exported)
@@ -81,67 +88,70 @@ impl Reader {
             entry.has_started = read.is_some();
             let key = read.flatten().filter(|key| is_usable(key));
             if key != entry.terminal.exported {
-                (entry.terminal.exported, entry.made) = (key, None);
+                (entry.terminal.exported, entry.cached) = (key, None);
             }
         }
         let doubled = now + age.max(SHORTEST_PAUSE);
         if !entry.has_started {
-            return Some(now + ROUND.min(age / 4));
+            return Some(now + BATCH.min(age / 4));
         }
         if entry.terminal.exported.is_some() {
             return (age <= STARTING).then_some(doubled);
         }
-        let turn = self.last_turn.max(now) + TURN;
-        let round = ROUND.mul_f64(turn.div_duration_f64(ROUND).ceil());
-        if round < doubled {
-            self.last_turn = turn;
+        let slot = self.last_slot.max(now) + SLOT;
+        let batch = BATCH.mul_f64(slot.div_duration_f64(BATCH).ceil());
+        if batch < doubled {
+            self.last_slot = slot;
         }
-        Some(round.min(doubled))
+        Some(batch.min(doubled))
     }
 }
 
 impl<T> Inventory<T> {
-    /// An empty inventory of terminals that export `variable`, and are shown under field `shown`.
+    /// Makes an empty inventory. The exported key is in `variable`, and the shown key in field
+    /// `shown`.
     pub fn new(variable: &str, shown: usize) -> Self {
         let reader =
-            Reader { variable: variable.into(), epoch: Instant::now(), last_turn: Duration::ZERO };
+            Reader { variable: variable.into(), epoch: Instant::now(), last_slot: Duration::ZERO };
         Self { reader, shown, snapshot: Weak::new(), entries: Vec::new() }
     }
 
-    /// Moves on to `snapshot`, and reads the occupants that are new or due. Returns whether the
-    /// terminals have changed. After an error, the inventory is of no more use.
+    /// Updates the inventory to `snapshot`, and reads the occupants that are new or due.
+    ///
+    /// Returns whether the terminals have changed. After an error, the inventory must be dropped.
     pub fn update(&mut self, snapshot: &Arc<Snapshot>, exports: &Exports) -> Result<bool> {
         let mut has_changed = false;
         if self.entries.is_empty() {
-            // Never waited for: a forked child may have inherited the lock held.
+            // Do not wait for this lock, because a forked child may have inherited it in a held
+            // state.
             let mut exports = exports.0.try_lock().ok();
             let known = exports.as_mut().and_then(|it| it.remove(&self.reader.variable));
-            has_changed = self.follow(snapshot, known.unwrap_or_default())?;
+            has_changed = self.rebuild(snapshot, known.unwrap_or_default())?;
             if let Some(exports) = &mut exports {
                 exports.insert(self.reader.variable.clone(), self.final_keys());
             }
         } else if self.snapshot.as_ptr() != Arc::as_ptr(snapshot) {
-            has_changed = self.follow(snapshot, HashMap::default())?;
+            has_changed = self.rebuild(snapshot, HashMap::default())?;
         }
         let now = self.reader.epoch.elapsed();
         for (due, entry) in &mut self.entries {
             if due.is_some_and(|due| due <= now) {
                 *due = self.reader.read(entry);
-                has_changed |= entry.made.is_none();
+                has_changed |= entry.cached.is_none();
             }
         }
         Ok(has_changed)
     }
 
-    /// How long it is until an occupant is due to be read again, if any ever is.
+    /// Returns the time until the next occupant is due to be read, or `None` if none ever is.
     pub fn pause(&self) -> Option<Duration> {
         let due = self.entries.iter().filter_map(|(due, _)| *due).min()?;
         Some(due.saturating_sub(self.reader.epoch.elapsed()))
     }
 
-    /// Each terminal, and a place for what is made of it, which is emptied when it changes.
+    /// Returns each terminal with its cache, which is emptied whenever that terminal changes.
     pub fn terminals(&mut self) -> impl ExactSizeIterator<Item = (&Terminal, &mut Option<T>)> {
-        self.entries.iter_mut().map(|(_, entry)| (&entry.terminal, &mut entry.made))
+        self.entries.iter_mut().map(|(_, entry)| (&entry.terminal, &mut entry.cached))
     }
 
     fn final_keys(&self) -> HashMap<Process, String> {
@@ -149,13 +159,16 @@ impl<T> Inventory<T> {
         finals.filter_map(|(_, it)| it.process.zip(it.terminal.exported.clone())).collect()
     }
 
-    /// Gives each pane an entry, which is its old one if it has the same occupant.
-    fn follow(
+    /// Rebuilds the entries for a new snapshot, and returns whether the terminals have changed.
+    ///
+    /// A pane keeps its old entry if it has the same occupant. `known` has keys that need no
+    /// reading.
+    fn rebuild(
         &mut self,
         snapshot: &Arc<Snapshot>,
         mut known: HashMap<Process, String>,
     ) -> Result<bool> {
-        let (mut old, mut passed) = (take(&mut self.entries).into_iter(), HashMap::default());
+        let (mut old, mut skipped) = (take(&mut self.entries).into_iter(), HashMap::default());
         let mut has_changed = old.len() != snapshot.panes().len();
         self.entries.reserve(snapshot.panes().len());
         self.snapshot = Arc::downgrade(snapshot);
@@ -164,12 +177,12 @@ impl<T> Inventory<T> {
                 Some((_, next)) if next.pane == pane.row.id => old.next(),
                 _ => {
                     has_changed = true;
-                    passed.remove(&pane.row.id).or_else(|| {
+                    skipped.remove(&pane.row.id).or_else(|| {
                         old.by_ref().find_map(|it| {
                             if it.1.pane == pane.row.id {
                                 return Some(it);
                             }
-                            passed.insert(it.1.pane, it);
+                            skipped.insert(it.1.pane, it);
                             None
                         })
                     })
@@ -189,12 +202,12 @@ impl<T> Inventory<T> {
             let shown = pane.row.fields.get(self.shown).map(|key| String::from_utf8_lossy(key));
             let shown = shown.filter(|key| is_usable(key));
             if shown.as_deref() != entry.terminal.shown.as_deref() {
-                if entry.made.take().is_some() {
+                if entry.cached.take().is_some() {
                     due = due.and(Some(Duration::ZERO));
                 }
                 entry.terminal.shown = shown.map(Into::into);
             }
-            has_changed |= entry.made.is_none();
+            has_changed |= entry.cached.is_none();
             self.entries.push((due, entry));
         }
         Ok(has_changed)
@@ -213,11 +226,11 @@ impl<T> Entry<T> {
             process,
             has_started: exported.is_some(),
             terminal: Terminal { id, exported, shown: None, connected: !pane.is_dead() },
-            made: None,
+            cached: None,
         }))
     }
 
-    /// Whether `pane`, which has this entry's id, also has its server, occupant and state.
+    /// Whether `pane`, which has this entry's id, also has the same server, occupant and state.
     fn is_of(&mut self, pane: &Pane) -> Result<bool> {
         if self.pid != pane.row.pid || self.terminal.connected == pane.is_dead() {
             return Ok(false);

@@ -1,34 +1,34 @@
-//! A terminal, and what is stored of it.
+//! A terminal, and the record that a follower stores for it.
 
 /// One terminal of an inventory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Terminal {
-    /// Its lasting id.
+    /// An id that stays the same for as long as the terminal exists.
     pub id: String,
-    /// The key that its process was started with.
+    /// The key in the environment of the terminal's process.
     pub exported: Option<String>,
-    /// The key that it is shown under.
+    /// The key under which the application shows the terminal.
     pub shown: Option<String>,
-    /// Whether its host can reach it.
+    /// Whether the terminal's process is running and attached.
     pub connected: bool,
 }
 
-/// What is stored of a terminal.
+/// What a follower stores for one terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     /// The terminal as the last inventory had it.
     pub terminal: Terminal,
-    /// The last key that it was known to export.
+    /// The last key that the terminal was known to export.
     pub source: Option<String>,
-    /// Where posts to `source` show, if it has an alias.
+    /// The key under which posts to `source` show, if the terminal has an alias.
     pub target: Option<String>,
-    /// The places that it left by explicit transfers which no inventory has caught up with.
-    pub left: Vec<String>,
+    /// The keys that the terminal has left by explicit transfers, until an inventory catches up.
+    pub places_left: Vec<String>,
 }
 
 impl Record {
-    /// Where its status shows.
-    pub(super) fn home(&self) -> Option<&String> {
+    /// Returns the key under which the terminal's status shows.
+    pub(super) fn status_key(&self) -> Option<&String> {
         self.target.as_ref().or(self.source.as_ref())
     }
 }

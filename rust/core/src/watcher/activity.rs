@@ -1,4 +1,7 @@
-//! Which of a watcher's panes have had output since its last sync.
+//! Finds out which of a watcher's panes have had output.
+//!
+//! The kernel reports writes where it can. Each listing also has every pane's [`Pulse`]: a few
+//! facts, such as the cursor's position, that change when the pane is written to.
 
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -10,19 +13,20 @@ use crate::os::{Notice, Poller, WatchId, Writes};
 use crate::output::pulse::Pulse;
 use crate::tmux::PaneId;
 
-/// The least time between syncs for a pane that floods, and the time until a burst has been read.
+/// The pause before the next listing when a pane floods, or when tmux may not have read a write
+/// yet.
 pub(super) const PAUSE: Duration = Duration::from_millis(25);
-/// After this many rows at once, tmux may not have read them all.
+/// If a pane's history grows by more rows than this at once, tmux may still be reading the burst.
 const BURST: u32 = 64;
 
-/// When a watcher says which panes have been written to.
+/// When a watcher reports which panes have had output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
-    /// It does not.
+    /// Output is not reported.
     Never,
-    /// When it has listed the panes anyway.
+    /// Output is reported when the panes are listed for some other reason.
     AtRefresh,
-    /// As soon as the kernel reports it.
+    /// Output is reported as soon as the kernel notices it.
     AtOnce,
 }
 
@@ -37,10 +41,11 @@ pub(super) struct Activity {
     writes: Option<Writes>,
     is_listening: bool,
     panes: HashMap<PaneId, Watched>,
-    /// The panes that the kernel has reported, and that tmux has not been asked about since.
+    /// The panes whose writes the kernel has reported, and that tmux has not been asked about
+    /// since.
     noticed: Vec<PaneId>,
     last_output: Option<Instant>,
-    /// A listing should follow after [`PAUSE`], and notices should wait until then.
+    /// Whether to ignore the kernel's notices for [`PAUSE`], and then make a listing.
     needs_pause: bool,
 }
 
@@ -50,8 +55,9 @@ impl Activity {
         (output != Output::Never).then(|| Self { writes, ..Self::default() })
     }
 
-    /// Has writes wake `poller` if that `is_wanted` and no pause is needed, and otherwise stops
-    /// that. Returns whether a write that was read earlier is due to be asked about.
+    /// Lets writes wake `poller` if `is_wanted` and no pause is needed, and otherwise stops them.
+    ///
+    /// Returns whether a request is due for a write that was reported earlier.
     pub fn listen(&mut self, poller: &Poller, is_wanted: bool) -> bool {
         let Some(writes) = &self.writes else { return false };
         match (self.is_listening, is_wanted && !self.needs_pause) {
@@ -62,7 +68,7 @@ impl Activity {
         self.is_listening && !self.noticed.is_empty()
     }
 
-    /// Returns the panes whose writes are due to be asked about.
+    /// Returns the panes that tmux should now be asked about, because they have been written to.
     pub fn noticed(&mut self) -> &[PaneId] {
         if !self.is_listening {
             return &[];
@@ -85,17 +91,18 @@ impl Activity {
         }
     }
 
-    /// Call this just before each request. Returns the panes whose writes that request answers.
+    /// Returns the panes whose writes the next request will cover. Call this just before each
+    /// request.
     pub fn begin_request(&mut self) -> Vec<PaneId> {
         self.read_notices();
         self.needs_pause = false;
         std::mem::take(&mut self.noticed)
     }
 
-    /// Takes the pulses out of a listing's fields, and returns the panes that have had output.
+    /// Removes the pulses from a listing's fields, and returns the panes that have had output.
     ///
-    /// It starts to watch the panes that are new, and forgets those that have gone.
-    pub fn take_all(
+    /// This also starts to watch the panes that are new, and forgets those that have gone.
+    pub fn take_pulses(
         &mut self,
         listing: &mut Snapshot,
         noticed: &HashSet<PaneId>,
@@ -110,19 +117,20 @@ impl Activity {
                 let pulse = pulse_of(pane);
                 let writes = self.writes.as_ref().filter(|_| has_notices && !pane.is_dead());
                 let watch = writes.and_then(|writes| writes.watch(&pulse.terminal));
-                // Output between the listing and the start of the watch was missed.
+                // Output between the listing and the start of the watch gets no notice, so list
+                // again.
                 self.needs_pause |= watch.is_some();
                 has_written = !is_first && !pulse.is_blank();
                 Watched { pid: pane.row.pid, pulse, watch }
             });
             self.panes.insert(id, known);
-            written.extend(self.take(pane, has_written).then_some(id));
+            written.extend(self.take_pulse(pane, has_written).then_some(id));
         }
         written
     }
 
-    /// Takes the pulse out of a pane's fields, and says whether the pane has had output.
-    pub fn take(&mut self, pane: &mut Pane, has_written: bool) -> bool {
+    /// Removes the pulse from a pane's fields, and returns whether the pane has had output.
+    pub fn take_pulse(&mut self, pane: &mut Pane, has_written: bool) -> bool {
         let pulse = pulse_of(pane);
         pane.row.fields.pop();
         let Some(known) = self.panes.get_mut(&pane.row.id) else { return false };
@@ -136,7 +144,7 @@ impl Activity {
         has_written || has_moved
     }
 
-    /// Call this after each request. Returns whether a listing should follow after [`PAUSE`].
+    /// Returns whether a listing should follow after [`PAUSE`]. Call this after each request.
     pub fn needs_pause_after(&mut self, has_found_output: bool) -> bool {
         if has_found_output {
             let before = self.last_output.replace(Instant::now());

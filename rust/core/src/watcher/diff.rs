@@ -1,32 +1,32 @@
-//! The events between two lists of rows. Pure and linear.
+//! Compares two listings of one server. This does no I/O, and takes linear time.
 
 use foldhash::HashMap;
 
 use crate::tmux::rows::{Row, State};
 
-/// What happened to a pane, or to the view of the server.
+/// What has happened to a pane, or to the connection to its server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// The pane is new.
     Appeared,
-    /// Its process has ended, or it was closed. Said once an occupant.
+    /// The pane's process has ended, or the pane was closed. This is reported once for an occupant.
     Exited,
-    /// It has another occupant.
+    /// The pane has another occupant.
     Replaced,
-    /// It is in another window or session.
+    /// The pane is in another window or session.
     Moved,
-    /// Its owner, its key or a field is different.
+    /// The pane's owner, its key or one of its fields is different.
     Changed,
-    /// It has had output.
+    /// The pane has had output.
     Output,
     /// The server stopped answering.
     Unavailable,
-    /// It answers again.
+    /// The server answers again.
     Restored,
 }
 
 impl Kind {
-    /// The stable word for this kind.
+    /// Returns the name of this kind in the public interfaces.
     pub fn code(self) -> &'static str {
         match self {
             Self::Appeared => "appeared",
@@ -41,15 +41,17 @@ impl Kind {
     }
 }
 
-/// A kind, the pane as it is (or last was), and the pane as it was before.
+/// What has happened, the pane as it is now or was last seen, and the pane in the old listing.
 pub type Difference<'a, T> = (Kind, &'a T, Option<&'a T>);
 
-/// An empty pane never had a process, so it exits only when it is closed.
+/// Whether the pane's process has ended. An empty pane has pid 0, and exits only when it is closed.
 fn has_exited(row: &Row) -> bool {
     matches!(row.state, State::Ended(_)) && row.pid != 0
 }
 
-/// The steps from `old` to `new`, both from one server: closed panes first, then in tmux's order.
+/// Returns the differences between two listings of one server.
+///
+/// The panes that have closed come first. The others follow in tmux's order.
 pub fn diff<'a, T: AsRef<Row>>(old: &'a [T], new: &'a [T]) -> Vec<Difference<'a, T>> {
     let mut unseen: HashMap<_, _> = old.iter().map(|pane| (pane.as_ref().id, pane)).collect();
     let mut steps = Vec::new();

@@ -1,4 +1,4 @@
-//! One listing of a watched server, and what it shows of the server that was listed before.
+//! Makes one listing, and works out what has become of the server that was listed before.
 
 use std::sync::Arc;
 
@@ -8,53 +8,57 @@ use crate::os::Deadline;
 use crate::proof::{Client, Error, Formats, Result, has_exited};
 use crate::tmux::Command;
 
-/// How a watcher comes to leave a server behind.
+/// Why a watcher has stopped following a server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Departure {
-    /// Its process is proven to have ended.
+    /// The server's process is proven to have ended.
     Ended,
-    /// It was hidden, so its end cannot be proven, and another server answers on its socket.
+    /// Another server answers on the socket. The old one is not proven to have ended, but either
+    /// its process cannot be seen from here or it had no panes.
     Unproven,
 }
 
 /// What one listing found.
-pub(super) struct Finding {
+pub(super) struct ListingResult {
     pub departure: Option<Departure>,
-    /// Why the last server's panes were out of reach, although there is an answer now.
+    /// An outage to report although a server has answered, because the old server's panes cannot be
+    /// accounted for.
     pub interruption: Option<Unavailable>,
     pub answer: std::result::Result<Snapshot, Unavailable>,
-    /// What the extra commands printed.
+    /// What the commands in `reads` printed.
     pub printed: Vec<u8>,
 }
 
-/// Lists the panes after running `reads`. An outage is a finding, and only an interrupt an error.
+/// Runs the commands in `reads` and lists the panes, in one request.
+///
+/// `last` is the previous listing. An outage is part of the result, and is not an error.
 pub(super) fn list(
     client: &Client,
     formats: &Formats,
     reads: &[Vec<Command>],
     last: Option<&Arc<Snapshot>>,
-) -> Result<Finding> {
+) -> Result<ListingResult> {
     let deadline = client.deadline();
     let (answer, printed) = match formats.list(client, reads, deadline) {
         Ok((snapshot, printed)) => (Ok(snapshot), printed),
         Err(Error::Unavailable(cause)) => (Err(cause), Vec::new()),
         Err(error) => return Err(error),
     };
-    let mut finding = Finding { departure: None, interruption: None, answer, printed };
+    let mut result = ListingResult { departure: None, interruption: None, answer, printed };
     if let Some(last) = last {
-        finding.account_for(client, last, deadline)?;
+        result.account_for(client, last, deadline)?;
     }
-    if let Ok(snapshot) = &mut finding.answer {
+    if let Ok(snapshot) = &mut result.answer {
         identify_occupants(
             snapshot,
             last.filter(|it| it.origin.server.is(&snapshot.origin.server)),
         );
     }
-    Ok(finding)
+    Ok(result)
 }
 
-impl Finding {
-    /// Says what has become of the server of `last`, unless that is the one which answered.
+impl ListingResult {
+    /// Records what has become of the server in `last`, if that is not the server that answered.
     fn account_for(&mut self, client: &Client, last: &Snapshot, deadline: Deadline) -> Result<()> {
         let old = last.origin.server;
         let new = self.answer.as_ref().ok().map(|snapshot| snapshot.origin.server);
@@ -76,7 +80,9 @@ impl Finding {
     }
 }
 
-/// Looks each occupant up once, so that its pin is the same in every event.
+/// Looks each new occupant up in the process table, and carries the result over for the old ones.
+///
+/// So an occupant has the same pin in every event, even after its process has ended.
 fn identify_occupants(snapshot: &mut Snapshot, last: Option<&Arc<Snapshot>>) {
     for pane in &mut snapshot.panes {
         let known = last.and_then(|last| last.get(pane.row.id));

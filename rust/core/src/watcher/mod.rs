@@ -1,13 +1,17 @@
-//! The watcher: a view of a whole server, and the events that lead from one view to the next.
+//! The watcher, which follows all the panes of one server and reports their changes as events.
 //!
-//! - `calls` is the [`Watcher`] that a host holds.
-//! - `state` knows when a request is due. `requests` makes them, one at a time, on the caller's
-//!   thread or on the watcher's own.
-//! - `listing` asks tmux, and works out what has become of the server.
-//! - `view` turns what was found since the last sync into events, by way of `diff`.
-//! - `proofs` answers from the last listing until the kernel reports something that outdates it.
-//!   `proving` asks tmux about the pins that this leaves open.
-//! - `activity` knows which panes have been written to.
+//! A *listing* is one request for all the panes. A watcher makes one when the kernel reports a
+//! change, which is called a *notice*, and also at a fixed interval, which is called the *refresh*.
+//! A *sync* returns the events between the listing that the caller last had and the latest one.
+//!
+//! - `calls` has the public [`Watcher`].
+//! - `state` decides when a request is due. `requests` makes the requests, one at a time, on the
+//!   caller's thread or on the watcher's background thread.
+//! - `listing` makes one listing, and works out what has become of the previous server.
+//! - `tracker` turns the listings since the last sync into events, with the help of `diff`.
+//! - `proofs` proves pins from the last listing, until a notice outdates it. `proving` asks tmux
+//!   about the pins that cannot be proven in that way.
+//! - `activity` finds out which panes have had output.
 
 mod activity;
 mod calls;
@@ -17,11 +21,11 @@ mod proofs;
 mod proving;
 mod requests;
 mod state;
-mod view;
+mod tracker;
 
 pub use activity::Output;
 pub use calls::{KeptProofs, Watcher};
 pub use diff::{Difference, Kind, diff};
 pub use proofs::Ticket;
 pub use proving::Answer;
-pub use view::Event;
+pub use tracker::Event;

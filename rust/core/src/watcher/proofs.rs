@@ -1,7 +1,7 @@
 //! Proofs that are kept until the kernel reports something that could outdate them.
 //!
-//! A live occupant stops being so in four ways. The kernel queues a notice of each before the one
-//! who causes it can know that it is done:
+//! A live occupant stops being live in four ways. The kernel queues a notice of each before whoever
+//! causes it can know that it is done:
 //!
 //! 1. Its process ends, or its server's does. A handle on each reports that.
 //! 2. Its pane is killed or respawned. tmux closes the pane's terminal before it answers.
@@ -9,11 +9,12 @@
 //! 4. The socket is removed or replaced.
 //!
 //! The notices are asked for before the listing on which a proof rests, and are read before each
-//! answer. Two things can hold a terminal open after a kill, and while either may, nothing kept is
-//! given: a hook that blocks tmux's queue, and a new pane's process until its `exec`.
+//! answer. Two things can hold a terminal open after a kill: a hook that blocks tmux's queue, and a
+//! new pane's process until its `exec`. While either is possible, no kept proof is given out.
 //! `docs/reference/watchers.md` lists what is seen only at the next refresh.
 //!
-//! Listings are numbered as they begin. A notice is answered by any that begins after it was read.
+//! Listings are numbered as they begin. A listing covers every notice that was read before it
+//! began.
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -28,7 +29,9 @@ use crate::proof::{Gone, Proof, judge_running};
 use crate::tmux::rows::{Row, State};
 use crate::tmux::{Command, PaneId};
 
-/// Stands for the evidence behind a kept proof, so that a host can keep its own form of that proof.
+/// Names the evidence behind a kept proof.
+///
+/// A caller can cache its own form of the proof, and later ask whether the ticket still holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket(Evidence);
 
@@ -38,7 +41,8 @@ enum Evidence {
     Pane(PaneId, u64),
     /// The server with this serial number still answers on the socket.
     Server(u64),
-    /// That, and no pane has stopped being watched since this many had.
+    /// The server with the first number still answers, and its `forgotten` count is still the
+    /// second.
     All(u64, u64),
     /// Nothing can change the proof any more.
     Final,
@@ -49,20 +53,22 @@ struct Watched {
     serial: u64,
     process: Process,
     terminal: PathBuf,
-    /// `None` if descriptors are short, and so the process is looked at for each proof.
+    /// The handle that reports the process's end. `None` if descriptors are short, in which case
+    /// each proof checks the process table.
     handle: Option<OwnedFd>,
 }
 
-/// A listing of a server of which the kernel reports all that could outdate a proof.
+/// The listing on which the kept proofs rest. The kernel reports whatever could outdate them.
 struct Basis {
     serial: u64,
     listing: Arc<Snapshot>,
-    /// tmux had given out every id up to this one by then, and never uses one again.
+    /// The highest pane id that has been listed. tmux never reuses an id, so a pane with this id or
+    /// a lower one that is missing from the listing has gone for good.
     highest_id: Option<u32>,
     watched: HashMap<PaneId, Watched>,
     /// How many panes have stopped being watched.
     forgotten: u64,
-    /// Some pane has been watched without a handle.
+    /// Whether any pane has been watched without a handle.
     lacks_handle: bool,
 }
 
@@ -76,23 +82,26 @@ impl Basis {
 pub(super) struct Proofs {
     basis: Option<Basis>,
     serials: u64,
-    /// Each of these three holds the number of the last listing that began before its notice.
+    // The next three fields record notices, each by the number of the last listing that began
+    // before it. Only a later listing covers that notice.
+    /// A pane has been claimed.
     claimed: HashMap<PaneId, u64>,
+    /// Anything may have changed: the socket or the server has, or notices were lost.
     doubted: Option<u64>,
     /// A terminal has opened, so the server may have forked or be about to.
     forking: Option<u64>,
-    /// No child of the server up to this pid has yet to `exec`.
+    /// Every child of the server up to this pid is known to have done its `exec`.
     checked_up_to: Option<u32>,
 }
 
-/// The commands whose output [`Proofs::rest_on`] needs.
+/// Returns the commands that print the global hooks, for [`Proofs::set_basis`].
 pub(super) fn hook_queries() -> Vec<Vec<Command>> {
     vec![["-g", "-gw"].map(|scope| Command::new("show-hooks").arg(scope)).into()]
 }
 
 impl Proofs {
-    /// Takes a notice that was read when `listings` had begun.
-    pub fn hear(&mut self, trip: &Trip, listings: u64) {
+    /// Drops the proofs that a notice outdates. `listings` is the number that have begun so far.
+    pub fn handle_notice(&mut self, trip: &Trip, listings: u64) {
         let mut forget = |is_outdated: &dyn Fn(PaneId, &Watched) -> bool| {
             self.basis.iter_mut().for_each(|basis| basis.forget(is_outdated));
         };
@@ -112,10 +121,10 @@ impl Proofs {
         }
     }
 
-    /// Makes the listing with this `number` the basis of proofs, or ends them if it is `None`.
+    /// Makes the listing with this `number` the basis of proofs. With `None`, drops all proofs.
     ///
     /// `hooks` is what [`hook_queries`] printed, and `newest_pid` is from before the listing began.
-    pub fn rest_on(
+    pub fn set_basis(
         &mut self,
         listing: Option<&Arc<Snapshot>>,
         hooks: &[u8],
@@ -151,7 +160,8 @@ impl Proofs {
         basis.highest_id = basis.highest_id.max(listing.panes.iter().map(|it| it.row.id.0).max());
         self.basis = Some(basis);
 
-        // tmux opens a terminal and forks without answering anybody in between.
+        // tmux answers no client between opening a terminal and forking. So the fork is over if
+        // this listing began after the notice.
         let is_past_fork = self.forking.is_none_or(|noticed| noticed < number);
         if !self.has_fresh_fork() {
             self.checked_up_to = newest_pid;
@@ -186,8 +196,16 @@ impl Proofs {
         }
     }
 
-    /// Returns what is true of `pin`, whose pane is `id`, if the kernel vouches for the listing's row.
-    pub fn answer(&mut self, pin: &Pin, id: PaneId, wires: &Tripwires) -> Option<(Proof, Ticket)> {
+    /// Returns the proof of `pin`, whose pane is `id`, from the last listing.
+    ///
+    /// Returns `None` if the kernel's notices cannot show that the listing is still true of that
+    /// pane.
+    pub fn answer(
+        &mut self,
+        pin: &Pin,
+        id: PaneId,
+        tripwires: &Tripwires,
+    ) -> Option<(Proof, Ticket)> {
         let basis = self.basis.as_mut()?;
         let Some(pane) = basis.listing.get(id) else {
             let is_own = pin.seal.is_none_or(|it| it.server.is(&basis.listing.origin.server));
@@ -197,7 +215,7 @@ impl Proofs {
         };
         if !basis.watched.contains_key(&id) && !self.claimed.contains_key(&id) {
             self.serials += 1;
-            let watched = Watched::begin(pane, self.serials, wires)?;
+            let watched = Watched::begin(pane, self.serials, tripwires)?;
             basis.lacks_handle |= watched.handle.is_none();
             basis.watched.insert(id, watched);
         }
@@ -206,7 +224,7 @@ impl Proofs {
         Some((proof, Ticket(Evidence::Pane(id, watched.serial))))
     }
 
-    /// Returns a ticket that holds for as long as all that hold now do.
+    /// Returns a ticket that holds for as long as all the tickets that hold now do.
     pub fn ticket_for_all(&self) -> Option<Ticket> {
         let basis = self.basis.as_ref().filter(|basis| !basis.lacks_handle)?;
         Some(Ticket(Evidence::All(basis.serial, basis.forgotten)))
@@ -226,12 +244,14 @@ impl Proofs {
 }
 
 impl Watched {
-    /// Starts to watch a listed pane. `None` unless its process still runs and has its terminal,
-    /// which shows that the pane has been neither killed nor respawned since the listing.
-    fn begin(pane: &Pane, serial: u64, wires: &Tripwires) -> Option<Self> {
+    /// Starts to watch a listed pane.
+    ///
+    /// Returns `None` unless its process still runs and has its terminal, which shows that the pane
+    /// has been neither killed nor respawned since the listing.
+    fn begin(pane: &Pane, serial: u64, tripwires: &Tripwires) -> Option<Self> {
         let process = pane.process().ok()?.filter(|_| pane.row.state == State::Open)?;
-        let terminal = wires.open_terminal_of(process.pid)?;
-        let handle = wires.on_end(process.pid, process.birth);
+        let terminal = tripwires.open_terminal_of(process.pid)?;
+        let handle = tripwires.on_end(process.pid, process.birth);
         Some(Self { serial, process, terminal, handle }).filter(Self::is_running)
     }
 
@@ -240,7 +260,7 @@ impl Watched {
     }
 }
 
-/// All that a proof says of a pane.
+/// Returns the facts about a pane that a proof reports.
 fn facts(
     Pane { row: Row { pid, state, session, window, owner, key, .. }, .. }: &Pane,
 ) -> impl PartialEq {
@@ -250,7 +270,7 @@ fn facts(
 /// Whether a hook, as `show-hooks` prints them, can make tmux put off closing a window.
 fn may_block_queue(hooks: &[u8]) -> bool {
     let hooks = String::from_utf8_lossy(hooks);
-    // A command's own hooks hold up only the client that sent it.
+    // An `after-` hook delays only the client that sent the command.
     hooks.lines().filter(|line| !line.starts_with("after-")).any(|line| {
         let words = Vec::from_iter(line.split([' ', '"', '\'']).filter(|word| !word.is_empty()));
         words.windows(2).any(|pair| {

@@ -1,4 +1,4 @@
-//! A watcher's requests to tmux. One thread at a time makes one, and holds no lock meanwhile.
+//! A watcher's requests to tmux. Only one runs at a time, and no lock is held while it does.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
@@ -17,14 +17,15 @@ use crate::proof::{Client, Error, Formats, Result};
 use crate::tmux::rows::Scope;
 use crate::tmux::{PaneId, Settings};
 
-/// A thread that waits for its turn lets the host interrupt it this often.
-const SLICE: Duration = Duration::from_millis(50);
-/// One command may close a terminal and open another. This lets one listing answer both notices.
-const GATHERING: Duration = Duration::from_millis(1);
+/// How often a thread that waits for another's request checks for an interrupt.
+const INTERRUPT_CHECK: Duration = Duration::from_millis(50);
+/// The background thread's pause between a notice and its listing. One command may close a terminal
+/// and open another, and the pause lets one listing cover both notices.
+const BATCHING_PAUSE: Duration = Duration::from_millis(1);
 
 pub(super) type Locked<'a> = MutexGuard<'a, State>;
 
-/// What a watcher's callers share with its own thread.
+/// The state that a watcher's callers share with its background thread.
 pub(super) struct Shared {
     pub formats: Formats,
     pub poller: Arc<Poller>,
@@ -33,7 +34,7 @@ pub(super) struct Shared {
 }
 
 fn closed() -> Error {
-    Error::Invalid("the watcher is closed".into())
+    Error::Invalid("The watcher is closed. Make a new one with watch().".into())
 }
 
 impl Shared {
@@ -41,14 +42,15 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Locks the state, unless the watcher is closed.
-    pub fn open(&self) -> Result<Locked<'_>> {
+    /// Locks the state. Fails if the watcher is closed.
+    pub fn lock_if_open(&self) -> Result<Locked<'_>> {
         Some(self.lock()).filter(|state| !state.is_closed).ok_or_else(closed)
     }
 
-    /// Returns once the listing with this number, or a later one, has been taken in.
+    /// Waits until the listing with this number, or a later one, has finished.
     ///
-    /// A listing that times out meanwhile counts too, so that a stalled server costs one timeout.
+    /// This thread makes the listing if no other thread is making a request. Any listing that times
+    /// out meanwhile also ends the wait, so that a stalled server costs only one timeout.
     pub fn list_up_to<'a>(
         &'a self,
         mut state: Locked<'a>,
@@ -57,15 +59,15 @@ impl Shared {
     ) -> Result<Locked<'a>> {
         let before = state.finished;
         let has_timed_out = |state: &State| {
-            let outage = state.view.latest.outage.as_ref();
+            let outage = state.tracker.latest.outage.as_ref();
             state.finished > before && outage.is_some_and(|it| it.why == Why::Timeout)
         };
         while state.finished < number && !has_timed_out(&state) {
             if state.is_closed {
                 return Err(closed());
             }
-            if state.is_asking {
-                drop(self.request_ended.wait_timeout(state, SLICE));
+            if state.is_requesting {
+                drop(self.request_ended.wait_timeout(state, INTERRUPT_CHECK));
                 (client.settings.interrupt)()?;
             } else {
                 self.request(state, Due::Listing, client)?;
@@ -75,19 +77,19 @@ impl Shared {
         Ok(state)
     }
 
-    /// Makes one request. No other thread may be asking.
+    /// Makes one request. No other thread's request may be under way.
     pub fn request(&self, mut state: Locked<'_>, due: Due, client: &Client) -> Result<()> {
         state.begin_request();
-        let mut turn = Turn { shared: self, has_finding: false };
+        let mut active = ActiveRequest { shared: self, has_result: false };
         match due {
             Due::Listing => {
-                let beginning = state.begin_listing(&client.settings.address);
-                let last = state.view.latest.panes.clone();
-                state.set_alarms();
+                let start = state.begin_listing(&client.settings.address);
+                let last = state.tracker.latest.panes.clone();
+                state.schedule_wakeups();
                 drop(state);
-                let reads = if beginning.serves_proofs { hook_queries() } else { Vec::new() };
-                let finding = listing::list(client, &self.formats, &reads, last.as_ref())?;
-                self.lock().finish_listing(beginning, finding);
+                let reads = if start.serves_proofs { hook_queries() } else { Vec::new() };
+                let result = listing::list(client, &self.formats, &reads, last.as_ref())?;
+                self.lock().finish_listing(start, result);
             }
             Due::Output(id) => {
                 drop(state);
@@ -95,13 +97,14 @@ impl Shared {
                 self.lock().finish_output(pane);
             }
         }
-        turn.has_finding = true;
+        active.has_result = true;
         Ok(())
     }
 
-    /// Makes each request as it falls due, until the watcher is closed. This is its own thread.
-    pub fn serve(self: Arc<Self>, settings: Settings) {
-        SERVED.set(Arc::downgrade(&self));
+    /// Runs the background thread, which makes each request when it is due, until the watcher
+    /// closes.
+    pub fn run_thread(self: Arc<Self>, settings: Settings) {
+        THIS_WATCHER.set(Arc::downgrade(&self));
         let Ok(client) = Client::new(Settings { interrupt: end_if_closed, ..settings }) else {
             return;
         };
@@ -113,47 +116,49 @@ impl Shared {
             if state.is_closed {
                 return;
             }
-            if state.is_asking {
-                drop(self.request_ended.wait_timeout(state, SLICE));
+            if state.is_requesting {
+                drop(self.request_ended.wait_timeout(state, INTERRUPT_CHECK));
                 continue;
             }
             if !state.is_listing_due() || !pause.is_zero() {
                 drop(state);
-                std::thread::sleep(GATHERING.max(std::mem::take(&mut pause)));
+                std::thread::sleep(BATCHING_PAUSE.max(std::mem::take(&mut pause)));
                 state = self.lock();
             }
-            if let Some(due) = state.due().filter(|_| !state.is_asking) {
+            if let Some(due) = state.due().filter(|_| !state.is_requesting) {
                 let start = Instant::now();
                 _ = self.request(state, due, &client);
-                // However much happens, tmux gets as much time for others as it gives to this.
+                // If more is due already, pause for as long as the request took, up to a limit.
+                // That leaves tmux time for its other clients.
                 if self.lock().due().is_some() {
-                    pause = start.elapsed().min(SLICE);
+                    pause = start.elapsed().min(INTERRUPT_CHECK);
                 }
             }
         }
     }
 }
 
-/// A thread's turn to ask, which ends however the request does.
-struct Turn<'a> {
+/// A request that is under way. Dropping it lets the next one start, however this one has ended.
+struct ActiveRequest<'a> {
     shared: &'a Shared,
-    has_finding: bool,
+    has_result: bool,
 }
 
-impl Drop for Turn<'_> {
+impl Drop for ActiveRequest<'_> {
     fn drop(&mut self) {
         let mut state = self.shared.lock();
-        if !self.has_finding {
+        if !self.has_result {
             state.abandon_request();
         }
-        state.is_asking = false;
-        state.set_alarms();
+        state.is_requesting = false;
+        state.schedule_wakeups();
         drop(state);
         self.shared.request_ended.notify_all();
     }
 }
 
-/// Asks about one pane, with its pulse as its only field. `None` if tmux gives no such pane.
+/// Lists one pane, with its pulse as its only field. Returns `None` if it is missing, or in an
+/// outage.
 fn pulse_of(client: &Client, id: PaneId) -> Result<Option<Pane>> {
     match client.ask(Scope::One(id), &[pulse::FORMAT.into()], client.deadline()) {
         Ok(mut listing) => Ok(listing.rows.pop().map(|row| Pane { row, origin: listing.origin })),
@@ -163,12 +168,13 @@ fn pulse_of(client: &Client, id: PaneId) -> Result<Option<Pane>> {
 }
 
 thread_local! {
-    /// The watcher whose own thread this is.
-    static SERVED: RefCell<Weak<Shared>> = const { RefCell::new(Weak::new()) };
+    /// The watcher whose background thread this is.
+    static THIS_WATCHER: RefCell<Weak<Shared>> = const { RefCell::new(Weak::new()) };
 }
 
+/// Interrupts the background thread's request once the watcher is closed.
 fn end_if_closed() -> fault::Result<()> {
-    match SERVED.with_borrow(Weak::upgrade) {
+    match THIS_WATCHER.with_borrow(Weak::upgrade) {
         Some(shared) if !shared.lock().is_closed => Ok(()),
         _ => Err(Fault::Invalid(closed().to_string())),
     }

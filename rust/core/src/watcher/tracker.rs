@@ -1,14 +1,15 @@
-//! What the caller has been told, what has been found since, and the events between the two. Pure.
+//! Tracks what the caller has been told and what has been found since, and makes events of the
+//! difference.
 //!
 //! Listings are not queued. Each replaces the one before, and a sync compares the latest with the
-//! one that the caller has. So a watcher that nobody syncs does not grow.
+//! one that the caller has. So a watcher that is never synced does not grow.
 
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
 use super::diff::{Kind, diff};
-use super::listing::{Departure, Finding};
+use super::listing::{Departure, ListingResult};
 use crate::fault::{Unavailable, Why};
 use crate::identity::{Pane, Snapshot};
 use crate::proof::Result;
@@ -37,53 +38,54 @@ impl Event {
     }
 }
 
-/// A server at one moment.
+/// What is known of a server at one moment.
 #[derive(Clone, Default)]
-pub(super) struct Condition {
-    /// The panes as last known. They stay through an outage.
+pub(super) struct ServerState {
+    /// The panes as last listed. They are kept through an outage.
     pub panes: Option<Arc<Snapshot>>,
     pub outage: Option<Unavailable>,
 }
 
 #[derive(Default)]
-pub(super) struct View {
-    told: Condition,
-    pub latest: Condition,
-    /// What has become of the server that the caller was told of.
+pub(super) struct ChangeTracker {
+    /// The server as of the last sync.
+    reported: ServerState,
+    pub latest: ServerState,
+    /// Why the server of the last sync is no longer followed, if it is not.
     departure: Option<Departure>,
-    /// The cause of the first outage since the last sync, which may be over.
+    /// The cause of the first outage since the last sync, even if that outage is over.
     first_outage: Option<Unavailable>,
     written: HashSet<PaneId>,
 }
 
-impl View {
-    /// Makes a view whose caller has been told of the panes that are `known`.
+impl ChangeTracker {
+    /// Makes a tracker whose caller already has the `known` panes.
     pub fn new(known: Option<Arc<Snapshot>>) -> Self {
-        let told = Condition { panes: known, outage: None };
-        Self { latest: told.clone(), told, ..Self::default() }
+        let reported = ServerState { panes: known, outage: None };
+        Self { latest: reported.clone(), reported, ..Self::default() }
     }
 
     /// Returns the panes as of the last sync that got an answer, or that found the server ended.
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
         let not_yet =
-            || Why::QueryFailed.because("the watcher has not synced yet; call sync first");
-        self.told
+            || Why::QueryFailed.because("the watcher has not synced yet, so call sync first");
+        self.reported
             .panes
             .clone()
-            .ok_or_else(|| self.told.outage.clone().unwrap_or_else(not_yet).into())
+            .ok_or_else(|| self.reported.outage.clone().unwrap_or_else(not_yet).into())
     }
 
-    /// Takes in a listing. The latest snapshot stays the same object while its panes do.
-    pub fn note(&mut self, finding: Finding) {
-        let Finding { departure, interruption, answer, .. } = finding;
-        let Condition { panes, outage } = &mut self.latest;
+    /// Records a listing. If no pane has changed, the latest snapshot stays the same object.
+    pub fn record_listing(&mut self, result: ListingResult) {
+        let ListingResult { departure, interruption, answer, .. } = result;
+        let ServerState { panes, outage } = &mut self.latest;
         if let Some(left) = panes.as_mut().filter(|it| departure.is_some() && !it.panes.is_empty())
         {
             *left = Arc::new(Snapshot::empty(left.origin.clone()));
             self.departure = self.departure.or(departure);
         }
-        let begun = interruption.or_else(|| answer.as_ref().err().cloned());
-        self.first_outage = self.first_outage.take().or(begun.filter(|_| outage.is_none()));
+        let cause = interruption.or_else(|| answer.as_ref().err().cloned());
+        self.first_outage = self.first_outage.take().or(cause.filter(|_| outage.is_none()));
         match answer {
             Ok(new) if panes.as_ref().is_some_and(|old| is_same(old, &new)) => *outage = None,
             Ok(new) => (*panes, *outage) = (Some(Arc::new(new)), None),
@@ -91,8 +93,8 @@ impl View {
         }
     }
 
-    /// Takes in panes that have been written to.
-    pub fn note_output(&mut self, panes: impl IntoIterator<Item = PaneId>) {
+    /// Records that these panes have had output.
+    pub fn record_output(&mut self, panes: impl IntoIterator<Item = PaneId>) {
         self.written.extend(panes);
         let latest = self.latest.panes.as_ref();
         self.written.retain(|id| latest.is_some_and(|it| it.get(*id).is_some()));
@@ -104,33 +106,33 @@ impl View {
     }
 
     /// Whether a sync would tell the caller anything new.
-    pub fn has_news(&self) -> bool {
+    pub fn has_changes(&self) -> bool {
         self.has_other_panes()
             || self.has_output()
             || self.first_outage.is_some()
-            || self.told.outage.is_some() != self.latest.outage.is_some()
+            || self.reported.outage.is_some() != self.latest.outage.is_some()
     }
 
     fn has_other_panes(&self) -> bool {
-        self.told.panes.as_ref().map(Arc::as_ptr) != self.latest.panes.as_ref().map(Arc::as_ptr)
+        self.reported.panes.as_ref().map(Arc::as_ptr) != self.latest.panes.as_ref().map(Arc::as_ptr)
     }
 
     /// Returns the events since the last call.
     pub fn take_events(&mut self) -> Vec<Event> {
         let (mut events, has_other_panes) = (Vec::new(), self.has_other_panes());
-        let told = std::mem::replace(&mut self.told, self.latest.clone());
+        let reported = std::mem::replace(&mut self.reported, self.latest.clone());
         let (departure, first_outage) = (self.departure.take(), self.first_outage.take());
-        let (old, new) = (panes_in(&told), panes_in(&self.latest));
+        let (old, new) = (panes_in(&reported), panes_in(&self.latest));
 
         if departure == Some(Departure::Ended) {
             events.extend(changes(old, &[]));
         }
         let is_down = self.latest.outage.is_some();
-        let beginning = first_outage.filter(|_| told.outage.is_none());
-        let was_down = beginning.is_some() || told.outage.is_some();
-        let mut beginning = beginning.map(|it| Event::of_server(Kind::Unavailable, Some(it)));
+        let new_outage = first_outage.filter(|_| reported.outage.is_none());
+        let was_down = new_outage.is_some() || reported.outage.is_some();
+        let mut new_outage = new_outage.map(|it| Event::of_server(Kind::Unavailable, Some(it)));
         if was_down && !is_down {
-            events.extend(beginning.take());
+            events.extend(new_outage.take());
             events.push(Event::of_server(Kind::Restored, None));
         }
         if has_other_panes {
@@ -140,19 +142,19 @@ impl View {
             let is_written = |pane: &&Pane| self.written.contains(&pane.row.id);
             let written = new.iter().filter(is_written);
             events.extend(written.map(|pane| Event::of_pane(Kind::Output, pane, Some(pane))));
-            // A pane's last words come before its exit.
+            // Report a dead pane's last output before its exit.
             events.sort_by_key(|it| {
                 it.kind == Kind::Exited && it.pane.iter().any(|it| it.is_dead() && is_written(&it))
             });
             self.written.clear();
         }
-        events.extend(beginning);
+        events.extend(new_outage);
         events
     }
 }
 
-fn panes_in(condition: &Condition) -> &[Pane] {
-    condition.panes.as_ref().map_or(&[], |snapshot| snapshot.panes())
+fn panes_in(server: &ServerState) -> &[Pane] {
+    server.panes.as_ref().map_or(&[], |snapshot| snapshot.panes())
 }
 
 fn changes<'a>(old: &'a [Pane], new: &'a [Pane]) -> impl Iterator<Item = Event> + 'a {
