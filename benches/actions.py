@@ -1,4 +1,4 @@
-"""Kills, teardowns and replays, and the requests that each call makes."""
+"""Measures kills, teardowns and replays, and counts the requests that each call makes."""
 
 import contextlib
 import ctypes
@@ -18,7 +18,7 @@ IN_CLOSE_NOWRITE, IN_OPEN = 0x10, 0x20
 
 
 def usual_kill(stage, pin, reap):
-    """List, list again, kill, list again."""
+    """Kill a pane as careful programs do without paneproof: list twice, kill, and list again."""
     if stage.forked_pids().get(pin.pane_id) != pin.pid:
         return "refused"
     tree = psutil.Process(pin.pid).children(recursive=True) if reap else []
@@ -49,9 +49,9 @@ def kills(stage, rounds):
 
 @contextlib.contextmanager
 def table_reads():
-    """Counts how often the `stat` of a bystander, this process's child, is read meanwhile."""
+    """Count the readings of the process table, by watching an unrelated process's `stat`."""
     libc, counted = ctypes.CDLL(None), []
-    # A reap skips processes without a session, and this one may have none to pass on.
+    # A reap skips processes that have no session, and the benchmark itself may have none.
     bystander = psutil.Popen(SLEEP, start_new_session=True)
     with bystander, open(f"/proc/{bystander.pid}/stat"):
         notices = libc.inotify_init1(os.O_NONBLOCK)
@@ -67,7 +67,7 @@ def table_reads():
 
 
 def teardown(stage):
-    """The readings of the process table and the seconds that 50 panes take."""
+    """Tear down 50 panes, and return the readings of the process table and the seconds taken."""
     pins = [stage.tmux.pin(stage.family(rig.STUBBORN)[0]) for _ in range(50)]
     with table_reads() as reads:
         start = time.perf_counter()
@@ -77,7 +77,11 @@ def teardown(stage):
 
 
 def quiet_syncs(stage, watcher):
-    """Counting attaches a client, so tmux changes its socket's mode. One sync answers that."""
+    """Check that 1,000 syncs of an idle server make no requests.
+
+    Counting attaches a client, which makes tmux change its socket's mode, and the first sync
+    notices that. So the count for a single sync is subtracted.
+    """
 
     def requests(syncs):
         def call():
@@ -114,7 +118,7 @@ def counts(stage):
 
 
 def replay(stage, count):
-    """The seconds and the peak bytes of a replay of `count` debts whose panes are absent."""
+    """Return the seconds and the peak bytes of a replay of `count` debts whose panes have gone."""
     ledger = pp.Ledger(stage.folder / f"ledger-{count}")
     pin = stage.tmux.spawn(SLEEP)
     stage.tmux.kill(pin)

@@ -4,11 +4,11 @@ from churn import proof_of
 from timing import check
 
 VIEW_DELAY = 1.25
-"""Seconds by which events and keys may be behind: a refresh, and a second for a busy machine."""
+"""Seconds by which events and keys may lag: one refresh, and one second for a busy machine."""
 
 
 class Beliefs:
-    """What a loop's answers say of the server, in the form of the churner's facts."""
+    """Turns a loop's answers into facts about the server, in the form that `churn` describes."""
 
     def __init__(self, pinned):
         self.names = [proof_of(pane) for pane in pinned]
@@ -36,7 +36,7 @@ class Beliefs:
 
 
 class Audit:
-    """Fails on a wrong answer, and keeps the longest time for which one was behind."""
+    """Fails if an answer is wrong, and records the longest time by which an answer lagged."""
 
     def __init__(self, name, beliefs, facts, log, proof_delay):
         self.name, self.beliefs, self.facts, self.log = name, beliefs, dict(facts), log

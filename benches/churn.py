@@ -1,7 +1,7 @@
-"""The process that keeps a server at work, and logs each change that it makes.
+"""The process that keeps changing a server for the sync loop's benchmark, and logs each change.
 
-What is true of the server is a dict of facts. A pane's id gives its pid, an exported key gives the
-key that it is shown under, and `proof of %3` gives the status of that pane's pin.
+The true state of the server is a dict of *facts*. It maps a pane's id to its pid, an exported key
+to the key that it is shown under, and `proof of %3` to the status of that pane's pin.
 """
 
 import collections
@@ -15,7 +15,8 @@ import time
 import paneproof as pp
 
 ROUND = 2.0
-"""Seconds. In a round, four panes are made and killed, one pin changes and one key moves."""
+"""Seconds in a round, which makes and kills four panes, changes a pin and moves a key.
+"""
 PRINTERS, PINS, JOBS = 20, 100, 4
 SLEEP = ["sleep", "7200"]
 PRINT = ["bash", "--norc", "-c", "while :; do echo output from an agent; read -t 0.1; done"]
@@ -26,7 +27,7 @@ def proof_of(pane):
 
 
 class Workload:
-    """Keeps `count` standing panes, and a few jobs of which each new one replaces the oldest."""
+    """Keeps `count` long-lived panes, and a few short jobs. Each new job replaces the oldest."""
 
     def __init__(self, socket, count):
         self.socket, self.count, self.numbers = socket, count, itertools.count(1)
@@ -57,7 +58,8 @@ class Workload:
                 panes.append(pane)
         return panes
 
-    # Each change returns the values through which the facts that it touches may pass, in order.
+    # Each change below returns, for every fact that it touches, the values that the fact may go
+    # through, in order.
 
     def start_job(self):
         self.jobs += self.make(1)
@@ -103,7 +105,7 @@ class Workload:
         return pinned, self.facts | {proof_of(pane): "live" for pane in pinned}
 
     def play(self, number, start):
-        """Make the changes of a round, which are the same for the same number. Return their log."""
+        """Make one round's changes, which depend only on `number`, and return their log."""
         dice, log = random.Random(number), []
         changed, moved = dice.sample(self.standing[PRINTERS:PINS], 2)
         change = (self.kill, self.respawn, self.claim)[number % 3]
@@ -119,7 +121,7 @@ class Workload:
 
 
 class Churner(subprocess.Popen):
-    """A `Workload` in a process of its own."""
+    """Runs a `Workload` in a process of its own."""
 
     def __init__(self, socket, count):
         command = [sys.executable, __file__, socket, str(count)]

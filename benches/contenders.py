@@ -1,4 +1,7 @@
-"""The ways to write a sync loop. A tick returns its events, terminals, moves and proofs."""
+"""The implementations of a sync loop that are compared.
+
+Each has a `tick` method, which returns the events, terminals, moves and proofs of one iteration.
+"""
 
 import contextlib
 import os
@@ -114,9 +117,9 @@ def exported(pid):
 
 
 class Peer(Contender):
-    """The same job in plain Python. It parses only the rows that changed, and stores nothing.
+    """A loop without paneproof. It parses only the rows that changed, and stores nothing on disk.
 
-    A subclass has `listing`, which returns the text of all rows.
+    A subclass provides `listing`, which returns the text of all the rows.
     """
 
     def __init__(self, socket, panes):
@@ -229,7 +232,7 @@ class Fork(Peer):
 
 
 class Libtmux(Peer):
-    """Its panes have no user options, so those take a second command."""
+    """Lists the panes with libtmux. Its panes lack user options, so those take a second command."""
 
     label = "libtmux"
 

@@ -1,4 +1,4 @@
-"""A client in tmux's control mode, the quickest of the usual ways. It shows as attached."""
+"""A client in tmux's control mode, which is the quickest baseline. It counts as attached."""
 
 import collections
 import queue
@@ -11,7 +11,7 @@ def quoted(word):
 
 
 class Connection:
-    """For one thread, which reads each reply itself."""
+    """A control-mode client for one thread, which reads each reply itself."""
 
     def __init__(self, socket, *flags):
         command = ["tmux", "-u", "-C", "-S", socket, "attach", *flags]
@@ -29,14 +29,14 @@ class Connection:
         self.client.stdin.write(line)
         self.client.stdin.flush()
 
-    def hear(self, line):
-        """Takes a notification."""
+    def handle_notification(self, line):
+        """Handle a notification from tmux. This class ignores them."""
 
     def reply(self):
         lines = None
         for line in self.client.stdout:
             if lines is None:
-                lines = [] if line.startswith(b"%begin") else self.hear(line)
+                lines = [] if line.startswith(b"%begin") else self.handle_notification(line)
             elif line.startswith((b"%end ", b"%error ")):
                 return b"".join(lines).decode()
             else:
@@ -45,7 +45,7 @@ class Connection:
 
 
 class ControlMode(Connection):
-    """For many threads. One more reads, and wakes a wait when its text is among a pane's output."""
+    """A control-mode client for many threads. A reader thread delivers replies and output."""
 
     def __init__(self, socket):
         self.lock, self.askers, self.wanted = threading.Lock(), collections.deque(), {}
@@ -56,7 +56,7 @@ class ControlMode(Connection):
         while (text := self.reply()) is not None:
             self.askers.popleft().put(text)
 
-    def hear(self, line):
+    def handle_notification(self, line):
         if line.startswith(b"%output"):
             text, seen = self.wanted.get(line.split(b" ", 2)[1], (None, None))
             if text is not None and text in line:

@@ -1,4 +1,4 @@
-"""`Follower.sync`, when one terminal has changed and when none has."""
+"""Measures `Follower.sync` when one terminal has changed, and when none has."""
 
 import itertools
 import tempfile
@@ -14,7 +14,7 @@ COUNTS = 1000, 10_000
 
 
 def inventory(count):
-    """Every second terminal is shown under another key than it exports."""
+    """Return `count` terminals, of which every second one needs an alias."""
     return [pp.Terminal(f"t{n}", f"a{n}", f"{'ab'[n % 2]}{n}") for n in range(count)]
 
 
@@ -31,7 +31,7 @@ def unchanged(folder, count):
 
 
 def one_changed(folder, count, is_rebuilt):
-    """Each sync moves one key. The other terminals are the same objects, unless `is_rebuilt`."""
+    """Time syncs that each move one key. With `is_rebuilt`, all the terminals are new objects."""
     follower, terminals = pp.Follower(f"{folder}/{is_rebuilt}-{count}"), inventory(count)
     follower.sync(tuple(terminals))
     numbers, expected = itertools.count(), []

@@ -1,4 +1,4 @@
-"""Memory, descriptors and the time to import."""
+"""Measures memory, file descriptors and the time to import the package."""
 
 import ctypes
 import gc
@@ -17,7 +17,7 @@ class Heap(ctypes.Structure):
 
 
 def rust_bytes():
-    """Bytes that malloc has handed out: small blocks, and those that it mapped."""
+    """Return the bytes that malloc has handed out, both from its heap and as separate mappings."""
     libc = ctypes.CDLL(None)
     libc.mallinfo2.restype = Heap
     gc.collect()
@@ -26,7 +26,10 @@ def rust_bytes():
 
 
 def bytes_a_pane(count):
-    """Both heaps, with every `Pane` built. Python's large blocks are in both, and count twice."""
+    """Return the bytes that a watcher uses for each pane, with every `Pane` object built.
+
+    This adds Rust's heap to Python's. Python's large blocks are in both, and so count twice.
+    """
 
     def watch():
         watcher = stage.tmux.watch()

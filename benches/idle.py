@@ -1,4 +1,4 @@
-"""What it costs to watch a server on which nothing happens."""
+"""Measures the cost of watching a server on which nothing happens."""
 
 import time
 
@@ -8,7 +8,7 @@ from timing import check, cpu_of, cpu_seconds
 
 
 def percent(loop, used, warm_up, seconds):
-    """The percent of a core that is `used` while `loop` waits for changes and syncs."""
+    """Return the percent of a core that `loop` uses. `used` returns the CPU seconds so far."""
 
     def follow(seconds):
         events, end = [], time.monotonic() + seconds

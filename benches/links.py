@@ -1,4 +1,4 @@
-"""A proof over ssh, round trips, and many servers in one watcher."""
+"""Measures a proof over ssh, the round trips of each call, and a watcher of many servers."""
 
 import contextlib
 import os
@@ -39,7 +39,7 @@ def over_ssh(stage, rounds):
 
 
 def round_trips(stage):
-    """Counted by the time that each call takes when every message to the far side waits 50 ms."""
+    """Count each call's round trips, from its time when every request is delayed by 50 ms."""
     via = ["sh", "-c", 'delay=$1; shift; "$0" -c "$delay" | "$@"', rig.sys.executable, DELAY]
     with pp.Tmux(stage.socket, via=via, remote_command=rig.PANEPROOF) as far:
         pin, trips = far.spawn(SLEEP), {}

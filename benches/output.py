@@ -1,4 +1,4 @@
-"""Waits, reads and prompts, beside polling a forked `capture-pane`."""
+"""Compares waits, reads and prompts with polling `tmux capture-pane` in a subprocess."""
 
 import os
 import random
@@ -21,14 +21,14 @@ def capture(stage, pane):
 
 
 def cpu_of(stage, work):
-    """CPU seconds for each second of `work`, with the server's."""
+    """Return the CPU seconds for each second of `work`, including the server's."""
     cpu, start = cpu_seconds(stage), time.monotonic()
     work()
     return (cpu_seconds(stage) - cpu) / (time.monotonic() - start)
 
 
 def polling_cpu(stage, panes, rounds):
-    """At 5 Hz, even where the machine cannot keep that up."""
+    """Return the share of a core that polling at 5 Hz needs, even if the machine cannot keep up."""
     cpu = cpu_seconds(stage)
     for _ in range(rounds):
         start = time.monotonic()
@@ -86,7 +86,10 @@ def following(seconds):
 
 
 def waiting(stage, panes, seconds, measure):
-    """What `measure` gives while a thread waits on each pane. All but the first are answered."""
+    """Return the result of `measure` while one thread waits on each pane.
+
+    Afterwards, each wait but the first is given its text and must return.
+    """
 
     def wait(pane):
         with suppress(pp.NotLive):
@@ -135,7 +138,7 @@ def history_costs(stage, rounds):
 
 
 def growth(count):
-    """Bytes by which the server grows for each call."""
+    """Return the bytes by which the server grows for each call of each kind."""
     calls = {
         "proof": lambda tmux, pin: tmux.prove(pin),
         "capture": lambda tmux, pin: tmux.capture(pin),

@@ -1,4 +1,4 @@
-"""Proofs, snapshots and quiet syncs."""
+"""Measures proofs, snapshots, and syncs that find no change."""
 
 import contextlib
 import itertools
@@ -45,7 +45,7 @@ def contest(stage, rounds, settle, is_idle=True):
 
 
 def process_table(stage, rounds):
-    """Other processes come and go, so answers are checked for those that are known to stay."""
+    """Time readings of the process table. Only processes that are known to stay are checked."""
     panes = {(pid, stage.pid) for pid in stage.panes().values()}
     known = panes | {(os.getpid(), os.getppid())}
     contenders = {
@@ -66,7 +66,7 @@ def process_table(stage, rounds):
 
 
 def sharded(rounds):
-    """A proof among 1,000 panes that are spread over ten servers."""
+    """Return the microseconds of a proof when 1,000 panes are spread over ten servers."""
     with contextlib.ExitStack() as stack:
         stages = [stack.enter_context(Stage(100)) for _ in range(10)]
         turns = itertools.cycle([(it.tmux, it.tmux.pin("%50")) for it in stages])

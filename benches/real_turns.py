@@ -1,6 +1,7 @@
-"""Both real agents on a mock model, over the channel and through the screen.
+"""Measures Claude Code and Codex on a mock model, both over the channel and through the screen.
 
-`make bench-agents` seals and runs it. The CPU is that of the caller and tmux.
+Run it with `make bench-agents`, which cuts it off from the network. The CPU time is that of the
+caller and of tmux.
 """
 
 import os
@@ -20,7 +21,7 @@ GOALS = {"prompt to model": 2, "approval to effect": 10, "CPU of a turn": 2}
 
 
 def sample(server, program, agent, name):
-    """The milliseconds for each of `GOALS`."""
+    """Run two turns, and return the milliseconds for each of `GOALS`."""
     heard, file = [], program.folder / name
     program.model.plans[name] = [lambda _: heard.append(time.time()) or Say("Done.")]
     cpu, asked_at = cpu_seconds(server), time.time()
@@ -35,7 +36,7 @@ def sample(server, program, agent, name):
 
 
 def start_costs(program):
-    """The CPU seconds for which a helper starts, and those of the rest of its pane."""
+    """Start an agent, and return the CPU seconds of its helper and of the rest of its pane."""
     program.direct = True
     agent = program.start()
     program.tmux.wait_idle(agent.pin, 1)

@@ -1,4 +1,4 @@
-"""The benchmark. Prints tables, and writes the same as JSON to build/bench.json. Linux only."""
+"""Run the benchmarks, print their tables, and write them to build/bench.json. Linux only."""
 
 import argparse
 import dataclasses

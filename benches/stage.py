@@ -1,4 +1,4 @@
-"""A real server, and the usual ways of asking it."""
+"""The tmux server on which the benchmarks run, and the baseline ways of querying it."""
 
 import contextlib
 import re
@@ -16,7 +16,7 @@ SLEEP = ["sleep", "7200"]
 
 
 class Stage(rig.Server):
-    """A server with `count` panes, a window each."""
+    """A server with `count` panes, each in a window of its own."""
 
     def __init__(self, count, command=SLEEP):
         super().__init__()
@@ -28,7 +28,7 @@ class Stage(rig.Server):
         time.sleep(1)
 
     def settle(self):
-        """Wait until the server has tidied up after the last client, so that nobody else pays."""
+        """Wait until the server has cleaned up after its last client, so that is not timed."""
         while self.process.status() == psutil.STATUS_RUNNING:
             pass
 
@@ -49,7 +49,10 @@ class Stage(rig.Server):
 
     @contextlib.contextmanager
     def floor(self):
-        """Gives contenders that have the bare Rust client time one request."""
+        """Yield a maker of contenders that time one request by a minimal Rust client.
+
+        That time is the floor, below which no client of tmux's socket can go.
+        """
         command = [rig.ROOT / "target/release/examples/floor", self.socket]
         with subprocess.Popen(command, stdin=-1, stdout=-1, text=True, bufsize=1) as client:
 
@@ -60,14 +63,14 @@ class Stage(rig.Server):
             yield lambda question: lambda: sample(question)
 
     def requests(self):
-        """The nonces in the server's own log: one for each of paneproof's requests."""
-        # Before 3.5 only an attached client may read it.
+        """Return the nonces in the server's own log. Each of paneproof's requests has one."""
+        # Before tmux 3.5, only an attached client may read the log.
         command = ["tmux", "-C", "-S", self.socket, "attach", ";", "show-messages", ";", "detach"]
         with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
             return set(re.findall(r"([0-9a-f]{16})<", client.stdout.read()))
 
     def count(self, name, call, most):
-        """Fails if `call` forks, or makes more than `most` requests."""
+        """Count the requests that `call` makes. Fails if it forks, or makes more than `most`."""
         requests = self.requests_of(name, call)
         check(requests <= most, f"{name} made {requests} requests, not {most}")
         return {name: requests}

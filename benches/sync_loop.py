@@ -1,4 +1,7 @@
-"""The sync loop on a server at work: 100 ticks a second of a sync, key following and 100 proofs."""
+"""Measures a sync loop on a busy server.
+
+The loop has 100 ticks a second. Each tick syncs, follows keys and makes 100 proofs.
+"""
 
 import argparse
 import contextlib
@@ -28,14 +31,18 @@ HERTZ = 100
 WARM_UP = 0.3
 FULL_ROUNDS = 9
 SHORT_ROUNDS = {"paneproof": 3, "control": 3}
-"""Three rounds have each kind of change to a pin."""
+"""The rounds of the short form. It takes three to include each kind of change to a pin."""
 GOALS = {100: (2, 3, 1.6), 1000: (8, 10, 3)}
-"""Against control mode: how much shorter the mean and the slow ticks are, and the most CPU."""
+"""The goals against control mode, by the number of panes.
+
+They are how many times quicker the mean tick must be, the same for the 99th percentile, and the
+most CPU as a multiple of control mode's.
+"""
 
 
 @dataclass
 class Tally:
-    """What one contender's rounds add up to."""
+    """The totals of one contender's rounds."""
 
     ticks: list = field(default_factory=list)
     round_means: list = field(default_factory=list)
@@ -75,7 +82,7 @@ def ticking(tick, start, seconds):
 
 
 def children_cpu(churner):
-    """The CPU seconds of this process's living children, other than the churner."""
+    """Return the CPU seconds of this process's living children, other than the churner."""
     seconds = 0
     for child in psutil.Process().children():
         with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""An orchestrator's whole loop: each of 20 agents is spawned, asked and ended."""
+"""Measures an orchestrator's whole job: it starts 20 agents, prompts them and ends them."""
 
 import contextlib
 import ctypes
@@ -33,7 +33,7 @@ SET_CHILD_SUBREAPER = 36
 
 
 class Work:
-    """One stand-in's tasks. Each shows a spinner for one to two seconds, and ends in ten lines."""
+    """One stand-in agent's tasks. Each is a spinner for a second or two, and then ten lines."""
 
     def __init__(self, seed, has_started, prompts, is_far=False):
         dice, self.has_started, self.is_far = random.Random(seed), has_started, is_far
@@ -50,11 +50,11 @@ class Work:
         check(text.count(f"a line about {task}") == 9, f"an answer was not read whole: {text}")
 
     def delays(self, pid):
-        """From the agent's own times, so call this while it lives."""
+        """Return the delay until each answer was noticed. Call this while the agent is running."""
         if self.is_far:
             return []
         path = rig.transcript_of_stand_in(int(pid))
-        # It draws an answer just before it records that.
+        # The agent draws an answer just before it writes that answer to its transcript.
         rig.until(lambda: path.read_text().count('"Stopped"') == len(self.noticed))
         entries = map(json.loads, path.read_text().splitlines())
         ends = [entry["at"] for entry in entries if entry["type"] == "Stopped"]
@@ -77,7 +77,7 @@ def poll(capture, wanted):
 
 
 def with_commands(tmux, work, wait=poll):
-    """`tmux` runs one command."""
+    """Drive one agent with plain tmux commands. `tmux` is a function that runs one command."""
     pane, pid = tmux("new-window", "-dPF#D #{pane_pid}", "-t=main:", *work.argv).split()
     capture = functools.partial(tmux, "capture-pane", "-pJ", "-t", pane)
     poll(capture, "❯")
@@ -113,7 +113,7 @@ def with_libtmux(session, work):
 
 
 def with_nobody(tmux, work):
-    """The floor: each agent works as long on one prompt, and nobody looks."""
+    """Measure the agents' own cost: each works just as long on one prompt, and is not watched."""
     agent = pp.Agent.start(tmux, work.argv, direct=False, session="main")
     work.has_started()
     tmux.send(agent.pin, f"stall {sum(work.stalls):.2f}\ncrash", enter=True)
@@ -122,7 +122,7 @@ def with_nobody(tmux, work):
 
 
 def used():
-    """The CPU seconds of this process and all below it, living or not; and the machine's forks."""
+    """Return the CPU seconds of this process and its descendants, and the machine's fork count."""
     seconds = 0
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -131,7 +131,7 @@ def used():
 
 
 def measure(job, way, prompts):
-    """The starts are counted apart, so no agent gets a prompt until all have started."""
+    """Run `job` for all the agents. Starts are counted separately, so prompts wait for them all."""
     marks = []
 
     def mark():

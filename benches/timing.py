@@ -1,4 +1,4 @@
-"""Timing contenders side by side."""
+"""Times contenders side by side. A contender is a function that returns the seconds of one call."""
 
 import random
 import resource
@@ -10,12 +10,12 @@ from pathlib import Path
 BLOCK = 5
 GROSS = 4
 TRIES = 3
-"""The lowest of this many stands, for a count that other programs can raise and never lower."""
+"""How often to repeat a count that other programs can only raise. The lowest result is used."""
 
 
 @dataclass
 class Target:
-    """`measured` must be at least `goal`, or with `is_ceiling` at most."""
+    """A goal for a figure. `measured` must be at least `goal`, or at most with `is_ceiling`."""
 
     name: str
     measured: float
@@ -28,7 +28,7 @@ class Target:
 
     @property
     def is_gross_loss(self):
-        """Far beyond what a busy machine explains."""
+        """Whether the goal is missed by far more than a busy machine could explain."""
         return (
             self.measured > self.goal * GROSS
             if self.is_ceiling
@@ -37,13 +37,13 @@ class Target:
 
 
 def check(condition, what):
-    """The benchmark always fails on a wrong answer or count."""
+    """Stop the benchmark with the message `what` unless `condition` holds."""
     if not condition:
         raise SystemExit(f"benchmark failed: {what}")
 
 
 def timed(call, expected, *, before=None, calls=1):
-    """A contender: each sample is the seconds of one `call`, whose answer is then checked."""
+    """Return a contender that times `call`, and then checks its answer against `expected`."""
 
     def sample():
         arguments = () if before is None else (before(),)
@@ -60,9 +60,10 @@ def timed(call, expected, *, before=None, calls=1):
 
 
 def race(contenders, rounds, settle=lambda: None):
-    """Each round gives every contender a block of calls, in a shuffled order.
+    """Time the contenders in turns, and return the median and the 99th percentile of each.
 
-    A block's first call only warms the caches, which the contender before has just emptied.
+    Each round gives every contender a block of calls, in a shuffled order. A block's first call is
+    not counted, because it warms the caches that the previous contender has just emptied.
     """
     dice, samples = random.Random(1), {name: [] for name in contenders}
     for _ in range(rounds):
@@ -87,11 +88,11 @@ def ratio(results, slow, fast):
 
 
 def cpu_of(pid):
-    """The seconds that a process has run, far more finely than `/proc/PID/stat` counts them."""
+    """Return the CPU seconds of a process, far more precisely than `/proc/PID/stat` does."""
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 def cpu_seconds(server):
-    """Those of this process, its ended children and the server."""
+    """Return the CPU seconds of this process, its ended children and the server."""
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return cpu_of(server.pid) + sum(usage.ru_utime + usage.ru_stime for usage in usages)

@@ -1,4 +1,4 @@
-"""Commands, many waits, long output and long transcripts."""
+"""Measures shell commands, many waits on one pane, long output and long transcripts."""
 
 import json
 import os
@@ -37,7 +37,7 @@ def commands(stage, rounds):
 
 
 def crowd(stage, count):
-    """The requests of `count` waits that have started, while their pane prints; and their delay."""
+    """Return the requests that `count` waits make on a printing pane, and their worst delay."""
     pane, say = stage.speaker()
     pin = stage.tmux.pin(pane)
     mark = stage.tmux.read(pin).mark
@@ -74,7 +74,7 @@ def waking(stage, rows, rounds):
 
 
 def reading(panes):
-    """tmux's CPU seconds for reading each of `panes` once: one by one, and with `read_many`."""
+    """Return tmux's CPU seconds for reading every pane once, by `read` and by `read_many`."""
     with Stage(panes) as stage:
         marks = {it.pin: stage.tmux.read(it).mark for it in stage.tmux.snapshot()}
         rounds = 600 // panes

@@ -1,4 +1,4 @@
-"""A proof that a watcher has kept, beside a question in control mode."""
+"""Compares a proof that a watcher has kept with a query in control mode."""
 
 from control import Connection
 from stage import Stage

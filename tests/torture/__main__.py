@@ -1,4 +1,4 @@
-"""Runs the clients and the vandal, makes the weather, audits, and prints the oracle's counts."""
+"""Run the clients and the vandal, inject faults, and print what the oracle finds in the log."""
 
 import argparse
 import contextlib
@@ -36,7 +36,8 @@ class Run:
 
     def start_server(self):
         self.server.start()
-        # One request, or a client could spawn between the two and take a keeper's id.
+        # Make all these panes in one request, or a client could spawn in between and get one of the
+        # ids in `KEEPERS` or `TALKERS`.
         new = "new-session", "-dPF#D", "-s"
         words = [*new, "spawned", *rig.SLEEP, ";", *new, "side", *rig.SLEEP, ";"]
         words += ["set-option", "-g", "history-limit", HISTORY, ";"]
@@ -69,28 +70,28 @@ class Run:
             sleep(self.dice.uniform(0, 2 * TIMEOUT))
         self.arena.note("stall", monotonic())
 
-    def far_sides(self):
-        """The processes at the other end of the linked client's link."""
+    def remote_processes(self):
+        """Return the `paneproof serve` processes at the remote end of the linked client's link."""
         with contextlib.suppress(psutil.Error):
             children = psutil.Process(self.clients[LINKED].pid).children()
             return [child for child in children if "serve" in child.cmdline()]
         return []
 
     def cut_link(self):
-        for far in self.far_sides():
+        for remote in self.remote_processes():
             start = monotonic()
             with contextlib.suppress(psutil.NoSuchProcess):
-                far.kill()
+                remote.kill()
             self.arena.note("link cut", start, client=self.clients[LINKED].pid)
 
     def freeze_link(self):
-        for far in self.far_sides():
+        for remote in self.remote_processes():
             with contextlib.suppress(psutil.NoSuchProcess):
-                far.suspend()
+                remote.suspend()
                 try:
                     sleep(self.dice.uniform(0, 2 * TIMEOUT))
                 finally:
-                    far.resume()
+                    remote.resume()
                 self.arena.note("link frozen", monotonic())
 
     def delete_socket(self):
@@ -101,7 +102,10 @@ class Run:
         self.arena.note("socket deleted", monotonic())
 
     def share_a_daemon(self):
-        """Add a pane whose daemon this process uses. It comes within reach once that is so."""
+        """Add a pane that starts a daemon, and connect to the daemon so that it counts as shared.
+
+        Only then is the pane moved to the session in which the clients kill panes.
+        """
         arena, path = self.arena, self.server.folder / f"daemon-{next(self.lives)}"
         command = arena.occupant(self.dice, rig.daemon(path))
         with arena.vandals_turn:
@@ -141,7 +145,7 @@ class Run:
         return {pane: (int(pid), is_spawned == "1") for pane, pid, is_spawned in lines}
 
     def audit(self):
-        """Log who was there both before and after the ledger was read."""
+        """Log the ledger's debts, and the occupants that were there throughout that reading."""
         start, before = monotonic(), self.listing()
         with contextlib.closing(sqlite3.connect(self.arena.ledger, 60)) as db:
             pins = [text.split(":") for (text,) in db.execute("SELECT pin FROM debts")]
@@ -154,16 +158,14 @@ class Run:
 
     def play(self, operations, contested, seconds):
         arena = self.arena
-        weather = [self.restart, *[self.stall, self.delete_socket] * 2, *[self.replace_client] * 10]
-        weather += (
-            [self.audit] * 25 + [self.share_a_daemon] * 10 + [self.cut_link, self.freeze_link]
-        )
+        faults = [self.restart, *[self.stall, self.delete_socket] * 2, *[self.replace_client] * 10]
+        faults += [self.audit] * 25 + [self.share_a_daemon] * 10 + [self.cut_link, self.freeze_link]
         if self.kind is saboteurs.CrashesTheServer:
-            # Every event needs the server, which may now end in the middle of one.
-            weather = [lambda: None]
+            # Inject no faults. Each needs the server, which this client may kill at any moment.
+            faults = [lambda: None]
         end = monotonic() + seconds
         while sum(arena.operations) < operations or sum(arena.contested) < contested:
-            for event in self.dice.sample(weather, len(weather)):
+            for event in self.dice.sample(faults, len(faults)):
                 sleep(0.15)
                 if monotonic() > end:
                     return self.finish()
@@ -211,7 +213,7 @@ def torture(kind, seed, operations, contested, seconds=math.inf):
 
 
 def blind_detectors(seed):
-    """The faults that the oracle fails to find in a client that has them."""
+    """Return the kinds of bug that the oracle fails to find in a client that has them."""
     found = {}
 
     def fires(fault, kind):

@@ -1,4 +1,4 @@
-"""The programs under test. Each logs what it means to do before, and what it was told after."""
+"""The clients under test. Each logs what it is about to do, and then the result that it got."""
 
 import contextlib
 import os
@@ -16,18 +16,18 @@ from torture.arena import GRACE, KEEPERS, LINKED, PATIENCE, SHELLS, TALKERS, TIM
 
 
 class Interrupted(BaseException):
-    """As Ctrl-C."""
+    """Raised in the middle of a kill, as Ctrl-C would raise `KeyboardInterrupt`."""
 
 
 def family(pid):
-    """A pane's process and its children, but for a daemon, which has left the session."""
+    """Return a pane's process and its children, except for daemons, which have left the session."""
     with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{pid}/children") as file:
         return [each for each in (pid, *map(int, file.read().split())) if os.getsid(each) == pid]
     return [pid]
 
 
 def scattered(pid, since):
-    """Whether a child that the pane's process started in a new session since then still runs."""
+    """Whether a scattered child of `pid` is running, apart from the pids in `since`."""
     for other in set(psutil.pids()) - set(since):
         with contextlib.suppress(OSError, psutil.Error):
             if psutil.Process(other).cmdline() == ["sleep", f"2.{pid}"] and rig.runs(other):
@@ -36,7 +36,7 @@ def scattered(pid, since):
 
 
 class Client:
-    """Lists the panes, compares the pid and kills: the usual recipe."""
+    """The baseline, which lists the panes, compares the pid and then kills."""
 
     def __init__(self, arena, slot, life):
         self.arena, self.slot = arena, slot
@@ -47,15 +47,15 @@ class Client:
             self.step()
             self.arena.operations[self.slot] += 1
 
-    def look(self, find):
-        """What `find` gives, and the epoch that it belongs to; nothing if that is unsure."""
+    def in_one_epoch(self, find):
+        """Return the result of `find` and its epoch. The result is empty if the server changed."""
         epoch = self.arena.epoch.value
         found = find()
         return (found, epoch) if epoch == self.arena.epoch.value and epoch % 2 == 0 else ([], epoch)
 
     @contextlib.contextmanager
     def aiming(self, pane):
-        """Invite the vandal to contest a kill."""
+        """Tell the vandal which pane is about to be killed, so that it can race the kill."""
         arena, slot = self.arena, self.slot
         arena.hits[slot], arena.aims[slot] = 0, int(pane[1:])
         sleep(self.dice.uniform(0, 0.025))
@@ -68,7 +68,7 @@ class Client:
     def step(self):
         arena, since = self.arena, monotonic()
         words = "list-panes", "-s", "-tmain:", "-F#D #{pane_pid}"
-        lines, epoch = self.look(lambda: arena.server(*words, check=False).splitlines())
+        lines, epoch = self.in_one_epoch(lambda: arena.server(*words, check=False).splitlines())
         panes = map(str.split, lines)
         if panes := [(pane, int(pid)) for pane, pid in panes if pane not in KEEPERS]:
             pane, pid = self.dice.choice(panes)
@@ -107,7 +107,7 @@ class Paneproof(Client):
             raise Interrupted
 
     def steps(self):
-        """Each with how often it is taken."""
+        """Return each operation, with the weight by which it is chosen."""
         steps = {self.prove: 75, self.kill: 30, self.claim: 15, self.sync: 10, self.spawn: 2}
         steps |= {self.record: 1, self.adopt: 1, self.replay: 1}
         return steps | {self.prompt: 2, self.read: 8}
@@ -120,7 +120,7 @@ class Paneproof(Client):
 
     @contextlib.contextmanager
     def timed(self, steps, more=0):
-        """A call that may spend the timeout on each of `steps` steps, and ten seconds on a link."""
+        """Log how long a call took and was allowed: a timeout for each step, and more on a link."""
         allowed = steps * TIMEOUT + more + 10 * (self.slot == LINKED)
         start = monotonic()
         try:
@@ -129,9 +129,9 @@ class Paneproof(Client):
             self.arena.note("call", start, allowed=allowed)
 
     def pick(self, among=()):
-        """A fresh pin, as the facts to log and the pin itself."""
+        """Pin a random pane, and return the facts to log about it together with the pin."""
         with self.timed(1):
-            panes, epoch = self.look(lambda: self.tmux.find(session="main"))
+            panes, epoch = self.in_one_epoch(lambda: self.tmux.find(session="main"))
         panes = [pane for pane in panes if int(pane.id[1:]) in among] or panes
         if not (panes := [pane for pane in panes if pane.id not in KEEPERS]):
             raise pp.ProofUnavailable("nothing to pick")
@@ -181,7 +181,7 @@ class Paneproof(Client):
         return self.tmux.teardown([pin], **options)[0]
 
     def claim(self):
-        """Races with another client's kill, if one is taking aim."""
+        """Claim a pane, preferably one that another client is about to kill."""
         facts, pin = self.pick(among=[*self.arena.aims])
         facts = facts | {"was": pin.owner, "owner": f"claim{self.dice.getrandbits(48)}"}
         sleep(self.dice.uniform(0, 0.02))
@@ -196,7 +196,8 @@ class Paneproof(Client):
 
     def adopt(self):
         facts, pin = self.pick()
-        # Its debt falls due when this client is killed, and then any replay may collect it.
+        # The debt falls due when this client is killed, and then any client's replay may kill the
+        # pane.
         self.arena.note("aim", start := monotonic(), reap=True, **facts | {"client": None})
         with contextlib.suppress(pp.Refused, pp.NotLive, pp.OwnerChanged, pp.IdentityChanged):
             self.ledger.adopt(pin)
@@ -205,7 +206,7 @@ class Paneproof(Client):
 
     def sync(self):
         with self.timed(1) as start:
-            events, epoch = self.look(lambda: [self.watcher.sync()])
+            events, epoch = self.in_one_epoch(lambda: [self.watcher.sync()])
         if not events:
             self.watched.clear()
         for event in events[0] if events else ():
@@ -219,7 +220,9 @@ class Paneproof(Client):
     def spawn(self):
         place = {"session": "spawned", "new_session": False, "ledger": self.ledger}
         with contextlib.suppress(pp.Error):
-            pins, epoch = self.look(lambda: [self.tmux.spawn(rig.SLEEP, owner="ours", **place)])
+            pins, epoch = self.in_one_epoch(
+                lambda: [self.tmux.spawn(rig.SLEEP, owner="ours", **place)]
+            )
             for facts, pin in (self.about(epoch, pin) for pin in pins):
                 self.arena.note("spawned", monotonic(), **facts)
                 self.spawned.append((facts, pin))
@@ -230,7 +233,9 @@ class Paneproof(Client):
 
     def talker(self, among=SHELLS):
         with contextlib.suppress(pp.NotLive):
-            for pin in (found := self.look(lambda: [self.tmux.pin(self.dice.choice(among))]))[0]:
+            for pin in (
+                found := self.in_one_epoch(lambda: [self.tmux.pin(self.dice.choice(among))])
+            )[0]:
                 return self.about(found[1], pin)
         raise pp.ProofUnavailable("nobody to talk to")
 
@@ -250,7 +255,7 @@ class Paneproof(Client):
             status = "refused"
         self.arena.note("prompt", start, word=word, status=status, **facts)
         if status != "submitted" and self.dice.random() < 0.5:
-            # As a person would, lest a draft keep all later prompts out.
+            # Clear the line as a person would, or the leftover text would block all later prompts.
             with contextlib.suppress(pp.Error):
                 self.tmux.press(pin, "C-u")
         if mark is not None and is_shell:
@@ -284,7 +289,7 @@ class Paneproof(Client):
 
     def record(self):
         facts, pin = self.pick()
-        # Any replay may collect it, so no outcome ever closes this aim.
+        # Any client's replay may kill the pane, so no `kill` record ever closes this aim.
         self.arena.note("aim", start := monotonic(), reap=True, **facts | {"client": None})
         self.ledger.record(pin)
         self.arena.note("recorded", start, **facts)

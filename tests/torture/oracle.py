@@ -1,9 +1,12 @@
 """Judges a run from its log alone. Nothing here uses paneproof.
 
-An occupant is `(epoch, pane, pid)`. The vandal logs each one that it makes, tags or ends, as tmux
-reported in the same request, and audits log who is there. Any other death is a client's doing.
-The occupants log each TERM that they get.
-Each record has the times between which it happened, and doubt goes to the accused.
+An occupant is `(epoch, pane, pid)`. The vandal logs each occupant that it makes, tags or ends, as
+tmux reported it in the same request, and audits log which occupants are there. So any other death
+was caused by a client. A client logs an *aim* before anything that may kill an occupant, and the
+occupants log each SIGTERM that they get.
+
+Each record has the two times between which it happened. If those leave the order of two records
+open, the oracle assumes the order in which the client was right.
 """
 
 import math
@@ -31,19 +34,19 @@ FAULTS = (
 class Occupant:
     def __init__(self):
         self.made = None
-        self.ended = None  # By the vandal.
+        self.ended = None  # The record of its end, if the vandal ended it.
         self.tags, self.aims, self.kills, self.signals = [], [], [], []
-        self.claims = {}  # By the new owner. One that was never answered may land at any time.
-        self.seen = -math.inf  # It was there at this time or later.
+        self.claims = {}  # By new owner. An unanswered claim may take effect at any time.
+        self.seen = -math.inf  # The occupant was still there at this time.
         self.recorded = math.inf
 
     def owners(self, start, end):
-        """Each owner that it may have had between two times."""
+        """Return every owner that the occupant may have had between two times."""
         first = {"owner": self.made.get("first_owner"), "start": -math.inf, "end": -math.inf}
         sure = [*self.tags, *(it for it in self.claims.values() if it["kind"] == "claimed")]
 
         def is_ruled_out(claim):
-            """A claim compares and sets, so it cannot land once another owner has come for good."""
+            """Whether another owner came for good, so that this claim can no longer succeed."""
             returns = [it["end"] for it in sure if it["owner"] == claim["was"]]
             since = max([claim["start"], *returns])
             return any(since < later["start"] and later["end"] < start for later in sure)
@@ -58,7 +61,7 @@ class Occupant:
         }
 
     def has_lost_to_a_claim(self, aim):
-        """Of a claim and a kill only one succeeds, unless the killer has died in between."""
+        """Whether a claim beat this kill. Both may succeed only if the killer died in between."""
         return any(
             claim["kind"] == "claimed"
             and claim["was"] == aim["owner"]
@@ -72,13 +75,13 @@ class Occupant:
     def is_rightly_ended_by(self, aim):
         if aim["owner"] == "any":
             return aim["until"] >= self.seen
-        if aim["reap"]:  # A raw retag does not stop a reap that is committed.
+        if aim["reap"]:  # Setting the tag by hand does not stop a reap that is committed.
             had_owner = aim["owner"] in self.owners(aim["start"], aim["until"])
             return had_owner and not self.has_lost_to_a_claim(aim)
         return aim["until"] >= self.seen and aim["owner"] in self.owners(math.inf, math.inf)
 
     def is_rightly_signalled(self, signal):
-        """Once its pane has gone an occupant has no owner to check, and any reap may end it."""
+        """Whether an aim justifies the signal. Once the pane has gone, any reap's aim does."""
         aims = [aim for aim in self.aims if aim["line"] < signal["line"]]
         has_left = self.ended or any(
             not aim["reap"] and self.is_rightly_ended_by(aim) for aim in aims
@@ -86,14 +89,15 @@ class Occupant:
         return any(aim["reap"] and (has_left or self.is_rightly_ended_by(aim)) for aim in aims)
 
     def was_first_ended_by(self, kill, stop):
-        """No other kill, no vandal and no `stop` of its server can have orphaned its children.
+        """Whether only `kill` can have ended the occupant: no other kill, vandal or server `stop`.
 
-        An orphan from before a kill's first signal is a full daemon, which nothing ties to a pane.
+        A child that was orphaned before a kill's first signal is a full daemon. Nothing ties it to
+        its pane any more, so the kill is not expected to find it.
         """
         return len(self.aims) == 1 and not self.ended and kill["end"] < stop["start"]
 
     def was_abandoned_by(self, kill):
-        """It alone can have sent the TERM, and yet a process outlived its interrupt."""
+        """Whether `kill` sent SIGTERM, was interrupted, and then left a process running."""
         aims = [aim for aim in self.aims if aim["line"] < kill["line"] and aim["reap"]]
         has_term = any(signal["line"] < kill["line"] for signal in self.signals)
         return kill.get("reason") == "interrupted" and kill["left"] and has_term and len(aims) == 1
@@ -165,7 +169,7 @@ def judge(records):
         fault(*found)
     counts["submitted"] = sum(it.get("status") == "submitted" for it in records)
 
-    # A server that crashed may have had none.
+    # A server that crashed may have had no audit.
     last_audits = {audit["epoch"]: audit["start"] for audit in audits}
     for audit in audits:
         for pane, (pid, is_spawned) in audit["panes"].items():

@@ -1,4 +1,4 @@
-"""Clients with one planted fault each, which show that every detector of the oracle can fire."""
+"""Clients with one planted bug each, which show that every check in the oracle can fail."""
 
 import contextlib
 import os
@@ -86,7 +86,7 @@ class CrashesTheServer(Paneproof):
 
 
 class Talkative(Paneproof):
-    """It only prompts and reads, so that a fault in those shows soon."""
+    """A client that only prompts and reads, so that a bug in those calls shows soon."""
 
     def steps(self):
         return {self.prompt: 1, self.read: 4}

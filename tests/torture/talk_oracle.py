@@ -1,4 +1,4 @@
-"""Judges prompts, waits and reads from the log alone, by what each talker says that it heard."""
+"""Judges prompts, waits and reads from the log alone, by the lines that each talker received."""
 
 from collections import defaultdict
 
@@ -15,7 +15,7 @@ FAULTS = (
 
 
 def judge(records, stops):
-    """Yields each fault, and its evidence. `stops` has the record of each server's end."""
+    """Yield each fault with its evidence. `stops` has the record of each server's end."""
     hearers, silenced, floods = defaultdict(list), {}, defaultdict(list)
     for record in records:
         if record["kind"] == "heard":
@@ -51,7 +51,7 @@ def judge(records, stops):
 
 
 def is_whole(read, pid):
-    """Whether it goes on from the line before, with this occupant's lines, or says that not."""
+    """Whether a read continues from the previous one without a gap, or admits a loss."""
     if read["lost"] or read["after"] is None:
         return True
     return read["lines"] == [[pid, read["after"] + n + 1] for n in range(len(read["lines"]))]

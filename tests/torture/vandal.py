@@ -1,4 +1,4 @@
-"""The stranger who respawns, retags, moves, links and closes panes. Forks plain tmux."""
+"""The vandal: a process that respawns, retags, moves, links and closes panes with plain tmux."""
 
 import itertools
 import random
@@ -10,9 +10,11 @@ FEWEST_PANES = 16
 
 
 def show(word, pane):
-    """Report the occupant. With no hooks set, nothing comes between commands of one request.
+    """Return a command that prints `word` and the pane's occupant.
 
-    A pane that was closed in the same turn of the server can still be found, but has no session.
+    No hooks are set, so nothing can happen between the commands of one request. tmux can still find
+    a pane that was closed in the same pass of its loop, but that pane has no session, and prints
+    nothing.
     """
     return ["display-message", "-p", "-t", pane, f"#{{?session_id,{word} #D #{{pane_pid}},}}", ";"]
 
@@ -41,7 +43,7 @@ def run(arena):
         if arena.is_over.value:
             return
         aiming = [it for it in range(CLIENTS) if arena.aims[it] not in (0, arena.hits[it])]
-        # Most of its deeds go to kills that it has not contested yet.
+        # Act mostly when a client is about to kill a pane that the vandal has not touched yet.
         if not aiming and dice.random() < 0.95:
             time.sleep(0.001)
             continue
