@@ -143,7 +143,8 @@ def test_panes_of_a_server_that_lost_its_socket_have_not_exited(server, watcher)
     old = server.pid
     os.unlink(server.socket)
     server.start()
-    assert summary(watcher.sync()) == [("unavailable", None)]
+    assert summary(events := watcher.sync()) == [("unavailable", None)]
+    assert "another server has taken over the socket" in events[0].cause.detail
     os.kill(old, 15)
     assert summary(until(watcher.sync)) == [
         ("exited", "%0"),
@@ -278,6 +279,16 @@ def test_the_loss_of_an_idle_servers_socket_is_an_outage(server, watcher, how):
             case "replaced":
                 os.rename(other.socket, server.socket)
         assert summary(until(watcher.sync)) == [("unavailable", None)]
+
+
+def test_a_snapshots_errors_name_their_cause(watcher):
+    with pytest.raises(KeyError, match="no pane with this id") as raised:
+        watcher.snapshot["builder"]
+    assert raised.value.args == ("builder",)
+    with pytest.raises(TypeError, match="exported must be a string, not a list"):
+        watcher.snapshot.terminals(["APP_KEY"], "note")
+    with pytest.raises(TypeError, match="shown must be a string, not None"):
+        watcher.snapshot.terminals("APP_KEY", None)
 
 
 def test_a_viewers_grouped_session_moves_nothing(server, watcher):

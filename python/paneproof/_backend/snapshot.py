@@ -48,7 +48,12 @@ class Snapshot:
         if pane_id not in self._looked_up:
             pane = self._pane(pane_id)
             if pane is None:
-                raise KeyError(pane_id)
+                error = KeyError(pane_id)
+                error.add_note(
+                    "The snapshot has no pane with this id. The pane may have closed, or be newer "
+                    "than the snapshot. To look a pane up by its key or its name, use Tmux.find."
+                )
+                raise error
             self._looked_up[pane_id] = pane
         return self._looked_up[pane_id]
 
@@ -105,9 +110,15 @@ class Snapshot:
             ['%0']
         """
         key = exported, shown
-        last = self._terminals.get(key)
-        if last is not None and monotonic() < last[1]:
-            return last[0]
+        try:
+            terminals, expires_at = self._terminals[key]
+        except (KeyError, TypeError):
+            expires_at = -math.inf
+        if monotonic() < expires_at:
+            return terminals
+        for name, value in ("exported", exported), ("shown", shown):
+            if not isinstance(value, str):
+                raise wrong_type(f"Snapshot.terminals(): {name}", "a string", value)
         # Remove the cache while it is being updated, so that another thread or a forked child makes
         # its own and never sees this one half changed.
         inventory = self._inventories.pop(key, None) or _native.Inventory()

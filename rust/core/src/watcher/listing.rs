@@ -65,7 +65,11 @@ impl ListingResult {
         if new.is_some_and(|new| old.is(&new)) {
             return Ok(());
         }
-        let cause = self.answer.as_ref().err().cloned().unwrap_or_else(Why::other_server);
+        let cause = self.answer.as_ref().err().cloned().unwrap_or_else(|| {
+            Why::OtherServer.because(
+                "another server has taken over the socket, and the old one may still be running",
+            )
+        });
         if has_exited(client, &old, cause.why, deadline)? {
             self.departure = Some(Departure::Ended);
         } else if let Some(new) = new.filter(|_| old.visible().is_none() || last.panes.is_empty()) {
