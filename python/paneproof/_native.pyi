@@ -41,7 +41,6 @@ __all__ = [
     "check_name",
     "check_reach",
     "end_with_parent",
-    "exported_key",
     "founder",
     "has_ended",
     "is_ok",
@@ -110,7 +109,6 @@ def parse_pin(text: str, *, or_id: bool) -> Pin: ...
 def socket_path(name: str | None) -> str:
     """Where `tmux -L name`, or plain `tmux`, would look."""
 
-def exported_key(pin: Pin) -> str | None: ...
 def check_formats(fields: dict[str, str]) -> None: ...
 def check_name(what: str, text: str) -> None:
     """Refuse an owner, key or id that is empty or too long."""
@@ -149,6 +147,7 @@ def process_table(whole: bool) -> list[tuple[int, int, int]]:
 
 @final
 class Origin:
+    def exported_key(self, pin: Pin) -> str | None: ...
     def pin(self, id: str, pid: int, dead: bool, owner: str | None) -> Pin: ...
 
 @final

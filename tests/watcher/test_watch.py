@@ -415,3 +415,35 @@ class TestAgents:
         other, found = pp.Agent.start(tmux, stand_in()), []
         until(lambda: found.extend(watcher.sync(fresh=True)) or self.states(found), timeout=20)
         assert {it.pane.id for it in found if it.kind == "agent"} == {other.pin.pane_id}
+
+
+@pytest.mark.local
+@pytest.mark.parametrize(
+    ("is_read_early", "changes"), [(True, [(None, "a")]), (False, [])], ids=["early", "late"]
+)
+def test_a_key_that_arrives_late_is_a_change_only_if_it_was_missed(
+    server, tmux, watcher, is_read_early, changes
+):
+    os.mkfifo(go := server.folder / "go")
+    pane = server.window("sh", "-c", f"read x < {go}; exec env PANEPROOF_KEY=a sleep 600")
+    (appeared,) = watcher.sync(fresh=True)
+    if is_read_early:
+        assert appeared.pane.key is None
+    go.write_text("\n")
+    until(lambda: tmux.find(key="a"))
+    assert tmux.ensure("a", SLEEP).pane_id == pane
+    assert [(it.before.key, it.pane.key) for it in watcher.sync(fresh=True)] == changes
+    assert appeared.pane.key == (None if is_read_early else "a")
+    assert watcher.snapshot[pane].key == "a"
+
+
+@pytest.mark.parametrize(
+    ("exported", "changes"), [("a", []), ("other", [("other", "a")]), ("", [(None, "a")])]
+)
+def test_adopting_a_pane_is_a_change_only_if_its_key_differs(server, tmux, exported, changes):
+    server.window(options=["-e", "APP_KEY=a", "-e", f"PANEPROOF_KEY={exported}"])
+    until(lambda: tmux.snapshot({"it": "#{pane_current_command}"})["%1"].fields["it"] == "sleep")
+    with tmux.watch(refresh=NEVER) as watcher:
+        assert [it.pane.key for it in watcher.sync()] == [None, exported or None]
+        tmux.ensure("a", SLEEP, key_env="APP_KEY")
+        assert [(it.before.key, it.pane.key) for it in watcher.sync(fresh=True)] == changes

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from types import EllipsisType
 from typing import Any, Protocol, TypeAlias
 
 import attrs
@@ -110,8 +109,8 @@ class Pane:
     fields: Mapping[str, str] = attrs.field(hash=False)
     _origin: _native.Origin | Pin = attrs.field(eq=False, repr=False)
     exit_signal: int | None = None
-    _key: str | EllipsisType | None = attrs.field(default=None, eq=False, repr=False)
-    """`...` if the occupant's tag has no key, and its environment has yet to be read."""
+    _key: str | _native.Origin | None = attrs.field(default=None, eq=False, repr=False)
+    """An `Origin` if the occupant's tag has no key, and its environment has yet to be read."""
 
     @property
     def pin(self) -> Pin:
@@ -134,8 +133,8 @@ class Pane:
             'tab-1'
         """
         key = self._key
-        if isinstance(key, EllipsisType):
-            key = _native.exported_key(self.pin)
+        if isinstance(key, _native.Origin):
+            key = key.exported_key(self.pin)
             object.__setattr__(self, "_key", key)
         return key
 

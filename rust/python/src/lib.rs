@@ -48,7 +48,7 @@ mod _native {
     use crate::classes::register;
     #[pymodule_export]
     use crate::client::Client;
-    use crate::error::{INTERRUPT, Raise, check_signals, detached};
+    use crate::error::{INTERRUPT, Raise, detached};
     #[pymodule_export]
     use crate::finally::Finally;
     #[pymodule_export]
@@ -158,11 +158,6 @@ mod _native {
             let client = panes::nearest(&proof::Client::new(settings).ok()?).ok()?;
             panes::key_of(&client, &panes::whoami(&client).ok()??.pin().ok()?).ok()
         })
-    }
-
-    #[pyfunction]
-    fn exported_key(py: Python<'_>, pin: PinArgument) -> PyResult<Option<String>> {
-        detached(py, || panes::exported_key(&pin.0, check_signals))
     }
 
     #[pyfunction]

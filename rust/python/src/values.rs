@@ -6,7 +6,7 @@ use std::sync::Arc;
 use paneproof_core::fault::Unavailable;
 use paneproof_core::identity::{self, Pane, Pin};
 use paneproof_core::kill::Outcome;
-use paneproof_core::panes::Relative;
+use paneproof_core::panes::{self, Relative};
 use paneproof_core::proof::Proof;
 use paneproof_core::watcher::Event;
 use pyo3::IntoPyObjectExt;
@@ -14,7 +14,9 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 
+use crate::arguments::PinArgument;
 use crate::classes::{build, class};
+use crate::error::{check_signals, detached};
 use crate::failure;
 use crate::slots::Slots;
 
@@ -70,12 +72,21 @@ pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>
     )
 }
 
-/// The reply from tmux that a pane came from. A `Pane` keeps it, to build its pin only on demand.
+/// The reply from tmux that a pane came from. A `Pane` keeps it, to get its pin and key on demand.
 #[pyclass(frozen, module = "paneproof._native")]
 pub struct Origin(Arc<identity::Origin>);
 
 #[pymethods]
 impl Origin {
+    fn exported_key(&self, py: Python<'_>, pin: PinArgument) -> PyResult<Option<String>> {
+        detached(py, || {
+            let key = panes::exported_key(&pin.0, check_signals)?;
+            if key.is_none() {
+                self.0.note_no_key();
+            }
+            Ok(key)
+        })
+    }
     fn pin<'py>(
         &self,
         py: Python<'py>,
@@ -112,12 +123,21 @@ impl<'a, 'py> Panes<'a, 'py> {
 
     /// Builds a `paneproof.Pane`.
     pub fn build(&mut self, pane: &Pane) -> PyResult<Bound<'py, PyAny>> {
+        self.build_with(pane, true)
+    }
+
+    /// With `may_read_key`, a pane that has no key tag reads its key from its process on demand.
+    fn build_with(&mut self, pane: &Pane, may_read_key: bool) -> PyResult<Bound<'py, PyAny>> {
         let (py, row) = (self.py, &pane.row);
         let origin =
             match self.origin.take().filter(|last| Arc::ptr_eq(&last.get().0, &pane.origin)) {
                 Some(last) => last,
                 None => Bound::new(py, Origin(pane.origin.clone()))?,
             };
+        let key = match &row.key {
+            None if may_read_key => origin.clone().into_any(),
+            key => key.as_deref().into_bound_py_any(py)?,
+        };
         let fields = PyDict::new(py);
         for (name, value) in self.names.iter().zip(&row.fields) {
             fields.set_item(name, text(py, value)?)?;
@@ -134,9 +154,7 @@ impl<'a, 'py> Panes<'a, 'py> {
             fields.into_any(),
             self.origin.insert(origin).clone().into_any(),
             pane.exit_signal().into_bound_py_any(py)?,
-            row.key
-                .as_ref()
-                .map_or(py.Ellipsis().into_bound(py), |it| PyString::new(py, it).into_any()),
+            key,
         ];
         slots.build(py, &values)
     }
@@ -180,11 +198,13 @@ pub fn event<'py>(
     static SLOTS: PyOnceLock<Slots> = PyOnceLock::new();
     const NAMES: [&str; 6] = ["kind", "pane", "before", "cause", "tmux", "agent"];
     let py = panes.py;
-    let mut built = |pane: &Option<Pane>| pane.as_ref().map(|pane| panes.build(pane)).transpose();
+    let mut built = |pane: &Option<Pane>, may_read_key| {
+        pane.as_ref().map(|pane| panes.build_with(pane, may_read_key)).transpose()
+    };
     let values: [_; NAMES.len()] = [
         Some(PyString::new(py, event.kind.code()).into_any()),
-        built(&event.pane)?,
-        built(&event.before)?,
+        built(&event.pane, true)?,
+        built(&event.before, !event.had_no_key)?,
         event.cause.as_ref().map(|cause| unavailable(py, cause)).transpose()?,
         Some(tmux.clone()),
         None,

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::pin::{Pin, Seal};
 use super::server::{Server, Visibility};
@@ -28,6 +28,8 @@ pub struct Origin {
     pub(crate) taken: u64,
     /// The process of the one pane that has this origin, once it has been looked up.
     pub(crate) birth: Option<Birth>,
+    /// Set once a caller has asked for the key of a pane with this origin, and has got none.
+    pub(crate) gave_no_key: OnceLock<()>,
 }
 
 /// What the process table says of a row's pid.
@@ -40,6 +42,14 @@ pub(crate) enum Occupant {
 }
 
 impl Origin {
+    /// Records that a caller was told that the pane has no key. A watcher then reports a later one.
+    pub fn note_no_key(&self) {
+        _ = self.gave_no_key.set(());
+    }
+
+    pub(crate) fn has_given_no_key(&self) -> bool {
+        self.gave_no_key.get().is_some()
+    }
     pub(crate) fn occupant(&self, pid: u32, state: State) -> io::Result<Occupant> {
         if let State::Ended(exit) = state {
             return Ok(Occupant::Ended(exit));

@@ -185,6 +185,7 @@ impl Client {
             socket: self.settings.address.path.clone(),
             taken: os::now(),
             birth: None,
+            gave_no_key: Default::default(),
         });
         let (mut frames, mut parts) = (query.nonce.frames(&reply.output), Vec::new());
         // Each frame is followed by the end of its line.

@@ -9,6 +9,7 @@
 //!   caller's thread or on the watcher's background thread.
 //! - `listing` makes one listing, and works out what has become of the previous server.
 //! - `tracker` turns the listings since the last sync into events, with the help of `diff`.
+//!   `late_key` corrects the event for a key that is tagged after its pane was listed.
 //! - `proofs` proves pins from the last listing, until a notice outdates it. `proving` asks tmux
 //!   about the pins that cannot be proven in that way.
 //! - `activity` finds out which panes have had output.
@@ -16,6 +17,7 @@
 mod activity;
 mod calls;
 mod diff;
+mod late_key;
 mod listing;
 mod proofs;
 mod proving;

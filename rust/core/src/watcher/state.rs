@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 
 use super::activity::{Activity, Output, PAUSE};
+use super::late_key;
 use super::listing::ListingResult;
 use super::proofs::Proofs;
 use super::tracker::{ChangeTracker, Event};
@@ -259,7 +260,8 @@ impl State {
         if !self.tracker.has_changes() {
             return Vec::new();
         }
-        let events = self.tracker.take_events();
+        let mut events = self.tracker.take_events();
+        events.retain_mut(late_key::reconcile);
         self.schedule_wakeups();
         events
     }

@@ -26,15 +26,23 @@ pub struct Event {
     pub before: Option<Pane>,
     /// The cause of an outage.
     pub cause: Option<Unavailable>,
+    /// Whether `before` must show no key, even if its process exports one by now.
+    pub had_no_key: bool,
 }
 
 impl Event {
     fn of_pane(kind: Kind, pane: &Pane, before: Option<&Pane>) -> Self {
-        Self { kind, pane: Some(pane.clone()), before: before.cloned(), cause: None }
+        Self {
+            kind,
+            pane: Some(pane.clone()),
+            before: before.cloned(),
+            cause: None,
+            had_no_key: false,
+        }
     }
 
     fn of_server(kind: Kind, cause: Option<Unavailable>) -> Self {
-        Self { kind, pane: None, before: None, cause }
+        Self { kind, pane: None, before: None, cause, had_no_key: false }
     }
 }
 
