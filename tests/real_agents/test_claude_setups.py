@@ -114,7 +114,7 @@ def test_a_request_has_the_path_that_slow_and_rewriting_hooks_leave(claude, begi
 @both_ways
 def test_a_slow_hooks_denial_is_not_overtaken(claude, begin, direct):
     denial = saying("PermissionRequest", decision={"behavior": "deny", "message": "Never."})
-    agent = begin(direct=direct, PermissionRequest=f"grep -q bad || exit 0; sleep 1.5; {denial}")
+    agent = begin(direct=direct, PermissionRequest=f"grep -q h.bad || exit 0; sleep 1.5; {denial}")
     request = ask(claude, agent, "work", Shell("touch bad"), Shell("touch good")).request
     assert request.command == "touch good"
     assert agent.reply(request, timeout=SECONDS).status == "done"

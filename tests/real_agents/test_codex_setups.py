@@ -142,6 +142,20 @@ def test_flags_keep_the_channel_and_their_meaning_also_on_a_resume(codex, flags)
     assert fresh in (None, alone)
 
 
+def test_with_no_channel_a_reviewer_is_not_taken_for_the_conversation(codex):
+    codex.argv, codex.direct = [*codex.argv, "--approve-for-me"], False
+    codex.model.plans["work"] = [gate := Gate(Say("Late."))]
+    with shown(agent := codex.start(), codex):
+        codex.tmux.wait_idle(agent.pin, 1)
+        session = agent.status().session_id
+        with pytest.raises(pp.WaitTimeout, match="still running"):
+            agent.ask("work", "a", 3)
+        gate.is_open.set()
+        assert agent.wait("a", SOON).answer == "Late."
+        assert agent.status().session_id == session
+        assert any(codex.home.rglob(f"rollout-*{session}.jsonl"))
+
+
 def test_a_first_prompt_is_a_turn_of_its_own(either):
     either.argv.append("first")
     either.model.plans["first"] = [gate := Gate(Say("One."))]

@@ -99,7 +99,8 @@ def test_each_call_keeps_its_deadline_during_a_slow_compact(program):
 
         try:
             compact = pool.submit(outcome_of, agent.compact, 120)
-            rig.until(lambda: program.model.held)
+            # The gate also holds a request for a title, which asks for a format.
+            rig.until(lambda: any("json_schema" not in str(it) for it in program.model.held))
             started = time.monotonic()
             assert agent.status().state == "working"
             with pytest.raises(pp.WaitTimeout):

@@ -51,6 +51,8 @@ _LAST_KEY = 1.0
 """Seconds for which an Enter that tmux has not confirmed may still be on its way."""
 _DRAWING = 1.0
 """Seconds for which a request waits for its dialog."""
+_HEARING = {True: 30.0, None: 3.0, False: 0.0}
+"""Seconds to wait for the mod to report a dialog's request, by whether it is known to hear them."""
 _DELEGATING = "Agent", "Task"
 _LOOP, _CONTINUATION, _COMMAND, _FIRST = "its loop", "a continuation", "a command", "a first prompt"
 """Reasons for which the agent is `Held`."""
@@ -79,6 +81,7 @@ class ClaudeAdapter(Adapter):
         """The calls that may need a permission, for which the mod has had no request."""
         self._judged: set[str] = set()
         """The calls whose dialogs are for the user's hooks or the channel to answer."""
+        self._hears_requests: bool | None = None
         self._forms: dict[str, events.Form] = {}
         self._filled: events.Filled | None = None
         self._is_compacting = False
@@ -131,6 +134,7 @@ class ClaudeAdapter(Adapter):
             case events.Judging(id):
                 self._checked.pop(id, None)
                 self._judged.add(id)
+                self._hears_requests = True
             case events.Form(id, server, message, schema) if turn:
                 questions = forms.questions_in(message, schema)
                 if questions is not None and id not in self._forms:
@@ -259,12 +263,15 @@ class ClaudeAdapter(Adapter):
             # Managed settings keep requests from the mod, which then knows only what was checked.
             unheard = [*self._checked.values()] if doing.is_about_call else []
             agent = SystemProcess.at(os.getppid()) if unheard else None
-            if agent and hooks.is_judging(agent, record.own_home(), since):
+            if unheard and time.time() < since + _HEARING[self._hears_requests]:
+                self._outlet.later(_GAP, leave)
+            elif agent and hooks.is_judging(agent, record.own_home(), since):
                 self._outlet.later(_GAP, lambda: leave(was_judged=True))
             elif was_judged:
                 self._outlet.later(hooks.HEEDING, leave)
             else:
                 if agent:
+                    self._hears_requests = bool(self._hears_requests)
                     doing = replace(doing, vetoable=hooks.vetoable(agent, record.own_home()))
                 asked = (Asked(_kind_of(it.tool), it, is_on_screen=True) for it in unheard)
                 self._say(doing, *asked)

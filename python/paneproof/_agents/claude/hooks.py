@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ _MANAGED = Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCo
 HEEDING = 0.5
 """Seconds for which a dialog may stay on show after a hook has answered it."""
 _LEAD = 2.0
-"""Seconds by which the start of a hook may precede the status that says its dialog is open."""
+"""Seconds by which the start of a hook may precede or follow the status of its dialog."""
 _FRONT_MATTER = re.compile(rb"\A\W*?---\s*\n(.*?)\n---", re.DOTALL)
 _HOOK_TYPE = re.compile(rb"""\btype["']?\s*:\s*["']?(\w+)""")
 _DEFINITIONS = "skills/*/SKILL.md", "agents/**/*.md", "commands/**/*.md"
@@ -55,7 +56,7 @@ def vetoable(process: SystemProcess, home: Path) -> tuple[str, ...]:
 
 
 def is_judging(process: SystemProcess, home: Path, since: float) -> bool:
-    """Whether a running hook may yet answer the dialog that opened at `since`."""
+    """Whether a hook may yet answer the dialog that opened at `since`."""
 
     def is_hook(child: SystemProcess) -> bool:
         # An MCP server has this variable too, but does not lead a session.
@@ -64,8 +65,8 @@ def is_judging(process: SystemProcess, home: Path, since: float) -> bool:
             return bool(is_marked) and child.started_at() >= since - _LEAD
         return False
 
-    has_child = any(map(is_hook, process.children()))
-    return has_child and bool(tools_with("PermissionRequest", process, home))
+    may_run = time.time() < since + _LEAD or any(map(is_hook, process.children()))
+    return may_run and bool(tools_with("PermissionRequest", process, home))
 
 
 def _groups_for(event: str, process: SystemProcess, home: Path) -> Iterator[_Group]:

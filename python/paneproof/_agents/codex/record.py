@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import functools
+import math
 import os
 import time
 from collections.abc import Iterable
@@ -35,6 +36,10 @@ from paneproof._native import SystemProcess
 
 _NAMING = 0.5
 """Seconds for which a new lock may lack the transcript that shows it to be a subagent's."""
+_OPENING = 3.0
+"""Seconds after a conversation opens in which Codex may open one for its reviewer."""
+_TAIL = 1 << 16
+"""Bytes at the end of a transcript in which the end of its last turn is sought."""
 _PROMPTING = 5.0
 """Seconds that the prompt of a command line gets to begin its turn."""
 
@@ -76,10 +81,18 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     if not own:
         return None
 
+    def left_from(session: str) -> float:
+        """Return the time from which a person could have switched away from a conversation."""
+        ended_at = _busy_until(transcripts[session], process) if session in transcripts else 0
+        return ended_at if ended_at > locks[session][0] else locks[session][0] + _OPENING
+
     def rank(session: str) -> tuple[bool, float]:
         locked_at, _ = locks[session]
         if session not in transcripts:
-            return time.time() - locked_at > _NAMING, locked_at
+            # A lock that comes during a turn, or just after another, is a reviewer's or such.
+            earlier = (left_from(it) for it in own if locks[it][0] < locked_at)
+            is_persons = max(earlier, default=0) < locked_at < time.time() - _NAMING
+            return is_persons, locked_at if is_persons else -locked_at
         # A new transcript is empty for a moment, and may then turn out to be a subagent's.
         is_on_show = last is not None and last.opened.session == session
         return is_on_show or heads[session].cli_version is not None, locked_at
@@ -91,6 +104,22 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     locked_at = locks[session][0]
     is_early = time.time() - locked_at < _PROMPTING and options.has_prompt(process.argv())
     return Record(opened, Doing("unsaid"), (), Doing("unrecorded") if is_early else None)
+
+
+def _busy_until(transcript: Path, process: SystemProcess) -> float:
+    """Return when a transcript's last turn ended, or infinity if the process is at work on it."""
+    with suppress(OSError), transcript.open("rb") as file:
+        start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
+        for line in reversed(file.readlines()):
+            with suppress(msgspec.DecodeError):
+                for entry in decode(line) if b'"event_msg"' in line else ():
+                    if isinstance(entry, Stopped):
+                        return entry.at
+                    if isinstance(entry, Began | Pursuing):
+                        return math.inf if entry.at >= process.started_at() else 0
+        is_current = os.fstat(file.fileno()).st_mtime >= time.time() - _NAMING
+        return math.inf if start and is_current else 0
+    return 0
 
 
 def find_transcript(home: Path, session: str) -> Path | None:
@@ -238,12 +267,17 @@ def decode(line: bytes) -> list[Entry]:
             return [Used(None, last.input_tokens, last.output_tokens, message=str(total), at=at)]
         case "turn_aborted":
             return [
-                Stopped(read(outer.payload, type=_TurnEvent).turn_id, "interrupted", is_final=True)
+                Stopped(
+                    read(outer.payload, type=_TurnEvent).turn_id,
+                    "interrupted",
+                    is_final=True,
+                    at=at,
+                )
             ]
         case "task_complete":
             end = read(outer.payload, type=_TurnEvent)
             if end.error is not None:
-                return [Stopped(end.turn_id, "failed", end.error.message, is_final=True)]
+                return [Stopped(end.turn_id, "failed", end.error.message, is_final=True, at=at)]
             return [Stopped(end.turn_id, "done", end.last_agent_message, at=at)]
     return []
 
