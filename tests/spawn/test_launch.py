@@ -48,7 +48,7 @@ def portrait(folder, start, words, env):
 
 
 def assert_alike(server, tmux, words, env):
-    env = {"PATH": os.environ["PATH"]} | {os.fsdecode(name): value for name, value in env.items()}
+    env = {b"PATH": os.environb[b"PATH"]} | env
     expected = portrait(server.folder, subprocess.run, words, env)
     for is_cleared, log in itertools.product((True, False), (None, server.folder / "log")):
         spawn = functools.partial(tmux.spawn, clear_env=is_cleared, log=log)

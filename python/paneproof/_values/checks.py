@@ -224,7 +224,9 @@ def _fit(value: Any, hint: Any, subject: str) -> Any:
             return _UNFIT
         return tuple(_each(value, parts[0], f"{subject}[{{}}]"))
     if kind is abc.Mapping and isinstance(value, kind):
-        keys = _each(value, parts[0], subject.replace(": ", ": the keys of ", 1))
+        # `subprocess` takes `os.environb` as an environment, so names may be bytes.
+        names = [os.fsdecode(it) if isinstance(it, bytes) else it for it in value]
+        keys = _each(names, parts[0], subject.replace(": ", ": the keys of ", 1))
         values = _each(value.values(), parts[1], f"{subject}[{{!r}}]", keys)
         return dict(zip(keys, values, strict=True))
     if kind in _LISTS:
