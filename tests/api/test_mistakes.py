@@ -30,6 +30,7 @@ pp.Tmux(transport="tcp") | InvalidInput | transport must be 'auto' or 'socket' o
 aio.Tmux(timeout="3") | TypeError | timeout must be a number
 aio.Tmux(soket_name="a") | TypeError | Did you mean 'socket_name'?
 absent.snapshot() | ProofUnavailable | No tmux server is running...start a server with spawn
+pp.Tmux("no-such-name").find() | ProofUnavailable | /no-such-name...No tmux server...socket_name=
 absent.find(owner="a") | ProofUnavailable | No tmux server is running
 absent.kill("%0") | ProofUnavailable | %0...No tmux server is running
 absent.capture("%0") | ProofUnavailable | No tmux server is running...(reason: no_server)
@@ -61,6 +62,7 @@ tmux.watch(refresh=-1) | InvalidInput | refresh must be zero or more seconds
 tmux.watch(agent=True) | TypeError | Did you mean 'agents'?
 tmux.kill() | TypeError | missing 1 required positional argument: 'pin'
 tmux.kill([pin]) | TypeError | Tmux.kill(): pin must be a pin...not a list
+tmux.kill("my-key") | ProofUnavailable | "my-key" is not a pane id...never succeed...find(key=
 tmux.kill(tmux) | TypeError | pin must be a pin...Tmux
 tmux.kill(forgotten()) | TypeError | Tmux.kill(): pin...forget to await
 tmux.kill(pin, 5) | TypeError | too many positional...grace
@@ -88,6 +90,7 @@ tmux.spawn(["sh"], cwd="/no/such") | CommandFailed | /no/such...no such director
 tmux.spawn(["sh"], env={"PORT": 80}) | TypeError | env['PORT'] must be a string
 tmux.spawn(["sh"], env=["KEY=secret"]) | TypeError | env must be a dict or None, not a list.
 tmux.spawn(["sh"], sesion="a") | TypeError | Did you mean 'session'?
+tmux.spawn(["sh"], key="a") | TypeError | no argument named 'key'...use Tmux.ensure(key, argv)
 tmux.spawn(["sh"], size=80) | TypeError | size must be a pair
 tmux.spawn(["sh"], size="80x24") | TypeError | size must be a pair
 tmux.spawn(["sh"], size=(80, 2.5)) | TypeError | size[1] must be a whole number
@@ -139,7 +142,7 @@ tmux.wait_for(pin, "a", timeot=1) | TypeError | Did you mean 'timeout'?
 tmux.wait_idle(pin, quiet=None) | TypeError | quiet must be a number
 tmux.wait_exit(pin, "3") | TypeError | timeout must be a number
 tmux.command(pin, "resize-pane -Z") | Refused | each word as its own argument
-tmux.command(pin, "kill-pane") | Refused | kill-pane...use kill
+tmux.command(pin, "kill-pane") | Refused | kill-pane...not one of the allowed...use kill
 tmux.command(pin, "resize-pane", "-x", 80) | TypeError | each of words must be a string, not 80
 tmux.unguarded(["list-panes"]) | TypeError | words...separate arguments
 pp.kill(pin, grase=1) | TypeError | Did you mean 'grace'?
@@ -171,6 +174,7 @@ pp.Agent.start(tmux, ["cluade"]) | InvalidInput | 'cluade', which is not Claude 
 pp.Agent.start(tmux, ["a"], kind="gpt") | InvalidInput | kind must be one of...'claude'
 pp.Agent.start(tmux, ["/no/claude"]) | CommandFailed | /no/claude...check its name
 pp.Agent.start(tmux, ["claude"], cdw=".") | TypeError | Agent.start()...Did you mean 'cwd'?
+pp.Agent.start(tmux, ["claude"], key="a") | TypeError | use Agent.ensure(tmux, key, argv)
 pp.Agent.start(tmux, ["claude"], resume=True) | TypeError | resume must be a string
 pp.Agent.ensure(tmux, "k", ["claude"], "id") | TypeError | resume must be True or False
 pp.Agent.ensure(tmux, "k", ["claude"], drect=True) | TypeError | Did you mean 'direct'?
@@ -204,7 +208,9 @@ ledger.finalize(pin) | IdentityChanged | has no debt in this ledger
 ledger.replay(through=tmux) | TypeError | through must be a list...Put it in a list
 ledger.adopt(pin, through=[tmux]) | TypeError | through must be a paneproof.Tmux
 follower.sync(pp.Terminal("a")) | TypeError | terminals must be a list...Put it in a list
-follower.sync(snapshot) | TypeError | terminals[0] must be a paneproof.Terminal...Pane
+follower.sync(snapshot) | TypeError | terminals[0] must be a paneproof.Terminal...Pane...terminals(
+follower.sync(list(snapshot)) | TypeError | Pass snapshot.terminals(
+follower.transfer("%0", "key") | Refused | "%0"...the id of a Terminal...SERVER:%3
 follower.sync([("a", "b", "c")]) | TypeError | terminals[0] must be a paneproof.Terminal
 follower.sync([pp.Terminal(1)]) | TypeError | terminals[0].id must be a string, not 1
 follower.sync([pp.Terminal("a")] * 2) | InvalidInput | twice

@@ -37,6 +37,7 @@ MISTAKES = [
     ("kill 1", 5, "Did you mean '%1'?"),
     ("kill make", 5, "Did you mean 'work:make'?"),
     ("kill work:mkae", 5, "No pane has the name", "Did you mean 'work:make'?"),
+    ("capture %x", 5, "not a pane id", "never succeed"),
     ("capture %9", 3, "%9", "paneproof ls"),
     ("pin %9", 3, "%9", "paneproof ls"),
     ("prove pp1:cut", 2, "pp1:cut", "cut short"),
@@ -51,6 +52,7 @@ MISTAKES = [
     ("spawn no-such-program", 1, "no-such-program", "PATH"),
     ("spawn 'sleep 600'", 1, "sleep 600", "without quotes"),
     ("spawn --cwd /no/such/place", 1, "/no/such/place"),
+    ("spawn --key k sleep 600", 2, "--key", "use ensure KEY"),
     ("spawn --size big", 2, "--size", "120x40"),
     ("spawn --env DEBUG", 2, "--env", "NAME=VALUE"),
     ("ensure", 2, "Missing argument 'KEY'"),
@@ -74,13 +76,24 @@ MISTAKES = [
     ("wait builder --regex '('", 2, "not a regular expression", "leave out --regex"),
     ("wait builder x --exit", 2, "--exit cannot go with a pattern"),
     ("press builder Ctrl-C", 2, "Ctrl-C", "C-c"),
-    ("command builder kill-server", 4, "kill-server"),
+    ("command builder kill-server", 4, "kill-server", "use kill", "tmux itself"),
+    ("command builder 'resize-pane -Z'", 4, "several words", "its own argument"),
     ("debt list", 2, "--ledger", "PANEPROOF_LEDGER"),
-    ("debt list --ledger /", 1, "ledger", "'/'", "permissions"),
+    ("debt list --ledger /", 1, "ledger", "'/'", "directory. Give the path of a file"),
+    ("debt replay --ledger file/ledger", 1, "file/ledger", "permissions"),
     ("debt add builder --ledger file/ledger", 1, "file/ledger", "permissions"),
     ("debt replay --ledger file", 1, "ledger", "file", "another"),
-    ("debt forget 7 --ledger ledger", 1, "no debt 7", "paneproof debt list"),
-    ("name get --names names", 2, "Missing argument 'KEY'"),
+    ("debt forget 7 --ledger ledger", 1, "no debt 7", "debt list", "'ledger' does not exist"),
+    ("debt finalize builder --ledger typo", 4, "no debt", "'typo' does not exist"),
+    ("debt replay --ledger typo", 0, "--ledger 'typo' does not exist"),
+    ("debt list --ledger typo", 0, "--ledger 'typo' does not exist"),
+    ("name get --names names", 2, "Give a KEY", "PANEPROOF_KEY"),
+    ("name get k --names typo", 0, "--names 'typo' does not exist"),
+    ("status get k --follower typo", 0, "--follower 'typo' does not exist"),
+    ("status resolve k --follower typo", 0, "--follower 'typo' does not exist"),
+    ("status explain t --follower typo", 0, "--follower 'typo' does not exist"),
+    ("status clear k --follower typo", 0, "--follower 'typo' does not exist"),
+    ("status transfer %0 k --follower typo", 4, "id of a Terminal", "'typo' does not exist"),
     ("status post k {state:idle} --follower f", 2, "not JSON", "single quotes"),
     ("status sync [1] --follower f", 2, "id, exported and shown"),
     ("hooks install --follower f", 2, "Missing argument", "claude"),
@@ -109,6 +122,12 @@ def test_a_mistake_gets_one_clear_message_and_changes_nothing(cli, default, tmp_
         [True, *[False] * further] for further in range(3)
     )
     assert default.panes() == before
+    assert not (tmp_path / "typo").exists()
+
+
+def test_a_store_that_is_refused_gets_its_advice_once(run):
+    said = run("debt", "list", "--ledger", "/", status=1)
+    assert said.endswith("it is a directory. Give the path of a file.")
 
 
 @pytest.mark.parametrize(

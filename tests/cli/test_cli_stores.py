@@ -1,6 +1,7 @@
 """Ledgers, names, statuses and marked blocks."""
 
 import json
+import subprocess
 
 import paneproof as pp
 import rig
@@ -49,6 +50,21 @@ def test_a_status_follows_its_terminal(run):
     assert run("status", "wait", "C", "--state=idle", *store) == '{"state": "idle"}'
     run("status", "clear", "C", *store)
     run("status", "wait", "C", "--timeout=0", *store, status=6)
+
+
+def test_a_store_that_does_not_exist_reads_as_an_empty_one(run, tmp_path):
+    assert run("debt", "replay", "--json", "--ledger", "new/ledger") == "[]"
+    assert run("status", "get", "A", "--follower", "new/follower") == "null"
+    run("status", "wait", "A", "--timeout=0", "--follower", "new/follower", status=6)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_wait_for_a_status_may_begin_before_its_store_exists(tmp_path):
+    words = [*rig.PANEPROOF, "status", "wait", "A", "--follower", tmp_path / "follower"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as waiter:
+        assert b"does not exist yet" in waiter.stderr.readline()
+        pp.Follower(tmp_path / "follower").post("A", "idle")
+        assert (waiter.stdout.read(), waiter.wait()) == (b'"idle"\n', 0)
 
 
 def test_a_block_is_written_once(run, tmp_path):

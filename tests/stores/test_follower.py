@@ -151,7 +151,7 @@ def test_explain_says_why(follower):
     assert "the key that it exports" in follower.explain("2")
     assert "not connected" in follower.explain("3")
     assert "exports no key" in follower.explain("4")
-    assert "not in the last inventory" in follower.explain("5")
+    assert "not in the last inventory. Give the id of a Terminal" in follower.explain("%0")
 
 
 def stored_bytes(follower):

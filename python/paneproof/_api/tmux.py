@@ -58,7 +58,8 @@ class Tmux:
     give its path, and the store is then opened for that call alone.
 
     Args:
-        socket_path: The path of the server's socket, as in `tmux -S`.
+        socket_path: The path of the server's socket, as in `tmux -S`. A bare word is a path too, in
+            the current directory.
         socket_name: The name of the server's socket, as in `tmux -L`.
         timeout: The seconds that tmux has to answer each request.
         transport: `socket` speaks tmux's own protocol and never forks. `binary` runs the tmux
@@ -325,7 +326,7 @@ class Tmux:
             witnesses: Other pins that must be live for this to happen.
 
         Returns:
-            The outcome, which is true if the pane is gone and its processes have ended.
+            The outcome, which is true if the pinned process and those that it started have ended.
 
         Raises:
             IdentityChanged: The pane runs another process now.
@@ -379,7 +380,8 @@ class Tmux:
     ) -> Report:
         """Kill many panes at once, as `kill` does. They all share one grace period.
 
-        A pin that cannot be killed does not raise or stop the others. Its outcome says why.
+        A pin that cannot be killed does not raise or stop the others. Its outcome says why. A pane
+        that somebody has respawned is left alone, and only its old processes are ended.
 
         Args:
             pins: The panes. Each pin must have a pid, so a bare pane id is refused.
@@ -577,7 +579,8 @@ class Tmux:
 
         Args:
             key: A name of your choice that identifies the pane.
-            argv: The program to start if no pane has the key, as in `spawn`.
+            argv: The program to start if no pane has the key, as in `spawn`. A live pane that has
+                the key is returned as it is, even if it runs another program.
             name: A display name. A new pane gets it in the environment variable `PANEPROOF_NAME`.
             names: A `Names`, or its directory. `name` is written there, whether or not the pane is
                 new.

@@ -27,9 +27,17 @@ from paneproof._stores.connection import begin_use, end_use
 from paneproof._stores.log_lock import LogLockingConnection
 from paneproof._stores.store import Locked
 from paneproof._values.checks import checked, conform, unchecked
-from paneproof._values.errors import Error, InvalidInput, ProofUnavailable, StoreError, WaitTimeout
+from paneproof._values.errors import (
+    Error,
+    InvalidInput,
+    ProofUnavailable,
+    Refused,
+    StoreError,
+    WaitTimeout,
+)
 from paneproof._values.log import log
-from paneproof._values.pin import Path, Pin, PinLike, as_pin
+from paneproof._values.mistakes import wrong_type
+from paneproof._values.pin import Pane, Path, Pin, PinLike, as_pin
 from paneproof._values.terminal import Move, Terminal
 
 MOST_DATA = 1 << 20
@@ -73,8 +81,8 @@ class Status:
 
     Attributes:
         data: What was posted.
-        origin: `hook` if it came from a hook in the terminal, and `osc` if it came from an escape
-            sequence in the terminal's output.
+        origin: `hook` if a program in the terminal posted it, as an agent's hooks do. `osc` if your
+            application posted it about the terminal. See `Follower.post`.
         posted_at: When it was stored, by `time.time()`.
     """
 
@@ -158,11 +166,18 @@ class Follower(posts.Posts):
     ) -> None:
         """Store a status under `key`. It replaces the previous one of the same origin.
 
+        There are two origins, because two kinds of poster know a terminal by different keys.
+
+        - A `hook` post comes from a program inside the terminal, such as an agent's hook. It knows
+          only the key in its environment, so the post follows the terminal that exports that key.
+        - An `osc` post comes from your application, which knows the key under which it shows the
+          terminal. The name is that of the OSC escape sequences with which a program sets its title
+          or reports progress. paneproof never reads those, and never makes such a post itself.
+
         Args:
             key: The key that the poster knows.
             data: Anything that JSON can hold, up to 1 MiB.
-            origin: A `hook` post belongs to the terminal that exports the key. An `osc` post
-                belongs to the terminal that is shown under the key.
+            origin: `hook` if `key` is the terminal's exported key, or `osc` if it is its shown key.
             at: When the status became true, by `time.time()`. It never replaces a later status.
             timeout: The most seconds to wait while others have the file locked. The default is 30.
 
@@ -358,10 +373,12 @@ class Follower(posts.Posts):
     def transfer(self, terminal: str, key: str) -> Move | None:
         """Move a terminal's status to `key` now, before `sync` is told of the move.
 
-        The move holds for as long as `sync` still gets the key that the terminal has left.
+        Use this when your application has moved a terminal, and its list of terminals lags behind.
+        A `sync` that still shows the terminal under its previous key does not move the status back.
+        Once a `sync` shows it under `key`, or under a new key, the list decides again.
 
         Args:
-            terminal: The terminal's id.
+            terminal: The `id` of a `Terminal` that `sync` was given. A pane id alone is not one.
             key: The key under which its status is to show.
 
         Returns:
@@ -375,14 +392,18 @@ class Follower(posts.Posts):
             >>> follower.transfer("pty1", "C").target
             'C'
         """
-        moves = self._change(lambda aliases: aliases.transfer(terminal, key))
+        try:
+            moves = self._change(lambda aliases: aliases.transfer(terminal, key))
+        except Refused as error:
+            with self._transaction(write=False) as db:
+                raise Refused(_with_advice_on_id(db, terminal, str(error)), error.code) from None
         return moves[0] if moves else None
 
     def explain(self, terminal: str) -> str:
         """Return a sentence that says why a terminal did or did not move at the last `sync`.
 
         Args:
-            terminal: The terminal's id.
+            terminal: The `id` of a `Terminal` that `sync` was given. A pane id alone is not one.
 
         Examples:
             >>> _ = follower.sync([pp.Terminal("pty1", exported="A", shown="B")])
@@ -391,7 +412,7 @@ class Follower(posts.Posts):
         """
         with self._transaction(write=True) as db:
             self._loaded = loaded = self._aliases(db)
-            return loaded[1].explain(terminal)
+            return _with_advice_on_id(db, terminal, loaded[1].explain(terminal))
 
     def _generation(self) -> int | None:
         """Return the number of changes to the terminals, or `None` if that needs a transaction.
@@ -458,9 +479,22 @@ class Follower(posts.Posts):
         return loaded
 
 
+def _with_advice_on_id(db: sqlite3.Connection, terminal: str, message: str) -> str:
+    """Return `message`, which also says where to get an id if `terminal` is not a known one."""
+    if db.execute("SELECT 1 FROM terminals WHERE id = ?", (terminal,)).fetchone():
+        return message
+    return (
+        f"{message.removesuffix('.')}. Give the id of a Terminal that sync was given. Those from "
+        "Snapshot.terminals have the form SERVER:%3, so a pane id alone is not one."
+    )
+
+
 def _check_terminals(terminals: object) -> None:
     """Raise an error that says what is wrong with the argument of `sync`, if anything is."""
     subject = "Follower.sync(): terminals"
+    if isinstance(terminals, tuple) and terminals and isinstance(terminals[0], Pane):
+        advice = "Pass snapshot.terminals(exported=..., shown=...), which makes one for each pane."
+        raise wrong_type(f"{subject}[0]", "a paneproof.Terminal", terminals[0], advice)
     for index, terminal in enumerate(conform(terminals, Iterable[Terminal], subject)):
         for name, hint in Terminal.__annotations__.items():
             conform(getattr(terminal, name), hint, f"{subject}[{index}].{name}")

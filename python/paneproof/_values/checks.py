@@ -38,6 +38,11 @@ _NOUNS: dict[Any, str] = {
     abc.Sequence: "a list",
     abc.Iterable: "a list",
 }
+_OTHER_CALLS = {
+    ("Tmux.spawn()", "key"): "To give a pane a key, use Tmux.ensure(key, argv).",
+    ("Agent.start()", "key"): "To give an agent a key, use Agent.ensure(tmux, key, argv).",
+}
+"""The advice for an argument that belongs to another call."""
 _UNCHECKED: set[object] = set()
 
 
@@ -147,6 +152,7 @@ class _Parameters:
         advice = f"It takes {', '.join(self._names()) or 'none by name'}."
         if close := get_close_matches(name, self._names(), 1, cutoff=0.65):
             advice = f"Did you mean {close[0]!r}?"
+        advice = _OTHER_CALLS.get((self._call, name), advice)
         return TypeError(f"{self._call} has no argument named {name!r}. {advice}")
 
 

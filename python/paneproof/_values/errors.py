@@ -69,6 +69,8 @@ class ProofUnavailable(Error):
     """tmux gave no usable answer, so nothing was done. The pane may well still exist.
 
     `proof` is an `Unavailable`, whose `reason` gives the cause, such as `no_server` or `timeout`.
+    With `invalid_pane_id`, trying again never succeeds: the call was given something else, such as
+    a key, where it takes a pin.
     """
 
     code = "proof_unavailable"

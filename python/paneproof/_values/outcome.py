@@ -19,8 +19,9 @@ class Outcome(GainsFields):
 
     Attributes:
         pin: The pin. It is `None` only for a debt whose record cannot be read.
-        status: `killed` if this call ended the occupant, and `already_gone` if it had ended before.
-            `refused` if a condition did not hold, and `unknown` if the result is not known.
+        status: `killed` if this call ended the pinned process or what it had left running, and
+            `already_gone` if it had ended before. `refused` if a condition did not hold, and
+            `unknown` if the result is not known.
         reason: A stable word that explains the status, such as `identity_changed`.
         survivors: The pids of processes that still run, although they should have ended or may
             belong to the occupant.
@@ -36,7 +37,12 @@ class Outcome(GainsFields):
 
     @property
     def ok(self) -> bool:
-        """Whether the pane is gone, and every process that was to end is known to have ended."""
+        """Whether the pinned process, and every other that was to end, is known to have ended.
+
+        The pane is then gone too, unless somebody had respawned it. In that case `reason` is
+        `identity_changed`: the old processes have been ended, and the pane goes on running its new
+        program.
+        """
         return _native.is_ok(self.status, self.reason, bool(self.survivors))
 
     def __bool__(self) -> bool:

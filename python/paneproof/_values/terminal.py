@@ -13,7 +13,8 @@ class Terminal:
     """One terminal in the list that you give to `Follower.sync`.
 
     Attributes:
-        id: A name that stays the same for as long as the terminal exists.
+        id: A name that stays the same for as long as the terminal exists. `Snapshot.terminals`
+            joins a name for the server to the pane's id, as in `4021-9f3c0a7e51b2d648:%3`.
         exported: The key in the terminal's environment, under which its hooks post.
         shown: The key under which your application shows the terminal now.
         connected: Whether the terminal's process is running and attached.

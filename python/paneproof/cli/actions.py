@@ -41,7 +41,7 @@ def kill(server: ServerOptions, /, pin: pp.Pin, as_json: bool, **options: Any) -
 @parsing.command()
 @click.argument("pins", type=arguments.PANE, nargs=-1, metavar="[PANE]...")
 @click.option("--owner", help="Also kill every pane with this owner.")
-@arguments.store("ledger", optional="Record each pane in this ledger until it is gone.")
+@arguments.store("ledger", optional="Record each pane in this ledger until its kill is done.")
 @arguments.witnesses
 @arguments.reap
 @arguments.grace

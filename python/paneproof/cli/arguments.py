@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import attrs
@@ -121,6 +123,37 @@ def store(kind: str, *, optional: str | None = None) -> Callable[[_F], _F]:
         required=optional is None,
         help=optional or _STORES[kind],
     )
+
+
+def is_missing(path: str) -> bool:
+    """Return whether a store is known not to exist. One that cannot be reached may well exist."""
+    try:
+        os.stat(os.path.expanduser(path))
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+@contextmanager
+def without_creating(kind: str, path: str) -> Iterator[str]:
+    """Yield the path of a store for a command that adds nothing to it.
+
+    If the store does not exist, as on a first run or after a typing mistake, this says so and
+    yields a temporary path. The command then does just what it does with an empty store.
+    """
+    if not is_missing(path):
+        yield path
+        return
+    import tempfile  # Slow to load, and seldom needed.
+
+    notice = f"--{kind} {path!r} does not exist, so it counts as empty. It was not created."
+    with tempfile.TemporaryDirectory() as directory:
+        try:
+            yield os.path.join(directory, kind)
+        except Exception as error:
+            error.add_note(notice)
+            raise
+    output.warn(notice)
 
 
 def text_or_input(text: str | None) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import attrs
@@ -15,12 +17,34 @@ from paneproof.cli.server import ServerOptions
 _ledger = arguments.store("ledger")
 
 
+@contextmanager
+def _existing(server: ServerOptions, path: str) -> Iterator[pp.Ledger]:
+    with arguments.without_creating("ledger", path) as found, server.ledger(found) as ledger:
+        yield ledger
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """Yield a function that shows a replay's progress, or `None` if there is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "Replaying debts", MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, due: bar.update(task, completed=done, total=due)
+
+
 @parsing.group()
 def debt() -> None:
     """Keep a list of panes to kill, which survives a crash.
 
-    The list is a file called a ledger, and each entry is a debt. A debt stays until its pane is
-    proven to be gone.
+    The list is a file called a ledger, and each entry is a debt. A debt stays until the processes
+    of its pane are proven to have ended. If somebody has respawned the pane, a replay ends only the
+    old processes, and the pane goes on running its new program.
 
     Examples:
 
@@ -44,7 +68,8 @@ def list_debts(server: ServerOptions, ledger: str, as_json: bool) -> None:
     \b
         paneproof debt list --ledger cleanup.db
     """
-    debts = list(server.ledger(ledger))
+    with _existing(server, ledger) as store:
+        debts = list(store)
     if as_json:
         output.emit_json(debts)
         return
@@ -106,20 +131,8 @@ def replay(server: ServerOptions, ledger: str, grace: float, as_json: bool) -> N
         paneproof debt replay --ledger cleanup.db
     """
     through = [] if server.via is None else [server.tmux()]
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
-
-        columns = SpinnerColumn(), "Replaying debts", MofNCompleteColumn(), TimeElapsedColumn()
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task("", total=None)
-            report = server.ledger(ledger).replay(
-                grace=grace,
-                through=through,
-                progress=lambda done, due: bar.update(task, completed=done, total=due),
-            )
-    else:
-        report = server.ledger(ledger).replay(grace=grace, through=through)
+    with _existing(server, ledger) as store, _progress_bar() as progress:
+        report = store.replay(grace=grace, through=through, progress=progress)
     errors.finish_kills(report, report if as_json else None)
 
 
@@ -135,10 +148,11 @@ def forget(server: ServerOptions, debt_id: int, ledger: str) -> None:
     \b
         paneproof debt forget 1 --ledger cleanup.db
     """
-    if not server.ledger(ledger).forget(debt_id):
-        raise click.ClickException(
-            f"The ledger has no debt {debt_id}. To see the ids, run paneproof debt list."
-        )
+    with _existing(server, ledger) as store:
+        if not store.forget(debt_id):
+            raise click.ClickException(
+                f"The ledger has no debt {debt_id}. To see the ids, run paneproof debt list."
+            )
 
 
 @debt.command()
@@ -155,7 +169,8 @@ def finalize(server: ServerOptions, pin: pp.Pin, ledger: str) -> None:
     \b
         paneproof debt finalize builder --ledger cleanup.db
     """
-    server.ledger(ledger).finalize(pin, through=server.tmux(pin))
+    with _existing(server, ledger) as store:
+        store.finalize(pin, through=server.tmux(pin))
 
 
 COMMANDS = (debt,)

@@ -64,7 +64,8 @@ def _explain(error: Exception, server: ServerOptions) -> list[str]:
         return explain_outage(proof, server) or [str(error)]
     if isinstance(error, pp.NotLive):
         return [str(error), f"To list the panes, run: {server.command_line('ls')}"]
-    if isinstance(error, pp.StoreError):
+    # A failure of the system or of SQLite comes with no advice. paneproof's own refusals have some.
+    if isinstance(error, pp.StoreError) and error.__cause__ is not None:
         return [str(error), "Check that path and its permissions, or give another one."]
     return [str(error)]
 
@@ -111,7 +112,7 @@ def report_usage(error: click.ClickException) -> None:
     if isinstance(error, click.exceptions.NoArgsIsHelpError):
         error.show()
         return
-    advice = []
+    advice = getattr(error, "__notes__", [])
     if ctx is not None:
         usage = " ".join([ctx.command_path, *ctx.command.collect_usage_pieces(ctx)])
         advice = [f"Usage: {usage}", f"For help and examples, run: {ctx.command_path} --help"]

@@ -28,10 +28,10 @@ def name() -> None:
 
 
 @name.command("get")
-@click.argument("key", envvar="PANEPROOF_KEY")
+@click.argument("key", envvar="PANEPROOF_KEY", required=False)
 @_names
 @arguments.json
-def get_name(key: str, names: str, as_json: bool) -> None:
+def get_name(key: str | None, names: str, as_json: bool) -> None:
     """Print the name of a key.
 
     In a pane that has a key, you can leave KEY out. For a key with no name, it prints the
@@ -42,7 +42,13 @@ def get_name(key: str, names: str, as_json: bool) -> None:
     \b
         paneproof name get builder --names names
     """
-    (output.emit_json if as_json else output.emit_text)(pp.Names(names).read(key))
+    if key is None:
+        raise click.UsageError(
+            "Give a KEY. You can leave it out only in a pane that has a key, where the environment "
+            "variable PANEPROOF_KEY holds it."
+        )
+    with arguments.without_creating("names", names) as directory:
+        (output.emit_json if as_json else output.emit_text)(pp.Names(directory).read(key))
 
 
 @name.command("set")

@@ -14,6 +14,8 @@ _TEXT_ARGUMENTS = {"text", "patterns", "data"}
 _DASH_ADVICE = "Put -- before text that starts with a dash."
 _SYNONYMS = {"list": "ls", "new": "spawn", "exec": "run", "stop": "kill", "help": "--help"}
 """The commands that people expect from other tools, each with the one that does the job here."""
+_OTHER_COMMANDS = {("spawn", "--key"): "To give a pane a key, use ensure KEY -- PROGRAM."}
+"""The advice for an option that belongs to another command."""
 
 
 class Command(click.Command):
@@ -51,6 +53,8 @@ class Command(click.Command):
                     raise click.NoSuchOption(word, ctx=ctx)
             extra = super().parse_args(ctx, args)
         except click.NoSuchOption as error:
+            if advice := _OTHER_COMMANDS.get((self.name or "", error.option_name)):
+                raise click.UsageError(f"{error.message} {advice}", ctx) from None
             if takes_text:
                 raise click.UsageError(f"{error.format_message()} {_DASH_ADVICE}", ctx) from None
             raise

@@ -3,14 +3,37 @@
 from __future__ import annotations
 
 import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 import paneproof as pp
+from paneproof._backend.waiting import Deadline
 from paneproof.cli import arguments, output, parsing
 
 _follower = arguments.store("follower")
+_CHECK_EVERY = 0.05
+"""Seconds between the checks for a store that does not exist yet."""
+
+
+@contextmanager
+def _existing(path: str) -> Iterator[pp.Follower]:
+    with arguments.without_creating("follower", path) as found, pp.Follower(found) as follower:
+        yield follower
+
+
+def _await_store(path: str, timeout: float) -> float:
+    """Wait until somebody else has created the store, and return the seconds that are left."""
+    deadline = Deadline(timeout)
+    output.warn(f"--follower {path!r} does not exist yet. Waiting for a post to create it.")
+    while arguments.is_missing(path):
+        if not deadline.left():
+            raise pp.WaitTimeout(f"Timed out after {timeout:g} s: {path!r} still does not exist.")
+        time.sleep(min(deadline.left(), _CHECK_EVERY))
+    return deadline.left()
 
 
 def _parse_json(what: str, text: str | None) -> Any:
@@ -51,7 +74,8 @@ def get_status(key: str, follower: str, as_json: bool) -> None:
     \b
         paneproof status get tab-1 --follower statuses.db
     """
-    found = pp.Follower(follower).status(key)
+    with _existing(follower) as store:
+        found = store.status(key)
     output.emit_json(found if as_json or found is None else found.data)
 
 
@@ -64,7 +88,8 @@ def get_status(key: str, follower: str, as_json: bool) -> None:
     type=click.Choice(["hook", "osc"]),
     default="hook",
     show_default=True,
-    help="Whether a hook or a terminal's escape sequence reported it.",
+    help="With hook, KEY is the one that the terminal's program was started with. With osc, it is "
+    "the one under which your application shows the terminal.",
 )
 @click.option("--at", type=arguments.SECONDS, help="When it became true, in seconds since 1970.")
 @click.option("--timeout", type=arguments.SECONDS, help="How long to wait for a locked store.")
@@ -98,6 +123,8 @@ def wait(key: str, follower: str, states: tuple[str, ...], timeout: float, as_js
     \b
         paneproof status wait tab-1 --state idle --follower statuses.db
     """
+    if arguments.is_missing(follower):
+        timeout = _await_store(follower, timeout)
     found = pp.Follower(follower).wait(key, timeout=timeout, state=states)
     output.emit_json(found if as_json else found.data)
 
@@ -113,7 +140,8 @@ def clear(key: str, follower: str) -> None:
     \b
         paneproof status clear tab-1 --follower statuses.db
     """
-    pp.Follower(follower).clear(key)
+    with _existing(follower) as store:
+        store.clear(key)
 
 
 @status.command()
@@ -127,7 +155,8 @@ def resolve(key: str, follower: str) -> None:
     \b
         paneproof status resolve tab-1 --follower statuses.db
     """
-    output.emit_text(pp.Follower(follower).resolve(key))
+    with _existing(follower) as store:
+        output.emit_text(store.resolve(key))
 
 
 @status.command()
@@ -162,12 +191,16 @@ def sync(terminals: str | None, follower: str) -> None:
 def transfer(terminal: str, key: str, follower: str) -> None:
     """Move a terminal's status to a key now, ahead of the next sync.
 
+    TERMINAL is an `id` that `sync` was given. A later `sync` that still shows the terminal under
+    its previous key does not move the status back.
+
     Example:
 
     \b
         paneproof status transfer pty1 tab-3 --follower statuses.db
     """
-    output.emit_json(pp.Follower(follower).transfer(terminal, key))
+    with _existing(follower) as store:
+        output.emit_json(store.transfer(terminal, key))
 
 
 @status.command()
@@ -176,12 +209,15 @@ def transfer(terminal: str, key: str, follower: str) -> None:
 def explain(terminal: str, follower: str) -> None:
     """Say why a terminal's status did or did not move.
 
+    TERMINAL is an `id` that `sync` was given.
+
     Example:
 
     \b
         paneproof status explain pty1 --follower statuses.db
     """
-    output.emit_text(pp.Follower(follower).explain(terminal))
+    with _existing(follower) as store:
+        output.emit_text(store.explain(terminal))
 
 
 COMMANDS = (status,)

@@ -136,13 +136,16 @@ impl Unavailable {
     pub(crate) fn explained(&self, otherwise: &str) -> String {
         let advice = match self.why {
             Why::NoServer if self.detail.starts_with("cannot connect") => {
-                " No tmux server is running there. Check the socket's path or name, or start a \
-                 server with spawn."
+                " No tmux server is running there. Check the socket, or start a server with \
+                 spawn. For a socket's name, as in tmux -L, write socket_name=."
             }
             Why::OtherServer => " Use a client of the pin's own server.",
             Why::Timeout => " The server may be stopped or busy. Try again, or raise the timeout.",
             Why::Denied => " Check that this user may use the socket.",
-            Why::InvalidPaneId => " Use find or snapshot to look a pane up by its name.",
+            Why::InvalidPaneId => {
+                " Trying again will never succeed. Use find(key=...) to get the pane that has a \
+                 key, or find(session, window) to get one by its name."
+            }
             Why::ProcessesHidden => " Run paneproof beside the server, as via does.",
             _ => otherwise,
         };

@@ -28,7 +28,7 @@ impl Ending {
     }
 }
 
-/// Whether the pane is gone, and all that was to end with it is known to have ended.
+/// Whether the pinned process, and all that was to end with it, is known to have ended.
 pub fn is_ok(status: &str, reason: Option<&str>, has_survivors: bool) -> bool {
     matches!(status, "killed" | "already_gone")
         && !has_survivors

@@ -90,11 +90,14 @@ pub fn command(
 fn vet(words: &[Vec<u8>]) -> std::result::Result<(&'static str, Vec<Vec<u8>>), String> {
     let (given, arguments) = words.split_first().ok_or("no command was given")?;
     let given = String::from_utf8_lossy(given);
+    if given.contains(' ') {
+        return Err(format!("{given:?} is several words. Give each word as its own argument."));
+    }
     let Some(known) = COMMANDS.iter().find(|it| it.name == given || it.short == given) else {
         return Err(format!(
-            "{given:?} is not on the list of commands that cannot kill, respawn or type. Give each \
-             word as its own argument. For other commands, use kill, respawn, spawn, send, press \
-             or unguarded."
+            "{given:?} is not one of the allowed commands, which end no process, type nothing and \
+             reach no other pane. For those jobs, use kill, respawn, spawn, send or press. To run \
+             any command with no guard, use Tmux.unguarded or tmux itself."
         ));
     };
     if arguments.iter().any(|word| word == b";") {
@@ -176,7 +179,7 @@ fn vet_option(letters: &str, operands: &[Vec<u8>]) -> std::result::Result<(), St
     is_allowed.then_some(()).ok_or_else(|| {
         format!(
             "{given:?} is not on the list of options that cannot end a pane or run a command. \
-             Give the option's full name, or use unguarded."
+             Give the option's full name, or use Tmux.unguarded or tmux itself."
         )
     })
 }
