@@ -25,6 +25,7 @@ _CHOICES = ["Yes", "Yes, always", "No"]
 _ESCAPE, _ORDER = "\x1b", "order"
 _KEPT = 86400
 """Seconds for which a conversation can be resumed."""
+_VERBS = "answer", "ask", "write", "plan", "question", "cd", "stall", "fail", "crash"
 _Json = dict[str, Any]
 
 
@@ -40,11 +41,42 @@ def stand_in(plans: Mapping[str, str] | None = None) -> list[str]:
     `cd FOLDER` sets the `cwd` of its later requests. A conversation can be resumed for a day, since
     its record stays in `TMPDIR`.
 
+    A line in `plans` that is none of these raises `InvalidInput`. In a prompt, it is only text.
+
     >>> reviewer = pp.Agent.start(tmux, stand_in({"Review": "stall 0.1\nanswer Looks good."}))
     >>> reviewer.ask("Review my change.").answer
     'Looks good.'
     """
-    return [sys.executable, "-IS", __file__, json.dumps(dict(plans or {}))]
+    # This file also runs as a script, which cannot import paneproof.
+    from paneproof._values.checks import conform
+    from paneproof._values.errors import InvalidInput
+    from paneproof._values.mistakes import wrong_type
+
+    if isinstance(plans, str):
+        advice = f"To follow that script at every prompt, give {{'': {plans[:40]!r}}}."
+        raise wrong_type("stand_in(): plans", "a dict", plans, advice)
+    scripts = conform(plans, Mapping[str, str] | None, "stand_in(): plans") or {}
+    for text, script in scripts.items():
+        if mistake := _mistake_in(script):
+            raise InvalidInput(f"stand_in(): in plans[{text!r}], {mistake}")
+    return [sys.executable, "-IS", __file__, json.dumps(scripts)]
+
+
+def _mistake_in(script: str) -> str | None:
+    """Describe the first line of a script that the stand-in would skip or misread."""
+    for line in filter(str.strip, script.split("\n")):
+        verb, _, rest = line.partition(" ")
+        if verb == "answer":
+            break
+        if verb not in _VERBS:
+            return f"the line {line!r} must begin with one of these words: {', '.join(_VERBS)}."
+        if verb == "stall" and rest and not _is_number(rest):
+            return f"the line {line!r} must end with a number of seconds, such as 0.5, or nothing."
+    return None
+
+
+def _is_number(text: str) -> bool:
+    return text.replace(".", "", 1).isdigit()
 
 
 def _new_id() -> str:
@@ -238,7 +270,7 @@ class _Agent:
         return "done", self._last_told
 
     def _stall(self, seconds: str) -> None:
-        end = time.monotonic() + (float(seconds) if seconds.replace(".", "", 1).isdigit() else 1e6)
+        end = time.monotonic() + (float(seconds) if _is_number(seconds) else 1e6)
         while (left := end - time.monotonic()) > 0 and not (self._is_stopped or self._steering):
             os.write(1, f"\x1b7\x1b[H{'|/-*'[int(left * 10) % 4]}\x1b8".encode())
             if self._key(min(left, 0.1)) == _ESCAPE:

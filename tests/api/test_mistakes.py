@@ -85,7 +85,7 @@ tmux.spawn("sleep", "600") | TypeError | argv must be a list
 tmux.spawn(["sleep", 600]) | TypeError | argv[1] must be a string or a path, not 600
 tmux.spawn({"sleep", "600"}) | TypeError | argv must be a list or None, not a set
 tmux.spawn([]) | InvalidInput | argv is empty...None for a shell
-tmux.spawn(["sleep 600"]) | CommandFailed | "sleep 600"...check its name
+tmux.spawn(["sleep 600"]) | CommandFailed | "sleep 600"...each word as its own argument
 tmux.spawn(["sh"], cwd="/no/such") | CommandFailed | /no/such...no such directory
 tmux.spawn(["sh"], env={"PORT": 80}) | TypeError | env['PORT'] must be a string
 tmux.spawn(["sh"], env=["KEY=secret"]) | TypeError | env must be a dict or None, not a list.
@@ -166,6 +166,11 @@ watcher.prove_many("%0") | TypeError | pins must be a list...Put it in a list
 watcher.prove_many([None]) | TypeError | pin must be a pin
 watcher.wait("1") | TypeError | timeout must be a number
 watcher.snapshot | ProofUnavailable | call sync first
+stand_in("answer hi") | TypeError | plans must be a dict...{'': 'answer hi'}
+stand_in({"a": ["ask make"]}) | TypeError | plans['a'] must be a string, not a list
+stand_in({"a": "anser hi"}) | InvalidInput | plans['a']...'anser hi' must begin with...answer, ask
+stand_in({"a": "stall\\n  answer hi"}) | InvalidInput | '  answer hi' must begin with
+stand_in({"a": "stall 5s"}) | InvalidInput | 'stall 5s' must end with a number of seconds
 pp.Agent.start(["claude"]) | TypeError | Agent.start(): tmux must be a paneproof.Tmux, not a list
 pp.Agent.start(aio_tmux, ["claude"]) | TypeError | not a paneproof.aio.Tmux...its .blocking
 pp.Agent.start(tmux, "claude") | TypeError | argv must be a list
@@ -198,6 +203,7 @@ agent.reply(request, choice=1) | TypeError | choice must be a string
 agent.steer(None) | TypeError | text must be a string
 agent.status("1") | TypeError | timeout must be a number
 agent.kill(0) | TypeError | too many positional...grace
+asking.ask("text") | Refused | shows a permission about Bash. Answer it with reply
 pp.Ledger(None) | TypeError | Ledger(): path must be a string or a path
 pp.Ledger(folder) | StoreError | is a directory
 pp.Ledger(follower.path) | StoreError | no ledger, so choose another path
@@ -253,10 +259,14 @@ def names(server, idle, tmux, ledger, monkeypatch):
 
     pin = tmux.pin("%0")
     agent = pp.Agent.start(tmux, stand_in(), env={"TMPDIR": server.folder})
-    with agent, tmux.watch() as watcher, pp.Follower(server.folder / "follower") as follower:
+    asking = pp.Agent.start(tmux, stand_in(), env={"TMPDIR": server.folder})
+    asking.ask("ask make")
+    follower = pp.Follower(server.folder / "follower")
+    with agent, asking, follower, tmux.watch() as watcher:
         yield locals() | {
             "pp": pp,
             "aio": aio,
+            "stand_in": stand_in,
             "absent": pp.Tmux(idle.socket),
             "aio_tmux": aio.Tmux(server.socket, timeout=30),
             "folder": server.folder,
@@ -306,6 +316,12 @@ def test_each_mistake_is_explained_and_changes_nothing(server, names):
     assert wrong_rows([row for row in ROWS if row[0].startswith(TWINS)], names | twins) == {}
     assert server.panes() == before
     assert names["agent"].status().state == "idle"
+
+
+def test_the_stand_in_takes_free_text_in_an_answer_and_in_a_prompt(server, tmux):
+    command = stand_in({"Go": "\nstall 0.01\n\nanswer one\n  two"})
+    with pp.Agent.start(tmux, command, env={"TMPDIR": server.folder}) as agent:
+        assert [agent.ask(it).answer for it in ("Go", "anser hi")] == ["one\n  two", "anser hi"]
 
 
 def test_every_call_checks_its_arguments_except_those_of_a_tick():

@@ -50,7 +50,7 @@ MISTAKES = [
     ("claim builder", 2, "OWNER or --release"),
     ("whoami", 1, "not running in a tmux pane", "paneproof pin"),
     ("spawn no-such-program", 1, "no-such-program", "PATH"),
-    ("spawn 'sleep 600'", 1, "sleep 600", "without quotes"),
+    ("spawn 'sleep 600'", 1, "sleep 600", "each word as its own argument", "sh -c"),
     ("spawn --cwd /no/such/place", 1, "/no/such/place"),
     ("spawn --key k sleep 600", 2, "--key", "use ensure KEY"),
     ("spawn --size big", 2, "--size", "120x40"),

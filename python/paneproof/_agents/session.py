@@ -196,7 +196,7 @@ class Session:
         if (request := seen.status.request) is not None:
             about = f" about {request.tool}" if request.tool else ""
             shown = f"the agent in {call.pin.pane_id} shows a {request.kind}{about}"
-            raise Refused(f"nothing was typed: {shown}", "not_ready")
+            raise Refused(f"nothing was typed: {shown}. Answer it with reply first.", "not_ready")
         return seen.status.state == "idle"
 
     def _was_given(self, call: Call, text: str, id: str) -> Waiting[bool]:

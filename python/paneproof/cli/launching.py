@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -124,17 +124,11 @@ class _Warnings(logging.Handler):
 
 
 @contextmanager
-def _launching(argv: Sequence[str]) -> Iterator[None]:
-    """Show the library's warnings about a launch, and explain a command that is in quotes."""
+def _showing_warnings() -> Iterator[None]:
+    """Show the library's warnings about a launch."""
     log.addHandler(handler := _Warnings(logging.WARNING))
     try:
         yield
-    except pp.CommandFailed as error:
-        if len(argv) == 1 and " " in argv[0]:
-            error.add_note(
-                "No shell reads the command. Give its words without quotes, or put sh -c first."
-            )
-        raise
     finally:
         log.removeHandler(handler)
 
@@ -168,7 +162,7 @@ def spawn(server: ServerOptions, /, as_json: bool, **options: Any) -> None:
         paneproof spawn -L work --window-name logs -- tail -F app.log
     """
     tmux = server.tmux(options["split"], *options["witnesses"])
-    with _launching(options["argv"]):
+    with _showing_warnings():
         output.emit_pin(tmux.spawn(**_for_api(server, options)), as_json)
 
 
@@ -193,7 +187,7 @@ def respawn(server: ServerOptions, /, pin: pp.Pin, as_json: bool, **options: Any
     \b
         paneproof respawn builder -- bash --norc
     """
-    with _launching(options["argv"]):
+    with _showing_warnings():
         output.emit_pin(server.tmux(pin).respawn(pin, **_for_api(server, options)), as_json)
 
 
@@ -233,7 +227,7 @@ def ensure(server: ServerOptions, /, names: str | None, as_json: bool, **options
     given: dict[str, Any] = _for_api(server, options) | {
         "names": pp.Names(names) if names else None
     }
-    with _launching(options["argv"]):
+    with _showing_warnings():
         if for_agent["kind"] or starts.starts_interface(options["argv"]):
             _announce(server, pp.Agent.ensure(tmux, **for_agent, **given), given["key"], as_json)
         elif for_agent["resume"] or for_agent["direct"] is not None:
@@ -285,7 +279,7 @@ def start(
         )
     tmux = server.tmux(options["split"], *options["witnesses"])
     given = _for_api(server, options)
-    with _launching(options["argv"]):
+    with _showing_warnings():
         if key is None:
             agent = pp.Agent.start(tmux, **given)
         else:

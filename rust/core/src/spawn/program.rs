@@ -87,9 +87,11 @@ fn check_executable(name: &OsStr, path: Option<&OsStr>, cwd: Option<&Path>) -> R
     if candidates.iter().any(is_there) {
         return Ok(());
     }
-    Err(Error::CommandFailed(format!(
-        "cannot run {name:?}: no such executable; check its name and PATH"
-    )))
+    let advice = match name.as_bytes().contains(&b' ') {
+        true => "No shell reads it, so give each word as its own argument, or put sh -c first.",
+        false => "To fix that, check its name and PATH.",
+    };
+    Err(Error::CommandFailed(format!("Cannot run {name:?}: no such executable. {advice}")))
 }
 
 impl Program {
