@@ -34,6 +34,8 @@ def test_a_newcomer_with_the_same_pid_in_the_same_pane_is_spared(isolated, trans
         import rig
         with rig.Server() as server:
             tmux = pp.Tmux(server.socket, transport=sys.argv[1])
+            # A process's first respawn runs a trial of the pane's parent, which would take the pid.
+            pp.Tmux(server.socket).respawn(server.window(), rig.SLEEP)
             pane, finish = server.dead()
             pin, snapshot = tmux.pin(pane), tmux.snapshot()
             rig.wait_for_clock_tick()
