@@ -86,7 +86,9 @@ def start_up(name, dice, is_full):
         "zsh": [f"HISTFILE=~/history HISTSIZE=$(({size} + TYPED)); SAVEHIST=$HISTSIZE; bindkey -e"],
         "fish": ["set fish_greeting"],
     }[name]
-    lines += [shells.VI_KEYS[name]] * (dice.random() < 0.4)
+    lines += [shells.VI_KEYS[name]] * (
+        dice.random() < 0.4 and not (name == "bash" and shells.has_bash_3())
+    )
     lines += [dice.choice(["", *HABITS[name]]), *plugins]
     if dice.random() < 0.25:
         init = f"{STARSHIP} init {name} --print-full-init"

@@ -1,5 +1,6 @@
 """Real shells with generated prompts, options, drafts and commands."""
 
+import functools
 import os
 import shlex
 import shutil
@@ -21,7 +22,9 @@ PROMPTS = ["$ ", "➜  src ", "~ > ", "research ", "passwords# ", "50 ", "two\n�
 PROMPTS += ["(venv) " + "long/" * 12 + " $ "]
 DRAFTS = ["touch ran", "touch ran 50% ", "touch ran # $ ", " ", "x", "touch ran é漢 " + "y" * 90]
 CONTINUED = ["touch ran &&", "echo 'a", "touch ran \\", "for a in b; do", "touch ran; \\"]
-VI_KEYS = {"bash": "set -o vi", "zsh": "bindkey -v", "fish": "fish_vi_key_bindings"}
+VI_KEYS = {"bash": "set -o vi", "zsh": "bindkey -v"}
+# Without its configuration, fish 3.6 binds no key unless this variable is set first.
+VI_KEYS["fish"] = "set -g fish_key_bindings fish_vi_key_bindings; fish_vi_key_bindings"
 OPTIONS = {
     "bash": ["set -e", "set -u", "set -C", "set -a", "IFS=1", "alias printf=false"],
     "zsh": ["set -e", "set -u", "set -C", "IFS=1", "alias printf=false"],
@@ -62,6 +65,14 @@ def refused(tmux, pin):
     with pytest.raises(pp.Refused) as caught:
         tmux.run(pin, "touch entered", timeout=0)
     assert caught.value.code == "not_ready"
+
+
+NO_VI_KEYS = "with vi keys, the Right key of bash 3.2 cannot reach the end of a line"
+
+
+@functools.cache
+def has_bash_3():
+    return rig.output(["bash", "-c", "echo $BASH_VERSION"]).startswith("3.")
 
 
 def argv(name):

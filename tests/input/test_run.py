@@ -53,7 +53,7 @@ def test_state_lasts_and_errors_end_only_their_command(tmux, near):
         assert tmux.run(pin, broken, 30).exit_status != 0
     assert tmux.run(pin, "echo $PWD $KEPT", 30).output == "/usr yes\n"
     assert tmux.run(pin, "# nothing", 30) == pp.Completed("", 0, False)
-    assert tmux.run(pin, "{ set; env; } | grep -a '^pp_'", 30).output == ""
+    assert tmux.run(pin, "set | grep -a '^pp_'; env | grep -a '^_*pp'", 30).output == ""
 
 
 ASKING = {"bash": "read -ep '$ ' a", "zsh": "vared -cp '$ ' a", "dash": "read -p 'Name: ' a"}
@@ -249,10 +249,13 @@ def test_an_idle_shell_is_not_refused(tmux, bash, case):
     ],
 )
 def test_a_shell_is_found_whatever_started_it(tmux, argv):
+    if "vi" in argv and shells.has_bash_3():
+        pytest.skip(shells.NO_VI_KEYS)
     pin = tmux.spawn(argv, env=shells.variables() | {"PS1": "> "})
     assert [tmux.run(pin, "echo fine", 30).output for _ in range(2)] == ["fine\n"] * 2
 
 
+@pytest.mark.skipif(shells.has_bash_3(), reason=shells.NO_VI_KEYS)
 def test_a_prompt_that_is_drawn_after_the_first_look_is_the_one_that_counts(server, tmux):
     stop_output = "import os, sys, termios as it; it.tcflow(1, it.TCOOFF); "
     late = [sys.executable, "-c", stop_output + "os.execvp('bash', sys.argv[1:])"]
@@ -362,6 +365,8 @@ def test_a_question_of_the_command_itself_is_not_its_end(tmux, near):
 
 @pytest.mark.parametrize("is_piped", [False, True])
 def test_an_interrupt_or_an_exec_ends_the_wait_and_the_next_command_works(tmux, shell, is_piped):
+    # Also by hand, bash 3.2 goes on to the next command of an interrupted list.
+    goes_on = shell.name == "bash" and shells.has_bash_3()
     pin = shell.start(log=os.devnull if is_piped else None)
     tmux.run(pin, shells.setting_prompt(shell.name, "two\n$ "), 30)
     with concurrent.futures.ThreadPoolExecutor() as pool:
@@ -369,8 +374,8 @@ def test_an_interrupt_or_an_exec_ends_the_wait_and_the_next_command_works(tmux, 
         rig.until((shell.folder / "begun").exists)
         tmux.press(pin, "C-c")
         with contextlib.suppress(pp.OutcomeUnknown):
-            assert running.result().exit_status == 130
-    assert not (shell.folder / "ran").exists()
+            assert running.result().exit_status == (0 if goes_on else 130)
+    assert (shell.folder / "ran").exists() == goes_on
     with pytest.raises(pp.OutcomeUnknown, match="without a status"):
         tmux.run(pin, "exec bash --norc", 30)
     assert tmux.run(pin, "exec >log; echo hidden", 30) == pp.Completed("", 0, False)

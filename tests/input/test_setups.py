@@ -55,10 +55,15 @@ def leave_continuation_alone(shell, pin):
 
 
 def await_prompt(shell, pin):
-    """Waits, as a person does, until something stands before a cursor that has come to rest."""
-    rig.until(
-        lambda: shell.tmux.wait_idle(pin, 0.1) and not shell.cursor(pin).startswith("0 "),
-    )
+    """Waits, as a person does, until a prompt has followed the last command and come to rest."""
+
+    def is_drawn():
+        last_row = shell.tmux.wait_idle(pin, 0.1).rstrip().rpartition("\n")[2]
+        # fish 4 leaves the cursor below a prompt that is too wide for the pane.
+        is_below = shell.name == "fish" and last_row.endswith("$")
+        return is_below or not shell.cursor(pin).startswith("0 ")
+
+    rig.until(is_drawn)
 
 
 @pytest.mark.parametrize("first", range(0, CASES, CASES_IN_A_SETUP))

@@ -23,8 +23,8 @@ pub(super) fn is_at_main_prompt(view: &View, prompts: &Prompts, end_mark: Option
     let plain = |text: &str| text.trim_end().replace('#', "$");
     let [main, continuation, before] =
         [&prompts.main, &prompts.continuation, &view.at_cursor().0].map(|it| plain(it));
-    if before.is_empty() {
-        // Output has come after the prompt, which starts an earlier row.
+    if before.is_empty() || above.clone().next().is_some_and(|it| it.ends_with(REPRINT_ECHO)) {
+        // Output or a reprinted line has come after the prompt, which starts an earlier row.
         let starts = |row: &str, prompt: &str| {
             plain(row).starts_with(&String::from_iter(prompt.chars().take(view.width / 2)))
         };

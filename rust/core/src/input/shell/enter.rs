@@ -17,7 +17,7 @@ use crate::output::pipe;
 use crate::proof::{Client, Error, Refusal, Result};
 use crate::screen::question;
 use crate::screen::view::{View, essence};
-use crate::tmux::{Nonce, without_nul};
+use crate::tmux::{Command, Nonce, without_nul};
 
 const BUSY: &str = "the last command may still be running";
 const NO_PROMPT: &str = "it shows no prompt";
@@ -116,7 +116,8 @@ fn attempt(
     // The first copy in a pane also sees to it that all of them go with the pane.
     let cleanup = pin.kernel_pid().filter(|_| !last.is_some_and(|it| it.has_file));
     let copying = file.map(|it| pipe::to_file(id, it.path(), &end_mark(&running.nonce), cleanup));
-    let commands = copying.into_iter().chain([running.tagging(id)]).collect();
+    let tagging = Command::new("set-option").arg("-p").target(id).arg(TAG).arg(running.value());
+    let commands = copying.into_iter().chain([tagging]).collect();
     let line = quoting::line(shell, command.text, &running.nonce);
     let is_entered = prober.enter(&line, commands, running.has_file && !has_own_pipe)?;
     Ok(is_entered.then_some(running).ok_or(RESTLESS))

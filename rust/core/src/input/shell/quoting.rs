@@ -95,9 +95,11 @@ pub(super) fn line(shell: Shell, command: &[u8], nonce: &str) -> String {
                 dollar_quoted(&[command, last].concat())
             );
             // After an unclosed quote in an `eval`, bash 5.2 takes the next line's `{` for a word.
-            // `history -p` removes this line from the history, if it was added.
+            // `history -p` removes this line from the history, if it was added. bash 3.2 still counts
+            // it, and would save another line twice, so there the later ones are never added.
             format!(
                 "(:); [[ -o history ]] && \\builtin history -p : >/dev/null || :; \
+                 [[ $BASH_VERSION = 3* && ${{HISTIGNORE-}} != *_pp=* ]] && HISTIGNORE+=':*_pp=*'; \
                  _pp=(\"${{PROMPT_COMMAND-}}\" {}); \\builtin declare PROMPT_COMMAND+={hook} \
                  2>/dev/null || :; \\builtin {begin}; {pagers}\\eval {}",
                 quoted(&finish),

@@ -11,7 +11,7 @@ use crate::identity::side_file::{SideFile, Use};
 use crate::identity::{Pin, tag};
 use crate::output::{self, pipe};
 use crate::proof::{Client, Demand, Prover, Result, Script};
-use crate::tmux::{Command, PaneId, option};
+use crate::tmux::option;
 
 pub(super) const TAG: &str = "@paneproof-command";
 /// A line that has had no effect for this long is no longer on its way to the shell.
@@ -83,10 +83,6 @@ impl RunningCommand {
             self.pin.kernel_pid().unwrap_or(0),
             &parts.map(String::as_str),
         )
-    }
-
-    pub(super) fn tagging(&self, id: PaneId) -> Command {
-        Command::new("set-option").arg("-p").target(id).arg(TAG).arg(self.value())
     }
 
     pub(super) fn side_file(&self, client: &Client) -> Option<SideFile> {
