@@ -77,9 +77,11 @@ def traps(name, dice):
 def start_up(name, dice, is_full):
     """The lines of a start-up file. One that `is_full` has every plugin."""
     plugins = [it for it in PLUGINS[name] if is_full or dice.random() < 0.5]
-    lines = [shells.setting_prompt(name, dice.choice(shells.PROMPTS))]
+    prompt = dice.choice(shells.PROMPTS)
     if name == "dash":
-        return lines
+        # Before its first command, an unknown prompt below the top row may be a continuation.
+        return [shells.setting_prompt(name, prompt.rpartition("\n")[2])]
+    lines = [shells.setting_prompt(name, prompt)]
     size = len(HISTORY) + SPARE
     lines += {
         "bash": [f"HISTFILE=~/history HISTSIZE=$(({size} + TYPED))"],
