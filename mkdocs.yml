@@ -55,7 +55,6 @@ plugins:
             docstring_section_style: list
             filters: ["!^_"]
             group_by_category: false
-            inherited_members: true
             line_length: 80
             members_order: source
             merge_init_into_class: true
