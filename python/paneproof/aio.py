@@ -47,7 +47,7 @@ from paneproof._values.pin import Pane, Path, Pin, PinLike
 from paneproof._values.proof import Gone, Proof
 from paneproof._values.terminal import Move, Terminal
 from paneproof._watch.watcher import Watcher as BlockingWatcher
-from paneproof._watch.watcher import several
+from paneproof._watch.watcher import pins_as_tuple
 
 __all__ = ["Agent", "Follower", "Tmux", "Watcher"]
 
@@ -894,7 +894,7 @@ class Watcher(_AsyncOnly):
 
         See [`paneproof.Watcher.prove_many`][paneproof.Watcher.prove_many].
         """
-        given = several(pins)
+        given = pins_as_tuple(pins)
         if (proofs := self._blocking._kept_proofs(given)) is not None:
             return proofs
         return await in_thread(self._blocking.prove_many, given)

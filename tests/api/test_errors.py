@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 import paneproof as pp
-from paneproof._link.carrier import Carrier
+from paneproof._link.connection import Connection
 from paneproof._serve.server import RpcServer
 
 
@@ -32,5 +32,5 @@ def test_the_output_of_a_timeout_survives_pickling_serve_and_a_link(output, tmp_
     reply = json.loads((tmp_path / "out").read_text())
     assert reply["error"]["data"]["output"] == output
     with pytest.raises(pp.WaitTimeout) as raised:
-        Carrier([], {}).result(reply)
+        Connection([], {}).result(reply)
     assert raised.value.output == output

@@ -28,7 +28,7 @@ def linked(server, via=(), **options):
 
 
 def far_pid(tmux):
-    return tmux._backend.carrier.stream().process.pid
+    return tmux._backend.connection.stream().process.pid
 
 
 def test_over_ssh_a_twin_is_never_taken_for_ours(server, tmp_path):

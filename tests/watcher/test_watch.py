@@ -352,7 +352,7 @@ def test_a_refused_login_is_tried_less_and_less_often_and_delays_no_other_server
 
 @pytest.mark.local
 def test_a_remote_watcher_that_fails_is_an_outage_and_is_renewed(server, tmux, monkeypatch):
-    from paneproof._watch.far import RemoteSource
+    from paneproof._watch.remote import RemoteSource
 
     with pp.Tmux(server.socket, via=[], remote_command=rig.PANEPROOF) as remote:
         monkeypatch.setattr(RemoteSource, "_missed_events", None)

@@ -293,7 +293,7 @@ class Tmux:
             ['appeared']
         """
         options = Options(refresh, dict(fields or {}), output, agents)
-        return Watcher([self], options, is_over_many=False)
+        return Watcher([self], options, is_multi_server=False)
 
     def kill(
         self,

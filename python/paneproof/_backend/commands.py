@@ -239,7 +239,7 @@ def _wait_on_screen(
             return _after_exit(text, running, gone, lost)
         if is_still and _is_over(running, 0) and core.prove(running.pin).status == "live":
             # The status may have come since this look.
-            observer.look(deadline.left(), may_share=False)
+            observer.capture(deadline.left(), may_share=False)
             if completed := _between_marks(observer.text(), running, observer.is_lost()):
                 return completed
             raise _abandoned(running)

@@ -57,7 +57,7 @@ class Route(Protocol):
     def _backend(self) -> Backend: ...
 
 
-class Listed:
+class PaneList:
     """A plain list of panes, for a remote server or for one that is not running.
 
     Their processes cannot be inspected from here, so `prove` and `terminals` ask the backend again.

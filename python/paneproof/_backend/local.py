@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from paneproof import _native
-from paneproof._backend.interface import Listed, P, Panes, Settings, Step, T
+from paneproof._backend.interface import P, PaneList, Panes, Settings, Step, T
 from paneproof._backend.waiting import Waiting
 from paneproof._values.pin import Path
 
@@ -26,7 +26,7 @@ class Local:
 
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Panes:
         found = self.core.snapshot(fields, no_server_ok)
-        return Listed(self, fields, []) if found is None else found
+        return PaneList(self, fields, []) if found is None else found
 
     def close(self) -> None:
         pass

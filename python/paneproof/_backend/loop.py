@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from paneproof import _native
 from paneproof._backend.waiting import (
-    BELL,
+    WAKEUP_PIPE,
     Blocking,
     Readable,
     Receive,
@@ -80,12 +80,12 @@ class _Dispatcher:
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.bell, self.waits = _native.Bell(), 0
+        self.wakeup_pipe, self.waits = _native.WakeupPipe(), 0
         self.sleeping: dict[int, asyncio.Event] = {}
-        loop.add_reader(self.bell.fileno(), self._dispatch)
+        loop.add_reader(self.wakeup_pipe.fileno(), self._dispatch)
 
     def _dispatch(self) -> None:
-        for number in self.bell.answer():
+        for number in self.wakeup_pipe.drain():
             if number in self.sleeping:
                 self.sleeping[number].set()
 
@@ -98,7 +98,7 @@ async def drive(waiting: Waiting[_T]) -> _T:
     """Run a wait on the event loop, and return its result. Only its `Work` takes a thread."""
     loop, context = asyncio.get_running_loop(), contextvars.copy_context()
     dispatcher = _DISPATCHERS[loop] = _DISPATCHERS.get(loop) or _Dispatcher(loop)
-    context.run(BELL.set, dispatcher.bell)
+    context.run(WAKEUP_PIPE.set, dispatcher.wakeup_pipe)
     dispatcher.waits += 1
     try:
         with closing(waiting):
@@ -116,7 +116,7 @@ async def drive(waiting: Waiting[_T]) -> _T:
     finally:
         dispatcher.waits -= 1
         if not dispatcher.waits:
-            loop.remove_reader(_DISPATCHERS.pop(loop).bell.fileno())
+            loop.remove_reader(_DISPATCHERS.pop(loop).wakeup_pipe.fileno())
 
 
 async def _perform(request: Blocking, dispatcher: _Dispatcher) -> Any:

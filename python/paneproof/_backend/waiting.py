@@ -93,7 +93,9 @@ class Readable(NamedTuple):
 Blocking: TypeAlias = Work | Sleep | Receive | Readable
 Waiting: TypeAlias = Generator[Blocking, Any, _T]
 
-BELL: contextvars.ContextVar[_native.Bell | None] = contextvars.ContextVar("bell", default=None)
+WAKEUP_PIPE: contextvars.ContextVar[_native.WakeupPipe | None] = contextvars.ContextVar(
+    "wakeup_pipe", default=None
+)
 """The pipe through which a new sleeper must wake its event loop, or `None` on a plain thread."""
 
 
@@ -114,7 +116,7 @@ def work(call: Callable[[], _T], lane: str | None = None, seconds: float = math.
 
 def file_watch() -> closing[_native.FileWatch]:
     """Return a sleeper that is due when the files given to its `arm` method may have changed."""
-    return closing(_native.FileWatch(hub(), BELL.get()))
+    return closing(_native.FileWatch(hub(), WAKEUP_PIPE.get()))
 
 
 _thread = threading.local()

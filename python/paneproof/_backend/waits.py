@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from paneproof import _native
 from paneproof._backend.declaration import Resume, step
-from paneproof._backend.waiting import BELL, Deadline, Sleep, Waiting, hub, work
+from paneproof._backend.waiting import WAKEUP_PIPE, Deadline, Sleep, Waiting, hub, work
 from paneproof._values.errors import Error, InvalidInput, WaitTimeout
 from paneproof._values.pin import Pin
 from paneproof._values.proof import Gone, Proof, Unavailable
@@ -73,7 +73,7 @@ class PaneWait:
     ) -> None:
         self._lane, self._pin = core.socket_path, pin
         self.observer = _native.Observer(
-            hub(), core, pin, subject=subject, since=since, bell=BELL.get()
+            hub(), core, pin, subject=subject, since=since, wakeup_pipe=WAKEUP_PIPE.get()
         )
 
     def until(
@@ -93,7 +93,7 @@ class PaneWait:
             start = time.monotonic()
             # Another wait's capture may be slightly old. That will not do to show that the screen
             # is still now, or that the wait has timed out.
-            observer.look(left := deadline.left(), may_share=left > 0 and not quiet)
+            observer.capture(left := deadline.left(), may_share=left > 0 and not quiet)
             had_outage, outage = outage is not None, observer.outage()
             if outage is not None:
                 return None
@@ -163,7 +163,7 @@ def wait_for(
     searches, wait = compiled(patterns), PaneWait(core, pin, "text", since)
     observer = wait.observer
     # The filter saves a capture for each frame of a spinner.
-    observer.sift_with([_unanchored(pattern).search for pattern in searches])
+    observer.set_filter([_unanchored(pattern).search for pattern in searches])
 
     def decide(is_still: bool) -> TextMatch | None:
         nonlocal started
@@ -175,7 +175,7 @@ def wait_for(
             observer.advance()
             return None
         # There is a match. From now on any change matters, because it restarts the quiet time.
-        observer.sift_with([])
+        observer.set_filter([])
         if not is_still and observer.end() is None:
             return None
         index, match = found

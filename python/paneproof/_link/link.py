@@ -11,13 +11,13 @@ from typing import Any, cast
 
 from paneproof._backend import steps
 from paneproof._backend.declaration import STEPS
-from paneproof._backend.interface import Listed, P, Panes, Step, T
-from paneproof._backend.waiting import BELL, Deadline, Receive, Sleep, Waiting, drive, work
+from paneproof._backend.interface import P, PaneList, Panes, Step, T
+from paneproof._backend.waiting import WAKEUP_PIPE, Deadline, Receive, Sleep, Waiting, drive, work
 from paneproof._backend.waits import timed_out
 from paneproof._link import codec, protocol
-from paneproof._link.carrier import Carrier, link_down, outage_of
+from paneproof._link.connection import Connection, link_down, outage_of
 from paneproof._link.signature import signature_of
-from paneproof._link.stream import FarRequest, Message
+from paneproof._link.stream import Message, RemoteRequest
 from paneproof._values.errors import Error, OutcomeUnknown, unproven
 from paneproof._values.proof import Unavailable
 
@@ -35,18 +35,18 @@ class Link:
     """Sends each step by its name, and runs its callbacks here."""
 
     def __init__(self, command: Sequence[str], settings: Message) -> None:
-        self.carrier = Carrier(command, settings)
+        self.connection = Connection(command, settings)
 
     @property
     def socket_path(self) -> str:
-        if not self.carrier.hello:
-            self.carrier.stream()
-        return str(self.carrier.hello["socket_path"])
+        if not self.connection.hello:
+            self.connection.stream()
+        return str(self.connection.hello["socket_path"])
 
     def run(self, step: Step[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         arguments = signature_of(step).named(args, kwargs)
         try:
-            return cast(T, drive(_call(self.carrier, step, arguments, math.inf)))
+            return cast(T, drive(_call(self.connection, step, arguments, math.inf)))
         except Error as error:
             outage, fallback = outage_of(error), STEPS[step].fallback
             if isinstance(error, OutcomeUnknown):
@@ -61,23 +61,23 @@ class Link:
 
     def _send_once(self, step: Callable[..., Any], arguments: Message) -> Waiting[Any]:
         """Run a wait that acts. The time that the link takes to open first is not counted."""
-        carrier, timeout = self.carrier, STEPS[step].timeout_parameter
-        if not carrier.hello:
-            yield from work(carrier.stream)
+        connection, timeout = self.connection, STEPS[step].timeout_parameter
+        if not connection.hello:
+            yield from work(connection.stream)
         deadline = Deadline(arguments[timeout])
-        if not carrier.is_open():
-            yield from work(functools.partial(carrier.stream, deadline.left() + _LATE_ACTION))
+        if not connection.is_open():
+            yield from work(functools.partial(connection.stream, deadline.left() + _LATE_ACTION))
         if arguments[timeout] is not None:
             arguments[timeout] = deadline.left()
-        return (yield from _call(carrier, step, arguments, deadline.left() + _LATE_ACTION))
+        return (yield from _call(connection, step, arguments, deadline.left() + _LATE_ACTION))
 
     def _send_until_answered(self, step: Callable[..., Any], arguments: Message) -> Waiting[Any]:
         """Run a wait that only reads, and send it again after each outage."""
         declared = STEPS[step]
-        if not self.carrier.hello:
+        if not self.connection.hello:
             # The time that the link takes to open first is not counted.
             with suppress(Error):
-                yield from work(self.carrier.stream)
+                yield from work(self.connection.stream)
         deadline = Deadline(arguments[declared.timeout_parameter])
         while True:
             arguments[declared.timeout_parameter] = left = deadline.left()
@@ -85,7 +85,7 @@ class Link:
                 remember = functools.partial(arguments.__setitem__, resume.position)
                 arguments[resume.report] = None if arguments[resume.position] else remember
             try:
-                return (yield from _call(self.carrier, step, arguments, left + _LATE_ANSWER))
+                return (yield from _call(self.connection, step, arguments, left + _LATE_ANSWER))
             except Error as error:
                 if (outage := outage_of(error)) is None:
                     raise
@@ -94,24 +94,24 @@ class Link:
             yield Sleep(min(_RETRY, deadline.left()))
 
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Panes:
-        return Listed(self, fields, self.run(steps.find, fields, no_server_ok))
+        return PaneList(self, fields, self.run(steps.find, fields, no_server_ok))
 
     def close(self) -> None:
-        self.carrier.close()
+        self.connection.close()
 
 
 def _call(
-    carrier: Carrier, step: Callable[..., Any], arguments: Message, seconds: float
+    connection: Connection, step: Callable[..., Any], arguments: Message, seconds: float
 ) -> Waiting[Any]:
     """Send a step once, and run its callbacks until its reply comes. Closing this cancels it."""
     signature, acts, deadline = signature_of(step), STEPS[step].acts, Deadline(seconds)
     flags = {name: arguments.get(name) is not None for name in signature.callbacks}
-    request = FarRequest(f"backend.{step.__name__}", arguments | flags)
+    request = RemoteRequest(f"backend.{step.__name__}", arguments | flags)
     # An event loop must not be held up while a cancelled action stops.
-    awaits_stop = acts and BELL.get() is None
+    awaits_stop = acts and WAKEUP_PIPE.get() is None
     try:
-        send = functools.partial(carrier.send, request, seconds)
-        stream = yield from work(send, f"link {id(carrier)}")
+        send = functools.partial(connection.send, request, seconds)
+        stream = yield from work(send, f"link {id(connection)}")
         while (message := (yield Receive(deadline.left(), request))) and "method" in message:
             answer: Message = {"error": {"code": protocol.API_ERROR, "message": "it failed"}}
             try:
@@ -121,7 +121,7 @@ def _call(
             finally:
                 stream.answer(message, answer)
         if message is not None:
-            return codec.load(carrier.result(message), signature.result)
+            return codec.load(connection.result(message), signature.result)
         cause = stream.cause
     except queue.Empty:
         cause, awaits_stop = "it does not answer", False

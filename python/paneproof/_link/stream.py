@@ -1,4 +1,4 @@
-"""One run of a carrier: its process, the messages through it, and noticing that it is lost."""
+"""One run of a link's command: its process, its messages, and noticing that it is lost."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ Message = dict[str, Any]
 
 _LONGEST_REPLY = 512 << 20
 _SLOWEST_START = 10.0
-"""Seconds that a carrier has to connect, unless the timeout is longer."""
+"""Seconds that the command has to connect, unless the timeout is longer."""
 _LAST_KILLS = 60.0
 """Seconds that the remote side has to finish its kills, once its input has ended."""
 _NUMBERS = itertools.count(1)
@@ -34,7 +34,7 @@ class LinkDown(Exception):
     """The stream is lost, and the message was not sent whole."""
 
 
-class FarRequest(Mailbox):
+class RemoteRequest(Mailbox):
     """One request. It gets each message about itself; or `None`, once its stream is lost."""
 
     def __init__(self, method: str, params: Message) -> None:
@@ -58,19 +58,19 @@ class FarRequest(Mailbox):
 class Stream:
     """A connection, which is lost once no message has come for `timeout` with a request in flight.
 
-    Its one thread reads, and ends with the carrier. That thread's errors become the `cause`.
+    Its one thread reads, and ends with the command. That thread's errors become the `cause`.
     """
 
     def __init__(self, command: Sequence[str], settings: Message) -> None:
         self.cause, self._timeout = "", settings["timeout"]
-        self.requests: dict[int, FarRequest] = {}
+        self.requests: dict[int, RemoteRequest] = {}
         self.hello: Message | None = None
         self.is_settled = threading.Event()
         """Set once `hello` has its reply, or will get none."""
         self._is_drained = threading.Event()
         self._writing, self._unsent = threading.Lock(), collections.deque[bytes]()
         self._heard_at = time.monotonic() + max(0, _SLOWEST_START - self._timeout)
-        self._hello_request = FarRequest("hello", settings)
+        self._hello_request = RemoteRequest("hello", settings)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the stream)
         try:
             # In a group of its own, so that Ctrl-C at the caller's terminal does not cut it.
@@ -89,7 +89,7 @@ class Stream:
         with suppress(LinkDown):
             self.send(self._hello_request)
 
-    def send(self, request: FarRequest) -> None:
+    def send(self, request: RemoteRequest) -> None:
         """Send a request, unless its caller has abandoned it while the link was opening."""
         if request.is_abandoned:
             return
@@ -110,7 +110,7 @@ class Stream:
             self._write(codec.dump({"id": question["id"]} | answer))
 
     def send_soon(self, message: Message) -> None:
-        """Send a short message now, or when the carrier next has room."""
+        """Send a short message now, or when the command next has room."""
         self._unsent.append(codec.dump(message))
         self._flush()
 
@@ -148,13 +148,13 @@ class Stream:
         self._flush()
 
     def close(self) -> None:
-        """End the carrier, and wait until each request has been told."""
+        """End the command, and wait until each request has been told."""
         self._lose("it was closed")
         if threading.current_thread() is not self._reader:
             self._is_drained.wait()
 
     def disown(self) -> None:
-        """In a forked child: let go of the parent's carrier, without ending it."""
+        """In a forked child: let go of the parent's command, without ending it."""
         self.cause, self.process.returncode = "it is the parent's", 0
         for file in (self._input, self._output, self._errors):
             file.close()
@@ -255,7 +255,7 @@ def _is_ready(file: Any, event: int, seconds: float) -> bool:
 
 
 def _is_stopped(pid: int) -> bool:
-    """Whether the carrier has touched the terminal, whose foreground it is not."""
+    """Whether the command has touched the terminal, whose foreground it is not."""
     with suppress(ChildProcessError, AttributeError):
         change = os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT)
         return change is not None and change.si_status in (signal.SIGTTIN, signal.SIGTTOU)

@@ -12,7 +12,7 @@ from paneproof._api.tmux import Tmux
 from paneproof._values.errors import InvalidInput, ProofUnavailable
 from paneproof._values.pin import Pane, Pin, PinLike
 from paneproof._values.proof import Proof
-from paneproof._watch.far import Sync
+from paneproof._watch.remote import Sync
 from paneproof._watch.watcher import Watcher
 
 _LONGEST_SLEEP = 0.25

@@ -3,7 +3,7 @@
 - `watcher` has the public class. It has one queue of events, and one source for each server.
 - `source` has the queue, and says what a source must do. A source follows one server, and puts that
   server's events in the queue.
-- `local` is the source for a server on this host, and `far` for a server behind a link.
+- `local` is the source for a server on this host, and `remote` for a server behind a link.
 - `agents` adds the statuses of agents to the events of a local server.
 """
 

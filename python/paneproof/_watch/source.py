@@ -34,7 +34,7 @@ class EventQueue:
     def put(self, events: Iterable[Event]) -> None:
         """Add events, and make a sync due."""
         self.events.extend(list(events))
-        self.wakeup.ring()
+        self.wakeup.set()
 
     def is_full(self) -> bool:
         """Whether sources should hold their events back."""

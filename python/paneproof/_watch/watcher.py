@@ -64,23 +64,25 @@ class Watcher:
         "_has_synced",
         "_is_due",
         "_is_inherited",
-        "_is_over_many",
+        "_is_multi_server",
         "_prove",
         "_queue",
         "_servers",
         "_snapshot",
     )
 
-    def __init__(self, servers: Iterable[Route], options: Options, *, is_over_many: bool) -> None:
+    def __init__(
+        self, servers: Iterable[Route], options: Options, *, is_multi_server: bool
+    ) -> None:
         self._events: list[Event] = []
         self._queue = queue = EventQueue(self._events)
-        self._is_over_many, self._is_inherited = is_over_many, False
+        self._is_multi_server, self._is_inherited = is_multi_server, False
         # `_has_begun` is true after any sync, and `_has_synced` after one that waited for tmux.
         self._has_begun = self._has_synced = False
         self._servers: list[_Server] = []
         weakref.finalize(self, _close_sources, self._servers).atexit = False
         for tmux in dict.fromkeys(servers):
-            source = _source_for(tmux, options, queue, tmux if is_over_many else None)
+            source = _source_for(tmux, options, queue, tmux if is_multi_server else None)
             self._servers.append(_Server(tmux, source))
         self._snapshot: Snapshot | None = None
         self._bind_fast_paths()
@@ -148,7 +150,7 @@ class Watcher:
             ...     [proof.status for proof in watcher.prove_many([pin, "%99"])]
             ['live', 'gone']
         """
-        given = tuple(pins) if type(pins) is list else several(pins)
+        given = tuple(pins) if type(pins) is list else pins_as_tuple(pins)
         return (self._prove or self._prove_on_each)(given)
 
     @property
@@ -179,7 +181,7 @@ class Watcher:
             if self._has_synced or not self._has_begun:
                 raise
         self._gather(fresh=False, block=True)
-        self._queue.wakeup.ring()
+        self._queue.wakeup.set()
         return self._servers[0].snapshot()
 
     @property
@@ -235,7 +237,7 @@ class Watcher:
         _close_sources(self._servers)
         if not self._is_inherited:
             # This wakes any thread that is in `wait`.
-            self._queue.wakeup.ring()
+            self._queue.wakeup.set()
         self._queue.wakeup.close()
 
     def __enter__(self) -> Self:
@@ -253,7 +255,7 @@ class Watcher:
 
     def _is_settled(self) -> bool:
         """Whether a blocking sync has nothing to wait for, provided that no sync is due."""
-        return self._has_synced if self._is_over_many else self._servers[0].source.is_settled()
+        return self._has_synced if self._is_multi_server else self._servers[0].source.is_settled()
 
     def _gather(self, fresh: bool, block: bool) -> None:
         """Do the work of a sync, and leave its events in the queue."""
@@ -264,18 +266,18 @@ class Watcher:
             for source in sources:
                 if lists_all:
                     source.request_listing()
-                if self._is_over_many or not block:
+                if self._is_multi_server or not block:
                     source.work_in_background()
             for source in sources:
                 if block and lists_all:
                     source.await_listing()
-                elif block and not self._is_over_many:
+                elif block and not self._is_multi_server:
                     source.catch_up()
-            self._queue.wakeup.silence()
+            self._queue.wakeup.clear()
             for source in sources:
                 source.queue_events(awaits_agents=block and lists_all)
         except BaseException:
-            self._queue.wakeup.ring()
+            self._queue.wakeup.set()
             raise
         finally:
             self._snapshot = None
@@ -341,7 +343,7 @@ _NO_SERVER = Unavailable(
 )
 
 
-def several(pins: Iterable[PinLike]) -> _Pins:
+def pins_as_tuple(pins: Iterable[PinLike]) -> _Pins:
     """Return the pins as a tuple. Refuses a string, which would be taken as a list of letters."""
     if isinstance(pins, str) or not hasattr(pins, "__iter__"):
         raise mismatch(pins, Iterable[PinLike], "Watcher.prove_many(): pins")
@@ -357,7 +359,7 @@ def _close_sources(servers: list[_Server]) -> None:
 def _source_for(tmux: Route, options: Options, queue: EventQueue, event_tmux: object) -> Source:
     if isinstance(backend := tmux._backend, Local):
         return LocalSource(backend.core, options, queue, event_tmux)
-    from paneproof._watch.far import RemoteSource  # Slow to load, and seldom needed.
+    from paneproof._watch.remote import RemoteSource  # Slow to load, and seldom needed.
 
     link: Any = backend
     return RemoteSource(link, options, queue, event_tmux)
@@ -388,7 +390,9 @@ def watch(
         ...     [event.tmux is tmux for event in watcher.sync()]
         [True]
     """
-    return Watcher(servers, Options(refresh, dict(fields or {}), output, agents), is_over_many=True)
+    return Watcher(
+        servers, Options(refresh, dict(fields or {}), output, agents), is_multi_server=True
+    )
 
 
 _WATCHERS: weakref.WeakSet[Watcher] = weakref.WeakSet()

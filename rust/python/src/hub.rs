@@ -12,10 +12,10 @@ use pyo3::prelude::*;
 use crate::error::{Raise, detached};
 
 #[pyclass(frozen, module = "paneproof._native")]
-pub struct Bell(pub Arc<wait::WakeupPipe>);
+pub struct WakeupPipe(pub Arc<wait::WakeupPipe>);
 
 #[pymethods]
-impl Bell {
+impl WakeupPipe {
     #[new]
     fn new(py: Python<'_>) -> PyResult<Self> {
         Ok(Self(wait::WakeupPipe::new().raise(py)?.into()))
@@ -25,11 +25,11 @@ impl Bell {
         self.0.as_fd().as_raw_fd()
     }
 
-    fn ring(&self) {
+    fn wake(&self) {
         self.0.wake(0);
     }
 
-    fn answer(&self) -> Vec<u64> {
+    fn drain(&self) -> Vec<u64> {
         self.0.drain()
     }
 }
@@ -51,8 +51,8 @@ pub struct FileWatch(wait::FileWatch);
 #[pymethods]
 impl FileWatch {
     #[new]
-    fn new(hub: &Hub, bell: Option<&Bell>) -> Self {
-        Self(wait::FileWatch::new(&hub.0, bell.map(|bell| bell.0.clone())))
+    fn new(hub: &Hub, wakeup_pipe: Option<&WakeupPipe>) -> Self {
+        Self(wait::FileWatch::new(&hub.0, wakeup_pipe.map(|wakeup_pipe| wakeup_pipe.0.clone())))
     }
 
     #[getter]

@@ -52,7 +52,7 @@ mod _native {
     #[pymodule_export]
     use crate::finally::Finally;
     #[pymodule_export]
-    use crate::hub::{Bell, FileWatch, Hub};
+    use crate::hub::{FileWatch, Hub, WakeupPipe};
     #[pymodule_export]
     use crate::input::RunningCommand;
     #[pymodule_export]

@@ -2,7 +2,7 @@
 
 use paneproof_core::os::seconds;
 use paneproof_core::proof::{Gone, Proof};
-use paneproof_core::wait::{self, Sight, Subject};
+use paneproof_core::wait::{self, Observation, Subject};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
@@ -10,7 +10,7 @@ use crate::arguments::PinArgument;
 use crate::callbacks;
 use crate::client::Client;
 use crate::error::{Raise, detached};
-use crate::hub::{Bell, Hub};
+use crate::hub::{Hub, WakeupPipe};
 use crate::values::{self, Value, text};
 
 #[pyclass(module = "paneproof._native")]
@@ -27,14 +27,14 @@ pub struct Observer {
 #[pymethods]
 impl Observer {
     #[new]
-    #[pyo3(signature = (hub, client, pin, *, subject, since, bell))]
+    #[pyo3(signature = (hub, client, pin, *, subject, since, wakeup_pipe))]
     fn new(
         hub: &Bound<'_, Hub>,
         client: &Client,
         pin: PinArgument,
         subject: &str,
         since: Option<&str>,
-        bell: Option<&Bell>,
+        wakeup_pipe: Option<&WakeupPipe>,
     ) -> PyResult<Self> {
         let subject = match (subject, since.map(str::parse).transpose().raise(hub.py())?) {
             ("output", Some(mark)) => Subject::Output(mark),
@@ -42,8 +42,8 @@ impl Observer {
             ("screen", _) => Subject::Screen,
             _ => Subject::Exit,
         };
-        let bell = bell.map(|bell| bell.0.clone());
-        let inner = wait::Observer::new(&hub.get().0, &client.core, pin.0, subject, bell);
+        let wakeup_pipe = wakeup_pipe.map(|wakeup_pipe| wakeup_pipe.0.clone());
+        let inner = wait::Observer::new(&hub.get().0, &client.core, pin.0, subject, wakeup_pipe);
         Ok(Self { inner, has_changed: false, outage: None, end: None })
     }
 
@@ -52,7 +52,7 @@ impl Observer {
         self.inner.id()
     }
 
-    fn sift_with(&mut self, searches: Vec<Py<PyAny>>) {
+    fn set_filter(&mut self, searches: Vec<Py<PyAny>>) {
         self.inner.set_filter((!searches.is_empty()).then(|| callbacks::matcher(searches)));
     }
 
@@ -64,11 +64,12 @@ impl Observer {
         detached(py, || Ok(self.inner.sleep(seconds("timeout", most)?)))
     }
 
-    fn look(&mut self, py: Python<'_>, left: f64, may_share: bool) -> PyResult<()> {
-        let sight = detached(py, || self.inner.look(seconds("timeout", left)?, may_share))?;
-        (self.has_changed, self.outage, self.end) = match sight {
-            Sight::Seen { has_changed, end } => (has_changed, None, end),
-            Sight::Outage(cause) => (false, cause.proof(), None),
+    fn capture(&mut self, py: Python<'_>, left: f64, may_share: bool) -> PyResult<()> {
+        let observation =
+            detached(py, || self.inner.capture(seconds("timeout", left)?, may_share))?;
+        (self.has_changed, self.outage, self.end) = match observation {
+            Observation::Known { has_changed, end } => (has_changed, None, end),
+            Observation::Outage(cause) => (false, cause.proof(), None),
         };
         Ok(())
     }

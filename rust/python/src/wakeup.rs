@@ -63,11 +63,11 @@ impl Wakeup {
         ))))
     }
 
-    fn ring(&self) {
+    fn set(&self) {
         self.open().iter().for_each(|it| _ = it.wakeup_pipe.wake(0));
     }
 
-    fn silence(&self, py: Python<'_>) -> PyResult<()> {
+    fn clear(&self, py: Python<'_>) -> PyResult<()> {
         self.open().map(|it| drop(it.wakeup_pipe.drain())).raise(py)
     }
 

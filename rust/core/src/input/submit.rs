@@ -20,7 +20,7 @@ use crate::proof::{Client, Demand, Error, Gone, Proof, Prover, Refusal, Result};
 use crate::screen::InputStyle;
 use crate::screen::editor::{EditorInput, Layout};
 use crate::screen::view::View;
-use crate::wait::{Hub, Observer, Sight, Subject};
+use crate::wait::{Hub, Observation, Observer, Subject};
 
 /// The kernel gives no notice of a terminal's mode, or of input being read, so these are polled.
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
@@ -378,10 +378,12 @@ impl Submission<'_, '_> {
     fn capture(&mut self) -> Result<Result<View>> {
         // The terminal comes first: what it says of the input must be no newer than the screen.
         let (terminal, writes) = (self.terminal(), self.observer.writes());
-        match self.observer.look(self.deadline.left(), false)? {
-            Sight::Seen { end: Some(gone), .. } => Err(self.observer.not_live(gone)),
-            Sight::Seen { .. } => Ok(Ok(self.view(terminal.or_else(|| self.terminal()), writes))),
-            Sight::Outage(error) => Ok(Err(error)),
+        match self.observer.capture(self.deadline.left(), false)? {
+            Observation::Known { end: Some(gone), .. } => Err(self.observer.not_live(gone)),
+            Observation::Known { .. } => {
+                Ok(Ok(self.view(terminal.or_else(|| self.terminal()), writes)))
+            }
+            Observation::Outage(error) => Ok(Err(error)),
         }
     }
 

@@ -280,10 +280,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::output::collected_text::CollectedText;
     use crate::output::marking::{Cut, mark_at};
     use crate::output::reading::finished_from;
     use crate::output::screen::Shape;
-    use crate::output::trail::Trail;
 
     const WIDTH: usize = 8;
     const HEIGHT: usize = 5;
@@ -336,9 +336,9 @@ mod tests {
         }
 
         fn unseen(&self, mark: &Mark) -> String {
-            let (screen, mut trail) = (self.screen(), Trail::new(mark.clone(), false));
-            trail.follow(locate(mark, &screen).unwrap(), &screen);
-            String::from_utf8(trail.text().into()).unwrap()
+            let (screen, mut collected) = (self.screen(), CollectedText::new(mark.clone(), false));
+            collected.follow(locate(mark, &screen).unwrap(), &screen);
+            String::from_utf8(collected.text().into()).unwrap()
         }
     }
 

@@ -7,9 +7,10 @@
 //! - `reading` gives the finished lines after a mark.
 //! - `styled` reads an agent's screen, with its menu and its draft.
 //! - `pipe` copies a pane's output as it is written.
-//! - `trail` is the text that a wait searches, and `redrawing` keeps repainted lines out of it.
+//! - `collected_text` is what a wait searches, and `redrawing` keeps repainted lines out of it.
 
 pub(crate) mod capture;
+pub(crate) mod collected_text;
 mod echo;
 pub(crate) mod mark;
 pub(crate) mod marking;
@@ -21,10 +22,9 @@ mod reading;
 mod redrawing;
 pub(crate) mod screen;
 mod styled;
-pub(crate) mod trail;
 
+pub(crate) use collected_text::searchable;
 pub use mark::Mark;
 pub(crate) use marking::{Cut, mark_at};
 pub use reading::{LONG_BURST, Reading, read, read_many};
 pub use styled::read_screen;
-pub(crate) use trail::searchable;

@@ -22,5 +22,5 @@ mod wakeup_pipe;
 pub use file::FileWatch;
 pub use filter::Matcher;
 pub use hub::Hub;
-pub use observer::{Observer, Sight, Subject};
+pub use observer::{Observation, Observer, Subject};
 pub use wakeup_pipe::WakeupPipe;

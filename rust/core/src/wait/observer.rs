@@ -16,11 +16,11 @@ use crate::fault::Why;
 use crate::identity::Pin;
 use crate::os::Deadline;
 use crate::output::capture::{Capture, Depth, capture, capture_with, deep_enough};
+use crate::output::collected_text::CollectedText;
 use crate::output::mark::Mark;
 use crate::output::marking::{Cut, mark_at};
 use crate::output::matching::{Location, NeedsRow, is_varied};
 use crate::output::screen::Screen;
-use crate::output::trail::Trail;
 use crate::proof::{Client, Error, Gone, Proof, Result};
 
 /// The pauses before follow-up captures, which no notice has asked for.
@@ -55,9 +55,9 @@ pub enum Subject {
 }
 
 /// What one capture found.
-pub enum Sight {
+pub enum Observation {
     /// The state of the occupant is known: it is still there, or it is proven to be gone.
-    Seen {
+    Known {
         /// Whether the screen differs from that of the previous capture.
         has_changed: bool,
         /// The proof that the occupant is gone, if it is.
@@ -73,7 +73,7 @@ pub struct Observer {
     pin: Pin,
     /// Whether the wait collects text. With no mark, it starts to do so at its first capture.
     wants_text: bool,
-    trail: Option<Trail>,
+    collected: Option<CollectedText>,
     wants_output: bool,
     hub: Arc<Hub>,
     shared: Arc<SharedCapture>,
@@ -103,18 +103,18 @@ impl Observer {
         wakeup_pipe: Option<Arc<WakeupPipe>>,
     ) -> Self {
         let wants_output = !matches!(subject, Subject::Exit);
-        let (wants_text, trail) = match subject {
-            Subject::Text(mark) => (true, mark.map(|mark| Trail::new(mark, false))),
-            Subject::Output(mark) => (true, Some(Trail::new(mark, true))),
+        let (wants_text, collected) = match subject {
+            Subject::Text(mark) => (true, mark.map(|mark| CollectedText::new(mark, false))),
+            Subject::Output(mark) => (true, Some(CollectedText::new(mark, true))),
             Subject::Screen | Subject::Exit => (false, None),
         };
         Self {
             client: client.clone(),
             shared: hub.shared_capture(client, &pin.pane_id),
             pin,
-            depth: trail.as_ref().map_or(Depth::SCREEN, |it| Depth::for_mark(&it.mark)),
+            depth: collected.as_ref().map_or(Depth::SCREEN, |it| Depth::for_mark(&it.mark)),
             wants_text,
-            trail,
+            collected,
             wants_output,
             hub: hub.clone(),
             matcher: None,
@@ -161,25 +161,25 @@ impl Observer {
     ///
     /// The request may take `left` or the client's timeout, whichever is shorter. With `may_share`,
     /// another wait's capture is reused if it started after this one fell due.
-    pub fn look(&mut self, left: Duration, may_share: bool) -> Result<Sight> {
+    pub fn capture(&mut self, left: Duration, may_share: bool) -> Result<Observation> {
         let (wakeups, asked_at) = (self.waker.take(), Instant::now());
         if wakeups.is_some() {
             self.follow_up.1 = 0;
         }
         let due_at = wakeups.map(|it| it.0).or(self.follow_up.0).filter(|_| may_share);
         let before = self.last_capture.as_ref().map(|it| it.screen.appearance());
-        let (is_first, has_mark) = (before.is_none(), self.trail.is_some());
+        let (is_first, has_mark) = (before.is_none(), self.collected.is_some());
         let deadline = self.client.deadline().at_most(left.max(MIN_CAPTURE_TIMEOUT));
         let (taken, is_own) = match self.observe(due_at.map(|at| at.min(asked_at)), deadline) {
             Ok(taken) => taken,
             Err(error) => {
                 return match error.proof() {
                     Some(Proof::Gone(gone)) => {
-                        Ok(Sight::Seen { has_changed: false, end: Some(gone) })
+                        Ok(Observation::Known { has_changed: false, end: Some(gone) })
                     }
                     Some(Proof::Unavailable(cause)) if may_be_temporary(cause.why, &self.pin) => {
                         self.follow_up = (Some(Instant::now() + RETRY), 0);
-                        Ok(Sight::Outage(error))
+                        Ok(Observation::Outage(error))
                     }
                     _ => Err(error),
                 };
@@ -231,7 +231,7 @@ impl Observer {
             let is_over = now > *self.ended_at.get_or_insert(now) + LAST_OUTPUT;
             (end, self.follow_up.0) = (end.filter(|_| is_over), Some(now + FOLLOW_UPS[1]));
         }
-        Ok(Sight::Seen { has_changed, end })
+        Ok(Observation::Known { has_changed, end })
     }
 
     /// Gets a capture with enough rows, and adds its text to what the wait has collected.
@@ -259,12 +259,12 @@ impl Observer {
             };
             Ok(last.insert(taken).capture.clone())
         };
-        let captured = match &mut self.trail {
-            Some(trail) => {
-                let (captured, place) = capture_with(&trail.mark, depth, take)?;
-                trail.follow(place, &captured.screen);
+        let captured = match &mut self.collected {
+            Some(collected) => {
+                let (captured, place) = capture_with(&collected.mark, depth, take)?;
+                collected.follow(place, &captured.screen);
                 if captured.screen.first == 0 {
-                    *depth = Depth::for_mark(&trail.mark);
+                    *depth = Depth::for_mark(&collected.mark);
                 }
                 captured
             }
@@ -273,7 +273,7 @@ impl Observer {
                     |screen: &Screen| screen.first == 0 || is_varied(screen, screen.top());
                 let (captured, ()) =
                     deep_enough(depth, take, |it| is_enough(it).then_some(()).ok_or(NeedsRow(0)))?;
-                *depth = Depth::for_mark(&self.trail.insert(from_top(&captured.screen)).mark);
+                *depth = Depth::for_mark(&self.collected.insert(from_top(&captured.screen)).mark);
                 captured
             }
             None => deep_enough(depth, take, |_| Ok(()))?.0,
@@ -284,10 +284,10 @@ impl Observer {
 
     /// Declares that the text so far holds no match, so that later captures can leave it out.
     pub fn advance(&mut self) {
-        if let Some(trail) = &mut self.trail
-            && trail.advance()
+        if let Some(collected) = &mut self.collected
+            && collected.advance()
         {
-            self.depth = Depth::for_mark(&trail.mark);
+            self.depth = Depth::for_mark(&collected.mark);
         }
     }
 
@@ -322,17 +322,17 @@ impl Observer {
 
     /// Returns the text to search, as of the last capture.
     pub fn text(&self) -> &[u8] {
-        self.trail.as_ref().map_or(&[], Trail::text)
+        self.collected.as_ref().map_or(&[], CollectedText::text)
     }
 
     /// Whether some of the output since the wait's mark could not be read.
     pub fn is_lost(&self) -> bool {
-        self.trail.as_ref().is_some_and(Trail::is_lost)
+        self.collected.as_ref().is_some_and(CollectedText::is_lost)
     }
 
     /// Returns the mark from which the next capture will collect text.
     pub fn mark(&self) -> Option<&Mark> {
-        self.trail.as_ref().map(|trail| &trail.mark)
+        self.collected.as_ref().map(|collected| &collected.mark)
     }
 
     /// Returns the screen as of the last capture.
@@ -349,12 +349,12 @@ impl Observer {
             0 => self.text().len().saturating_sub(1),
             _ => ends.nth(later - 1)?,
         };
-        Some(self.trail.as_ref()?.mark_after(offset, self.rows()))
+        Some(self.collected.as_ref()?.mark_after(offset, self.rows()))
     }
 }
 
 /// Starts the text of a wait that has no mark, at the top of the screen.
-fn from_top(screen: &Screen) -> Trail {
+fn from_top(screen: &Screen) -> CollectedText {
     // In a dead pane, tmux's "Pane is dead" line pushes the program's top line into the history.
     let pushed = screen.shape.history.checked_sub(1).filter(|_| screen.shape.is_closed);
     let cut = pushed.map_or(Cut::Top, |row| Cut::Before(screen.line_start(row)));
@@ -367,9 +367,9 @@ fn from_top(screen: &Screen) -> Trail {
         redrawn: (0, 0),
         is_sure: true,
     };
-    let mut trail = Trail::new(mark, false);
-    trail.follow(place, screen);
-    trail
+    let mut collected = CollectedText::new(mark, false);
+    collected.follow(place, screen);
+    collected
 }
 
 /// Whether this cause of a failed capture may be temporary, so that the wait should go on.

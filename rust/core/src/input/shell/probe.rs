@@ -85,7 +85,7 @@ impl<'a> Prober<'a> {
             [&tags[0], &tags[1], state, "#{version}", "#{pane_tty}", "#{pane_current_command}"];
         let (bound, [stage, own_tag, state, version, terminal, command]) =
             Prover::new(client, 1).facts(pin, witnesses, formats, Demand::LIVE)?;
-        let (capture, view, typed) = look(client, &bound.target.pin)?;
+        let (capture, view, typed) = capture_input(client, &bound.target.pin)?;
         let target = &bound.target;
         let number =
             option::text(&stage, target.id, capture.pane.row.pid).and_then(|it| it.parse().ok());
@@ -337,7 +337,7 @@ impl<'a> Prober<'a> {
     }
 
     fn look_again(&mut self) -> Result<()> {
-        (self.capture, self.view, self.typed) = look(self.client, &self.bound.target.pin)?;
+        (self.capture, self.view, self.typed) = capture_input(self.client, &self.bound.target.pin)?;
         Ok(())
     }
 }
@@ -348,7 +348,7 @@ fn ending(text: &str) -> String {
 }
 
 /// Captures the pane of a live occupant. The text is the rows up to the cursor, as `answers` takes them.
-fn look(client: &Client, pin: &Pin) -> Result<(Arc<Capture>, View, String)> {
+fn capture_input(client: &Client, pin: &Pin) -> Result<(Arc<Capture>, View, String)> {
     let take = |depth| capture(client, pin, depth, client.deadline()).map(Arc::new);
     let (capture, ()) = deep_enough(&mut { Depth::SCREEN }, take, |_| Ok(()))?;
     if let Some(gone) = Gone::of(capture.pane.clone()) {

@@ -1,4 +1,4 @@
-"""Requests to one remote `paneproof serve`, whose carrier is started on demand."""
+"""The connection to one remote `paneproof serve`, whose command is started on demand."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 from paneproof import _native
 from paneproof._backend.waiting import slices
 from paneproof._link import codec, protocol
-from paneproof._link.stream import FarRequest, LinkDown, Message, Stream
+from paneproof._link.stream import LinkDown, Message, RemoteRequest, Stream
 from paneproof._values.errors import Error, WaitTimeout, error_for, unproven
 from paneproof._values.proof import Proof, Unavailable
 
@@ -29,8 +29,8 @@ def outage_of(error: Error) -> Unavailable | None:
     return proof if isinstance(proof, Unavailable) and proof.reason == "link_down" else None
 
 
-class Carrier:
-    """Threads share it, and a forked child starts a carrier of its own."""
+class Connection:
+    """A connection that reopens itself. Threads share it, and a forked child opens its own."""
 
     def __init__(self, command: Sequence[str], settings: Message) -> None:
         self._command, self._settings = command, settings
@@ -38,11 +38,11 @@ class Carrier:
         self._opening = threading.Lock()
         self.hello: Message = {}
         """What the remote side last said of itself."""
-        _CARRIERS.add(self)
+        _CONNECTIONS.add(self)
         weakref.finalize(self, _close, self._streams)
 
     def close(self) -> None:
-        """End the carrier. The next request starts another."""
+        """End the command. The next request starts it again."""
         _close(self._streams)
 
     def is_open(self) -> bool:
@@ -67,7 +67,7 @@ class Carrier:
             raise self._mismatch()
         return stream
 
-    def send(self, request: FarRequest, timeout: float = math.inf) -> Stream:
+    def send(self, request: RemoteRequest, timeout: float = math.inf) -> Stream:
         """Send `request`. If that fails, nothing has been done."""
         try:
             (stream := self.stream(timeout)).send(request)
@@ -102,14 +102,14 @@ def _close(streams: list[Stream]) -> None:
         streams.pop().close()
 
 
-_CARRIERS: weakref.WeakSet[Carrier] = weakref.WeakSet()
+_CONNECTIONS: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
 def _disown_streams() -> None:
-    for carrier in _CARRIERS:
-        carrier._opening = threading.Lock()
-        while carrier._streams:
-            carrier._streams.pop().disown()
+    for connection in _CONNECTIONS:
+        connection._opening = threading.Lock()
+        while connection._streams:
+            connection._streams.pop().disown()
 
 
 os.register_at_fork(after_in_child=_disown_streams)

@@ -12,12 +12,12 @@ import attrs
 
 from paneproof import _native
 from paneproof._backend import steps
-from paneproof._backend.interface import Listed
+from paneproof._backend.interface import PaneList
 from paneproof._backend.waiting import Deadline, Receive, block, slices
 from paneproof._link import codec
-from paneproof._link.carrier import link_down, outage_of
+from paneproof._link.connection import link_down, outage_of
 from paneproof._link.link import Link
-from paneproof._link.stream import FarRequest
+from paneproof._link.stream import RemoteRequest
 from paneproof._values.errors import Error, unproven
 from paneproof._values.event import Event
 from paneproof._values.pin import Pane, PinLike, as_pins, server_of
@@ -56,19 +56,19 @@ class RemoteSource:
         _native.check_formats(options.fields)
         self._link, self._options, self._queue, self._tmux = link, options, queue, tmux
         self._number = next(_NUMBERS)
-        self._listed: Listed | None = None
+        self._listed: PaneList | None = None
         self._outage: Unavailable | None = None
-        self._subscription: FarRequest | None = None
-        self._listing: FarRequest | None = None
+        self._subscription: RemoteRequest | None = None
+        self._listing: RemoteRequest | None = None
         self._has_answer, self._is_closed = threading.Event(), threading.Event()
         self._is_subscribed = False
         # Racing callers may each start a thread. Only the thread that takes this lock goes on.
         self._thread_lock = threading.Lock()
-        queue.wakeup.ring()
+        queue.wakeup.set()
 
     @property
     def socket_path(self) -> str | None:
-        return self._link.carrier.hello.get("socket_path")
+        return self._link.connection.hello.get("socket_path")
 
     def is_settled(self) -> bool:
         return self._has_answer.is_set()
@@ -86,7 +86,9 @@ class RemoteSource:
         self._listing = None
         if self._is_subscribed:
             with suppress(Error):
-                self._link.carrier.send(sent := FarRequest("backend.refresh", self._identifier()))
+                self._link.connection.send(
+                    sent := RemoteRequest("backend.refresh", self._identifier())
+                )
                 self._listing = sent
 
     def await_listing(self) -> None:
@@ -102,7 +104,7 @@ class RemoteSource:
     def queue_events(self, *, awaits_agents: bool) -> None:
         """Do nothing, because the background thread has already queued the events."""
 
-    def snapshot(self) -> Listed:
+    def snapshot(self) -> PaneList:
         if self._listed is None:
             not_yet = Unavailable(
                 "query_failed", "the watcher has not synced yet, so call sync first"
@@ -115,14 +117,16 @@ class RemoteSource:
 
     def prove_many(self, pins: tuple[PinLike, ...]) -> tuple[Proof, ...]:
         """Prove the pins in one round trip. A link that is down is left to the thread to reopen."""
-        request = FarRequest("backend.prove_watched", self._identifier() | {"pins": as_pins(pins)})
+        request = RemoteRequest(
+            "backend.prove_watched", self._identifier() | {"pins": as_pins(pins)}
+        )
         if (outage := self._outage) is not None and self._is_link_down():
             return (outage,) * len(pins)
         try:
-            stream = self._link.carrier.send(request)
+            stream = self._link.connection.send(request)
             if (reply := block(Receive(float("inf"), request))) is None:
                 return (link_down(stream.cause),) * len(pins)
-            return tuple(codec.load(self._link.carrier.result(reply), list[Proof]))
+            return tuple(codec.load(self._link.connection.result(reply), list[Proof]))
         except Error as error:
             if (outage := outage_of(error)) is None:
                 raise
@@ -147,7 +151,7 @@ class RemoteSource:
 
     def _is_link_down(self) -> bool:
         was_lost = self._outage is not None and self._outage.reason == "link_down"
-        return was_lost and not self._link.carrier.is_open()
+        return was_lost and not self._link.connection.is_open()
 
     def _put(self, events: list[Event]) -> None:
         for event in events:
@@ -201,7 +205,7 @@ class RemoteSource:
             if not has_caught_up:
                 events, has_caught_up = self._missed_events(events, panes), panes is not None
             if panes is not None:
-                self._listed = Listed(self._link, self._options.fields, panes)
+                self._listed = PaneList(self._link, self._options.fields, panes)
             self._put(events)
             self._is_subscribed = True
             self._has_answer.set()
@@ -211,11 +215,11 @@ class RemoteSource:
     def _syncs(self) -> Iterator[Sync]:
         """Start a remote watcher, and yield its syncs. Closing the generator ends that watcher."""
         self._number = next(_NUMBERS)
-        request = FarRequest("backend.watch", self._identifier() | self._options._asdict())
+        request = RemoteRequest("backend.watch", self._identifier() | self._options._asdict())
         self._subscription = request
         if self._is_closed.is_set():
             return
-        stream = self._link.carrier.send(request)
+        stream = self._link.connection.send(request)
         try:
             while (message := request.messages.get()) is not None:
                 if isinstance(message, threading.Event):
@@ -223,7 +227,7 @@ class RemoteSource:
                 elif "method" in message:
                     yield codec.load(message["params"]["sync"], Sync)
                 else:
-                    self._link.carrier.result(message)
+                    self._link.connection.result(message)
                     return
         finally:
             request.abandon()

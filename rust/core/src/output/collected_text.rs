@@ -1,7 +1,7 @@
 //! What a wait searches: the text that has come since its mark, and none that was there. Pure.
 //!
-//! Lines that have scrolled into the history can no longer change. A trail keeps those and moves
-//! its mark behind them, so that a capture costs only what is new since the last one.
+//! Lines that have scrolled into the history can no longer change. A [`CollectedText`] keeps those
+//! and moves its mark behind them, so that a capture costs only what is new since the last one.
 
 use super::mark::Mark;
 use super::marking::{Cut, based_at, mark_at};
@@ -14,7 +14,7 @@ use crate::limits;
 const WORTH_MOVING: usize = 32;
 
 #[derive(Default)]
-pub(crate) struct Trail {
+pub(crate) struct CollectedText {
     pub mark: Mark,
     /// Keep each line as it was written, and drop none as an old one that was redrawn.
     is_verbatim: bool,
@@ -29,7 +29,7 @@ pub(crate) struct Trail {
     next: Option<Mark>,
 }
 
-impl Trail {
+impl CollectedText {
     pub fn new(mark: Mark, is_verbatim: bool) -> Self {
         Self { mark, is_verbatim, ..Self::default() }
     }
@@ -130,7 +130,7 @@ impl Trail {
 
 /// The screen as a wait would search it.
 pub(crate) fn searchable(screen: &Screen) -> Vec<u8> {
-    let mut trail = Trail::default();
-    trail.write(screen.lines(screen.shape.history), screen);
-    trail.text
+    let mut collected = CollectedText::default();
+    collected.write(screen.lines(screen.shape.history), screen);
+    collected.text
 }
