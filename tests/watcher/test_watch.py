@@ -143,14 +143,23 @@ def test_panes_of_a_server_that_lost_its_socket_have_not_exited(server, watcher)
     old = server.pid
     os.unlink(server.socket)
     server.start()
-    assert summary(events := watcher.sync()) == [("unavailable", None)]
-    assert "another server has taken over the socket" in events[0].cause.detail
+    assert summary(watcher.sync()) == [("unavailable", None)]
     os.kill(old, 15)
     assert summary(until(watcher.sync)) == [
         ("exited", "%0"),
         ("restored", None),
         ("appeared", "%0"),
     ]
+
+
+@pytest.mark.local
+def test_an_outage_says_that_another_server_has_the_socket(server, watcher):
+    old = server.pid
+    os.unlink(server.socket)
+    server.start()
+    (event,) = watcher.sync()
+    os.kill(old, 15)
+    assert "another server has taken over the socket" in event.cause.detail
 
 
 def test_an_overflow_of_notices_loses_nothing(server):
