@@ -2,6 +2,8 @@
 
 Begin with `Tmux`, or with `Agent` for Claude Code and Codex. `paneproof.aio` has the same API for
 asyncio. Nothing is loaded until a name is first used, so importing the package is quick.
+
+The drop-in imports this module before pytest can, so pytest is told not to try: PYTEST_DONT_REWRITE
 """
 
 import sys
