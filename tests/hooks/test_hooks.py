@@ -184,7 +184,7 @@ HOOKED = """
 def test_a_hook_that_reports_another_text_is_an_error(server, follower):
     tmux = pp.Tmux(server.socket)
     pin = tmux.spawn(rig.script(HOOKED, "not {}", *HOOK, follower.path))
-    with pytest.raises(pp.OutcomeUnknown, match="reported 'not hello'"):
+    with pytest.raises(pp.OutcomeUnknown, match="reported another text: 'not hello'"):
         tmux.submit(pin, "hello", follower=follower)
 
 
