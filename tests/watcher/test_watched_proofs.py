@@ -37,7 +37,11 @@ def requests_after(server, change, calls):
     """
 
     def trial():
-        changed, before = change(), requests_so_far(server)
+        changed = change()
+        # No proof is kept while a new pane's process is still a copy of tmux.
+        processes = [psutil.Process(pid) for pid in server.panes().values()]
+        rig.until(lambda: set(rig.names_of(processes)) <= {"sleep", "yes"})
+        before = requests_so_far(server)
         with rig.terminal_notices() as notices:
             calls(changed)
             is_disturbed = notices() > 0
