@@ -63,11 +63,13 @@ def test_a_shell_is_driven_by_its_window_and_two_matches_are_refused(run, defaul
 
 
 def test_a_run_that_times_out_prints_the_output_so_far(cli, run, default, monkeypatch):
-    def time_out(*arguments):
-        raise pp.WaitTimeout("Timed out.", output="so far 42\n")
-
-    pin, command = run("ensure", "k", *rig.SLEEP), "make"
-    monkeypatch.setattr(pp.Tmux, "run", time_out)
+    pin = run("ensure", "k", "--", "bash", "--norc")
+    command = "echo so far $((6 * 7)); cat"
+    with subprocess.Popen([*rig.PANEPROOF, "run", "k", command]) as caller:
+        run("wait", "k", "so far 42")
+        caller.kill()
+    # The deadline must pass after the command has printed, however slow the machine is.
+    monkeypatch.setattr(pp.Tmux, "run", lambda tmux, pin, _, limit: tmux.wait_command(pin, limit))
     done = cli("run", "k", "--timeout", "0.1", command)
     assert (done.status, done.out) == (6, "so far 42\n")
     assert done.err.splitlines() == [
