@@ -32,7 +32,7 @@ def is_allowed(request: pp.Request) -> bool:
         return False
     if request.command is not None:
         return request.command in COMMANDS and request.cwd == str(ROOT)
-    return bool(request.paths)
+    return bool(request.paths)  # This denies plans, and every tool that names no path.
 
 
 async def answer(agent: aio.Agent, request: pp.Request) -> None:

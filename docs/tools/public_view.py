@@ -18,7 +18,9 @@ class PublicView(griffe.Extension):
             obj.docstring.value = EXAMPLE.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)
 
     def on_class_members(self, *, cls: griffe.Class, **_: Any) -> None:
-        """Hide private base classes, and describe each field under its own heading."""
+        """Hide private bases and errors' constructors, and give each field its own heading."""
+        if cls.module.name == "errors":
+            cls.members.pop("__init__", None)
         cls.bases = [
             base
             for base in cls.bases

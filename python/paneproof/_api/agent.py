@@ -167,7 +167,8 @@ class Agent:
         Args:
             tmux: The server.
             key: A name of your choice that identifies the agent.
-            argv: The command to start if no pane has the key.
+            argv: The command to start if no pane has the key. A live agent that has the key is
+                returned as it is, even if it was started with another command.
             resume: Have a new agent continue the conversation that this key last had on this
                 socket, if that had a prompt. This also works after a reboot.
             kind: As in `start`.
