@@ -30,22 +30,39 @@ _Json = dict[str, Any]
 
 
 def stand_in(plans: Mapping[str, str] | None = None) -> list[str]:
-    r"""The command of an agent that needs no model, for `Agent.start`.
+    r"""Return the command of a scripted agent that needs no model, to pass to `Agent.start`.
 
-    A prompt tells it what to do, a line at a time: `answer TEXT`, `stall` or `stall SECONDS`,
-    `ask COMMAND`, `write PATH` or `plan TEXT` for a permission, `question TEXT | CHOICE | CHOICE`,
-    `fail MESSAGE` or `crash`. Without an `answer` it repeats the last thing that it was told: the
-    prompt, a reason or an answer. Steering takes the place of the lines that are left. `plans` maps
-    a text to the lines for each prompt that holds that text. It runs and writes nothing.
+    For each prompt, the stand-in follows a script, one line at a time. It never runs a command or
+    writes one of your files.
 
-    `cd FOLDER` sets the `cwd` of its later requests. A conversation can be resumed for a day, since
-    its record stays in `TMPDIR`.
+    | Line | What the stand-in does |
+    |---|---|
+    | `answer TEXT` | Ends the turn. The rest of the script is its answer. |
+    | `ask COMMAND` | Asks for permission to run a command. |
+    | `write PATH` | Asks for permission to write a file. |
+    | `plan TEXT` | Asks for approval of a plan. |
+    | `question TEXT` | Asks a question. Add each choice after a vertical bar. |
+    | `cd DIRECTORY` | Sets the `cwd` of its later requests. |
+    | `stall SECONDS` | Works for that long, or with no number until it is steered or interrupted. |
+    | `fail MESSAGE` | Fails the turn with that error. |
+    | `crash` | Exits in the middle of the turn. |
 
-    A line in `plans` that is none of these raises `InvalidInput`. In a prompt, it is only text.
+    Args:
+        plans: A script for each of some texts. A prompt that contains one of the texts gets its
+            script. Any other prompt is its own script, and its unknown lines are skipped.
 
-    >>> reviewer = pp.Agent.start(tmux, stand_in({"Review": "stall 0.1\nanswer Looks good."}))
-    >>> reviewer.ask("Review my change.").answer
-    'Looks good.'
+    Raises:
+        InvalidInput: A script in `plans` has a line that is not in the table.
+
+    Notes:
+        If a script has no `answer`, the stand-in repeats the last thing that it was told: the
+        prompt, your reason for a denial, or your answer to a question. A steering message replaces
+        the rest of the script. Conversations are kept in `TMPDIR`, and can be resumed for a day.
+
+    Examples:
+        >>> reviewer = pp.Agent.start(tmux, stand_in({"Review": "stall 0.1\nanswer Looks good."}))
+        >>> reviewer.ask("Review my change.").answer
+        'Looks good.'
     """
     # This file also runs as a script, which cannot import paneproof.
     from paneproof._values.checks import conform
