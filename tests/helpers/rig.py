@@ -213,18 +213,26 @@ class Server:
         finally:
             self.resume()
 
+    def request_counter(self):
+        """Return a function that gives how often the server has been asked about panes.
+
+        Hooks do the counting. A client that attached to read tmux's log would wake each watcher.
+        """
+        for command in ("list-panes", "display-message", "capture-pane"):
+            self("set-hook", "-g", f"after-{command}", "set-option -ga @requests x")
+        return lambda: len(self("show-options", "-gqv", "@requests"))
+
     def needless_requests(self, watcher):
         """Sync many times, and count the requests that no terminal's opening or closing explains.
 
         The kernel reports the terminals of other tests too, and each report may cost a request.
         """
-        for command in ("list-panes", "display-message", "capture-pane"):
-            self("set-hook", "-g", f"after-{command}", "set-option -ga @requests x")
+        requests = self.request_counter()
         with terminal_notices() as notices:
             watcher.sync(fresh=True)
-            before = len(self("show-options", "-gv", "@requests"))
+            before = requests()
             assert [event for _ in range(200) for event in watcher.sync()] == []
-            return max(0, len(self("show-options", "-gv", "@requests")) - before - notices())
+            return max(0, requests() - before - notices())
 
     def collect(self, pid):
         """Wait until a process has ended and its parent has collected it.

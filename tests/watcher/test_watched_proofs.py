@@ -4,7 +4,6 @@ import asyncio
 import os
 import resource
 import signal
-import subprocess
 
 import psutil
 import pytest
@@ -21,12 +20,10 @@ def switches(server):
     return psutil.Process(server.pid).num_ctx_switches()
 
 
-def requests_so_far(server):
-    """Count paneproof's requests in the server's log. Each has one `list-commands` command."""
-    attach = "attach", "-f", "no-output", ";", "show-messages", ";", "detach"
-    command = ["tmux", "-C", "-S", server.socket, *attach]
-    with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as client:
-        return client.stdout.read().count("command: list-commands")
+def await_programs(server):
+    """No proof is kept while a new pane's process is still a copy of tmux."""
+    processes = [psutil.Process(pid) for pid in server.panes().values()]
+    rig.until(lambda: set(rig.names_of(processes)) <= {"sleep", "yes"})
 
 
 def requests_after(server, change, calls):
@@ -38,29 +35,27 @@ def requests_after(server, change, calls):
 
     def trial():
         changed = change()
-        # No proof is kept while a new pane's process is still a copy of tmux.
-        processes = [psutil.Process(pid) for pid in server.panes().values()]
-        rig.until(lambda: set(rig.names_of(processes)) <= {"sleep", "yes"})
-        before = requests_so_far(server)
+        await_programs(server)
+        before = requests()
         with rig.terminal_notices() as notices:
             calls(changed)
             is_disturbed = notices() > 0
-        return [] if is_disturbed else [requests_so_far(server) - before]
+        return [] if is_disturbed else [requests() - before]
 
-    server("set", "-g", "message-limit", "100000")
+    requests = server.request_counter()
     return rig.until(trial)[0]
 
 
 def is_kept(server, watcher, pins, expected):
-    """Whether ten proofs of each pin, after a terminal has opened, cost one request in all."""
-
-    def prove(_):
-        for _ in range(5):
-            assert [*map(facts, watcher.prove_many(pins))] == expected
-            assert [facts(watcher.prove(pin)) for pin in pins] == expected
-
+    """Whether the pins are proven again with no request, even after a terminal has opened."""
+    requests = server.request_counter()
+    await_programs(server)
     watcher.prove_many(pins)
-    return requests_after(server, server.window, prove) == 1
+    server.started(*rig.SLEEP)
+    before = requests()
+    assert [*map(facts, watcher.prove_many(pins))] == expected
+    assert [facts(watcher.prove(pin)) for pin in pins] == expected
+    return requests() == before
 
 
 @pytest.mark.local
@@ -130,8 +125,10 @@ def test_a_death_is_seen_when_descriptors_are_short_or_notices_overflow(server, 
                     os.kill(pin.pid, signal.SIGKILL)
                     rig.until(lambda pid=pin.pid: not rig.runs(pid))
                 assert watcher.prove(pin).reason == "dead"
-            for number in range(20_000):
-                (server.folder / f"noise{number % 2}").write_text("x")
+            # The kernel merges equal notices in a row, so two files take turns.
+            with open(server.folder / "a", "wb", 0) as a, open(server.folder / "b", "wb", 0) as b:
+                for file in [a, b] * 10_000:
+                    file.write(b"x")
             tmux.claim(pins[1], "another")
             assert watcher.prove(pins[1]).reason == "owner_changed"
     finally:
