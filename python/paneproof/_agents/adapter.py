@@ -1,6 +1,7 @@
-"""What each agent's adapter does: it turns its channel's bytes into entries, and orders into bytes.
+"""The interface of an adapter, which speaks the protocol of one agent's channel.
 
-An adapter does no I/O. Its `Outlet` and its `Pane` do that for it, and tests supply their own.
+An adapter turns the agent's messages into entries, and turns orders, such as to take a prompt or to
+stop, into messages. It does no I/O itself, but uses an `Outlet` and a `Pane`, which tests replace.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ class Outlet(Protocol):
 
     @property
     def conversation(self) -> Conversation:
-        """The conversation that the entries so far have made. An adapter only reads it."""
+        """The conversation that has been built from the entries. Adapters only read it."""
 
     def say(self, *entries: Entry) -> None:
         """Add entries to the conversation."""
@@ -47,7 +48,7 @@ class Outlet(Protocol):
 
 
 class Pane(Protocol):
-    """What one order can wait for, and do at the agent's screen."""
+    """The waits and the actions on the screen that an adapter may use during one order."""
 
     def until(self, condition: Callable[[], object], seconds: float) -> Waiting[bool]:
         """Wait until messages have made a condition true. Returns false if `seconds` pass first."""
@@ -56,19 +57,19 @@ class Pane(Protocol):
         """Prove the caller's pin. Call this after the last wait, and before the first message."""
 
     def commit_at_empty_input(self) -> Waiting[None]:
-        """As `commit`, but wait for an input that is empty, and refuse if there is none."""
+        """Do as `commit` does, but first wait for an empty input. Raises if none shows."""
 
     def press_enter(self) -> Waiting[None]:
-        """Press Enter in that input."""
+        """Press Enter in the agent's input."""
 
     def type_command(self, command: str) -> Waiting[None]:
-        """Type one of the interface's own commands."""
+        """Type a command of the agent's interface, such as `/new`."""
 
     def close_dialog(self, is_open: Callable[[], object]) -> Waiting[None]:
-        """Close a dialog that answers nothing, provided that its request is still open."""
+        """Dismiss the dialog on the screen with Escape, if `is_open` is still true."""
 
     def unlock(self) -> None:
-        """Let others type, since the rest of the order is a long wait."""
+        """Release the input lock, so that others can type during a long wait."""
 
 
 class Adapter(ABC):
@@ -82,7 +83,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def receive(self, peer: str, message: bytes) -> None:
-        """Take one message. If this raises, the agent's state becomes `unknown`."""
+        """Handle one message. If this raises, the agent's state becomes `unknown`."""
 
     @abstractmethod
     def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
@@ -90,7 +91,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def answer(self, pane: Pane, asked: Asked, decision: Decision) -> Waiting[bool]:
-        """Answer a request. Returns false if somebody else's answer has won."""
+        """Answer a request. Returns false if somebody else has answered first."""
 
     @abstractmethod
     def steer(self, pane: Pane, text: str) -> Waiting[None]:
@@ -109,7 +110,10 @@ class Adapter(ABC):
         """Tell an idle agent to start a new conversation."""
 
     def set_reason(self, pane: Pane, asked: Asked, reason: str | None) -> Waiting[bool]:
-        """Set what the model is told if its call is denied at a dialog. False if impossible."""
+        """Set the reason that the model gets if its call is denied at a dialog.
+
+        Returns false if the agent cannot take a reason for this call.
+        """
         yield from ()
         return False
 
@@ -124,7 +128,10 @@ class Adapter(ABC):
 
 
 class Orders:
-    """Numbered orders in JSON. The agent answers each with a refusal, which is empty on success."""
+    """Sends numbered orders as JSON, and matches the agent's answers to them.
+
+    An answer is the agent's reason for refusing the order, or an empty string on success.
+    """
 
     def __init__(self, outlet: Outlet) -> None:
         self._outlet, self._numbers = outlet, itertools.count()
@@ -145,7 +152,7 @@ class Orders:
         /,
         **details: object,
     ) -> Waiting[str]:
-        """Send an order, and return the agent's refusal, which is empty if there is none."""
+        """Send an order, and return why the agent refused it, or an empty string."""
         self._refusals[number := self.send(verb, **details)] = None
         try:
             yield from pane.until(
@@ -160,6 +167,6 @@ class Orders:
             del self._refusals[number]
 
     def hear(self, number: int, refusal: str) -> None:
-        """Take the answer to an order."""
+        """Store the agent's answer to an order."""
         if number in self._refusals:
             self._refusals[number] = refusal

@@ -1,4 +1,4 @@
-"""One call of a session: whose pin it has, how long it may take, and what it has done."""
+"""The context of one call to a session: its pin, its deadline and whether it has acted."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from paneproof._values.proof import Unavailable
 
 _T = TypeVar("_T")
 _ACTING = 2.0, 60.0
-"""The least and the most seconds that a prompt or a key gets, whatever the caller's timeout."""
+"""The least and the most seconds allowed for a prompt or a key, whatever the caller's timeout."""
 
 
 def time_to_act(timeout: float | None) -> Deadline:
@@ -37,11 +37,11 @@ class Call:
         """Run each time that the call has waited for the agent."""
 
     def ask_tmux(self, question: Callable[[], _T]) -> Waiting[_T]:
-        """Make a request that changes nothing."""
+        """Run a function that reads from tmux and changes nothing."""
         return work(question, self.core.socket_path)
 
     def prove(self) -> Waiting[None]:
-        """Raise unless the pane's occupant is still the pin's."""
+        """Raise unless the pinned process is still live in its pane."""
         yield from self.ask_tmux(lambda: self.core.require_live(self.pin, pid=None, owner=None))
 
     def timed_out(
@@ -51,7 +51,10 @@ class Call:
         screen: str | None = None,
         outage: Unavailable | None = None,
     ) -> WaitTimeout:
-        """Return the error for a deadline. `account` says how things stand in `{pane}`."""
+        """Return the error for a deadline that has passed.
+
+        `account` describes the situation. Each `{pane}` in it is replaced with the pane's id.
+        """
         account = account.format(pane=self.pin.pane_id)
         message = f"timed out after {round(deadline.timeout, 3):g} s: {account}"
         message += f" ({outage.reason}: {outage.detail})" if outage is not None else ""
@@ -60,13 +63,13 @@ class Call:
         return error
 
     def begin_acting(self) -> None:
-        """Note that the call has an effect. Call this after the last wait, just before each one."""
+        """Record that the call has an effect. Call this just before each action."""
         if not self.has_acted:
             self.before_acting()
             self.has_acted = True
 
     def locked(self) -> Waiting[AbstractContextManager[object]]:
-        """Take the pane's input lock, under which evidence is gathered and keys are pressed."""
+        """Take the pane's input lock, so that nobody types between a check and a key press."""
         if self.lock is not None and self.lock.is_held:
             return nullcontext()
         lock = InputLock(self.core, self.pin, 0)

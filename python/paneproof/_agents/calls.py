@@ -1,4 +1,4 @@
-"""The steps of `Agent`. Each goes to its session's host: the agent's helper, or this process."""
+"""The steps behind `Agent`. Each runs in the agent's helper, or else in this process."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class _HelperHasCome(Exception):
 
 
 class _Hosts:
-    """The two places where one occupant's session can be."""
+    """The two possible hosts of one occupant's session: a helper, and this process."""
 
     def __init__(self) -> None:
         self.kind: Kind | None = None
@@ -67,7 +67,7 @@ class _Hosts:
                 self.own = Session(observer, Keys(observer))
 
     def may_have_helper(self) -> bool:
-        """Whether the agent's arguments name a folder that has a socket."""
+        """Whether the agent's arguments name a channel directory that has a socket."""
         folder = self.source.found.channel_folder if self.source else None
         return folder is not None and (folder / folders.SOCKET).exists()
 
@@ -103,7 +103,7 @@ os.register_at_fork(after_in_child=_hosts_of.cache_clear)
 
 
 class _OwnCall(Call):
-    """A call of the session in this process. It moves to a helper that starts to listen."""
+    """A call made in this process, which moves to a helper if one starts to listen."""
 
     def __init__(self, core: Client, pin: Pin, timeout: float | None) -> None:
         super().__init__(core, pin, timeout)
@@ -121,7 +121,7 @@ def _hosted(
     *arguments: _P.args,
     **_: _P.kwargs,
 ) -> Waiting[_T]:
-    """Carry out a method of the agent's session, wherever that is."""
+    """Run a method of the agent's session, in its helper or else in this process."""
     hosts, acts = call.hosts, method in _ACTIONS
     yield from hosts.prepare(call, None)
     while True:
@@ -188,7 +188,7 @@ def follow_turn(
     heard: int | None = None,
     counted_by: str | None = None,
 ) -> Waiting[News]:
-    """Wait until a turn has ended or needs a person, or has more steps than were `heard`."""
+    """Wait until a turn has ended, needs a person, or has more than `heard` steps."""
     return _hosted(_OwnCall(core, pin, timeout), Session.follow, id, heard, counted_by)
 
 

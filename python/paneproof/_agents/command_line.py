@@ -1,4 +1,4 @@
-"""Parsing an agent's command line, given the tables of its options. Pure."""
+"""Parsing an agent's command line, given the tables of its options. No I/O."""
 
 from __future__ import annotations
 
@@ -26,16 +26,16 @@ class Syntax(NamedTuple):
 
 
 class Part(NamedTuple):
-    """An option under its long name, or else a `command`, a `session`, a `prompt` or `--`."""
+    """An argument. `name` is an option's long name, `command`, `session`, `prompt` or `--`."""
 
     name: str
     values: list[str]
     words: list[str]
-    """The words of the command line that spell it."""
+    """The words of the command line that make up this part."""
 
     @property
     def value(self) -> str:
-        """Its first value, or an empty string."""
+        """The first value, or an empty string."""
         return self.values[0] if self.values else ""
 
 
@@ -46,7 +46,10 @@ class CommandLine(NamedTuple):
     head: list[str]
     parts: list[Part]
     names_agent: bool
-    """False for a wrapper of another name, which may take some of the arguments for itself."""
+    """Whether the command names the agent.
+
+    If not, the command is a wrapper, which may take some of the arguments for itself.
+    """
 
     def has(self, *names: str) -> bool:
         """Whether any of these parts is given."""
@@ -57,7 +60,7 @@ class CommandLine(NamedTuple):
         return [value for it in self.parts if it.name == name for value in it.values]
 
     def prompt(self) -> str | None:
-        """Return the prompt that the agent starts with. It is empty if it has only attachments."""
+        """Return the first prompt: `None` if there is none, and empty for only attachments."""
         if prompts := self.values_of("prompt"):
             return prompts[-1]
         return "" if self.has(*self.syntax.attachments) else None

@@ -1,18 +1,20 @@
 """All that is known of one agent, and the one place that decides when its turns begin and end.
 
-It is pure: sources give it entries, and its callers give it the time. A turn ends
+This module does no I/O: sources supply the entries, and callers supply the time. A turn ends in one
+of these ways.
 
-| When | With the status |
+| The turn ends when | Its status |
 |---|---|
-| its work has `Stopped`, nothing has it `Held`, and it has no open offer or goal | of that entry |
-| the next turn begins, or another conversation opens | of its last stop, or else it is cut short |
-| the agent has been idle for a while without writing its end | it is cut short |
+| it has `Stopped`, is not `Held`, and has no open offer or goal | that of the `Stopped` entry |
+| the next turn begins, or another conversation opens | that of its last stop, or else cut short |
+| the agent has been idle for a while without writing its end | cut short |
 | the agent has ended, or the turn is from an earlier process that never finished it | `ended` |
 
 A turn that is cut short has `failed` if it last had an error, and is otherwise `interrupted`.
 
-An offer is a plan or a question that a transcript shows, and that the model does not wait for. It
-becomes a request once the work has stopped. The reply is a prompt, which continues the same turn.
+An *offer* is a plan or a question that appears in a transcript, and that the model does not wait
+for. It becomes a request once the work has stopped. The reply to an offer is a prompt, which
+continues the same turn.
 """
 
 from __future__ import annotations
@@ -63,14 +65,14 @@ NEXT_STEP, _UNLIKELY_STEP = 30.0, 1.0
 CLOCK_ERROR = 0.02
 """Seconds by which the kernel's time for a process's start may be off."""
 _MOST_TURNS, _MOST_BYTES = 1000, 32 << 20
-"""How many ended turns are kept, and about how much of their text. The transcript has the rest."""
+"""How many ended turns are kept, and about how many bytes. The transcript has the rest."""
 _STEP_BYTES = 100
 
 _N = TypeVar("_N", int, float)
 
 
 class TurnSoFar:
-    """What is known of one turn. `key` is the agent's own name for it."""
+    """What is known of one turn. `key` is the agent's own id for the turn."""
 
     def __init__(self, began: Began, transcript: Path | None = None) -> None:
         self.key, self.began_at, self.prompt = began.key, began.at, began.prompt
@@ -84,7 +86,7 @@ class TurnSoFar:
         self.end: Ending | None = None
         self.is_stopping = False
         self.goal_pause = 0.0
-        """Seconds after a stop in which a step towards its goal may follow. 0 if it has no goal."""
+        """Seconds to wait after a stop for another step towards a goal, or 0 without a goal."""
         self.step = began.key
         """The key of the latest of the agent's own turns that have been joined into this one."""
         self.answer = ""
@@ -108,12 +110,12 @@ class TurnSoFar:
 
     @property
     def awaits_reply(self) -> bool:
-        """Whether its work has stopped with an offer that nobody has answered."""
+        """Whether the work has stopped with an offer that nobody has answered."""
         return bool(self.offers and self.stop and self.stop.how == "done")
 
     @property
     def outcome(self) -> Stopped | None:
-        """The stop with which it would end now, or `None` if it would be cut short."""
+        """The stop with which the turn would end now, or `None` if it would be cut short."""
         return None if self.awaits_reply else self.stop
 
     def take(self, entry: Entry) -> None:
@@ -182,7 +184,7 @@ class Conversation:
         """For a replay, `resumed_at` is when the agent's present process started."""
         self._resumed_at = resumed_at
         self.transcript: Path | None = None
-        """The file that its entries are read from, or `None` for a channel."""
+        """The file that the entries are read from, or `None` for a channel."""
         self.opened: Opened | None = None
         self.doing = Doing("unrecorded")
         self.unreadable: Unreadable | None = None
@@ -192,9 +194,9 @@ class Conversation:
         self.revision = 0
         """A count that rises with each entry that is more than a piece of text."""
         self._holds: dict[str, float] = {}
-        """Each reason why the agent is at work, and when it lapses."""
+        """Each reason why the agent is at work, with the time at which that reason expires."""
         self._undecided: list[Entry] = []
-        """The start of a turn that follows an offer, until its prompt shows if it is the reply."""
+        """The first entries after an offer, held until the prompt shows whether it is the reply."""
         self._delegated: tuple[ToolCall, ...] = ()
         self._redrawn_at = self._doubted_since = 0.0
         self._last = Judgement("starting")
@@ -207,7 +209,7 @@ class Conversation:
 
     @property
     def is_idle(self) -> bool:
-        """Whether its entries show nothing that would keep the agent from taking a prompt."""
+        """Whether the entries show nothing that would keep the agent from taking a prompt."""
         return self.doing.activity in ("idle", "quiet") and not (self.open or self._holds)
 
     def is_held(self, reason: str) -> bool:
@@ -215,7 +217,7 @@ class Conversation:
         return reason in self._holds
 
     def requests(self) -> list[Asked]:
-        """Return the requests that are known without the screen, from the oldest."""
+        """Return the requests that are known without the screen, oldest first."""
         if (turn := self.open) is None:
             return []
         is_offering = turn.awaits_reply and not (self._holds or self._undecided)
@@ -227,7 +229,7 @@ class Conversation:
         return [it.call for it in self.requests()] or [*own, *self._delegated]
 
     def take(self, entries: Iterable[Entry], now: float) -> None:
-        """Take in entries that a source has found at once, and end the turn if that is due."""
+        """Add a batch of entries from a source, and end the turn if its end is due."""
         for entry in entries:
             self.revision += not isinstance(entry, Said)
             self._take(entry, now)
@@ -237,7 +239,7 @@ class Conversation:
             self._finish(turn, Stopped(how="ended") if has_gone else turn.outcome)
 
     def due_at(self) -> float:
-        """Return when the mere passing of time will next change something."""
+        """Return the next time at which something will change even without a new entry."""
         return min([*self._holds.values(), self._ends_at(self.open) if self.open else math.inf])
 
     def judge(self, now: float, shown: Shown | None = None) -> Judgement | None:
@@ -314,7 +316,7 @@ class Conversation:
                     self._finish(turn, turn.stop)
 
     def _decide(self, now: float) -> None:
-        """Continue the open turn if the prompt after its offer is the reply, or else begin one."""
+        """Continue the open turn if the prompt replies to its offer. Otherwise begin a turn."""
         (began, *entries), self._undecided = self._undecided, []
         assert isinstance(began, Began)
         if (turn := self.open) and any(isinstance(it, Prompted) and it.is_reply for it in entries):

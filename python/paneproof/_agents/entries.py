@@ -1,4 +1,4 @@
-"""What can be learned of an agent and its work, in words that are the same for every agent."""
+"""The entries: facts about an agent and its work, in terms that are the same for every agent."""
 
 from __future__ import annotations
 
@@ -19,24 +19,24 @@ Activity: TypeAlias = (
 
 | Activity | Meaning |
 |---|---|
-| `gone` | Its pane's occupant has ended. |
+| `gone` | The pane's occupant has ended. |
 | `absent` | No process of the pane is an agent. |
-| `unrecorded` | It runs, and has no conversation yet. |
-| `connecting` | It is ready, and its helper is about to listen. |
-| `unknown` | What it says is not understood. |
-| `unsaid` | It records no status, so its turn and its screen decide. |
-| `idle`, `working` | It reports this status itself. |
-| `compacting` | It summarises its conversation outside a turn, and can be told to stop. |
-| `deliberating` | It shows a dialog, which a hook of the user's may yet answer. |
-| `quiet` | It is idle, unless its screen shows a dialog of which it says nothing. |
-| a kind of request | It shows a dialog of that kind. |
+| `unrecorded` | The agent runs, but has no conversation yet. |
+| `connecting` | The agent is ready, and its helper is about to listen. |
+| `unknown` | What the agent reports is not understood. |
+| `unsaid` | The agent records no status, so its turn and its screen decide. |
+| `idle`, `working` | The agent reports this status itself. |
+| `compacting` | The agent is summarising outside a turn, and can be told to stop. |
+| `deliberating` | The agent shows a dialog, which a user's hook may yet answer. |
+| `quiet` | The agent is idle, unless its screen shows a dialog that it does not report. |
+| a kind of request | The agent shows a dialog of that kind. |
 """
 
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
 def mended(line: bytes) -> bytes:
-    """Replace each half of a surrogate pair in JSON, which JavaScript writes where it cuts text."""
+    """Replace lone surrogates in a line of JSON. JavaScript writes those where it cuts text."""
     return _LONE_SURROGATE.sub(lambda it: it[1] or rb"\ufffd", line) if rb"\ud" in line else line
 
 
@@ -47,18 +47,21 @@ class ToolCall(Struct, frozen=True):
     tool: str
     input: dict[str, object]
     cwd: str | None = None
-    """The folder in which it would run, if that is known for certain."""
+    """The directory in which the call would run, if that is known for certain."""
     made_in: str | None = None
-    """The folder in which the agent was when the model asked. A call before it may move on."""
+    """The agent's directory when the model asked. An earlier call may since have changed it."""
     may_differ: bool = False
-    """A hook may have rewritten it since, so only what a dialog shows of it is known."""
+    """Whether a hook may have rewritten the call, so that only what its dialog shows is known."""
 
 
 class Delivery(Struct, frozen=True):
-    """A caller's prompt. If it was given, the transcript has it at `offset` or later."""
+    """A caller's prompt, as the journal records it.
+
+    If the prompt was given, the transcript has it at `offset` or later.
+    """
 
     id: str
-    """Escaped to ASCII."""
+    """The turn's id, escaped to ASCII."""
     text: str
     """The prompt's digest."""
     session: str
@@ -74,7 +77,7 @@ class _Entry(Struct, frozen=True, tag=True):
 
 
 class Opened(_Entry, frozen=True):
-    """The agent has switched to this conversation. It keeps all conversations in `home`."""
+    """The agent has switched to this conversation. `home` is the directory of all of them."""
 
     session: str
     version: str | None
@@ -92,11 +95,11 @@ class Doing(_Entry, frozen=True):
     flaw: str = ""
     """Why the activity is `unknown`, unless the only known reason is the agent's version."""
     hooked: tuple[str, ...] = ()
-    """At a dialog, patterns that find each tool whose calls a hook may have rewritten."""
+    """At a dialog, patterns for the tools whose calls a hook may have rewritten."""
     is_about_call: bool = True
     """False at a dialog that is about no tool call, such as one about leaving a sandbox."""
     vetoable: tuple[str, ...] = ()
-    """At a dialog, patterns that find each tool whose calls an unseen hook may yet deny."""
+    """At a dialog, patterns for the tools whose calls a hook may still deny without being seen."""
 
 
 class Unreadable(_Entry, frozen=True):
@@ -115,7 +118,7 @@ class Began(_Entry, frozen=True):
 
 
 class Woke(_Entry, frozen=True):
-    """The agent, or only a subagent, works again. That begins a turn if none is under way."""
+    """The agent or a subagent has resumed work. This begins a turn if none is under way."""
 
     key: str
     at: float
@@ -123,12 +126,12 @@ class Woke(_Entry, frozen=True):
 
 
 class Pursuing(_Entry, frozen=True):
-    """The turn has a goal, so more steps may follow its stop. With a `key`, one has begun."""
+    """The turn has a goal, so more steps may follow a stop. With a `key`, a step has begun."""
 
     key: str | None = None
     at: float = 0.0
     is_ending: bool = False
-    """The model has asked to end the goal, so another step is unlikely."""
+    """Whether the model has asked to end the goal, so that another step is unlikely."""
 
 
 class Prompted(_Entry, frozen=True):
@@ -137,24 +140,24 @@ class Prompted(_Entry, frozen=True):
     key: str | None
     text: str
     is_reply: bool = False
-    """It approves an offered plan, or answers the offered questions whose ids it contains."""
+    """Whether the prompt approves an offered plan, or answers questions whose ids it contains."""
 
 
 class Said(_Entry, frozen=True):
-    """A part of a message of the model's."""
+    """A piece of a message from the model."""
 
     message: str
     text: str
 
 
 class Concluded(_Entry, frozen=True):
-    """This is the turn's answer, whatever remarks follow it. `None` takes that back."""
+    """This text is the turn's answer, even if other remarks follow. `None` withdraws it."""
 
     text: str | None
 
 
 class Placed(_Entry, frozen=True):
-    """The turn works in this folder, from which the relative `cwd` of a call starts."""
+    """The turn works in this directory, which is the base of a call's relative `cwd`."""
 
     folder: str
 
@@ -173,11 +176,11 @@ class Asked(_Entry, frozen=True):
     answers: tuple[list[str], ...] = ()
     """The answers so far, for a call that has several questions."""
     is_on_screen: bool = False
-    """The channel has left it to the agent's own dialog."""
+    """Whether the request can now be answered only at the agent's own dialog."""
     drawn_by: float = 0.0
     """Until this time the request is reported only once its dialog is on the screen."""
     is_offer: bool = False
-    """It is a plan or a question in a transcript. It waits for a prompt, once the work stops."""
+    """Whether this is an offer, which is answered by a prompt once the work has stopped."""
 
 
 class Settled(_Entry, frozen=True):
@@ -188,7 +191,7 @@ class Settled(_Entry, frozen=True):
 
 
 class Redrawing(_Entry, frozen=True):
-    """The screen may still show a dialog that has had its answer."""
+    """The screen may still show a dialog that has already been answered."""
 
 
 class Delegated(_Entry, frozen=True):
@@ -198,7 +201,7 @@ class Delegated(_Entry, frozen=True):
 
 
 class Used(_Entry, frozen=True):
-    """Tokens or money have been spent. A `message` that comes twice in a row counts once."""
+    """Tokens or money have been spent. Two entries in a row with one `message` count once."""
 
     model: str | None = None
     input_tokens: int | None = None
@@ -232,10 +235,11 @@ class Stopping(_Entry, frozen=True):
 
 
 class Stopped(_Entry, frozen=True):
-    """The model's work on the turn with this key, or on the present one, has stopped.
+    """The model has stopped working on the turn with this key, or else on the current turn.
 
-    `text` is its answer or its error. With no `how`, it has failed if its last word was an error,
-    and is otherwise done. The turn ends once nothing holds it, or at once if this `is_final`.
+    `text` is the answer or the error. If `how` is not given, the turn has failed if its last
+    message was an error, and is otherwise done. The turn ends once it is no longer `Held`, or at
+    once if `is_final` is true.
     """
 
     key: str | None = None

@@ -26,7 +26,7 @@ class Finding(NamedTuple):
 
 
 def find_agent(core: Client, pin: Pin) -> Finding:
-    """Search all of a pane's processes for an agent. This takes a proof and the process table."""
+    """Search all of a pane's processes for an agent. This asks tmux and reads the process table."""
     members = (SystemProcess.at(member.pid) for member in core.processes(pin))
     return _agent_among(filter(None, members))
 
@@ -44,7 +44,7 @@ def _with_descendants(process: SystemProcess) -> Iterator[SystemProcess]:
 
 
 def _agent_among(processes: Iterable[SystemProcess]) -> Finding:
-    """Return the first agent that reads the pane's terminal. One run by an agent does not."""
+    """Return the first agent that reads the pane's terminal. This skips nested agents."""
     inputs = {process: process.standard_input() for process in processes}
     found = Finding(next(iter(inputs.values()), None))
     if found.terminal is None and inputs and not is_alive(next(iter(inputs))):
@@ -63,12 +63,12 @@ def _agent_among(processes: Iterable[SystemProcess]) -> Finding:
 
 
 def is_alive(process: SystemProcess) -> bool:
-    """Whether a process runs and has not begun to exit, which can take a large one a while."""
+    """Whether a process runs and has not begun to exit. A large process is slow to exit."""
     return bool(_argv_of(process)) and process.runs()
 
 
 def _argv_of(process: SystemProcess) -> Sequence[str]:
-    """Return a process's arguments. It has none while it exits, or for a moment in an exec."""
+    """Return a process's arguments. This retries briefly, since they are empty during an exec."""
     for _ in range(20):
         if (argv := process.argv()) or not process.runs():
             break

@@ -1,4 +1,4 @@
-"""An MCP server's form as questions, and their answers as its content. Pure."""
+"""Converting an MCP server's form to questions, and the answers back to the form's content."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ from paneproof._backend.waiting import Waiting, work
 from paneproof._values.errors import StoreError
 
 _CONVERSATIONS = "@paneproof.conversations"
-"""This tag lists the conversations of one occupant, so that an id outlasts `/clear`."""
+"""The pane option that lists an occupant's conversations, so that an id outlasts `/clear`."""
 _COARSEST_MTIME = 2.0
 """Seconds by which a file system may round the time of a write down."""
 _OWN_ID = "turn~"
@@ -28,7 +28,7 @@ _ID_OF_0_3 = "@paneproof.turn-"
 
 
 def new_id() -> str:
-    """Return an id for a prompt that its caller has given none."""
+    """Return an id for a prompt whose caller did not choose one."""
     return _OWN_ID + os.urandom(8).hex()
 
 
@@ -106,7 +106,7 @@ class History:
         if (turn := (yield from work(lambda: self._search(delivery), "transcripts"))) is None:
             return None
         live = [it for it in [*self._conversation.turns.values()] if it.key == turn.key]
-        # The conversation may be about to read the same lines.
+        # The live conversation may be about to read the same lines, so leave an open turn to it.
         if not live and turn.end is None and delivery.session == self._opened.session:
             return None
         turn = live[0] if live else _ended(turn)
@@ -114,7 +114,7 @@ class History:
         return turn
 
     def from_transcript(self, key: str | None) -> Waiting[TurnSoFar | None]:
-        """Read the turn with this key from the transcript, or else the last that is not empty."""
+        """Read the turn with this key from the transcript, or else the last non-empty turn."""
 
         def search() -> TurnSoFar | None:
             if (path := self._transcript_of(self._opened.session)) is None:
@@ -138,7 +138,7 @@ class History:
         return turn
 
     def usage_of(self, turn: TurnSoFar) -> Waiting[Used]:
-        """Return what a turn has used. A transcript leaves out subagents, so they are added."""
+        """Return what a turn has used. Subagents have their own transcripts, which are added in."""
         if (transcript := turn.transcript) is None:
             return turn.used
 
@@ -183,9 +183,10 @@ class History:
         return self._kind.find_transcript(Path(opened.home), session)
 
     def _read_tags(self, call: Call) -> Waiting[dict[str, list[str]]]:
-        """Return the words of each of this occupant's tags about ids.
+        """Return the fields of each pane option in which this occupant's ids are tracked.
 
-        A conversation is tagged before its journal is made, so no new journal means no new tag.
+        The result is cached until a journal file appears. That is safe because a conversation is
+        added to the option before its journal is created.
         """
         if (as_of := self.journal.stamp()) == self._tags_as_of:
             return self._tags

@@ -22,7 +22,7 @@ from paneproof._agents.entries import Delivery
 from paneproof._values.errors import StoreError
 
 _UNUSED = 30 * 86400
-"""Seconds after which the file of a conversation that has no transcript any more is removed."""
+"""Seconds after which a conversation's file is removed, if its transcript no longer exists."""
 
 
 class Versioned(msgspec.Struct):
@@ -47,7 +47,7 @@ def unescaped(id: str) -> str:
 
 
 class _IdFile:
-    """One conversation's file, which is read incrementally."""
+    """An incremental reader of one conversation's journal file."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._offset, self._deliveries = path, 0, dict[str, Delivery]()
@@ -83,7 +83,7 @@ os.register_at_fork(after_in_child=_id_file_at.cache_clear)
 
 
 class IdJournal:
-    """The files of all conversations in one agent's directory."""
+    """The journal files of all the conversations in one agent's directory."""
 
     def __init__(self, home: Path, find_transcript: Callable[[Path, str], Path | None]) -> None:
         self._home, self._find_transcript = home, find_transcript
@@ -94,7 +94,7 @@ class IdJournal:
         return _id_file_at(self._path_of(session)).find(escaped(id))
 
     def last(self, session: str) -> Delivery | None:
-        """Return the last prompt that a conversation was, or may have been, given."""
+        """Return the entry for the last prompt that was given, or may have been given."""
         return _id_file_at(self._path_of(session)).find(None)
 
     def written_at(self, session: str) -> float:
@@ -102,7 +102,7 @@ class IdJournal:
         return self._path_of(session).stat().st_mtime
 
     def stamp(self) -> object:
-        """Return something that changes whenever a conversation gets its file."""
+        """Return a value that changes whenever a journal file is created."""
         return _native.stamp(bytes(self._folder)) or (self._folder.exists() and object())
 
     def write(self, delivery: Delivery) -> None:

@@ -1,7 +1,7 @@
-"""Which conversation a key has last had, in a file that outlasts a reboot.
+"""Remembers the last conversation of each key, in a file that outlasts a reboot.
 
-The agent's pane gets that file's path in an environment variable. The helper writes the file, or
-else any caller that looks at the agent.
+The agent's pane gets that file's path in an environment variable. The helper writes the file.
+Without a helper, any caller that observes the agent writes it.
 """
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ def expect_prompt(path: Path) -> None:
 
 
 def resumable(path: Path, kind: Kind) -> str | None:
-    """Return the conversation that a file names, if that has had a prompt."""
+    """Return the conversation that the file names, or `None` if it has had no prompt."""
     if (noted := _read(path)) is None:
         return None
     transcript = kind.find_transcript(Path(noted.home), noted.session)
@@ -66,7 +66,7 @@ def resumable(path: Path, kind: Kind) -> str | None:
 
 
 def transcripts(path: Path, kind: Kind) -> list[Path]:
-    """Return the transcripts that may have the prompt of the command of a key's agent."""
+    """Return the transcripts that may contain the prompt from the agent's command line."""
     if (noted := _read(path)) is None:
         return []
     sessions = {noted.session, noted.first or noted.session}

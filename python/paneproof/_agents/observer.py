@@ -37,13 +37,13 @@ class Observation(NamedTuple):
     status: AgentStatus
     judgement: Judgement
     asked: Asked | None = None
-    """The status's request, if that is known without the screen."""
+    """The entry for `status.request`, if that is known without the screen."""
     menu: Menu | None = None
     call: ToolCall | None = None
     """The call that the menu is proven to be about."""
 
     def shows(self, request: Request) -> bool:
-        """Whether this very request is the one that awaits an answer."""
+        """Whether this request is the one that awaits an answer."""
         return self.status.request is not None and self.status.request.id == request.id
 
 
@@ -59,7 +59,7 @@ class Observer:
         """The id of the last call whose dialog has been seen."""
 
     def shown_for(self) -> float:
-        """Return for how many seconds the observations have shown the current request."""
+        """Return the seconds for which the current request has been showing."""
         return time.monotonic() - self._shown_since
 
     def screen(self, call: Call) -> Waiting[Screen]:
@@ -72,7 +72,7 @@ class Observer:
         return (yield from self.judge(call))
 
     def judge(self, call: Call) -> Waiting[Observation]:
-        """Return the observation that follows from what has been read of the source."""
+        """Return an observation without reading the source. This may capture the screen."""
         conversation, screen, calls = self.conversation, None, None
         while True:
             with self.source.lock:
@@ -83,12 +83,12 @@ class Observer:
             try:
                 screen = yield from self.screen(call)
             except NotLive:
-                # Its process may outlast its pane for a moment.
+                # The agent's process may outlast its pane for a moment.
                 self.source.take(Doing("gone"))
 
     @contextmanager
     def watching(self, call: Call, *, wants_text: bool = False) -> Iterator[Changes]:
-        """Give the agent's observations, one for each time that it may have changed."""
+        """Provide a `Changes`, which gives an observation whenever the agent may have changed."""
         with self.source.sleeper(wants_text=wants_text) as sleeper:
             yield Changes(self, call, sleeper)
 
@@ -101,7 +101,7 @@ class Observer:
     ) -> Waiting[_T]:
         """Return the first result of `decide` that is not `None`.
 
-        At the deadline this raises `WaitTimeout`, with `account` as `Call.timed_out` takes it.
+        At the deadline this raises `WaitTimeout`. `Call.timed_out` explains `account`.
         """
         with self.watching(call) as changes:
             while (result := decide((yield from changes.next(deadline, account)))) is None:
@@ -109,7 +109,7 @@ class Observer:
         return result
 
     def require_understood(self, call: Call, seen: Observation) -> None:
-        """Refuse to go on with an agent whose state is unknown."""
+        """Raise `Refused` if the agent's state is unknown."""
         if seen.status.state != "unknown":
             return
         doing, unreadable = self.conversation.doing, self.conversation.unreadable
@@ -120,7 +120,7 @@ class Observer:
         raise Refused(message, "not_ready")
 
     def require_running(self, call: Call, seen: Observation) -> None:
-        """Refuse to go on with an agent that has ended, or whose state is unknown."""
+        """Raise if the agent has ended, or if its state is unknown."""
         self.require_understood(call, seen)
         if seen.status.state == "ended":
             raise NotLive(f"the agent in {call.pin.pane_id} has ended")
@@ -175,17 +175,17 @@ class Observer:
 
 
 class Changes:
-    """One call's series of observations. An outage of tmux is waited out."""
+    """The series of observations for one call. If tmux stops answering, this keeps waiting."""
 
     def __init__(self, observer: Observer, call: Call, sleeper: Sleeper) -> None:
         self._observer, self._call, self._sleeper = observer, call, sleeper
         self._pause: float | None = None
-        """The next sleep's length while polling. `None` before the first observation."""
+        """The length of the next sleep while polling, or `None` before the first observation."""
         self._must_poll = False
         self._outage: Unavailable | None = None
 
     def hurry(self) -> None:
-        """Make the next observation soon, since the caller has done more than the last one saw."""
+        """Make the next observation come soon, because the last one is already out of date."""
         self._must_poll = True
 
     def next(self, deadline: Deadline, account: str = _UNCHANGED) -> Waiting[Observation]:
@@ -197,7 +197,10 @@ class Changes:
     def next_unless(
         self, is_enough: Callable[[], object], deadline: Deadline, account: str = _UNCHANGED
     ) -> Waiting[Observation | None]:
-        """As `next`, but return `None` without a capture if `is_enough` holds after the reading."""
+        """Do as `next` does, but return `None` if `is_enough` is true after reading the source.
+
+        That saves a capture of the screen.
+        """
         observer, call = self._observer, self._call
         while True:
             yield from self._sleep(deadline, account)

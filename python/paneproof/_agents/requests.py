@@ -1,4 +1,4 @@
-"""What a caller sees of a request, and what it may say to one."""
+"""Building the `Request` that a caller sees, and checking the caller's response to it."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def _about(agent: Kind, kind: RequestKind, call: ToolCall, answered: int = 0) ->
 
 
 def _resolved(path: str, cwd: str | None) -> str:
-    """Return a real path. One that has a NUL, or is relative to an unknown place, is kept."""
+    """Resolve a path's links, unless it has a NUL or is relative to an unknown directory."""
     path = os.path.join(cwd or "", path)
     return os.path.realpath(path) if os.path.isabs(path) and "\0" not in path else path
 
@@ -102,7 +102,8 @@ def from_screen(
     request = _about(agent, kind, call) if call else Request(kind)
     labels, id = tuple(numbered_choices(menu, request.questions)) if menu else (), request.id
     if call is None or moment is not None:
-        # One call can ask several times, and only what stands above the choices tells which time.
+        # One call can show several dialogs in turn. Only the text above the choices tells them
+        # apart.
         id = _digest(id or moment, labels, squeezed("".join(menu.above))[-80:] if menu else "")
     return attrs.evolve(request, choices=labels, id=id)
 

@@ -39,12 +39,12 @@ class Menu(NamedTuple):
     marked: int
     """The number of the label that Enter would choose, from 1."""
     has_keys: bool = True
-    """Whether the labels go with the keys 1, 2 and so on."""
+    """Whether the keys 1, 2 and so on select the labels."""
 
     def choices(self, names: Sequence[str]) -> dict[str, int]:
         """Return the number of each choice, leaving out those that ask for free text.
 
-        A label that is one of `names` followed by a description goes by that name.
+        A label that is one of `names` followed by a description is listed under that name.
         """
         found: dict[str, int] = {}
         for number, label in enumerate(self.labels, 1):
@@ -54,7 +54,7 @@ class Menu(NamedTuple):
         return found
 
     def key_to_allow_once(self) -> str | None:
-        """Return the key that allows a call this once. It is never that of a lasting choice."""
+        """Return the key that allows a call once, and never the key of a permanent choice."""
         labels = enumerate((" ".join(it.split()) for it in self.labels), 1)
         once = (number for number, label in labels if label in (*_ALLOW_ONCE, _ALLOW_TOOL_ONCE))
         return next(map(str, once), None) if self.has_keys else None
@@ -91,8 +91,9 @@ def type_text(
 ) -> OutcomeUnknown | None:
     """Wait up to three seconds for an empty input, type `text`, and press Enter once.
 
-    Returns `None` if the screen shows that the text was taken, and the error if it may have been.
-    Raises if it was not. `in_pieces` pastes a line at a time, and `lock` is the caller's.
+    Returns `None` if the screen shows that the text was taken, and returns an `OutcomeUnknown` if
+    it may have been. Raises if it was not taken. With `in_pieces`, the text is pasted a line at a
+    time. `lock` is the input lock that the caller holds.
     """
     from paneproof._backend.waiting import hub
     from paneproof._values.errors import OutcomeUnknown
@@ -120,7 +121,8 @@ def squeezed(text: str) -> str:
 def spells(rows: Sequence[str], text: str) -> bool:
     """Whether `rows` are all of `text`, wrapped, and nothing else.
 
-    Within a row, each run of spaces must be in the text too, and no other. A tab may be dropped.
+    Within a row, the runs of spaces must be at the same places as in the text, but their lengths
+    may differ. The screen may drop a tab.
     """
     rest = text.strip()
     for words in filter(None, map(str.split, rows)):

@@ -1,4 +1,4 @@
-"""Each thing that a caller can do with an agent, written once for both ways to act on it."""
+"""The calls on an agent. Each is written once, and works with a channel or with keys."""
 
 from __future__ import annotations
 
@@ -45,7 +45,8 @@ _LEAVING = 1.0
 class News:
     """A turn's new steps, and the turn itself if it has ended or needs input.
 
-    Sources divide a turn into different steps, so `counted_by` names the session that counted them.
+    Different sources divide a turn into different steps. So `counted_by` names the session that
+    counted them.
     """
 
     id: str
@@ -55,7 +56,7 @@ class News:
 
 
 class Session:
-    """One agent. Each method is a call that ends by its deadline, and may be cancelled."""
+    """The calls on one agent. Each ends by its deadline, and may be cancelled."""
 
     def __init__(self, observer: Observer, control: Control) -> None:
         self._observer, self._control = observer, control
@@ -100,9 +101,9 @@ class Session:
     def follow(
         self, call: Call, id: str | None, heard: int | None, counted_by: str | None
     ) -> Waiting[News]:
-        """Wait until a turn has ended or needs a person, or has more steps than were `heard`.
+        """Wait until a turn has ended, needs a person, or has more than `heard` steps.
 
-        With no `id` it is the latest turn. Steps are wanted only if `heard` is given.
+        With no `id`, follow the latest turn. Steps are returned only if `heard` is given.
         """
         if (found := (yield from self._find(call, id))) is None:
             return News(id or "", [], self._name, Turn(id or "", "ended"))
@@ -124,14 +125,14 @@ class Session:
                 if seen is not None and not current().end:
                     self._observer.require_understood(call, seen)
                 if wants_latest and current().is_empty:
-                    # It was only a compaction, so the caller wants the turn before it.
+                    # That turn was only a compaction, so the caller wants the turn before it.
                     return (yield from self.follow(call, None, heard, counted_by))
                 turn = yield from self._as_turn(id, current(), seen and seen.status.request)
                 if turn or steps():
                     return News(id, steps(), self._name if heard is not None else counted_by, turn)
 
     def reply(self, call: Call, request: Request, response: Response) -> Waiting[str | None]:
-        """Answer this very request. Returns the id of the turn that asked, if one did."""
+        """Answer this request and no other. Returns the id of the turn that asked, if any."""
         yield from self._observer.source.read(call)
         turn = self._conversation.open
         if turn is None and request.kind != "dialog":
@@ -160,7 +161,7 @@ class Session:
         return id_of((yield from self._history.name(turn)))
 
     def steer(self, call: Call, text: str) -> Waiting[None]:
-        """Add to the turn that is under way."""
+        """Add text to the turn that is under way."""
         text = _cleaned(text)
         self._observer.require_running(call, (yield from self._observer.observe(call)))
         yield from self._control.steer(call, text)
@@ -191,7 +192,10 @@ class Session:
                 raise OutcomeUnknown(unseen) from None
 
     def _is_idle(self, call: Call, seen: Observation) -> bool:
-        """Return true if the agent is idle, and false if it is busy. Raises at a dialog."""
+        """Return true if the agent is idle, and false if it is busy.
+
+        Raises if the agent has ended, shows a dialog, or is in an unknown state.
+        """
         self._observer.require_running(call, seen)
         if (request := seen.status.request) is not None:
             about = f" about {request.tool}" if request.tool else ""
@@ -205,7 +209,8 @@ class Session:
         turn = self._history.in_memory(id)
         delivery = (turn and turn.delivery) or (yield from self._history.delivery_of(call, id))
         if delivery and not turn and delivery.stage == "begun":
-            # Its caller is still typing, or has died. Only the agent's record can tell.
+            # The prompt's caller is still typing, or has died. Only the agent's record can tell
+            # whether the prompt arrived.
             turn = yield from self._history.turn_of(delivery)
         if not (turn or (delivery and delivery.stage == "taken")):
             return False
@@ -216,7 +221,7 @@ class Session:
     def _settle_last_prompt(self, call: Call) -> Waiting[bool]:
         """Find out what became of a prompt whose caller died. Returns true if there was none.
 
-        If it was never given, its id is freed, so that no later prompt is taken for it.
+        If that prompt was never given, its id is freed, so that no later prompt is mistaken for it.
         """
         assert self._conversation.opened is not None
         journal, session = self._history.journal, self._conversation.opened.session
@@ -266,7 +271,7 @@ class Session:
             latest = self._conversation.latest
             return latest is not None and latest is not before and latest.is_empty
 
-        # Until its turn shows, the next caller could take the agent for idle.
+        # Wait for the turn to show, or the next caller could mistake the agent for idle.
         turn = yield from self._await_turn(call, delivery, patience.left(), was_dropped)
         if turn is None and was_dropped():
             with suppress(StoreError):
@@ -292,7 +297,10 @@ class Session:
         return None
 
     def _find(self, call: Call, id: str | None) -> Waiting[TurnSoFar | None]:
-        """Return the turn with this id, or the latest. `None` if the agent has ended without it."""
+        """Return the turn with this id, or else the latest turn.
+
+        Returns `None` if the agent has ended without such a turn.
+        """
         history, conversation, turn = self._history, self._conversation, None
         if id is not None and (turn := history.in_memory(id)):
             return turn

@@ -40,12 +40,12 @@ class Wish:
     key: str | None = None
     resumes_key: bool = False
     homes: dict[str, str] = attrs.field(factory=dict)
-    """Those of `HOME_VARIABLES` that the caller sets for the pane. One that it unsets is empty."""
+    """The `HOME_VARIABLES` that the caller sets for the pane. Those that it unsets are empty."""
 
 
 @attrs.frozen
 class Launch:
-    """The command and the variables that start an agent, and why it will have no channel."""
+    """The command and environment variables that start an agent, and why it has no channel."""
 
     argv: list[str]
     env: dict[str, str | None]
@@ -58,14 +58,14 @@ def kind_in(words: list[str]) -> Kind | None:
 
 
 def starts_interface(words: Sequence[str]) -> bool:
-    """Whether a command is an agent's own, and opens its interface, unlike `codex exec`."""
+    """Whether a command runs an agent and opens its interface, unlike `codex exec`."""
     kind = kind_named_in(words)
     return kind is not None and kind.has_interface(list(words))
 
 
 @step(acts=True)
 def prepare_launch(core: Client, wish: Wish) -> Launch:
-    """Return how to start an agent, and make the folder of its channel."""
+    """Return how to start an agent, and create the directory of its channel."""
     kind, session = kinds()[wish.kind], wish.session
     argv = [os.path.expanduser(wish.argv[0]), *wish.argv[1:]]
     env: dict[str, str | None] = dict.fromkeys(
@@ -84,7 +84,7 @@ def prepare_launch(core: Client, wish: Wish) -> Launch:
             last_conversation.expect_prompt(file)
     directory = os.path.expanduser(wish.directory or "")
     program = os.path.join(directory, argv[0]) if "/" in argv[0] else argv[0]
-    # A helper in front would hide a missing program from `spawn`.
+    # Add no helper if the program is missing, so that `spawn` sees that and reports it.
     if wish.direct is False or not shutil.which(program, path=wish.path):
         return Launch(kind.flags(argv, session), env)
     leftovers.sweep(core.socket_path)
@@ -102,7 +102,7 @@ def prepare_launch(core: Client, wish: Wish) -> Launch:
 
 
 def _has_had(kind: Kind, wish: Wish, file: Path | None, prompt: str) -> bool:
-    """Whether the work that a launch resumes has already had this prompt."""
+    """Whether the conversation that a launch resumes has already had this prompt."""
     transcripts = last_conversation.transcripts(file, kind) if file and wish.resumes_key else []
     if wish.session is not None:
         directory = Path(os.path.expanduser(wish.directory or ""))
@@ -127,7 +127,7 @@ def settle_launch(core: Client, launch: Launch, pin: Pin | None) -> None:
 
 @step(acts=False)
 def require_agent(core: Client, pin: Pin) -> None:
-    """Raise unless a pane runs an agent, or was started under a key in order to run one."""
+    """Raise unless the pane runs an agent, or was started by `Agent.ensure`."""
     occupant = SystemProcess.at(pin.pid or 0)
     is_meant = occupant and occupant.variable(last_conversation.VARIABLE)
     if not is_meant and find_agent(core, pin).kind is None:

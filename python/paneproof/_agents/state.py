@@ -1,4 +1,4 @@
-"""The table by which a conversation says what its agent is doing. Pure."""
+"""The decision tables that turn evidence about an agent into its state. No I/O."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ State: TypeAlias = Literal["starting", "idle", "working", "needs_input", "ended"
 Doubt: TypeAlias = Literal["absent", "unrecorded", "unread", "unproven"]
 
 LAUNCHING = 60.0
-"""Seconds for which a wrapper may have yet to run its agent."""
+"""Seconds that a wrapper may take to start its agent."""
 STARTING = 10.0
 """Seconds for which an agent may show its input and have no record."""
 WRITING = 2.0
@@ -24,7 +24,7 @@ class Shown(NamedTuple):
     has_input: bool
     menu: Literal["permission", "other"] | None
     proves_call: bool
-    """Its dialog is about one of the open calls, and can be about no other."""
+    """Whether the dialog is about one of the open calls, and can be about no other."""
 
 
 class Evidence(NamedTuple):
@@ -45,7 +45,7 @@ class Evidence(NamedTuple):
     """`None` until the screen has been read."""
     doubt: Doubt | None = None
     doubted_for: float = 0.0
-    """The doubt of the last judgement, and the seconds for which each has had it."""
+    """How many seconds `doubt`, which is that of the last judgement, has lasted."""
 
     def has_doubted(self, doubt: Doubt, seconds: float) -> bool:
         """Whether this doubt has lasted for more than `seconds`."""
@@ -77,7 +77,7 @@ _BY_ENTRIES: list[tuple[Callable[[Evidence], bool], Judgement]] = [
         ),
         Judgement("ended", True, "absent"),
     ),
-    # A wrapper may have yet to start it.
+    # A wrapper may not have started the agent yet.
     (lambda it: it.activity == "absent", Judgement("starting", True, "absent")),
     (
         lambda it: not it.is_understood and it.has_doubted("unread", WRITING),
@@ -107,7 +107,7 @@ _BY_ENTRIES: list[tuple[Callable[[Evidence], bool], Judgement]] = [
         Judgement("working"),
     ),
 ]
-"""The first row that holds decides. If none does, the screen has to."""
+"""The rules that need no screen. The first match decides. With no match, the screen decides."""
 
 
 def _is_unproven(it: Evidence, on: Shown) -> bool:

@@ -1,7 +1,8 @@
-"""Claude Code.
+"""Support for Claude Code.
 
-- `kind` puts it together. `record` reads its state file and transcript, and `dialogs` its screen.
-- `mod.js` runs inside it, and starts the helper of its channel, whose `adapter` it talks to.
-  `events` has the forms of what the mod says.
-- `options` reads its command line, and `hooks` finds the user's own hooks.
+- `kind` defines its `Kind`. `record` reads its state file and transcript, and `dialogs` reads its
+  screen.
+- `mod.js` is a plugin that runs inside Claude Code, and starts the channel's helper. `adapter`
+  talks to that plugin, and `events` defines the plugin's messages.
+- `options` parses its command line, and `hooks` finds the user's own hooks.
 """

@@ -41,10 +41,12 @@ from paneproof._values.errors import Error, InvalidInput, OutcomeUnknown, Refuse
 _EVENTS = msgspec.json.Decoder(events.Event)
 _MENTION = re.compile(r'(?<!\S)@(?:"[\w ./#:+~-]+"|[\w./#:+~-]+)')
 _PLACEHOLDER = "⋯"
-"""This is put in the input in place of a prompt, so that a caller's text cannot be a command."""
+"""The text that stands for a prompt in the input, so that the prompt cannot run as a command."""
 _GAP = 0.3
-"""Seconds for which Claude Code may seem idle after a subagent has ended, before it goes on, or
-seem to be waiting after a request has been answered."""
+"""Seconds for which Claude Code's status may lag.
+
+It may seem idle just after a subagent has ended, or waiting just after a request was answered.
+"""
 _STARTING = 3.0
 """Seconds that Claude Code may take to start on a prompt that it has given itself."""
 _LAST_KEY = 1.0
@@ -52,41 +54,41 @@ _LAST_KEY = 1.0
 _DRAWING = 1.0
 """Seconds for which a request waits for its dialog."""
 _HEARING = {True: 30.0, None: 3.0, False: 0.0}
-"""Seconds to wait for the mod to report a dialog's request, by whether it is known to hear them."""
+"""Seconds to wait for the mod to report a dialog's request, for each value of `_hears_requests`."""
 _DELEGATING = "Agent", "Task"
 _LOOP, _CONTINUATION, _COMMAND, _FIRST = "its loop", "a continuation", "a command", "a first prompt"
 """Reasons for which the agent is `Held`."""
 
 
 class ClaudeAdapter(Adapter):
-    """Makes one turn of all that Claude Code does for one prompt, however often its loop starts."""
+    """Joins all of Claude Code's work on one prompt into one turn, even if its loop restarts."""
 
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)
         self._orders = Orders(outlet)
         self._state, self._counted_cost = events.State("idle"), 0.0
         self._origin: str | None = None
-        """The origin of the prompt whose start is awaited."""
+        """The origin of the prompt that has been submitted and has not started yet."""
         self._delivery: Delivery | None = None
         self._dropped: str | None = None
         self._loop: str | None = None
-        """The id of the main loop's turn, while that runs."""
+        """Claude Code's id for the current run of its main loop, or `None` between runs."""
         self._stopping: TurnSoFar | None = None
         self._is_amid_tools = self._may_go_on = False
         self._steers: list[str] = []
         self._unjudged_steers = 0
         self._runs: dict[str, events.Run | None] = {}
-        """For each call that a caller is allowing, how it was really allowed."""
+        """Each call that a caller is allowing, with its `Run` event once that has come."""
         self._checked: dict[str, ToolCall] = {}
-        """The calls that may need a permission, for which the mod has had no request."""
+        """The calls that may need a permission, and for which the mod has seen no request yet."""
         self._judged: set[str] = set()
-        """The calls whose dialogs are for the user's hooks or the channel to answer."""
+        """The ids of the calls whose permission the user's hooks or the channel will decide."""
         self._hears_requests: bool | None = None
         self._forms: dict[str, events.Form] = {}
         self._filled: events.Filled | None = None
         self._is_compacting = False
         self._unexplained: events.State | None = None
-        """The waiting state that no request explains, if Claude Code is in one."""
+        """Claude Code's current state, if that is `waiting` and no known request explains it."""
 
     def receive(self, peer: str, message: bytes) -> None:
         self._take(_EVENTS.decode(mended(message)))
@@ -111,7 +113,7 @@ class ClaudeAdapter(Adapter):
                 say(self._doing())
             case events.Submitted(origin, cost):
                 self._origin = origin
-                # A resume brings back what the session had cost, which is no part of this turn.
+                # A resumed session includes its earlier cost, which is not part of this turn.
                 if turn is None and cost is not None:
                     self._counted_cost = cost
                 if self._conversation.is_held(_CONTINUATION):
@@ -186,7 +188,8 @@ class ClaudeAdapter(Adapter):
                 self._orders.send("abort", id=start.id)
             self._say(Held(_LOOP), Woke(start.id, time.time()))
             return
-        # A background command may end as our prompt goes in, and then either can start first.
+        # A background command may end just as our prompt is sent. Its notification and our prompt
+        # can then start in either order.
         is_own = origin == "caller" and not start.text.startswith("<task-notification>")
         delivery = self._delivery
         if delivery and not (is_own or delivery.text == digest(start.text)):
@@ -223,7 +226,7 @@ class ClaudeAdapter(Adapter):
         return self._stopping is not None and self._stopping is self._conversation.open
 
     def _hold_turn(self) -> None:
-        """Keep the turn open while anything works on it, and then while it may still continue."""
+        """Keep the turn open while anything works on it, and briefly after if it may continue."""
         is_at_rest = self._loop is None and self._state.status == "idle" and not self._state.agents
         is_open, is_held = self._conversation.open, self._conversation.is_held(_LOOP)
         if is_open and not is_at_rest:
@@ -260,7 +263,8 @@ class ClaudeAdapter(Adapter):
             if state is not self._unexplained or state is None:
                 return
             doing = record.waiting(state.waiting_for, time.time())
-            # Managed settings keep requests from the mod, which then knows only what was checked.
+            # Managed settings can hide requests from the mod. Then only the checked calls are
+            # known.
             unheard = [*self._checked.values()] if doing.is_about_call else []
             agent = SystemProcess.at(os.getppid()) if unheard else None
             if unheard and time.time() < since + _HEARING[self._hears_requests]:
@@ -282,7 +286,7 @@ class ClaudeAdapter(Adapter):
     def give(self, pane: Pane, text: str, delivery: Delivery) -> Waiting[bool]:
         """Give a prompt by pressing Enter on a placeholder, which the mod replaces with the text.
 
-        Only a real Enter adds what a typed prompt gets, such as skills and files.
+        Only a real Enter gives the prompt what a typed one gets, such as skills and files.
         """
         yield from pane.commit_at_empty_input()
         if not self._conversation.is_idle:
@@ -325,7 +329,8 @@ class ClaudeAdapter(Adapter):
             self._explain_waiting()
             if not decision.allow:
                 return True
-            # A person's No may have been just ahead, so only the call's run shows that this won.
+            # A person may have denied the call just before. Only the call's run proves that this
+            # answer won.
             if not (yield from pane.until(lambda: self._runs.get(id, True) or turn.end, TAKING)):
                 raise OutcomeUnknown("Claude Code has not said whether the call was allowed")
             run = self._runs.get(id)
@@ -340,7 +345,7 @@ class ClaudeAdapter(Adapter):
         return not (yield from self._orders.perform(pane, "reason", id=asked.call.id, text=reason))
 
     def _fill(self, pane: Pane, form: events.Form, decision: Decision) -> Waiting[bool]:
-        """Answer a form. Escape closes it, and the mod puts the answer in place of that."""
+        """Answer a form: close it with Escape, and let the mod substitute the real answer."""
         answer: dict[str, object] = {"action": "decline"}
         if decision.allow:
             answer = {
@@ -372,7 +377,7 @@ class ClaudeAdapter(Adapter):
         return True
 
     def steer(self, pane: Pane, text: str) -> Waiting[None]:
-        """Add text to the turn. The user's hooks may judge it only after a long command."""
+        """Add text to the turn. The user's hooks may not run until a long command has ended."""
         if text.startswith("/"):
             raise InvalidInput("Claude Code takes no steering that starts with a slash")
         yield from pane.commit()
@@ -436,7 +441,7 @@ def _answers(call: ToolCall, decision: Decision) -> dict[str, str]:
 
 
 def _verdict(call: ToolCall, decision: Decision) -> dict[str, object]:
-    """Return a decision as Claude Code's hooks give one."""
+    """Return a decision in the format that Claude Code's hooks use."""
     if not decision.allow and decision.reason is not None:
         return {"behavior": "deny", "message": decision.reason}
     if not decision.allow:

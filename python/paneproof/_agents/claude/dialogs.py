@@ -1,7 +1,7 @@
-"""Claude Code's screen. Pure.
+"""Reading Claude Code's dialogs from its screen. This module does no I/O.
 
-A permission prompt is a rule, a title, perhaps a description, the subject between two dashed rules,
-and a question. All that the model wrote is indented, so it cannot forge a rule.
+A permission dialog has a horizontal rule, a title, perhaps a description, the subject between two
+dashed rules, and a question. All text from the model is indented, so the model cannot forge a rule.
 """
 
 from __future__ import annotations
@@ -28,7 +28,10 @@ def _rules(rows: Sequence[str], letter: str) -> list[int]:
 
 
 def match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
-    """Return how well a dialog matches a call. One that a hook may rewrite must be shown whole."""
+    """Return how well a dialog matches a call.
+
+    If a hook may have rewritten the call, the dialog must show all of the call.
+    """
     found = _match(menu, call, folder)
     is_unproven = found is Match.POSSIBLE and call.may_differ and menu.key_to_allow_once()
     return Match.PARTIAL if is_unproven else found
@@ -78,10 +81,10 @@ def _unless(is_about_another_tool: bool) -> Match:
 
 
 def _names(heading: Sequence[str], path: str, call: ToolCall, folder: Path | None) -> bool:
-    """Whether a heading has this path, as seen from the folder that the agent is in."""
+    """Whether a heading shows this path, either whole or relative to the agent's directory."""
     own = call.cwd or call.made_in
     bases = [own] if own else []
-    # A subagent may have a worktree of its own, of which the dialog knows nothing.
+    # A subagent may have its own worktree, which the dialog does not take into account.
     if folder and (not own or "/.claude/worktrees/" in own):
         bases.append(str(folder))
     paths = [path, *(os.path.relpath(os.path.join(base, path), base) for base in bases)]

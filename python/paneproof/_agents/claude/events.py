@@ -1,4 +1,4 @@
-"""What `mod.js` tells the helper."""
+"""The messages that `mod.js` sends to the helper."""
 
 from __future__ import annotations
 
@@ -29,20 +29,20 @@ class State(_Event):
 
 
 class Submitted(_Event):
-    """A prompt is about to start a turn. Its origin is `caller` if it is ours."""
+    """A prompt is about to start a turn. Its `origin` is `caller` if paneproof gave it."""
 
     origin: str
     cost: float | None = None
 
 
 class Dropped(_Event):
-    """Our prompt was not taken."""
+    """Claude Code has dropped the prompt that paneproof gave."""
 
     why: str
 
 
 class Start(_Event):
-    """The main loop has started. One of our turns can have several such starts."""
+    """The main loop has started. This can happen several times in one of paneproof's turns."""
 
     id: str
     text: str
@@ -89,7 +89,7 @@ class Use(_Event):
 
 
 class Checked(Use):
-    """A call may need a permission. The input is what the user's hooks have left of it."""
+    """A call may need a permission. The input includes any changes by the user's hooks."""
 
 
 class Judging(_Event):
@@ -99,7 +99,10 @@ class Judging(_Event):
 
 
 class Ask(Use):
-    """The hooks have left a permission to a caller. A subagent's dialog may be hidden."""
+    """The user's hooks have not decided on a permission, so a caller may.
+
+    The dialog for a subagent's call is hidden meanwhile.
+    """
 
     cwd: str | None = None
     is_hidden: bool = True

@@ -1,4 +1,4 @@
-"""The user's own hooks, as far as they can be seen from outside Claude Code."""
+"""Finding the user's own hooks, as far as they can be seen from outside Claude Code."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MANAGED = Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCo
 HEEDING = 0.5
 """Seconds for which a dialog may stay on show after a hook has answered it."""
 _LEAD = 2.0
-"""Seconds by which the start of a hook may precede or follow the status of its dialog."""
+"""Seconds by which a hook may start before or after Claude Code reports its dialog."""
 _FRONT_MATTER = re.compile(rb"\A\W*?---\s*\n(.*?)\n---", re.DOTALL)
 _HOOK_TYPE = re.compile(rb"""\btype["']?\s*:\s*["']?(\w+)""")
 _DEFINITIONS = "skills/*/SKILL.md", "agents/**/*.md", "commands/**/*.md"
@@ -42,12 +42,12 @@ class _Settings(msgspec.Struct):
 
 
 def tools_with(event: str, process: SystemProcess, home: Path) -> tuple[str, ...]:
-    """Return patterns that find at least each tool which has a hook for this event."""
+    """Return patterns for the tools that have a hook for this event. They may match more."""
     return tuple(it.matcher for it in _groups_for(event, process, home))
 
 
 def vetoable(process: SystemProcess, home: Path) -> tuple[str, ...]:
-    """Return patterns that find each tool whose permission a hook decides without a process.
+    """Return patterns for the tools whose permission is decided by a hook with no process.
 
     Such a hook calls a URL, a model or an MCP server, so nothing shows when it has finished.
     """
@@ -59,7 +59,7 @@ def is_judging(process: SystemProcess, home: Path, since: float) -> bool:
     """Whether a hook may yet answer the dialog that opened at `since`."""
 
     def is_hook(child: SystemProcess) -> bool:
-        # An MCP server has this variable too, but does not lead a session.
+        # An MCP server has this environment variable too, but is not a session leader.
         with suppress(OSError):
             is_marked = child.variable("CLAUDE_PROJECT_DIR") and os.getsid(child.pid) == child.pid
             return bool(is_marked) and child.started_at() >= since - _LEAD
@@ -70,7 +70,7 @@ def is_judging(process: SystemProcess, home: Path, since: float) -> bool:
 
 
 def _groups_for(event: str, process: SystemProcess, home: Path) -> Iterator[_Group]:
-    """Yield the hooks for an event. One that cannot be read counts as a hook for every tool."""
+    """Yield the hooks for an event. An unreadable setting counts as a hook for every tool."""
     folder, command = process.folder() or Path("/"), options.parse(process.argv())
     plugins = [*home.glob("plugins/cache/*/*/*")]
     for given in command.values_of("--plugin-dir"):

@@ -1,4 +1,4 @@
-"""Claude Code, and how it is started."""
+"""Claude Code's `Kind`, and how to start it with a channel."""
 
 import json
 import os
@@ -25,7 +25,10 @@ def _followed(argv: list[str]) -> CommandLine:
 
 
 def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
-    """Return a command that loads the mod. Each start gets a copy, which Claude Code writes to."""
+    """Write a copy of the mod, and return a command that loads it.
+
+    Each start needs its own copy, because Claude Code writes to the mod's directory.
+    """
     if why := options.why_no_channel(command := _followed(argv)):
         raise NoChannel(why)
     facts = {
@@ -60,7 +63,8 @@ def _why_no_channel(process: SystemProcess) -> str:
 def _subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
     command = call.input.get("command") if call.tool in ("Bash", "Monitor", "PowerShell") else None
     path = call.input.get(dialogs.FILE_TOOLS.get(call.tool, ""))
-    # Claude Code drops each `..` with the name before it, even if that is a link's.
+    # Claude Code removes each `..` together with the name before it, even if that is a symbolic
+    # link.
     paths = (os.path.normpath(path),) if isinstance(path, str) else ()
     return command if isinstance(command, str) else None, paths
 

@@ -1,39 +1,41 @@
-// paneproof's mod for Claude Code. It tells a helper process what happens, and does what that asks.
-// Each message is a line of JSON. `adapter.py` is the other end, and `events.py` has their forms.
+// paneproof's mod for Claude Code. It reports events to a helper process, and carries out the
+// helper's orders. Each message is a line of JSON. `adapter.py` is the other end, and `events.py`
+// defines the messages.
 
 import { FORM, HAS_FIRST_PROMPT, HELPER } from "./helper.js";
 
 // How long a request of a subagent may wait for a caller, since its dialog is hidden meanwhile.
 const HIDDEN_MS = 2000;
 
-// How long a message that a person has queued may take to show as that.
+// How long a message that a person has queued may take to show on the screen.
 const QUEUEING_MS = 2000;
-// How long Claude Code itself may take to turn a text down.
+// How long Claude Code itself may take to reject a steering message.
 const REFUSING_MS = 100;
 // How long an aborted command may take to give its result.
 const RESULT_MS = 2000;
-// How many characters of an interrupted prompt tell the model which one is meant.
+// How many characters of an interrupted prompt are quoted to the model, to identify that prompt.
 const QUOTED = 80;
 
 let child;
 let queuedAt = 0;
 let sending = Promise.resolve();
-// The prompt that the next Enter stands for.
+// The "fill" order whose placeholder is in the input. The next Enter submits its text.
 let armed;
-// Removes our placeholder from a dropped prompt, which Claude Code is about to put back in the input.
+// A function that removes our placeholder from a dropped prompt, which Claude Code is about to put
+// back in the input.
 let leftover;
 let tidying = Promise.resolve();
 let turnText = "";
 let stopCompacting;
 let serial = 0;
 let status = {};
-// The forms of MCP servers that may be open, from the oldest.
+// The forms of MCP servers that may be open, oldest first.
 const forms = [];
 let filling = Promise.resolve();
-// By their ids: the calls that need a permission, and those that a caller has denied.
+// The calls that need a permission, and the calls that a caller has denied. Both are keyed by id.
 const checked = new Map();
 const denied = new Map();
-// The main loop's commands that have no result yet, each with what waits for that.
+// The main loop's commands that have no result yet, each with any callback that awaits its result.
 const running = new Map();
 
 function tell($, message) {
@@ -48,8 +50,9 @@ async function tellSession($) {
   await tell($, { event: "session", id, version, has_first_prompt: HAS_FIRST_PROMPT });
 }
 
-// A hook of the user's may have answered a form unseen. So only a wait shows that one is open, and
-// of several it is not known which is on show.
+// Reports the open form. A user's hook may have answered a form unseen, so a form counts as open
+// only while Claude Code waits for input. Nothing is reported for several forms, since it is not
+// known which one is on the screen.
 function tellForm($) {
   if (status.waitingFor !== "input needed" || forms.length !== 1) return;
   const [{ id, e }] = forms;
@@ -61,7 +64,8 @@ async function costOf($) {
   return (await $.session.usage()).cost?.usd;
 }
 
-// Takes the leftover out of the input. Under a dialog that fails, so each change tries again.
+// Removes a leftover placeholder from the input. This fails while a dialog is open, so it is tried
+// again at each change.
 function tidy($) {
   const attempt = async () => {
     const { text } = leftover ? await $.prompt.read() : {};
@@ -83,7 +87,7 @@ async function perform($, order) {
     }
     case "unfill": {
       const [shown, { text }] = [armed?.shown, await $.prompt.read()];
-      // An Enter has taken it, and the hook below has yet to hear of that.
+      // An Enter has submitted the placeholder, and the "prompt.submit" handler has yet to run.
       if (!shown || !text.includes(shown)) return "gone";
       await $.prompt.fill({ text: text.replace(shown, "") });
       armed = undefined;
@@ -98,14 +102,14 @@ async function perform($, order) {
       return "";
     }
     case "reason":
-      // Denying a call of the main loop's at its dialog ends the turn, so it takes no reason.
+      // Only a subagent's call takes a reason. Denying any other at its dialog ends the turn.
       if (!checked.get(order.id)?.isOfSubagent) return "answered";
       checked.get(order.id).reason = order.text;
       return "";
     case "form": {
       const form = forms.find((it) => it.id === order.id);
       if (!form) return "answered";
-      // Such a hook would judge the Escape, and not the answer that takes its place.
+      // A user's hook would see the Escape, and not the real answer that replaces it.
       const isJudged = (await $.settings.read()).hooks?.ElicitationResult?.length;
       if (isJudged && order.answer?.action === "accept") return "a hook judges answers to forms";
       form.answer = order.answer;
@@ -130,7 +134,8 @@ async function perform($, order) {
   }
 }
 
-// Adds text to the turn. The hooks' verdict can come late, so it is awaited only if there is a hook.
+// Adds text to the turn. A verdict can take long, so it is fully awaited only if the user may have
+// a hook.
 async function steer($, text) {
   const verdict = $.prompt.submit({ text, asUser: true, wait: false }).then((it) => it.drop ?? "");
   const { hooks, enabledPlugins } = await $.settings.read();
@@ -147,7 +152,8 @@ function withdraw($, prompt) {
   return $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
 }
 
-// Stops a turn and its commands. An abort only moves a command to a task, which its result names.
+// Stops a turn and its commands. An abort only moves a command to a background task, so this finds
+// the task's id in the command's result, and stops that task.
 async function abort($, turnId) {
   const awaited = [...running.keys()].map((id) => new Promise((heard) => running.set(id, heard)));
   await $.turn.abort({ turnId });
@@ -186,8 +192,8 @@ async function listen($) {
   for (const call of checked.values()) call.decide?.(undefined);
 }
 
-// Waits for a decision. Claude Code drops a handler after some seconds, unless it has a call on `$`
-// in flight that is not a sleep.
+// Waits for a decision. Claude Code drops a handler after some seconds, unless the handler is
+// awaiting a call on `$` other than a sleep. So this also reads from a process that prints nothing.
 async function outlast($, word) {
   const { token } = await $.process.open({ argv: ["/bin/sh", "-c", "read _"] });
   try {
@@ -255,7 +261,8 @@ export function register(on) {
     const result = e.turnId ? { drop: "busy" } : await next({ ...e, text: own.text });
     if (result.drop !== undefined) {
       leftover = (text) => text.replace(own.shown, "");
-      // A hook that blocks a prompt keeps it out, but one that stops it does not.
+      // A prompt that a hook has blocked never reaches the conversation, but one that a hook has
+      // stopped does, and must be withdrawn.
       if (/^Operation stopped by hook/.test(result.drop)) await withdraw($, own.text);
       await tell($, { event: "dropped", why: result.drop });
       return result;
@@ -303,7 +310,7 @@ export function register(on) {
     tell($, { event: "use", id, tool, input });
     try {
       const result = await next(e);
-      // A call that has run is no longer among these.
+      // A call that has run is no longer in `checked`, so its result is never replaced.
       const reason = checked.get(id)?.reason;
       return reason ? { deny: reason } : result;
     } finally {
@@ -332,7 +339,7 @@ export function register(on) {
     return verdict;
   });
 
-  // A request has no id, so it is matched to the first call with the very same facts.
+  // A request has no id, so it is matched to the first call with the same tool, agent and input.
   on("classic.PermissionRequest", async ($, e, next) => {
     const facts = JSON.stringify([e.tool_name, e.agent_id, e.tool_input]);
     const found = [...checked].find(([, it]) => it.facts === facts && !it.isAsked);
@@ -374,11 +381,11 @@ export function register(on) {
       if (form) await tell($, { event: "filled", id: form.id, is_ours: Boolean(answer) });
       return result;
     };
-    // There is one file, so the forms take turns.
+    // All forms share one file for the answer, so they are filled one at a time.
     return (filling = filling.then(fill, fill));
   });
 
-  // A person's Yes can be just ahead of a caller's denial. Then this makes the denial hold.
+  // A person may allow a call just before a caller denies it. This handler enforces the denial.
   on("tool.run", async ($, e, next) => {
     const id = e.tool_use_id;
     if (denied.has(id)) return { deny: denied.get(id) };

@@ -1,6 +1,6 @@
-"""Claude Code's command line. Pure.
+"""Parsing Claude Code's command line. This module does no I/O.
 
-A test checks these tables against its `--help`. A flag that they lack keeps the channel.
+A test checks these tables against `claude --help`. An unknown flag does not rule out a channel.
 """
 
 from __future__ import annotations
@@ -88,7 +88,10 @@ def has_interface(argv: Sequence[str]) -> bool:
 
 
 def with_flags(command: CommandLine, session: str | None, *flags: str) -> list[str]:
-    """Return a command's words with more flags. `session` replaces any that the command chooses."""
+    """Return a command's words with `flags` added.
+
+    If `session` is given, it replaces any session that the command itself chooses.
+    """
     if session is None:
         return command.words(*flags)
     resuming = ["--resume", session]

@@ -65,7 +65,7 @@ class _StateFile(msgspec.Struct, rename="camel"):
 
 
 def find(process: SystemProcess, last: Record | None) -> Record | None:
-    """Return the record of this very process, if it is an interactive Claude Code."""
+    """Return the record of this process, or `None` if it is no interactive Claude Code."""
     home = (
         Path(last.opened.home) if last else home_in(process.variable, process.folder() or Path("/"))
     )
@@ -81,7 +81,8 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     flaw = last.doing.flaw if last else _flaw_of(process)
     doing = Doing("unknown", flaw=flaw) if flaw else _doing(process, home, state, last)
     known = last and last.opened.session == state.session_id and last.opened.transcript
-    # It moves its transcript as it enters or leaves a worktree, so the known place comes second.
+    # Claude Code moves its transcript when it enters or leaves a worktree. So try the path for its
+    # current directory first, and the last known path second.
     folder = re.sub(r"[^a-zA-Z0-9]", "-", state.cwd)
     places = home / "projects" / folder / f"{state.session_id}.jsonl", known and Path(known)
     transcript = next((it for it in places if it and it.exists()), None)
@@ -117,7 +118,7 @@ def waiting(waiting_for: str, since: float) -> Doing:
 
 
 def own_home() -> Path:
-    """Return where the Claude Code that has started this process keeps its files."""
+    """Return the configuration directory of the Claude Code that started this process."""
     return home_in(os.environ.get, Path.cwd())
 
 
@@ -140,7 +141,7 @@ def _was_written_by(process: SystemProcess, state: _StateFile) -> bool:
         return state.started_at / 1000 >= process.started_at() - 1
     if state.proc_start.isdigit():
         return int(state.proc_start) == process.start_ticks
-    # On macOS it is what `ps -o lstart=` prints, in UTC.
+    # On macOS, `proc_start` is what `ps -o lstart=` prints, in UTC.
     return state.proc_start.split() == time.asctime(time.gmtime(process.started_at())).split()
 
 
@@ -241,7 +242,8 @@ def decode(line: bytes) -> list[Entry]:
             # A prompt that a hook has blocked makes a turn with nothing in it.
             if ending and system.timestamp:
                 return [Began(system.uuid, system.timestamp.timestamp()), Stopped(is_final=True)]
-            # A subagent comes back as a prompt of the agent's own, which belongs to the same turn.
+            # A subagent's result arrives as a new prompt, which belongs to the same turn. So the
+            # turn ends only when no subagent is pending.
             if system.subtype == "turn_duration" and not system.pending_background_agent_count:
                 return [Stopped(is_final=True)]
     return []

@@ -64,7 +64,7 @@ _RETRIES = 0.1, 0.2, 0.4, 0.8, 1.6, 3.2
 
 
 class _Request(NamedTuple):
-    """A request of the app-server's that nobody has answered."""
+    """A request from the app-server that nobody has answered."""
 
     number: int | str
     method: str
@@ -77,15 +77,15 @@ class _Connection:
     def __init__(self, number: str) -> None:
         self.interface, self.server = f"interface {number}", f"agent {number}"
         self.opening: dict[object, str] = {}
-        """The method of each request of the interface's that will put a conversation on show."""
+        """The method of each pending request in `_OPENING`, by the request's id."""
         self.requests: dict[str, _Request] = {}
         self.shown: dict[object, float] = {}
-        """When the interface got each request."""
+        """The time at which each request was forwarded to the interface."""
         self.answered: set[object] = set()
         self.responses: dict[object, Envelope | None] = {}
-        """The responses to our own requests. One is `None` until it has come."""
+        """The response to each of our own requests, or `None` until it has come."""
         self.orders: dict[object, tuple[bytes, Iterator[float]]] = {}
-        """Our requests that await a response, each with the pauses before its further tries."""
+        """Our requests that await a response, each with the pauses before its remaining retries."""
         self.starting: set[object] = set()
         """The interface's requests for a turn that await a response."""
 
@@ -112,7 +112,7 @@ class CodexAdapter(Adapter):
         self._settings = protocol.ThreadSettings()
         self._prompt: tuple[str, Delivery] | None = None
         self._running: dict[str, str | None] = {}
-        """The threads at work for the open turn, each with its own turn once that is known."""
+        """The threads that work on the open turn, each with Codex's id of its turn once known."""
         self._seen_turns: set[str] = set()
         self._totals: dict[str, protocol.Tokens | None] = {}
         self._streamed = self._answer = ""
@@ -124,7 +124,7 @@ class CodexAdapter(Adapter):
         self._asides: list[str] = []
         """The ids of the questions that the model does not wait for. Each keeps the turn open."""
         self._blocked: str | None = None
-        """The words of a hook that has blocked the prompt of the latest turn."""
+        """The message of the hook that blocked the latest turn's prompt, if one did."""
 
     def expect_prompt(self) -> None:
         """Note that the interface will give its first conversation a prompt by itself."""
@@ -145,7 +145,7 @@ class CodexAdapter(Adapter):
         if envelope.method in _OPENING:
             connection.opening[envelope.id] = envelope.method
         elif envelope.method == "turn/start":
-            # A caller's prompt would join this turn, and get its answer.
+            # Count the agent as busy, or a caller's prompt would join this turn and get its answer.
             if _read(envelope.params, protocol.OfThread).thread_id == self._thread:
                 connection.starting.add(envelope.id)
                 self._say(Held(_COMING, TAKING))
@@ -233,7 +233,8 @@ class CodexAdapter(Adapter):
             case "thread/settings/updated":
                 if (new := _read(params, protocol.SettingsNotice)).thread_id == self._thread:
                     effort, self._settings = self._settings.effort, new.thread_settings
-                    # Planning has an effort of its own, which the work on a plan does not keep.
+                    # Plan mode has its own reasoning effort. Keep the earlier one for implementing
+                    # the plan.
                     if self._settings.is_planning():
                         self._settings.effort = effort
             case "item/agentMessage/delta":
@@ -303,7 +304,7 @@ class CodexAdapter(Adapter):
             case protocol.AgentMessage(id, text, phase, delivery, questions) if is_main:
                 self._say(*([] if id == self._streamed else [Said(id, text)]))
                 if questions:
-                    # The message's own id is settled below, so the request needs another.
+                    # The message's own id is settled below, so the request needs a different id.
                     asked = approvals.asked_aside(f"{id} asked", questions)
                     self._asides.append(asked.call.id)
                     self._say(Held(asked.call.id), asked)
@@ -342,7 +343,7 @@ class CodexAdapter(Adapter):
         self._say(Released(thread))
 
     def _cut_short(self) -> None:
-        """End the open turn, of whose threads nothing more will be heard."""
+        """End the open turn as interrupted, when no more messages will come from its threads."""
         holds = [*self._running, *self._asides, PLAN, _GOAL]
         self._running, self._asides, self._plan = {}, [], None
         self._say(Stopped(how="interrupted", is_final=True), *map(Released, holds))
@@ -370,7 +371,8 @@ class CodexAdapter(Adapter):
             if key in connection.requests:
                 self._outlet.send(connection.interface, message)
                 connection.shown[envelope.id] = time.monotonic()
-                # A subagent's dialog is never taken down, so from now on only that may answer.
+                # The interface never closes a subagent's dialog, so from now on the request can be
+                # answered only at that dialog.
                 if not is_main and key in turn.asked:
                     self._say(replace(turn.asked[key], is_on_screen=True))
 
@@ -382,7 +384,7 @@ class CodexAdapter(Adapter):
     ) -> None:
         """Tell the interface that a request is answered, once it has had time to draw the dialog.
 
-        If it is told earlier, it leaves the dialog up for ever.
+        If the interface is told earlier, it leaves the dialog open for ever.
         """
         self._withdraw(connection, resolved.request_id)
         if (shown_at := connection.shown.pop(resolved.request_id, None)) is None:
@@ -459,7 +461,7 @@ class CodexAdapter(Adapter):
         except Refused:
             self._prompt = None
             raise
-        # The user's hooks have their say before Codex records the prompt.
+        # The user's hooks may block the prompt before Codex records it.
         if (turn := self._conversation.latest) is not None:
             yield from pane.until(lambda: self._is_prompted or turn.end or turn.asked, _JUDGING)
             if turn.end and turn.error and turn.error == self._blocked:
@@ -483,7 +485,8 @@ class CodexAdapter(Adapter):
         }
         self._withdraw(connection, request.number)
         connection.answered.add(request.number)
-        # A denial has no room for a reason. So the reason joins the turn first, while that waits.
+        # A denial cannot carry a reason. So send the reason as steering first, while the turn is
+        # still waiting for the answer.
         if decision.reason is not None:
             place = {"threadId": request.thread, "expectedTurnId": self._running[request.thread]}
             with suppress(Refused, OutcomeUnknown):

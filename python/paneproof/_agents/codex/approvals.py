@@ -1,4 +1,4 @@
-"""Codex's calls and requests as entries, and a caller's decision as its response. Pure."""
+"""Converting Codex's calls and requests to entries, and decisions to responses. No I/O."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ MCP = "mcpServer/elicitation/request"
 METHODS = COMMAND, PATCH, QUESTION, RIGHTS, MCP
 FOR_INTERFACE = {"item/tool/call", "account/chatgptAuthTokens/refresh", "attestation/generate"}
 FOR_INTERFACE |= {"currentTime/read", "applyPatchApproval", "execCommandApproval"}
-"""Requests that are just passed on. They ask a person nothing, or belong to an old protocol."""
+"""Requests that are only forwarded. They ask a person nothing, or belong to an old protocol."""
 TOOLS = {"command": "exec_command", "writeStdin": "write_stdin", "humanCommand": "human_command"}
-"""The tool for each kind of a request about a command. Only a person may allow the last."""
+"""The tool for each kind of command request. Only a person may allow `human_command`."""
 ASIDE = "request_user_input_async"
-"""The tool by which the model asks a question, and works on."""
+"""The tool with which the model asks a question without waiting for the answer."""
 PLAN = "proposed_plan"
-"""The tool that a request to approve a plan is said to be about."""
+"""The tool name that paneproof gives to a request to approve a plan."""
 IMPLEMENT = "Implement the plan."
 """The prompt by which the interface approves a plan."""
 _REPLY_TAG = "send_user_message_question_reply"
@@ -35,7 +35,7 @@ _IDS = "threadId", "turnId", "itemId", "startedAtMs", "availableDecisions"
 
 
 def call_in(item: protocol.Item | None) -> ToolCall | None:
-    """Return the call that an item is, if it is one."""
+    """Return the tool call that an item describes, or `None` for any other item."""
     match item:
         case protocol.CommandExecution(id, command):
             return ToolCall(id, "exec_command", {"cmd": _unwrapped(command)})
@@ -53,7 +53,7 @@ def call_in(item: protocol.Item | None) -> ToolCall | None:
 
 
 def asked_by(method: str, params: msgspec.Raw, key: str, calls: Iterable[ToolCall]) -> Asked:
-    """Return what a request asks. `calls` are those of its turn that have not ended."""
+    """Return the entry for a request. `calls` are the unfinished calls of its turn."""
     request = msgspec.json.decode(params, type=protocol.Approval)
     whole = msgspec.json.decode(params, type=dict[str, object])
     facts = {name: it for name, it in whole.items() if name not in _IDS and it is not None}
@@ -63,7 +63,7 @@ def asked_by(method: str, params: msgspec.Raw, key: str, calls: Iterable[ToolCal
         facts |= {"cmd": _unwrapped(request.command)} if request.command else {}
         return Asked("permission", ToolCall(key, "exec_command", facts, cwd))
     if method == COMMAND:
-        # Its `cwd` is where the terminal started, and the terminal may have moved since.
+        # The request's `cwd` is where the terminal started, and the terminal may have moved since.
         return Asked("permission", ToolCall(key, TOOLS.get(request.kind, request.kind), facts))
     if method == PATCH:
         facts |= next((it.input for it in calls if it.id == request.item_id), {})
@@ -95,7 +95,7 @@ def asked_aside(id: str, asked: Iterable[protocol.Question]) -> Asked:
 
 
 def acceptance_of(call: ToolCall, answers: list[list[str]]) -> str:
-    """Return the prompt that answers such questions, or the choice that approves a plan."""
+    """Return the choice that approves a plan, or the prompt that answers `ASIDE` questions."""
     return "Yes, implement this plan" if call.tool == PLAN else reply_aside(call, answers)
 
 
@@ -105,7 +105,7 @@ def is_reply(prompt: str) -> bool:
 
 
 def reply_aside(call: ToolCall, answers: list[list[str]]) -> str:
-    """Return the prompt by which the interface answers such questions."""
+    """Return the prompt with which the interface would answer `ASIDE` questions."""
     asked = msgspec.convert(call.input["questions"], list[dict[str, object]])
     replies = [
         {
@@ -123,7 +123,10 @@ def _json(value: object) -> str:
 
 
 def response_to(method: str, call: ToolCall, decision: Decision) -> dict[str, object]:
-    """Return a response that never lasts beyond this call, or for rights beyond this turn."""
+    """Return the response for a decision.
+
+    An approval covers only this call. Permissions that are granted last only for this turn.
+    """
     allow = decision.allow
     if allow and method == COMMAND and call.tool not in ("exec_command", "write_stdin"):
         raise Refused(f"nothing was sent: only a person may allow a {call.tool}", "unsupported")

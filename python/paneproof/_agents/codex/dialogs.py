@@ -1,8 +1,8 @@
-"""Codex's screen. Pure.
+"""Reading Codex's dialogs from its screen. This module does no I/O.
 
-A prompt about a command is a question, a reason, and the command behind `$ `. The model writes the
-last two, and can make them look like anything. So a dialog with two questions or two commands
-proves nothing.
+A dialog about a command has a question, a reason, and the command after `$ `. The model writes the
+reason and the command, and can make them look like anything. So a dialog that seems to have two
+questions or two commands proves nothing.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
             return _match_edits(rows, call)
         return Match.PARTIAL if "*** Begin Patch" in str(call.input) else Match.NONE
     if (command := subject_of(call)[0]) is None:
-        # A script runs its commands under its own call. Any other tool runs none.
+        # A script can run commands as part of its own call. Other tools run no commands.
         return Match.PARTIAL if "input" in call.input or call.tool == "write_stdin" else Match.NONE
     starts = [at for at, row in enumerate(rows) if row.startswith("$ ")]
     if len(starts) != 1 or rows[-1].startswith("[…"):

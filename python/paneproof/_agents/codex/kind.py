@@ -1,4 +1,4 @@
-"""Codex, and how it is started."""
+"""Codex's `Kind`, and how to start it with a channel."""
 
 from pathlib import Path
 

@@ -1,8 +1,9 @@
-"""The helper of Codex's channel. It is the pane's own process, and ends as the interface does.
+"""The helper of Codex's channel. It is the pane's own process, and ends with the interface.
 
-It runs the user's command with `--remote`. Whatever wrappers that command has, the process that
-connects is Codex itself, so the app-server gets its program, settings, environment and directory.
-If a wrapper adds an option that rules out a channel, the start fails and says why.
+The helper runs the user's command with `--remote`. Even if that command has wrappers, the process
+that connects is Codex itself. So the app-server is started with that process's program, settings,
+environment and directory. If a wrapper adds an option that rules out a channel, the start fails and
+says why.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ from paneproof._agents.kind import NoChannel
 from paneproof._backend.waiting import Deadline
 
 _STARTING, _ENDING = 20.0, 1.0
-"""Seconds that the app-server has to listen, and to end once it is told to."""
+"""Seconds that the app-server gets to start listening, and to exit once it is told to."""
 
 
 def _take_terminal() -> None:
@@ -42,7 +43,7 @@ def _take_terminal() -> None:
 
 
 class _Interface(End):
-    """A connection from the interface, which needs one to the app-server in turn."""
+    """A connection from the interface. `pair` connects it to the app-server."""
 
     def __init__(
         self, on_message: Callable[[bytes], object], pair: Callable[[int], object]
@@ -78,7 +79,8 @@ class _Launcher:
         await self._host.listen()
         await listen_at(self._folder / "interface", self._accept)
         loop.add_signal_handler(signal.SIGCHLD, has_changed.set)
-        # Alone in the foreground, the interface is the pane's program for tmux and `expected=`.
+        # Put the interface alone in the foreground, so that tmux and `expect_command` see it as the
+        # pane's program.
         interface = subprocess.Popen(self._command, process_group=0, preexec_fn=_take_terminal)
         self._child = _native.SystemProcess.at(interface.pid)
 
@@ -92,7 +94,7 @@ class _Launcher:
             loop.add_signal_handler(number, pass_on, number)
         try:
             while interface.poll() is None:
-                # No shell is here to bring it back after a Ctrl-Z.
+                # Resume the interface after a Ctrl-Z, since there is no shell to do that.
                 os.killpg(interface.pid, signal.SIGCONT)
                 await has_changed.wait()
                 has_changed.clear()
@@ -127,7 +129,7 @@ class _Launcher:
             end.send(message)
 
     async def _connect(self, pid: int, interface: str, server: str) -> None:
-        """Join a connection of the interface to the app-server, and start that if need be."""
+        """Join a connection from the interface to the app-server, which is started if needed."""
         try:
             async with self._starting:
                 if self._server is None or self._server.poll() is not None:
@@ -184,15 +186,15 @@ class _Launcher:
                 self._server.wait(_ENDING)
             self._server.kill()
             self._server.wait()
-        # Its path is a link to a socket elsewhere, which a killed server leaves behind.
+        # The `server` path is a link to a socket elsewhere, and a killed server leaves both behind.
         for path in real_socket, self._folder / "server":
             path.unlink(missing_ok=True)
 
 
 def main(folder: str, session: str, *command: str) -> int:
-    """Run `command` with a channel. `session` is the one to resume, or empty."""
+    """Run `command` with a channel. `session` is the session to resume, or is empty."""
     own = _native.SystemProcess.at(os.getpid())
-    # Python sets this by itself where there is no locale.
+    # Python sets this variable by itself if there is no locale. Do not pass that on to Codex.
     if own is not None and own.variable("LC_CTYPE") is None:
         os.environ.pop("LC_CTYPE", None)
     launcher = _Launcher(Path(folder), command, session)

@@ -1,7 +1,8 @@
-"""Codex's command line, and how it keeps its meaning when its interface and app-server run apart.
+"""Parsing Codex's command line, and dividing it between the interface and the app-server.
 
-Under `--remote` the interface refuses more folders, and on a resume all that is about permissions.
-Those options are withheld from it, and the relay adds them to each request for a conversation.
+With `--remote`, the interface refuses additional directories. On a resume it also refuses every
+option about permissions. So those options are withheld from the interface, and the relay adds them
+to each request that opens a conversation.
 """
 
 from __future__ import annotations
@@ -102,7 +103,10 @@ def has_prompt(argv: Sequence[str]) -> bool:
 
 
 def require_channel(argv: Sequence[str]) -> None:
-    """Raise `NoChannel` if one would change a command's meaning. A wrapper may have any option."""
+    """Raise `NoChannel` if a channel would change the meaning of a command.
+
+    Unknown options are accepted for a wrapper, since they may be the wrapper's own.
+    """
     command = parse(argv)
     _require_channel(
         [it for it in command.parts if command.names_agent or it.name in WITHOUT_CHANNEL]
@@ -129,7 +133,7 @@ def _joined(command: CommandLine, ours: list[str], session: str | None) -> list[
 
 
 def in_one_process(argv: Sequence[str], session: str | None) -> list[str]:
-    """Return the command of a Codex that keeps its own record."""
+    """Return a command that runs Codex without a shared daemon, so that it keeps its own record."""
     command = parse(argv)
     return _joined(command, [] if command.has("--remote") else ["--no-daemon"], session)
 
@@ -148,14 +152,14 @@ def for_interface(
         is_permission = part.name in _PERMISSIONS or key.partition(".")[0] in _ABOUT_PERMISSIONS
         return bool(resumes) and (is_permission or part.name == "--profile")
 
-    # Under `--remote`, Codex asks whether to trust its folder only if it is told the folder.
+    # With `--remote`, Codex asks whether to trust its directory only if `--cd` is given.
     folder = [] if command.has("--cd") else ["--cd", "."]
     kept: list[Part] = []
     for part in command.parts:
         if not is_refused(part):
             kept.append(part)
         elif part.name == "--profile":
-            # These go before the first `--config`, which must win over a profile.
+            # The profile's settings go before the first `--config`, which must override them.
             at = next((at for at, it in enumerate(kept) if it.name == "--config"), len(kept))
             kept.insert(at, Part("--config", [], _for_interface(home, part.value)))
     interface = _joined(command._replace(parts=kept), [*folder, "--remote", socket], session)
@@ -163,7 +167,7 @@ def for_interface(
 
 
 class Server:
-    """What the app-server must be told, given the command with which the interface really runs."""
+    """The app-server's arguments and settings, derived from the interface's real command."""
 
     def __init__(self, command: Sequence[str], withheld: list[Part], cwd: Path, home: Path) -> None:
         parts = [it for it in parse(command).parts if it.name != "--remote"] + withheld
@@ -187,10 +191,10 @@ class Server:
             self._parameters["runtimeWorkspaceRoots"] = roots
 
     def for_start(self, message: bytes) -> bytes:
-        """Mark hooks as trusted in a message of the app-server's, if the user has asked for that.
+        """Mark hooks as trusted in a message from the app-server, if the user gave `_TRUST_HOOKS`.
 
-        On a resume the interface asks about new hooks despite that option, in case the app-server
-        already runs the conversation. Ours never does. No trust is stored.
+        On a resume, the interface asks about new hooks despite that option, in case the app-server
+        is already running the conversation. Our app-server never is. No trust is stored.
         """
         if not self._trusts_hooks:
             return message
@@ -253,7 +257,7 @@ def _of_projects(home: Path, cwd: Path) -> dict[Path, dict[str, Any]]:
 
 
 def _own_roots(home: Path, cwd: Path, settings: dict[str, Any]) -> list[str]:
-    """Return the user's writable directories. Codex guards their `.git` only if they are roots."""
+    """Return the user's writable directories. Codex protects a `.git` only in workspace roots."""
     whole, key = _merged(_table(home / "config.toml"), settings), "sandbox_workspace_write"
     if "default_permissions" in whole or any(key in it for it in _of_projects(home, cwd).values()):
         return []
@@ -290,7 +294,7 @@ def _for_interface(home: Path, name: str) -> list[str]:
     try:
         profile = _table(home / f"{name}.config.toml")
     except (NoChannel, OSError):
-        return []  # The start of the app-server reads it too, and reports the error.
+        return []  # Starting the app-server reads the file too, and reports the error.
     return _as_options({key: it for key, it in profile.items() if key in _OF_INTERFACE})
 
 

@@ -1,4 +1,4 @@
-"""The parts of the app-server's JSON-RPC that matter here. The rest is passed on unread."""
+"""The parts of the app-server's JSON-RPC that the adapter reads. The rest is only forwarded."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from paneproof._agents.entries import Concluded
 
 NOTHING = Raw(b"null")
 OVERLOADED = -32001
-"""The code of an error that asks for another try."""
+"""The error code with which Codex asks for a request to be sent again."""
 LONGEST = 1 << 20
 TOO_LONG = f"Codex takes at most {LONGEST} characters at once"
 
@@ -48,7 +48,7 @@ class Thread(_Form):
 
 
 class ThreadTurn(_Form):
-    """A turn as Codex counts them. A subagent's has the `root_turn_id` that it works for."""
+    """A turn as Codex counts them. A subagent's turn has the `root_turn_id` that it works for."""
 
     id: str
     status: str
@@ -63,7 +63,7 @@ class Initialized(_Form):
 
 
 class ThreadOpened(_Form):
-    """The result of each request that puts a conversation on show."""
+    """The result of each request that opens a conversation in the interface."""
 
     thread: Thread
     model: str | None = None
@@ -77,7 +77,7 @@ class TurnTaken(_Form):
 
 
 class OfThread(_Form):
-    """What each notification and request of interest has."""
+    """The base of all notifications and requests that concern one thread."""
 
     thread_id: str
 
@@ -89,20 +89,20 @@ class TurnNotice(OfThread):
 
 
 class Delta(OfThread):
-    """A piece of a message of the model's."""
+    """A piece of a message from the model."""
 
     item_id: str
     delta: str
 
 
 class Resolved(OfThread):
-    """A request of the app-server's needs no answer any more."""
+    """A request from the app-server no longer needs an answer."""
 
     request_id: int | str
 
 
 class Tokens(_Form):
-    """Cached input is a part of the input."""
+    """Counts of tokens. `input_tokens` includes the cached ones."""
 
     input_tokens: int
     output_tokens: int
@@ -116,14 +116,14 @@ class TokenUsage(_Form):
 
 
 class UsageNotice(OfThread):
-    """A response has been counted."""
+    """Codex has counted the tokens of a response."""
 
     token_usage: TokenUsage
     turn_id: str | None = None
 
 
 class Goal(_Form):
-    """While one is `active`, Codex begins turn after turn by itself."""
+    """A goal. While its status is `active`, Codex begins turn after turn by itself."""
 
     status: str
 
@@ -173,7 +173,7 @@ class SettingsNotice(OfThread):
 
 
 class Approval(OfThread):
-    """What any request for a person may have."""
+    """The fields that any request for a person's decision may have."""
 
     turn_id: str | None = None
     item_id: str = ""
@@ -202,7 +202,7 @@ class Question(_Form):
 
 
 class AgentMessage(_Item):
-    """A whole message of the model's."""
+    """A whole message from the model."""
 
     text: str
     phase: str | None = None
@@ -211,7 +211,7 @@ class AgentMessage(_Item):
 
 
 def conclusion(phase: str | None, text: str) -> list[Concluded]:
-    """Return what a message of the model's in this phase says of the turn's answer."""
+    """Return the entries for what a message in this phase means for the turn's answer."""
     return [] if phase == "commentary" else [Concluded(text if phase == "final_answer" else None)]
 
 
@@ -250,7 +250,7 @@ class McpToolCall(_Item):
 
 
 class DynamicToolCall(_Item):
-    """A call of a tool of the interface's."""
+    """A call of a tool that the interface provides."""
 
     tool: str
 

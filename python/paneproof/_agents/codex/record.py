@@ -1,4 +1,7 @@
-"""Codex's record: a lock that is named after its session, and a transcript. It holds both open."""
+"""Codex's record: a lock that is named after its session, and a transcript.
+
+Codex keeps both files open, so they are found among the open files of its process.
+"""
 
 from __future__ import annotations
 
@@ -37,9 +40,9 @@ from paneproof._native import SystemProcess
 _NAMING = 0.5
 """Seconds for which a new lock may lack the transcript that shows it to be a subagent's."""
 _OPENING = 3.0
-"""Seconds after a conversation opens in which Codex may open one for its reviewer."""
+"""Seconds after a conversation opens during which Codex may open another for its reviewer."""
 _TAIL = 1 << 16
-"""Bytes at the end of a transcript in which the end of its last turn is sought."""
+"""How many bytes at the end of a transcript are searched for the end of its last turn."""
 _PROMPTING = 5.0
 """Seconds that the prompt of a command line gets to begin its turn."""
 
@@ -48,7 +51,7 @@ class _Head(msgspec.Struct, frozen=True):
     thread_source: object = "user"
     cli_version: str | None = None
     session_id: str | None = None
-    """A subagent has the id of the conversation that it works for."""
+    """For a subagent, the id of the conversation that it works for."""
 
 
 class _FirstLine(msgspec.Struct):
@@ -67,7 +70,7 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
             with suppress(OSError):
                 locks[Path(path).stem] = os.stat(path).st_mtime, Path(path)
         elif _is_transcript(path):
-            # A rewind makes a new one, whose name goes on after the session's id.
+            # A rewind makes a new transcript, whose name has a suffix after the session's id.
             transcripts[Path(path).stem.partition("_")[0][-36:]] = Path(path)
 
     def head_of(session: str) -> _Head:
@@ -89,7 +92,8 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     def rank(session: str) -> tuple[bool, float]:
         locked_at, _ = locks[session]
         if session not in transcripts:
-            # A lock that comes during a turn, or just after another, is a reviewer's or such.
+            # A lock that appears during a turn, or just after another lock, belongs to a side
+            # conversation such as a reviewer's.
             earlier = (left_from(it) for it in own if locks[it][0] < locked_at)
             is_persons = max(earlier, default=0) < locked_at < time.time() - _NAMING
             return is_persons, locked_at if is_persons else -locked_at
@@ -128,7 +132,7 @@ def find_transcript(home: Path, session: str) -> Path | None:
 
 
 def subagents(process: SystemProcess, transcript: Path) -> Iterable[Path]:
-    """Return the transcripts of the running subagents: the others that Codex has open."""
+    """Return the transcripts of running subagents, which are the others that Codex has open."""
     return {*map(Path, filter(_is_transcript, process.open_files()))} - {transcript}
 
 
@@ -311,7 +315,8 @@ def _call(event: _CallEvent) -> ToolCall:
         tool = f"{space}__{tool}"
     folder = (given.get("workdir") if tool in subjects.SHELLS else None) or "."
     is_local = tool in subjects.TOOLS and given.get("environment_id") in (None, "local")
-    # Codex takes `..` away before it follows links, and a terminal may have moved anywhere.
+    # Codex removes `..` before it follows links. For `write_stdin` the directory is unknown, since
+    # the terminal may have changed it.
     is_known = is_local and tool != "write_stdin" and isinstance(folder, str)
     cwd = os.path.normpath(str(folder)) if is_known and not str(folder).startswith("~") else None
     return ToolCall(event.call_id, tool, given, cwd)

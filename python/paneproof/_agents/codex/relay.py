@@ -14,11 +14,11 @@ from websockets.server import ServerProtocol
 from websockets.uri import parse_uri
 
 _LONGEST = 256 << 20
-"""Bytes in one message."""
+"""The most bytes in one message."""
 
 
 class End(asyncio.Protocol):
-    """One WebSocket. `on_message` gets each message, and an empty one when it has closed.
+    """A WebSocket connection. `on_message` gets each message, and an empty one at the close.
 
     Messages that are sent during the handshake are queued until it is over.
     """

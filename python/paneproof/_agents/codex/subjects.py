@@ -1,4 +1,4 @@
-"""What one of Codex's calls would run, and what it would open to writes. Pure."""
+"""The command that one of Codex's calls would run, and the paths that it could write to."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from paneproof._agents.entries import ToolCall
 
 SHELLS = "exec_command", "shell", "shell_command"
 TOOLS = *SHELLS, "apply_patch", "request_permissions", "write_stdin"
-"""The tools of Codex's own whose calls have a command or paths."""
+"""Codex's built-in tools whose calls have a command or paths."""
 _PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)")
 _RIGHTS = "permissions", "additionalPermissions", "additional_permissions"
 
@@ -32,7 +32,7 @@ def subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
 
 
 def _writable(rights: object) -> Iterator[object]:
-    """Yield the paths that rights open to writes. A pattern or a special place counts as `/`."""
+    """Yield the paths that `rights` make writable. A pattern or a special place counts as `/`."""
     match rights:
         case {"fileSystem": dict(files)} | {"file_system": dict(files)}:
             yield from files["write"] if isinstance(files.get("write"), list) else ()

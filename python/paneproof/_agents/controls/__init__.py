@@ -1,5 +1,5 @@
 """The two ways to act on an agent.
 
-- `control` is what a session needs of either.
-- `channel` gives orders in the agent's own protocol, and `keys` types at its screen.
+- `control` is the interface that a session uses.
+- `channel` implements it with orders in the agent's own protocol, and `keys` by typing.
 """

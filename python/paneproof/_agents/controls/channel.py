@@ -26,11 +26,11 @@ _FRESH = 0.25
 _DRAWING = 1.0
 """Seconds that a dialog may take to come or go."""
 _STILL = 0.5
-"""Seconds for which a screen must stand still before it takes a command."""
+"""Seconds for which the screen must be still before a command is typed."""
 
 
 class Channel:
-    """The control of an agent that has a channel. It uses keys for what only a dialog can take."""
+    """The control of an agent with a channel. It presses keys only where a dialog needs them."""
 
     def __init__(self, observer: Observer, source: ChannelSource, adapter: Adapter) -> None:
         self._observer, self._source, self._adapter = observer, source, adapter
@@ -77,7 +77,7 @@ class Channel:
             return conversation.open or conversation.doing.activity == "compacting"
 
         if not can_stop():
-            # It is carrying out a command, or is about to begin a turn.
+            # The agent is carrying out a command, or is about to begin a turn.
             seen = yield from self._observer.until(
                 call,
                 lambda it: it if can_stop() or it.status.state != "working" else None,
@@ -107,7 +107,7 @@ class Channel:
         return _Pane(call, self._source, self._keys)
 
     def _asked(self, request: Request) -> Asked | None:
-        """Return what the channel knows of a request, if it can still answer that."""
+        """Return the channel's entry for a request, if the channel can still answer it."""
         answerable = (it for it in self._conversation.requests() if not it.is_on_screen)
         kind = self._observer.kind
         return next(
@@ -133,7 +133,7 @@ class Channel:
 
 
 class _Pane:
-    """Carries out for one call what `adapter.Pane` describes."""
+    """The implementation of `adapter.Pane` for one call."""
 
     def __init__(self, call: Call, source: ChannelSource, keys: Keys) -> None:
         self._call, self._source, self._keys = call, source, keys
@@ -173,7 +173,7 @@ class _Pane:
 
     def type_command(self, command: str) -> Waiting[None]:
         call = self._call
-        # An interface takes no such command while it is still drawing the last answer.
+        # The interface ignores such a command while it is still drawing the last answer.
         yield from wait_idle(call.core, call.pin, _STILL, time_to_act(call.deadline.left()).timeout)
         yield from self._keys.type(call, command)
 

@@ -1,4 +1,4 @@
-"""What a session needs of a way to act on its agent."""
+"""The interface through which a session acts on its agent."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ class Control(Protocol):
     """
 
     def normalized(self, text: str) -> str:
-        """Return a prompt as the agent will have it."""
+        """Return a prompt in the form in which the agent will record it."""
 
     def give(self, call: Call, text: str, delivery: Delivery) -> Waiting[bool]:
         """Give a prompt to an idle agent. Returns false if the agent turns out to be busy."""
 
     def answer(self, call: Call, request: Request, response: Response) -> Waiting[None]:
-        """Answer this very request, and wait until the agent has taken the answer."""
+        """Answer this request and no other, and wait until the agent has taken the answer."""
 
     def stop(self, call: Call) -> Waiting[None]:
         """Stop the work of an agent that is not idle, and wait until it has stopped."""

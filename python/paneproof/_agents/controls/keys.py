@@ -27,11 +27,14 @@ NOT_STOPPED = "the agent in {pane} could not be stopped yet, so nothing was done
 _DEAF = 0.6
 """Seconds for which a new dialog may ignore keys."""
 _CONTENDED = 0.01
-"""After a longer wait for the lock, another caller may have pressed a key that has yet to show."""
+"""The seconds of waiting for the lock after which another caller may have just pressed a key."""
 _BETWEEN_ESCAPES = 2.0
-"""Escape approves nothing, but two in a row open a menu or erase a draft."""
+"""Seconds between two presses of Escape.
+
+Escape approves nothing, but two in quick succession open a menu or erase a draft.
+"""
 _LAG = 2.0
-"""Seconds for which an interface may still show as queued what the agent has taken."""
+"""Seconds for which the screen may lag, as by showing a message as queued after it was taken."""
 _RETURNING = 1.0
 """Seconds that a dropped prompt may take to be back in the input."""
 _OVER = "gone", "absent"
@@ -39,7 +42,7 @@ _POLLING = 0.02
 
 
 class Keys:
-    """The control of an agent that has no channel, and of the dialogs that a channel leaves."""
+    """The control of an agent without a channel, and of dialogs that a channel cannot answer."""
 
     def __init__(self, observer: Observer) -> None:
         self._observer, self._kind = observer, observer.kind
@@ -51,7 +54,8 @@ class Keys:
         for pattern, reason in self._kind.refusals:
             if re.search(pattern, text):
                 raise InvalidInput(f"with no channel, {reason}")
-        # A symbol at the start can make it a command, and one in the last word can open a popup.
+        # A symbol at the start can make the text a command, and one in the last word can open a
+        # popup. A space prevents both.
         text = text if text[:1].isalnum() else f" {text}"
         text = f"{text} " if re.search(r"[\\:@/$]", text.rsplit(maxsplit=1)[-1]) else text
         yield from self.screen_comes_to(call, lambda it: not self._kind.is_suspended(it.rows), _LAG)
@@ -75,7 +79,8 @@ class Keys:
             yield from _needs_channel(call, "a reason or a free answer")
 
         def has_moved_on(seen: Observation) -> bool | None:
-            # An unproven request changes its id as its dialog closes, so a new id must last.
+            # The id of an unproven request changes while its dialog closes. So a new id counts only
+            # once it has lasted.
             is_doubtful = seen.status.request is not None and seen.judgement.doubt == "unproven"
             is_passing = is_doubtful and self._observer.shown_for() < _DEAF
             return not (seen.shows(request) or is_passing) or None
@@ -108,7 +113,8 @@ class Keys:
                 if seen.menu is None:
                     yield from self.refuse_queue(call)
                 had_draft = had_draft or bool((yield from observer.screen(call)).draft)
-                # Those captures took time, and an idle agent must get no Escape.
+                # Check again, since those captures took time, and an idle agent must not get an
+                # Escape.
                 if (yield from observer.observe(call)).status.state in ("working", "needs_input"):
                     yield from self.press(call, "Escape")
                     next_press = time.monotonic() + _BETWEEN_ESCAPES
@@ -151,9 +157,9 @@ class Keys:
     def screen_comes_to(
         self, call: Call, is_wanted: Callable[[Screen], object], seconds: float
     ) -> Waiting[Screen]:
-        """Return the first screen that is wanted, or the last one once `seconds` have passed.
+        """Return the first screen that `is_wanted` accepts, or the last one after `seconds`.
 
-        An agent that has suspended itself is woken.
+        An agent that has suspended itself is resumed.
         """
         patience = Deadline(seconds)
         while not is_wanted(screen := (yield from self._observer.screen(call))) and patience.left():
@@ -182,7 +188,7 @@ class Keys:
         )
 
     def _answer_offer(self, call: Call, request: Request, response: Response) -> Waiting[None]:
-        """Answer questions with a prompt, or approve a plan at its dialog, or decline either."""
+        """Reply to an offer: answer its questions, approve its plan, or decline it."""
         answers = response.answers if response.choice is None else [[response.choice]]
         if answers and len(answers) < len(request.questions):
             raise Refused(
@@ -209,7 +215,7 @@ class Keys:
         return (yield from self.press(call, str(number)))
 
     def _decline(self, call: Call, offer: Asked) -> Waiting[None]:
-        """End the turn of an offer, and close the dialog that a plan has."""
+        """End the turn that made an offer. For a plan, also close its dialog."""
         if offer.kind == "permission":
             label = self._kind.acceptance_of(offer.call, [])
 
@@ -266,15 +272,15 @@ class Keys:
         return True
 
     def _erase(self, call: Call, prompt: str, screen: Screen, deadline: Deadline) -> Waiting[None]:
-        """Erase a draft if it is the prompt, or a long prompt's end. A person's text stays."""
+        """Erase the draft if it is the prompt or the end of it. Any other text is left alone."""
         whole, draft = squeezed(prompt), squeezed(screen.draft or "")
         if whole.endswith(draft) and len(draft) >= min(len(whole), 20):
-            # Ctrl-C would do it too, but two of those end the agent.
+            # Ctrl-C would also erase the draft, but two in a row end the agent.
             yield from self.press(call, *["BSpace"] * (len(prompt) + len("  ")))
             yield from self.screen_comes_to(call, lambda it: not it.draft, deadline.left())
 
     def _erase_returned_prompt(self, call: Call, deadline: Deadline) -> Waiting[None]:
-        """Erase a prompt that Claude Code put back, as after an interrupt before any answer."""
+        """Erase a prompt that Claude Code has put back in its input after an early interrupt."""
         observer = self._observer
         while (yield from observer.observe(call)).status.state == "idle" and deadline.left():
             if (turn := observer.conversation.open) is None or turn.prompt is None:
@@ -300,7 +306,7 @@ def _needs_channel(call: Call, purpose: str) -> Waiting[None]:
 
 
 def _keys_for(seen: Observation, response: Response) -> list[str]:
-    """Return either one key that answers the request on show, or moves that answer nothing."""
+    """Return one key that answers the request, or else arrow keys that only move to a choice."""
     request, menu, choice = seen.status.request, seen.menu, response.choice
     assert request is not None
     requests.check(request, response)

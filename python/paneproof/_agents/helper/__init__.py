@@ -1,8 +1,9 @@
-"""The helper: a process in an agent's pane that follows its channel, and hosts its session.
+"""The helper: a process in an agent's pane that follows its channel and hosts its session.
 
-It holds the whole state, so a caller may come, go or die at any moment.
+The helper holds all the state, so a caller may come, go or die at any moment.
 
-- `folder` is the private place of its socket, and `messages` are what passes through that socket.
-- `client` is a caller's end, and `server` is the helper's.
-- `child` runs the helper of an agent that starts it and talks to it through pipes.
+- `folder` manages the private directory that holds the helper's socket.
+- `messages` defines what passes through that socket. `client` is the caller's end, and `server` is
+  the helper's end.
+- `child` runs a helper that the agent itself starts, and talks to through pipes.
 """

@@ -1,4 +1,4 @@
-"""The helper of an agent that starts it, and that exchanges lines with it through pipes."""
+"""A helper that runs as the agent's child, and exchanges lines with it through pipes."""
 
 from __future__ import annotations
 

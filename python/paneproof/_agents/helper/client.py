@@ -31,20 +31,20 @@ _PROVEN_AGAIN = "not_live", "identity_changed", "owner_changed"
 
 
 class HelperGone(Exception):
-    """The helper has ended or has lost its socket. `Call.has_acted` says whether it had begun."""
+    """The helper has ended or lost its socket. `Call.has_acted` says if the call had acted."""
 
 
 class Helper:
-    """The helper that listens in a folder. Each call has a connection of its own."""
+    """A client of the helper that listens in a directory. Each call has its own connection."""
 
     def __init__(self, folder: Path, process: _native.SystemProcess) -> None:
         self._folder, self.process = folder, process
         self.opened: Opened | None = None
-        """The conversation that its agent last had."""
+        """The agent's conversation, as the helper last reported it."""
 
     @classmethod
     def find(cls, folder: Path, is_in_pane: Callable[[int], bool]) -> Helper | None:
-        """Return the helper of this folder, if a process of the agent's pane listens there."""
+        """Return the helper of this directory, if a process of the agent's pane listens there."""
         with suppress(OSError), closing(_connect(folder)) as connection:
             pid = _native.peer_of(connection.fileno())[0]
             process = _native.SystemProcess.at(pid)
@@ -54,7 +54,7 @@ class Helper:
     def call(
         self, call: Call, method: Callable[..., Any], arguments: tuple[object, ...], *, acts: bool
     ) -> Waiting[Any]:
-        """Have the helper's session carry out `method`, and keep the deadline whatever it does."""
+        """Run `method` in the helper's session. The deadline holds even if the helper hangs."""
         seconds = call.deadline.left()
         patience = Deadline(max(seconds, time_to_act(0).timeout if acts else 0) + _LATENESS)
         try:
@@ -86,7 +86,8 @@ class Helper:
                 return _result_of(method).decode(value)
             case Raised(code, message, screen, outage):
                 if code in _PROVEN_AGAIN:
-                    # The helper's error carries no proof, so one is made here.
+                    # The helper's error carries no proof, so prove the pin here to raise one that
+                    # does.
                     yield from call.prove()
                 error = error_for(code, message, Unavailable(*outage) if outage else None)
                 error.screen = screen
@@ -118,7 +119,8 @@ class Helper:
             unread, is_late = bytearray(), False
             while True:
                 if not is_late and not (yield Readable(patience.left(), connection.fileno())):
-                    # The helper acts only after sending `Acting`, which now fails.
+                    # The helper acts only after it has sent `Acting`. Shutting the connection down
+                    # makes that fail, so the call cannot begin to act late.
                     is_late = True
                     with suppress(OSError):
                         connection.shutdown(socket.SHUT_RDWR)

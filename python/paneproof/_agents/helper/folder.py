@@ -18,7 +18,7 @@ from paneproof._backend import leftovers
 
 SOCKET = leftovers.SOCKET
 FAULT = "fault"
-"""The helper keeps in this file the last message that it could not read, and why."""
+"""The file in which the helper saves the last message that it could not read, and the error."""
 _UNHEARD = "unheard"
 _CLAIM = "claim"
 _COMING = 5.0
@@ -56,7 +56,7 @@ def is_helper_coming(folder: Path, ready_since: float) -> bool:
 
 
 def claim(folder: Path) -> bool:
-    """Become the directory's only helper until this process ends. False if it has one already."""
+    """Become the directory's only helper until this process ends. False if it has another."""
     try:
         descriptor = os.open(folder / _CLAIM, os.O_WRONLY | os.O_CREAT, 0o600)
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -67,7 +67,7 @@ def claim(folder: Path) -> bool:
 
 @contextlib.contextmanager
 def held(folder: Path) -> Iterator[None]:
-    """Lock the directory against clean-ups, systemd's too, and remove it when the helper ends."""
+    """Lock the directory against clean-ups, including systemd's, and remove it at the end."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH)

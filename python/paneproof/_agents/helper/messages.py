@@ -1,4 +1,4 @@
-"""What passes between a caller and a helper: one order, and one or two lines of JSON in answer.
+"""The messages between a caller and a helper: one order, and one or two answers, in JSON.
 
 A helper may outlive the release that started it, so a change here or to a call of `Session` needs a
 new `VERSION`. An order's `version` and the answer `Outdated` keep their form in every version.
@@ -14,7 +14,7 @@ from paneproof._agents.entries import Opened
 
 VERSION = 2
 LONGEST = 64 << 20
-"""Bytes in one line."""
+"""The most bytes in one line."""
 
 
 class Versioned(Struct):
@@ -24,7 +24,7 @@ class Versioned(Struct):
 
 
 class Order(Struct, frozen=True):
-    """One call of a method of `Session`."""
+    """A request to call one method of `Session`."""
 
     version: int
     method: str
@@ -40,11 +40,11 @@ class _Answer(Struct, frozen=True, tag_field="answer", tag=True):
 
 
 class Acting(_Answer, frozen=True):
-    """The call is about to have its first effect. If this cannot be sent, the call has none."""
+    """The call is about to act. If this message cannot be sent, the call does nothing."""
 
 
 class Returned(_Answer, frozen=True):
-    """The call's result, and the conversation, which the caller needs if the helper then dies."""
+    """The call's result. `opened` lets the caller find the conversation if the helper dies."""
 
     value: Raw
     opened: Opened | None
@@ -57,11 +57,11 @@ class Raised(_Answer, frozen=True):
     message: str
     screen: str | None = None
     outage: tuple[str, str] | None = None
-    """The reason and the detail of its `Unavailable`."""
+    """The reason and the detail of the error's `Unavailable` proof, if it has one."""
 
 
 class Outdated(_Answer, frozen=True):
-    """The helper speaks another version. Its agent has this conversation."""
+    """The helper has another protocol version. `session` is its agent's conversation."""
 
     session: str | None
 

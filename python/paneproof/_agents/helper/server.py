@@ -71,7 +71,7 @@ class Host:
     ) -> None:
         self._folder, self.send, self._loop = folder, send, asyncio.get_running_loop()
         self.agent: _native.SystemProcess | None = None
-        """The process with whose end the helper ends, once that is known."""
+        """The agent's process, once it is known. The helper ends when this process does."""
         self._source = ChannelSource()
         self.conversation = self._source.conversation
         self.adapter = make_adapter(self)
@@ -89,11 +89,14 @@ class Host:
         self._source.announce(is_only_text={*map(type, entries)} == {Said})
 
     def later(self, seconds: float, callback: Callable[[], object]) -> None:
-        """Run a callback of the adapter's after `seconds`."""
+        """Run one of the adapter's callbacks after `seconds`."""
         self._loop.call_later(max(seconds, 0), self.guarded, callback, b"")
 
     def receive(self, peer: str, message: bytes | None) -> bool:
-        """Give the adapter a message, or `None` for one that is too long. False if it fails."""
+        """Give the adapter a message, and return false if the adapter fails on it.
+
+        `None` stands for a message that was too long.
+        """
 
         def take() -> None:
             if message is None:
@@ -103,7 +106,7 @@ class Host:
         return self.guarded(take, message or b"")
 
     def guarded(self, callback: Callable[[], object], message: bytes) -> bool:
-        """Run a part of the adapter. If it fails, the state becomes unknown, and this is false."""
+        """Run adapter code. If it raises, make the agent's state unknown, and return false."""
         try:
             callback()
         except Exception as error:
@@ -129,14 +132,14 @@ def in_background(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
 
 
 async def listen_at(path: Path, make_protocol: Callable[[], asyncio.Protocol]) -> None:
-    """Serve a socket in a private folder. It gets its name only once it takes connections."""
+    """Listen on a Unix socket, which appears at `path` only once it accepts connections."""
     draft = path.with_suffix(".new")
     await asyncio.get_running_loop().create_unix_server(make_protocol, draft, backlog=1024)
     draft.rename(path)
 
 
 def peer_pid(transport: asyncio.BaseTransport) -> int | None:
-    """Return the pid at the other end of a connection, unless that is another user's."""
+    """Return the pid at the other end of a connection, or `None` if another user is there."""
     with suppress(OSError):
         pid, user = _native.peer_of(transport.get_extra_info("socket").fileno())
         return pid if user == os.getuid() else None
@@ -144,7 +147,7 @@ def peer_pid(transport: asyncio.BaseTransport) -> int | None:
 
 
 class _Caller(asyncio.Protocol):
-    """One caller's connection. A call that has begun to act finishes even if its caller leaves."""
+    """A caller's connection. A call that has begun to act finishes even if its caller leaves."""
 
     def __init__(self, host: Host) -> None:
         self._host, self._lines = host, Lines()
@@ -176,7 +179,8 @@ class _Caller(asyncio.Protocol):
 
     async def _serve(self, line: bytes) -> None:
         try:
-            # An agent that is exiting has yet to close its channel. The caller reads its record.
+            # An exiting agent may not have closed its channel yet. Send no answer then, so that the
+            # caller reads the agent's record instead.
             if self._host.agent is None or is_alive(self._host.agent):
                 self._send(await self._answer(line))
         except Error as error:
@@ -229,6 +233,6 @@ def _core_for(server: tuple[str, float, str, str]) -> _native.Client:
 
 @functools.cache
 def _arguments_of(method: str) -> msgspec.json.Decoder[Any]:
-    """Return the decoder of a method's arguments after its call. It refuses a private name."""
+    """Return the decoder for a method's arguments after `call`. Raises for a private name."""
     _, *kinds, _ = typing.get_type_hints(vars(Session)[method.lstrip("_")]).values()
     return msgspec.json.Decoder(tuple[*kinds])  # type: ignore[valid-type]

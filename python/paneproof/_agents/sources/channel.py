@@ -1,4 +1,4 @@
-"""The entries that an agent sends over its channel, as a source. This runs in the helper."""
+"""The source for an agent that has a channel. This runs in the helper."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class _Sleeper:
 
 
 class ChannelSource(Source):
-    """A source to which an adapter gives each entry as it arrives, so nothing has to be read."""
+    """A source that has nothing to read, because an adapter pushes each entry to it."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The files that an agent keeps of itself, as a source. This runs in the caller."""
+"""The source that reads an agent's own files. This runs in the caller."""
 
 from __future__ import annotations
 
@@ -33,11 +33,11 @@ from paneproof._values.errors import NotLive
 
 _SUBAGENTS = "subagents"
 _DECLINED = "@paneproof.declined"
-"""This tag names the last offer that a caller has declined, which no transcript records."""
+"""The pane option that names the last offer that a caller declined. No transcript records that."""
 
 
 def decline(call: Call, offer: Asked) -> None:
-    """Mark an offer as declined on the agent's pane. Each caller that reads it ends the turn."""
+    """Mark an offer as declined in a pane option. Each caller that sees the mark ends the turn."""
     words = ["set-option", "-p", _DECLINED, _tag_for(offer)]
     call.core.command(call.pin, words, witnesses=())
 
@@ -77,7 +77,7 @@ class RecordSource(Source):
 
     def _read(self, call: Call) -> None:
         with self._reading:
-            # The process comes first, so that the transcript has all that it wrote before its end.
+            # Check the process first. If it has ended, the transcript then has all that it wrote.
             doing, record = self._find_record(call)
             opened = self._opened(record)
             entries: list[Entry] = []
@@ -111,7 +111,8 @@ class RecordSource(Source):
             try:
                 self.found = find_agent(call.core, call.pin)
                 if self.found.process is None:
-                    # A dead pane can still have processes, so only a proof says that it lives.
+                    # A dead pane can still have processes, so only a proof shows that the pane is
+                    # live.
                     call.core.require_live(call.pin, pid=None, owner=None)
             except NotLive:
                 return Doing("gone"), None
@@ -151,7 +152,7 @@ class RecordSource(Source):
         return [*(old.read() if old else []), opened]
 
     def _read_subagents(self, doing: Doing, opened: Opened | None) -> list[Entry]:
-        """Return what subagents are doing, where the agent's own activity does not cover them."""
+        """Return entries for the subagents' work, if the agent's own activity does not cover it."""
         is_needed = doing.activity in ("unsaid", "permission", "question", "dialog")
         if not (is_needed and self.process and self._transcript and opened):
             return [Delegated(()), Released(_SUBAGENTS)]

@@ -1,4 +1,4 @@
-"""What an observer needs of the source of a conversation's entries."""
+"""The interface between an observer and the source of a conversation's entries."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from paneproof._native import SystemProcess
 
 
 class Sleeper(Protocol):
-    """Lets one call sleep until its source may have more."""
+    """Lets one call sleep until its source may have new entries."""
 
     def arm(self) -> None:
-        """Call this before each reading of the source."""
+        """Start to listen for changes. Call this before each read of the source."""
 
     def hears_all(self) -> bool:
         """Whether every entry since `arm` will end the sleep. If not, the caller must poll."""
@@ -31,17 +31,17 @@ class Sleeper(Protocol):
 
 
 class Source(ABC):
-    """Feeds one conversation."""
+    """Supplies the entries of one conversation."""
 
     def __init__(self) -> None:
         self.conversation = Conversation()
         self.lock = threading.RLock()
         """Threads hold this to change or judge the conversation, and never while they wait."""
         self.process: SystemProcess | None = None
-        """The agent's own process, or one with its directory and variables."""
+        """The agent's own process, or one with the same directory and environment variables."""
 
     def take(self, *entries: Entry) -> None:
-        """Give entries to the conversation. With none, it only acts on the time that has passed."""
+        """Give entries to the conversation. With no entries, only the time is updated."""
         with self.lock:
             before = self.conversation.opened
             self.conversation.take(entries, time.time())

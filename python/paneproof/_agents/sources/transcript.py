@@ -83,9 +83,10 @@ class Transcript:
                 end, is_last = start + skipped, False
 
     def _latest_prompt(self) -> int:
-        """Return where the last turn starts that has a prompt of its own.
+        """Return the offset of the last turn that has its own prompt.
 
-        What follows that turn may be a compaction, or may continue it, as a reply does.
+        Later lines may belong to a compaction, or may continue that turn, as a reply to an offer
+        does.
         """
         for at, _ in self.turns_backwards():
             for entry in itertools.chain.from_iterable(
@@ -118,12 +119,12 @@ class Replay:
         self.conversation.transcript, self._opened = path, opened
 
     def read(self) -> Conversation:
-        """Take in all that has been written."""
+        """Read all new entries, and return the conversation."""
         self.conversation.take([self._opened, *self._transcript.read()], time.time())
         return self.conversation
 
     def turns(self) -> Iterator[TurnSoFar]:
-        """Yield each turn once the next has begun, and then the last, which may not have ended."""
+        """Yield each turn in order. The last one may not have ended."""
         conversation = self.conversation
         for entries in self._transcript.lines():
             before = conversation.latest

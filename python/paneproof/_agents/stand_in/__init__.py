@@ -1,5 +1,7 @@
-"""The agent of `paneproof.testing.stand_in`, which needs no model. It shows what a new agent takes.
+"""The agent behind `paneproof.testing.stand_in`, which needs no model.
 
-- `kind` puts it together, and reads its record and its screen.
-- `adapter` speaks its channel, on which it says entries as they are.
+This is also the smallest example of what a new kind of agent needs.
+
+- `kind` defines its `Kind`, and reads its record and its screen.
+- `adapter` speaks its channel, which carries entries as plain JSON.
 """

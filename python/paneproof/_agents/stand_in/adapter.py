@@ -1,4 +1,4 @@
-"""The stand-in's channel. It sends entries, and answers each order with its refusal."""
+"""The stand-in's channel, which carries entries and the answers to orders."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MESSAGES = msgspec.json.Decoder(list[Entry | _Performed])
 
 
 class StandInAdapter(Adapter):
-    """Each message is a list of entries, among which may be the answer to an order."""
+    """Reads messages that are lists of entries. A list may also hold the answer to an order."""
 
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)

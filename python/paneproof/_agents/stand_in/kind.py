@@ -37,7 +37,7 @@ def _find_record(process: SystemProcess, last: Record | None) -> Record | None:
     home = os.path.join(process.variable("TMPDIR") or "/tmp", f"paneproof-stand-in-{os.getuid()}")
     files = (Path(home, f"{process.pid}.json"),)
     try:
-        # An earlier holder of the pid may have left the file.
+        # An earlier process with the same pid may have left the file.
         if files[0].stat().st_mtime < process.started_at() - CLOCK_ERROR:
             return None
         state = msgspec.json.decode(files[0].read_bytes(), type=_State)
@@ -53,7 +53,7 @@ def _find_transcript(home: Path, session: str) -> Path | None:
 
 
 def _match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
-    """A dialog shows its tool, and then its one argument between two dashed rules."""
+    """Match a dialog, which shows the tool and then its one argument between dashed rules."""
     if "questions" in call.input:
         return Match.NONE if menu.key_to_allow_once() else Match.POSSIBLE
     rules = [at for at, row in enumerate(menu.above) if row.startswith("╌╌╌")]
