@@ -1,6 +1,7 @@
-"""How values cross between a link and `serve`. msgspec checks them, loads them and describes them.
+"""Converting the API's values to and from JSON, for a link and for `serve`.
 
-The text itself is read and written by `json`, since msgspec refuses a lone surrogate.
+msgspec checks the values, builds them and describes their types. The text itself is read and
+written by `json`, since msgspec refuses a lone surrogate.
 """
 
 from __future__ import annotations
@@ -83,7 +84,7 @@ SHAPES: dict[Any, Any] = {
     re.Pattern: _converted(Regex, lambda it: it if isinstance(it, str) else re.compile(it.regex)),
     os.PathLike: str,
     object: Any,
-    abc.Callable: bool,  # Whether there is one. It runs on the side that gave it.
+    abc.Callable: bool,  # Only a flag is sent. The function runs on the side that gave it.
 }
 """The types whose JSON does not follow from their parts."""
 _PIN_LIKE = _converted(str | Holder, lambda it: as_pin(getattr(it, "pin", it)))
@@ -117,14 +118,17 @@ def shape(annotation: Any) -> Any:
 
 
 def _list(item: Any) -> Any:
-    """A list is converted as a whole, which saves a call into msgspec for each item."""
+    """Return the shape of a list. Converting it as a whole saves a msgspec call for each item."""
     if not isinstance(item, Converted):
         return list[item]
     return _converted(_list(item.sent), lambda items: [*map(item.build, items)])
 
 
 def _union(parts: tuple[Any, ...]) -> Any:
-    """msgspec allows no converted type in a union, so the union is converted as a whole."""
+    """Return the shape of a union.
+
+    msgspec allows no converted type inside a union, so such a union is converted as a whole.
+    """
     members = [*map(shape, parts)]
     if Pin in parts and str in parts:
         members = [_PIN_LIKE, *{types.NoneType}.intersection(parts)]
@@ -134,11 +138,14 @@ def _union(parts: tuple[Any, ...]) -> Any:
 
 
 def _value(kind: Any) -> Any:
-    """msgspec loads an attrs class itself, unless it has a derived field or a converted one."""
+    """Return the shape of an attrs class.
+
+    That is the class itself, unless it has a derived field or a converted one.
+    """
     own, hints = attrs.fields_dict(kind), field_types(kind)
     if hints.keys() == own.keys() and all(shape(it) == it for it in hints.values()):
         return kind
-    # A proof's class is told by its `status`.
+    # The `status` field tells the classes of proofs apart.
     tag = kind.status if isinstance(getattr(kind, "status", None), str) else None
     defaults = {name: [it.default] for name, it in own.items() if it.default is not attrs.NOTHING}
     fields: list[Any] = [

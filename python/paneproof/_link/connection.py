@@ -19,12 +19,12 @@ from paneproof._values.proof import Proof, Unavailable
 
 
 def link_down(cause: object) -> Unavailable:
-    """The proof for a link that is lost."""
+    """Return the proof for a link that is down."""
     return Unavailable("link_down", f"the link is down: {cause}")
 
 
 def outage_of(error: Error) -> Unavailable | None:
-    """The proof of `error`, if that came from `link_down`."""
+    """Return the proof of `error` if a lost link caused it, and otherwise `None`."""
     proof = error.proof
     return proof if isinstance(proof, Unavailable) and proof.reason == "link_down" else None
 
@@ -37,7 +37,7 @@ class Connection:
         self._streams: list[Stream] = []
         self._opening = threading.Lock()
         self.hello: Message = {}
-        """What the remote side last said of itself."""
+        """The remote side's latest reply to `hello`, with its versions and its socket's path."""
         _CONNECTIONS.add(self)
         weakref.finalize(self, _close, self._streams)
 
@@ -50,7 +50,10 @@ class Connection:
         return any(it.hello is not None and not it.cause for it in self._streams[:])
 
     def stream(self, timeout: float = math.inf) -> Stream:
-        """The open stream. Callers that wait for one attempt to open it share its failure."""
+        """Return the stream, and open it if needed.
+
+        Concurrent callers share one attempt to open it, and all get the error if that fails.
+        """
         try:
             with self._opening:
                 if not self._streams or self._streams[0].cause:
@@ -76,7 +79,7 @@ class Connection:
         return stream
 
     def result(self, reply: Message) -> Any:
-        """The JSON in a reply. Raises its error."""
+        """Return the result in a reply, or raise the reply's error."""
         if "error" not in reply:
             return reply["result"]
         code, message, data = (reply["error"][it] for it in ("code", "message", "data"))

@@ -1,4 +1,4 @@
-"""The backend whose core is on the remote side of a link. It never sends an action twice."""
+"""The backend that runs steps on a remote host. It never sends an action twice."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _LATE_ACTION = 3.25
 
 
 class Link:
-    """Sends each step by its name, and runs its callbacks here."""
+    """Sends each step to the remote side by name, and runs the step's callbacks locally."""
 
     def __init__(self, command: Sequence[str], settings: Message) -> None:
         self.connection = Connection(command, settings)
@@ -60,7 +60,7 @@ class Link:
         return send(step, signature_of(step).named(args, kwargs))
 
     def _send_once(self, step: Callable[..., Any], arguments: Message) -> Waiting[Any]:
-        """Run a wait that acts. The time that the link takes to open first is not counted."""
+        """Run a wait that acts. The link's first opening does not count against the timeout."""
         connection, timeout = self.connection, STEPS[step].timeout_parameter
         if not connection.hello:
             yield from work(connection.stream)
@@ -75,7 +75,7 @@ class Link:
         """Run a wait that only reads, and send it again after each outage."""
         declared = STEPS[step]
         if not self.connection.hello:
-            # The time that the link takes to open first is not counted.
+            # The first opening of the link does not count against the timeout.
             with suppress(Error):
                 yield from work(self.connection.stream)
         deadline = Deadline(arguments[declared.timeout_parameter])
@@ -103,7 +103,10 @@ class Link:
 def _call(
     connection: Connection, step: Callable[..., Any], arguments: Message, seconds: float
 ) -> Waiting[Any]:
-    """Send a step once, and run its callbacks until its reply comes. Closing this cancels it."""
+    """Send a step once, and run its callbacks until its reply comes.
+
+    Closing this generator cancels the step.
+    """
     signature, acts, deadline = signature_of(step), STEPS[step].acts, Deadline(seconds)
     flags = {name: arguments.get(name) is not None for name in signature.callbacks}
     request = RemoteRequest(f"backend.{step.__name__}", arguments | flags)

@@ -2,7 +2,7 @@
 
 VERSION = 1
 LONGEST_LINE = 32 << 20
-"""Bytes in one request."""
+"""The most bytes in one request."""
 MOST_IN_FLIGHT = 1024
 
 NOT_JSON, BAD_REQUEST, NO_METHOD, BAD_PARAMETERS, INTERNAL = -32700, -32600, -32601, -32602, -32603

@@ -24,7 +24,7 @@ class Callback(NamedTuple):
 
 
 class Signature:
-    """A function as a request. Its first parameter is not sent."""
+    """The parameters and result of a function, without the first parameter, which is not sent."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.hints = get_type_hints(function)

@@ -31,11 +31,11 @@ _NUMBERS = itertools.count(1)
 
 
 class LinkDown(Exception):
-    """The stream is lost, and the message was not sent whole."""
+    """The stream was lost before the whole message had been sent."""
 
 
 class RemoteRequest(Mailbox):
-    """One request. It gets each message about itself; or `None`, once its stream is lost."""
+    """A request, and the mailbox for the messages about it. `None` means the stream is lost."""
 
     def __init__(self, method: str, params: Message) -> None:
         super().__init__()
@@ -47,7 +47,10 @@ class RemoteRequest(Mailbox):
             raise error_for("invalid_input", f"the request is {size} on a link")
 
     def abandon(self) -> bool:
-        """Cancel it without blocking, and ignore its callbacks. False if it is not in flight."""
+        """Cancel the request without blocking, and ignore its later callbacks.
+
+        Returns false if the request is not in flight.
+        """
         self.is_abandoned = True
         if self.stream is None or self.number not in self.stream.requests:
             return False
@@ -56,9 +59,11 @@ class RemoteRequest(Mailbox):
 
 
 class Stream:
-    """A connection, which is lost once no message has come for `timeout` with a request in flight.
+    """A running link command, and the requests that are in flight through it.
 
-    Its one thread reads, and ends with the command. That thread's errors become the `cause`.
+    The stream counts as lost if no message comes for `timeout` seconds while a request is in
+    flight. A background thread reads the messages, and ends with the command. `cause` says why the
+    stream was lost, and includes any error of that thread.
     """
 
     def __init__(self, command: Sequence[str], settings: Message) -> None:
@@ -73,7 +78,8 @@ class Stream:
         self._hello_request = RemoteRequest("hello", settings)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the stream)
         try:
-            # In a group of its own, so that Ctrl-C at the caller's terminal does not cut it.
+            # The command gets its own process group, so that Ctrl-C at the caller's terminal does
+            # not end it.
             self.process = subprocess.Popen(
                 command, stdin=-1, stdout=-1, stderr=self._errors, bufsize=0, process_group=0
             )
@@ -124,10 +130,10 @@ class Stream:
                 self._writing.release()
 
     def _write(self, line: bytes) -> None:
-        """One that is cut short ends the stream, and so can never be read."""
+        """Write a whole line. A partial write ends the stream, so the line is never acted on."""
         rest = memoryview(line)
         with self._writing:
-            # A short one is written whole or not at all, so an interrupt cannot cut it.
+            # A pipe takes a short line whole or not at all, so an interrupt cannot cut one.
             may_be_cut = len(rest) > select.PIPE_BUF
             try:
                 while rest and not self.cause:
@@ -135,7 +141,8 @@ class Stream:
                     if rest and not _is_ready(self._input, select.POLLOUT, self._timeout):
                         self._lose("it takes no more input")
             except (OSError, ValueError):
-                # Its reader is about to learn why. A remote side that is starting may take a while.
+                # The reader thread is about to learn the cause, so let it report that. This may
+                # take a while if the remote side is still starting.
                 if self.hello is None:
                     return
                 self._is_drained.wait(1.0)
@@ -154,7 +161,7 @@ class Stream:
             self._is_drained.wait()
 
     def disown(self) -> None:
-        """In a forked child: let go of the parent's command, without ending it."""
+        """Let go of the parent's command in a forked child, without ending that command."""
         self.cause, self.process.returncode = "it is the parent's", 0
         for file in (self._input, self._output, self._errors):
             file.close()
@@ -231,7 +238,7 @@ class Stream:
         return cause
 
     def _deliver(self, line: bytearray) -> None:
-        # A login may print a banner first, with or without a line's end.
+        # A login may print a banner first, with or without a final newline.
         if (start := line.find(b'{"jsonrpc"')) < 0:
             return
         message = json.loads(line[start:])
@@ -255,7 +262,7 @@ def _is_ready(file: Any, event: int, seconds: float) -> bool:
 
 
 def _is_stopped(pid: int) -> bool:
-    """Whether the command has touched the terminal, whose foreground it is not."""
+    """Whether the command has been stopped for using the terminal from the background."""
     with suppress(ChildProcessError, AttributeError):
         change = os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT)
         return change is not None and change.si_status in (signal.SIGTTIN, signal.SIGTTOU)
