@@ -1,4 +1,4 @@
-"""Running a command in a shell: entering it, and finding its output between its two marks."""
+"""Running a command in a shell, and finding its output between two printed marks."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from paneproof._values.proof import Gone
 _SLOWEST_PIPE = 3.0
 """Seconds that the program which copies the output may take to start."""
 _PAUSES = 0.05, 0.5
-"""The first and the longest silence after which the shell is checked on."""
+"""The first and the longest period of silence, in seconds, after which the shell is checked."""
 _GOAL = "the end of the command, which goes on,"
 _ESCAPE_SEQUENCE = re.compile(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[]P^_Xk][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
@@ -40,7 +40,7 @@ _FAREWELL = re.compile(r"(?m)^(exit|logout)\n\Z")
 
 
 class Entered(NamedTuple):
-    """What another step needs to wait for a command."""
+    """A command that has been entered, as `wait_command` needs to know it."""
 
     pin: Pin
     record: str
@@ -90,7 +90,7 @@ def _after_start(text: str, running: RunningCommand) -> tuple[str, bool]:
 
 
 def _between_marks(text: str, running: RunningCommand, lost: bool) -> Completed | None:
-    """Return the result if `text` has the end mark. Raise if that says the line was cut short."""
+    """Return the result if `text` has the end mark. Raises if that mark has no status."""
     if not (end := re.search(rf"(?:\A|\n)pp{running.nonce} (\d+|-).*\n", text)):
         return None
     if end[1] == "-":
@@ -101,7 +101,7 @@ def _between_marks(text: str, running: RunningCommand, lost: bool) -> Completed 
 
 
 def _add_output(error: WaitTimeout, text: str, running: RunningCommand) -> WaitTimeout:
-    """Give `error` the output so far. Before the first mark there is only the shell's echo."""
+    """Add the output so far to `error`. Text before the first mark is only the shell's echo."""
     output, has_start = _after_start(text, running)
     error.output = output if has_start or error.lost else ""
     return error
@@ -119,7 +119,7 @@ def _after_exit(text: str, running: RunningCommand, gone: Gone, lost: bool) -> C
 
 
 class _Copy:
-    """The file into which tmux pipes the pane, read on from where the last read ended."""
+    """An incremental reader of the file into which tmux pipes the pane's output."""
 
     def __init__(self, file: BinaryIO, running: RunningCommand) -> None:
         self._file, self._bytes = file, bytearray()
@@ -127,7 +127,7 @@ class _Copy:
         file.readline()  # The file's heading.
 
     def read(self) -> bool:
-        """Read what is new, and return whether there was any."""
+        """Read any new output, and return whether there was some."""
         known = len(self._bytes)
         self._bytes += self._file.read()
         if self._end < 0:
@@ -150,7 +150,7 @@ class _Copy:
 def _wait_for_copy(
     core: Client, running: RunningCommand, deadline: Deadline
 ) -> Waiting[Completed | None]:
-    """Wait for the result in the copy. Return `None` if only the screen can have it."""
+    """Wait for the result in the piped copy. Returns `None` if the screen must be read instead."""
     try:
         file = None if running.file is None else running.file.open("rb")
     except FileNotFoundError:
@@ -169,7 +169,7 @@ def _wait_for_copy(
 def _follow(
     core: Client, running: RunningCommand, copy: _Copy, path: str, deadline: Deadline
 ) -> Waiting[None]:
-    """Read the copy until it is whole, or until nothing more of the command can come into it."""
+    """Read the copy until it has the end mark, or until no more output can arrive in it."""
     pause, is_over = _PAUSES[0], False
     check_at, grown_at = Deadline(pause), time.monotonic()
     with file_watch() as watch:
@@ -180,7 +180,8 @@ def _follow(
             if copy.is_whole():
                 return
             if not check_at.left():
-                # The end was noticed one silence ago, so no mark is still on its way.
+                # One more pause has passed since the end was noticed, so no mark is still on its
+                # way.
                 if is_over:
                     return
                 silence = time.monotonic() - grown_at
@@ -212,7 +213,7 @@ def _is_over(running: RunningCommand, silence: float) -> bool:
 
 
 def _stop_copying(running: RunningCommand) -> None:
-    # The command's result stands, and a pipe that stays open closes itself.
+    # Errors are ignored: the command's result is still valid, and an open pipe closes itself.
     with suppress(Error):
         running.stop_copying()
 
@@ -238,7 +239,7 @@ def _wait_on_screen(
         if (gone := observer.end()) is not None:
             return _after_exit(text, running, gone, lost)
         if is_still and _is_over(running, 0) and core.prove(running.pin).status == "live":
-            # The status may have come since this look.
+            # The status may have been printed since the last capture.
             observer.capture(deadline.left(), may_share=False)
             if completed := _between_marks(observer.text(), running, observer.is_lost()):
                 return completed

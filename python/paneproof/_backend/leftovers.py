@@ -14,22 +14,25 @@ from paneproof._native import SystemProcess
 SOCKET = "socket"
 """The name of a helper's socket, in its directory."""
 _UNCLAIMED = 3600
-"""Seconds after which a folder that has neither a helper nor a known occupant is removed."""
+"""Seconds after which a directory that has neither a helper nor a known occupant is removed."""
 
 
 def parent_folder() -> Path:
-    """Return the folder of all channels. `TMPDIR` can be too long for a socket's path."""
+    """Return the parent of all channel directories. `TMPDIR` can be too long for a socket."""
     return Path(f"/tmp/paneproof-{os.getuid()}")
 
 
 def tie(folder: Path, server: str, pid: int) -> None:
-    """Note that a folder is needed for as long as this occupant of one of `server`'s panes runs."""
+    """Record that a directory is needed for as long as the process `pid` runs.
+
+    That process is the occupant of one of `server`'s panes.
+    """
     with suppress(OSError):
         _note_in(folder, server).write_text(f"{pid} {_birth_of(pid)}")
 
 
 def remove(folder: Path) -> None:
-    """Remove a folder, and each socket elsewhere that has a link in it."""
+    """Remove a directory, and each socket elsewhere that a link in the directory points to."""
     import shutil  # Slow to load, and seldom needed.
 
     with suppress(OSError):
@@ -40,7 +43,7 @@ def remove(folder: Path) -> None:
 
 
 def sweep(server: str) -> None:
-    """Remove each folder whose helper was killed outright, or whose agent never started one."""
+    """Remove each directory whose helper was killed, or whose agent never started a helper."""
     parent = parent_folder()
     with suppress(OSError):
         names = os.listdir(parent) if parent.lstat().st_uid == os.getuid() else []
@@ -65,7 +68,7 @@ def _remove_if_left(folder: Path, server: str) -> None:
 
 
 def _note_in(folder: Path, server: str) -> Path:
-    """Return the file that names an occupant. It is per server, since pid namespaces differ."""
+    """Return the file that `tie` writes. Each server has its own, since pid namespaces differ."""
     return folder / f"occupant-{zlib.crc32(os.fsencode(server)):08x}"
 
 

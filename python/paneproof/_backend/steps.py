@@ -1,7 +1,7 @@
-"""What a backend can be asked to do.
+"""The short steps, which a backend runs on the same host as tmux.
 
-A step is a function of the core that runs where tmux is. Its annotations are all that a link needs
-to send it, and all that the far side needs to check what arrives.
+A step is a function whose first argument is the core's client. Its annotations tell a link how to
+send the call, and tell the remote side how to check the arguments.
 """
 
 from __future__ import annotations
@@ -26,30 +26,30 @@ from paneproof._values.requests import Begun, Job, Respawn, Spawn, Typing
 from paneproof._values.terminal import Terminal
 
 Keep: TypeAlias = Callable[[Pin], None]
-"""Stores the pin of a new occupant, before its program runs."""
+"""A callback that stores the pin of a new occupant before its program runs."""
 
 
 @step(acts=False, fallback=lambda outage, _: outage)
 def prove(core: Client, pin: Pin) -> Proof:
-    """What is true of a pin."""
+    """Return the proof of a pin."""
     return core.prove(pin)
 
 
 @step(acts=False)
 def require_live(core: Client, pin: Pin, pid: int | None, owner: str | None) -> Pane:
-    """The pane of a live occupant."""
+    """Return the pane of a pin. Raises unless its occupant is live."""
     return core.require_live(pin, pid=pid, owner=owner)
 
 
 @step(acts=False)
 def require_unmarked(core: Client, pin: Pin) -> Pin:
-    """The full pin of a live occupant that nobody is killing."""
+    """Return the full pin of a live occupant. Raises if somebody is killing it."""
     return core.require_unmarked(pin)
 
 
 @step(acts=False)
 def freeze(core: Client, pin: Pin) -> Pin:
-    """The full pin of a pane that is live or dead."""
+    """Return the full pin of a pane that is live or dead."""
     return core.freeze(pin)
 
 
@@ -62,7 +62,7 @@ def find(
     window: str | None = None,
     owner: str | None = None,
 ) -> list[Pane]:
-    """The panes with these names."""
+    """Return the panes that match the given session, window and owner."""
     return core.find(
         session=session, window=window, owner=owner, no_server_ok=no_server_ok, fields=fields
     )
@@ -70,32 +70,32 @@ def find(
 
 @step(acts=False)
 def terminals(core: Client, fields: dict[str, str], exported: str, shown: str) -> list[Terminal]:
-    """A fresh inventory."""
+    """Return the terminals of a new snapshot."""
     snapshot = core.snapshot(fields, False)
     return (snapshot and snapshot.terminals(exported, shown, None).terminals) or []
 
 
 @step(acts=False)
 def key_of(core: Client, pin: Pin) -> str:
-    """The key of an occupant's statuses."""
+    """Return the key under which an occupant's statuses are posted."""
     return core.key_of(pin)
 
 
 @step(acts=False)
 def processes(core: Client, pin: Pin) -> list[Process]:
-    """An occupant's family."""
+    """Return the processes of an occupant's family."""
     return core.processes(pin)
 
 
 @step(acts=False)
 def members(core: Client, pin: Pin) -> list[str]:
-    """An occupant's family, as a ledger stores it."""
+    """Return the processes of an occupant's family, in the text form that a ledger stores."""
     return core.members(pin)
 
 
 @step(acts=False)
 def exempt(core: Client, pins: Sequence[Pin], witnesses: Sequence[Pin]) -> list[bool]:
-    """Whether a teardown would refuse each as a witness or as the caller's own pane."""
+    """Return for each pin whether a teardown would spare it as a witness or the caller's pane."""
     return core.exempt(pins, witnesses=witnesses)
 
 
@@ -103,13 +103,13 @@ def exempt(core: Client, pins: Sequence[Pin], witnesses: Sequence[Pin]) -> list[
 def capture(
     core: Client, pin: Pin, history: int | None, join: bool, escapes: bool, witnesses: Sequence[Pin]
 ) -> str:
-    """A pane's screen."""
+    """Return the text of a pane's screen."""
     return core.capture(pin, history=history, join=join, escapes=escapes, witnesses=witnesses)
 
 
 @step(acts=False)
 def read(core: Client, pin: Pin, since: str | None) -> Reading:
-    """A pane's lines after a mark."""
+    """Return the lines that a pane has printed after a mark."""
     return core.read(pin, since=since)
 
 
@@ -117,13 +117,13 @@ def read(core: Client, pin: Pin, since: str | None) -> Reading:
 def read_many(
     core: Client, pins: Sequence[Pin], since: Sequence[str | None]
 ) -> tuple[Reading | None, ...]:
-    """The lines of many panes, each after its mark."""
+    """Return the lines that each pane has printed after its mark."""
     return tuple(core.read_many([*zip(pins, since, strict=True)]))
 
 
 @step(acts=False)
 def diagnose(core: Client) -> Diagnosis:
-    """What the machine and the server support."""
+    """Return what the machine and the server support."""
     return core.diagnose()
 
 
@@ -136,7 +136,7 @@ def adopt(
     program: str | None,
     witnesses: Sequence[Pin],
 ) -> Pin | None:
-    """The live pane that carries a key, claimed for `owner`."""
+    """Return the pin of the live pane that has a key, if any, and claim it for `owner`."""
     return core.adopt(key=key, variable=variable, owner=owner, program=program, witnesses=witnesses)
 
 
@@ -163,7 +163,7 @@ def teardown(
     begin: Callable[[list[Begun]], list[int]] | None,
     extend: Callable[[list[Begun]], None] | None,
 ) -> list[Outcome]:
-    """Kill many panes. `begin` and `extend` are those of a journal."""
+    """Kill many panes. `begin` and `extend` are the methods of a ledger's `Journal`."""
     journal = begin and types.SimpleNamespace(begin=begin, extend=extend)
     outcomes = core.teardown(jobs, grace=grace, journal=journal)
     leftovers.sweep(core.socket_path)
@@ -230,7 +230,10 @@ def command(core: Client, pin: Pin, words: Sequence[str], witnesses: Sequence[Pi
 def unguarded(
     core: Client, binary: str, words: Sequence[str], input: str, timeout: float, forks: bool
 ) -> tuple[int | None, str, str]:
-    """The status, output and errors of any command. There is no status if the time was up."""
+    """Run any tmux command, and return its status, output and errors.
+
+    The status is `None` if the command timed out.
+    """
     argv, data = [binary, "-u", "-S", core.socket_path, *words], os.fsencode(input)
     if not forks and (run := TmuxRun.prepare([*map(os.fsencode, argv[1:])], None, None, None)):
         run.start_in_memory(data)
