@@ -1,4 +1,4 @@
-"""`paneproof-hook`. Agents' settings files name this module, so it stays where it is."""
+"""The `paneproof-hook` program. Do not move this module, since agents' settings name it."""
 
 import gc
 import os

@@ -1,13 +1,14 @@
 """Runs a pane's program as its child, and outlives it until tmux has read all of its output.
 
 tmux closes a terminal as soon as the pane's process has exited, and on Linux the last writes may
-still be on their way through the kernel. So a pane that remains, or that has a log, has this
-process in front of its program. It passes signals on, and ends as the program did.
+still be on their way through the kernel. So a pane that has `remain_on_exit` or a log gets this
+process in front of its program. This process passes signals on, and ends as the program did.
 
     parent.py SOCKET LOG_LABEL PROGRAM [ARGUMENT ...]
 
-`LOG_LABEL` is in the arguments of the process that writes the pane's log, and is empty if there is
-no log. The program waits for this file to load, so it imports only what is built into Python.
+`LOG_LABEL` identifies the process that writes the pane's log, since it appears in that process's
+arguments. It is empty if there is no log. The program has to wait for this file to load, so the
+file imports only what is built into Python.
 """
 
 import sys
@@ -21,7 +22,11 @@ else:
     import posix as os
 
 _ROUND_TRIPS = 12
-"""A terminal holds 20 kB at most. tmux reads 4 kB in a turn, and a round trip takes two turns."""
+"""The number of round trips to the server after which tmux must have read all the output.
+
+A terminal holds at most 20 kB. tmux reads 4 kB in each turn of its loop, and a round trip takes two
+turns.
+"""
 _FROM_KERNEL = 0x80
 """The `si_code` of a real hang-up."""
 _LOG_PAUSE, _LOG_PAUSES = 0.001, 5000
@@ -33,7 +38,7 @@ def _read(path: str) -> bytes:
 
 
 def _execute(argv: list[bytes]) -> int:
-    """Do as `execvp` does, and return a shell's status for its failure."""
+    """Run a program as `execvp` does. If that fails, return the status that a shell would."""
     # Python has changed its own copy of the environment.
     pairs = (pair.partition(b"=") for pair in _read("/proc/self/environ").split(b"\0"))
     environment = {name: value for name, _, value in pairs if name}
@@ -64,7 +69,8 @@ def _start(argv: list[bytes]) -> int:
         return child
     status = 126
     try:
-        # KILL cannot be passed on. But it closes this pipe, and the kernel then sends it.
+        # SIGKILL cannot be passed on. But the parent's death closes this pipe, and these settings
+        # make the kernel send SIGKILL to the program when that happens.
         for end in lifeline:
             fcntl.fcntl(end, fcntl.F_SETOWN, os.getpid())
             fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
@@ -128,19 +134,19 @@ def _drain(socket_path: bytes, may_close: bool) -> None:
         os.tcgetpgrp(0)
     except OSError:
         return
-    # tmux reads a terminal that everybody has closed to its end, and then hangs up.
+    # Once everybody has closed a terminal, tmux reads it to its end and then hangs up.
     if may_close:
         os.closerange(0, 3)
         if _is_hung_up(0.02):
             return
-    # A job that the program has left may keep it open.
+    # A job that the program left running may keep the terminal open.
     for _ in range(_ROUND_TRIPS):
         if _is_hung_up(0 if _round_trip(socket_path) else 0.1):
             return
 
 
 def _wait_for_log(label: bytes) -> None:
-    """Return once the log's writer sleeps, which it does when it has written all that it got."""
+    """Return once the log's writer is asleep, which means that it has written all its input."""
     server = os.getppid()
     try:
         siblings = _read(f"/proc/{server}/task/{server}/children").decode().split()
@@ -166,7 +172,7 @@ def _end_as(status: int) -> None:
 
     number = os.WTERMSIG(status)
     try:
-        # The program may have left a core file, which one of this process would replace.
+        # Write no core file, since that would replace one that the program may have left.
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if number != signal.SIGKILL:
             signal.signal(number, signal.SIG_DFL)
@@ -182,7 +188,8 @@ def main() -> None:
         words = _read("/proc/self/cmdline").split(b"\0")
         socket_path, log_label, *argv = words[-len(sys.argv) : -1]
         status = _wait_for(_start(argv))
-        # A pane that does not remain goes when its terminal is closed, so its log comes first.
+        # Without `remain_on_exit`, a pane disappears when its terminal is closed. So keep the
+        # terminal open if there is a log to finish.
         _drain(socket_path, may_close=not log_label)
         if log_label:
             _wait_for_log(log_label)

@@ -142,7 +142,7 @@ class _Agent:
         self._said: list[str] = []
         self._draft = self._last_told = ""
         self._prompt: _Json | None = None
-        """The order whose turn is about to begin or is under way, or a typed prompt in its form."""
+        """The order for the current turn. A typed prompt is stored in the same form."""
         self._steering: str | None = None
         self._asking: str | None = None
         self._decision: _Json | None = None
@@ -174,7 +174,10 @@ class _Agent:
         self._say(doing="idle", told=[self._opened])
 
     def _say(self, *entries: _Json, doing: str = "", told: list[_Json] | None = None) -> None:
-        """Record entries and an activity, and send them with those that are only `told`."""
+        """Record entries and an activity, and send them over the channel.
+
+        The entries in `told` are sent but not recorded.
+        """
         activity = [_entry("Doing", activity=doing)] if doing else []
         if entries:
             with self._transcript.open("a") as file:
@@ -186,7 +189,10 @@ class _Agent:
             draft.replace(draft.with_suffix(".json"))
 
     def _perform(self, order: _Json) -> str | None:
-        """Return the refusal of an order, or `None` if its turn will answer it."""
+        """Carry out an order, and return why it was refused, or an empty string.
+
+        Returns `None` for a prompt that is accepted, which is confirmed when its turn begins.
+        """
         is_busy = self._prompt is not None
         match order["do"]:
             case "prompt" if not (is_busy or self._draft):
@@ -221,7 +227,10 @@ class _Agent:
         os.write(1, f"\x1b[H{text}".encode())
 
     def _key(self, seconds: float | None = None) -> str | None:
-        """Return a key, a paste behind a NUL, `_ORDER`, or `None` if nothing comes in time."""
+        """Return the next key, or `None` if nothing comes in time.
+
+        A paste is returned whole, after a NUL. `_ORDER` means that the channel has been read.
+        """
         pipes = self._channel.pipes
         if not (ready := [0] if self._unread else select.select([0, *pipes], [], [], seconds)[0]):
             return None
