@@ -1,4 +1,4 @@
-"""The protocol's methods. Each is a function, whose annotations say the rest."""
+"""The protocol's methods. Each is a function, whose annotations define its JSON types."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class Field(NamedTuple):
     default: Any = REQUIRED
 
     def allows(self, kind: Any) -> bool:
-        """Whether its type is `kind`, or a union with it."""
+        """Whether the field's type is `kind`, or a union that includes it."""
         return kind in (self.kind, *get_args(self.kind))
 
 
@@ -78,18 +78,21 @@ class Method:
 
     function: Callable[..., Any]
     receiver: str = "tmux"
-    """Its first argument: `tmux`, `core`, `call`, `agent` or a store."""
+    """What the function gets as its first argument: `tmux`, `core`, `call`, `agent` or a store."""
     acts: bool = True
-    """Whether it may have changed something by the time that it is cancelled."""
+    """Whether the method may have changed something by the time that it is cancelled."""
     lasts: Literal["to its end", "while read", "while connected"] = "to its end"
-    """When the input has ended, a wait lasts while its answer can be read, and a watch ends."""
+    """How long the method goes on after the client's input has ended.
+
+    A wait goes on while the client can still read its answer. A watch ends at once.
+    """
     timeout_parameter: str = "timeout"
-    """Takes the seconds of a method that lasts while it is read."""
+    """The parameter that holds the timeout, for a method that lasts `while read`."""
     optional_callbacks: tuple[str, ...] = ()
 
     @functools.cached_property
     def signature(self) -> Signature:
-        """The signature of its function."""
+        """The signature of the function."""
         return signature_of(self.function)
 
     @functools.cached_property
@@ -122,11 +125,11 @@ class Method:
 
     @functools.cached_property
     def _store(self) -> type | None:
-        """The kind of store that is its first argument, if one is."""
+        """The class of the store that is the first argument, or `None` if that is no store."""
         return next((it for it in _STORES if it.__name__.lower() == self.receiver), None)
 
     def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
-        """Check and load `params`. A null that a type lacks stands for the default."""
+        """Check and load `params`. A null means the default, unless the type itself allows null."""
         given = {k: v for k, v in params.items() if v is not None or k not in self._null_is_default}
         loaded = codec.load(given, self._parameters)
         return {name: getattr(loaded, name) for name in given}
@@ -148,7 +151,7 @@ class Method:
                 return drive(backend.wait(self.function, **given))
             return backend.run(self.function, **given)
         if call.tmux._route:
-            # A store reaches a far pane only through the link that it is given.
+            # A store can reach a remote pane only through a link that it is given.
             routes = {Route | None: call.tmux, Iterable[Route]: [call.tmux]}
             given |= {name: routes[it] for name, it in self.signature.hints.items() if it in routes}
         if self.receiver == "agent":
@@ -176,7 +179,7 @@ class Method:
 
         def ask(value: Any) -> Any:
             answer = call.ask(name, {callback.key: value}, is_required)
-            # Anything but `true` refuses, where the answer is a yes or a no.
+            # For a yes-or-no question, any answer other than `true` means no.
             is_yes_or_no = callback.answer in (bool, object)
             return answer is True if is_yes_or_no else codec.load(answer, callback.answer)
 
@@ -257,4 +260,4 @@ BACKEND |= {
     "backend.refresh": Method(watching.refresh, "call"),
     "backend.prove_watched": Method(watching.prove_watched, "call"),
 }
-"""What `Tmux(via=)` asks for. These may change with each release."""
+"""The methods that a link calls for `Tmux(via=)`. They may change with each release."""

@@ -25,7 +25,7 @@ from paneproof._watch.watcher import Watcher
 
 
 class Match(msgspec.Struct):
-    """`span` counts Unicode code points of the text. `groups[0]` is the whole match."""
+    """A match. `span` counts Unicode code points, and `groups[0]` is the whole match."""
 
     span: tuple[int, int]
     groups: list[str | None]
@@ -47,7 +47,7 @@ _PIN: Any = msgspec.defstruct(
     [*(field_types(Pin) | {"pin": str}).items()],
     namespace={"__doc__": "One occupant of one pane. `pin` is its text, which is what you store."},
 )
-"""A pin that is a call's whole result."""
+"""The shape of a pin that is a call's whole result."""
 # These are only ever results, so only the schema needs their shapes.
 codec.SHAPES |= {Snapshot: codec.shape(list[Pane]), Report: codec.shape(list[Outcome])}
 codec.SHAPES |= {re.Match: Match, subprocess.CompletedProcess: Ran, Watcher: None, Iterator: None}

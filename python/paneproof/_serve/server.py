@@ -49,9 +49,9 @@ _DATA_CODES = {
     CANCELLED: "cancelled",
     INTERNAL: "outcome_unknown",
 }
-"""The `code` in the data of an error that brings none of its own."""
+"""The default `code` in an error's data, for each JSON-RPC error code."""
 _UNFIT_PARAMETERS = (
-    msgspec.ValidationError,  # It is no `ValueError` in msgspec 0.19.
+    msgspec.ValidationError,  # In msgspec 0.19 this is not a `ValueError`.
     ValueError,
     TypeError,
     OverflowError,
@@ -79,7 +79,7 @@ class _RunningCall:
         return self.given.get(name, default) in (None, math.inf)
 
     def check(self) -> None:
-        """Raise if the call has been cancelled. That cuts the grace of a committed kill short."""
+        """Raise if the call has been cancelled. For a committed kill, that only ends its grace."""
         if self.cancelled.is_set():
             raise _Cancelled
 
@@ -136,7 +136,7 @@ _METHODS = API | BACKEND | OWN_METHODS
 
 
 class _OpenQuestion(NamedTuple):
-    """What a call has asked its client. `None` among the answers says that none will come."""
+    """A question from a call to its client. A `None` in `answers` means no answer will come."""
 
     call: _RunningCall
     answers: queue.SimpleQueue[dict[str, Any] | None]
@@ -186,7 +186,7 @@ class RpcServer:
                 break
 
     def send(self, message: dict[str, Any]) -> None:
-        """Write one message. A client that has gone is no error."""
+        """Write one message. Nothing is raised if the client has gone."""
         rest = memoryview(codec.dump(message))
         with self._writing, suppress(OSError):
             while rest:
@@ -212,7 +212,7 @@ class RpcServer:
             del self._questions[number]
 
     def _give_up_questions(self) -> None:
-        """Wake each call that waits for an answer which can no longer come, or count."""
+        """Wake each call that awaits an answer, if it is cancelled or the input has ended."""
         for question in list(self._questions.values()):
             if question.call.cancelled.is_set() or not self._has_input:
                 question.answers.put(None)
@@ -235,7 +235,7 @@ class RpcServer:
         if name is None and (question := self._questions.get(number)):
             return question.answers.put(message)
         if name is None and ("result" in message or "error" in message):
-            return None  # It answers a question that is no longer open.
+            return None  # This answers a question that is no longer open.
         if message.get("jsonrpc") != "2.0" or not isinstance(name, str):
             return self._fail(
                 message.get("id"), BAD_REQUEST, 'A request needs "jsonrpc": "2.0" and a "method".'

@@ -36,7 +36,7 @@ class Call(Protocol):
 class _Running(NamedTuple):
     watcher: Watcher
     sync: Callable[[bool], None]
-    """Makes a sync, fresh or not, and sends what it finds."""
+    """Runs a sync and sends its events. The argument says whether the sync must be fresh."""
 
 
 _RUNNING: dict[object, _Running] = {}
@@ -44,7 +44,7 @@ _RUNNING: dict[object, _Running] = {}
 
 
 def _run(call: Call, name: object, running: _Running, *, is_first_fresh: bool) -> None:
-    """Sync each time that it is due, until the request is cancelled."""
+    """Run the watcher's syncs as they fall due, until the request is cancelled."""
     with running.watcher as watcher:
         _RUNNING[name] = running
         try:
@@ -68,9 +68,9 @@ def send_events(call: Call, watcher: Watcher) -> None:
 
 
 def _proofs(tmux: Tmux, name: object, pins: Sequence[PinLike]) -> list[Proof]:
-    """Prove through a running watcher, or else without one."""
+    """Prove pins through the named watcher if it is running, and otherwise without it."""
     if running := _RUNNING.get(name):
-        # It may be closed at this very moment.
+        # The watcher may be closing at this very moment.
         with suppress(InvalidInput):
             return list(running.watcher.prove_many(pins))
     if len(pins) <= 1:
@@ -92,7 +92,7 @@ def prove_many(tmux: Tmux, watch: int | float | str, pins: Sequence[PinLike]) ->
 def feed(
     call: Call, number: int, refresh: float, fields: dict[str, str], output: bool, agents: bool
 ) -> None:
-    """Send a link each sync that has events, and the panes that it changed, until cancelled."""
+    """Run a link's watcher until cancelled, and send each sync's events and changed panes."""
     watcher = call.tmux.watch(refresh, fields, output, agents)
     in_order, sent = threading.Lock(), set[Pane]()
 
@@ -115,7 +115,10 @@ def feed(
 
 @contextmanager
 def _acquired(lock: threading.Lock, timeout: float) -> Iterator[bool]:
-    """Hold `lock`. Gives false if others keep it for `timeout`, who then report what there is."""
+    """Hold `lock`, and yield whether it was taken within `timeout`.
+
+    If it was not, the thread that holds it will report the events.
+    """
     is_held = lock.acquire(timeout=min(timeout, threading.TIMEOUT_MAX))
     try:
         yield is_held
