@@ -47,7 +47,7 @@ def _fence_end(lines: list[bytes], start: int) -> int:
 
 
 class _Markers:
-    """The two lines around a block: `OPEN BEGIN marker (paneproof v1) CLOSE`, and the same END."""
+    """The lines around a block: `OPEN BEGIN marker (paneproof v1) CLOSE`, and one with `END`."""
 
     def __init__(self, marker: str, comment: tuple[str, str]) -> None:
         self.marker, (self.open, self.close) = marker.strip(), (part.strip() for part in comment)

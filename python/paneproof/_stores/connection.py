@@ -1,8 +1,8 @@
 """SQLite connections that are safe around a fork.
 
-SQLite remembers a process's locks in its memory, and a forked child would believe that it holds its
-parent's. So a fork waits for every use of a connection to end, and closes them all. The next use
-opens another. Threads wait for a fork, and never for each other.
+SQLite tracks a process's locks in memory, so a forked child would believe that it holds its
+parent's locks. Therefore a fork waits until no connection is in use, and then closes them all. The
+next use opens a new connection. Threads wait for a fork, but never for each other.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from _weakrefset import WeakSet  # A hook has no time to load `weakref`.
 
 _forking = threading.RLock()
 _uses: dict[object, int] = {}
-"""The thread of each use that is under way."""
+"""The id of the thread behind each use of a connection that is under way."""
 _connections: WeakSet[Connection] = WeakSet()
 
 
@@ -47,7 +47,7 @@ def _after_fork_in_parent() -> None:
     try:  # noqa: SIM105 (a hook has no time to load `contextlib`)
         _forking.release()
     except RuntimeError:
-        pass  # An interrupt came before it was acquired.
+        pass  # An interrupt came before the lock was acquired.
 
 
 def _after_fork_in_child() -> None:
@@ -62,10 +62,10 @@ os.register_at_fork(
 
 
 class Connection(sqlite3.Connection):
-    """One thread's connection. Open and use it only between `begin_use` and `end_use`."""
+    """A connection for one thread. Open and use it only between `begin_use` and `end_use`."""
 
     pid = 0
-    """The process that opened it, or 0 once it is released."""
+    """The process that opened the connection, or 0 once it is released."""
 
     def __init__(self, path: str) -> None:
         super().__init__(path, timeout=0, isolation_level=None, check_same_thread=False)
@@ -77,10 +77,10 @@ class Connection(sqlite3.Connection):
             self.release()
 
     def prepare(self) -> None:
-        """Called before each use. Raises `BlockingIOError` if the use must wait."""
+        """Get ready for a use. Raises `BlockingIOError` if the use must wait."""
 
     def release(self) -> None:
-        """Close it. The last connection to a file moves any write-ahead log into that file."""
+        """Close the connection. The last one to close moves the write-ahead log into the file."""
         use = object()
         try:
             begin_use(use)

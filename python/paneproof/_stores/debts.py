@@ -2,12 +2,13 @@
 
 | Change | Allowed | Effect |
 |---|---|---|
-| `record` | Always | Its terms are replaced |
-| `record_teardown` | Always | As `record`, but beside a debt on another pin, until it is refused |
-| `hold`, `release` | While no living process is killing it | Due when a process ends; dropped |
-| `begin` | If it is as it was read | It names a killer and the members |
-| `settle` | If it is as it was read | Dropped if the outcome is `ok`, or given a reason |
-| `expect_owner`, `follow` | Around a claim or a respawn | It goes to the new pin |
+| `record` | Always | Adds the debt, or replaces its terms |
+| `record_teardown` | Always | As `record`, but keeps any debt on another pin of the pane |
+| `hold` | While nobody is killing the pane | Makes the debt due when this process ends |
+| `release` | While nobody is killing the pane, or by `Ledger.forget` | Drops the debt |
+| `begin` | If the row is unchanged since its read | Records the killer |
+| `settle` | If the row is unchanged since its read | Drops the debt, or records why it stays |
+| `expect_owner`, `follow` | Around a claim or a respawn | Moves the debt to the new pin |
 """
 
 from __future__ import annotations
@@ -53,7 +54,7 @@ TO_VERSION_2 = f"""
     DROP TABLE old
 """
 _BESIDE = "#"
-"""In a `place`, it comes before the pin of a debt that stands beside another."""
+"""The separator in the `place` of a second debt on one pane and pid. The debt's pin follows it."""
 _TERMS = "pin", "holder", "witnesses", "command", "reap", "daemons"
 _AS_READ = " AND ".join(f"{column} IS :{column}" for column in ("id", *_TERMS))
 
@@ -96,31 +97,31 @@ class Terms:
 
 @attrs.frozen
 class Entry:
-    """A readable debt, with what only the ledger needs."""
+    """A readable debt, with the extra facts that only the ledger needs."""
 
     debt: Debt
     pin: Pin
     socket: str
     holder: str | None = None
     members: Sequence[str] = ()
-    """Stored processes of its family that may still run."""
+    """The recorded processes of the occupant's family that may still be running."""
     earlier: Sequence[str] = ()
-    """The occupants that it replaced."""
+    """The earlier occupants of the pane, which respawns have replaced."""
     heir: Pin | None = None
-    """The pin that it has if a claim that was never confirmed took effect."""
+    """The pin that the debt should have if an unconfirmed claim has taken effect."""
     is_being_killed: bool = False
     row: Mapping[str, Any] = attrs.field(factory=dict, eq=False)
-    """As it was read."""
+    """The database row, as it was read."""
     replaced: Mapping[str, Any] | None = attrs.field(default=None, eq=False)
-    """The row that a teardown wrote this over."""
+    """The row that a teardown has overwritten with this one, if any."""
 
     @property
     def is_beside(self) -> bool:
-        """Whether a teardown put it beside a debt on another pin of the same pane and pid."""
+        """Whether a teardown stored this debt beside another pin's, for the same pane and pid."""
         return _BESIDE in self.row.get("place", "")
 
     def is_new_to(self, earlier: Entry | None) -> bool:
-        """Whether this is the debt that was `earlier`, on other terms."""
+        """Whether this debt's terms have changed since it was read as `earlier`."""
         return earlier is not None and any(self.row[it] != earlier.row[it] for it in _TERMS)
 
     def job(self, *, is_replay: bool) -> Job:
@@ -161,7 +162,7 @@ def _read(row: sqlite3.Row) -> Entry | Debt:
 
 
 def read_all(db: sqlite3.Connection) -> list[Entry | Debt]:
-    """Return every debt, oldest first. One that cannot be read is a bare `Debt`."""
+    """Return every debt, oldest first. An unreadable row gives a `Debt` and not an `Entry`."""
     return [_read(row) for row in db.execute("SELECT * FROM debts ORDER BY id")]
 
 
@@ -184,12 +185,12 @@ def record(
     holder: str | None = None,
     suffix: str = "",
 ) -> Entry:
-    """Store a debt on `pin`, whose server is on `socket` unless it names its own."""
+    """Store a debt on `pin`. `socket` is its server's socket, unless the pin names one."""
     _native.check_reach(reap=terms.reap, daemons=terms.daemons)
     if (count := len(terms.witnesses)) > _native.MOST_WITNESSES:
         raise InvalidInput(f"{count} witnesses is past the limit of {_native.MOST_WITNESSES}.")
     socket = pin.socket_path or socket
-    # What could not be read back must not be accepted.
+    # Parse each pin's text now, so that nothing is stored which could not be read back.
     text, *witnesses = (str(Pin.parse(str(each))) for each in (pin, *terms.witnesses))
     values = attrs.asdict(terms, recurse=False) | {"witnesses": " ".join(witnesses)}
     values |= {"pin": text, "socket": os.fsencode(socket), "holder": holder}
@@ -208,7 +209,7 @@ def record(
 
 
 def record_teardown(db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms) -> Entry:
-    """Store the debt of a teardown, which may yet be refused and must then have changed nothing."""
+    """Store the debt of a teardown, so that `settle` can undo this if the kill is refused."""
     query, place = "SELECT * FROM debts WHERE place = ?", _native.pin_place(pin, socket)
     old = db.execute(query, (place,)).fetchone()
     if old is None or old["pin"] == str(pin):
@@ -222,7 +223,7 @@ def record_teardown(db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms)
 
 
 def unchallenged(db: sqlite3.Connection, live: Pin) -> list[Entry]:
-    """Return the debts of a live occupant. Refuses while a running process is killing it."""
+    """Return the debts of a live occupant. Raises if a running process is killing it."""
     entries = [entry for entry in owed_for(db, live) if entry.pin._seal in (None, live._seal)]
     if any(entry.is_being_killed for entry in entries):
         raise Refused(f"{live.pane_id} is being killed, so its debt was not changed.", "not_ready")
@@ -239,7 +240,7 @@ def hold(db: sqlite3.Connection, live: Pin, entries: Sequence[Entry]) -> Entry:
 
 
 def release(db: sqlite3.Connection, number: int) -> bool:
-    """Drop a debt. False if there was none."""
+    """Drop a debt, and return whether it existed."""
     return db.execute("DELETE FROM debts WHERE id = ?", (number,)).rowcount > 0
 
 
@@ -264,7 +265,11 @@ def end(db: sqlite3.Connection, killer: str) -> None:
 
 
 def settle(db: sqlite3.Connection, entry: Entry, outcome: Outcome) -> None:
-    """Drop a debt whose outcome is `ok`, undo a refused teardown's, and give any other a reason."""
+    """Update a debt with the outcome of its kill.
+
+    An `ok` outcome drops the debt. If a teardown was refused, any debt that it overwrote or stood
+    beside is left as it was before. In other cases the debt stays, with the outcome's reason.
+    """
     if not entry.row:
         return
     is_refused = outcome.status == "refused"
@@ -278,7 +283,8 @@ def settle(db: sqlite3.Connection, entry: Entry, outcome: Outcome) -> None:
     else:
         has_survivors = outcome.survivors and outcome.status in ("killed", "already_gone")
         reason = "survivors" if has_survivors else outcome.reason
-        # An outage says nothing of the owner, and a replay must remember that it was another.
+        # An outage says nothing about the owner, so it must not replace `owner_changed`. The next
+        # replay needs that reason.
         if not (entry.debt.reason == "owner_changed" and outcome.status == "unknown"):
             statement = f"UPDATE debts SET reason = :why WHERE {_AS_READ}"
             db.execute(statement, {**entry.row, "why": reason})
@@ -297,7 +303,7 @@ def expect_owner(db: sqlite3.Connection, numbers: Iterable[int], heir: Pin | Non
 def follow(
     db: sqlite3.Connection, numbers: Iterable[int], pin: Pin, is_newcomer: bool = False
 ) -> None:
-    """Move debts to a full pin. A respawn's newcomer has another start command."""
+    """Move debts to a full pin. For a respawn's new occupant, also drop the start command."""
     db.executemany(
         "UPDATE OR REPLACE debts SET place = ?, pin = ?, heir = NULL, reason = NULL,"
         " command = CASE WHEN NOT ? THEN command END WHERE id = ?",

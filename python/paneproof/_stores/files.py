@@ -16,7 +16,7 @@ from paneproof._stores.store import PATIENCE
 from paneproof._values.errors import StoreError
 
 _MEANWHILE_EVERY = 0.25
-"""Seconds between the calls that a caller makes while it waits for a lock."""
+"""Seconds between the calls of `meanwhile` during the wait for a `Lock`."""
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def reporting(path: str) -> Iterator[None]:
 class Lock(Finally):
     """An `flock` on a directory itself, which leaves no file behind.
 
-    `meanwhile` is called now and then while others hold it, and may raise to give up.
+    `meanwhile` is called now and then while others hold the lock, and may raise to give up.
     """
 
     def __init__(self, directory: str, meanwhile: Callable[[], object] = lambda: None) -> None:
@@ -74,7 +74,7 @@ def _try_lock(descriptor: int) -> bool:
 
 def replace(path: str, content: bytes, like: os.stat_result | None = None) -> None:
     """Replace `path` in one step, with the mode and owner of `like`."""
-    # No key's file has a dot in its name.
+    # The dot keeps the draft's name apart from those of `Names`, whose files have no dots.
     draft = os.path.join(os.path.dirname(path), f".paneproof-{os.urandom(8).hex()}")
     try:
         with open(draft, "xb") as file:

@@ -43,7 +43,7 @@ from paneproof._values.terminal import Move, Terminal
 MOST_DATA = 1 << 20
 """Bytes of JSON in one status."""
 _PRUNE_SECONDS = 3600.0
-"""How far past their time old posts may be before a sync drops them, which reads every post."""
+"""Seconds by which old posts may outlast their expiry. Pruning reads every post, so it is rare."""
 
 _PROOF_EVERY = 0.25
 """Seconds between a wait's proofs of its pin."""
@@ -51,8 +51,9 @@ _T = TypeVar("_T")
 
 _GENERATION = "SELECT coalesce(max(number), 0) FROM generation"
 
-# The posts that show under :key, best first. A hook post goes where its key's alias points. So
-# does an osc post, unless a terminal is shown under that key, since then it is that terminal's.
+# The posts that show under :key, best first. A hook post shows under the target of its key's alias.
+# So does an osc post, unless a terminal is shown under the post's key. In that case the post
+# belongs to that terminal.
 _SHOWING = """
     WITH routes (key, target, is_alias) AS (
         SELECT source, target, 1 FROM terminals WHERE target = :key
@@ -118,7 +119,7 @@ class Follower(posts.Posts):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with self._transaction(write=False):
-            pass  # The file may only now have its log, which this locks.
+            pass  # The write-ahead log may be new, and this use locks it.
         # The terminals as they were at one generation. Only a write transaction may change them.
         self._loaded: tuple[int, _native.Aliases] | None = None
         self._file = os.fsencode(self.path)
@@ -277,7 +278,7 @@ class Follower(posts.Posts):
 
         def look() -> Status | None:
             nonlocal last
-            # The proof comes first, so that what the occupant posted as it ended still counts.
+            # Prove first, so that a status which the occupant posted as it ended still counts.
             end = None if pin is None else _end_of(pin, through)
             with suppress(Locked), self._transaction(write=True, patience=deadline.left()) as db:
                 last = self._status(db, key)
@@ -299,7 +300,8 @@ class Follower(posts.Posts):
     ) -> Waiting[_T | None]:
         """Call `look` now and whenever the file changes, until it finds something or time is up.
 
-        `look` must take the write lock, since a commit shows only after its last write to the log.
+        `look` must take the write lock, since a commit becomes visible only after its last write to
+        the log.
         """
         log_path = os.path.realpath(self.path) + "-wal"
         with file_watch() as watch:
@@ -318,7 +320,10 @@ class Follower(posts.Posts):
             db.execute("DELETE FROM deliveries WHERE id = ?", (delivery,))
 
     def _is_reported(self, delivery: int, timeout: float) -> bool:
-        """Return whether a hook reports the prompt in time. It is sent, so this never fails."""
+        """Return whether a hook reports the prompt in time.
+
+        The prompt has already been sent, so errors of the store are ignored.
+        """
         deadline = Deadline(timeout)
 
         def look() -> object:
@@ -417,7 +422,8 @@ class Follower(posts.Posts):
     def _generation(self) -> int | None:
         """Return the number of changes to the terminals, or `None` if that needs a transaction.
 
-        It is usually one `stat`. Posts go to the log, and only `_change` touches the file itself.
+        This usually costs one `stat`, because posts go to the write-ahead log, and only `_change`
+        touches the file itself.
         """
         stamp, stamped = _native.stamp(self._file), self._stamped
         if stamp is not None:
@@ -501,7 +507,7 @@ def _check_terminals(terminals: object) -> None:
 
 
 def _end_of(pin: Pin, through: Route | None) -> Error | None:
-    """Return the error that says that the occupant is gone or changed, if that is proven."""
+    """Return the error for an occupant that is proven gone or changed, or else `None`."""
     backend = through._backend if through else Local(pin.socket_path, None, Settings())
     try:
         backend.run(steps.require_live, pin, None, None)

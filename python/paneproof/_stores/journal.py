@@ -1,4 +1,4 @@
-"""What a ledger stores while its debts are being collected, in case the killer crashes."""
+"""What a ledger stores during a kill, in case the killer crashes."""
 
 from __future__ import annotations
 
@@ -18,14 +18,17 @@ HURRIED = 0.2
 
 
 class Journal:
-    """What the core tells the ledger during a teardown."""
+    """The callbacks through which the core updates the ledger during a teardown."""
 
     def __init__(self, ledger: Store, entries: Sequence[Entry], is_replay: bool) -> None:
         self._ledger, self._entries, self._is_replay = ledger, entries, is_replay
         self.killer = f"{_native.this_process()}#{os.urandom(4).hex()}"
 
     def begin(self, jobs: list[Begun]) -> list[int]:
-        """Store the members, and withdraw each replayed debt that has changed since it was read."""
+        """Store each job's processes, and return the indices of the jobs to withdraw.
+
+        A job is withdrawn if it is part of a replay, and its debt has changed since it was read.
+        """
         withdrawn = []
         with self._ledger._transaction(write=True) as db:
             for job in jobs:
@@ -37,7 +40,7 @@ class Journal:
         return withdrawn
 
     def extend(self, jobs: list[Begun]) -> None:
-        """Store more members, if the file is free. The kill goes on either way."""
+        """Store more processes, if the file is not locked. The kill goes on either way."""
         with suppress(StoreError), self._ledger._transaction(write=True, patience=HURRIED) as db:
             for job in jobs:
                 debts.add_words(db, self._entries[job["index"]].debt.id, "members", job["members"])

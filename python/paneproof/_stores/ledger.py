@@ -25,7 +25,7 @@ from paneproof._values.pin import Path, Pin, PinLike, as_pin, as_pins, server_of
 from paneproof._values.proof import Gone, Live
 
 _Server = tuple[str, str]
-"""A socket, and where several hosts may have that path, which server."""
+"""A socket's path and a server's identity. The identity is empty unless remote hosts are used."""
 
 
 @checked
@@ -253,7 +253,7 @@ class Ledger(Store):
         from_here = pool.submit(local.run, steps.prove, entry.pin)
         proofs = {pool.submit(backend.run, steps.prove, entry.pin): backend for backend in backends}
         pool.shutdown(wait=False)
-        # Through a mounted socket a server is hidden, so a link is the better way.
+        # A server behind a mounted socket hides its processes, so prefer a link that reaches it.
         for proof in as_completed(proofs):
             if proof.result().status != "unavailable":
                 return proofs[proof]

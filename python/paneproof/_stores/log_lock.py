@@ -1,8 +1,9 @@
 """Keeping other processes from deleting a write-ahead log that this one still uses.
 
 The last connection to close deletes the log, and it knows that it is the last by a POSIX lock. But
-a process loses such a lock when it closes any descriptor of the file, as it does to make a backup.
-Linux has a lock that belongs to one descriptor, so a long-lived connection takes that one too.
+a process loses such a lock when it closes any descriptor of the file, as it does when it makes a
+backup. Linux also has a lock that belongs to one descriptor, so a long-lived connection takes that
+lock too.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from paneproof._stores.connection import Connection
 _SHARED_BYTES = 0x4000_0002, 510
 """The start and length of the range that SQLite locks while it has a log open."""
 _MODE_OFFSET, _LOG_MODE = 18, b"\x02"
-"""Where a file's header says that it has a log."""
+"""The offset and the value of the header byte which says that a file has a write-ahead log."""
 
 
 class LogLockingConnection(Connection):

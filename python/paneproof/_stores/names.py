@@ -1,4 +1,4 @@
-"""Names that survive a reattach: one plain file a key."""
+"""Display names that survive a reattach, stored in one plain file for each key."""
 
 from __future__ import annotations
 

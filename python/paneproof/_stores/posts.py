@@ -10,13 +10,13 @@ from paneproof import _native
 from paneproof._stores.store import Store
 
 MOST_UNCLAIMED = 10_000
-"""Statuses kept under keys that no terminal claims."""
+"""The most statuses that are kept under keys which no terminal claims."""
 UNCLAIMED_SECONDS = 7 * 24 * 3600
-"""How long those are kept."""
+"""Seconds for which a status is kept under a key that no terminal claims."""
 PRUNE_EVERY = 64
 """Old posts are dropped after this many new ones."""
 DELIVERY_SECONDS = 120
-"""How long a prompt that no hook has reported may still bind a session."""
+"""Seconds after a submit's timeout for which its prompt can still tie a session to the pane."""
 
 _UNCLAIMED = """NOT EXISTS (
     SELECT 1 FROM terminals WHERE source = posts.key OR target = posts.key OR shown = posts.key
@@ -79,7 +79,7 @@ def digest(prompt: str) -> bytes:
 
 
 def write(db: sqlite3.Connection, key: str, origin: str, text: str, at: float | None) -> None:
-    """Store a post, unless one from later is there, and now and then drop old ones."""
+    """Store a post, unless a later one is already there. Now and then, also drop old posts."""
     query = "SELECT at FROM times JOIN posts USING (key, origin) WHERE key = ? AND origin = ?"
     now, (latest,) = time.time(), db.execute(query, (key, origin)).fetchone() or (None,)
     if at is not None and latest is not None and at < latest:
@@ -102,7 +102,7 @@ def prune(db: sqlite3.Connection) -> None:
 
 
 def expect(db: sqlite3.Connection, prompt: str, key: str, seconds: float, pin: str | None) -> int:
-    """Note that a prompt is on its way to the pane of `key`, for at most so long."""
+    """Record that a prompt is being sent to the pane of `key`, and return the delivery's id."""
     now = time.time()
     db.execute("DELETE FROM deliveries WHERE expires_at < ?", (now,))
     statement = "INSERT INTO deliveries (digest, key, expires_at, pin) VALUES (?, ?, ?, ?)"
@@ -115,9 +115,9 @@ def attribute(
 ) -> str:
     """Return the key under which a session posts now: its pane's key, or else its own id.
 
-    `sure_key` is that of the hook's pane, if its ancestry leaves no doubt. That can still mislead
-    for a session whose own client has left a daemon, so it changes what is known of a session only
-    when that starts or takes a prompt.
+    `sure_key` is the key of the hook's pane, if the hook's ancestry leaves no doubt about that
+    pane. It can still be wrong for a session that runs in a daemon which its client has left. So it
+    changes a known session's key only when that session starts or takes a prompt.
     """
     known = db.execute("SELECT key FROM sessions WHERE id = ?", (session,)).fetchone()
     # A session that starts again may have been resumed in another pane.
@@ -140,8 +140,9 @@ def attribute(
 def _report(db: sqlite3.Connection, prompt: str, key: str | None) -> str | None:
     """Tell the senders of a prompt that a session took it, and return that session's key.
 
-    A session with no key gets that of the one pane which was sent this text and is a client of the
-    process that runs the hook. An agent elsewhere may well be given the same words.
+    If the session has no key yet, it gets the key of the pane that was sent this text, provided
+    that there is only one such pane. The pane must also be a client of the process that runs the
+    hook, because an agent elsewhere may be given the same words.
     """
     query = "SELECT * FROM deliveries WHERE digest = ? AND NOT is_reported AND expires_at > ?"
     deliveries = db.execute(query, (digest(prompt), time.time())).fetchall()

@@ -23,7 +23,7 @@ _LONGEST_PAUSE = 0.005
 
 
 class Locked(StoreError):
-    """Others kept the file locked for as long as the caller would wait."""
+    """Others kept the file locked for as long as the caller was willing to wait."""
 
 
 def _is_busy(error: BaseException) -> bool:
@@ -32,7 +32,7 @@ def _is_busy(error: BaseException) -> bool:
 
 
 class _Transaction(Finally):
-    """Waits for the file's lock without holding up a fork, and answers Ctrl-C meanwhile."""
+    """A transaction. Its wait for the file's lock delays no fork, and Ctrl-C can interrupt it."""
 
     def __init__(self, store: Store, begin: str, patience: float) -> None:
         self._store, self._begin, self._deadline = store, begin, time.monotonic() + patience
@@ -92,7 +92,7 @@ class Store:
     _JOURNAL_MODE: ClassVar[str | None] = None
     _SCHEMA: ClassVar[str]
     _MIGRATIONS: ClassVar[tuple[str, ...]]
-    """The statements that make each version of the schema from the one before, from version 2."""
+    """The statements that upgrade the schema, one version at a time, starting with version 2."""
 
     def __init__(self, path: str | os.PathLike[str], patience: float = PATIENCE) -> None:
         self.path = os.path.abspath(os.path.expanduser(path))
@@ -108,11 +108,12 @@ class Store:
                 self._migrate(db)
         if self._JOURNAL_MODE not in (None, mode):
             with _Transaction(self, f"PRAGMA journal_mode = {self._JOURNAL_MODE}", patience):
-                pass  # No transaction may hold that statement, so it takes the place of `BEGIN`.
+                pass  # That statement cannot run in a transaction, so it replaces `BEGIN`.
 
     def close(self) -> None:
         """Close this thread's connection, as a `with` block does. A later call reopens it."""
-        # Its cache of statements refers to it, so dropping it would leave it to the collector.
+        # Close the connection explicitly. Its statement cache refers back to it, so otherwise it
+        # would stay open until the next garbage collection.
         if (db := self._threads.__dict__.pop("db", None)) is not None:
             db.release()
         self._threads.__dict__.clear()
