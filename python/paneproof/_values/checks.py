@@ -78,7 +78,7 @@ def _with_checks(function: Any) -> Any:
 
 class _Parameter(NamedTuple):
     subject: str
-    """What an error calls it."""
+    """The name by which an error refers to the parameter."""
     hint: Any
     plain_types: frozenset[type]
     is_optional: bool

@@ -1,8 +1,8 @@
-"""The words for an argument of the wrong type."""
+"""The error messages for an argument of the wrong type."""
 
 
 def class_name(kind: type) -> str:
-    """Return a class's name. For one of ours it is the full name, which tells `aio`'s apart."""
+    """Return a class's name. paneproof's classes get their full names, to tell `aio`'s apart."""
     if not kind.__module__.startswith("paneproof."):
         return kind.__name__
     return f"paneproof.{'aio.' * (kind.__module__ == 'paneproof.aio')}{kind.__name__}"

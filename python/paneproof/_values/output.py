@@ -1,4 +1,4 @@
-"""What reads, waits and prompts give."""
+"""The results of reads, waits and prompts."""
 
 import re
 from typing import Literal

@@ -110,7 +110,7 @@ class Pane:
     _origin: _native.Origin | Pin = attrs.field(eq=False, repr=False)
     exit_signal: int | None = None
     _key: str | _native.Origin | None = attrs.field(default=None, eq=False, repr=False)
-    """An `Origin` if the occupant's tag has no key, and its environment has yet to be read."""
+    """The key, or an `Origin` if the key has yet to be read from the occupant's environment."""
 
     @property
     def pin(self) -> Pin:
@@ -184,5 +184,5 @@ def as_pins(given: Iterable[PinLike]) -> list[Pin]:
 
 
 def server_of(pin: Pin) -> str:
-    """Return the part of a full pin's seal that identifies its server."""
+    """Return the part of a full pin's `_seal` that identifies its server."""
     return (pin._seal or "").rpartition(".")[0]

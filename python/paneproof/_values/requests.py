@@ -1,4 +1,4 @@
-"""What the core is asked to do, as it takes it."""
+"""The arguments of the core's actions, in the form in which the core takes them."""
 
 from collections.abc import Sequence
 from typing import NotRequired, TypedDict
@@ -17,7 +17,7 @@ class Program(TypedDict):
 
 
 class Spawn(TypedDict):
-    """A new pane."""
+    """The options for a new pane."""
 
     program: Program
     owner: str | None
@@ -37,7 +37,7 @@ class Spawn(TypedDict):
 
 
 class Respawn(TypedDict):
-    """A new occupant for a pane."""
+    """The options for replacing a pane's occupant."""
 
     program: Program
     reap: bool | None
@@ -46,7 +46,7 @@ class Respawn(TypedDict):
 
 
 class Typing(TypedDict):
-    """The terms on which text or keys are sent."""
+    """The conditions and options for sending text or keys."""
 
     expected: Sequence[str]
     witnesses: Sequence[Pin]
@@ -57,7 +57,7 @@ class Typing(TypedDict):
 
 
 class Job(TypedDict):
-    """One pane to kill."""
+    """The request to kill one pane."""
 
     pin: Pin
     witnesses: Sequence[Pin]

@@ -47,7 +47,7 @@ class Move:
 
 @_native.register
 class Exported(NamedTuple):
-    """A snapshot's terminals, and the seconds until an occupant is to be read again, if ever.
+    """A snapshot's terminals. `pause` is the seconds until they expire, or `None` for never.
 
     `terminals` is `None` if they were put in the caller's `Inventory`.
     """
