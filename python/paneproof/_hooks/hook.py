@@ -1,7 +1,8 @@
-"""`paneproof-hook --follower PATH`: posts the status that the event on standard input means.
+"""`paneproof-hook --follower PATH`: reads an agent's event, and posts the matching status.
 
-An agent runs this at every tool call. It prints nothing on standard output, exits 0 and waits
-for nothing longer than a second. It loads neither attrs, click, logging nor typing.
+An agent runs this at every tool call, so it must be quick and harmless. It prints nothing on
+standard output, always exits with 0, and waits no longer than a second for any one thing. It does
+not load attrs, click, logging or typing.
 """
 
 from __future__ import annotations
@@ -19,10 +20,10 @@ from paneproof._stores import posts
 from paneproof._stores.store import Locked
 
 _INPUT_SECONDS = 0.8
-"""The longest wait for more input."""
+"""The most seconds to wait for more input."""
 _TMUX_SECONDS = 0.8
 _LOCK_SECONDS, _LATE_SECONDS = 0.2, 120.0
-"""The waits for a locked store: first while the agent waits, and then in a detached process."""
+"""Seconds to wait for a locked store: first while the agent waits, then in a detached process."""
 _MOST_INPUT = 64 << 20
 _MOST_MESSAGE = 2000
 
@@ -109,7 +110,7 @@ def _report(path: str, event: dict[str, object], at: float) -> None:
     try:
         post(_LOCK_SECONDS)
     except Locked:
-        # A post has the time of its event, so it may be written late.
+        # A post carries the time of its event, so a detached process can safely write it later.
         if os.fork() == 0:
             os.setsid()
             for descriptor in range(3):

@@ -22,7 +22,7 @@ _PROGRAM, _MODULE = "paneproof-hook", "_paneproof_entry.hook"
 _MODULE_OF_0_2 = "paneproof._hooks.hook"
 _NEVER_FAILING = " || true"
 _SECONDS = 30
-"""The agent's own limit on the hook, which only a very busy machine makes it reach."""
+"""The timeout that the agent is told to give the hook. Only a very busy machine reaches it."""
 
 
 def settings_file(agent: str) -> str:
@@ -44,7 +44,7 @@ def install(agent: str, path: str, follower: str) -> bool:
 
 
 def remove(path: str) -> bool:
-    """Take our entries out, and no others. Returns true if there were any."""
+    """Remove paneproof's hooks from the file, and no others. Returns true if there were any."""
     path = os.path.expanduser(path)
     return os.path.exists(path) and files.edit(path, lambda content: _edited(content, path, [], {}))
 
@@ -132,7 +132,7 @@ def _edited(content: bytes, path: str, events: list[str], entry: dict[str, Any])
                 raise _refusal(path, f"has no list under {event!r}")
             continue
         ours = [(group, old) for group in groups for old in _entries(group) if _follower(old)]
-        # An entry keeps its place, by which an agent may remember that it is trusted.
+        # Update an entry in place, since an agent may remember its trust by the entry's position.
         if event in events and ours:
             ours.pop(0)[1].update(entry)
         elif event in events:
@@ -150,7 +150,7 @@ def _edited(content: bytes, path: str, events: list[str], entry: dict[str, Any])
 
 
 def _with_settings(content: bytes, path: str, settings: dict[str, Any]) -> bytes:
-    """Return the content with as few changes as give it these settings."""
+    """Return the content with these settings, and with as few other changes as possible."""
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     edited = _native.with_value(content.decode("utf-8-sig"), json.dumps(settings))
     if edited is None or _parse(edited.encode(), path) != settings:

@@ -18,7 +18,8 @@ _TRANSCRIPT_TAIL = 1 << 20
 def state_after(event: dict[str, Any]) -> str | None:
     """Return the agent's state, or `None` if the event says nothing about it."""
     name, kind = str(event.get("hook_event_name")), event.get("notification_type")
-    # A subagent's work says nothing of the agent, which may be asking for something meanwhile.
+    # A subagent's events do not give the main agent's state, unless they ask for input. The main
+    # agent may be waiting at a dialog meanwhile.
     if event.get("agent_id") and agents.STATES.get(name) != "needs_input":
         return None
     # A session also starts anew when its history is compacted, in the middle of its work.
