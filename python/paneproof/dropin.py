@@ -1,8 +1,11 @@
-"""`subprocess`, with no fork for tmux. Nothing is proven, and importing it patches nothing.
+"""A drop-in for `subprocess` that runs tmux commands without a fork.
 
-`python -m paneproof.dropin program.py` runs an unchanged program that way, and `install()` does the
-same from within. Or write `from paneproof import dropin as subprocess`. The bytes, the status and
-the exceptions are those that the binary would give. Whatever might differ is left to the binary.
+There are three ways to use it. `python -m paneproof.dropin program.py` runs an unchanged program
+with the drop-in, and `install()` does the same from within a program. Or write
+`from paneproof import dropin as subprocess`. Importing this module patches nothing.
+
+The output, the status and the exceptions are those that the tmux binary would give. Any command
+whose result might differ is left to the binary. No pin is checked.
 """
 
 from __future__ import annotations
@@ -22,7 +25,7 @@ run, call, check_call, check_output = map(
     _copies.copy_of, ("run", "call", "check_call", "check_output")
 )
 
-# Nothing can be imported while Python ends, so asyncio is noted just before.
+# Nothing can be imported while Python shuts down, so save a reference to asyncio just before.
 _last_modules = {}
 _atexit.register(lambda: _last_modules.update(asyncio=_sys.modules.get("asyncio")))
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PIDS = itertools.cycle(range(2**31 - 1, 2**31 - 2**12, -1))
-"""Pids that no kernel gives out, so they look like those of children that have been waited for."""
+"""Fake pids, which no kernel gives out. They behave like the pids of children that were reaped."""
 
 
 class NeedsFork(Exception):
@@ -23,16 +23,17 @@ class NeedsFork(Exception):
 
 
 class Call:
-    """A command whose server has been reached. It moves only during `advance`.
+    """A command that is connected to its server. It makes progress only during `advance`.
 
-    What it prints for one of the `Popen`'s pipes is kept in memory instead. A process that is
-    forked meanwhile inherits those pipes, and would keep a reader from ever seeing their end.
+    Output for one of the `Popen`'s pipes is kept in memory instead. A process that is forked
+    meanwhile would inherit those pipes, and would keep a reader from ever seeing their end.
     """
 
     def __init__(self, popen: Any, arguments: tuple[Any, ...], may_borrow: bool) -> None:
         """Take the arguments of `Popen._execute_child`, or raise `NeedsFork`.
 
-        With `may_borrow`, the caller's own files are sure to stay open until the command has ended.
+        `may_borrow` says that the caller's own files are sure to stay open until the command has
+        ended.
         """
         given = dict(zip(PARAMETERS, arguments, strict=True))
         self._popen, self._ends = popen, [given[name] for name in ENDS]
@@ -55,7 +56,7 @@ class Call:
         """Return the descriptor of each standard stream, or `None` for a pipe."""
         piped = [end for pipe in self._pipes() for end in pipe]
         null = getattr(self._popen, "_devnull", sys.maxsize)
-        # Only a process that has closed a standard stream is given such a number.
+        # A new descriptor is this low only if the process has closed a standard stream.
         if min([null, *piped]) <= 2:
             raise NeedsFork
         ends = self._ends[0], self._ends[3], self._ends[5]
@@ -68,7 +69,7 @@ class Call:
         return files
 
     def start(self, input: bytes = b"") -> None:
-        """Make the next `advance` send the command. `input` is what its input pipe gets."""
+        """Make the next `advance` send the command. `input` is the data for its input pipe."""
         source, output, errors = self._files
         are_merged = self._ends[3] == self._ends[5] != -1 or output == errors is not None
         self.run.start(input if source is None else source, output, errors, are_merged)
@@ -89,7 +90,7 @@ class Call:
                 os.close(new)
 
     def end(self, status: int) -> None:
-        """Leave the `Popen` as a child would that had exited with `status`."""
+        """Put the `Popen` in the state that it has after its child has exited with `status`."""
         self.run.stop()
         self._popen.returncode = status
         self._popen._close_pipe_fds(*self._ends)
@@ -102,7 +103,7 @@ class Call:
 
 
 def _connect(given: dict[str, Any]) -> TmuxRun:
-    """Connect to the command's server. Raises `NeedsFork` for all that only a process can do."""
+    """Connect to the command's server. Raises `NeedsFork` if the options need a real process."""
     if (
         any(given[it] is not None for it in ("executable", "preexec_fn", "gid", "gids", "uid"))
         or (given["shell"] or given["pass_fds"] or given["umask"] != -1)

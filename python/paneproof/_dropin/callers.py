@@ -1,6 +1,7 @@
 """Recognizing code that makes a `Popen` and waits for it at once.
 
-Any other code may wait for the pid, read a pipe bit by bit or never wait at all. It gets a process.
+Any other code may wait for the pid, read a pipe bit by bit, or never wait at all. Such code gets a
+real process.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ def waits_at_once(frame: FrameType) -> bool:
     code = frame.f_code
     if "pid" in code.co_names:
         return False
-    # libtmux keeps it in an attribute, of an object that nobody else has yet.
+    # libtmux keeps the `Popen` in an attribute, but no other code has that object yet.
     if (frame.f_globals.get("__name__"), code.co_qualname) == (
         "libtmux.common",
         "tmux_cmd.__init__",

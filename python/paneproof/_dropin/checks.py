@@ -22,7 +22,7 @@ _METHODS = "_execute_child", "_wait", "_internal_poll", "_close_pipe_fds", "_tra
 
 
 def may_be_tmux(args: object) -> bool:
-    """Whether a command's program is named like tmux. No other command pays for more than this."""
+    """Whether a command's program is named like tmux. Other commands pay for only this check."""
     if type(args) is not list and type(args) is not tuple:
         return False
     try:

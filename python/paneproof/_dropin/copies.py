@@ -1,4 +1,4 @@
-"""The drop-in's own `Popen`, and the functions of `subprocess` running their code on that."""
+"""The drop-in's own `Popen`, and copies of the `subprocess` functions that use it."""
 
 from __future__ import annotations
 

@@ -1,8 +1,9 @@
 """asyncio's subprocesses, with no fork for tmux.
 
-The command runs while its subprocess is being made, so the caller gets one that has finished. If it
-takes too long for that, the caller gets a real shell instead, which exits when the command does.
-Either way a pid that has not ended is that of a real child, which can be signalled and waited for.
+The command runs while its subprocess is being created, so the caller gets a subprocess that has
+already finished. If the command takes too long for that, the caller gets a real shell instead,
+which exits when the command does. Either way, any pid that is still running belongs to a real
+child, which can be signalled and waited for.
 """
 
 from __future__ import annotations
@@ -26,16 +27,19 @@ METHOD = "_make_subprocess_transport"
 _PARAMETERS = "protocol", "args", "shell", "stdin", "stdout", "stderr", "bufsize", "extra"
 _TRANSPORT_METHODS = "_process_exited", "_pipe_data_received", "_wait"
 _BLOCKING = 0.002
-"""Seconds for which a command may hold the loop up, which is less than a fork does."""
+"""Seconds for which a command may block the event loop. A fork blocks it for longer."""
 _TICK = 0.002
-"""Seconds between looks at a standard stream, which the program may be watching itself."""
+"""Seconds between polls of a standard stream. The program may be watching that stream itself."""
 _PATIENCE = 0.05
 """Seconds for which a command is awaited before a shell stands in for it."""
 _STAND_IN = """trap 'exit 0' TERM; trap '' HUP INT USR1 USR2
 read -r status || exit 1
 [ "$status" = fork ] && exec "$@" </dev/null; exit "$status"
 """
-"""Takes signals as the binary does, until it reads a status or is told to run the binary."""
+"""The script of the shell that stands in for a slow command.
+
+It handles signals as the tmux binary does, until it reads a status or is told to run the binary.
+"""
 
 
 def is_as_expected() -> bool:
@@ -98,7 +102,8 @@ async def _without_fork(
 
 def _prepare(args: Any, given: dict[str, Any]) -> Any:
     """Return a `Popen` that has checked its arguments, and has a `call` in place of a child."""
-    # Input would come too late, and a caller that asks for a process group means to use it.
+    # Input through a pipe would come too late, and a caller that asks for a process group needs a
+    # real one.
     wants_group = given.get("start_new_session") or given.get("process_group") is not None
     if given["stdin"] == subprocess.PIPE or wants_group:
         raise NeedsFork
@@ -128,7 +133,7 @@ class _Command:
         self._loop, self._call = loop, call
         self._unwatch: Callable[[], object] = lambda: None
         self.status: asyncio.Future[int | None] = loop.create_future()
-        """The exit status, or `None` if nothing ran and the binary has to."""
+        """The exit status, or `None` if nothing has run and the binary must run instead."""
         call.start()
         try:
             self._advance(_BLOCKING)
@@ -179,7 +184,10 @@ class _Command:
     async def with_stand_in(
         self, original: Any, protocol: Any, args: Any, given: dict[str, Any]
     ) -> Any:
-        """Return the transport of a shell that ends with the command, and ends it if killed."""
+        """Return the transport of a stand-in shell, which exits when the command ends.
+
+        Killing the shell also stops the command.
+        """
         ours, theirs = socket.socketpair()
         try:
             with theirs:
@@ -207,7 +215,7 @@ class _Command:
 
 
 class _LoopWithMethod:
-    """A loop as it would be after `install`."""
+    """A proxy for a loop, which behaves as the loop would after `install`."""
 
     def __init__(self, loop: Any) -> None:
         self._loop, make = loop, method_over(unwrapped(LOOP, METHOD))
@@ -218,7 +226,7 @@ class _LoopWithMethod:
 
 
 async def create_subprocess_exec(program: Any, *args: Any, **options: Any) -> Any:
-    """Do what asyncio's function does. A mock of it, or another kind of loop, gets the call."""
+    """Do as asyncio's function does. A mock, or another kind of loop, gets the call unchanged."""
     loop, module = asyncio.get_running_loop(), asyncio.subprocess
     functions = asyncio.create_subprocess_exec, module.create_subprocess_exec
     if not (

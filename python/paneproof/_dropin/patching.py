@@ -1,4 +1,4 @@
-"""Patching the standard classes, so that names which were imported earlier are reached too."""
+"""Patching the standard classes themselves, which also affects names imported earlier."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ _REPLACED: dict[tuple[type, str], tuple[object, object]] = {}
 def execute_child_over(original: Any, on_asyncio: Callable[[], object] = lambda: None) -> Any:
     """Return the replacement for `Popen._execute_child`.
 
-    It calls `on_asyncio` when asyncio makes a `Popen` for tmux in its own way, which forks.
+    The replacement calls `on_asyncio` when an unpatched asyncio makes a `Popen` for tmux. That
+    command still forks.
     """
     # While Python ends, imports fail and this module's globals may be gone.
     is_finalizing = sys.is_finalizing

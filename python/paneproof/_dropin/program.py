@@ -13,7 +13,7 @@ _USAGE = "usage: python -m paneproof.dropin PROGRAM.py [ARG...], or: -m MODULE [
 
 
 def main() -> None:
-    """The program becomes `__main__`, with its own arguments and its own directory on the path."""
+    """Run the program as `__main__`, with its own arguments and its directory on `sys.path`."""
     words, fresh = sys.argv[1:], types.ModuleType("__main__")
     is_module = words[:1] == ["-m"] and len(words) > 1
     if not is_module and (not words or words[0].startswith("-")):
@@ -40,7 +40,10 @@ def main() -> None:
 
 
 def _run_file(path: str, module: types.ModuleType) -> None:
-    """`runpy` would take `__main__` away again before the program's threads and exit hooks ran."""
+    """Run a file or a directory as `__main__`.
+
+    `runpy.run_path` would remove `__main__` again before the program's threads and exit hooks ran.
+    """
     if os.path.isdir(path):
         sys.path[: 0 if sys.flags.safe_path else 1] = [path]
         runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STATUS_AFTER: dict[int, int] = {signal.SIGKILL: -signal.SIGKILL, signal.SIGTERM: 0}
-"""The status that each signal gives the binary. It outlives the other usual signals."""
+"""The binary's exit status after each signal that ends it. It survives the other usual signals."""
 _METHODS = "communicate", "_wait", "_internal_poll", "send_signal"
 
 
 def defer(
     popen: Any, arguments: tuple[Any, ...], caller: FrameType, fork: Callable[[], object]
 ) -> bool:
-    """Leave a new `Popen`'s command to the wait that comes next. False if it must fork now."""
+    """Defer a new `Popen`'s command to the wait that follows. False if it must fork now."""
     if caller.f_globals.get("__name__") == "paneproof._dropin.copies" and caller.f_back:
         caller = caller.f_back
     is_contained = ends_what_it_starts(caller)
@@ -41,8 +41,8 @@ def defer(
 class _Waiting:
     """Replaces the methods of one `Popen` that need a child, until its command ends or forks.
 
-    `may_time_out` says that the caller kills a command whose time is up. Any other caller could
-    then use the pid, so a wait with a timeout calls `fork`.
+    `may_time_out` says that the caller kills a command that times out. Any other caller might use
+    the pid after a timeout, so for those a wait with a timeout calls `fork`.
     """
 
     def __init__(
@@ -97,7 +97,7 @@ class _Waiting:
         return popen.returncode
 
     def send_signal(self, sig: int) -> None:
-        """End the wait. A command that has been sent may still run, as after the binary's death."""
+        """End the wait. A command that was sent may still run, as if the binary had been killed."""
         if sig in _STATUS_AFTER:
             self._end(_STATUS_AFTER[sig])
 
@@ -117,7 +117,7 @@ class _Waiting:
 
     def _end(self, status: int) -> None:
         self._call.end(status)
-        # `communicate` stays, since only it can give what has been printed.
+        # Keep our `communicate` if there are pipes, since only it can return the output.
         self._restore(_METHODS[1:] if self._popen.stdout or self._popen.stderr else _METHODS)
 
     def _fork(self) -> None:
