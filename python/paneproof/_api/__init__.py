@@ -3,5 +3,5 @@
 - `tmux` is `Tmux`, and `arguments` converts what callers give it.
 - `bookkeeping` orders a ledger's writes around an action.
 - `ensuring` finds or spawns the pane of a key, and `prompting` gives a prompt or a command.
-- `agent` is `Agent`, `launching` starts one, and `shortcuts` the functions.
+- `agent` is `Agent`, `launching` starts one, and `shortcuts` has the module-level functions.
 """

@@ -27,7 +27,10 @@ def log_action(action: str, pin: Pin) -> Pin:
 
 
 def hold(ledger: Ledger, pin: Pin, only_if_owed: bool = False) -> None:
-    """Make the debt of a pane just started or found fall due when this process ends."""
+    """Make a pane's debt fall due when this process ends.
+
+    A pane that has no debt gets one, unless `only_if_owed` is true.
+    """
     with ledger._transaction(write=True) as db:
         entries = debts.unchallenged(db, pin)
         if entries or not only_if_owed:
@@ -43,7 +46,7 @@ def spawn(backend: Backend, ledger: Ledger | None, options: Spawn) -> Pin:
     try:
         return log_action("spawn", backend.run(steps.spawn, options, made.append, log.warning))
     except BaseException as error:
-        # After an interrupt nobody would have the pin.
+        # After an interrupt nobody would have the pin, so kill the new pane.
         if made and not isinstance(error, Error):
             job = Job(pin=made[0], witnesses=[], reap=True, daemons=False)
             backend.run(steps.teardown, [job], 0, None, None)
@@ -68,7 +71,7 @@ def respawn(backend: Backend, ledger: Ledger | None, pin: Pin, options: Respawn)
 def claim(
     backend: Backend, ledger: Ledger | None, pin: Pin, owner: str | None, witnesses: list[Pin]
 ) -> Pin:
-    """Change an owner. The debt first records the new one, so that a replay can look for both."""
+    """Change an owner. The debt records the new owner first, so that a replay can try both."""
     if ledger is None:
         return backend.run(steps.claim, pin, owner, witnesses)
     pin = attrs.evolve(backend.run(steps.freeze, pin), owner=pin.owner)
@@ -103,7 +106,8 @@ def teardown(
     with ledger._transaction(write=True) as db:
         for pin, is_exempt in zip(pins, exempt, strict=True):
             if is_exempt:
-                # No row has this id, so a later replay cannot do what is refused now.
+                # No row has the id 0, so nothing is stored, and a later replay cannot kill this
+                # pane.
                 debt = Debt(0, pin, tuple(terms.witnesses), None, terms.reap, None, True)
                 entries.append(Entry(debt, pin, backend.socket_path))
             else:

@@ -55,7 +55,7 @@ def wish_for(
 
 
 class Start:
-    """One start of an agent. Until `finish`, a dead pane stays, so that its output can be read."""
+    """A start of an agent. A dead pane is kept until `finish`, so that its output can be read."""
 
     def __init__(self, tmux: Tmux, wish: Wish, options: Mapping[str, Any]) -> None:
         self._tmux, self.wish, self._options = tmux, wish, dict(options)
@@ -83,20 +83,22 @@ class Start:
         if self.spawned and not self._options.get("remain_on_exit"):
             with suppress(NotLive):
                 self._tmux.command(pin, "set-option", "-pu", "remain-on-exit")
-                # Before tmux 3.7, `spawn` gives a pane that remains a pipe for its last output.
+                # Before tmux 3.7, `spawn` adds a pipe to a pane with `remain_on_exit`, to save its
+                # last output. Close that pipe.
                 if self._options.get("log") is None:
                     self._tmux.command(pin, "pipe-pane")
         proof = self._tmux.prove(pin)
         if isinstance(proof, Gone) or (status and status.state == "ended"):
             raise self._death(pin, proof.pane if isinstance(proof, Gone) else None)
-        # At a dialog of its start, such as the one about trust, a channel may be yet to come.
+        # If the agent shows a start-up dialog, such as the one about trust, its channel may still
+        # come.
         if status is None or status.direct or status.state not in ("idle", "working"):
             return
         if self.wish.direct is not False and not (self._launch and self._launch.why_no_channel):
             self._lack_channel(self._tmux._backend.run(starts.explain_channel, pin))
 
     def undo(self) -> None:
-        """Remove the pane and the channel's folder, after waiting for a spawn that is under way."""
+        """Remove the pane and the channel's directory. This waits for a spawn that is under way."""
         with self._lock:
             self._is_undone = True
             with suppress(Error):

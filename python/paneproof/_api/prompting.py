@@ -60,7 +60,8 @@ def _with_hook_evidence(
     try:
         receipt = submit(deadline.left())
     except Error as error:
-        # A text that may be in the input may yet be submitted, and then it binds its session.
+        # If the text may be in the input, keep its delivery. Somebody may yet submit the text,
+        # which then ties the session to this pane.
         if not isinstance(error, OutcomeUnknown):
             follower._withdraw(delivery)
         raise

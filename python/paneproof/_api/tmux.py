@@ -1,4 +1,4 @@
-"""`Tmux`, the public calls on one server. Each is one step, or names the workflow that it runs.
+"""`Tmux`, the public calls on one server. Each runs one step, or one of this package's workflows.
 
 A call that waits has its logic in a private generator of the same name, which `aio` drives too.
 """
