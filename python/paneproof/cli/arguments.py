@@ -111,7 +111,7 @@ def timeout(default: float | None, help: str) -> Callable[[_F], _F]:
 
 
 def store(kind: str, *, optional: str | None = None) -> Callable[[_F], _F]:
-    """Return the option `--KIND PATH`, which defaults to the variable `PANEPROOF_KIND`.
+    """Return the option `--KIND PATH`, which defaults to `$PANEPROOF_KIND`.
 
     The option is required, unless `optional` says what giving it does.
     """
