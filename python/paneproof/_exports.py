@@ -1,4 +1,4 @@
-"""Each public name, from the module that has it. The package loads this when one is first used."""
+"""The public names of the package, which loads this module when one is first used."""
 
 from paneproof import _native
 from paneproof._api.agent import Agent

@@ -1,4 +1,4 @@
-"""The Rust core. Private: it takes and gives the API's own values, and named options."""
+"""The private interface to the Rust core. It takes and returns the API's own values."""
 
 from collections.abc import Callable, Sequence
 from os import PathLike
@@ -69,10 +69,10 @@ _Pins: TypeAlias = Sequence[Pin]
 
 class _Journal(Protocol):
     def begin(self, jobs: list[Begun]) -> list[int]:
-        """Called before the commit. Returns the indices of the jobs to withdraw."""
+        """Record the jobs before the kill commits. Returns the indices of jobs to withdraw."""
 
     def extend(self, jobs: list[Begun]) -> None:
-        """Called after the commit, whenever more members are found."""
+        """Record more processes of the jobs, whenever some are found after the commit."""
 
 class _Row(TypedDict):
     id: str
@@ -96,54 +96,62 @@ LONG_BURST: int
 KEY_VARIABLE: str
 
 def register(cls: type[_T]) -> type[_T]:
-    """A decorator for each class whose instances the core builds."""
+    """Register a class whose instances the core builds. Use this as a decorator."""
 
 def own_key(timeout: float) -> str | None:
-    """The key of the caller's pane, if there is no doubt which that is."""
+    """Return the key of the caller's pane, or `None` if that pane is not known for certain."""
 
 def pin_text(pin: Pin) -> str: ...
 def pin_place(pin: Pin, default_socket: str) -> str:
-    """What a debt is filed under: the same for every pin of one pane and pid."""
+    """Return the key of a pin's debt, which is the same for all pins of one pane and pid."""
 
 def parse_pin(text: str, *, or_id: bool) -> Pin: ...
 def socket_path(name: str | None) -> str:
-    """Where `tmux -L name`, or plain `tmux`, would look."""
+    """Return the socket that `tmux -L name` would use, or plain `tmux` for `None`."""
 
 def check_formats(fields: dict[str, str]) -> None: ...
 def check_name(what: str, text: str) -> None:
     """Refuse an owner, key or id that is empty or too long."""
 
 def check_reach(*, reap: bool, daemons: bool) -> None:
-    """Refuse daemons without a reap."""
+    """Raise `InvalidInput` if `daemons` is true and `reap` is false."""
 
 def seconds(what: str, value: float | None) -> float:
-    """A caller's number of seconds, where `None` is for ever. Refuses one below zero."""
+    """Check a number of seconds, which must not be negative. `None` becomes infinity."""
 
 def changes(before: Sequence[Pane], after: Sequence[Pane]) -> list[tuple[Any, Pane, Pane | None]]:
-    """The kind, pane and earlier pane of each event between two listings of one server."""
+    """Return the kind, pane and earlier pane of each event between two listings of a server."""
 
 def token(text: bytes) -> str:
-    """Write all but letters, digits and `_./%@-` as `+XX`."""
+    """Escape each byte as `+XX`, except for letters, digits and `_./%@-`."""
 
 def set_interrupt(check: Callable[[], None] | None) -> None:
     """Have the core's waits on this thread call `check`, which may raise as Ctrl-C does."""
 
 def this_process() -> str:
-    """The caller, as a stored process."""
+    """Return the identity of this process, in the text form that a ledger stores."""
 
 def founder(pin: Pin) -> str | None:
-    """The occupant of a full pin, as the list of those that were replaced holds it."""
+    """Return a full pin's occupant, in the text form of a debt's `earlier` column."""
 
 def is_ok(status: str, reason: str | None, has_survivors: bool) -> bool: ...
+
+# Whether the foreground program of `pin` is a client of this process or one of its ancestors.
 def serves(pin: str) -> bool: ...
 def has_ended(process: str) -> bool:
-    """Whether a stored process is proven to have ended."""
+    """Whether a process, given in a ledger's text form, is proven to have ended."""
 
 def stamp(path: bytes) -> object | None:
-    """Something that the next write to the file is sure to change, if there is such a thing."""
+    """Return a value that the next write to the file is sure to change.
+
+    Returns `None` if the file cannot be examined, or has changed too recently to be sure.
+    """
 
 def process_table(whole: bool) -> list[tuple[int, int, int]]:
-    """For the benchmark: each pid, parent and start time, or only those that a reap reads."""
+    """Return the pid, parent and start time of each process, for a benchmark.
+
+    Unless `whole` is true, this lists only the processes that a kill has to examine.
+    """
 
 @final
 class Origin:
@@ -169,10 +177,10 @@ class Client:
         self, pin: Pin, *, pid: int | None = None, owner: str | None = None
     ) -> Pane: ...
     def require_unmarked(self, pin: Pin) -> Pin:
-        """The full pin of a live occupant that nobody is killing."""
+        """Return the full pin of a live occupant. Raises if somebody is killing it."""
 
     def freeze(self, pin: Pin) -> Pin:
-        """The full pin of a pane that is live or dead."""
+        """Return the full pin of a pane that is live or dead."""
 
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Snapshot | None: ...
     def find(
@@ -194,13 +202,13 @@ class Client:
         """The socket's path, the timeout, the transport and the tmux program."""
 
     def key_of(self, pin: Pin) -> str:
-        """The key of an occupant's statuses."""
+        """Return the key of an occupant's statuses: its `PANEPROOF_KEY`, or else its pin's text."""
 
     def end_commands(self, pin: Pin, pids: Sequence[int], grace: float) -> list[int]:
-        """End these members of a live occupant's family, and theirs. Gives those that still run."""
+        """End these processes of a live pane and their descendants. Returns the survivors."""
 
     def members(self, pin: Pin) -> list[str]:
-        """The family as stored processes; none on a hidden server."""
+        """Return the occupant's family in a ledger's text form. It is empty if that is hidden."""
 
     def kill(
         self, job: Job, *, pid: int | None, grace: float, authorize: Callable[..., bool] | None
@@ -209,7 +217,10 @@ class Client:
         self, jobs: Sequence[Job], *, grace: float, journal: _Journal | None
     ) -> list[Outcome]: ...
     def exempt(self, targets: _Pins, *, witnesses: _Pins) -> list[bool]:
-        """Whether a teardown would refuse each as a witness or as the caller's own pane."""
+        """Return for each target whether a teardown would spare it.
+
+        A teardown spares its witnesses and the caller's own pane.
+        """
 
     def spawn(
         self,
@@ -219,7 +230,11 @@ class Client:
         parent: Sequence[str] | None,
         warn: Callable[[str], object],
     ) -> Pin:
-        """`store` gets the new pin before its program runs. `parent` may run in front of that."""
+        """Start a program in a new pane.
+
+        `store` is called with the new pin before the program runs. `parent` is the command of a
+        process that may be put in front of the program.
+        """
 
     def respawn(
         self,
@@ -249,7 +264,7 @@ class Client:
     ) -> Receipt:
         """Give a prompt. `timeouts` are for the whole call, and for the wait for an empty input.
 
-        `ready` searches for the caller's pattern. With a `style`, the text gets only one Enter.
+        `ready` searches for the caller's pattern. With a `style`, Enter is pressed only once.
         """
 
     def capture(
@@ -273,7 +288,7 @@ class Snapshot:
 
 @final
 class Wakeup:
-    """The one descriptor of a `paneproof.Watcher`. After `close`, it always counts as ready."""
+    """The descriptor that wakes a `paneproof.Watcher`. After `close`, it is always ready."""
 
     def __new__(cls) -> Self: ...
     def set(self) -> None: ...
@@ -285,7 +300,7 @@ class Wakeup:
 
 @final
 class Watcher:
-    """One local server. `_watch/source.py` explains the methods."""
+    """The core's watcher of one local server. `_watch/source.py` explains the methods."""
 
     def is_settled(self) -> bool: ...
     def work_in_background(self) -> None: ...
@@ -293,7 +308,10 @@ class Watcher:
     def request_listing(self) -> int: ...
     def await_listing(self, number: int) -> None: ...
     def take_events(self, into: list[Event], tmux: object, copies: list[Event] | None) -> None:
-        """`copies` gets each event too, and `output` even if only agents needed that."""
+        """Append the pending events to `into`, and also to `copies` if that is given.
+
+        `copies` gets `output` events even if they were collected only to follow agents.
+        """
 
     def kept_proofs(self, pins: tuple[object, ...]) -> tuple[Proof, ...] | None: ...
     def prove_many(
@@ -305,7 +323,7 @@ class Watcher:
 
 @final
 class Inventory:
-    """What `Snapshot.terminals` keeps from one snapshot to the next."""
+    """The cache that `Snapshot.terminals` keeps from one snapshot to the next."""
 
     def __new__(cls) -> Self: ...
     @property
@@ -313,7 +331,7 @@ class Inventory:
 
 @final
 class Aliases:
-    """A follower's terminals. `sync` and `transfer` change them, and spoil them if they raise."""
+    """A follower's terminals and aliases. Discard this object if `sync` or `transfer` raises."""
 
     def __new__(cls, records: Sequence[_Row]) -> Self: ...
     def is_synced(self, terminals: tuple[Terminal, ...]) -> bool:
@@ -358,7 +376,7 @@ class Observer:
     def has_changed(self) -> bool: ...
     def outage(self) -> Unavailable | None: ...
     def set_filter(self, searches: Sequence[Callable[[str], object]]) -> None:
-        """While the pane keeps printing, capture it mostly when one of `searches` has a match."""
+        """While the pane keeps printing, skip most captures until one of `searches` matches."""
 
     def due_in(self) -> float: ...
     def sleep(self, most: float) -> bool:
@@ -375,7 +393,10 @@ class Observer:
     def is_lost(self) -> bool: ...
     def mark(self) -> str: ...
     def mark_after(self, later: int) -> str:
-        """The mark after the line from whose last letter on the text has `later` line ends."""
+        """Return the mark just after the line in which a match ends.
+
+        `later` is the number of newlines in the text from the match's last character onwards.
+        """
 
     def close(self) -> None: ...
 
@@ -387,7 +408,10 @@ class FileWatch:
     @property
     def id(self) -> int: ...
     def arm(self, paths: Sequence[_Path], terminal: _Path | None = None) -> None:
-        """Listen to these files or folders, and for the terminal's closing. Then read them."""
+        """Watch these files or directories, and the terminal for its closing.
+
+        Call this before reading the files, so that no change is missed.
+        """
 
     def due_in(self) -> float: ...
     def sleep(self, most: float) -> bool: ...
@@ -395,15 +419,16 @@ class FileWatch:
 
 @final
 class InputLock:
-    """While it is held, only a call that is given it can type into the pane.
+    """The lock on a pane's input. While it is held, only calls that are given it can type.
 
-    Any thread may use it or close it. With a `patience` of 0, it is tried once without waiting.
+    Any thread may use the lock or close it. The constructor waits for up to `patience` seconds.
+    With 0, it tries once without waiting.
     """
 
     def __new__(cls, client: Client, pin: Pin, patience: float) -> Self: ...
     @property
     def is_held(self) -> bool:
-        """False if others kept it for all of `patience`."""
+        """Whether the lock is held. False after `close`, or if it could not be taken in time."""
 
     def close(self) -> None: ...
 
@@ -411,13 +436,14 @@ class InputLock:
 class InputStyle:
     """How an agent draws its input.
 
-    The input's first row starts with `marker` and a space, or with one of `mode_markers` in a mode
-    such as that for shell commands. It stands between the two lowest rules of the character `rule`.
-    With no `rule`, it runs from the lowest marker that is not faint to the next blank row.
+    The input's first row starts with `marker` and a space. In a special mode, such as that for
+    shell commands, it starts with one of `mode_markers` instead. The input lies between the two
+    lowest horizontal rules, which are drawn with the character `rule`. If `rule` is not given, the
+    input runs from the lowest marker that is not faint to the next blank row.
 
-    Faint text in it is a hint. `hints` gives the start and the end of each, for a screen that has
-    no styles. With `always_hints`, an input is empty only if it shows a faint hint. No input counts
-    while the screen shows one of `startup_notices`.
+    Faint text in the input is a hint, and not a draft. For a screen that has no styles, `hints`
+    gives the start and the end of each hint. With `always_hints`, an input is empty only if it
+    shows a faint hint. No input is recognized while the screen shows one of `startup_notices`.
     """
 
     def __new__(
@@ -436,12 +462,13 @@ def read_screen(
 ) -> tuple[list[str], tuple[list[str], int, int, bool] | None, str | None]:
     """Return the rows, the menu and the draft of one capture.
 
-    A menu is its labels, the row of the first, the marked number, and whether it has keys.
+    The menu is a tuple of its labels, the row of the first label, the number of the marked label,
+    and whether number keys select the labels.
     """
 
 @final
 class RunningCommand:
-    """A command that a shell has been given. Its output stands between two marks with its nonce."""
+    """A command that a shell has been given. Two marks with its `nonce` surround its output."""
 
     @staticmethod
     def enter(
@@ -449,7 +476,7 @@ class RunningCommand:
     ) -> RunningCommand: ...
     @staticmethod
     def find(client: Client, pin: Pin, record: str | None) -> RunningCommand | None:
-        """The one with this record, or else the occupant's latest."""
+        """Return the command with this record, or with `None` the occupant's latest command."""
 
     @property
     def pin(self) -> Pin: ...
@@ -463,18 +490,21 @@ class RunningCommand:
     def shell(self) -> str: ...
     @property
     def ends_pane(self) -> bool:
-        """Whether its shell, or the relay before that, is the pane's program."""
+        """Whether the shell, or a relay such as ssh in front of it, is the pane's program."""
 
     @property
     def file(self) -> Path | None: ...
     def is_being_copied(self) -> bool: ...
     def stop_copying(self) -> None: ...
     def is_abandoned(self, silence: float) -> bool:
-        """Whether its shell has ended or is idle again, with or without having given a status."""
+        """Whether the shell has ended or is idle again, whether or not it gave a status."""
 
 @final
 class SystemProcess:
-    """One process, told from every other that has had its pid. What cannot be read is `None`."""
+    """A process, which is never confused with another that reuses its pid.
+
+    A fact that cannot be read is `None` or empty.
+    """
 
     @staticmethod
     def at(pid: int) -> SystemProcess | None: ...
@@ -499,14 +529,17 @@ class SystemProcess:
     def __hash__(self) -> int: ...
 
 class Finally:
-    """A context manager that calls `_finish(error)` and then `_release()`, which may run twice."""
+    """A context manager whose exit calls `_finish(error)` and then `_release()`.
+
+    The exit is native code, so Ctrl-C cannot skip it. `_release` is called again if it raises.
+    """
 
     def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
     def __exit__(self, kind: object, error: BaseException | None, trace: object, /) -> None: ...
 
 @final
 class TmuxRun:
-    """What stands in for one run of the tmux binary."""
+    """A tmux command that runs in this process, in place of one run of the tmux binary."""
 
     @staticmethod
     def prepare(
@@ -515,15 +548,19 @@ class TmuxRun:
         folder: str | None,
         programs: Sequence[str] | None,
     ) -> TmuxRun | None:
-        """Connect, and send nothing. `None` if it takes the binary.
+        """Connect to the server, and send nothing. Returns `None` if the binary has to run.
 
-        With `programs`, the places where the binary would be sought, it must be just like that.
+        `programs` lists the paths at which the binary would be sought. If it is given, the run must
+        behave exactly as that binary would.
         """
 
     def start(
         self, input: int | bytes, output: int | None, errors: int | None, are_merged: bool
     ) -> None:
-        """Lend the run descriptors until it stops. An output of `None` is kept for `printed`."""
+        """Give the run its standard streams, which it borrows until it stops.
+
+        If `output` or `errors` is `None`, that stream is kept in memory for `printed`.
+        """
 
     def start_in_memory(self, input: bytes) -> None: ...
     def awaited_connection(self) -> tuple[int, bool] | None:
@@ -539,7 +576,7 @@ class TmuxRun:
     def stop(self) -> None: ...
 
 def peer_of(socket: int) -> tuple[int, int]:
-    """The pid and the user at the other end of a Unix socket."""
+    """Return the pid and the user id at the other end of a Unix socket."""
 
 def end_with_parent() -> None:
     """Have the kernel kill this process when its parent ends, where it can."""

@@ -1,4 +1,4 @@
-"""For your own tests. pytest loads the fixture by itself."""
+"""Tools for your own tests: a stand-in agent, and a fixture that pytest loads by itself."""
 
 import importlib.util
 
