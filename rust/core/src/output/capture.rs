@@ -15,21 +15,22 @@ use crate::proof::{Client, Error, Printed, Proof, Result, read_pane, read_panes}
 use crate::text::digest;
 use crate::tmux::{Command, Reply, option};
 
-/// The new rows that a first capture allows for.
+/// The number of new rows that the first capture allows for.
 const SLACK: u32 = 24;
 
 /// How much of a pane a capture takes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Depth {
     rows: u32,
-    /// The last known length of a history that may be full, whose oldest rows are wanted too.
+    /// The last known length of the history, if that may be full. The capture then includes the
+    /// history's oldest rows.
     history: Option<u32>,
-    /// The main screen is wanted too, since the alternate one is on.
+    /// Also capture the main screen, which the alternate screen is hiding.
     has_hidden: bool,
 }
 
 impl Depth {
-    /// Enough for a mark on the screen.
+    /// Deep enough to find a mark that is still on the screen.
     pub const SCREEN: Self = Self { rows: ANCHOR + SLACK, history: None, has_hidden: false };
     pub const WHOLE: Self = Self { rows: Self::ALL, ..Self::SCREEN };
     const ALL: u32 = i32::MAX as u32;
@@ -44,7 +45,7 @@ impl Depth {
         Self { rows, history, has_hidden: mark.is_alternate }
     }
 
-    /// Deep enough to reach `row`, even if the pane prints on meanwhile.
+    /// Deepens the next capture so that it reaches `row`, even if the pane keeps printing.
     fn reach(&mut self, row: u32, screen: &Screen) {
         let rows = screen.shape.history.saturating_sub(row).max(self.rows);
         self.rows = if row == 0 { Self::ALL } else { rows.saturating_mul(2).min(Self::ALL) };
@@ -59,7 +60,7 @@ pub(crate) struct Capture {
     has_hidden: bool,
 }
 
-/// Asking again would not make a reply shorter.
+/// Turns a reply that was too long into a final error, since a retry would not make it shorter.
 fn finally(error: Error) -> Error {
     match error.proof() {
         Some(Proof::Unavailable(cause)) if Reply::was_too_long(&cause) => Error::Invalid(format!(
@@ -70,7 +71,7 @@ fn finally(error: Error) -> Error {
     }
 }
 
-/// The rows of a live or dead occupant.
+/// Captures the rows of a live or dead occupant.
 pub(crate) fn capture(
     client: &Client,
     pin: &Pin,
@@ -81,7 +82,7 @@ pub(crate) fn capture(
     parse(printed.map_err(finally)?, depth)
 }
 
-/// Captures several panes in one request. Each that gives `None` must be captured alone.
+/// Captures several panes in one request. A pane whose result is `None` must be captured alone.
 pub(crate) fn capture_many(
     client: &Client,
     wanted: &[(&Pin, Depth)],
@@ -104,8 +105,9 @@ fn commands(pin: &Pin, depth: Depth) -> Result<[Vec<Command>; 2]> {
     let from =
         |flags, rows: u32| command(flags).arg("-S").arg(format!("-{}", rows.min(Depth::ALL)));
     let mut reads = [vec![from("-pJ", depth.rows)], vec![from("-pN", depth.rows)]];
-    // Only one more capture can be told from the counted rows. tmux numbers rows from the screen,
-    // so that of the oldest takes more if the history has grown.
+    // The reply can hold only one more capture, which is found by counting the rows before it. tmux
+    // numbers rows from the screen, so a capture of the oldest rows takes more of them if the
+    // history has grown.
     if depth.has_hidden {
         reads[1].push(command("-paqJ"));
     } else if let Some(end) = depth.history.and_then(|it| it.checked_sub(ANCHOR - 1)) {
@@ -116,7 +118,7 @@ fn commands(pin: &Pin, depth: Depth) -> Result<[Vec<Command>; 2]> {
 
 fn parse((mut pane, mut printed): Printed, depth: Depth) -> Result<Capture> {
     let facts = std::mem::take(&mut pane.row.fields);
-    // KILL gives an occupant no time to wait for tmux.
+    // SIGKILL gives an occupant no time to wait until tmux has read its output.
     let is_drained = option::text(&facts[2], pane.row.id, pane.row.pid).is_some()
         && pane.exit_signal() != Some(libc::SIGKILL);
     let parsed = Pulse::parse(&facts[0])
@@ -139,7 +141,8 @@ fn parse((mut pane, mut printed): Printed, depth: Depth) -> Result<Capture> {
     Ok(Capture { pane, pulse, screen, has_hidden: depth.has_hidden })
 }
 
-/// Takes captures, deeper each time, until one can hold a mark on its screen and serves `purpose`.
+/// Takes deeper and deeper captures until one has all the rows that `purpose` needs, and enough
+/// history to make a mark anywhere on the screen.
 pub(crate) fn deep_enough<T>(
     depth: &mut Depth,
     mut take: impl FnMut(Depth) -> Result<Arc<Capture>>,
@@ -159,7 +162,7 @@ pub(crate) fn deep_enough<T>(
     }
 }
 
-/// A capture that shows where `mark` is.
+/// Captures the pane deeply enough to locate `mark`. Refuses a mark from another occupant.
 pub(crate) fn capture_with(
     mark: &Mark,
     depth: &mut Depth,

@@ -1,7 +1,7 @@
-//! What a wait searches: the text that has come since its mark, and none that was there. Pure.
+//! The text that a wait searches: what the pane has printed since the wait's mark. Pure.
 //!
 //! Lines that have scrolled into the history can no longer change. A [`CollectedText`] keeps those
-//! and moves its mark behind them, so that a capture costs only what is new since the last one.
+//! lines and moves its mark past them, so that each capture needs only the rows that are new.
 
 use super::mark::Mark;
 use super::marking::{Cut, based_at, mark_at};
@@ -16,16 +16,18 @@ const WORTH_MOVING: usize = 32;
 #[derive(Default)]
 pub(crate) struct CollectedText {
     pub mark: Mark,
-    /// Keep each line as it was written, and drop none as an old one that was redrawn.
+    /// Keep trailing spaces, and keep lines that look like old ones that were redrawn.
     is_verbatim: bool,
     text: Vec<u8>,
-    /// How much of the text comes before the mark, and whether some of that was missed.
+    /// How many bytes of `text` come before the mark. `had_loss` says whether any output before the
+    /// mark was missed.
     kept: usize,
     had_loss: bool,
     is_lost: bool,
-    /// For each later line, where it ends in the text and the row after it.
+    /// For each line after the mark: the offset in `text` at which it ends, and the row after it.
     ends: Vec<(usize, u32)>,
-    /// The mark as it would be at the top of the screen, if it is worth moving there.
+    /// A new mark at the top of the screen, if enough lines have scrolled to make a move
+    /// worthwhile.
     next: Option<Mark>,
 }
 
@@ -43,7 +45,7 @@ impl CollectedText {
         self.is_lost
     }
 
-    /// Takes in a screen, on which the mark is at `place`.
+    /// Updates the text from `screen`, on which the mark was found at `place`.
     pub fn follow(&mut self, place: Location, screen: &Screen) {
         let (mark, top) = (&self.mark, screen.top());
         self.is_lost = self.had_loss || !place.is_exact(mark, screen);
@@ -70,7 +72,8 @@ impl CollectedText {
             self.kept = 0;
         }
         self.write(lines, screen);
-        // With all that it has now learned of its past, a window will serve next time.
+        // This capture has the whole history, so renew the mark from it. A capture of the last rows
+        // is then enough next time.
         if let Some(base) = place.base.filter(|base| screen.first == 0 && *base <= top) {
             self.mark = based_at(base, std::mem::take(&mut self.mark), screen, None);
             self.had_loss |= !place.is_sure;
@@ -100,7 +103,8 @@ impl CollectedText {
         }
     }
 
-    /// Keeps what is in the history. No mark can be made before that any more.
+    /// Keeps the lines that have scrolled into the history, and moves the mark past them. Returns
+    /// whether it moved. [`Self::mark_after`] cannot point into those lines afterwards.
     pub fn advance(&mut self) -> bool {
         let Some(next) = self.next.take() else { return false };
         let settled = self.ends.partition_point(|(_, row)| *row <= next.base);
@@ -117,7 +121,7 @@ impl CollectedText {
         true
     }
 
-    /// The mark just after the line that holds the byte at `offset`.
+    /// Returns a mark just after the line that holds the byte at `offset`.
     pub fn mark_after(&self, offset: usize, screen: &Screen) -> Mark {
         let cut = match self.ends.get(self.ends.partition_point(|(end, _)| *end <= offset)) {
             _ if offset < self.kept => return self.mark.clone(),
@@ -128,7 +132,7 @@ impl CollectedText {
     }
 }
 
-/// The screen as a wait would search it.
+/// Returns the visible screen's text in the form in which a wait searches it.
 pub(crate) fn searchable(screen: &Screen) -> Vec<u8> {
     let mut collected = CollectedText::default();
     collected.write(screen.lines(screen.shape.history), screen);

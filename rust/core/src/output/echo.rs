@@ -1,15 +1,15 @@
-//! The echo of a prompt that an agent has yet to draw, known by a digest of its last letters. Pure.
+//! Recognises the echo of a prompt that an agent has yet to draw, by a digest of its end. Pure.
 //!
 //! An agent wraps and decorates a prompt in its own way, so only letters and digits count.
 
 use crate::text::digest;
 
-/// The bytes at the end of a prompt that are looked for.
+/// How many bytes at the end of a prompt are compared.
 const TAIL: usize = 48;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Echo {
-    /// 0 where no echo is awaited.
+    /// The number of bytes that were digested, or 0 if no echo is expected.
     pub length: u32,
     pub digest: u64,
 }
@@ -25,7 +25,8 @@ impl Echo {
         Self { length: tail.len() as u32, digest: digest(&[tail]) }
     }
 
-    /// How many of `lines` there are up to the end of the echo; none if it is not among them.
+    /// Counts the `lines` up to and including the one in which the echo ends. Returns 0 if the echo
+    /// is not among them.
     pub fn lines_in<'a>(self, lines: impl Iterator<Item = &'a [u8]>) -> usize {
         let (length, mut seen, mut starts) = (self.length as usize, Vec::new(), Vec::new());
         let mut lines = lines.take_while(|_| length > 0);

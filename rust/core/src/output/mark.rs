@@ -1,7 +1,8 @@
-//! A place in one occupant's output, and its text. `docs/formats.md` has the details.
+//! A place in one occupant's output, and its stored form. `docs/formats.md` has the details.
 //!
-//! tmux counts no lines: once the history is full it drops the oldest, and every number shifts. So
-//! a mark holds digests of the lines around it, by which [`super::matching`] finds it again.
+//! tmux gives lines no lasting numbers: once the history is full it drops the oldest rows, and
+//! every number shifts. So a mark holds digests of the lines around it, by which
+//! [`super::matching`] finds it again.
 
 use std::fmt;
 use std::str::FromStr;
@@ -18,27 +19,28 @@ pub struct Mark {
     pub(crate) occupant: u64,
     pub(crate) width: u32,
     pub(crate) is_alternate: bool,
-    /// The history's length and limit at the time.
+    /// The history's length and limit when the mark was made.
     pub(crate) history: u32,
     pub(crate) limit: u32,
-    /// The row of the place itself if it is in the history, and otherwise that of the screen's
-    /// first line. Only rows from here on can be redrawn.
+    /// The row where the screen's first line starts, or the mark's own row if that is earlier. A
+    /// program cannot redraw the rows before this one.
     pub(crate) base: u32,
     /// A digest of the few rows before the base.
     pub(crate) anchor: u64,
-    /// A digest of the oldest rows if they stood nowhere else, and otherwise 0.
+    /// A digest of the history's oldest rows, or 0 if they are unknown or also occur further down.
     pub(crate) top: u64,
-    /// The lines before the base, and whether those are all that tmux held.
+    /// Digests of the lines before the base. `is_whole` says whether they are all that tmux held.
     pub(crate) past: Vec<Stretch>,
     pub(crate) is_whole: bool,
-    /// A digest of each line from the base to the place.
+    /// A digest of each line from the base to the mark.
     pub(crate) finished: Vec<u32>,
-    /// The length and digest of the unfinished line at the place, and whether the place is behind it.
+    /// The length and digest of the unfinished line at the mark. `is_behind_begun` says whether the
+    /// mark comes after that text.
     pub(crate) begun: (u32, u32),
     pub(crate) is_behind_begun: bool,
-    /// A digest of each line that was on the screen below the place, unless it was blank.
+    /// A digest of each line that was on the screen below the mark, except blank lines.
     pub(crate) below: Vec<u32>,
-    /// A wait searches only behind this.
+    /// The echo of a prompt. A wait searches only the text after it.
     pub(crate) echo: Echo,
 }
 
@@ -94,8 +96,8 @@ fn parse(body: &str) -> Option<Mark> {
     let numbers = numbers.split('.').map(|number| u64::from_str_radix(number, 16).ok());
     let mut numbers: [u64; 12] = numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?;
     if past.is_none() {
-        // Version 1 has no past, which is all of it only in the first row. Three of its numbers are
-        // no longer of use.
+        // Version 1 stores no past, and an empty past is whole only if the base is row 0. Three of
+        // its numbers are no longer used.
         numbers[2] |= u64::from(numbers[5] == 0) << 1 | 4;
         numbers[7..10].fill(0);
     }

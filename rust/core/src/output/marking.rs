@@ -14,9 +14,9 @@ pub(crate) const ANCHOR: u32 = 16;
 pub(crate) enum Cut {
     /// Just before this row, which starts a line.
     Before(u32),
-    /// After all that is on the screen, the unfinished line included.
+    /// After everything on the screen, including the unfinished line.
     AfterAll,
-    /// Before all that is on the screen.
+    /// Before everything on the screen.
     Top,
 }
 
@@ -35,7 +35,10 @@ pub(crate) fn anchor(screen: &Screen, base: u32) -> Vec<u32> {
     row_digests(screen, base.saturating_sub(ANCHOR)..base)
 }
 
-/// A mark at `cut`. The screen may be a window, in which the mark `prior` has been found unmoved.
+/// Makes a mark at `cut`.
+///
+/// If `screen` holds only the last rows, the earlier lines are taken from `prior`, a mark that has
+/// been found unmoved on it.
 pub(crate) fn mark_at(screen: &Screen, cut: Cut, prior: Option<&Mark>) -> Mark {
     let (shape, top, cursor) = (&screen.shape, screen.top(), screen.cursor_row());
     let row = match cut {
@@ -65,11 +68,11 @@ pub(crate) fn mark_at(screen: &Screen, cut: Cut, prior: Option<&Mark>) -> Mark {
     based_at(base, mark, screen, prior)
 }
 
-/// `mark`, with all that `screen` shows before the row `base` as its past.
+/// Returns `mark` with its base at the row `base`, and the lines before that row as its past.
 pub(crate) fn based_at(base: u32, mark: Mark, screen: &Screen, prior: Option<&Mark>) -> Mark {
     let prior = prior.filter(|it| screen.first > 0 && (screen.first..=base).contains(&it.base));
     let lines = screen.main_lines(prior.map_or(screen.first, |it| it.base));
-    // A window may begin in the middle of a line.
+    // A capture of only the last rows may begin in the middle of a line.
     let whole = lines.iter().skip(usize::from(prior.is_none() && screen.first > 0));
     let lines: Vec<_> = whole.take_while(|it| it.rows.end <= base).map(Line::digest).collect();
 

@@ -1,9 +1,12 @@
 //! Finding a mark on a screen. Pure.
 //!
-//! tmux drops old rows, wraps lines anew, and lets a program redraw whatever is on the screen. Only
-//! the order of the unwrapped lines survives that. So the mark's lines are tried against each of the
-//! lines that tmux holds, and the mark is sure only if nothing can have moved it, or if it fits in
-//! one place, too well for chance. A window on the last rows serves where it shows the first.
+//! tmux drops old rows, rewraps lines, and lets a program redraw whatever is on the screen. Only
+//! the order of the unwrapped lines survives that. So the mark's lines are tried at each position
+//! in the lines that tmux holds. A location is sure if nothing can have moved the mark, or if the
+//! mark fits in only one place, and too well for chance. A capture of the last rows is enough when
+//! it shows that the mark has not moved.
+//!
+//! A line's surprise measures how rare it is among the lines that tmux holds, in bits.
 
 use std::ops::Range;
 
@@ -14,27 +17,30 @@ use super::marking::{ANCHOR, anchor, fold, row_digests};
 use super::past::{Held, Stretch};
 use super::screen::{Line, Screen, short_digest};
 
-/// A fit of so many lines outranks shorter ones. For a mark that has moved to be sure, it takes
-/// the fewest lines and so many bits of surprise.
+/// A fit of `ENOUGH_LINES` lines outranks shorter ones. A mark that has moved is sure only if its
+/// fit has `ENOUGH_BITS` bits of surprise, and has `FEWEST_LINES` lines or all of the mark's.
 const ENOUGH_LINES: usize = 16;
 const FEWEST_LINES: usize = 6;
 const ENOUGH_BITS: f64 = 32.0;
-/// A fit with this many lines, or bits of surprise, may include a line that cannot be checked.
+/// A fit with more than `LONG` lines, or with `SOME_BITS` bits of surprise, may include a line that
+/// cannot be checked.
 const LONG: usize = 128;
 const SOME_BITS: f64 = 24.0;
 /// Rows with fewer different texts than this may be found again by accident.
 const VARIED: usize = 4;
 
-/// What became of a mark.
+/// Where a mark was found on a later screen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Location {
-    /// All before this row was there at the mark. Of several places that fit, this is the last.
+    /// Everything before this row was already there when the mark was made. If several places fit,
+    /// this is the last of them.
     pub start: u32,
-    /// The row that its base has now, if its past is as it was.
+    /// The row at which the mark's base is now, if the lines before it are unchanged.
     pub base: Option<u32>,
-    /// How many of its finished lines come before `start`.
+    /// How many of the mark's finished lines come before `start`.
     pub same: usize,
-    /// How many lines from `start` on stand where its past was and may be redrawn, and their mask.
+    /// How many lines from `start` on may be redrawn lines of the mark's past, and the mask of
+    /// those old lines.
     pub redrawn: (usize, u32),
     /// No other place is possible.
     pub is_sure: bool,
@@ -48,11 +54,11 @@ impl Location {
     }
 }
 
-/// The window is too short to tell. It must reach up to this row.
+/// The capture is too short to locate the mark, and must go back as far as this row.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct NeedsRow(pub u32);
 
-/// Whether the rows before `base` are enough to know it by, while no row is dropped.
+/// Whether the rows before `base` are varied enough to identify it, as long as no row is dropped.
 pub(crate) fn is_varied(screen: &Screen, base: u32) -> bool {
     let mut rows = anchor(screen, base);
     rows.sort_unstable();
@@ -84,7 +90,7 @@ fn at_base(mark: &Mark, screen: &Screen, base: u32, is_sure: bool) -> Location {
     Location { start, base: Some(base), same, redrawn: (0, 0), is_sure }
 }
 
-/// For a mark of version 1, which knows only rows before its base.
+/// Locates a mark of version 1, which has only a digest of the rows just before its base.
 fn by_rows(mark: &Mark, screen: &Screen) -> Option<Location> {
     if !mark.past.is_empty() || mark.base == 0 || mark.width != screen.shape.width {
         return None;
@@ -98,11 +104,11 @@ fn by_rows(mark: &Mark, screen: &Screen) -> Option<Location> {
     Some(at_base(mark, screen, base, is_unmoved || (bases.len() == 1 && is_varied(screen, base))))
 }
 
-/// The mark's stretches, laid against the lines that tmux holds.
+/// The result of comparing a mark's stretches with the lines that tmux holds, at one position.
 struct Fit {
-    /// The line at which its base comes. That may be one which has been dropped.
+    /// The index of the line at the mark's base. It is negative if that line has been dropped.
     base: isize,
-    /// The lines that are known to be its own.
+    /// The lines that match the mark's stretches.
     lines: Range<usize>,
     /// The first stretch that does not fit, or one past the last.
     misfit: usize,
@@ -125,17 +131,20 @@ fn fit(stretches: &[Stretch], past: usize, held: &Held, base: isize) -> Fit {
     Fit { base, lines, misfit: misfit.unwrap_or(stretches.len()), has_fragment }
 }
 
-/// The best place for a mark, and what speaks for it.
+/// The best location for a mark, and the evidence for it.
 #[derive(Default)]
 struct Candidate {
     place: Location,
-    /// The surprise of the lines that fit, and a little for each, since a repeated one has none.
+    /// The surprise of the lines that fit, plus a little for each line, because a repeated line has
+    /// no surprise.
     evidence: f64,
     /// The evidence is too strong to be chance.
     is_firm: bool,
 }
 
-/// tmux may alter a line as it wraps it anew, and one such line spoils its whole stretch.
+/// Locates a mark by all of its lines, or by only the nearest ones if those fit better.
+///
+/// tmux may alter a line when it rewraps it, and one altered line spoils its whole stretch.
 fn by_all_or_nearest_lines(mark: &Mark, screen: &Screen) -> Location {
     let by_all = by_lines(mark, screen);
     let has_whole_past = by_all.place.base.is_some();
@@ -176,7 +185,8 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Candidate {
     let bits = surprises(&digests, &counts);
     let surprise = |fit: &Fit| bits[fit.lines.end] - bits[fit.lines.start];
 
-    // A line only ever moves up. `None` where the mark does not say how far up it was.
+    // Compares a fit's position with the mark's old one, since a line only ever moves up. `None` if
+    // the old position is unknown.
     let against_old_place = |fit: &Fit| match mark.is_whole {
         true => Some(fit.base.cmp(&(past as isize))),
         false if mark.width != screen.shape.width => None,
@@ -212,7 +222,7 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Candidate {
 
     let least = ENOUGH_LINES.min(best.lines.len() / 2);
     let is_rival = |it: &Fit| it.base != best.base && is_complete(it) && it.lines.len() >= least;
-    // In a grid that is hardly longer than a screen, a rival would have no room to show.
+    // In a grid that is hardly longer than a screen, a second fit would have no room to show.
     let has_room = screen.end() >= 2 * (ANCHOR + mark.finished.len() as u32);
     let is_alone = is_complete(best)
         && (has_room || !screen.shape.may_have_dropped())
@@ -220,7 +230,8 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Candidate {
     let is_sure = match is_unmoved(best) {
         true if !has_its_beginning(mark, &digests[best.lines.clone()], &lines) => false,
         true => is_alone || !may_have_dropped(mark, screen, &lines),
-        // Lines of the screen alone are also there after the history was erased.
+        // The fit must include lines before the base, since the screen's own lines survive when the
+        // history is erased.
         false => {
             (is_alone
                 && (is_strong(best) || best.lines.len() >= FEWEST_LINES)
@@ -244,14 +255,16 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Candidate {
     Candidate { place, evidence: surprise(best) + best.lines.len() as f64 / 8.0, is_firm }
 }
 
-/// Before a pane has finished any text, only its unfinished line shows that nothing was erased.
+/// Checks a mark that was made before the pane had finished any text. Only its unfinished line can
+/// show that nothing was erased since.
 fn has_its_beginning(mark: &Mark, old: &[u32], lines: &[Line<'_>]) -> bool {
     let (length, digest) = mark.begun;
     let start = || lines.get(old.len())?.text.get(..length as usize).map(short_digest);
     length == 0 || old.iter().any(|it| *it != short_digest(b"")) || start() == Some(digest)
 }
 
-/// Lines took more rows while the pane was narrower.
+/// Whether tmux may have dropped rows, given that lines took more rows if the pane was narrower
+/// when the mark was made.
 fn may_have_dropped(mark: &Mark, screen: &Screen, lines: &[Line<'_>]) -> bool {
     let mut shape = screen.shape;
     if mark.width < shape.width {
@@ -262,7 +275,7 @@ fn may_have_dropped(mark: &Mark, screen: &Screen, lines: &[Line<'_>]) -> bool {
     shape.may_have_dropped()
 }
 
-/// For each number of lines from the top, how unlikely other output is to have them, in bits.
+/// Returns running totals of the lines' surprise, in bits. Item `n` covers the first `n` lines.
 fn surprises(digests: &[u32], counts: &HashMap<u32, u32>) -> Vec<f64> {
     let (mut sums, all) = (vec![0.0], digests.len() as f64);
     for (index, line) in digests.iter().enumerate() {
@@ -342,7 +355,7 @@ mod tests {
         }
     }
 
-    /// Prints each burst and reads. Gives the text and the loss of each reading.
+    /// Prints each burst and reads it. Returns each reading's text, and whether it reported a loss.
     fn readings(limit: usize, bursts: &[String]) -> Vec<(String, bool)> {
         let mut grid = Grid::new(limit);
         let mut mark = mark_at(&grid.screen(), Cut::Before(0), None);

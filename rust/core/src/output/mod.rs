@@ -2,8 +2,9 @@
 //!
 //! - `capture` asks tmux for a pane's rows, and `screen` joins them into lines.
 //! - `pulse` is the few facts that change whenever a pane is written to.
-//! - `mark` is a stored place in the output. `marking` makes one, with the earlier lines in `past`
-//!   and an awaited `echo`, and `matching` finds it again on a later screen.
+//! - `mark` is a stored place in the output. `marking` makes a mark, and `matching` finds it again
+//!   on a later screen. `past` digests the lines before a mark, and `echo` the prompt that is
+//!   expected after it.
 //! - `reading` gives the finished lines after a mark.
 //! - `styled` reads an agent's screen, with its menu and its draft.
 //! - `pipe` copies a pane's output as it is written.

@@ -1,21 +1,24 @@
-//! Digests of all the lines before a mark, in room that grows with the logarithm of their number.
-//! Pure.
+//! Digests of all the lines before a mark. Their size grows with the logarithm of the number of
+//! lines. Pure.
 //!
-//! The lines are cut into stretches, each at most a quarter as long as all the later ones. So when
-//! tmux has dropped the oldest lines, four fifths of those that are left can still be checked in full.
+//! The lines are cut into stretches, each at most a quarter as long as all the later ones together.
+//! So when tmux has dropped the oldest lines, four fifths of those that are left can still be
+//! checked in full.
 
 use super::screen::short_digest;
 
 const PRIME: u64 = (1 << 32) - 5;
 const RADIX: u64 = 0x9e37_79b1;
 
-/// Some lines in a row.
+/// A digest of some consecutive lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stretch {
     pub lines: u32,
-    /// A polynomial of its lines' digests, so that two stretches can be joined without them.
+    /// A polynomial hash of the lines' digests, so that two stretches can be joined without having
+    /// their lines.
     pub digest: u32,
-    /// Two bits for each line. A line with another bit is surely not among them.
+    /// A Bloom filter with two bits for each line. A line with a bit outside it is not in the
+    /// stretch.
     pub mask: u32,
     /// The radix to the power of `lines`.
     scale: u64,
@@ -48,7 +51,7 @@ impl Stretch {
     }
 }
 
-/// The stretches `past` followed by `lines`, oldest first.
+/// Appends `lines` to the stretches `past`, and joins short stretches. The oldest comes first.
 pub(crate) fn extended(past: &[Stretch], lines: &[u32]) -> Vec<Stretch> {
     let (mut joined, mut later) = (Vec::<Stretch>::new(), 0);
     for older in past.iter().copied().chain(lines.iter().map(|it| Stretch::of(*it))).rev() {
@@ -64,7 +67,8 @@ pub(crate) fn extended(past: &[Stretch], lines: &[u32]) -> Vec<Stretch> {
     joined
 }
 
-/// The lines that tmux holds, so prepared that a stretch is compared with any of them in one step.
+/// Running hashes of the lines that tmux holds, so that a stretch can be compared with them at any
+/// position in one step.
 pub(crate) struct Held {
     sums: Vec<u64>,
     masks: Vec<u32>,
@@ -82,7 +86,7 @@ impl Held {
         Self { sums, masks, oldest: lines.first().map_or(0, |line| mask_of(*line)) }
     }
 
-    /// Whether `stretch` is the lines from `start` on.
+    /// Whether the lines from `start` on match `stretch`.
     pub fn has(&self, start: usize, stretch: &Stretch) -> bool {
         self.sums.get(start + stretch.lines as usize).is_some_and(|&sum| {
             (self.sums[start] * stretch.scale + u64::from(stretch.digest)) % PRIME == sum
@@ -93,7 +97,8 @@ impl Held {
         self.oldest & !stretch.mask == 0
     }
 
-    /// Whether the oldest `count` lines may be what is left of `stretch`. A blank line leaves no end.
+    /// Whether the oldest `count` lines may be what is left of `stretch`. The oldest line may be a
+    /// fragment and so is not compared, unless the stretch is blank and can have left no fragment.
     pub fn may_begin_in(&self, count: usize, stretch: &Stretch) -> bool {
         let is_blank = stretch.mask == mask_of(short_digest(b""));
         self.masks.get(count).is_some_and(|mask| mask & !stretch.mask == 0)

@@ -1,7 +1,8 @@
 //! The pipes that paneproof itself puts on a pane, and telling them from a user's.
 //!
 //! A pane has one `pipe-pane`, and tmux does not say whose it is. But the program at its other end
-//! is a child of the server, and ends when the pipe is closed or replaced. Ours carry a label.
+//! is a child of the server, and ends when the pipe is closed or replaced. Our programs have a
+//! label in their arguments.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -15,13 +16,13 @@ fn label(id: PaneId) -> String {
     format!("paneproof-pipe-{}.", id.0)
 }
 
-/// Pipes a pane's output to a line of `sh`.
+/// Returns the command that pipes a pane's output to the `sh` command `line`.
 pub(crate) fn to_shell(id: PaneId, line: &[u8]) -> Command {
     Command::new("pipe-pane").target(id).arg(quote::timeless(&quote::literal(line)))
 }
 
-/// Keeps a program's last lines. Before 3.7, tmux reads the rest of a terminal whose program has
-/// ended only if the pane is piped.
+/// Returns a pipe that discards the output, so that a program's last lines reach the screen. Before
+/// 3.7, tmux reads the rest of a terminal whose program has ended only if the pane is piped.
 pub(crate) fn to_nowhere(id: PaneId) -> Command {
     to_shell(id, format!("exec cat - /dev/null/{} >/dev/null", label(id)).as_bytes())
 }
@@ -29,9 +30,9 @@ pub(crate) fn to_nowhere(id: PaneId) -> Command {
 /// Appends the output to `file`, until a line starts with the plain text `last`, the file reaches
 /// its limit, or the disk is full.
 ///
-/// The pipe then discards three more lines, so that whoever waits can still tell that it is ours to
-/// close. If nobody does, it closes itself. With `cleanup`, a process stays behind, and removes all
-/// of the occupant's copies once that pid has ended.
+/// The pipe then discards three more lines, so that a waiter can still see that the pipe is ours
+/// and close it. If nobody does, it closes itself. If `cleanup` gives a pid, a process stays behind
+/// and removes all of the occupant's output files once that pid has ended.
 pub(crate) fn to_file(id: PaneId, file: &Path, last: &str, cleanup: Option<u32>) -> Command {
     let mut line = b"file=".to_vec();
     quote::shell(file.as_os_str().as_bytes(), &mut line);
@@ -53,7 +54,7 @@ pub(crate) fn close(id: PaneId) -> Command {
     Command::new("pipe-pane").target(id)
 }
 
-/// The program at the other end of a pane's pipe, if that is one of ours.
+/// Returns the program at the other end of a pane's pipe, if the pipe is one of ours.
 pub(crate) fn own_reader(server: &Server, id: PaneId) -> Option<Process> {
     let (label, children) = (label(id), os::children(server.visible()?.own.pid));
     let is_labelled = |pid: &u32| {

@@ -1,4 +1,5 @@
-//! A few facts that change whenever a pane is written to, for where the kernel does not tell.
+//! A few facts that change whenever a pane is written to. They are polled when the kernel cannot
+//! report writes.
 
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
@@ -6,12 +7,13 @@ use std::time::UNIX_EPOCH;
 use super::screen::Shape;
 use crate::text::number;
 
-/// tmux 3.2 crashes on the activity of a target that is not there.
+/// The format that a [`Pulse`] is parsed from. It tests `pane_id` first, because tmux 3.2 crashes
+/// on the `window_activity` of a missing target.
 pub(crate) const FORMAT: &str = "#{history_size} #{cursor_x} #{cursor_y} #{pane_dead} \
     #{?pane_id,#{window_activity},} #{window_panes} #{pane_tty}";
 /// The tag of an occupant that does not exit before tmux has read all of its output.
 pub(crate) const DRAINED: &str = "@paneproof-drained";
-/// The facts that make a [`Shape`] of a pulse.
+/// The format with the further facts that a [`Shape`] needs.
 pub(crate) const GRID: &str = "#{history_limit} #{pane_width} #{pane_height} #{alternate_on} \
     #{cursor_flag} #{m:3.2*,#{version}} \
     #{&&:#{!=:#{pane_dead_status}#{pane_dead_signal},},#{!=:#{remain-on-exit-format},}}";
@@ -20,7 +22,7 @@ pub(crate) const GRID: &str = "#{history_limit} #{pane_width} #{pane_height} #{a
 pub(crate) struct Pulse {
     /// The history's length, the cursor's column and row, and whether the terminal is closed.
     place: [u32; 4],
-    /// The second in which its window last had output.
+    /// The second in which the pane's window last had output.
     activity: u64,
     is_alone: bool,
     /// The pulse was taken within that second, so a later redraw may leave it unchanged.
@@ -83,7 +85,8 @@ impl Pulse {
         self.place[..3] != before.place[..3] || (self.is_alone && self.activity != before.activity)
     }
 
-    /// Whether it or another pane of its window may have been, or it was closed.
+    /// Whether the pane, or another pane of its window, may have been written to since `before`.
+    /// Also true if the terminal has closed since.
     pub fn may_differ_from(&self, before: &Self) -> bool {
         (self.place, self.activity) != (before.place, before.activity)
             || (before.is_fresh && !self.is_fresh)

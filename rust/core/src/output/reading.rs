@@ -13,8 +13,9 @@ use crate::proof::{Client, Proof, Result, propagate_interrupt};
 /// The number of captures that fit in the arguments of one request.
 const MOST_AT_ONCE: usize = 15;
 
-/// A terminal hands its output over 4 kB at a time, and seems empty in between. This much text may
-/// have taken that many bytes, and so tmux may have stopped early even if it meant to read it all.
+/// If a pane ends with at least this many bytes of text, tmux may have closed the terminal too
+/// early, even if it meant to read everything. A terminal hands its output over 4 kB at a time, and
+/// seems empty in between.
 pub const LONG_BURST: usize = 2048;
 
 /// The lines that a pane has finished.
@@ -23,18 +24,21 @@ pub struct Reading {
     pub text: Vec<u8>,
     /// Where the next reading starts.
     pub mark: Mark,
-    /// Some lines may be missing, or may have been given before.
+    /// Some lines may be missing, or may have been returned by an earlier reading.
     pub is_lost: bool,
 }
 
-/// The lines finished after `since`, or all that tmux holds. Dead panes have them too.
+/// Reads the lines that a live or dead pane has finished after `since`, or else all that tmux
+/// holds.
 pub fn read(client: &Client, pin: &Pin, since: Option<&Mark>) -> Result<Reading> {
     read_from(client, (pin, since), None, client.deadline())
 }
 
-/// [`read`] for many panes, in few requests. `None` where the occupant has gone or changed.
+/// Does a [`read`] of many panes, in few requests. A result is `None` if the occupant has gone or
+/// changed.
 ///
-/// Each request makes tmux walk all of its panes, so one for each would take quadratic time.
+/// Each request makes tmux walk all of its panes, so a request for each pane would take quadratic
+/// time.
 pub fn read_many(client: &Client, wanted: &[(Pin, Option<Mark>)]) -> Result<Vec<Option<Reading>>> {
     let mut readings = Vec::new();
     for some in wanted.chunks(MOST_AT_ONCE) {
@@ -101,7 +105,7 @@ pub(crate) struct Finished {
 
 /// Returns the finished lines from the row `start` on.
 pub(crate) fn finished_from(start: u32, screen: &Screen) -> Finished {
-    // A cursor that has moved up takes nothing back.
+    // If the cursor has moved up, the next reading still does not start earlier than this one.
     let next = screen.unfinished().max(start);
     let mut lines = screen.alternate_lines();
     while lines.pop_if(|it| it.text.is_empty()).is_some() {}

@@ -1,7 +1,8 @@
-//! Telling the lines after a mark that are old, and only redrawn, from those that are new. Pure.
+//! Separates the new lines after a mark from old lines that were only redrawn. Pure.
 //!
-//! A program may redraw in place, or erase the screen and paint it again. Erasing scrolls the screen
-//! into the history as it is, so a repainting shows as a screenful that follows its own like.
+//! A program may redraw in place, or erase the screen and paint it again. Erasing scrolls the
+//! screen into the history as it is, so a repainting shows as two similar screenfuls, one after the
+//! other.
 
 use foldhash::HashSet;
 
@@ -21,7 +22,7 @@ pub(crate) struct Sorting<'a> {
     pub left_below: Vec<u32>,
     /// The row after the last repainting of the marked screen.
     pub repaints_end: u32,
-    /// Lines were taken for a repainting that may have been printed again.
+    /// Some lines were dropped as a repainting, but may really have been printed a second time.
     pub has_doubt: bool,
 }
 
@@ -68,7 +69,8 @@ impl<'a> Sorting<'a> {
                 is_old[at - 1..=at].fill(true);
             }
         }
-        // Whatever a flood has left of the marked screen is at the very top.
+        // If output has overflowed the history, what is left of the marked screen is at the very
+        // top.
         let is_flooded =
             place.start == 0 && screen.shape.may_have_dropped() && !screen.shape.is_alternate;
         let reach = if is_flooded { old.len() } else { lines.len() };
@@ -86,7 +88,7 @@ impl<'a> Sorting<'a> {
                 }
             }
         }
-        // The end of the unfinished line is new, even if it has gained nothing else.
+        // Keep the unfinished line even if it has gained no text, because its newline is new.
         is_old.iter_mut().take(is_only_begun.into()).for_each(|it| *it = true);
         self.find_later_repaints(&mut is_old);
         is_old.iter_mut().take(is_only_begun.into()).for_each(|it| *it = false);
@@ -94,8 +96,8 @@ impl<'a> Sorting<'a> {
         lines.retain(|_| is_old.next() == Some(false));
     }
 
-    /// Whether `like`, which follows a screen at `row`, is better taken for a repainting than for
-    /// output that repeats itself.
+    /// Whether the lines with the digests `like`, which appear again from `row` on, are more likely
+    /// a repainting than output that repeats itself.
     fn is_repaint(&self, row: u32, like: &[u32], is_screenful: bool) -> bool {
         let is_varied = 2 * like.iter().collect::<HashSet<_>>().len() > like.len();
         let (top, shape) = (self.screen.top(), self.screen.shape);
@@ -104,7 +106,8 @@ impl<'a> Sorting<'a> {
         row <= top && (has_not_scrolled || (is_distinct && is_screenful))
     }
 
-    /// Finds repaintings of the marked screen, which have most of its lines in order.
+    /// Finds repaintings of the marked screen. A repainting has most of that screen's lines, in
+    /// order.
     fn find_repaints(
         &mut self,
         lines: &[Line<'_>],
@@ -126,7 +129,8 @@ impl<'a> Sorting<'a> {
             let mut order = all.iter();
             let is_alike = 2 * known.len() > all.len()
                 && known.iter().all(|it| order.any(|was| *was == it.1.digest()));
-            // A command that prints what the last one did is followed by another prompt.
+            // Require the marked prompt too. A command that only prints the same as the last one is
+            // followed by a different prompt.
             let (length, begun) = self.mark.begun;
             let has_prompt = length == 0
                 || frame
@@ -150,7 +154,8 @@ impl<'a> Sorting<'a> {
         let (lines, height) = (screen.lines(place.base.unwrap_or(0)), screen.shape.height as usize);
         let before = lines.len().saturating_sub(is_old.len());
         let (mut flags, mut last_old) = ([&vec![true; before], &*is_old].concat(), 0);
-        // A shell's cursor is on its prompt, and another program's on a blank row that is not kept.
+        // A shell's cursor is on its prompt. Another program's cursor is on a blank row, which does
+        // not scroll into the history.
         let full = screen.shape.height - u32::from(mark.begun.0 == 0);
         let mut at = 1;
         while at < lines.len().min(last_old + height + 1).min(flags.len()) {
@@ -179,7 +184,7 @@ impl<'a> Sorting<'a> {
     }
 }
 
-/// Takes one `digest` out of `lines`. False if there is none.
+/// Removes one occurrence of `digest` from `lines`. Returns false if there is none.
 fn take(lines: &mut Vec<u32>, digest: u32) -> bool {
     lines.iter().position(|it| *it == digest).map(|at| lines.remove(at)).is_some()
 }

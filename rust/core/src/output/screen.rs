@@ -20,13 +20,13 @@ pub(crate) struct Shape {
     pub cursor_y: u32,
     pub shows_cursor: bool,
     pub is_alternate: bool,
-    /// tmux 3.2 ends a captured row in spaces that nobody wrote.
+    /// Captured rows may end in spaces that nobody wrote, as on tmux 3.2.
     pub pads_rows: bool,
     /// The terminal is closed, so nothing more will come.
     pub is_closed: bool,
     /// The occupant lets tmux read all of its output before the terminal is closed.
     pub is_drained: bool,
-    /// The last row is tmux's own notice that the pane is dead. tmux 3.2 does not say.
+    /// The last row is tmux's own notice that the pane is dead. tmux 3.2 does not report this.
     pub has_notice: bool,
 }
 
@@ -36,7 +36,7 @@ impl Shape {
         (self.limit / 10).max(1)
     }
 
-    /// Whether the history is as long as dropping rows leaves it.
+    /// Whether the history is so long that tmux may have dropped rows from it.
     pub fn may_have_dropped(&self) -> bool {
         self.history + self.step() > self.limit
     }
@@ -45,7 +45,7 @@ impl Shape {
 #[derive(Clone, Debug)]
 struct GridRow {
     text: Range<usize>,
-    /// The row's line goes on in the next row.
+    /// The line continues in the next row.
     wraps: bool,
 }
 
@@ -56,7 +56,8 @@ pub(crate) struct Line<'a> {
     pub text: &'a [u8],
     /// The spaces at the line's end. `None` for a line that the alternate screen hides.
     pub blanks: Option<&'a [u8]>,
-    /// tmux 3.2 puts a space before a wide character that wraps, and moves it with the width.
+    /// The text may hold padding. tmux 3.2 puts a space before a wide character that wraps, so the
+    /// space moves when the width changes.
     may_be_padded: bool,
 }
 
@@ -75,7 +76,7 @@ impl Line<'_> {
         short_digest(kept.as_bytes())
     }
 
-    /// A mark of version 1 has the digest of the text as it is.
+    /// Whether `digest` is this line's. A mark of version 1 digested the text with its padding.
     pub fn has_digest(&self, digest: u32) -> bool {
         self.digest() == digest || (self.may_be_padded && short_digest(self.text) == digest)
     }
@@ -94,7 +95,7 @@ fn columns(text: &[u8]) -> usize {
     parts.reduce(|column, part| column + 8 - column % 8 + part).unwrap_or(0)
 }
 
-/// A window on a pane's rows, from `first` to the bottom of the screen.
+/// The captured rows of a pane, from row `first` to the bottom of the screen.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Screen {
     /// A digest of the server, the pane and its pid.
@@ -110,7 +111,7 @@ pub(crate) struct Screen {
 }
 
 impl From<&Screen> for View {
-    /// Leaves what is known of the terminal at its defaults.
+    /// Converts the visible rows and the cursor. The fields about the terminal keep their defaults.
     fn from(screen: &Screen) -> Self {
         let shape = screen.shape;
         let rows = shape.history..screen.end().max(screen.cursor_row() + 1);
@@ -129,8 +130,10 @@ impl From<&Screen> for View {
 }
 
 impl Screen {
-    /// From two captures that start `depth` rows above the screen: one a row a line, and one with
-    /// wrapped rows joined. tmux marks no wraps, but they show where the two differ.
+    /// Builds a screen from two captures that both start `depth` rows above the visible ones.
+    ///
+    /// `apart` has each row on its own line, and `joined` has wrapped rows joined. tmux does not
+    /// mark the rows that wrap, so they are found by comparing the two.
     pub fn new(occupant: u64, shape: Shape, depth: u32, apart: &[u8], joined: Vec<u8>) -> Self {
         let first = shape.history.saturating_sub(depth);
         let count = (shape.history - first + shape.height) as usize;
@@ -140,7 +143,7 @@ impl Screen {
             let mut length =
                 row.iter().zip(rest).take_while(|(ours, theirs)| ours == theirs).count();
             let line = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
-            // If they disagree, a hook let the pane write between the two.
+            // If the captures disagree, a hook let the pane write between them.
             if length < row.trim_ascii_end().len() {
                 length = line;
             }
@@ -150,7 +153,8 @@ impl Screen {
         Self { occupant, shape, first, oldest: None, hidden: Vec::new(), text: joined, rows }
     }
 
-    /// Takes a capture of the main screen behind the alternate one, with wrapped rows joined.
+    /// Stores a capture of the main screen, with wrapped rows joined, while the alternate one is
+    /// on.
     pub fn hide(&mut self, joined: &[u8]) {
         let begun = (self.top()..self.shape.history).map(|row| self.row_text(row));
         self.hidden = begun.chain([joined.trim_ascii_end()]).collect::<Vec<_>>().concat();
@@ -178,7 +182,8 @@ impl Screen {
         self.shape.history + self.shape.cursor_y
     }
 
-    /// The first row of the line that holds row `number`, as far as the window shows.
+    /// The first row of the line that holds row `number`, or the first captured row if that is
+    /// later.
     pub fn line_start(&self, number: u32) -> u32 {
         let goes_on = |row: &u32| self.row(*row).is_some_and(|row| row.wraps);
         (self.first..number).rev().take_while(goes_on).last().unwrap_or(number)
@@ -201,7 +206,8 @@ impl Screen {
         lines
     }
 
-    /// As `lines`, but of the main screen even while that is hidden. A hidden line counts as a row.
+    /// Returns the main screen's lines from row `start` down, even while the alternate screen hides
+    /// them. Each hidden line counts as one row.
     pub fn main_lines(&self, start: u32) -> Vec<Line<'_>> {
         let (mut lines, top) = (self.lines(start), self.top());
         if self.shape.is_alternate {
@@ -222,8 +228,8 @@ impl Screen {
         if self.shape.is_alternate { self.lines(self.shape.history) } else { Vec::new() }
     }
 
-    /// What lies between the text of the cursor's line and the cursor, as after a prompt. A program
-    /// may write spaces, or move the cursor over them. From 3.6 on tmux keeps tabs.
+    /// Returns the blanks between the text of the cursor's line and the cursor, as after a prompt.
+    /// A program may write spaces, or move the cursor over them. From 3.6 on, tmux keeps tabs.
     pub fn blanks_before_cursor(&self) -> Vec<u8> {
         let (cursor, column) = (self.cursor_row(), self.shape.cursor_x as usize);
         let row = self.row_text(cursor);
@@ -242,7 +248,8 @@ impl Screen {
         blanks
     }
 
-    /// The row at which unfinished text starts. A closed terminal has only tmux's own last line.
+    /// The row at which unfinished text starts. Once the terminal is closed, all text counts as
+    /// finished, except tmux's notice that the pane is dead.
     pub fn unfinished(&self) -> u32 {
         if !self.shape.is_closed {
             return self.line_start(self.cursor_row());
@@ -258,7 +265,7 @@ impl Screen {
         rows.flat_map(|row| row.iter().chain(b"\n")).copied().collect()
     }
 
-    /// Differs whenever what a person would see does.
+    /// A digest that changes whenever the visible text or the length of the history does.
     pub fn appearance(&self) -> u64 {
         digest(&[&self.shape.history.to_le_bytes(), &self.visible()])
     }
