@@ -11,7 +11,7 @@ pub struct AgentScreen {
     pub rows: Vec<String>,
     /// The menu that is waiting for a key.
     pub menu: Option<Menu>,
-    /// What the input holds, without its hints. `None` if no input is on show.
+    /// The text in the input, without its hints. `None` if no input is visible.
     pub draft: Option<String>,
 }
 
@@ -21,7 +21,7 @@ impl AgentScreen {
         let styled = styled::rows(capture);
         let rows: Vec<_> = styled.iter().map(StyledRow::text).collect();
         let menu = Menu::parse(&rows);
-        // With no rules around the input, its marker cannot be told from that of a menu.
+        // If no horizontal lines enclose the input, its marker looks the same as a menu's.
         let is_hidden = menu.is_some() && style.rule.is_none();
         Self { draft: style.draft_in(&styled).filter(|_| !is_hidden), rows, menu }
     }

@@ -10,14 +10,15 @@ pub struct InputStyle {
     /// Characters that replace the marker in another mode, such as `!` for a shell command. An
     /// input in such a mode is never empty.
     pub mode_markers: Vec<char>,
-    /// The input stands between the two lowest rules of this character. With no rule, it runs from
-    /// the lowest marker that is not faint to the next blank row.
+    /// The character of the horizontal lines that enclose the input, which is between the two
+    /// lowest of them. With `None`, the input runs from the lowest marker that is not faint to the
+    /// next blank row.
     pub rule: Option<char>,
-    /// The start and the end of each hint, by which it is known on a screen that has no styles.
+    /// The start and the end of each hint. They identify a hint on a screen that has no styles.
     pub hints: Vec<(String, String)>,
     /// An empty input always shows a faint hint, so an input with no hint holds white space.
     pub always_hints: bool,
-    /// While the screen shows one of these, the input takes nothing yet.
+    /// Texts that the agent shows while it is starting and cannot take input yet.
     pub startup_notices: Vec<String>,
 }
 
@@ -28,7 +29,7 @@ impl InputStyle {
             == Some("")
     }
 
-    /// What the input holds, without faint text. `None` if no input is on show.
+    /// Returns the text in the input, without faint text. `None` if no input is visible.
     pub(super) fn draft_in(&self, rows: &[StyledRow]) -> Option<String> {
         let shows = |notice: &String| rows.iter().any(|row| row.text().contains(notice));
         if self.startup_notices.iter().any(shows) {
@@ -82,7 +83,8 @@ impl InputStyle {
     }
 }
 
-/// Whether `content` is all faint, but for a first letter on which the agent draws its own cursor.
+/// Whether all of `content` is faint, except perhaps a first letter on which the agent draws its
+/// own cursor.
 fn is_faint_hint(content: &[Cell]) -> bool {
     let rest = match content {
         [cursor, rest @ ..] if !cursor.is_faint && cursor.character != '\n' => rest,

@@ -4,9 +4,9 @@ use super::menu::{self, MARKERS, lowest_marked_row};
 use super::question;
 use super::view::{Span, View, essence, is_frame, is_same_prompt};
 
-/// What prompts end in, besides the markers of menus.
+/// The characters that a prompt may end in, besides the markers of menus.
 const SIGNS: [char; 3] = ['$', '%', '#'];
-/// A row that ends within this many columns of the edge may have sent the cursor to the next.
+/// If a row ends within this many columns of the edge, the cursor may have wrapped to the next row.
 const MARGIN: usize = 8;
 
 fn ends_in_sign(text: &str) -> bool {
@@ -28,7 +28,7 @@ pub(crate) enum Layout {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct EditorInput {
     pub layout: Layout,
-    /// The essence of what comes before the text, and of what stands in its place while there is none.
+    /// The [`essence`] of the prompt. `placeholder` is that of the hint that an empty input shows.
     pub prompt: String,
     pub placeholder: String,
 }
@@ -36,20 +36,22 @@ pub(crate) struct EditorInput {
 /// A text in an input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ShownText {
-    /// The essence of what shows of it, which may be a note such as `[Pasted 20 lines]`.
+    /// The [`essence`] of the visible text, which may be a note such as `[Pasted 20 lines]`.
     pub text: String,
     pub span: Span,
 }
 
-/// Whether `row` may be a later one of an input that repeats `prompt` on each.
+/// Whether the row above `row` starts with `prompt`. Some inputs repeat their prompt on each row,
+/// so `row` may then be a later row of a draft.
 pub(crate) fn is_below_its_like(view: &View, row: usize, prompt: &str) -> bool {
     !prompt.is_empty() && view.rows[..row].last().is_some_and(|it| essence(it).starts_with(prompt))
 }
 
 impl EditorInput {
-    /// The empty input on a screen, or else why typing there is not known to be harmless.
+    /// Returns the empty input on a screen, or the reason why typing there may be harmful.
     ///
-    /// With `is_vouched`, the caller knows the cursor's row for that of an input, whatever it says.
+    /// `is_vouched` means that the caller knows that the cursor is in an input. That settles doubts
+    /// about the prompt, but a menu or a clear draft is still refused.
     pub fn empty_in(view: &View, is_vouched: bool) -> Result<Self, &'static str> {
         let (before, after) = view.at_cursor();
         let (prompt, is_in_frame) = (essence(&before), before.contains(is_frame));
@@ -82,7 +84,8 @@ impl EditorInput {
             }
             Layout::Parked => return Ok(Self { layout, prompt, placeholder }),
             _ if question::is_asked_by(&before) => "it asks a question; use send to answer",
-            // A busy shell behind a relay looks like this, and would keep the Enter for its command.
+            // A busy shell behind a relay such as ssh looks like this, and would pass the Enter to
+            // its running command.
             Layout::Plain if prompt.is_empty() && view.may_be_relayed => {
                 "it shows no prompt; a program that has none needs ready"
             }
@@ -90,7 +93,8 @@ impl EditorInput {
             Layout::Framed if !view.shows_cursor && !ends_in_sign(&prompt) => "it shows no input",
             Layout::Framed if prompt.is_empty() && !is_in_frame => "it shows no input",
             _ if is_sign_last => return Ok(Self { layout, prompt, placeholder }),
-            // A shell's prompt may have a sign anywhere, so its editor is asked instead.
+            // A shell's prompt may have a sign such as `$` anywhere, so its line editor is probed
+            // for a draft instead.
             Layout::Plain if view.may_be_shell => return Ok(Self { layout, prompt, placeholder }),
             _ if words.any(ends_in_sign) => return Err("its input holds a draft"),
             Layout::Plain if !view.may_be_relayed => {
@@ -107,7 +111,7 @@ impl EditorInput {
         lowest_marked_row(&view.rows).filter(|_| self.layout == Layout::Parked).unwrap_or(view.row)
     }
 
-    /// Whether this can be the input that was `earlier`, with nothing left in it.
+    /// Whether this empty input can be the same one as `earlier`, with no text left in it.
     pub fn may_follow(&self, earlier: &Self) -> bool {
         self.prompt.chars().last() == earlier.prompt.chars().last()
             && self
@@ -118,7 +122,7 @@ impl EditorInput {
                 || [&earlier.placeholder[..], ""].contains(&&*self.placeholder))
     }
 
-    /// Whether this input is empty in `view`, though perhaps only as far as the cursor's row shows.
+    /// Whether this input is empty in `view`. Only one row of it is checked.
     pub fn is_empty_in(&self, view: &View, text: &str) -> bool {
         if self.layout == Layout::Parked {
             let row = lowest_marked_row(&view.rows).map(|row| essence(&view.rows[row]));
@@ -127,7 +131,7 @@ impl EditorInput {
         }
         let (before, after) = view.at_cursor();
         let (prompt, after) = (essence(&before), essence(after));
-        // After `cd` a shell's prompt is another, with the same end.
+        // After `cd`, a shell's prompt changes but still ends in the same sign.
         let is_changed_prompt = self.layout == Layout::Plain
             && ends_in_sign(&prompt)
             && prompt.chars().last() == self.prompt.chars().last()
@@ -138,10 +142,10 @@ impl EditorInput {
             && (after.is_empty() || !menu::is_item(&view.rows, view.row))
     }
 
-    /// How `text` stands in this input, if it is all that the input holds.
+    /// Returns how `text` is shown in this input, if the input holds that text and nothing else.
     pub fn holding(&self, view: &View, text: &str) -> Option<ShownText> {
         let (whole, is_foldable) = (essence(text), text.len() >= 64 || text.contains('\n'));
-        // An editor that takes no pastes has run all lines but the last.
+        // An editor without bracketed paste has already run every line but the last.
         let last_line = text.rsplit_once('\n').filter(|_| self.layout == Layout::Plain);
         let last_line = last_line.map(|(_, line)| essence(line)).filter(|it| !it.is_empty());
         let ending_at = |(row, shown): (usize, String)| {
@@ -155,7 +159,8 @@ impl EditorInput {
         self.ends(view, text).into_iter().find_map(ending_at)
     }
 
-    /// Each row in which a text in this input could end, and the part of it that counts.
+    /// Returns each row in which `text` could end in this input, with the part of the row to
+    /// compare.
     fn ends(&self, view: &View, text: &str) -> Vec<(usize, String)> {
         let whole = |row: usize| (row, view.rows[row].clone());
         if self.layout == Layout::Parked {
@@ -174,8 +179,8 @@ impl EditorInput {
         let (before, after) = view.at_cursor();
         let is_bare = [&self.prompt[..], ""].contains(&&essence(&before)[..]);
         let mut ends = Vec::new();
-        // An editor may differ from tmux on the width of a character, and so on where the cursor
-        // is. What touches the cursor may then be typed, and no suggestion.
+        // An editor and tmux may disagree on the width of a character, and so on where the cursor
+        // is. Text that directly follows the cursor may then be typed text and not a suggestion.
         let may_go_on = !text.is_ascii() && after.starts_with(|it: char| it.is_ascii_graphic());
         if !essence(&before).is_empty() && !may_go_on {
             ends.push((view.row, before));
@@ -185,7 +190,7 @@ impl EditorInput {
         let edge = view.width.saturating_sub(MARGIN + spaces);
         let full =
             view.row.checked_sub(1).filter(|row| !view.split(*row, edge).1.trim().is_empty());
-        // A last line such as a rule has no essence.
+        // The text's last line may have no essence, as when it is a horizontal line.
         let has_bare_end = text.rsplit_once('\n').is_some_and(|(_, line)| essence(line).is_empty());
         let written = (0..view.row).rfind(|row| has_bare_end && !view.is_blank(*row));
         ends.extend(full.or(written).filter(|_| is_bare).map(whole));
@@ -193,7 +198,7 @@ impl EditorInput {
     }
 }
 
-/// Editors fold a long paste into a note in brackets, which gives its size.
+/// Whether `text` is a note such as `[Pasted 20 lines]`, which editors show for a long paste.
 pub(crate) fn is_note(text: &str) -> bool {
     let inside = ["[]", "<>", "()"].iter().find_map(|pair| {
         text.strip_prefix(&pair[..1])?

@@ -1,8 +1,9 @@
 //! Menus: a column of items, with a marker before the one that Enter would choose.
 //!
-//! A row is parsed once, as an [`Item`], and there are two standards of evidence. [`is_item`] holds
-//! a key back, so anything like a menu meets it. [`Menu::parse`] lets a key go, so it demands a
-//! whole menu as agents draw one, with the line that says which keys it takes.
+//! Each row is parsed as an [`Item`], and there are two standards of evidence. [`is_item`] only
+//! prevents a key press, so it accepts anything that looks like a menu. [`Menu::parse`] permits a
+//! key press, so it demands a whole menu as agents draw one, with the line that says which keys it
+//! takes.
 
 use super::view::indented;
 
@@ -16,7 +17,7 @@ const BOXES: [&str; 2] = ["[ ] ", "[✔] "];
 const KEYS: [&str; 2] = ["esc", "enter"];
 const ACTIONS: [&str; 7] = ["cancel", "confirm", "select", "continue", "submit", "exit", "quit"];
 
-/// One row, taken apart as if it were in a menu.
+/// One row, parsed as if it were in a menu.
 struct Item<'a> {
     /// The spaces and the frame before the marker, or before the text if there is no marker.
     margin: &'a str,
@@ -63,7 +64,8 @@ pub(crate) fn lowest_marked_row(rows: &[String]) -> Option<usize> {
     rows.iter().rposition(|row| Item::parse(row).marker.is_some())
 }
 
-/// Whether `row` is a marked item with another in line beside it, or with a question just above.
+/// Whether `row` has a marker, and either has an aligned item above or below it, or has a question
+/// just above it.
 pub(crate) fn is_item(rows: &[String], row: usize) -> bool {
     let item = Item::parse(&rows[row]);
     let is_in_line = |other: usize| {
@@ -75,7 +77,7 @@ pub(crate) fn is_item(rows: &[String], row: usize) -> bool {
     };
     let above = row.wrapping_sub(1);
     let is_asked = rows.get(above).is_some_and(|it| it.trim_end().ends_with('?'));
-    // Only a marker has a gap after it.
+    // The gap is empty unless the row has a marker.
     !item.gap.is_empty()
         && !item.text.is_empty()
         && (is_in_line(row + 1) || is_in_line(above) || is_asked)
@@ -90,13 +92,13 @@ pub struct Menu {
     pub first_row: usize,
     /// The number of the item that Enter would choose, from 1.
     pub marked: usize,
-    /// Whether the items go with the keys 1, 2 and so on.
+    /// Whether the keys 1, 2 and so on choose the items.
     pub has_keys: bool,
 }
 
 impl Menu {
-    /// Finds the menu in `rows`. An input is marked like a menu and comes last, so only the lowest
-    /// marker counts.
+    /// Finds the menu in `rows`. Only the lowest marker counts, because an input has the same
+    /// marker and is drawn below any old menu.
     pub(super) fn parse(rows: &[String]) -> Option<Self> {
         let items: Vec<_> = rows.iter().map(|row| Item::parse(row)).collect();
         let marked = items.iter().rposition(Item::has_sure_marker)?;
@@ -124,7 +126,7 @@ impl Menu {
         Some(Self { labels, first_row, marked, has_keys: true })
     }
 
-    /// A column of boxes to tick, with the button that confirms them as its last item.
+    /// Parses a menu of checkboxes, whose last item is the button that confirms them.
     fn with_boxes(rows: &[String], item: &Item<'_>, marked_row: usize) -> Option<Self> {
         let footer = rows.iter().rfind(|row| !row.is_empty())?.to_lowercase();
         if item.margin != "  " || !footer.starts_with("  space to select") {
@@ -140,7 +142,8 @@ impl Menu {
         Some(Self { labels, first_row, marked: above + 1, has_keys: false })
     }
 
-    /// Such a menu's marker is indented, unlike an input's, and its labels stand in one column.
+    /// Parses a menu without numbers. Its marker is indented, unlike an input's, and its labels are
+    /// aligned.
     fn without_keys(rows: &[String], item: &Item<'_>, marked_row: usize) -> Option<Self> {
         let padding = |text: &str| text.chars().take_while(|it| PADDING.contains(it)).count();
         let rest = rows[marked_row][item.margin.len()..].strip_prefix(SURE_MARKERS)?;

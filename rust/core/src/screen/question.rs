@@ -1,6 +1,7 @@
 //! The signs that a screen is asking something, so that a key could answer it.
 //!
-//! These only ever hold a key back. What lets one go is in `editor` and `menu`.
+//! These signs only ever prevent a key press. The checks that permit one are in `editor` and
+//! `menu`.
 
 use super::menu;
 use super::view::View;
@@ -33,13 +34,13 @@ pub(crate) fn offers_choices(prompt: &str) -> bool {
 
 /// Whether the text before the cursor asks for something other than a command or a message.
 pub(crate) fn is_asked_by(prompt: &str) -> bool {
-    // A shell's prompt names a folder or a branch, which may be called anything.
+    // A shell's prompt names a directory or a branch, which may be called anything.
     let is_shells = prompt.trim_end().ends_with(['$', '%', '#']);
     !is_shells
         && (has_question_mark(prompt) || offers_choices(prompt) || mentions(prompt, &REQUESTS))
 }
 
-/// Whether a whole row is a question that the next one may be waiting to have answered.
+/// Whether `row` ends in choices such as `y/n`, so that the next row may be waiting for the answer.
 pub(crate) fn ends_in_choices(row: &str) -> bool {
     let last = row.trim_end_matches([' ', ':', '?']).rsplit(' ').next();
     last.is_some_and(|word| mentions(word, &CHOICES))

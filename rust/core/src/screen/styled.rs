@@ -5,7 +5,7 @@
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cell {
     pub character: char,
-    /// White space never is.
+    /// The character is faint. This is always false for white space.
     pub is_faint: bool,
 }
 

@@ -4,10 +4,12 @@ use unicode_width::UnicodeWidthChar;
 
 /// A text whose start has scrolled away is recognised by at least this many bytes of its end.
 const DISTINCT: usize = 16;
-/// A gutter that is not the prompt again, such as `...`, has at most this many characters.
+/// The most characters in a gutter that differs from the prompt. A gutter is what an editor draws
+/// before an input's later rows, such as `...`.
 const WIDEST_GUTTER: usize = 4;
 
-/// Text without what an editor adds when it wraps and frames it. Some draw a tab as `^I`.
+/// Returns `text` without white space and frame characters, which an editor adds when it wraps and
+/// frames text. `^I` is removed too, since some editors draw a tab that way.
 pub(crate) fn essence(text: &str) -> String {
     text.replace("^I", "").replace(|it: char| it.is_whitespace() || is_frame(it), "")
 }
@@ -22,18 +24,18 @@ pub(crate) fn indented(row: &str) -> (usize, &str) {
     (row.chars().count() - text.chars().count(), text)
 }
 
-/// Prompts count commands and tell the time, so digits do not tell two apart.
+/// Whether two prompts are equal apart from digits, since prompts may show a counter or the time.
 pub(crate) fn is_same_prompt(one: &str, other: &str) -> bool {
     one.replace(char::is_numeric, "") == other.replace(char::is_numeric, "")
 }
 
-/// tmux drops a character that its C library does not know, such as a recent emoji, and the joiners
-/// and accents that overflow a cell.
+/// Whether tmux is sure to display `character`. It drops a character that its C library does not
+/// know, such as a recent emoji, and the joiners and accents that overflow a cell.
 pub(crate) fn is_sure_to_show(character: char) -> bool {
     character.is_ascii() || (character.is_alphanumeric() && character <= '\u{ffff}')
 }
 
-/// Takes the end that `text` and `shown` have in common off both.
+/// Removes the common suffix from `text` and `shown`.
 fn without_common_end<'a, 'b>(mut text: &'a str, mut shown: &'b str) -> (&'a str, &'b str) {
     while let Some(last) = text.chars().next_back() {
         shown = match shown.strip_suffix(last) {
@@ -46,13 +48,14 @@ fn without_common_end<'a, 'b>(mut text: &'a str, mut shown: &'b str) -> (&'a str
     (text, shown)
 }
 
-/// zsh draws a character that has no width as its code, such as `<200d>`.
+/// Removes the code of `character`, such as `<200d>`, from the end of `shown`. zsh draws a
+/// character that has no width that way.
 fn without_code(shown: &str, character: char) -> Option<&str> {
     let (rest, code) = shown.strip_suffix('>')?.rsplit_once('<')?;
     (u32::from_str_radix(code, 16) == Ok(character.into())).then_some(rest)
 }
 
-/// The rows in which a text stands behind a prompt.
+/// The rows that a text takes up after a prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Span {
     pub first: usize,
@@ -66,7 +69,7 @@ pub(crate) struct Span {
 pub(crate) struct View {
     pub rows: Vec<String>,
     pub width: usize,
-    /// The rows that have scrolled off.
+    /// The number of rows that have scrolled off.
     pub history: usize,
     pub column: usize,
     pub row: usize,
@@ -75,18 +78,19 @@ pub(crate) struct View {
     /// A line editor has the terminal, as far as can be seen.
     pub is_editing: bool,
     pub has_unread: bool,
-    /// The terminal is set as a relay such as ssh sets it, so its mode says nothing of the program.
+    /// The terminal's mode is the one that a relay such as ssh sets, so it says nothing about the
+    /// program at the far end.
     pub may_be_relayed: bool,
     /// A shell has the terminal, or a relay that is known by name.
     pub may_be_shell: bool,
-    /// The pane's own process is in the foreground. A shell's is not while it runs a command.
+    /// The pane's own process is in the foreground. A shell is not while it runs a command.
     pub is_own_foreground: bool,
-    /// How often the kernel has said that the program wrote.
+    /// How many times the kernel has reported that the program wrote.
     pub writes: u64,
 }
 
 impl View {
-    /// A row's text before `column`, with the spaces that the cursor has moved over, and from there on.
+    /// Splits a row's text at `column`. The first part is padded with spaces up to that column.
     pub fn split(&self, row: usize, column: usize) -> (String, &str) {
         let (text, mut width) = (&self.rows[row], 0);
         for (index, character) in text.char_indices() {
@@ -110,7 +114,10 @@ impl View {
         essence(&self.rows[row]).is_empty()
     }
 
-    /// Follows the essence `text` back from the row `last`, of which `shown` counts, to `prompt`.
+    /// Matches `text` backwards from the row `last` up to `prompt`, and returns the rows that it
+    /// takes up.
+    ///
+    /// `text` is an [`essence`], and `shown` is the part of the row `last` to compare.
     pub fn trace(&self, text: &str, prompt: &str, last: usize, shown: &str) -> Option<Span> {
         let (mut rests, mut gutter) = (vec![text], None);
         for row in (0..=last).rev() {
@@ -120,7 +127,8 @@ impl View {
             for &rest in &rests {
                 let (left, lead) = without_common_end(rest, &shown);
                 if !left.contains(is_sure_to_show) && (rest != text || lead != shown) {
-                    // A first character such as `!` may switch the editor's mode, and replace its prompt.
+                    // A first character such as `!` may switch the editor's mode, and replace its
+                    // prompt.
                     let is_mode = lead.is_empty() && !text.starts_with(char::is_alphanumeric);
                     if is_same_prompt(lead, prompt)
                         || (is_mode && text.len() > 1 && shown != prompt)
@@ -140,7 +148,8 @@ impl View {
             further.sort_unstable_by_key(|rest| rest.len());
             further.dedup_by_key(|rest| rest.len());
             if further.is_empty() {
-                // Something else stands before the text's very start, or else that has scrolled away.
+                // Either other text comes directly before the start of `text`, or that start has
+                // scrolled away.
                 let has_start = |rest: &&str| without_common_end(rest, &shown).0.is_empty();
                 let is_seen =
                     text.len() - rests[0].len() >= DISTINCT && !rests.iter().any(has_start);
@@ -152,7 +161,7 @@ impl View {
     }
 }
 
-/// Each way in which `row` can be a gutter and some text.
+/// Returns each way in which `row` can be split into a gutter and some text.
 fn gutters<'a>(row: &'a str, prompt: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
     let marks = row.chars().take(WIDEST_GUTTER).take_while(|it| !it.is_alphanumeric());
     let ends = marks.scan(0, |end, mark| {
