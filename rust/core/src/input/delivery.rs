@@ -1,12 +1,12 @@
 //! The decisions of a `submit` after its paste, as a state machine over screens. Pure.
 //!
-//! The first Enter is pressed once the text has stood still where the empty input was.
-//! A paste that a program has read and dropped, as some do while they start, is made again.
-//! Another Enter is pressed only if the program has redrawn since, and left the text, the cursor
-//! and all below them as they were.
-//! The text counts as taken when the program lets go of the terminal, when the input is empty again,
-//! or when output or a new prompt follows the text.
-//! Any other screen is doubt, and doubt only waits.
+//! - The first Enter is pressed once the text has stayed unchanged in the input for a moment.
+//! - If the program reads and drops the paste, as some do while they start, it is pasted again.
+//! - Another Enter is pressed only if the program has redrawn since the last one, and has left the
+//!   text, the cursor and everything below them as they were.
+//! - The text counts as taken when the program stops editing, when the input is empty again, or
+//!   when output or a new prompt follows the text.
+//! - On any other screen the delivery only waits.
 
 use std::time::Duration;
 
@@ -14,11 +14,13 @@ use crate::screen::editor::{EditorInput, Layout, ShownText, is_below_its_like};
 use crate::screen::question;
 use crate::screen::view::{Span, View, essence, indented};
 
-/// Some editors take an Enter that comes within some tens of milliseconds of a paste for a part of it.
+/// The wait between a paste and its Enter. Some editors treat an Enter that comes within some tens
+/// of milliseconds as part of the paste.
 pub(super) const SETTLING: Duration = Duration::from_millis(60);
-/// How long an Enter may take to show. It is doubled each time, and longer for a slow program.
+/// How long an Enter may take to have an effect. This doubles with each Enter, and is longer for a
+/// slow program.
 const EFFECT: Duration = Duration::from_millis(400);
-/// How long a program that keeps drawing may take to show a paste. It is doubled each time.
+/// How long a program that keeps drawing may take to show a paste. This doubles with each paste.
 const SHOWING: Duration = Duration::from_secs(3);
 /// How long a program may take to draw one frame, in the middle of which its input may look empty.
 const FRAME: Duration = Duration::from_millis(12);
@@ -47,7 +49,8 @@ impl Observation {
         self.view.writes > earlier.view.writes || self.view.rows != earlier.view.rows
     }
 
-    /// Its rows, the cursor and the words below. Their place on the screen and a clock may change.
+    /// Returns what must be unchanged if an Enter was ignored: the text's rows, the cursor and the
+    /// words below. Their place on the screen is left out, and so are digits, as in a clock.
     fn surroundings(&self) -> (&[String], usize, usize, String) {
         let (view, Span { first, last, .. }) = (&self.view, &self.shown.span);
         let mut below = view.rows[last + 1..].join("\n");
@@ -61,7 +64,7 @@ impl Observation {
     }
 }
 
-/// One text on its way in. Times count from its paste.
+/// The state of one text's delivery. All times count from the paste.
 pub(super) struct Delivery<'a> {
     text: &'a str,
     input: &'a EditorInput,
@@ -76,7 +79,7 @@ pub(super) struct Delivery<'a> {
     pressed: Option<Observation>,
     effect: Duration,
     emptied_at: Option<Duration>,
-    /// When the paste counts as dropped, unless the input has held anything by then.
+    /// When the paste counts as dropped, unless the text has appeared in the input by then.
     dropped_at: Option<Duration>,
 }
 
@@ -102,7 +105,8 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// A screen that has not been drawn since an Enter may show a text that has been taken.
+    /// Whether the text is known to be in the input still. A screen that has not been redrawn since
+    /// an Enter does not count, because it may show a text that has been taken.
     pub fn is_in_input(&self) -> bool {
         self.seen.as_ref().is_some_and(|seen| {
             !seen.view.has_unread
@@ -115,12 +119,12 @@ impl<'a> Delivery<'a> {
         self.seen.is_some()
     }
 
-    /// Call this when a capture has failed, since anything may have become of the text meanwhile.
+    /// Records that a capture has failed. Anything may have happened to the text meanwhile.
     pub fn note_outage(&mut self) {
         self.seen = None;
     }
 
-    /// Call this when the Enter of the last step has gone.
+    /// Records that the Enter which the last step asked for has been pressed.
     pub fn note_enter(&mut self, now: Duration) {
         let Some(seen) = self.seen.take() else { return };
         let slowest = if self.pressed.is_some() { 2 * self.effect } else { 4 * seen.at };
@@ -128,7 +132,7 @@ impl<'a> Delivery<'a> {
             (self.effect.max(slowest), Some(Observation { at: now, ..seen }));
     }
 
-    /// The step to take on seeing `view`.
+    /// Returns the step to take on seeing `view`.
     pub fn next(&mut self, view: View, now: Duration) -> NextStep {
         let shown = self.input.holding(&view, self.text).filter(|_| view.is_editing);
         let since =
@@ -183,7 +187,8 @@ impl<'a> Delivery<'a> {
         if !(is_idle && is_empty && self.dropped_at.is_some_and(|at| now >= at)) {
             return NextStep::Wait(None);
         }
-        // If the first paste was only late, the second must have shown too before any Enter.
+        // The first paste may only be late. Wait longer before an Enter, so that a doubled text has
+        // time to show.
         (self.dropped_at, self.settling) = (Some(2 * now), 2 * EFFECT);
         NextStep::Paste
     }
@@ -194,13 +199,13 @@ impl<'a> Delivery<'a> {
             || (self.input.layout == Layout::Plain && view.is_alternate)
     }
 
-    /// The lowest place in which the text stands at the end of a row, above `row`.
+    /// Finds the lowest echo of `text` above `row`. The echo must end at the end of a row.
     fn echo(&self, view: &View, text: &str, row: usize) -> Option<Span> {
         let mut rows = (0..row).rev().filter(|row| !view.is_blank(*row));
         rows.find_map(|row| view.trace(text, &self.input.prompt, row, &view.rows[row]))
     }
 
-    /// Whether `row` may be a later line of the input, in which the text stood as in `span`.
+    /// Whether `row` may be a later line of the input. `span` is how the text was laid out in it.
     fn continues(&self, span: &Span, view: &View, row: usize) -> bool {
         let (start, text) = indented(&view.rows[row]);
         let is_gutter = |gutter: &String| !gutter.is_empty() && essence(text).starts_with(gutter);
@@ -212,7 +217,7 @@ impl<'a> Delivery<'a> {
     fn is_emptied(&self, pressed: &Observation, view: &View) -> bool {
         let ShownText { text, span } = &pressed.shown;
         let row = self.input.row_in(view);
-        // An input that has grown by a line can look empty from there on.
+        // If the Enter only added a line to the input, that new line can look like an empty input.
         let is_next_line =
             |echo: Span| (echo.last + 1..=row).all(|row| self.continues(span, view, row));
         self.input.is_empty_in(view, text)
@@ -220,8 +225,10 @@ impl<'a> Delivery<'a> {
             && !self.echo(view, text, row).is_some_and(is_next_line)
     }
 
-    /// A footer changes by itself, so on a screen that is redrawn only a question counts, below an
-    /// echo that is new and has lost the input's frame.
+    /// Whether a question has appeared below a new echo of the text, outside the input's frame.
+    ///
+    /// On a screen that is redrawn, other text below the echo proves nothing, since a footer
+    /// changes by itself.
     fn is_followed_by_question(&self, pressed: &Observation, view: &View) -> bool {
         let place = |view: &View| {
             let echo = self.echo(view, &essence(self.text), view.rows.len())?;
@@ -243,7 +250,7 @@ impl<'a> Delivery<'a> {
             text.strip_prefix(&self.input.prompt).is_some_and(|rest| !rest.is_empty())
         };
         let Some(echo) = self.echo(view, text, view.row) else {
-            // Output has pushed it off the screen.
+            // Output may have pushed the echo off the screen.
             let has_scrolled =
                 view.history > was.history + span.last && view.row + 1 == view.rows.len();
             return has_scrolled

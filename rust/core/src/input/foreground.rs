@@ -4,7 +4,7 @@ use crate::identity::Pin;
 use crate::os::{self, Entry};
 use crate::proof::Result;
 
-/// Each takes the script that it runs as its first operand. A version may follow the name.
+/// Programs whose first operand is the script that they run. A version may follow the name.
 const INTERPRETERS: [&str; 12] =
     ["sh", "ash", "dash", "bash", "zsh", "fish", "python", "node", "bun", "deno", "ruby", "perl"];
 
@@ -24,17 +24,17 @@ impl Foreground {
         self.0.is_empty()
     }
 
-    /// Parents come before their children.
+    /// Returns the processes, with parents before their children.
     pub fn entries(&self) -> &[Entry] {
         &self.0
     }
 
-    /// Whether an interactive shell has it to itself, and so is not waiting for a command to end.
+    /// Whether an interactive shell is alone in the foreground, and so is not running a command.
     pub fn is_idle_shell(&self) -> bool {
         matches!(self.0[..], [only] if os::interactive_shell(only.pid).is_some())
     }
 
-    /// Whether one of them is a program or a script with one of these names.
+    /// Whether any foreground process is a program or a script with one of these names.
     pub fn runs_one_of(&self, names: &[String]) -> bool {
         self.0.iter().any(|process| Self::is_named(process, names))
     }
@@ -50,13 +50,14 @@ fn names_of(argv: &[Vec<u8>]) -> impl Iterator<Item = &[u8]> {
         path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
     }
     let program = argv.first().map(|path| base(path));
-    // A free-threaded Python ends in `t`, and one in a macOS framework is `Python`.
+    // The name of a free-threaded Python ends in `t`, and that of a macOS framework build is
+    // `Python`.
     let is_version = |rest: &[u8]| rest.iter().all(|it| it.is_ascii_digit() || b".t".contains(it));
     let lowered = program.unwrap_or_default().to_ascii_lowercase();
     let is_interpreter = INTERPRETERS
         .iter()
         .any(|name| lowered.strip_prefix(name.as_bytes()).is_some_and(is_version));
-    // After `-c` comes code, which only mentions the programs that it runs.
+    // The word after `-c` is code, and not the name of a script.
     let is_code =
         |word: &[u8]| word.starts_with(b"-") && !word.starts_with(b"--") && word.ends_with(b"c");
     let script = argv.iter().skip(1).take_while(|it| !is_code(it)).find(|it| !it.starts_with(b"-"));

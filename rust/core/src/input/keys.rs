@@ -1,6 +1,6 @@
 //! tmux's key names, as the bytes that a terminal sends for them.
 //!
-//! `send-keys` would know these, but it copies keys to synchronized panes, feeds them to copy
+//! `send-keys` knows these names too, but it copies keys to synchronized panes, feeds them to copy
 //! mode, and types an unknown name letter by letter.
 
 use crate::proof::{Error, Result};
@@ -19,23 +19,24 @@ enum Key {
     Numbered(u8),
 }
 
-/// What a pane's program has asked for.
+/// The key encoding that a pane's program has asked for.
 #[derive(Clone, Copy)]
 pub(super) struct Encoding {
     application_cursor: bool,
     /// xterm's `modifyOtherKeys`: 1 for keys that have no other code, 2 for all with a modifier.
     extension: u8,
-    /// Such keys are `ESC [ code ; modifiers u`, and not `ESC [ 27 ; modifiers ; code ~`.
+    /// Extended keys are `ESC [ code ; modifiers u`, and not `ESC [ 27 ; modifiers ; code ~`.
     is_csi_u: bool,
 }
 
 impl Encoding {
     pub const FORMAT: &str =
         "#{keypad_cursor_flag}/#{pane_key_mode}/#{extended-keys}/#{extended-keys-format}";
-    /// The one that has a code for every key.
+    /// An encoding that has a code for every key.
     pub const RICHEST: Self = Self { application_cursor: false, extension: 1, is_csi_u: true };
 
-    /// Before 3.5 tmux does not say what a program asked for, unless it is told to assume it.
+    /// Parses the value of [`Self::FORMAT`]. Before 3.5, tmux does not say whether a program asked
+    /// for extended keys, so they are used only if `extended-keys` is `always`.
     pub fn parse(facts: &[u8]) -> Self {
         let mut facts = facts.split(|&byte| byte == b'/');
         let [cursor, mode, option, format] = [(); 4].map(|()| facts.next().unwrap_or_default());
@@ -62,7 +63,8 @@ impl Encoding {
     }
 }
 
-/// The bytes for `name`. Refuses what is no key, or none that the program could tell from another.
+/// Returns the bytes for the key `name`. Refuses an unknown name, and a key that the program could
+/// not tell from another.
 pub(super) fn encode(name: &str, encoding: Encoding) -> Result<String> {
     bytes(name, encoding).ok_or_else(|| {
         Error::Invalid(match bytes(name, Encoding::RICHEST) {

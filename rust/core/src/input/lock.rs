@@ -1,8 +1,9 @@
 //! The lock on one pane's input, across threads and processes, first come first served.
 //!
-//! Each pane has a range of bytes in the socket's folder. A sender locks the byte for its time of
-//! arrival, and waits until no earlier one is locked. Two can still arrive together, so it then
-//! locks the range's first byte, and has the input if nobody else has locked that too.
+//! Each pane has a range of byte locks on the socket's directory. A sender locks the byte for its
+//! time of arrival, and waits until no earlier byte is locked. Two senders can still arrive
+//! together, so each then locks the range's first byte. A sender has the input if nobody else has
+//! locked that byte too.
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -14,9 +15,10 @@ use crate::os::{ByteLocks, Deadline};
 use crate::proof::{Client, Error, Refusal, Result};
 use crate::text::digest;
 
-/// While this or a clone of it lives, only a call that is given it can type into the pane.
+/// The lock on a pane's input. While it or a clone of it lives, only calls that are given the lock
+/// can type into the pane.
 ///
-/// So a caller can read the screen, decide and type under one lock, on any of its threads.
+/// This lets a caller read the screen, decide and type under one lock, on any of its threads.
 #[derive(Clone)]
 pub struct InputLock {
     /// The start of the pane's range of bytes.
@@ -25,7 +27,7 @@ pub struct InputLock {
 }
 
 impl InputLock {
-    /// `None` if others keep it for all of `patience`.
+    /// Waits up to `patience` for the lock. Returns `None` if others hold it for all that time.
     pub fn within(client: &Client, pin: &Pin, patience: Duration) -> Result<Option<Self>> {
         Self::by(client, pin, client.deadline_after(patience))
     }
@@ -50,7 +52,8 @@ impl InputLock {
         Err(Error::refused(Refusal::NotReady, pin, why))
     }
 
-    /// Where the folder cannot be locked, this returns at once with a lock that excludes nobody.
+    /// Waits for the lock until `deadline`. If the directory cannot be locked, this returns at once
+    /// with a lock that excludes nobody.
     fn by(client: &Client, pin: &Pin, deadline: Deadline) -> Result<Option<Self>> {
         let (address, start) = (&client.settings.address, range_start(client, pin));
         let arrival = UNIX_EPOCH.elapsed().map_or(0, |now| (now.as_micros() / 64) as u32);

@@ -1,10 +1,11 @@
-//! Typing into one pane. Text and keys both go by `paste-buffer`, which nothing diverts.
+//! Typing into one pane. Text and keys are both sent with `paste-buffer`, because copy mode and
+//! synchronized panes do not divert it.
 //!
 //! - `lock` keeps callers apart, `paste` is one guarded paste, and `keys` names keys.
-//! - `send` types with no evidence. `foreground` says which program would get it.
-//! - `submit` pastes a `text`. `opening` decides when it may, and `delivery` what follows.
-//!   `searches` lets tmux check the screen again, and `note` is the tag by which a retry finds a
-//!   paste that was cut off.
+//! - `send` types without checking the result. `foreground` says which program would get the text.
+//! - `submit` pastes a prompt, which `text` prepares. `opening` decides when to paste, and
+//!   `delivery` what to do afterwards. `searches` lets tmux check the screen again, and `note` is
+//!   the tag by which a retry finds an interrupted paste.
 //! - `shell` runs a command in a shell.
 
 mod delivery;

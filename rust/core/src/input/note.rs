@@ -1,6 +1,7 @@
-//! The tag that a delivery keeps on its pane, by which a retry knows that it was cut off.
+//! The tag that records a delivery on its pane, so that a retry can tell that it was interrupted.
 //!
-//! tmux writes it in the same step as the paste or the Enter. It holds a digest, and never the text.
+//! tmux writes the tag in the same step as the paste or the Enter. The tag holds digests, and never
+//! the text.
 
 use crate::identity::{Pin, tag};
 use crate::screen::editor::{EditorInput, Layout, is_note};
@@ -9,7 +10,7 @@ use crate::text::digest;
 use crate::tmux::{Command, PaneId, option};
 
 pub(super) const TAG: &str = "@paneproof-prompt";
-/// A text that was cut off is known by this many characters of its end.
+/// The text of an interrupted delivery is recognised by this many characters of its end.
 const ENDING: usize = 24;
 const LAYOUTS: [(Layout, &str); 3] =
     [(Layout::Plain, "plain"), (Layout::Framed, "framed"), (Layout::Parked, "parked")];
@@ -20,21 +21,21 @@ pub(super) struct DeliveryTag {
     pub has_enter: bool,
     /// The input that the text went into.
     pub input: EditorInput,
-    /// 0.3 did not write this.
+    /// `None` in a tag that version 0.3 wrote.
     ending: Option<TextEnding>,
 }
 
-/// Enough of a pasted text to know it before the cursor, and to erase it.
+/// Enough facts about a pasted text to recognise it before the cursor, and to erase it.
 #[derive(Clone, Debug)]
 struct TextEnding {
     /// The length of the whole text, in characters.
     length: usize,
-    /// The length and the digest of the last characters of its essence.
+    /// How many of the last visible characters `digest` covers.
     count: usize,
     digest: String,
 }
 
-/// The last `count` characters of what a screen is sure to show of `text`.
+/// Returns the last `count` characters of `text` that a screen is sure to show, in reverse order.
 fn last_shown(text: &str, count: usize) -> String {
     essence(text).chars().rev().filter(|it| is_sure_to_show(*it)).take(count).collect()
 }
@@ -54,7 +55,8 @@ impl DeliveryTag {
         Self { text: name_of(text), has_enter: false, input, ending: Some(ending) }
     }
 
-    /// How often to press the erase key, if the text was never entered and still ends at the cursor.
+    /// Returns how many Backspaces erase the text, if it was never entered and still ends at the
+    /// cursor.
     pub fn left_over(&self, view: &View) -> Option<usize> {
         let ending = self.ending.as_ref().filter(|it| !self.has_enter && it.count > 0)?;
         let before = view.at_cursor().0;
@@ -73,7 +75,7 @@ impl DeliveryTag {
         self.text == name_of(text)
     }
 
-    /// The tag in a value of [`TAG`], if that is about this occupant.
+    /// Parses a value of [`TAG`]. Returns `None` unless the value is about this occupant.
     pub fn parse(value: &[u8], pin: &Pin) -> Option<Self> {
         let mut parts = option::parts(value, pin.target().ok()?, pin.kernel_pid()?)?;
         let ending = match &parts.split_off(parts.len().min(5))[..] {

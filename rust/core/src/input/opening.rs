@@ -7,9 +7,10 @@ use crate::proof::Result;
 use crate::screen::editor::{EditorInput, Layout};
 use crate::screen::view::{View, essence};
 
-/// How long a program may take to draw its first prompt, or a paste that is on its way to show.
+/// How long a program may take to draw its first prompt, or to show a paste that was just sent.
 pub(super) const SLOW_DRAWING: Duration = Duration::from_secs(1);
-/// How long a program may pause within its prompt. Python with `-u` draws it a character at a time.
+/// How long a program may pause while it draws its prompt. Python with `-u` draws it a character at
+/// a time.
 const STUTTER: Duration = Duration::from_millis(250);
 
 /// Searches the text of a screen, or of one row, for the caller's `ready` pattern.
@@ -20,7 +21,7 @@ pub(super) enum Opening {
     Empty(EditorInput),
     /// An earlier call has pasted this very text, and pressed no Enter.
     Pasted(DeliveryTag),
-    /// An earlier call has pasted another text, which takes this many erase keys.
+    /// An earlier call has left another text, which this many Backspaces erase.
     LeftOver(usize),
     Closed(&'static str),
 }
@@ -34,14 +35,14 @@ pub(super) struct InputJudge<'a> {
 }
 
 impl InputJudge<'_> {
-    /// How long the cursor has been seen to rest in its place, with an editor at the terminal.
+    /// Returns how long the cursor has stayed in its place while a line editor had the terminal.
     pub fn stillness(&mut self, view: &View) -> Duration {
         let place = (view.row, view.column);
         self.cursor.take_if(|(earlier, _)| *earlier != place || !view.is_editing);
         self.cursor.get_or_insert_with(|| (place, Instant::now())).1.elapsed()
     }
 
-    /// The input, if it is empty. Otherwise why no paste may come.
+    /// Returns the input if it is empty, and otherwise the reason not to paste.
     pub fn empty_input(
         &mut self,
         view: &View,

@@ -10,15 +10,15 @@ use crate::screen::view::View;
 use crate::tmux::Command;
 use crate::tmux::rows::release;
 
-/// Whether text goes between the sequences that mark a paste.
+/// Whether text is sent as a bracketed paste.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Brackets {
-    /// It does not.
+    /// Never use brackets.
     #[default]
     Never,
-    /// If the program has asked for that.
+    /// Use brackets if the program has asked for them.
     IfAsked,
-    /// Even if it has not, as when it runs behind something that hides its request.
+    /// Always use brackets, as for a program behind a relay that hides its request for them.
     Always,
 }
 
@@ -26,29 +26,30 @@ pub enum Brackets {
 pub(super) struct Paste<'a> {
     pub bytes: &'a [u8],
     pub brackets: Brackets,
-    /// One of these must be in the foreground, unless there are none.
+    /// One of these programs must be in the foreground. An empty list allows any program.
     pub expected: &'a [String],
     pub screen_guard: Option<&'a ScreenGuard<'a>>,
 }
 
-/// What goes with a paste that was decided on from a screen. Such a paste never ends a mode.
+/// The further checks and actions of a paste that was decided on from a capture. Such a paste never
+/// takes the pane out of a mode such as copy mode.
 pub(super) struct ScreenGuard<'a> {
     /// Formats, each with the value that it must still have.
     pub facts: Vec<(String, String)>,
-    /// These run in the same step.
+    /// Commands that run in the same step as the paste.
     pub afterwards: Vec<Command>,
-    /// And then these are typed.
+    /// Texts that are typed after those commands.
     pub pieces: &'a [Piece<'a>],
 }
 
-/// Some more text, which goes in brackets if it `is_paste` and the program has asked for them.
+/// A further text to type. It is bracketed if `is_paste` is set and the program has asked for that.
 pub(super) struct Piece<'a> {
     pub text: &'a str,
     pub is_paste: bool,
 }
 
 impl ScreenGuard<'_> {
-    /// The cursor must still be where `view` has it, and be shown or not.
+    /// Requires the cursor's place and visibility to be the same as in `view`.
     pub fn at_cursor(view: &View, afterwards: Vec<Command>) -> Self {
         let cursor = format!("{}/{}/{}", view.column, view.row, u8::from(view.shows_cursor));
         let facts = vec![("#{cursor_x}/#{cursor_y}/#{cursor_flag}".into(), cursor)];
@@ -56,10 +57,10 @@ impl ScreenGuard<'_> {
     }
 }
 
-/// What the guard of a paste demands, and what it must know.
+/// What a paste and its guard need to know.
 struct Conditions<'a> {
     command: Option<&'a [u8]>,
-    /// tmux 3.7 shows control characters as text unless told not to.
+    /// tmux would paste control characters as visible text unless told not to, as it does from 3.7.
     escapes_controls: bool,
 }
 
@@ -71,9 +72,10 @@ impl Paste<'_> {
         }
     }
 
-    /// False if the pane changed at the last moment, and so nothing was typed.
+    /// Pastes the bytes. Returns false if the pane changed at the last moment, and so nothing was
+    /// typed.
     ///
-    /// Plain text takes one request. tmux is asked first only where its answer matters.
+    /// Plain text takes one request. The pane's state is queried first only when it matters.
     pub fn offer(self, prover: &Prover<'_>, bound: &Bound) -> Result<bool> {
         let foreground = Foreground::of(&bound.target.pin)?;
         let is_plain = self.bytes.iter().all(|it| !it.is_ascii_control() || b"\t\r\n".contains(it));
@@ -143,7 +145,8 @@ impl Paste<'_> {
         Err(Error::refused(Refusal::NotReady, &bound.target.pin, &why))
     }
 
-    /// As `offer`, for a caller that has just looked at the pane and knows tmux's `version`.
+    /// Pastes without querying the pane first, for a caller that has just captured it and knows
+    /// tmux's `version`. Returns false if the pane has changed, and so nothing was typed.
     pub fn offer_to_release(
         self,
         prover: &Prover<'_>,
@@ -169,7 +172,7 @@ impl Paste<'_> {
         for (format, value) in self.screen_guard.iter().flat_map(|it| &it.facts) {
             guard = guard.require(format, value);
         }
-        // A named buffer never becomes the user's top one, and never pushes theirs out.
+        // A named buffer never becomes the user's top buffer, and never pushes their buffers out.
         let stem = format!("paneproof-{}", &script.nonce.0[..12]);
         let name = |number: usize| format!("{stem}-{number}");
         let paste = |number, is_paste: bool| {
@@ -191,7 +194,8 @@ impl Paste<'_> {
         action.extend(self.screen_guard.iter().flat_map(|it| it.afterwards.clone()));
         for (piece, number) in pieces.iter().zip(1..) {
             script.buffers.push((name(number), piece.text.as_bytes()));
-            // A hook on the command before may have let the pane change hands.
+            // A user's hook on the previous command may have let the pane's occupant or owner
+            // change.
             let unused = Vec::from_iter((number..=pieces.len()).map(deletion));
             action.extend(occupant.checks("paneproof-pane-changed-while-typing", &unused)?);
             action.push(paste(number, piece.is_paste));
@@ -206,7 +210,8 @@ impl Paste<'_> {
 }
 
 impl Conditions<'_> {
-    /// A paste into a dead pane crashes tmux 3.3, and one with input off vanishes silently.
+    /// Requires a live pane that takes input. A paste into a dead pane crashes tmux 3.3, and a
+    /// paste into a pane whose input is off vanishes silently.
     fn guard(&self, bound: &Bound) -> Guard {
         let guard = bound.guard().require("#{pane_dead}#{pane_input_off}", "00");
         self.command

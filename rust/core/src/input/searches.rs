@@ -1,13 +1,15 @@
-//! Searches of a screen that tmux can repeat in a guard, where no cursor shows a change. Pure.
+//! Searches of a screen that tmux can repeat in a guard, for inputs whose cursor does not move when
+//! they change. Pure.
 
 use crate::screen::menu::MARKERS;
 use crate::screen::view::{View, is_frame};
 
-/// A regular expression that holds nothing on which a format could act, and the number of the
-/// first row that matches it, from 1. That is 0 if there is none.
+/// A regular expression that is safe inside a tmux format, and the number of the first row that
+/// matches it. Rows count from 1, and 0 means that none matches.
 pub(super) type RowSearch = (String, usize);
 
-/// One of these comes out otherwise once `row` has gone or grown, or a menu has come.
+/// Returns searches of which at least one changes its result if `row` disappears or grows, or if a
+/// menu appears.
 pub(super) fn for_input(view: &View, row: usize) -> Vec<RowSearch> {
     let first = |matches: &dyn Fn(&str) -> bool| {
         view.rows.iter().position(|it| matches(it)).map_or(0, |index| index + 1)

@@ -1,4 +1,4 @@
-//! Typing text and keys, with no evidence of what the program makes of them.
+//! Typing text and keys, without checking what the program does with them.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -14,14 +14,14 @@ use crate::tmux::without_nul;
 /// How [`send`] and [`press`] type.
 #[derive(Clone, Default)]
 pub struct Typing {
-    /// The time between the text and its Enter, or between keys. With none, there is no Enter, and
-    /// the keys go together.
+    /// The time between the text and its Enter, or between keys. With `None`, no Enter follows the
+    /// text, and keys are sent together.
     pub pause: Option<Duration>,
     /// Whether the text is marked as a paste.
     pub brackets: Brackets,
     /// Leave control characters out of the text, rather than refuse it.
     pub strips_controls: bool,
-    /// One of these programs or scripts must be in the foreground, unless there are none.
+    /// One of these programs or scripts must be in the foreground. An empty list allows any.
     pub expected: Vec<String>,
     /// Pins that must be live.
     pub witnesses: Vec<Pin>,
@@ -30,7 +30,8 @@ pub struct Typing {
 }
 
 impl Typing {
-    /// `text` with no control character but tab, CR and newline.
+    /// Checks the size of `text`, and refuses or strips control characters other than tab, CR and
+    /// newline.
     pub(super) fn vet<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
         limits::within("the size in bytes of the text", text.len(), limits::SENT_TEXT)?;
         self.expected.iter().try_for_each(|name| without_nul(name.as_bytes()).map(drop))?;
@@ -55,7 +56,7 @@ pub fn send(client: &Client, pin: &Pin, text: &str, typing: &Typing) -> Result<(
     let prover = Prover::new(client, 1);
     let _lock = InputLock::held_or_taken(typing.lock.as_ref(), client, pin, prover.deadline)?;
     let bound = prover.bind(pin, &typing.witnesses, Demand::LIVE)?;
-    // Programs that guess at pastes by timing take an immediate Enter for part of the text.
+    // Programs that detect pastes by timing treat an immediate Enter as part of the text.
     let mut pastes = vec![typing.paste(&text, typing.brackets)];
     if typing.pause.is_some() {
         pastes.retain(|_| !text.is_empty());
@@ -70,7 +71,8 @@ pub fn send(client: &Client, pin: &Pin, text: &str, typing: &Typing) -> Result<(
     })
 }
 
-/// Presses keys, by tmux's names for them, under the input lock. Refuses all if one cannot be typed.
+/// Presses keys, by tmux's names for them, under the input lock. If any key cannot be typed, none
+/// is pressed.
 pub fn press(client: &Client, pin: &Pin, names: &[String], typing: &Typing) -> Result<()> {
     let encode =
         |encoding| names.iter().map(|it| keys::encode(it, encoding)).collect::<Result<Vec<_>>>();
@@ -88,7 +90,8 @@ pub fn press(client: &Client, pin: &Pin, names: &[String], typing: &Typing) -> R
     })
 }
 
-/// An error comes with the number of pastes that were delivered before it.
+/// Delivers the pastes with `pause` between them. An error comes with the number of pastes that
+/// were delivered before it.
 fn deliver_each(
     prover: &Prover<'_>,
     bound: &Bound,

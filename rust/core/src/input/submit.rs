@@ -22,30 +22,32 @@ use crate::screen::editor::{EditorInput, Layout};
 use crate::screen::view::View;
 use crate::wait::{Hub, Observation, Observer, Subject};
 
-/// The kernel gives no notice of a terminal's mode, or of input being read, so these are polled.
+/// The pause between polls grows from `FIRST_PAUSE` to `LONGEST_PAUSE`. The kernel gives no notice
+/// when a terminal's mode changes or its input is read.
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
-/// An interrupt is noticed within this.
+/// The longest sleep between two checks for an interrupt.
 const LONGEST_SLEEP: Duration = Duration::from_millis(60);
 /// How long an agent gets to show that it took a text, once it has redrawn after the Enter.
 const CONFIRMATION: Duration = Duration::from_secs(1);
 
-/// A prompt, and the terms of its delivery.
+/// A prompt, and the options for its delivery.
 pub struct Prompt<'a> {
     /// The text, with no control character but tab, CR and newline.
     pub text: &'a str,
-    /// Says whether a screen shows an input that is ready for it.
+    /// Says whether a screen shows an input that is ready for the prompt.
     pub is_ready: Option<Readiness<'a>>,
     /// How the program draws its input, if it is an agent whose transcript the caller can read.
     ///
-    /// The input must then be empty by this description too. The text gets one Enter and never a
-    /// second, since the caller can find out whether it was taken.
+    /// The input must then be empty according to this style too. Enter is pressed only once, since
+    /// the caller can find out from the transcript whether the text was taken.
     pub style: Option<&'a InputStyle>,
-    /// Paste it a short line at a time, for an editor that would take a long paste for a quotation.
+    /// Paste the text a short line at a time, for an editor that would treat a long paste as a
+    /// quotation.
     pub is_in_pieces: bool,
-    /// For the whole delivery.
+    /// The time limit for the whole delivery.
     pub timeout: Duration,
-    /// For the wait for an empty input, if that is less.
+    /// The time limit for the wait for an empty input, if that is less than `timeout`.
     pub patience: Duration,
     /// What must be in the foreground, and the witnesses.
     pub typing: Typing,
@@ -57,11 +59,11 @@ pub struct Receipt {
     pub enters: u32,
     /// The place in the pane's output just before the paste.
     pub mark: Mark,
-    /// The place just behind the prompt's own echo.
+    /// The place just after the prompt's own echo.
     pub after: Mark,
 }
 
-/// Waits for an empty input, pastes the text, presses Enter, and sees the text taken.
+/// Waits for an empty input, pastes the text, presses Enter, and waits until the text is taken.
 pub fn submit(client: &Client, hub: &Arc<Hub>, pin: &Pin, prompt: Prompt<'_>) -> Result<Receipt> {
     prompt.typing.vet(prompt.text)?;
     let text = &tidied(prompt.text)?;
@@ -109,7 +111,7 @@ impl Submission<'_, '_> {
     fn deliver(&mut self) -> Result<Receipt> {
         let (_lock, note, before) = self.paste_when_ready()?;
         let mark = mark_at(self.observer.rows(), Cut::AfterAll, None);
-        // A shell never times a paste.
+        // A shell does not detect pastes by timing, so its Enter needs no delay.
         let is_shell = Foreground::of(self.observer.pin()).is_ok_and(|it| it.is_idle_shell());
         let settling = if is_shell { Duration::ZERO } else { SETTLING };
         let mut delivery =
@@ -117,7 +119,8 @@ impl Submission<'_, '_> {
 
         match self.see_through(&mut delivery, &note) {
             Ok(Some(entered)) => {
-                // The prompt is taken. A note that stays only has the same text refused once.
+                // The prompt was taken. If the tag cannot be removed, the only harm is that the
+                // same text is refused once.
                 _ = self.remove_note();
                 let is_echoed = note.input.layout == Layout::Plain;
                 let after = if is_echoed { entered } else { mark.clone().behind(self.text) };
@@ -128,7 +131,8 @@ impl Submission<'_, '_> {
         }
     }
 
-    /// Waits without the lock, so that somebody can still answer a menu or press Ctrl-C.
+    /// Waits for an empty input and pastes the text. The lock is released between attempts, so that
+    /// somebody can still answer a menu or press Ctrl-C.
     fn paste_when_ready(&mut self) -> Result<(InputLock, DeliveryTag, View)> {
         let (mut pause, mut lock) = (FIRST_PAUSE, Some(self.lock_input()?));
         loop {
@@ -236,7 +240,7 @@ impl Submission<'_, '_> {
         }))
     }
 
-    /// Whether an agent's input is empty, with the cursor at its start and no menu on show.
+    /// Whether an agent's input is empty, with the cursor at its start and no menu visible.
     fn is_empty(&self, style: &InputStyle, view: &View) -> Result<bool> {
         if !style.is_bare_prompt(&view.at_cursor().0) {
             return Ok(false);
@@ -245,7 +249,8 @@ impl Submission<'_, '_> {
         Ok(screen.menu.is_none() && screen.draft.as_deref() == Some(""))
     }
 
-    /// Watches and presses until the text is taken. Gives the place at which Enter was last pressed.
+    /// Watches the screen and presses Enter until the text is taken. Returns the place at which
+    /// Enter was last pressed, or `None` if the text was not seen to be taken in time.
     fn see_through(
         &mut self,
         delivery: &mut Delivery<'_>,
@@ -292,14 +297,16 @@ impl Submission<'_, '_> {
         Ok(None)
     }
 
-    /// False if the input has changed since `view`. An Enter that tmux does not confirm counts.
+    /// Presses Enter, or returns false if the input has changed since `view`. An Enter that tmux
+    /// does not confirm is counted as pressed.
     fn press_enter(&mut self, view: &View, note: &DeliveryTag) -> Result<bool> {
         let result = self.offer("\r", Brackets::Never, view, &note.with_enter());
         self.enters += u32::from(matches!(result, Ok(true) | Err(Error::OutcomeUnknown(_))));
         result
     }
 
-    /// Pastes `text` and leaves `note`, unless the input has changed since `view`.
+    /// Pastes `text` and sets the tag `note`, or returns false if the input has changed since
+    /// `view`.
     fn offer(
         &self,
         text: &str,
@@ -309,7 +316,8 @@ impl Submission<'_, '_> {
     ) -> Result<bool> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
-        // A parked cursor does not move when somebody types, or a menu takes the input's place.
+        // A cursor that is parked outside the input does not move when somebody types, or when a
+        // menu replaces the input.
         let is_parked = note.input.layout == Layout::Parked;
         let parked = is_parked.then(|| note.input.holding(view, self.text)).flatten();
         let mut screen_guard = ScreenGuard::at_cursor(view, vec![note.command(bound.target.id)]);
@@ -321,8 +329,8 @@ impl Submission<'_, '_> {
             .offer(&prover, &bound)
     }
 
-    /// Erases what an earlier call has left, unless the cursor has moved since `view`. Its tag goes
-    /// only if the program is seen to erase.
+    /// Erases the text that an earlier call has left, unless the cursor has moved since `view`.
+    /// That call's tag is removed only if the program is seen to erase.
     fn erase(&mut self, length: usize, view: &View) -> Result<()> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
@@ -330,7 +338,8 @@ impl Submission<'_, '_> {
         let keys = "\x7f".repeat(length);
         Paste { screen_guard: Some(&screen_guard), ..self.typing.paste(&keys, Brackets::Never) }
             .offer(&prover, &bound)?;
-        // Half of the text could be taken for a prompt, so the next capture waits for the last key.
+        // A half-erased text could be mistaken for a prompt, so wait until the last key has been
+        // read.
         let is_erased = self.deadline.at_most(SLOW_DRAWING).try_until(|| -> Result<bool> {
             Ok(self
                 .capture()?
@@ -358,7 +367,7 @@ impl Submission<'_, '_> {
         Error::refused(Refusal::NotReady, self.observer.pin(), &format!("nothing was typed: {why}"))
     }
 
-    /// What was done to a text that was not seen to be taken.
+    /// Describes, for an error message, what was done with a text that was not seen to be taken.
     fn account(&self, is_in_input: bool) -> String {
         let enters = match self.enters {
             0 => "no Enter".into(),
@@ -374,9 +383,9 @@ impl Submission<'_, '_> {
         format!("the prompt was pasted into {pane} with {enters} after it, and {fate}")
     }
 
-    /// The inner error is that of an outage, which may pass. Any other is final.
+    /// Captures the pane. The inner error is an outage, which may pass. The outer error is final.
     fn capture(&mut self) -> Result<Result<View>> {
-        // The terminal comes first: what it says of the input must be no newer than the screen.
+        // Read the terminal's state first, so that it is no newer than the screen.
         let (terminal, writes) = (self.terminal(), self.observer.writes());
         match self.observer.capture(self.deadline.left(), false)? {
             Observation::Known { end: Some(gone), .. } => Err(self.observer.not_live(gone)),
@@ -397,7 +406,8 @@ impl Submission<'_, '_> {
         self.observer.terminal().and_then(TerminalState::of)
     }
 
-    /// A terminal that cannot be seen is taken for a relay's, with nothing unread.
+    /// Combines the last capture with the terminal's state. A terminal that cannot be seen is
+    /// assumed to be a relay's, with no unread input.
     fn view(&self, terminal: Option<TerminalState>, writes: u64) -> View {
         let own = self.observer.pin().process().and_then(|own| os::inspect(own.pid).ok()?);
         View {

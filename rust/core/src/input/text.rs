@@ -1,11 +1,12 @@
-//! A prompt as it is pasted. Pure.
+//! Prepares a prompt's text for pasting. Pure.
 
 use crate::proof::{Error, Result};
 use crate::screen::view::essence;
 
-/// `text` with no byte order mark, newline for each line end, and no blank line at either end.
+/// Returns `text` without a byte order mark, with a newline for each line end, and without blank
+/// lines at either end. Refuses a blank text.
 ///
-/// A program that has not asked for bracketed pastes would take such a line for a bare Enter.
+/// A program that has not asked for bracketed pastes would take such a blank line for a bare Enter.
 pub(super) fn tidied(text: &str) -> Result<String> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -20,7 +21,8 @@ pub(super) fn tidied(text: &str) -> Result<String> {
     }
 }
 
-/// `text`, with the end of a paste and the start of another after each line or 400 characters.
+/// Splits `text` into several bracketed pastes, each of one line or at most 400 characters. The
+/// caller adds the outermost brackets.
 pub(super) fn in_pieces(text: &str) -> String {
     let lines = text.split_inclusive('\n').map(|line| line.chars().collect::<Vec<_>>());
     let pieces = lines.flat_map(|line| line.chunks(400).map(String::from_iter).collect::<Vec<_>>());

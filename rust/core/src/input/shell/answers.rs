@@ -3,7 +3,8 @@
 //! Each function takes `typed`: the rows up to the cursor as one text, each padded to the pane's
 //! width. So a word that has wrapped is whole, and a space in a draft is not lost.
 
-/// Typed first. No key binding of a shell or a pager acts on it, not even in vi's command mode.
+/// The first keys of a probe. No key binding of a shell or a pager acts on them, not even in vi's
+/// command mode.
 pub(super) const MARKER: &str = "@@@@";
 const OPEN: &str = "QZ";
 const CLOSE: &str = "ZQ";
@@ -11,11 +12,13 @@ const CLOSE: &str = "ZQ";
 const LEFT: &str = "\x1b[D";
 pub(super) const RIGHT: &str = "\x1b[C";
 const ERASE: &str = "\x7f";
-/// Makes a terminal in canonical mode print its line again. The kernel takes this key itself.
+/// Ctrl-R, which makes a terminal in canonical mode print its line again. The kernel handles this
+/// key, so the program never gets it.
 pub(super) const REPRINT: &str = "\x12";
 pub(super) const REPRINT_ECHO: &str = "^R";
 
-/// Keys that write one place beyond the marker on each side, and so enclose any text there.
+/// Returns keys that write `OPEN` one character to the left of the marker, and `CLOSE` one
+/// character to its right. Any draft that touches the marker ends up between the two.
 pub(super) fn probe() -> String {
     let steps = MARKER.len() + 1;
     [&LEFT.repeat(steps), OPEN, &RIGHT.repeat(steps), CLOSE].concat()
@@ -29,25 +32,26 @@ pub(super) enum Probed {
     TextAfter,
     /// The terminal has echoed the keys, since no editor took them.
     Echoed,
-    /// An editor without arrow keys has taken this many characters of them for text.
+    /// An editor without arrow keys has inserted the keys as this many characters of text.
     Inserted(usize),
 }
 
 /// What the screen shows of keys that we have typed.
 pub(super) struct Found<T> {
     pub answer: T,
-    /// How many characters a person has typed behind them.
+    /// How many characters a person has typed after our keys.
     pub behind: usize,
 }
 
-/// `typed` up to the end of the last `word`, if a person could have typed all that follows.
+/// Returns `typed` up to the end of the last `word`, and the number of characters after that.
+/// `None` unless a person could have typed those characters meanwhile.
 pub(super) fn through<'a>(typed: &'a str, word: &str) -> Option<(&'a str, usize)> {
     let (head, rest) = typed.split_at(typed.rfind(word)? + word.len());
     let behind = rest.chars().count();
     (behind <= 32 && !rest.contains("    ")).then_some((head, behind))
 }
 
-/// The text before the marker.
+/// Returns the text before the marker, once the marker has been drawn.
 pub(super) fn marked(typed: &str) -> Option<Found<&str>> {
     let (head, behind) = through(typed, MARKER)?;
     Some(Found { answer: &head[..head.len() - MARKER.len()], behind })
@@ -67,7 +71,7 @@ pub(super) fn probed(typed: &str) -> Option<Found<Probed>> {
     Some(Found { answer, behind })
 }
 
-/// The keys that take a probe out again. Unless the line was empty, they leave the marker.
+/// Returns the keys that erase a probe. They erase the marker too only if the line was empty.
 pub(super) fn undo_probe(answer: Probed) -> String {
     let back = |left: usize, right: usize| {
         [erase(CLOSE.len()), LEFT.repeat(left), erase(OPEN.len()), RIGHT.repeat(right)].concat()
@@ -90,7 +94,7 @@ pub(super) fn erase(count: usize) -> String {
     ERASE.repeat(count)
 }
 
-/// `keys`, pressed in front of the last `behind` characters.
+/// Returns keys that move left over the last `behind` characters, press `keys`, and move back.
 pub(super) fn stepping_over(behind: usize, keys: &str) -> String {
     [&LEFT.repeat(behind), keys, &RIGHT.repeat(behind)].concat()
 }

@@ -1,7 +1,8 @@
 //! Whether a shell that has no line editor is at its main prompt. Pure.
 //!
-//! Such a shell cannot be asked, and the kernel shows the same at a continuation prompt. So the
-//! screen must show that nothing has been entered, or show the prompt that the shell has reported.
+//! Such a shell cannot be probed, and the kernel's view of it is the same at a continuation prompt.
+//! So the screen must show that nothing has been entered, or show the prompt that the shell has
+//! reported.
 
 use super::answers::REPRINT_ECHO;
 use crate::screen::view::View;
@@ -12,7 +13,8 @@ pub(super) struct Prompts {
     pub continuation: String,
 }
 
-/// `end_mark` begins the row that the shell printed after its last command, if it has had one.
+/// Whether the screen shows the shell at its main prompt. `end_mark` begins the row that the shell
+/// printed after its last command, if it has had one.
 pub(super) fn is_at_main_prompt(view: &View, prompts: &Prompts, end_mark: Option<&str>) -> bool {
     let mut above = view.rows[..view.row].iter().rev();
     let is_untouched = match above.clone().find(|row| !row.ends_with(REPRINT_ECHO)) {

@@ -1,4 +1,5 @@
-//! Entering a command, once the kernel and the line editor both say that a shell is waiting for one.
+//! Entering a command, once the kernel and the line editor both say that a shell is waiting for
+//! one.
 
 use std::time::{Duration, Instant};
 
@@ -30,9 +31,9 @@ const SLOWEST_LOGIN: Duration = Duration::from_secs(60);
 /// A shell that has been silent for this long, and has not begun its command, has dropped the line.
 const SLOWEST_START: Duration = Duration::from_secs(5);
 
-/// A command, and the terms of its delivery.
+/// A command, and the options for entering it.
 pub struct ShellCommand<'a> {
-    /// Any number of lines.
+    /// The command, which may have any number of lines.
     pub text: &'a [u8],
     /// Pins that must be live.
     pub witnesses: &'a [Pin],
@@ -47,7 +48,7 @@ pub fn enter(client: &Client, pin: &Pin, command: &ShellCommand<'_>) -> Result<R
     let (start, patience) = (Instant::now(), command.timeout.clamp(PATIENCE.0, PATIENCE.1));
     let (mut pin, mut drafts) = (pin.clone(), DraftCheck::default());
     let mut outcome = Err((DRAFT, Vec::new()));
-    // The lock is given up between attempts, so that somebody can still press Ctrl-C.
+    // The lock is released between attempts, so that somebody can still press Ctrl-C.
     client.deadline_after(command.timeout.max(patience)).try_until(|| -> Result<bool> {
         let _lock = InputLock::take(client, &pin, client.deadline_after(patience))?;
         let mut prober = Prober::new(client, &pin, command.witnesses, TAG)?;
@@ -113,7 +114,7 @@ fn attempt(
     };
     let file = running.side_file(client).filter(|file| file.renew().is_ok());
     running.has_file = file.is_some();
-    // The first copy in a pane also sees to it that all of them go with the pane.
+    // The first pipe on a pane also removes all of the pane's output files when the pane ends.
     let cleanup = pin.kernel_pid().filter(|_| !last.is_some_and(|it| it.has_file));
     let copying = file.map(|it| pipe::to_file(id, it.path(), &end_mark(&running.nonce), cleanup));
     let tagging = Command::new("set-option").arg("-p").target(id).arg(TAG).arg(running.value());
@@ -123,7 +124,8 @@ fn attempt(
     Ok(is_entered.then_some(running).ok_or(RESTLESS))
 }
 
-/// Whether a command in `text` may end or replace the shell. That of `docker exec` does not.
+/// Whether a command in `text` may end or replace the shell. The `exec` in `docker exec` does not
+/// count.
 fn may_leave_shell(text: &[u8]) -> bool {
     let is_keyword = |word: &&str| ["then", "else", "do", "and", "or", "builtin"].contains(word);
     String::from_utf8_lossy(text).split([';', '&', '|', '\n', '{', ')']).any(|command| {
@@ -142,7 +144,7 @@ struct Scene<'a> {
 }
 
 impl<'a> Scene<'a> {
-    /// Takes back the keys of any caller that has died, and notes what is left.
+    /// Erases any probe that a dead caller has left, and records the screen after that.
     fn of<'p: 'a>(
         prober: &mut Prober<'p>,
         reader: Reader,
@@ -153,8 +155,8 @@ impl<'a> Scene<'a> {
         Ok(Self { client: prober.client, view: prober.view.clone(), reader, last })
     }
 
-    /// Finds the shell that is waiting for a command. Its line then holds the keys that asked it.
-    /// `left` is how much longer the caller would wait for it.
+    /// Finds the shell that is waiting for a command. On success, its line still holds the probe's
+    /// keys. `left` is how much longer the caller is willing to wait.
     fn idle_shell(
         &self,
         prober: &mut Prober<'_>,
@@ -190,7 +192,8 @@ impl<'a> Scene<'a> {
         (self.view.row + 1..self.view.rows.len()).any(|row| !self.view.is_blank(row))
     }
 
-    /// Says why not even the marker may be typed. With an editor, the screen only holds keys back.
+    /// Returns the reason why not even the marker may be typed, if there is one. For a shell with a
+    /// line editor, the screen can only forbid typing: it never proves that the shell is idle.
     fn objection(&self, left: Duration) -> Option<&'static str> {
         let (view, prompt) = (&self.view, self.prompt());
         let is_last_unfinished = || {
@@ -203,7 +206,7 @@ impl<'a> Scene<'a> {
             let may_be_busy = !self.reader.is_certain && is_last_unfinished();
             return (!is_main || may_be_busy).then_some(NOT_MAIN);
         }
-        // Behind a relay, a missing prompt is at first expected to come.
+        // Behind a relay, a missing prompt may only be late, so wait for it at first.
         let is_early = left > PATIENCE.1 / 2;
         if self.reader.is_certain || self.is_known_prompt() {
             None
@@ -220,7 +223,8 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// The prompts of a shell without an editor: as it last reported them, or else at its start.
+    /// Returns the prompts of a shell without a line editor: those that it last reported, or else
+    /// those in its environment.
     fn prompts(&self) -> Prompts {
         self.last.and_then(|it| it.reported_prompts(self.client)).unwrap_or_else(|| {
             let variables = os::environment(self.reader.pid).ok().flatten().unwrap_or_default();
@@ -231,7 +235,8 @@ impl<'a> Scene<'a> {
         })
     }
 
-    /// Asks the editor of an empty line which shell it is, and whether it would take a new command.
+    /// Asks the line editor, whose line is empty, which shell it is and whether it would take a new
+    /// command.
     fn ask_editor(&self, prober: &mut Prober<'_>) -> Result<Verdict<Shell>> {
         let mut names = vec!["bash", "zsh", "fish"];
         names.sort_by_key(|name| self.last.is_none_or(|last| last.shell != *name));
@@ -260,11 +265,11 @@ impl<'a> Scene<'a> {
 }
 
 impl RunningCommand {
-    /// Whether the command is over although its shell has printed no end mark, or has yet to.
+    /// Whether the command is over even though its end mark has not been seen.
     ///
-    /// That is so when the shell has ended, or when a shell is waiting for another command, as after
-    /// `exec bash`. `silence` is how long the pane has printed nothing. `drafts` keeps a question
-    /// that the command itself asks from being probed twice.
+    /// That is so when the shell has ended, or when a shell is waiting for another command, as
+    /// after `exec bash`. `silence` is how long the pane has printed nothing. If the command itself
+    /// asks a question, `drafts` keeps that from being probed twice.
     pub fn is_abandoned(
         &self,
         client: &Client,

@@ -1,11 +1,12 @@
 //! Running a command in a shell, once that shell is known to be waiting for one.
 //!
 //! - `reader` asks the kernel whether a shell is reading from the terminal.
-//! - `probe` asks that shell's line editor, by typing, whether its line is empty. `answers` has the
-//!   keys for that, and `questions` has those that ask whether it is at its main prompt.
-//! - `dash` answers the second question for a shell that has no line editor.
+//! - `probe` types into that shell's line editor to find out whether its line is empty, with the
+//!   keys in `answers`. `questions` has the keys that find out whether it is at its main prompt.
+//! - `dash` recognises the main prompt of a shell that has no line editor.
 //! - `quoting` makes the line that runs a command between two marks.
-//! - `enter` puts these together, and `running` is the record by which anybody can await the end.
+//! - `enter` puts these together, and `running` is the record by which any process can wait for the
+//!   command's end.
 //!
 //! An editor gets only printable characters, Left, Right, Backspace and Tab, because people bind
 //! other keys to programs.

@@ -1,7 +1,7 @@
-//! Asking a line editor what it holds, by typing into it, and taking all of that out again.
+//! Finding out what a line editor holds by typing into it, and erasing those keys again.
 //!
-//! The caller holds the input lock. A tag on the pane says how far the typing has got, and is set in
-//! the same step. So if this process dies, the next one knows what to take out.
+//! The caller holds the input lock. A tag on the pane says how far the typing has got, and is set
+//! in the same step as the keys. So if this process dies, the next one knows what to erase.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -54,7 +54,7 @@ impl Stage {
     }
 }
 
-/// One occupant's line editor.
+/// Probes one occupant's line editor.
 pub(super) struct Prober<'a> {
     pub client: &'a Client,
     pub bound: Bound,
@@ -65,7 +65,8 @@ pub(super) struct Prober<'a> {
     capture: Arc<Capture>,
     /// The rows up to the cursor, as `answers` takes them.
     typed: String,
-    /// The last few characters before the marker, unless another process typed that.
+    /// The last few characters before the marker. `None` if they are unknown, as when another
+    /// process typed the marker.
     before_marker: Option<String>,
     stage: Option<Stage>,
     /// How long the next keys may take to show.
@@ -77,7 +78,7 @@ pub(super) struct Prober<'a> {
 }
 
 impl<'a> Prober<'a> {
-    /// Captures the pane, and types nothing. `own_tag` names a tag to read on the way.
+    /// Captures the pane, and types nothing. `own_tag` names a tag to read at the same time.
     pub fn new(client: &'a Client, pin: &Pin, witnesses: &[Pin], own_tag: &str) -> Result<Self> {
         let tags = [TAG, own_tag].map(tag::format);
         let state = "#{?pane_in_mode,1,0}#{pane_pipe}";
@@ -112,7 +113,7 @@ impl<'a> Prober<'a> {
         mark_at(&self.capture.screen, Cut::Before(self.capture.screen.unfinished()), None)
     }
 
-    /// Who is reading the terminal now, if that may be a shell.
+    /// Returns the process that is reading the terminal now, if that may be a shell or its relay.
     pub fn reader(&self) -> Result<Verdict<Reader>> {
         if self.is_in_mode {
             return Ok(Err("it is in a mode such as copy mode, in which somebody may be reading"));
@@ -121,10 +122,11 @@ impl<'a> Prober<'a> {
         Ok(reader(&Foreground::of(&self.bound.target.pin)?, terminal, &self.command))
     }
 
-    /// Finds out whether the line is empty. It then holds our keys, until they are taken back.
+    /// Finds out whether the line is empty. Our keys stay in the line until [`Self::take_back`].
     ///
-    /// The marker goes first and alone, since arrow keys act in places where it does not. A line that
-    /// `seems_empty` is spared that exchange.
+    /// The marker is typed first and alone, because it is harmless in places where arrow keys are
+    /// not. If the line `seems_empty` and a local shell's editor surely has it, both are sent
+    /// together.
     pub fn find_empty(
         &mut self,
         reader: Reader,
@@ -169,7 +171,8 @@ impl<'a> Prober<'a> {
         Ok(if behind > 0 { Err(DRAFT) } else { Ok(()) })
     }
 
-    /// Puts a question to the editor of a line that was found empty. No answer counts as no.
+    /// Types `question` into a line that was found empty, and returns the answer. No answer counts
+    /// as no.
     pub fn ask(&mut self, question: Question) -> Result<bool> {
         let Some(erasing) = self.emptying() else { return Ok(false) };
         self.patience = SLOWEST_ANSWER;
@@ -179,10 +182,10 @@ impl<'a> Prober<'a> {
             && answer(self).is_some_and(|it| it.answer.0 && it.behind == 0))
     }
 
-    /// Leaves the line as it was before anybody probed it, as far as the screen shows how.
+    /// Erases the keys of any probe, as far as the screen shows them.
     pub fn take_back(&mut self) -> Result<()> {
         let deadline = self.client.deadline_after(SLOWEST_ANSWER);
-        // Keys of ours that are still on their way must have shown, or they would be left behind.
+        // Wait for any of our keys that have yet to show, or they would be left behind.
         let patience = if self.before_marker.is_some() { SLOWEST_ANSWER } else { TYPING_PAUSE };
         while self.stage.is_some() {
             let earlier = self.typed.clone();
@@ -192,7 +195,7 @@ impl<'a> Prober<'a> {
                 }
                 return self.press("", None).map(drop);
             };
-            // An editor may draw after each key, so the next step waits for the last of these.
+            // An editor may redraw after each key, so wait until the last of these keys has shown.
             let is_done = |it: &Self| match (left, &it.before_marker) {
                 (Some(_), _) => it
                     .marker()
@@ -211,7 +214,9 @@ impl<'a> Prober<'a> {
         Ok(())
     }
 
-    /// Runs `work`, and then takes back any keys that it has left, even after an interrupt.
+    /// Runs `work`, and then erases any keys that it has left, even after an interrupt.
+    ///
+    /// After any other error the keys stay, and the tag tells the next caller what to erase.
     pub fn tidily<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         work(self).and_then(|done| self.take_back().and(Ok(done))).inspect_err(|error| {
             if matches!(error, Error::Host(_)) {
@@ -221,8 +226,8 @@ impl<'a> Prober<'a> {
         })
     }
 
-    /// The keys that take the latest stage out, how many characters a person has typed behind it,
-    /// and the stage that the keys leave.
+    /// Returns the keys that undo the latest stage, how many characters a person has typed after
+    /// that stage's keys, and the stage that remains.
     fn undoing(&self) -> Option<(String, usize, Option<Stage>)> {
         let (keys, behind, left) = match self.stage? {
             Stage::Marker => (answers::erase(MARKER.len()), self.marker()?.behind, None),
@@ -241,14 +246,15 @@ impl<'a> Prober<'a> {
         Some((answers::stepping_over(behind, &keys), behind, left))
     }
 
-    /// The keys that leave the line empty, if it holds nothing but our own.
+    /// Returns the keys that empty the line, if it holds nothing but our own keys.
     fn emptying(&self) -> Option<String> {
         let Some((keys, 0, None)) = self.undoing() else { return None };
         Some(keys)
     }
 
-    /// Erases a marker that is not at the cursor, and so is in a search, a password or a command's
-    /// input. An editor in vi's command mode has dropped it, and takes Backspace for Left.
+    /// Erases a marker that did not appear at the cursor, and so went into a search, a password or
+    /// a command's input. An editor in vi's command mode has dropped the marker instead, and treats
+    /// Backspace as Left.
     fn take_back_unseen_marker(&mut self, reader: Reader) -> Result<()> {
         let is_on_screen = self.view.rows.iter().any(|row| row.contains(MARKER));
         let is_dropped = reader.is_certain && self.reader()?.is_ok() && !is_on_screen;
@@ -342,12 +348,13 @@ impl<'a> Prober<'a> {
     }
 }
 
-/// The last four characters of `text`, by which a prompt is known again once our keys are gone.
+/// Returns the last four characters of `text`. They identify the prompt once our keys are erased.
 fn ending(text: &str) -> String {
     text[text.char_indices().nth_back(3).map_or(0, |(at, _)| at)..].into()
 }
 
-/// Captures the pane of a live occupant. The text is the rows up to the cursor, as `answers` takes them.
+/// Captures the pane of a live occupant. The returned text is the rows up to the cursor, as
+/// `answers` takes them.
 fn capture_input(client: &Client, pin: &Pin) -> Result<(Arc<Capture>, View, String)> {
     let take = |depth| capture(client, pin, depth, client.deadline()).map(Arc::new);
     let (capture, ()) = deep_enough(&mut { Depth::SCREEN }, take, |_| Ok(()))?;
@@ -377,7 +384,8 @@ impl DraftCheck {
         (view.rows[view.row].clone(), view.column)
     }
 
-    /// The last verdict, unless the line has changed since and has then been left alone.
+    /// Returns the last probe's verdict, or `None` if a new probe is due because the line has
+    /// changed and then been left alone.
     pub(super) fn standing_verdict(&mut self, view: &View) -> Option<&'static str> {
         let ((probed, verdict), place) = (self.probed.as_ref()?, Self::place(view));
         let is_same = *probed == place;
@@ -387,12 +395,12 @@ impl DraftCheck {
     }
 
     pub(super) fn note(&mut self, view: &View, verdict: &'static str) {
-        // A screen that moved under a probe has said nothing, so the next may come at once.
+        // If the screen changed during a probe, nothing was learned, so the next may come at once.
         self.probed = (verdict != RESTLESS).then(|| (Self::place(view), verdict));
     }
 
-    /// Says why the line of a shell, or of what is behind a relay, is not known to be empty and as
-    /// `view` shows it.
+    /// Probes the line of a shell, which may be behind a relay. Returns `None` if the line is empty
+    /// and still as `view` shows it, and otherwise the reason not to type.
     pub(in crate::input) fn objection(
         &mut self,
         client: &Client,
@@ -404,7 +412,8 @@ impl DraftCheck {
         let mut prober = Prober::new(client, pin, witnesses, TAG)?;
         let reader = match prober.reader()? {
             Ok(reader) => reader,
-            // Where processes are hidden, any editor gets here, and only shells are to be asked.
+            // If processes are hidden, editors that are not shells get here too. They are not
+            // probed, and that is no objection.
             Err(why) => return Ok(pin.process().and(Some(why))),
         };
         prober.take_back()?;
@@ -412,7 +421,8 @@ impl DraftCheck {
             return Ok(Some(verdict));
         }
         let verdict = prober.tidily(|it| it.find_empty(reader, false, left))?;
-        // Otherwise the caller would take half a prompt, or a rest of our keys, for the prompt.
+        // The prompt must be unchanged, or the caller may have seen only half of it, or leftovers
+        // of our keys.
         let has_changed = prober.view.at_cursor().0 != view.at_cursor().0;
         let objection = verdict.err().filter(|why| *why != NO_ARROWS);
         objection.inspect(|why| self.note(&prober.view, why));

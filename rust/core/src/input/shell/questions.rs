@@ -1,34 +1,37 @@
 //! Words that a shell completes in one way at its main prompt, and in another way elsewhere. Pure.
 //!
-//! A question is typed into an empty line, with a Tab behind each word that is to be completed.
+//! A question is typed into an empty line, with a Tab after each word that is to be completed.
 
 use super::answers::{Found, erase, through};
 
-/// Completions make no question longer by more than this many characters.
+/// The most characters that completion adds to a question.
 const GROWTH: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Question {
-    /// bash takes a word after an assignment for a command, which `/dev/null` cannot be, only at
-    /// its main prompt. It completes no variable within `read`.
+    /// Whether this is bash at its main prompt. Only there does bash treat a word after an
+    /// assignment as a command, and so refuse to complete `/dev/null`. Within `read` it completes
+    /// no variable.
     Bash,
-    /// Before 4.3, bash treats the first word of a line in that way instead.
+    /// The question for a bash before 4.3, which treats only a line's first word as a command.
     OldBash,
-    /// Whether the version of bash is one of those.
+    /// Whether the version of bash is before 4.3.
     IsOldBash,
-    /// For a zsh whose Tab expands parameters, as it does by default.
+    /// Whether this is zsh at its main prompt, with a Tab that expands parameters, as by default.
     Zsh,
-    /// For a zsh whose Tab only completes.
+    /// Whether this is zsh at its main prompt, with a Tab that only completes.
     CompletingZsh,
-    /// Whether zsh's arrows pass from one line of a draft to the next. With vi's keys they do not.
+    /// Whether zsh's arrow keys move from one line of a draft to the next. With vi's keys they do
+    /// not.
     ZshCrossesLines,
-    /// fish has no continuation prompt, and completes no variable within `read`.
+    /// Whether this is fish outside `read`, where it completes no variable. It has no continuation
+    /// prompt.
     Fish,
 }
 
-/// zsh saves a line before it runs it, and cannot delete it later. So the question's expansion
-/// installs the hook that keeps our lines, and no others, out of the history. Without its `&&`
-/// the hook would end a shell that is under `set -e`.
+/// An expansion that installs the hook that keeps our lines, and no others, out of zsh's history.
+/// It is part of the question, because zsh saves a line before it runs it and cannot delete it
+/// later. Without its `&&`, the hook would end a shell that is under `set -e`.
 const ZSH_HOOK: &str = "${${functions[_paneproof]::=((argv[(I)*pp_status=*]-1))&&:}:+}\
                         ${${zshaddhistory_functions[(r)_paneproof]::=_paneproof}:+}";
 /// Expands to `dev` unless zsh is running code, such as `vared`, or has read part of a command.
@@ -42,7 +45,8 @@ impl Question {
         [Bash, OldBash, IsOldBash, Zsh, CompletingZsh, ZshCrossesLines, Fish]
     };
 
-    /// The keys, and how they look if the answer is yes. That is all of the line, or its end.
+    /// Returns the keys, and the texts that they may turn into if the answer is yes. Each text is
+    /// the whole line or its end.
     fn words(self) -> (String, &'static [&'static str]) {
         let path: &[&str] = &["QQ /dev/nul ", "dev}/null "];
         match self {
@@ -60,7 +64,8 @@ impl Question {
         }
     }
 
-    /// The word that ends the question, by which a Tab that does nothing is seen to have been read.
+    /// Returns the word that ends the question. When it shows, the editor has read the Tab before
+    /// it, even if that did nothing.
     fn ending(self) -> String {
         format!("Q{}Z", self as usize)
     }
@@ -69,7 +74,8 @@ impl Question {
         self.words().0 + &self.ending()
     }
 
-    /// The answer, and the keys that empty the line again. `None` until the answer has been drawn.
+    /// Returns the answer, and the keys that empty the line again. `None` until the answer is
+    /// drawn.
     pub fn answer_in(self, typed: &str) -> Option<Found<(bool, String)>> {
         let ((keys, yeses), ending) = (self.words(), self.ending());
         let (head, behind) = through(typed, &ending)?;

@@ -1,14 +1,14 @@
-//! What the kernel says of who is reading a pane's terminal.
+//! Finding out from the kernel which process is reading a pane's terminal.
 
 use crate::input::foreground::Foreground;
 use crate::os::{self, Entry, TerminalState};
 
-/// Programs that show a terminal which cannot be seen from here.
+/// Programs that relay another terminal, which cannot be seen from here.
 const RELAYS: [&str; 11] = [
     "ssh", "autossh", "docker", "podman", "nerdctl", "kubectl", "lxc", "incus", "sudo", "su",
     "script",
 ];
-/// These leave the editing of their lines to the terminal.
+/// Shells that have no line editor, and leave the editing to the terminal.
 const WITHOUT_EDITOR: [&str; 3] = ["sh", "dash", "ash"];
 
 pub(super) const NOT_READING: &str = "no shell is waiting for a command in it";
@@ -18,7 +18,7 @@ pub(super) const NOT_READING: &str = "no shell is waiting for a command in it";
 pub(super) struct Reader {
     /// The pid of the shell or its relay, or 0 where processes cannot be seen.
     pub pid: u32,
-    /// The shell's name. Behind a relay only its answers can tell.
+    /// The shell's name. `None` behind a relay, where only a probe can find it out.
     pub shell: Option<&'static str>,
     /// The terminal edits the line, since the shell has no editor.
     pub is_canonical: bool,
@@ -26,7 +26,8 @@ pub(super) struct Reader {
     pub is_certain: bool,
 }
 
-/// Finds the reader, or says why there is none. `command` is tmux's name for the foreground program.
+/// Finds the reader, or says why there is none. `command` is tmux's name for the foreground
+/// program.
 pub(super) fn reader(
     foreground: &Foreground,
     terminal: Option<TerminalState>,
@@ -58,7 +59,7 @@ pub(super) fn reader(
     Ok(Reader { pid, shell: Some(name), is_canonical: terminal.is_canonical, is_certain })
 }
 
-/// Whether a process or a child of it is a shell or a relay, and so may come to read a command.
+/// Whether a process or one of its children is a shell or a relay, and so may read a command later.
 pub(super) fn leads_to_shell(pid: u32) -> bool {
     let mut entries = os::children(pid).into_iter().chain([pid]).flat_map(os::entry).flatten();
     entries.any(|it| os::interactive_shell(it.pid).is_some() || is_relay(&it))
@@ -75,7 +76,7 @@ fn is_relay(process: &Entry) -> bool {
         || os::children(process.pid).into_iter().any(is_inner_shell)
 }
 
-/// Whether a line editor that has the terminal is worth asking what it holds.
+/// Whether the foreground may be a shell or a relay, and so should be probed for a draft.
 pub(in crate::input) fn may_be_shell(
     foreground: &Foreground,
     terminal: Option<TerminalState>,

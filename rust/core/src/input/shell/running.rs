@@ -14,33 +14,33 @@ use crate::proof::{Client, Demand, Prover, Result, Script};
 use crate::tmux::option;
 
 pub(super) const TAG: &str = "@paneproof-command";
-/// A line that has had no effect for this long is no longer on its way to the shell.
+/// An entered line reaches the shell within this time.
 const SLOWEST_PASSAGE: Duration = Duration::from_secs(1);
-/// No shell prints this many bytes as it takes a command.
+/// A shell echoes fewer bytes than this while it takes a command.
 const LONGEST_ECHO: u64 = 4 << 20;
 
 /// A command that has been entered, and may have ended.
 #[derive(Clone, Debug)]
 pub struct RunningCommand {
-    /// The full pin of its pane's occupant.
+    /// The full pin of the pane's occupant.
     pub pin: Pin,
-    /// The random word in its two marks.
+    /// The random word in the command's two marks.
     pub nonce: String,
-    /// The place in the pane's output just before it.
+    /// The place in the pane's output just before the command.
     pub mark: String,
     /// Counts the commands of this occupant.
     pub(super) serial: u32,
-    /// The pid of its shell, or of the relay before that; 0 if that cannot be seen.
+    /// The pid of the command's shell, or of the relay in front of it; 0 if that cannot be seen.
     pub reader: u32,
-    /// That process is the pane's program, so the pane ends with its status.
+    /// The reader is the pane's program, so the pane ends with the reader's exit status.
     pub ends_pane: bool,
-    /// The name of its shell.
+    /// The name of the shell.
     pub shell: String,
-    /// The prompt at which it was entered, without spaces.
+    /// The prompt at which the command was entered, without spaces.
     pub(super) prompt: String,
     /// The command uses `exec` or `exit`, so another shell may show the next prompt.
     pub(super) may_exec: bool,
-    /// Its output goes to a file. It does not if a user's `pipe-pane` was in the way.
+    /// The output is copied to a file. This is false if, say, a user's `pipe-pane` was in the way.
     pub(super) has_file: bool,
 }
 
@@ -52,7 +52,7 @@ impl RunningCommand {
         Ok(Self::parse(&value, &bound.target.pin))
     }
 
-    /// Reads the value of its tag, which counts only for the occupant that it names.
+    /// Parses the value of the command's tag. Returns `None` if it names another occupant.
     pub fn parse(value: &[u8], pin: &Pin) -> Option<Self> {
         let parts = option::parts(value, pin.target().ok()?, pin.kernel_pid()?)?;
         let [serial, nonce, reader, shell, prompt, flags, mark] = parts.try_into().ok()?;
@@ -70,7 +70,7 @@ impl RunningCommand {
         })
     }
 
-    /// The value of its tag.
+    /// Returns the value of the command's tag.
     pub fn value(&self) -> String {
         let flags = [(self.may_exec, 'x'), (self.has_file, 'f'), (self.ends_pane, 'p')]
             .into_iter()
@@ -91,7 +91,7 @@ impl RunningCommand {
         file.filter(|_| self.has_file)
     }
 
-    /// The file that gets all that the pane prints from the command's start.
+    /// Returns the file that gets everything the pane prints from the command's start.
     pub fn file(&self, client: &Client) -> Option<PathBuf> {
         self.side_file(client).map(|file| file.path().into())
     }
@@ -124,7 +124,7 @@ impl RunningCommand {
         memchr::memmem::find(output, format!("pp{}", self.nonce).as_bytes()).is_some()
     }
 
-    /// Whether its line has just been entered, and the shell has yet to start on it.
+    /// Whether the command has just been entered, and the shell has yet to start on it.
     ///
     /// Until that line has passed through tmux and the terminal, the kernel shows an idle shell.
     pub(super) fn is_on_its_way(&self, client: &Client) -> bool {
@@ -136,14 +136,15 @@ impl RunningCommand {
         may_be_only_echo && std::fs::read(file).is_ok_and(|output| !self.begins_in(&output))
     }
 
-    /// Whether the shell has started on it. Until then its editor may still be taking the line.
+    /// Whether the shell has started the command. Until then its editor may still be reading the
+    /// line.
     pub(super) fn has_begun(&self, client: &Client) -> Result<bool> {
         let reading = output::read(client, &self.pin, Some(&self.mark.parse()?))?;
         let is_in_copy = |file| std::fs::read(file).is_ok_and(|it| self.begins_in(&it));
         Ok(self.begins_in(&reading.text) || self.file(client).map_or(reading.is_lost, is_in_copy))
     }
 
-    /// The rest of the line with the end mark, from the copy or else from the screen.
+    /// Returns what follows the end mark on its line, from the output file or else from the screen.
     pub(super) fn ending(&self, client: &Client) -> Option<String> {
         let find = |output: Vec<u8>| {
             let output = String::from_utf8_lossy(&output);
