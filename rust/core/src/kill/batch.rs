@@ -8,11 +8,12 @@ pub(super) struct GuardedAction {
     pub server: Server,
     pub guard: Guard,
     pub action: Vec<Command>,
-    /// A format to expand for a pane just before. The action's confirmation has its value.
+    /// A format to expand for a pane just before the action. Its value is in the confirmation.
     pub question: Option<(PaneId, &'static str)>,
 }
 
-/// Sends the steps in one request a server. An error in the place of a step stays in its place.
+/// Sends the steps, in one request for each server. A step that is an error is returned unchanged,
+/// at the same index.
 pub(super) fn run_all(client: &Client, steps: Vec<Result<GuardedAction>>) -> Vec<Result<Fate>> {
     let (mut fates, mut waiting) = (Vec::with_capacity(steps.len()), Vec::new());
     for (index, step) in steps.into_iter().enumerate() {

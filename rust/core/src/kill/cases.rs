@@ -10,15 +10,17 @@ use super::permit::Permit;
 use crate::family::cases::{row, unread};
 use crate::family::{Reach, Table};
 
-/// Beside the words of a row: one that `handles` TERM ends 300 ms later, or takes `forever`.
-/// An `immortal` one outlasts all signals. A `shell` ends 50 ms after its pane.
+/// A process in a test, described by the words of `row` and a few more. One that `handles` TERM
+/// ends 300 ms later, unless it takes `forever`. An `immortal` one outlasts all signals. A `shell`
+/// ends 50 ms after its pane.
 struct Actor {
     text: String,
     ends_at: Option<Duration>,
 }
 
-/// Each thing that a kill with a grace of two seconds does, with its time in tenths of a second.
-/// `options` may hold `journal`, `hurried`, `keeps`, `partial` tables or `unreadable` ones.
+/// Runs a kill with a grace of two seconds, and lists what it does, with times in tenths of a
+/// second. `options` may hold `journal`, `hurried` and `keeps`, and `partial` or `unreadable` for
+/// the process tables.
 fn story(rows: &str, options: &str) -> String {
     let has = |word| options.contains(word);
     let mut actors =
@@ -94,7 +96,7 @@ fn story(rows: &str, options: &str) -> String {
 }
 
 impl Actor {
-    /// Gives the signal's name.
+    /// Reacts to `signal`, and returns its name.
     fn take(&mut self, signal: Signal, now: Duration) -> &'static str {
         let has = |word| self.text.contains(word);
         let (name, delay) = match signal {

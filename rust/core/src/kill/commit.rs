@@ -1,8 +1,8 @@
 //! The commit point: the first effect of a kill, and the only source of permits.
 //!
-//! One guarded step in tmux checks the occupant, its owner and its witnesses, and condemns it with a
-//! tag. `claim` is guarded by the absence of that tag, so tmux puts the two in order and only one
-//! succeeds.
+//! One guarded step in tmux checks the occupant, its owner and its witnesses, and condemns it: a
+//! tag records that its kill has begun. `claim` is guarded by the absence of that tag, so if a kill
+//! and a claim race, only one succeeds.
 
 use super::batch::{GuardedAction, run_all};
 use super::former_owner::has_lost;
@@ -54,14 +54,16 @@ pub(super) fn commit(
     jobs.iter().map(commit).collect()
 }
 
-/// A reap is committed by its tag. Without one, the guarded kill is the commit.
+/// Returns the guarded action that commits one job: setting the kill tag for a reap, and otherwise
+/// `kill-pane` itself.
 fn step(
     prover: &Prover<'_>,
     bound: &Bound,
     reaps: bool,
     purpose: Purpose,
 ) -> Result<GuardedAction> {
-    // The guard compares numbers, so the processes behind them are checked last thing.
+    // The guard compares only numbers, so check at the last moment that the pids are still the same
+    // processes.
     prover.rebind(bound, false)?;
     let (id, pid) = (bound.target.id, bound.target.pin.kernel_pid().unwrap_or(0));
     let mut action = vec![match reaps {
@@ -93,7 +95,8 @@ pub(super) fn ending_of(error: Error, purpose: Purpose) -> Result<Ending> {
     if purpose == Purpose::Vacate { Err(error) } else { Ending::from_error(error) }
 }
 
-/// With no pane for a guard to look at, what is left of a kill's terms is checked here.
+/// Commits a job whose pin could not be bound. There is no pane for a guard to check, so the kill's
+/// remaining conditions are checked here.
 fn unbound(
     prover: &Prover<'_>,
     (job, pin): (&Job, &Pin),
@@ -104,7 +107,8 @@ fn unbound(
     let (departure, ending) =
         (departure(&error, purpose).filter(|_| reaps), ending_of(error, purpose));
     let Some(departure) = departure else { return Commit::Over(ending) };
-    // A claim is in its record before tmux hears of it, and none can succeed after the departure.
+    // A claim is recorded on disk before it is sent to tmux, and no claim can succeed once the
+    // occupant has left its pane. So the record is complete by now.
     if job.is_disowned || has_lost(prover, pin) {
         let why = "the pane has closed, and another owner had claimed it. The processes that it \
                    left belong to that owner, so none was signalled.";
@@ -117,7 +121,7 @@ fn unbound(
     Commit::Departed(ending, terms_hold.then(|| Permit::for_departed(departure)))
 }
 
-/// tmux's confirmation, or the error that explains why there is none.
+/// Returns tmux's confirmation, or the error that explains why there is none.
 fn confirmation(prover: &Prover<'_>, bound: &Bound, fate: Result<Fate>) -> Result<Confirmation> {
     let pin = &bound.target.pin;
     match fate {

@@ -1,19 +1,20 @@
-//! What a replay asks beyond a plain kill, since its pins may be old and nobody is watching.
+//! The extra checks of a replay, whose pins may be old and which nobody is watching.
 
 use crate::identity::Pin;
 use crate::identity::program::behind_gate;
 use crate::proof::{Bound, Checked, Error, Refusal, Result};
 use crate::tmux::quote;
 
-/// The stored terms of a debt.
+/// The conditions that are stored with a debt.
 #[derive(Clone, Debug, Default)]
 pub struct Debt {
-    /// Words that the pane's start command must hold, in a row.
+    /// Words that the pane's start command must contain, consecutively.
     pub command: Option<String>,
 }
 
 impl Debt {
-    /// `bound` must be proven, with the start command as its second field if a command is asked for.
+    /// Refuses a replay whose conditions do not hold. `bound` must be proven, and must have the
+    /// start command as its second field if `command` is set.
     pub(super) fn check(&self, pin: &Pin, witnesses: &[Pin], bound: &Bound) -> Result<()> {
         let row = &bound.target.pane.as_ref().expect("a debt is proven").row;
         let vouches = |(stored, held): (&Pin, &Checked)| {
@@ -42,7 +43,8 @@ fn was_started_with(start_command: &[u8], command: &str) -> bool {
     !wanted.is_empty() && started.windows(wanted.len()).any(|run| run == wanted)
 }
 
-/// A command that was given to a shell as one argument still holds that shell's quotes.
+/// Splits `text` into words and drops quotes, which a command still has if it was given to a shell
+/// as one argument.
 fn words(text: &[u8]) -> Vec<Vec<u8>> {
     let unquoted = |word: &[u8]| {
         word.iter().copied().filter(|byte| !b"'\"".contains(byte)).collect::<Vec<_>>()

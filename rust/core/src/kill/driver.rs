@@ -17,7 +17,8 @@ use crate::identity::side_file::SideFile;
 use crate::os::{DeferredInterrupt, Process, Stored};
 use crate::proof::{Client, Error, Result, narrow};
 
-/// Kills one pane, if it has `pid` and `authorize` agrees. Changed and unavailable are errors.
+/// Kills one pane, if it has `pid` and `authorize` agrees. A pane that has changed or cannot be
+/// proven is an error.
 pub fn kill(
     client: &Client,
     mut job: Job,
@@ -31,7 +32,8 @@ pub fn kill(
     only(run(client, &[job], (grace, purpose), authorize, None)?)
 }
 
-/// Kills many panes within one grace, with an outcome for each. Every pin needs a pid.
+/// Kills many panes within one grace period, and returns an outcome for each. Every pin needs a
+/// pid.
 pub fn teardown(
     client: &Client,
     jobs: &[Job],
@@ -41,7 +43,8 @@ pub fn teardown(
     run(client, jobs, (grace, Purpose::Teardown), None, journal)
 }
 
-/// Ends the family of a pane on a visible server, and leaves the pane dead, with `remain-on-exit` on.
+/// Ends the family of a pane on a visible server, and leaves the pane dead, with `remain-on-exit`
+/// on.
 pub(crate) fn vacate(client: &Client, job: Job, grace: Duration) -> Result<Outcome> {
     only(run(client, &[job], (grace, Purpose::Vacate), None, None)?)
 }
@@ -102,7 +105,8 @@ fn run(
                     unreachable!("the machine knows of no journal")
                 }
                 (Effect::Commit(indices), _) => {
-                    // Nothing has been done so far. From here on an interrupt only makes the kill hurry.
+                    // Nothing has been done so far. From here on an interrupt only makes the kill
+                    // hurry.
                     (client.settings.interrupt)()?;
                     deferred = Some(DeferredInterrupt::begin());
                     let open: Vec<_> =
@@ -143,13 +147,14 @@ fn run(
     Ok(outcomes)
 }
 
-/// Whether a job that has no family lacks it because its server's processes cannot be seen.
+/// Whether a reap was asked for, but the server runs and its processes cannot be seen from here.
 fn is_hidden(job: &Job, target: &Target) -> bool {
     let server = target.bound().map(|it| it.target.server).or(job.pin.seal.map(|seal| seal.server));
     job.reach != Reach::Pane && server.is_some_and(|it| it.visible().is_none() && !it.has_ended())
 }
 
-/// Whether a debt whose pane was gone already has a process that cannot be identified from here.
+/// Whether a process of a debt whose pane is already gone may still run, but cannot be identified
+/// from here.
 fn may_have_a_process(job: &Job) -> bool {
     let has_pid = || job.pin.kernel_pid().is_some_and(|pid| !matches!(Process::at(pid), Ok(None)));
     job.members.contains(&Stored::Elsewhere)

@@ -22,7 +22,7 @@ pub(super) fn has_lost(prover: &Prover<'_>, pin: &Pin) -> bool {
 }
 
 /// Asks the server in which directory it made its socket. Every claim is recorded there, whichever
-/// way it came. Returns `None` if the socket is not at that path from here.
+/// path to the socket the claimer used. Returns `None` if that path does not exist from here.
 pub(crate) fn servers_directory(prover: &Prover<'_>) -> Result<Option<PathBuf>> {
     let listed = prover.client.list(&proof::fields(&["#{socket_path}"])?, prover.deadline)?;
     let socket = listed.panes().first().map(|it| Path::new(OsStr::from_bytes(&it.row.fields[0])));

@@ -1,9 +1,9 @@
 //! Keeps the killer alive between its STOP and its KILL, so that no family is left stopped.
 //!
-//! While any thread is between the two, the signals that ask a process to end are only noted. They
-//! are raised again afterwards, and then do what they would have done. Blocking them would not do,
-//! since the kernel would hand them to another thread. The host's own handlers are held back too,
-//! because a handler may exit.
+//! While any thread is between the two, the signals that ask a process to end are only recorded.
+//! They are raised again afterwards, and then have their usual effect. Blocking them would not
+//! work, since the kernel would deliver them to another thread. The host program's own handlers are
+//! delayed too, because a handler may exit.
 #![allow(unsafe_code, reason = "no safe crate can put a signal's default action back")]
 
 use std::cell::UnsafeCell;
@@ -32,11 +32,12 @@ struct FormerAction(UnsafeCell<MaybeUninit<libc::sigaction>>);
 // SAFETY: it is written only under `LOCK`, and only while `note` is not that signal's handler.
 unsafe impl Sync for FormerAction {}
 
-/// The signals are held for as long as one of these lives.
+/// Holds the signals back for as long as any value of this type lives.
 pub(super) struct HeldSignals(());
 
 impl HeldSignals {
-    /// Waits if a signal is already being held back, so that many kills cannot delay it for ever.
+    /// Starts holding the signals. If one has already arrived, this first waits until it has been
+    /// raised, so that overlapping kills cannot delay it for ever.
     pub fn begin() -> Self {
         while !locked(join) {
             std::thread::sleep(Duration::from_millis(1));
@@ -127,7 +128,7 @@ fn raise(index: usize) {
     unsafe { libc::kill(process::id().cast_signed(), HELD[index]) };
 }
 
-/// The handler. It uses only atomics, and calls that are safe in one.
+/// The signal handler. It uses only atomics and async-signal-safe calls.
 extern "C" fn note(signal: c_int) {
     let Some(index) = HELD.iter().position(|it| *it == signal) else { return };
     if PROCESS.load(SeqCst) != process::id() {

@@ -15,21 +15,21 @@ pub struct Job {
     pub witnesses: Vec<Pin>,
     /// How much to end.
     pub reach: Reach,
-    /// The caller may be running in it.
+    /// Kill the pane even if the caller runs in it.
     pub allow_self: bool,
-    /// Members of its family that a ledger has kept.
+    /// Members of the target's family that a ledger has stored.
     pub members: Vec<Stored>,
-    /// The occupants that it replaced, as a ledger has kept them.
+    /// The occupants that the target replaced, as a ledger has stored them.
     pub earlier: Vec<Founder>,
-    /// Its pane was once seen to have another owner.
+    /// The pane was once seen to have another owner.
     pub is_disowned: bool,
-    /// The terms of the debt that this replays.
+    /// The conditions of the debt, if this job replays one.
     pub debt: Option<Debt>,
 }
 
 /// A job that is about to be committed, or has been.
 pub struct Begun {
-    /// Its place among the jobs.
+    /// The job's index in the teardown.
     pub index: usize,
     /// The members of its family that are known so far.
     pub members: Vec<Process>,
@@ -43,23 +43,23 @@ pub trait Journal {
     fn extend(&mut self, jobs: Vec<Begun>) -> Result<()>;
 }
 
-/// Given the proven pane before anything is done to it. False refuses.
+/// A callback that gets the proven pane before anything is done to it. It returns false to refuse.
 pub type Authorize<'a> = &'a mut dyn FnMut(&Pane) -> Result<bool>;
 
-/// What differs between the callers of the driver.
+/// Which call is running the kill.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
-    /// One kill, for which a newcomer is an error and so nothing may be done.
+    /// One kill. If the pane has a new occupant, that is an error and nothing is done.
     Kill,
     /// One kill, for which the caller also named a pid that is not the pin's.
     DisputedKill,
-    /// Every pin needs a pid, and a replaced occupant's family is reaped.
+    /// Many kills. Every pin needs a pid, and a replaced occupant's family is reaped.
     Teardown,
-    /// The family ends, and its pane stays for a newcomer.
+    /// The first half of a respawn: the family ends, and the pane stays for a new occupant.
     Vacate,
 }
 
-/// What the plan found of one job's pin. It `reaps` if it has a family that can be seen.
+/// What the plan found out about one job's pin. `reaps` is set if there is a visible family to end.
 pub(super) enum Target {
     /// The occupant has its pane, live or dead.
     Present {

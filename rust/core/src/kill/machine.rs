@@ -1,7 +1,8 @@
-//! The kill of some occupants, as a pure step from an event to effects.
+//! The kill of some occupants, as a pure state machine that turns each answer into effects.
 //!
-//! It reads no clock and asks nobody, so a test can put any delay and any event between two steps.
-//! Before the commit it has no effect on any pane or process. After it, it goes through `PHASES`.
+//! The machine reads no clock and does no I/O, so a test can put any delay and any event between
+//! two steps. Before the commit it has no effect on any pane or process. After the commit it goes
+//! through `PHASES`.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -16,15 +17,16 @@ use crate::family::{Family, Remains, Role, Search, Table, update_all};
 use crate::os::Process;
 use crate::proof::{Error, Result};
 
-/// The pauses between the tables of one phase grow from the first to the second.
+/// The first and the longest pause between two readings of the process table in one phase.
 const PAUSES: [Duration; 2] = [Duration::from_micros(200), Duration::from_millis(20)];
 
-/// What the driver must do. The last of a step's effects has an event for its answer.
+/// What the driver must do. It replies to a step's last effect with an [`Answer`], unless that
+/// effect is `Finish`.
 pub(super) enum Effect {
     Signal(Vec<Order>),
     /// Tell the journal of more members, without waiting long.
     Store(Vec<Begun>),
-    /// Pause for so long, and read a table.
+    /// Pause for this long, and then read the process table.
     Read(Duration, Search),
     /// Tell the journal that these jobs are about to be committed. It may wait.
     Begin(Vec<Begun>),
@@ -36,30 +38,32 @@ pub(super) enum Effect {
 pub(super) enum Answer {
     Started,
     Read(io::Result<Table>),
-    /// With the jobs that the journal has withdrawn.
+    /// The indices of the jobs that the journal has withdrawn.
     Begun(Vec<usize>),
-    /// One for each job that was asked for, as are the next.
+    /// A result for each job in the effect, in order. `Removed` has the same layout.
     Committed(Vec<Commit>),
     Removed(Vec<Result<Ending>>),
 }
 
-/// What the commit made of one job.
+/// The result of committing one job.
 pub(super) enum Commit {
     /// The occupant has its pane, and nobody can claim it now.
     Condemned(Permit),
-    /// The occupant has no pane, and this is how that ended. There is a permit if the kill's other terms hold.
+    /// The occupant has already left its pane, with this ending. There is a permit if the kill's
+    /// other conditions hold.
     Departed(Result<Ending>, Option<Permit>),
-    /// It has no pane, and another owner had claimed it. This is the refusal if anything still runs.
+    /// The occupant has left its pane, and another owner had claimed it. The error is the refusal
+    /// to return if any of its processes still runs.
     Disowned(Result<Ending>, Error),
     /// There is nothing to reap.
     Over(Result<Ending>),
 }
 
-/// One job, as far as it has come.
+/// The progress of one job.
 #[derive(Default)]
 pub(super) struct Task {
     pub family: Option<Family>,
-    /// How its pane ended, once that is known.
+    /// How the job's pane ended, once that is known.
     pub ending: Option<Result<Ending>>,
     permit: Option<Permit>,
     refusal: Option<Error>,
@@ -84,7 +88,7 @@ pub(super) struct Terms {
     pub keeps_panes: bool,
 }
 
-/// The time of a step, and whether an interrupt has cut the grace short.
+/// The time of a step, and whether an interrupt has cut the grace period short.
 #[derive(Clone, Copy)]
 pub(super) struct Clock {
     pub now: Instant,
@@ -96,7 +100,7 @@ pub(super) struct Kill {
     terms: Terms,
     /// The index in `PHASES`, once the commit is over.
     phase: Option<usize>,
-    /// When this phase first had a table.
+    /// When the current phase got its first process table.
     since: Option<Instant>,
     pause: Duration,
     /// Whether the last table was whole, or why it could not be read.
@@ -152,7 +156,8 @@ impl Kill {
                     .into_iter()
                     .zip(endings)
                     .for_each(|(index, it)| self.tasks[index].ending = Some(it));
-                // The hang-up changes nothing if nobody is left to get it.
+                // Removing a pane hangs up on its processes. If none is left, the table need not be
+                // read again.
                 let is_anyone_left =
                     self.families().any(|family| !family.remains().survivors.is_empty());
                 match is_anyone_left && self.phase < Some(PHASES.len()) {
@@ -181,7 +186,8 @@ impl Kill {
 
     fn take(&mut self, table: io::Result<Table>) {
         self.last_table = table.map_err(Error::from).map(|table| {
-            // A family that gets no signal lives on, and so is outside those that end.
+            // A family that gets no signal keeps running, so it is updated apart and counts as an
+            // outside client of the families that end.
             let is_committed = self.phase.is_some();
             for is_ending in [true, false] {
                 let tasks = self
@@ -194,7 +200,8 @@ impl Kill {
         });
     }
 
-    /// The members of these jobs that the journal has yet to hear of.
+    /// Returns the members of these jobs that the journal has not been told of, and marks them as
+    /// told.
     fn news(&mut self, indices: impl IntoIterator<Item = usize>) -> Vec<Begun> {
         let begun = |index: usize| {
             let mut members =
@@ -231,11 +238,11 @@ impl Kill {
         }
     }
 
-    /// Goes on with the last table, through as many phases as it ends.
+    /// Runs the phases on the latest table, until one of them has something to do.
     fn reap(&mut self, clock: Clock) -> Vec<Effect> {
         loop {
             let index = self.phase.unwrap_or(0);
-            // The hang-up would end a caller that runs in the pane, so then that comes last.
+            // Removing the pane would end a caller that runs in it, so in that case it comes last.
             let has_caller =
                 self.families().any(|it| it.members().any(|it| it.role == Role::Caller));
             let removal = if has_caller { PHASES.len() } else { BEFORE_REMOVAL };
@@ -252,7 +259,8 @@ impl Kill {
         }
     }
 
-    /// `None` if the phase is over. Each signal is followed by a table, so the last table is later.
+    /// Returns the next effects of a phase, or `None` if the phase is over. The table is read after
+    /// each signal, so the last table is always newer than the last signal.
     fn in_phase(&mut self, index: usize, Clock { now, is_hurried }: Clock) -> Option<Vec<Effect>> {
         let (phase, is_first) = (&PHASES[index], self.since.is_none());
         let limit = (phase.limit)(if is_hurried { Duration::ZERO } else { self.terms.grace });
@@ -278,7 +286,7 @@ impl Kill {
             }
             is_waiting |= family.members().any(|member| (phase.waits_for)(family, member));
         }
-        // Storing takes time, so the first signal comes from a later table.
+        // Storing takes time, so the first signal is based on a table that is read afterwards.
         let store = if index == 0 && !is_first { None } else { self.store() };
         if orders.is_empty() && !is_waiting && store.is_none() {
             return None;
@@ -297,7 +305,8 @@ impl Kill {
                 (_, Some(refusal)) if std::mem::take(&mut remains) != Remains::default() => {
                     Err(refusal)
                 }
-                // A pane with a newcomer is no refusal once its old occupant's family gets signals.
+                // A new occupant in the pane is not a refusal if the old occupant's family was
+                // signalled.
                 (Err(error @ Error::Unproven(..)), _) if is_signalled => {
                     Ok(Ending::Killed(Some(error.code())))
                 }

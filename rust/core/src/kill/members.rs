@@ -14,8 +14,8 @@ use crate::proof::{Client, Demand, Fate, Prover, Refusal, Result, Script};
 /// How long KILL may take.
 const LAST_WAIT: Duration = Duration::from_secs(1);
 
-/// Ends the proven members that have these pids, with all that they have started. Gives the pids of
-/// those that still run, but for daemons that others use.
+/// Ends the proven members that have these pids, and their descendants. Returns the pids of those
+/// that still run, apart from members that are never signalled, such as shared daemons.
 pub fn end_members(client: &Client, pin: &Pin, pids: &[u32], grace: Duration) -> Result<Vec<u32>> {
     let prover = Prover::new(client, 1);
     let bound = prover.bind(pin, &[], Demand::LIVE)?;
@@ -60,7 +60,7 @@ pub fn end_members(client: &Client, pin: &Pin, pids: &[u32], grace: Duration) ->
     Ok(running)
 }
 
-/// Brings `family` up to date with one table.
+/// Reads the process table once, and updates `family` from it.
 pub(crate) fn survey(family: &mut Family, reader: &mut Reader<System>) -> Result<()> {
     let mut search = Search::default();
     family.widen(&mut search);

@@ -1,11 +1,14 @@
-//! Killing panes. A kill, a teardown, a replay and a respawn's reap all run one `machine`.
+//! Killing panes. A kill, a teardown, a replay and a respawn's reap all run the state machine in
+//! `machine`. To reap is to end a pane's family of processes.
 //!
-//! - A `job` goes in, and an `outcome` comes out. `driver` carries out what the pure `machine` asks.
+//! - A `job` goes in, and an `outcome` comes out. `driver` carries out what the pure `machine`
+//!   asks.
 //! - In order: `plan` proves, `commit` is the point of no return, `phases` signal, and `removal`
 //!   closes the pane. `batch` sends many guards at once, and `zoom` restores a window.
-//! - `permit` is the only right to signal. `members` ends a part of a family.
+//! - `permit` is needed to send any signal. `members` ends a part of a family.
 //! - `held_signals` keeps the killer alive while a family is stopped.
-//! - `former_owner` stops a kill of what a closed pane has left, if another owner had claimed it.
+//! - `former_owner` protects the processes that a closed pane has left, if another owner had
+//!   claimed the pane.
 //! - `debt` has the extra checks of a replay. `simulation` tests that the machine is safe, and
 //!   `cases` that it takes its steps in order and on time.
 

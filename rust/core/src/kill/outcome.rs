@@ -1,4 +1,4 @@
-//! What became of a kill, in the words that callers branch on.
+//! The outcome of a kill, with the stable status and reason that callers branch on.
 
 use crate::family::Remains;
 use crate::proof::{Error, Proof, Result};
@@ -6,20 +6,20 @@ use crate::proof::{Error, Proof, Result};
 /// How a pane came to be gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// This call ended its occupant. If the pane has a newcomer, this says so.
+    /// This call ended the occupant. There is a reason code if the pane has a new occupant.
     Killed(Option<&'static str>),
-    /// It was gone before, on this evidence.
+    /// The pane was already gone, for the reason with this code.
     AlreadyGone(&'static str),
-    /// A process that may be its own cannot be proven to have ended.
+    /// A process that may be the pane's cannot be proven to have ended.
     PidRunning,
-    /// Processes kept starting and ending, so that no reading can show that none is left.
+    /// Processes kept starting and ending, so no reading could show that none is left.
     Unsettled,
     /// The journal took the job back before its commit, and nothing was done.
     Withdrawn,
 }
 
 impl Ending {
-    /// Gone is success.
+    /// Turns an error that says that the pane is gone into a success, and returns any other error.
     pub(super) fn from_error(error: Error) -> Result<Self> {
         match (&error, error.proof()) {
             (Error::Unproven(..), Some(Proof::Gone(gone))) => Ok(Self::AlreadyGone(gone.code())),
@@ -47,7 +47,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// As [`is_ok`].
+    /// Applies [`is_ok`] to this outcome.
     pub fn is_ok(&self) -> bool {
         is_ok(self.status(), self.reason(), !self.remains.survivors.is_empty())
     }

@@ -12,25 +12,26 @@ const HANG_UP: Duration = Duration::from_millis(100);
 /// How long stopping may take, and then killing. Whatever runs after that is a survivor.
 const KILL: Duration = Duration::from_secs(1);
 
-/// A phase ends when a table asks for no signal and has no member to wait for, or at its limit.
+/// One phase of a reap. It ends when no member needs a signal or is waited for, or at its time
+/// limit.
 pub(super) struct Phase {
     pub limit: fn(grace: Duration) -> Duration,
-    /// It also waits for a table in which nobody can have been missed.
+    /// The phase also waits for a table in which no process can have been missed.
     pub needs_whole_table: bool,
     pub signal: Option<(Signal, Targets)>,
     pub waits_for: fn(&Family, &Member) -> bool,
 }
 
-/// Whether a member gets the signal now. The phase is late when three quarters of it have passed.
+/// Says whether a member gets the signal now. `is_late` is set after three quarters of the phase.
 type Targets = fn(&Family, &Member, is_late: bool) -> bool;
 
-/// The panes are removed after this many phases, whose last gives the grace.
+/// The panes are removed after this many phases. The last of those is the grace period.
 pub(super) const BEFORE_REMOVAL: usize = 2;
 
 pub(super) const PHASES: [Phase; 6] = [
     // Find everybody, while their parents still live.
     Phase { limit: |_| HANG_UP, needs_whole_table: true, signal: None, waits_for: |_, _| false },
-    // Ask them to end. What a handler starts is left to finish its work.
+    // Ask them to end. Processes that a TERM handler starts are left to finish their work.
     Phase {
         limit: |grace| grace,
         needs_whole_table: false,
@@ -58,7 +59,7 @@ pub(super) const PHASES: [Phase; 6] = [
         signal: Some((Signal::KILL, |_, _, _| true)),
         waits_for: |_, it| it.role.may_be_signalled(),
     },
-    // What gets no signal may yet end with the rest.
+    // Members that get no signal may still end by themselves, now that the rest have.
     Phase {
         limit: |_| HANG_UP,
         needs_whole_table: true,
@@ -69,7 +70,7 @@ pub(super) const PHASES: [Phase; 6] = [
 
 /// Whether `member` descends from a daemon that takes connections and handles TERM.
 ///
-/// Such a daemon winds its own workers down. If one ended first, it might start the next.
+/// Such a daemon shuts down its own workers. If a worker ended first, the daemon might replace it.
 fn is_worker(family: &Family, member: &Member) -> bool {
     let mut above = std::iter::successors(family.parent_of(member), |it| family.parent_of(it))
         .take(family.members().count());
@@ -80,9 +81,13 @@ fn is_worker(family: &Family, member: &Member) -> bool {
     })
 }
 
-/// Each member from before the first signal gets one TERM. The leader's end hangs up on its
-/// session, so the handlers there come first. Late in the grace, a leader with a handler of its own
-/// waits no longer. It never waits for the rest, since an agent that outlives its tool works on.
+/// Whether `member` gets TERM now. Each member that was found before the first signal gets at most
+/// one.
+///
+/// The leader's exit hangs up on its session, so the leader waits for the members of that session
+/// that do not ignore TERM. Late in the grace period, a leader with a handler of its own stops
+/// waiting. It never waits for other members, since an agent that outlives its tool goes on
+/// working.
 fn in_turn(family: &Family, member: &Member, is_late: bool) -> bool {
     let is_awaited = |it: &Member| {
         !family.is_leader(it)

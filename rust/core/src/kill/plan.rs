@@ -11,7 +11,7 @@ use crate::proof::{
 };
 use crate::tmux::option;
 
-/// Whether a teardown would refuse `pin` as a witness or the caller's own pane. Asks nobody.
+/// Whether a teardown would refuse `pin` as a witness or the caller's own pane. Does not ask tmux.
 pub fn is_exempt(pin: &Pin, witnesses: &[Pin]) -> Result<bool> {
     Ok(is_witness(pin, witnesses) || is_own(pin)?)
 }
@@ -20,7 +20,7 @@ fn is_witness(pin: &Pin, witnesses: &[Pin]) -> bool {
     witnesses.iter().any(|witness| witness.pane_id == pin.pane_id)
 }
 
-/// The target and the task of each job, from one listing.
+/// Returns the target and the task of each job, from one listing.
 pub(super) fn plan(
     client: &Client,
     jobs: &[Job],
@@ -53,7 +53,8 @@ pub(super) fn plan(
             return Err(Error::refused(Refusal::NotAuthorized, &job.pin, why));
         }
         let family = match seen {
-            // A pin that was taken where the server was hidden has just been seen from here.
+            // The pin was taken where the server's processes are hidden, but they may be visible
+            // from here, so pin the pane again.
             Some(pane) if bound.target.server.visible().is_none() => {
                 family_for(job, &pane.pin()?, earlier_founders(pane, 0))
             }
@@ -86,7 +87,8 @@ fn assess(prover: &Prover<'_>, job: &Job, purpose: Purpose, needs_pane: bool) ->
     Ok(bound)
 }
 
-/// The founders in the [`tag::EARLIER`] of `pane`, which is its field number `field`.
+/// Parses the founders in the [`tag::EARLIER`] of `pane`. `field` is that tag's index in its
+/// fields.
 pub(crate) fn earlier_founders(pane: &Pane, field: usize) -> Vec<Founder> {
     let parts = option::parts(&pane.row.fields[field], pane.row.id, pane.row.pid);
     parts.iter().flatten().filter_map(|part| Founder::parse(part)).collect()
@@ -98,7 +100,8 @@ fn family_for(job: &Job, pin: &Pin, mut earlier: Vec<Founder>) -> Option<Family>
     family_of(pin, earlier, &job.members, job.reach)
 }
 
-/// The family of a full pin, not yet gathered. `None` with no reap, or on a hidden server.
+/// Returns the family of a full pin, with no members found yet. `None` if no reap is asked for, or
+/// if the server's processes are hidden.
 pub(crate) fn family_of(
     pin: &Pin,
     earlier: Vec<Founder>,

@@ -1,4 +1,5 @@
-//! Removing each condemned pane that still has its occupant, whatever its owner and witnesses are now.
+//! Removing each condemned pane that still has its occupant, whatever its owner and witnesses are
+//! now.
 
 use super::batch::{GuardedAction, run_all};
 use super::outcome::Ending;
@@ -24,7 +25,7 @@ pub(super) fn removed(bound: &Bound) -> Ending {
 
 fn step(prover: &Prover<'_>, bound: &Bound) -> Result<GuardedAction> {
     let (id, server, pin) = (bound.target.id, bound.target.server, &bound.target.pin);
-    // Once its process has ended, the pid that the guard compares may be a newcomer's.
+    // Once the occupant has ended, a new occupant may have the pid that the guard compares.
     if !pin.process().is_some_and(Process::surely_runs) {
         match prover.prove(pin)? {
             Proof::Live(_) | Proof::Gone(Gone::Dead(_)) | Proof::Changed(Change::Owner, _) => {}

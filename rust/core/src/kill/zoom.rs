@@ -1,18 +1,18 @@
-//! Giving a person their zoom back, which tmux drops whenever any pane of the window goes.
+//! Restoring a window's zoom, which tmux drops whenever any pane of the window is removed.
 
 use super::batch::{GuardedAction, run_all};
 use crate::identity::Server;
 use crate::proof::{Client, Guard};
 use crate::tmux::{Command, PaneId};
 
-/// The pane that is zoomed in the target's window, unless that is the target.
+/// A format for the pane that is zoomed in the target's window. It is empty if that is the target.
 pub(super) const FORMAT: &str = "#{?window_zoomed_flag,#{?pane_active,,#{P:,#D}},}";
 
 #[derive(Default)]
 pub(super) struct Zooms(Vec<(Server, PaneId)>);
 
 impl Zooms {
-    /// Takes what [`FORMAT`] gave for a pane that is about to go.
+    /// Records the value of [`FORMAT`] for a pane that is about to be removed.
     pub fn note(&mut self, server: Server, printed: &[u8]) {
         self.0.extend(PaneId::parse(printed).map(|id| (server, id)));
     }

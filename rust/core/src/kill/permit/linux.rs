@@ -6,7 +6,7 @@ use rustix::process::{Signal, pidfd_send_signal};
 
 use crate::os::{Handle, Process, handle_on};
 
-/// False if this kernel has no handles, and so nothing was sent.
+/// Sends `signal`. Returns false, and sends nothing, if this kernel has no pidfds.
 pub(super) fn send(process: Process, signal: Signal) -> io::Result<bool> {
     match handle_on(process.pid, process.birth)? {
         Handle::Open(pidfd) => Ok(pidfd_send_signal(pidfd, signal).map(|()| true)?),

@@ -10,7 +10,7 @@ use crate::os::{AuditToken, Process, token_call, version_of};
 
 type SignalByToken = unsafe extern "C" fn(token: &mut AuditToken, signal: c_int) -> c_int;
 
-/// False if this system has no such call, and so nothing was sent.
+/// Sends `signal`. Returns false, and sends nothing, if this system cannot signal by audit token.
 pub(super) fn send(process: Process, signal: Signal) -> io::Result<bool> {
     // SAFETY: the symbol has this type wherever it exists, and null becomes `None`.
     let call = unsafe { std::mem::transmute::<*mut c_void, Option<SignalByToken>>(token_call()) };

@@ -1,7 +1,8 @@
 //! The permit: the only way to signal a process.
 //!
-//! The system calls are private to this module. They take an [`Order`], which only a [`Permit`]
-//! makes, and a permit takes tmux's own word, which only a reply can make.
+//! The system calls are private to this module. They take an [`Order`], which only a [`Permit`] can
+//! make. A permit in turn needs evidence from tmux: a confirmation, or a proof that the occupant
+//! has left its pane.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -19,7 +20,7 @@ use crate::proof::{Change, Confirmation, Error, Proof};
 pub(crate) struct Departure(());
 
 impl Departure {
-    /// The evidence in the error that binding a pin gave, if that holds any.
+    /// Returns the evidence, if the error from binding a pin shows that the occupant has left.
     pub fn shown_by(error: &Error) -> Option<Self> {
         let Error::Unproven(_, proof) = error else { return None };
         matches!(**proof, Proof::Gone(_) | Proof::Changed(Change::Identity, _)).then_some(Self(()))
@@ -32,13 +33,14 @@ pub(crate) struct Permit {
 }
 
 impl Permit {
-    /// tmux has checked the occupant, its owner and its witnesses. A kill has condemned it in the
-    /// same step.
+    /// Issues a permit because tmux has checked the occupant, its owner and its witnesses. A kill
+    /// has also condemned the occupant in the same step.
     pub fn for_confirmed(_: Confirmation) -> Self {
         Self { issued: Instant::now() }
     }
 
-    /// There was no pane to condemn, and the kill's other terms have just been checked.
+    /// Issues a permit for an occupant that has no pane to condemn. The caller must just have
+    /// checked the kill's other conditions.
     pub fn for_departed(_: Departure) -> Self {
         Self { issued: Instant::now() }
     }
@@ -48,8 +50,8 @@ impl Permit {
         Self { issued }
     }
 
-    /// Orders for the members that are `wanted` and may be signalled. There are none unless the
-    /// family's last table was begun after the commit.
+    /// Returns orders for the members that are `wanted` and may be signalled. There are none unless
+    /// the family's last table was begun after the commit.
     pub fn orders(
         &self,
         family: &mut Family,
@@ -72,7 +74,7 @@ impl Permit {
     }
 }
 
-/// One signal for one process, which no later holder of its pid can get.
+/// One signal for one process. It cannot reach a later process with the same pid.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Order {
     process: Process,
@@ -89,10 +91,11 @@ impl Order {
         self.signal == Signal::STOP
     }
 
-    /// A signal that fails leaves a survivor, which is how it is reported.
+    /// Sends the signal. A failure is not returned, since the process is then reported as a
+    /// survivor.
     pub fn send(self) {
         let send = |signal| {
-            // Without handles, identity is checked just before the signal.
+            // If the system has no process handles, check the identity just before a plain `kill`.
             if matches!(platform::send(self.process, signal), Ok(false))
                 && self.process.surely_runs()
             {

@@ -1,7 +1,8 @@
 //! Seeded kills of a modelled pane, by the real machine and the real reader.
 //!
-//! The world knows who descends from whom, and judges. tmux's guard and the ledger are models too,
-//! so the tests on real servers check that those behave as they do here. `KILLS` sets the number.
+//! The simulated world knows each process's true ancestry, and each kill is judged against that.
+//! tmux's guard and the ledger are models too, so the tests on real servers check that those behave
+//! as they do here. The environment variable `KILLS` sets the number of kills.
 
 mod world;
 
@@ -22,7 +23,8 @@ use crate::proof::{Error, Refusal};
 /// `make mutants` plants faults in the machine and the family themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Planted {
-    /// Signals go by the table from before the journal's wait, and nobody looks again.
+    /// Signals are based on the table from before the journal's wait, and later processes are
+    /// missed.
     StaleTable,
     /// A process that has ended still vouches for its session.
     TrustedSession,
@@ -42,7 +44,7 @@ struct Run {
     reader: Reader<World>,
     planted: Option<Planted>,
     reach: Reach,
-    /// `None` once it is settled, or where there is no ledger.
+    /// The stored debt. `None` once it is settled, or if there is no ledger.
     debt: Option<Debt>,
     first_table: Option<Table>,
 }
@@ -61,7 +63,8 @@ impl Run {
         self.world().pass(time);
     }
 
-    /// One teardown, with a pin from before any claim. `None` if the killer dies on the way.
+    /// Runs one teardown, with a pin from before any claim. Returns `None` if the killer dies
+    /// first.
     fn kill(&mut self) -> Judgement<Option<Outcome>> {
         let (world, stored) =
             (&mut self.reader.kernel, self.debt.iter().flat_map(|it| it.members.clone()));
@@ -200,13 +203,14 @@ impl Run {
         if outcome.is_ok() && world.occupant == Some(world.founder) {
             return Err("a live pane was called gone");
         }
-        // What is spared goes on, and may have forked since the last table.
+        // A spared process keeps running, and may have forked since the last table.
         let spared: Vec<_> =
             outcome.remains.spared.iter().flat_map(|pid| world.last_seen_as(*pid)).collect();
         let is_left = |it: &&Being| {
             it.founder == Some(world.founder) && !it.line.iter().any(|it| spared.contains(it))
         };
-        // Nothing at all tells whose a full daemon is that has no marker and was there before.
+        // A full daemon that has no marker and escaped before the kill cannot be traced to any
+        // pane.
         let is_known = |it: &Being| {
             !it.has_escaped || (it.has_variables && (world.is_marked || it.has_just_escaped))
         };
@@ -224,7 +228,7 @@ impl Run {
         }
     }
 
-    /// As the ledger does.
+    /// Updates the debt as the ledger would.
     fn settle(&mut self, before: Option<Debt>, outcome: &Outcome) {
         if outcome.is_ok() {
             self.debt = None;
@@ -234,7 +238,8 @@ impl Run {
     }
 }
 
-/// Gives how many kills it made, and 1 if the first was `ok`. Only failures are replayed.
+/// Simulates one pane. Returns the number of kills, and 1 if the first of them was `ok`. Only
+/// failed kills are replayed.
 fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Judgement<(u64, u64)> {
     let mut world = World::new(seed, start);
     let reach = if world.dice.one_in(3) { Reach::Daemons } else { Reach::Family };

@@ -1,4 +1,4 @@
-//! A model of the kernel and of one tmux pane, in which things happen between any two questions.
+//! A model of the kernel and of one tmux pane, in which things happen between any two queries.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use crate::tmux::PaneId;
 pub const PANE: PaneId = PaneId(1);
 const INIT: u32 = 1;
 const TMUX: u32 = 2;
-/// Pids come round again within a few dozen forks.
+/// The pids in use. The range is small, so that pids are reused within a few dozen forks.
 const PIDS: std::ops::Range<u32> = 3..64;
 const MOST_RUNNING: usize = 14;
 const TICK: Duration = Duration::from_millis(10);
@@ -34,7 +34,7 @@ impl Dice {
     }
 }
 
-/// A process, with the truth about it, which no table shows.
+/// A process, with true facts about it that no process table shows.
 #[derive(Clone, Debug)]
 pub struct Being {
     pub process: Process,
@@ -43,16 +43,18 @@ pub struct Being {
     on_term: OnTerm,
     has_term: bool,
     pub is_stopped: bool,
-    /// The occupant that it descends from, and whether it still has the variables to show that.
+    /// The occupant that the process descends from. `has_variables` says whether it still has the
+    /// environment variables that show this.
     pub founder: Option<Founder>,
     pub has_variables: bool,
-    /// The unique numbers of itself and of all that it was forked from.
+    /// The unique numbers of the process and of all its ancestors.
     pub line: Vec<u64>,
-    /// At some time it, or one that it was forked from, had left the session and lost its parent.
+    /// At some time, the process or an ancestor had both left the session and lost its parent.
     pub has_escaped: bool,
-    /// That was after the first signal of the present kill.
+    /// The escape came after the first signal of the current kill.
     pub has_just_escaped: bool,
-    /// It is a daemon's listener or worker, and the worker has a client outside.
+    /// The process is a daemon's listener or worker, and the worker has a client outside the
+    /// family.
     pub is_needed: bool,
     sockets: Sockets,
 }
@@ -64,9 +66,10 @@ pub struct World {
     pub beings: Vec<Being>,
     last_pid: u32,
     last_unique: u64,
-    /// The pids that were freed since the last wait. The whole range is never used up within one reading.
+    /// The pids that were freed since the last wait. The whole range is never used up within one
+    /// reading.
     freed: Vec<u32>,
-    /// One question in so many lets something happen.
+    /// On average, something happens during one in this many queries.
     calm: u64,
     /// `spawn` started the occupant, and so exported a marker.
     pub is_marked: bool,
@@ -74,14 +77,14 @@ pub struct World {
     pub founder: Founder,
     /// The pane's process, unless the pane has gone.
     pub occupant: Option<Founder>,
-    /// The claims that the occupant has been through, of which the pin knows none.
+    /// How often the occupant has been claimed since the pin was taken.
     pub claims: u32,
     pub is_condemned: bool,
     /// The present kill has sent a signal.
     is_signalled: bool,
     /// The full daemons that there were when the first kill began.
     pub daemons: Vec<Process>,
-    /// Each process that has been looked at, the latest last.
+    /// Each process that has been inspected, the latest last.
     inspected: Vec<Process>,
 }
 
@@ -132,7 +135,7 @@ impl World {
         (self.elapsed.as_micros() / TICK.as_micros()) as u64
     }
 
-    /// A pid is free while no process has it, and no session.
+    /// Makes a new identity, with the next pid that no process and no session is using.
     fn birth(&mut self) -> Process {
         loop {
             self.last_pid =
@@ -249,7 +252,8 @@ impl World {
         }
     }
 
-    /// What can happen while the killer waits: also claims, respawns, and the reuse of a founder's pid.
+    /// Lets time pass while the killer waits. Processes act meanwhile, and there may be a claim, a
+    /// respawn, or a reuse of the founder's pid.
     pub fn pass(&mut self, time: Duration) {
         self.freed.clear();
         for _ in 0..self.dice.below(1 + 12 / self.calm + u64::from(time > TICK)) {
@@ -306,7 +310,7 @@ impl World {
         }
     }
 
-    /// Gives the process that got it, if that still ran.
+    /// Delivers a signal. Returns the process as it was before, if it was still running.
     pub fn signal(&mut self, process: Process, signal: Signal) -> Option<Being> {
         self.is_signalled = true;
         self.moment();
@@ -336,7 +340,7 @@ impl Kernel for World {
         Some(self.last_pid)
     }
 
-    /// In rising order, and not in one instant.
+    /// Lists the pids in rising order, while processes go on acting.
     fn list(&mut self) -> io::Result<Vec<(u32, u64)>> {
         let mut listed: Vec<(u32, u64)> = Vec::new();
         loop {
