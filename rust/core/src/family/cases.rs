@@ -70,8 +70,9 @@ pub(crate) fn unread(reach: Reach) -> Family {
     Family::new(&server(), PANE, &[founder(10, 100)], Vec::new(), reach)
 }
 
-/// Takes the tables between the bars, at ticks 200, 300 and so on. One may start with `signalled`,
-/// `wrapped` if the pids have gone round, or `partial`. A `hidden` process has no row.
+/// Returns the family after the tables in `history`, which are separated by bars and read at ticks
+/// 200, 300 and so on. A table may start with `signalled`, `partial`, or `wrapped` if the pids have
+/// wrapped around. A `hidden` process has no row.
 fn after(history: &str, reach: Reach) -> Family {
     let mut family = unread(reach);
     for (tick, text) in (200..).step_by(100).zip(history.split(" | ")) {
@@ -130,7 +131,7 @@ const CASES: &[(&str, &str)] = &[
         "10 2 10 100, 12 10 12 150 | 12 1 12 150 | 12 1 12 150, 11 1 10 250",
         "11 Unproven 12 Ordinary",
     ),
-    // Those that have left both parent and session.
+    // Processes that have left both their parent and their session.
     ("11 1 11 150 marked, 12 11 11 160", "11 Daemon"),
     ("10 2 10 100 | 11 1 11 250 marked", "11 Daemon"),
     ("10 2 10 100 | 11 1 11 250 heir", ""),

@@ -1,4 +1,4 @@
-//! The questions that a reading of the process table asks, and the system that answers them.
+//! The queries that a reading of the process table makes, and the real system's answers to them.
 
 use std::io;
 use std::time::Instant;
@@ -7,23 +7,26 @@ use crate::identity::Marker;
 use crate::os::{self, Birth, Entry, Process, Sockets};
 use crate::tmux::{Address, MARKER, PaneId};
 
-/// What a process has inherited from the pane in which its ancestors were started.
+/// The environment variables that a process has inherited from a pane. Such a process is an heir of
+/// that pane.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Heritage {
     pub marker: Option<Marker>,
-    /// The server's pid and the pane, from tmux's own variables. All of a pane's occupants have these.
+    /// The server's pid and the pane, from `TMUX` and `TMUX_PANE`. They are the same for all of a
+    /// pane's occupants.
     pub pane: Option<(u32, PaneId)>,
 }
 
 /// The kernel, as a reader sees it. Any time may pass between two of its answers.
 pub(crate) trait Kernel {
-    /// The present, also in the ticks of a birth.
+    /// Returns the current time, both as an instant and in the ticks that a birth is counted in.
     fn now(&mut self) -> (Instant, u64);
     /// The pid that was given out last, if the system says.
     fn newest_pid(&mut self) -> Option<u32>;
-    /// Each pid, with a number that differs for each process that has it; 0 if there is no such number.
+    /// Lists each pid with a serial number that changes when the pid is reused, or with 0 if the
+    /// system has no such number.
     fn list(&mut self) -> io::Result<Vec<(u32, u64)>>;
-    /// Whether a pane could have started `pid` at all. This is much cheaper than its entry.
+    /// Whether a pane could have started `pid` at all. This is much cheaper than reading its entry.
     fn has_session(&mut self, pid: u32) -> bool;
     fn entry(&mut self, pid: u32) -> io::Result<Option<Entry>>;
     fn inspect(&mut self, pid: u32) -> io::Result<Option<(Entry, Birth)>>;

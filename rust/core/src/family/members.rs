@@ -1,12 +1,15 @@
-//! Which processes are an occupant's, as a pure function of timed tables.
+//! Decides which processes belong to an occupant, as a pure function of timed process tables.
+//!
+//! A founder is the occupant's own process, or that of an occupant which it replaced.
 //!
 //! Each member has one of four proofs:
 //!
 //! 1. It is a founder, or was stored as a member, by its pid and birth.
 //! 2. Its parent is a member, which was seen running after its birth.
-//! 3. It is in a founder's session. Either a member was seen there after its birth, since an id is
-//!    not reused while it is in use; or it has that founder's marker; or it has the pane's
-//!    variables, and the kernel has not come round to that id since a member was seen there.
+//! 3. It is in a founder's session, and that session's id has not been reused. Any of these shows
+//!    that: a member was seen in the session after the process's birth; the process has that
+//!    founder's marker; or it has the pane's environment variables, and the kernel's pids have not
+//!    come round to that id since a member was seen in the session.
 //! 4. It carries a founder's marker. Either the caller asked for daemons, or it has left the family
 //!    since the first signal.
 
@@ -27,12 +30,13 @@ pub enum Reach {
     Pane,
     /// The pane and its family.
     Family,
-    /// Also the full daemons that carry its marker.
+    /// The pane, its family, and the full daemons that carry its marker. A full daemon is a process
+    /// that has left both its parent and its session.
     Daemons,
 }
 
 impl Reach {
-    /// From the API's two flags. Refuses daemons without a reap.
+    /// Converts the API's two flags. Refuses `daemons` without `reap`.
     pub fn new(reap: bool, daemons: bool) -> Result<Self, Fault> {
         match (reap, daemons) {
             (false, false) => Ok(Self::Pane),
@@ -56,8 +60,9 @@ pub struct Remains {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Ordinary,
-    /// An interactive shell. It ignores TERM and ends on the hang-up, so it is not waited for.
-    /// Nor is the parent of a pane's program, which may be such a shell.
+    /// An interactive shell. It ignores TERM and ends on the hang-up, so the grace period does not
+    /// wait for it. The parent of a pane's program has this role too, since the program may be such
+    /// a shell.
     IdleShell,
     /// Part of a daemon that serves a process outside the family. It is spared.
     Shared,
@@ -69,7 +74,7 @@ pub(crate) enum Role {
     Foreign,
     /// A process for which there is some evidence, but no proof. It survives.
     Unproven,
-    /// The caller or an ancestor, which is no survivor.
+    /// The caller or one of its ancestors. It is not reported as a survivor.
     Caller,
 }
 
@@ -78,7 +83,7 @@ impl Role {
         matches!(self, Self::Ordinary | Self::IdleShell)
     }
 
-    /// Whether it has one of the four proofs.
+    /// Whether a member with this role has one of the four proofs.
     pub fn is_proven(self) -> bool {
         !matches!(self, Self::Unproven | Self::Daemon)
     }
@@ -89,18 +94,18 @@ pub(crate) struct Member {
     /// The member's row in the last table.
     pub row: Observed,
     pub role: Role,
-    /// A tick at which it was running.
+    /// The latest tick at which the member is known to have been running.
     seen_at: u64,
-    /// In how many tables in a row it has been shared.
+    /// The number of consecutive tables in which the member has been shared.
     pub(super) times_shared: u32,
-    /// The member was found before the first signal, and so is no part of a handler's work.
+    /// The member was found before the first signal, and so was not started by a TERM handler.
     pub is_early: bool,
     pub has_term: bool,
     /// The member has had STOP or KILL. It can no longer be spared, since nothing may stay stopped.
     pub has_stop: bool,
 }
 
-/// How much speaks for a process's being a member.
+/// How strong the evidence is that a process is a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     Nothing,
@@ -119,7 +124,7 @@ struct Session {
     marker: Marker,
     /// The founder's start time. No member is older.
     born: u64,
-    /// A tick at which a member was in it, so that its id was nobody else's until then.
+    /// The latest tick at which a member was in the session. Its id was not reused before then.
     seen_at: Option<u64>,
     /// The kernel's newest pid at the last table, if the id cannot have been reused until then.
     unreused_until: Option<u32>,
@@ -133,29 +138,32 @@ impl Session {
 
 /// The processes of one occupant, and of those that it replaced.
 pub(crate) struct Family {
-    /// The occupant's own comes first.
+    /// The founders' sessions. The current occupant's comes first.
     sessions: Vec<Session>,
     pane: (u32, PaneId),
     reach: Reach,
-    /// Known by pid and birth, and not yet looked for.
+    /// Founders and stored members, known by pid and birth, that have not been searched for yet.
     seeds: Vec<Process>,
-    /// All that ran in the last table, by pid.
+    /// The members that were running in the last table, by pid.
     pub members: BTreeMap<u32, Member>,
     /// Members that the system will not describe.
     hidden: Vec<Process>,
     /// When the last table was begun.
     pub read_at: Option<Instant>,
     pub is_signalled: bool,
-    /// The sockets that members which are to end have been seen to hold.
+    /// The sockets that have been seen open in members that the kill will end.
     pub(super) earlier_sockets: foldhash::HashSet<u64>,
-    /// Up to the first signal no heir was outside the family, so any that is now has just left it.
+    /// Up to the first signal, every heir of the pane was in the family. So an heir that is outside
+    /// it now has only just left.
     had_every_heir: bool,
-    /// The processes of the last table that have the pane's variables, and were no members.
+    /// The processes in the last table that have the pane's environment variables but are not
+    /// members.
     outsiders: Vec<Process>,
 }
 
 impl Family {
-    /// Looks at nothing. `server` is visible, since only then are its pids known here.
+    /// Makes a family with no members yet, and reads nothing. `server` must be visible, since only
+    /// then do its pids mean the same processes here.
     pub fn new(
         server: &Server,
         id: PaneId,
@@ -185,7 +193,7 @@ impl Family {
         }
     }
 
-    /// Adds what the next table must describe.
+    /// Adds to `scope` the processes that the next table must describe.
     pub fn widen(&self, scope: &mut Search) {
         let members = self.members().map(|member| &member.row.process);
         scope.processes.extend(members.chain(&self.seeds).chain(&self.hidden));
@@ -195,7 +203,8 @@ impl Family {
         scope.wants_every_heir |= self.reach == Reach::Daemons;
     }
 
-    /// Takes a later table than the last. Sharing is decided afterwards, for all families at once.
+    /// Updates the members from a newer table. Sharing is decided afterwards, for all families at
+    /// once.
     pub(super) fn update(&mut self, table: &Table) {
         let (before, seeds) = (std::mem::take(&mut self.members), std::mem::take(&mut self.seeds));
         let sought = || {
@@ -280,7 +289,8 @@ impl Family {
         self.read_at = Some(table.began);
     }
 
-    /// The role of a process that was no member before, if anything speaks for it.
+    /// Returns the role of a process that is not yet a proven member, or `None` if there is no
+    /// evidence for it.
     fn judge(
         &self,
         row: &Observed,
@@ -289,7 +299,7 @@ impl Family {
         was: Option<Role>,
     ) -> Option<Role> {
         let is_marked = self.is_marked(row, table);
-        // What a spared daemon starts has not left the family.
+        // A process that a spared daemon has started did not escape from the family.
         let has_left = self.is_signalled
             && self.had_every_heir
             && before.values().all(|it| it.times_shared == 0);
@@ -314,8 +324,9 @@ impl Family {
         }
     }
 
-    /// Whether it has turned up since the first signal, with the variables that all of the pane's
-    /// occupants hand down, and neither a parent nor a marker tells whose it is.
+    /// Whether the process may have escaped from the family since the first signal. It has appeared
+    /// since then with the pane's environment variables, which all of a pane's occupants hand down,
+    /// and neither a parent nor a marker tells which occupant it came from.
     fn may_have_left(&self, row: &Observed, table: &Table) -> bool {
         let is_heir = |row: &Observed| row.heritage.pane == Some(self.pane);
         let is_of_this_pane = |found| self.sessions.iter().any(|it| it.marker.shares_pane(found));
@@ -386,7 +397,7 @@ impl Family {
         self.sessions.first().map(Session::id)
     }
 
-    /// Whether `member` is the pane's own process, or the program for which that only waits.
+    /// Whether `member` is the pane's own process, or the program that a pane's parent waits for.
     pub fn is_leader(&self, member: &Member) -> bool {
         let own = self.parent_of(member).filter(|it| it.row.is_pane_parent).unwrap_or(member);
         self.leader() == Some(own.row.process.pid)
@@ -402,7 +413,7 @@ impl Family {
         kept.map(|member| member.row.process).collect()
     }
 
-    /// Returns the pids that ran in the last table, oldest first.
+    /// Returns the pids that were running in the last table, oldest first.
     pub fn remains(&self) -> Remains {
         let mut remains = Remains {
             survivors: self.hidden.iter().map(|it| it.pid).collect(),
@@ -428,7 +439,7 @@ fn names(own: &Marker, found: &Marker, table: &Table) -> bool {
     })
 }
 
-/// The role of a proven member, before anyone has looked at its sockets.
+/// Returns the role of a proven member, before its sockets are taken into account.
 fn first_role(row: &Observed) -> Role {
     match row {
         Observed { is_caller: true, .. } => Role::Caller,

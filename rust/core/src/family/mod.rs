@@ -1,7 +1,8 @@
-//! Who belongs to an occupant. Nothing here sends a signal.
+//! Finding the processes that belong to a pane's occupant. Nothing here sends a signal.
 //!
-//! - `reader` asks the `kernel` for a `table` through which no process can slip.
-//! - `members` decides from such tables who is in a family, and `sharing` whom others need.
+//! - `reader` asks the `kernel` for a `table` of processes, in a way that misses none.
+//! - `members` decides from such tables which processes are in a family, and `sharing` which of
+//!   them serve processes outside it.
 //! - `cases` tests each kind of evidence, at the edge where it stops being enough.
 //! - `systems` tests the reader on the tables that macOS and gVisor give.
 

@@ -1,8 +1,8 @@
-//! Reading the process table so that no process can slip through.
+//! Reading the process table so that no process is missed.
 //!
-//! A listing and the looks at its pids take time, in which a process can fork and end. So the pids
-//! are listed again until a listing has none that ended before it was looked at. Each process that
-//! runs after that is one that was looked at, or descends from one.
+//! Listing the pids and inspecting each takes time, in which a process can fork and end. So the
+//! pids are listed again until a listing has no process that ended before it was inspected. Every
+//! process that runs after that was inspected, or descends from one that was.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -13,27 +13,29 @@ use super::kernel::{Heritage, Kernel};
 use super::table::{Observed, Search, Table};
 use crate::os::{Birth, Entry, OnTerm, Process};
 
-/// After this many listings a reading is given up as not whole.
+/// After this many listings, a reading stops and is marked as not whole.
 const MOST_LISTINGS: usize = 12;
-/// A process that shows no variables for this long is not just in an `exec`.
+/// A process that shows no environment for this long is no longer assumed to be in an `exec`.
 const SLOWEST_EXEC: Duration = Duration::from_millis(100);
 
-/// What is remembered of a listed process, so that a stranger is looked at only once.
+/// What is remembered of a listed process, so that an unrelated process is read only once.
 struct Known {
     serial: u64,
-    /// When it was first listed, and the number of the last listing that had it.
+    /// When the process was first listed. `listing` is the number of the last listing that had it.
     since: Instant,
     listing: u32,
     /// The process's entry. `None` if it has ended, or no pane can have started it.
     entry: Option<Entry>,
     /// The heritage of whichever process had the pid when it was read.
     heritage: Option<Heritage>,
-    /// The birth of that process, once the heritage has been read between two looks at it.
+    /// The birth of that process, once it was seen running both before and after its heritage was
+    /// read.
     heir: Option<Birth>,
     is_in_scope: bool,
 }
 
-/// Takes the readings of one kill. All but the first cost little more than two listings.
+/// Reads the process table for one kill. Each reading after the first costs little more than two
+/// listings.
 pub(crate) struct Reader<K> {
     pub kernel: K,
     known: HashMap<u32, Known>,
@@ -59,7 +61,7 @@ impl<K: Kernel> Reader<K> {
             self.callers = Some(self.kernel.callers()?);
         }
         self.known.retain(|_, known| known.serial != 0);
-        // The pids of the processes in scope, and whether each has been looked at.
+        // The pids of the processes in scope, and whether each has been inspected.
         let mut wanted: HashMap<u32, bool> =
             scope.processes.iter().map(|it| (it.pid, false)).collect();
         for _ in 0..MOST_LISTINGS {
@@ -69,15 +71,16 @@ impl<K: Kernel> Reader<K> {
                     is_clean &= self.describe(pid, scope, &mut table)?;
                 }
             }
-            // A process whose heritage could not be read gets another look.
+            // A process whose heritage could not be read is inspected again.
             let is_unread = |row: &&Observed| {
                 self.known
                     .get(&row.process.pid)
                     .is_none_or(|it| it.entry.is_some() && it.heir != Some(row.process.birth))
             };
             wanted.extend(table.rows.iter().filter(is_unread).map(|row| (row.process.pid, false)));
-            // Where pids wrap round, a listing can pass a child's pid before its parent's, and miss
-            // both. It is safe if the listing before it had that parent, or no wrap has come since.
+            // When pids wrap around, a child can have a lower pid than its parent, and one listing
+            // can miss both. A listing is safe if the previous one had that parent, or if the pids
+            // have not wrapped since.
             newest.push(self.kernel.newest_pid());
             if is_clean && newest.last_chunk::<3>().is_some_and(|it| it.is_sorted()) {
                 table.is_whole = true;
@@ -92,7 +95,8 @@ impl<K: Kernel> Reader<K> {
         Ok(table)
     }
 
-    /// The listed pids that a founder may have started, and whether each new one was seen running.
+    /// Lists the pids. Returns those that a founder may have started, and whether every new pid was
+    /// still running when its entry was read.
     fn list(
         &mut self,
         scope: &Search,
@@ -124,7 +128,7 @@ impl<K: Kernel> Reader<K> {
                     heir: None,
                     is_in_scope: false,
                 };
-                // If its pid was another's a moment ago, that look says nothing of it.
+                // If the pid was reused a moment ago, the new process has yet to be inspected.
                 if self.known.insert(pid, known).is_some() && wanted.get(&pid) == Some(&true) {
                     wanted.remove(&pid);
                 }
@@ -141,7 +145,7 @@ impl<K: Kernel> Reader<K> {
         (!entry.surely_started_before(scope.since.unwrap_or(0))).then_some(entry)
     }
 
-    /// The pids in scope that have yet to be looked at, if there are any.
+    /// Returns the pids in scope that have yet to be inspected, or `None` if there are none.
     fn widen(
         &mut self,
         listed: &[u32],
@@ -152,7 +156,7 @@ impl<K: Kernel> Reader<K> {
         for &pid in listed {
             let Some(&Entry { parent, session, .. }) = self.young(pid, scope) else { continue };
             let is_kin = wanted.contains_key(&parent) || scope.sessions.contains(&session);
-            // An orphan goes to an ancestor of the server, which is older than any founder.
+            // An orphan is adopted by an ancestor of the server, which is older than any founder.
             let is_pane = parent != 1 && scope.panes.iter().next().is_some_and(|it| it.0 == parent);
             let may_be_orphan = self.young(parent, scope).is_none_or(Entry::hides_start);
             let may_be_heir = !is_pane && (scope.wants_every_heir || may_be_orphan);
@@ -178,7 +182,8 @@ impl<K: Kernel> Reader<K> {
         (!pids.is_empty()).then_some(pids)
     }
 
-    /// Adds the row of `pid`. False if it has ended, and so may have left a child unlisted.
+    /// Adds the row of `pid`. Returns false if the process has ended, and so may have left a child
+    /// unlisted, or if its heritage could not be read.
     fn describe(&mut self, pid: u32, scope: &Search, table: &mut Table) -> io::Result<bool> {
         let (entry, birth) = match self.kernel.inspect(pid) {
             Ok(Some((entry, birth))) if !entry.ended => (entry, birth),
@@ -219,7 +224,8 @@ impl<K: Kernel> Reader<K> {
 
     /// Reads the sockets that can decide whether a process is shared.
     ///
-    /// Only a process that has left the session can be. The rest matter only as its clients.
+    /// Only a process that has left the session can be shared. The others matter only as its
+    /// clients.
     fn add_sockets(&mut self, scope: &Search, rows: &mut [Observed]) {
         let (detached, attached): (Vec<_>, Vec<_>) =
             rows.iter_mut().partition(|row| !scope.sessions.contains(&row.entry.session));
@@ -234,8 +240,8 @@ impl<K: Kernel> Reader<K> {
     }
 }
 
-/// Reads what a process has inherited. `None` while it may be in an `exec`, which is for a short
-/// time from `since`, when it was first listed.
+/// Reads what a process has inherited. Returns `None` if that fails within `SLOWEST_EXEC` of
+/// `since`, when the process was first listed, because it may be in an `exec`.
 fn heritage(kernel: &mut impl Kernel, pid: u32, since: Instant) -> Option<Heritage> {
     let is_overdue = kernel.now().0 > since + SLOWEST_EXEC;
     kernel.heritage(pid).or(is_overdue.then(Heritage::default))

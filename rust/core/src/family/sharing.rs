@@ -1,4 +1,5 @@
-//! Which members others need: a daemon that serves a process outside, with all its workers. Pure.
+//! Finds the shared members: each daemon that serves a process outside the family, with all its
+//! workers. Pure.
 
 use foldhash::HashSet;
 
@@ -6,10 +7,11 @@ use super::members::{Family, Role};
 use super::table::{Observed, Table};
 use crate::os::Sockets;
 
-/// A client that is seen in one table alone may be a helper of the family that came and went.
+/// A member stays shared once it has been shared in this many consecutive tables. A client that is
+/// seen in only one table may be a short-lived process of the family itself.
 const TIMES_UNTIL_SURE: u32 = 2;
 
-/// What the rule needs to know of a member.
+/// What [`decide`] needs to know about a member.
 struct Holder<'a> {
     pid: u32,
     parent: u32,
@@ -18,13 +20,14 @@ struct Holder<'a> {
     is_detached: bool,
     /// The member has been shared for long enough, or is a tmux server, whose panes need it.
     is_needed: bool,
-    /// The member gets no signal whatever it serves, and so is a client like any stranger.
+    /// The member gets no signal in any case, and so counts as an outside client.
     lives_on: bool,
     /// The member's sockets. `None` if it hides them.
     sockets: Option<&'a Sockets>,
 }
 
-/// Brings families up to date with `table`. They end together, so a client in any is not outside.
+/// Updates `families` from `table`. They end together, so a client in any of them is not an outside
+/// client.
 pub(crate) fn update_all(families: &mut [&mut Family], table: &Table) {
     families.iter_mut().for_each(|family| family.update(table));
     let mut holders = Vec::new();
@@ -83,11 +86,11 @@ pub(crate) fn update_all(families: &mut [&mut Family], table: &Table) {
     }
 }
 
-/// The pids that are shared, and those that may be.
+/// Returns the pids that are shared, and the pids that may be because sockets are hidden.
 fn decide(holders: &[Holder<'_>], closing: &HashSet<u64>) -> (HashSet<u32>, HashSet<u32>) {
     let hides = |holder: &&Holder<'_>| holder.is_detached && holder.sockets.is_none();
     let opaque = with_dependents(holders, holders.iter().filter(hides).map(|it| it.pid).collect());
-    // What is spared lives on, and so is a client like any stranger.
+    // A spared member keeps running, and so counts as an outside client in the next round.
     let mut shared = HashSet::default();
     loop {
         let ending = holders
@@ -113,7 +116,8 @@ fn decide(holders: &[Holder<'_>], closing: &HashSet<u64>) -> (HashSet<u32>, Hash
     }
 }
 
-/// The process that took a worker's connection and forked it: the nearest above it that listens.
+/// Returns the process that accepted a worker's connection and forked it: the nearest ancestor that
+/// listens. Falls back to the worker itself.
 fn listener(holders: &[Holder<'_>], worker: &Holder<'_>) -> u32 {
     let listens = |holder: &&Holder<'_>| holder.sockets.is_some_and(|it| !it.listening.is_empty());
     let above = |holder: &&Holder<'_>| {
@@ -131,7 +135,7 @@ fn listener(holders: &[Holder<'_>], worker: &Holder<'_>) -> u32 {
     listeners.filter(is_same).last().unwrap_or(nearest).pid
 }
 
-/// `pids`, their descendants, and the orphans in the sessions that they lead.
+/// Returns `pids`, their descendants, and the orphans in the sessions that they lead.
 fn with_dependents(holders: &[Holder<'_>], mut pids: HashSet<u32>) -> HashSet<u32> {
     let mut count = 0;
     while std::mem::replace(&mut count, pids.len()) < pids.len() {

@@ -1,4 +1,4 @@
-//! One reading of the processes that bear on some families, with its times.
+//! One timed reading of the processes that matter to some families.
 
 use std::time::Instant;
 
@@ -13,9 +13,9 @@ use crate::tmux::PaneId;
 pub(crate) struct Search {
     /// Processes to describe, with their descendants.
     pub processes: Vec<Process>,
-    /// All in these sessions, which are the founders' pids.
+    /// Sessions whose processes to describe. Their ids are the founders' pids.
     pub sessions: HashSet<u32>,
-    /// All that have inherited from these panes, each with its server's pid.
+    /// Panes whose heirs to describe, each with its server's pid.
     pub panes: HashSet<(u32, PaneId)>,
     /// The tick at which the oldest founder was born. No older process descends from a founder.
     pub since: Option<u64>,
@@ -38,7 +38,7 @@ pub(crate) struct Observed {
     pub is_idle_shell: bool,
     /// The process only waits for a pane's program, which is its child, and passes signals on.
     pub is_pane_parent: bool,
-    /// The process's sockets. `None` if it hides them, and empty where they could decide nothing.
+    /// The process's sockets. `None` if it hides them, and empty if there was no need to read them.
     pub sockets: Option<Sockets>,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Table {
     /// When the reading began, as an instant and in the ticks of a birth. No row is older.
     pub began: Instant,
     pub tick: u64,
-    /// The pid that the kernel had given out last, before the reading and after it.
+    /// The pid that the kernel had given out last, both before and after the reading.
     pub newest_pids: Option<(u32, u32)>,
     pub rows: Vec<Observed>,
     /// Processes of the scope that the system will not describe, and that may be running.
@@ -57,7 +57,8 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// Whether the kernel, which gives out pids in a circle, may have come to `pid` since `newest`.
+    /// Whether the kernel may have given out `pid` since it gave out `newest`. It gives out pids in
+    /// rising order, and wraps around.
     pub fn may_have_reused(&self, pid: u32, newest: u32) -> bool {
         self.newest_pids.is_none_or(|(_, last)| {
             (1..=last.wrapping_sub(newest)).contains(&pid.wrapping_sub(newest))
