@@ -1,14 +1,14 @@
-//! Taking up a pane that already carries a key.
+//! Adopting a pane that already carries a key.
 
 use super::claim::{claim, unless_killed};
 use super::key::carrier;
 use crate::identity::{Pin, tag};
 use crate::proof::{Client, Demand, Prover, Result};
 
-/// The live pane that carries `key`, as a tag or in `variable`, if there is one.
+/// Returns the live pane that carries `key`, as a tag or in the environment variable `variable`.
 ///
-/// It is tagged with the key, so that a respawn keeps it, and claimed if it has no owner.
-/// `program` is what the caller would start otherwise.
+/// The pane is tagged with the key, so that a respawn keeps the key, and is claimed for `owner` if
+/// it has no owner. `program` is what the caller would start if no pane is found.
 pub fn adopt(
     client: &Client,
     key: &str,

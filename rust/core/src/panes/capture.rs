@@ -4,7 +4,8 @@ use crate::identity::Pin;
 use crate::proof::{Client, Demand, Error, Proof, Prover, Result, read_pane};
 use crate::tmux::Command;
 
-/// The screen and `history` lines above it, or all of them. Dead panes have screens too.
+/// Captures the screen of a live or dead pane, with `history` lines above it. `None` takes the
+/// whole history.
 pub fn capture(
     client: &Client,
     pin: &Pin,
@@ -18,7 +19,7 @@ pub fn capture(
         prover.bind(pin, witnesses, Demand::LIVE_OR_DEAD.proven())?;
     }
     let id = pin.target().map_err(|bad| Error::unproven(pin, Proof::Unavailable(bad)))?;
-    // tmux takes a line number that it cannot hold for 0.
+    // tmux treats a line number that overflows as 0.
     let lines = history.and_then(|lines| i32::try_from(lines).ok());
     let start = lines.map_or("-".into(), |lines| (-lines).to_string());
     let capture = Command::new("capture-pane")

@@ -7,7 +7,8 @@ use crate::proof::{Bound, Change, Client, Demand, Error, Proof, Prover, Refusal,
 use crate::tmux::option::OWNER;
 use crate::tmux::{Command, Nonce};
 
-/// Gives the occupant to `owner`, or to nobody. A pin that names no owner must have none.
+/// Sets the occupant's owner to `owner`, or removes it. The current owner must be the pin's, so a
+/// pin without an owner claims only an unowned pane.
 pub fn claim(client: &Client, pin: &Pin, owner: Option<&str>, witnesses: &[Pin]) -> Result<Pin> {
     owner.map_or(Ok(()), |owner| limits::name("owner", owner))?;
     let prover = Prover::new(client, 1);
@@ -19,11 +20,11 @@ pub fn claim(client: &Client, pin: &Pin, owner: Option<&str>, witnesses: &[Pin])
     Ok(Pin { owner: owner.map(String::from), ..bound.target.pin })
 }
 
-/// Tags the occupant, and keeps the record by which the owner outlasts the pane.
+/// Tags the occupant with its owner, and writes the claim record, which outlasts the pane.
 ///
 /// A claim that cannot be recorded is refused, because the former owner could otherwise kill what
-/// the pane leaves running. Watchers learn of a claim when its record is written. Where they might
-/// not see that, the socket is touched too, which they notice under any of its names.
+/// the pane leaves running. Watchers learn of a claim when its record is written. If they might not
+/// see that, the socket is touched too, which they notice under any of its names.
 fn set_owner(prover: &Prover<'_>, bound: &Bound, owner: Option<&str>) -> Result<()> {
     let (pin, address) = (&bound.target.pin, &prover.client.settings.address);
     let action = [tag::set(OWNER, bound.target.id, owner.as_slice()), tag::record_occupants()?];
@@ -67,7 +68,8 @@ pub fn require_uncondemned(client: &Client, pin: &Pin) -> Result<Pin> {
     Ok(bound.target.pane.expect("tmux was asked").pin()?)
 }
 
-/// Runs `action` under a guard that also fails if a killer has condemned the occupant and still runs.
+/// Runs `action` under a guard that also fails if a killer has condemned the occupant and still
+/// runs.
 pub(super) fn unless_killed(prover: &Prover<'_>, bound: &Bound, action: &[Command]) -> Result<()> {
     let (id, pin) = (bound.target.id, &bound.target.pin);
     let attempt = |format: &str, value: &[u8]| {
@@ -77,7 +79,7 @@ pub(super) fn unless_killed(prover: &Prover<'_>, bound: &Bound, action: &[Comman
     };
     match attempt(&tag::was_committed(id, pin.kernel_pid().unwrap_or(0)), b"0") {
         Err(Error::Refused(Refusal::NotReady, ..)) => {
-            // A killer that comes after this look changes the tag, and so fails the guard.
+            // A killer that arrives after this query changes the tag, and so fails the guard.
             let (_, killers) = dead_killers(prover, pin, &bound.witness_pins())?;
             attempt(&tag::format(tag::KILL), &killers)
         }

@@ -1,19 +1,22 @@
 //! The escape hatch: one tmux command, in tmux's own syntax, on the pinned pane.
 //!
-//! Commands, flags and options are all allowed by list, because each release of tmux adds some.
-//! The reference is made from these lists. Left out are `-t` and `-s`, which reach another pane;
-//! `-I`, which writes into one; `-d` and `-e` of `last-pane`, which switch another's input; `-k` of
-//! `copy-mode`, which kills it; `-r` of `switch-client`; and flags that need a mouse event.
+//! Commands, flags and options are allowed only if they are listed here, because each release of
+//! tmux adds some. The reference manual is checked against these lists. These flags are left out:
+//!
+//! - `-t` and `-s`, which reach another pane, and `-I`, which writes into a pane
+//! - `-d` and `-e` of `last-pane`, which switch another pane's input
+//! - `-k` of `copy-mode`, which kills the pane
+//! - `-r` of `switch-client`, and flags that need a mouse event
 
 use crate::identity::Pin;
 use crate::proof::{Client, Demand, Error, Prover, Refusal, Result};
 use crate::tmux::Command;
 
-/// A command that neither ends a process, types, runs a tmux command nor names another pane.
+/// A command that does not end a process, type, run a tmux command or name another pane.
 struct Allowed {
     name: &'static str,
     short: &'static str,
-    /// As for getopt: a colon follows each flag that takes a value.
+    /// The allowed flags, as for getopt: a colon follows each flag that takes a value.
     flags: &'static str,
 }
 
@@ -67,7 +70,7 @@ const OPTIONS: &str = "*-style *-colour *-colours *-format *-separator *-indicat
     status status-* synchronize-panes visual-* window-size wrap-search backspace buffer-limit \
     default-size default-terminal detach-on-destroy fill-character key-table message-* prefix prefix2 \
     popup-border-lines terminal-features terminal-overrides update-environment";
-/// Names that start so may match a pattern above, but are hooks or run `lock-command`.
+/// Prefixes of options that may match a pattern above, but are hooks or run `lock-command`.
 const OPTIONS_LEFT_OUT: [&str; 2] = ["after-", "lock-"];
 
 /// Runs `words` with the pane as its target, and returns what it printed.
@@ -86,7 +89,8 @@ pub fn command(
     prover.act_once(&bound, &[command.args(arguments)])
 }
 
-/// The command's full name and its arguments, with `--` before the operands; or why it is refused.
+/// Returns the command's full name and its arguments, with `--` before the operands, or the reason
+/// why the command is refused.
 fn vet(words: &[Vec<u8>]) -> std::result::Result<(&'static str, Vec<Vec<u8>>), String> {
     let (given, arguments) = words.split_first().ok_or("no command was given")?;
     let given = String::from_utf8_lossy(given);
@@ -105,11 +109,11 @@ fn vet(words: &[Vec<u8>]) -> std::result::Result<(&'static str, Vec<Vec<u8>>), S
     }
     let Split { letters, flags, operands } = split(known, arguments)?;
     match known.name {
-        // Without a direction it takes the marked pane, or the current one, wherever that is.
+        // Without a direction, tmux swaps with the marked or the current pane, wherever that is.
         "swap-pane" if !letters.contains(['D', 'U']) => {
             return Err("swap-pane would reach another pane. Give -U or -D.".into());
         }
-        // With `-l` or a direction, tmux gives the other flags to the pane that it finds.
+        // With `-l` or a direction, tmux applies the other flags to the pane that it moves to.
         "select-pane"
             if letters.contains(['D', 'L', 'R', 'U', 'l'])
                 && letters.contains(['d', 'e', 'T', 'P', 'm']) =>
@@ -144,7 +148,8 @@ fn split<'a>(known: &Allowed, arguments: &'a [Vec<u8>]) -> std::result::Result<S
             letters.push(flag);
             if place.is_some_and(|place| known.flags[place + 1..].starts_with(':')) {
                 at += usize::from(index + 1 == flags.len());
-                // To tmux 3.2 this flag takes no value, so it would read one as more flags.
+                // In tmux 3.2 this flag takes no value, so a value that starts with `-` would be
+                // read as more flags.
                 let is_plain = arguments.get(at).is_some_and(|value| !value.starts_with(b"-"));
                 if (known.name, flag) == ("display-message", 'c') && !is_plain {
                     return Err("give the client's name as a word of its own".into());
@@ -169,7 +174,7 @@ fn vet_option(letters: &str, operands: &[Vec<u8>]) -> std::result::Result<(), St
         None => name == pattern,
     });
     let is_allowed = match name {
-        // tmux expands the name as a format, which could make it any other.
+        // tmux expands the name as a format, which could turn it into any other option's.
         _ if given.contains('#') => false,
         _ if name.starts_with('@') => !name.starts_with("@paneproof-"),
         // As a default for new windows, `manual` crashes tmux 3.3.

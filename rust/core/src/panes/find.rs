@@ -5,12 +5,13 @@ use crate::proof::{self, Client, Result};
 use crate::tmux::quote;
 use crate::tmux::rows::Scope;
 
-/// tmux stores most names with backslash escapes, and some as they were given.
+/// Whether the name that tmux has `stored` is `name`. tmux stores most names with backslash
+/// escapes, and some as they were given.
 pub(crate) fn is_named(stored: &[u8], name: &str) -> bool {
     stored == name.as_bytes() || quote::unescape(stored) == name.as_bytes()
 }
 
-/// The panes with exactly these session, window and owner names, each once, with `fields`.
+/// Lists each pane that has exactly these session, window and owner names once, with `fields`.
 pub fn find(
     client: &Client,
     session: Option<&str>,

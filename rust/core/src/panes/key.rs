@@ -12,23 +12,26 @@ use crate::tmux::quote;
 /// A busy machine may take this long to start a pane's program.
 const SLOWEST_START: Duration = Duration::from_secs(5);
 
-/// What the program of `pane` has in `variable`.
+/// Returns the value of the environment variable `variable` in the program of `pane`.
 fn exports(pane: &Pane, variable: &str, deadline: Deadline) -> Result<Option<String>> {
     let Some(process) = pane.process()? else { return Ok(None) };
-    // Just after its fork a pane still has the server's variables. An old process gets only the
-    // time for an `exec`, because one whose main thread has exited never shows any again.
+    // Just after its fork, a pane still has the server's environment. For an old process, wait only
+    // as long as an `exec` takes, because one whose main thread has exited never shows an
+    // environment again.
     let patience = SLOWEST_START.saturating_sub(process.age(os::now())).max(STARTING);
     once_started(process, variable, deadline.at_most(patience))
 }
 
-/// Waits for a pane that is still at its gate, which is about to close if its spawner has crashed.
+/// Waits until a pane has left its gate, and returns whether it still runs. A pane at its gate is
+/// about to close if its spawner has crashed.
 fn outlives_gate(pane: &Pane, variable: &str, deadline: Deadline) -> Result<bool> {
     let Some(process) = pane.process()? else { return Ok(pane.origin.server.visible().is_none()) };
     once_started(process, variable, deadline)?;
     Ok(!process.has_ended())
 }
 
-/// What `process` has in `variable` once it has started its program, if it does so in time.
+/// Waits until `process` has started its program, and returns its value of `variable`. Returns
+/// `None` if the deadline passes first.
 fn once_started(process: Process, variable: &str, deadline: Deadline) -> Result<Option<String>> {
     let mut read = None;
     deadline.until(|| {
@@ -38,9 +41,12 @@ fn once_started(process: Process, variable: &str, deadline: Deadline) -> Result<
     Ok(read.flatten())
 }
 
-/// The live pane that carries `key`, and whether as a tag rather than only in `variable`.
-/// Several, or one with an owner other than `owner`, are refused. So is none, if a pane that runs
-/// `program` may be hiding the key.
+/// Returns the live pane that carries `key`, and whether it has the key as a tag rather than only
+/// in `variable`.
+///
+/// The call is refused if several panes carry the key, or if the pane has an owner other than
+/// `owner`. It is also refused if no pane is found, but one that runs `program` hides its
+/// environment and so may carry the key.
 pub(super) fn carrier(
     client: &Client,
     key: &str,
@@ -100,7 +106,7 @@ pub(super) fn carrier(
 fn may_hide_key(client: &Client, pin: &Pin, variable: &str, program: Option<&str>) -> Result<bool> {
     let command = quote::arguments(&fact(client, pin, "#{pane_start_command}")?);
     let gated = behind_gate(&command);
-    // `spawn` would have tagged the usual variable.
+    // `spawn` records `PANEPROOF_KEY` in a tag, so a spawned pane without that tag has no key.
     let is_known_to_have_none = gated.is_some() && variable == KEY_VARIABLE;
     // A command of one word is a line for the shell.
     let first = gated.unwrap_or(&command).first().and_then(|it| it.split(|&b| b == b' ').next());
@@ -109,7 +115,7 @@ fn may_hide_key(client: &Client, pin: &Pin, variable: &str, program: Option<&str
     Ok(is_same && program.is_some() && !is_known_to_have_none)
 }
 
-/// The value of `format`; nothing if the occupant has left.
+/// Returns the value of `format`, or an empty value if the occupant has left.
 fn fact(client: &Client, pin: &Pin, format: &str) -> Result<Vec<u8>> {
     match Prover::new(client, 1).facts(pin, &[], [format], Demand::LIVE_OR_DEAD) {
         Ok((_, [value])) => Ok(value),
@@ -120,7 +126,8 @@ fn fact(client: &Client, pin: &Pin, format: &str) -> Result<Vec<u8>> {
     }
 }
 
-/// The key of an occupant's statuses: its `PANEPROOF_KEY`, or else its pin's text.
+/// Returns the key under which an occupant's statuses are stored: its `PANEPROOF_KEY`, or else its
+/// pin's text.
 pub fn key_of(client: &Client, pin: &Pin) -> Result<String> {
     let key = match (pin.process(), pin.target()) {
         (Some(own), _) if !hides_variables(own) => exported(own, KEY_VARIABLE).flatten(),
@@ -132,7 +139,8 @@ pub fn key_of(client: &Client, pin: &Pin) -> Result<String> {
     Ok(key.unwrap_or_else(|| pin.to_string()))
 }
 
-/// The key that a pane's occupant carries, and its variable. `tag` is its [`tag::KEY`].
+/// Returns the key that a pane's occupant carries, and the environment variable that exports it.
+/// `tag` is the value of the pane's [`tag::KEY`].
 pub(crate) fn carried(pane: &Pane, tag: &[u8]) -> Result<Option<(String, String)>> {
     let (id, pid) = (pane.row.id, pane.row.pid);
     let usual = match pane.process()? {
@@ -143,7 +151,8 @@ pub(crate) fn carried(pane: &Pane, tag: &[u8]) -> Result<Option<(String, String)
     Ok(tag::key(tag, id, pid).or(usual.map(|key| (key, KEY_VARIABLE.into()))))
 }
 
-/// The `PANEPROOF_KEY` of an occupant that has no key in its tag, if that occupant still runs.
+/// Reads the `PANEPROOF_KEY` of an occupant that has no key in its tag, if that occupant still
+/// runs.
 pub fn exported_key(pin: &Pin, interrupt: Interrupt) -> Result<Option<String>> {
     let Some(process) = pin.process() else { return Ok(None) };
     once_started(process, KEY_VARIABLE, Deadline::after(STARTING, interrupt))

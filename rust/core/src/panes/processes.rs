@@ -10,17 +10,18 @@ use crate::proof::{Client, Demand, Prover, Result};
 /// One process of a family.
 #[derive(Clone, Debug)]
 pub struct Relative {
-    /// Its lasting identity.
+    /// The process's lasting identity.
     pub process: Process,
-    /// Its line of the process table.
+    /// The process's entry in the process table.
     pub entry: Entry,
-    /// Its arguments.
+    /// The process's arguments.
     pub argv: Vec<Vec<u8>>,
-    /// A reap would spare it.
+    /// The process serves others outside the family, so a reap would spare it.
     pub is_shared: bool,
 }
 
-/// The family of a live or dead occupant, its own process first. A hidden server is an error.
+/// Lists the family of a live or dead occupant, its own process first. It is an error if the
+/// server's processes cannot be seen.
 pub fn processes(client: &Client, pin: &Pin) -> Result<Vec<Relative>> {
     let formats = [&tag::format(tag::EARLIER)[..]];
     let (bound, _) = Prover::new(client, 1).facts(pin, &[], formats, Demand::LIVE_OR_DEAD)?;

@@ -9,7 +9,8 @@ use crate::os::{self, Entry, lineage};
 use crate::proof::{Client, Error, Refusal, Result};
 use crate::tmux::{Address, Settings};
 
-/// The caller's pane on this server, by ancestry alone. Refuses to guess below a shared process.
+/// Returns the caller's pane on this server, by ancestry alone. Refuses to guess if the caller runs
+/// below a shared daemon.
 pub fn whoami(client: &Client) -> Result<Option<Pane>> {
     let snapshot = match client.snapshot(&[]) {
         Err(error) if error.is(Why::NoServer) => return Ok(None),
@@ -30,7 +31,8 @@ pub fn whoami(client: &Client) -> Result<Option<Pane>> {
     Ok(None)
 }
 
-/// A daemon that serves several panes runs their hooks with the ancestry of the one that started it.
+/// Refuses a caller that runs below a shared daemon. Such a daemon runs the hooks of every pane
+/// that it serves with the ancestry of the pane that started it.
 fn refuse_if_shared(pane: &Pane, lineage: &[Entry]) -> Result<()> {
     let may_serve = |entry: &&Entry| !os::sockets(entry.pid).is_ok_and(|it| it.clients.is_empty());
     let mut detached = lineage.iter().take_while(|entry| entry.session != pane.row.pid);
@@ -49,7 +51,8 @@ fn refuse_if_shared(pane: &Pane, lineage: &[Entry]) -> Result<()> {
     Ok(())
 }
 
-/// A client for the server that the caller descends from, where an ancestor's `TMUX` names it.
+/// Returns a client for the server that the caller descends from, if an ancestor's `TMUX` names
+/// that server. Otherwise returns a copy of `client`.
 pub fn nearest(client: &Client) -> Result<Client> {
     let lineage = lineage(0)?;
     let names_its_parent = |entry: &Entry| {
@@ -64,8 +67,8 @@ pub fn nearest(client: &Client) -> Result<Client> {
     }
 }
 
-/// Whether the caller runs below a process that the foreground of `pin` is a client of, as the hooks
-/// of a shared daemon do.
+/// Whether the caller or one of its ancestors serves a socket to a foreground process of `pin`.
+/// That is true for the hooks of a shared daemon.
 pub fn serves(pin: &Pin) -> Result<bool> {
     let Some(own) = pin.process().filter(|own| own.surely_runs()) else { return Ok(false) };
     let sockets = |entry: &Entry| os::sockets(entry.pid).ok();
