@@ -9,10 +9,11 @@ use crate::proof::Result;
 pub struct Caller<'a> {
     /// The caller's environment variables, as they are at the call.
     pub variables: Vec<(OsString, OsString)>,
-    /// The command that runs `_paneproof_entry/parent.py`, if the program may have that parent.
+    /// The command that runs `_paneproof_entry/parent.py`, if that script may be used as the parent
+    /// of the pane's program.
     pub parent: Option<Vec<OsString>>,
-    /// Called with the new pin before its program runs. After an error the program never does.
+    /// Called with the new pin before its program runs. If this fails, the program never runs.
     pub store: &'a mut dyn FnMut(&Pin) -> Result<()>,
-    /// Called with what went wrong without stopping the launch.
+    /// Called with a message about a problem that did not stop the launch.
     pub warn: &'a dyn Fn(&str) -> Result<()>,
 }

@@ -9,12 +9,13 @@ use crate::identity::tag;
 use crate::proof::Result;
 use crate::tmux::{Command, quote};
 
-/// Set for the instant in which a new server's `window-size` is not the user's.
+/// An option that is set only while a new server's `window-size` is temporarily not the user's.
 const WAS_MANUAL: &str = "@paneproof-was-manual";
-/// Set for the instant in which it holds the command that keeps a new session.
+/// An option that briefly holds the command that turns off a new session's `destroy-unattached`.
 const KEEPING: &str = "@paneproof-keeping";
 
-/// The commands before and after a new window, for settings that would crash or end the server.
+/// Returns commands to run before and after a window is made. They work around settings that would
+/// crash or end the server.
 ///
 /// `is_manual` says whether windows are sized by hand, and is `None` for a server yet to start.
 pub(super) fn around_configuration(
@@ -25,7 +26,7 @@ pub(super) fn around_configuration(
     Ok(match is_manual {
         Some(true) => (vec![latest], vec![manual]),
         Some(false) => Default::default(),
-        // Only the server knows what its configuration has said.
+        // Only the new server will know what its configuration sets, so it tests that itself.
         None => {
             let before = [
                 set(&["-s", STARTED, "1"]),
@@ -46,7 +47,8 @@ pub(super) fn take_errors() -> Command {
     Command::new("source-file").arg("/dev/null")
 }
 
-/// Closes those errors in a pane that another caller made while the configuration was loading.
+/// Returns the command that dismisses configuration errors in a pane that another caller made while
+/// the configuration was loading.
 pub(super) fn close_errors() -> Result<Command> {
     let is_ours = format!("#{{m:*{GATE}*,#{{pane_start_command}}}}");
     let shows_errors = format!("#{{&&:#{{==:#{{pane_mode}},view-mode}},{is_ours}}}");
@@ -59,7 +61,8 @@ pub(super) fn prevent_overwriting() -> Result<Command> {
     when(has_plugin, &[Command::new("set-option").args(["-g", "@resurrect-never-overwrite", "on"])])
 }
 
-/// Keeps `destroy-unattached` from the session that has just been made, and from no other.
+/// Returns commands that turn off `destroy-unattached` for the session that has just been made, and
+/// for no other.
 ///
 /// The session's id is not known yet. A new session is usually the current target, but from 3.4 on
 /// a script keeps the target that it began with. So a format also writes a command that names the

@@ -1,8 +1,9 @@
 //! A program's environment variables, and the shell code that gives it exactly those.
 //!
-//! A shell exports ordinary names faithfully. It drops odd ones, such as those of bash's exported
-//! functions, and changes or refuses a few others. Those travel under temporary names, and
-//! `env -S` renames them. `env` expands `${NAME}` itself, so no value is ever in a command line.
+//! A shell exports ordinary names faithfully. It drops unusual ones, such as those of bash's
+//! exported functions, and changes or refuses a few others. Those variables travel under temporary
+//! names, and `env -S` renames them. `env` expands `${NAME}` itself, so no value is ever in a
+//! command line.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -15,17 +16,17 @@ use crate::limits;
 use crate::proof::{Error, Result};
 use crate::tmux::{MARKER, quote, without_nul};
 
-/// What a shell sets, refuses or acts on, by the start of its name.
+/// Prefixes of the environment variables that a shell sets, refuses or acts on.
 const SHELLS_OWN: &str = "BASH COMP_ DIRSTACK EPOCH EUID FUNCNAME GROUPS HISTCMD IFS LINENO OPT \
     PIPESTATUS POSIXLY_CORRECT PPID PS1 PS2 PS3 PS4 RANDOM SECONDS SHELLOPTS SHLVL SRANDOM UID \
     OLDPWD PANEPROOF_G";
 
-/// How a program's variables differ from those that tmux gives its pane.
+/// How a program's environment differs from the one that tmux gives its pane.
 #[derive(Clone)]
 pub(super) struct Environment {
-    /// What the call asks for.
+    /// The variables that the call sets or unsets.
     changes: Changes,
-    /// What comes from the caller's own environment, and is not in `changes`.
+    /// The variables from the caller's own environment that are not in `changes`.
     inherited: Variables,
     is_cleared: bool,
 }
@@ -41,7 +42,7 @@ fn is_ordinary(name: &[u8]) -> bool {
         && !SHELLS_OWN.split(' ').any(|it| name.starts_with(it.as_bytes()))
 }
 
-/// BusyBox's `env` has no `-S`. Its shell exports every identifier, though.
+/// Whether `env` has `-S`. BusyBox's does not, but its shell exports every identifier.
 fn can_rename() -> bool {
     !Path::new(ENV).canonicalize().is_ok_and(|path| path.ends_with("busybox"))
 }
@@ -51,7 +52,8 @@ fn is_deliverable(name: &[u8]) -> bool {
 }
 
 impl Environment {
-    /// Combines the caller's variables with those `given` in the call. Refuses what `execve` would.
+    /// Combines the caller's environment variables with those `given` in the call. Refuses what
+    /// `execve` would refuse.
     pub fn new(
         callers: &[(OsString, OsString)],
         given: &[(OsString, Option<OsString>)],
@@ -98,7 +100,7 @@ impl Environment {
         Ok(environment)
     }
 
-    /// Each name with its value, which is empty for one that is to be unset.
+    /// Returns each name with its value. The value is empty for a variable that is to be unset.
     fn values(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         let changes =
             self.changes.iter().map(|it| (&it.0[..], it.1.as_deref().unwrap_or_default()));
@@ -120,7 +122,7 @@ impl Environment {
         self.values().map(size).sum()
     }
 
-    /// Adds what is known only once the pane exists: its marker, and what the server gave it.
+    /// Adds what is known only once the pane exists: its marker, and the variables from the server.
     pub fn completed(mut self, marker: String, server: &FromServer) -> Self {
         self.changes.insert(MARKER.into(), Some(marker.into()));
         if !self.is_cleared {
@@ -129,7 +131,7 @@ impl Environment {
                     self.changes.entry(name).or_insert(None);
                 }
             }
-            // The gate's shell has dropped the server's odd names.
+            // The gate's shell has dropped the server's variables whose names are not identifiers.
             for (name, value) in &server.given {
                 if !is_identifier(name) && can_rename() && !self.inherited.contains_key(name) {
                     self.changes.entry(name.clone()).or_insert(Some(value.clone()));
@@ -137,7 +139,7 @@ impl Environment {
             }
         }
         for (name, value) in std::mem::take(&mut self.inherited) {
-            // The gate reads its code slowly, so it is not sent what it has already.
+            // The gate reads its code slowly, so leave out the variables that it already has.
             if self.is_cleared || !is_ordinary(&name) || server.given.get(&name) != Some(&value) {
                 self.changes.insert(name, Some(value));
             }
@@ -145,7 +147,8 @@ impl Environment {
         self
     }
 
-    /// Shell code, on one line, that runs `parent` and `"$@"` as one command with these variables.
+    /// Returns one line of shell code that runs `parent` and `"$@"` as one command with these
+    /// variables.
     ///
     /// `program` is the first word of `"$@"`.
     pub fn code(&self, parent: &[Vec<u8>], program: &[u8]) -> Vec<u8> {
@@ -162,7 +165,8 @@ impl Environment {
                 FROM_TMUX.split(' ').filter(|name| !self.changes.contains_key(name.as_bytes()));
             kept.for_each(|name| _ = write!(assignments, " {name}=${{{name}}}"));
         }
-        // The word that `env` expands to `text`, in halves, so that each stays within `execve`'s limit.
+        // Exports `text` under temporary names, and returns the word that `env` expands to it. A
+        // long text is split, so that each part stays within `execve`'s limit.
         let mut carry = |text: &[u8], exports: &mut Vec<u8>| {
             let mut word = b" ".to_vec();
             for part in text.chunks(limits::EXEC_STRING / 2) {
@@ -174,7 +178,8 @@ impl Environment {
             word
         };
         for (name, value) in &self.changes {
-            // The marker is always carried, which tells this `env` from one that the caller runs.
+            // The marker always gets a temporary name, which distinguishes this `env` from one that
+            // the caller runs as its program.
             let is_carried =
                 renames && (self.is_cleared || !is_ordinary(name) || name == MARKER.as_bytes());
             match (value, is_carried) {

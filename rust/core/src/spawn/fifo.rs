@@ -24,12 +24,13 @@ pub(super) struct Fifo {
     /// A copy of the writer in a forked child would keep the pane waiting for ever.
     _unshared: ClosedOnFork,
     pub writer: File,
-    /// Only used to ask how much the pane has yet to read, which on macOS a writer cannot tell.
+    /// The read end. It is only used to ask how much the pane has yet to read, which on macOS the
+    /// write end cannot tell.
     pub reader: File,
 }
 
 impl Fifo {
-    /// Makes one in the socket's directory, the one place that the server is sure to share.
+    /// Makes a FIFO in the socket's directory, the one place that the server is sure to share.
     pub fn new(directory: &Path) -> Result<Self> {
         sweep(directory);
         let path = directory.join(format!(".{GATE}-{}-{}", std::process::id(), Nonce::fresh()?.0));
@@ -73,7 +74,8 @@ fn sweep(directory: &Path) {
     }
 }
 
-/// A spawner keeps its FIFO open for reading, except in the instant after it has made it.
+/// Whether `entry` is a FIFO that a crashed spawner has left. A spawner keeps its FIFO open for
+/// reading, except in the instant after it has made it.
 fn is_abandoned(entry: &DirEntry) -> bool {
     let name = entry.file_name();
     let rest = name.to_str().and_then(|name| name.strip_prefix('.')?.strip_prefix(GATE));

@@ -1,9 +1,9 @@
 //! The gate: a new pane waits in a shell, and becomes its program only when the spawner says so.
 //!
 //! The shell reads code from a FIFO whose only writer is the spawner. That code sets the pane's
-//! variables, which so never pass through tmux or an argument list. If the spawner ends first, the
-//! read fails and the pane removes itself. The FIFO's path comes by `-e`, which a plain
-//! `respawn-pane` drops, so a stranger's respawn runs the program directly.
+//! environment variables, so they never pass through tmux or an argument list. If the spawner ends
+//! first, the read fails and the pane removes itself. The FIFO's path is passed with `-e`, which a
+//! plain `respawn-pane` drops, so somebody else's respawn runs the program directly.
 
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -25,11 +25,11 @@ use crate::tmux::{Command, quote};
 pub(super) const VARIABLE: &str = "PANEPROOF_GATE";
 /// A shell reads a line a byte at a time, so longer code is read by `head`.
 const LONGEST_LINE: usize = 4096;
-/// tmux's parser takes some thousands of words. More than these go through the FIFO.
+/// tmux's parser takes only some thousands of words, so a longer `argv` goes through the FIFO.
 const MOST_WORDS: usize = 2000;
 
-/// Exiting is not enough to close a pane under `remain-on-exit`, hence the guarded kill, through
-/// the server's own binary where that can be named.
+/// The gate's shell script. Exiting does not close a pane under `remain-on-exit`, so on failure the
+/// script kills its own pane under a guard, with the server's own binary if it can find that.
 const SCRIPT: &str = concat!(
     r#"if [ "$PANEPROOF_GATE" ]; then close() { /bin/rm -f "$PANEPROOF_GATE"; "#,
     r#"for t in /proc/$PPID/exe tmux; do $t -N if -F -t "$TMUX_PANE" "#,
@@ -46,12 +46,12 @@ pub(super) struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    /// `directory` is that of the server's socket.
+    /// Makes a gate whose FIFO is in `directory`, the directory of the server's socket.
     pub fn new(launch: &'a Launch, directory: &Path) -> Result<Self> {
         Ok(Self { launch, fifo: Fifo::new(directory)? })
     }
 
-    /// Completes a command that starts a pane.
+    /// Adds the arguments that make `command` start its pane behind this gate.
     pub fn behind(&self, command: Command) -> Command {
         let Launch { argv, cwd, .. } = self.launch;
         let cwd =
@@ -106,11 +106,13 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    /// The code that the gate runs. If it is cut short it does not parse, and so none of it runs.
+    /// Returns the code that the gate runs. If it is cut short it does not parse, so none of it
+    /// runs.
     fn code(&self, pin: &Pin, parent: &[Vec<u8>], server: &FromServer) -> Result<Vec<u8>> {
         let Launch { argv, cwd, environment } = self.launch;
         let mut code = format!("{{ exec 4<&-; unset {VARIABLE}; ").into_bytes();
-        // tmux starts a pane elsewhere if it cannot enter the directory, or its own has been deleted.
+        // tmux starts a pane elsewhere if it cannot enter the directory, or if the server's own
+        // working directory has been deleted.
         if let Some(cwd) = cwd {
             let mut word = Vec::new();
             quote::shell(cwd.as_os_str().as_bytes(), &mut word);
@@ -157,7 +159,7 @@ fn from_server(newcomer: &Newcomer, deadline: Deadline) -> Result<FromServer> {
     })
 }
 
-/// The variables that tmux gave the gate; none where they cannot be read.
+/// Reads the environment variables that tmux gave the gate. Returns none if they cannot be read.
 fn variables_of_gate(pin: &Pin, deadline: Deadline) -> Result<Variables> {
     let Some(gate) = pin.process() else { return Ok(Variables::new()) };
     let mut found = None;

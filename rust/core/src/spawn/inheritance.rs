@@ -14,13 +14,13 @@ pub(super) type Changes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
 /// Holds the name of the variable that exports a pane's key, if that is not `PANEPROOF_KEY`.
 pub(super) const KEY_POINTER: &str = "PANEPROOF_KEY_VARIABLE";
 
-/// What tmux sets for each pane.
+/// The variables that tmux sets for each pane.
 pub(super) const FROM_TMUX: &str = "TMUX TMUX_PANE TERM TERM_PROGRAM TERM_PROGRAM_VERSION SHELL";
-/// What a shell records about itself.
+/// The variables in which a shell describes itself.
 const FROM_SHELL: &str = "PWD OLDPWD SHLVL _";
 
-/// What describes one pane, or one session of an agent. It is wrong in any other pane, also if it
-/// comes from a server that was started there.
+/// The variables that describe one pane, or one session of an agent. They are wrong in any other
+/// pane, even if they come from a server that was started in the first.
 const OF_OCCUPANT: &str = "COLUMNS LINES \
     PANEPROOF_KEY PANEPROOF_KEY_VARIABLE PANEPROOF_NAME PANEPROOF_OCCUPANT \
     PANEPROOF_CONVERSATION_FILE \
@@ -32,7 +32,7 @@ const OF_OCCUPANT: &str = "COLUMNS LINES \
     CODEX_PERMISSION_PROFILE CODEX_SANDBOX CODEX_SANDBOX_NETWORK_DISABLED \
     CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS";
 
-/// What describes the terminal, multiplexer or editor that the caller runs in.
+/// The variables that describe the terminal, multiplexer or editor that the caller runs in.
 const OF_TERMINAL: &str = "COLORTERM COLORFGBG TERMCAP TERM_SESSION_ID TERMINAL_EMULATOR WINDOWID \
     TTY SSH_TTY GPG_TTY STY ZELLIJ ZELLIJ_PANE_ID ZELLIJ_SESSION_NAME \
     ITERM_SESSION_ID ITERM_PROFILE LC_TERMINAL LC_TERMINAL_VERSION VTE_VERSION GNOME_TERMINAL_* \
@@ -41,8 +41,8 @@ const OF_TERMINAL: &str = "COLORTERM COLORFGBG TERMCAP TERM_SESSION_ID TERMINAL_
     XTERM_VERSION WT_SESSION WT_PROFILE_ID INSIDE_EMACS NVIM VIM_TERMINAL VSCODE_INJECTION \
     CLAUDE_CODE_SSE_PORT";
 
-/// A variable that marks an agent's tool calls, and the settings that the agent forces on them
-/// because they have no terminal. A pane has one.
+/// For each agent: a variable that marks its tool calls, and the settings that it forces on them
+/// because they have no terminal. A pane has a terminal, so it does not inherit those settings.
 const FORCED_BY_AGENT: [(&str, &str); 2] = [
     (
         "CLAUDECODE",
@@ -63,7 +63,7 @@ fn is_set_by_pane(name: &[u8]) -> bool {
     is_in(FROM_TMUX, name) || is_in(FROM_SHELL, name)
 }
 
-/// Whether `name`, among `all`, belongs to the pane or agent that has those variables.
+/// Whether `name` describes the pane or agent whose environment is `all`.
 fn is_of_occupant(name: &[u8], all: &Variables) -> bool {
     is_in(OF_OCCUPANT, name) || all.get(KEY_POINTER.as_bytes()).is_some_and(|key| key == name)
 }
@@ -94,9 +94,9 @@ pub(super) fn from_caller(all: &Variables) -> Variables {
 /// What is known of the variables that a server gives to a pane.
 #[derive(Default)]
 pub(super) struct FromServer {
-    /// All that the pane was started with. It is empty where that cannot be read.
+    /// The environment that the pane was started with. It is empty if that cannot be read.
     pub given: Variables,
-    /// The variables of the earlier caller that started the server, if `spawn` did start it.
+    /// The environment of the earlier caller that started the server, if `spawn` started it.
     pub of_starter: Variables,
     /// The patterns of `update-environment`, whose variables tmux itself takes from each client.
     pub updated: Vec<Vec<u8>>,
@@ -105,9 +105,11 @@ pub(super) struct FromServer {
 impl FromServer {
     /// Returns the names that a pane must not keep, unless the caller has a value for them.
     ///
-    /// So a variable that the caller has unset does not come back from a server that it started.
+    /// This keeps a variable that the caller has unset from coming back through a server that the
+    /// caller started earlier.
     pub fn stale(&self) -> Vec<Vec<u8>> {
-        // macOS hides what the gate's shell was given, which is mostly what the server started with.
+        // macOS hides what the gate's shell was given, which is mostly what the server started
+        // with.
         let given = if self.given.is_empty() { &self.of_starter } else { &self.given };
         let is_stale = |name: &&Vec<u8>| {
             let is_starters = self.of_starter.get(*name) == given.get(*name);

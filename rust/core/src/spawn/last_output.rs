@@ -1,9 +1,9 @@
 //! Keeping what a program writes just before it exits.
 //!
-//! Linux hands a terminal's output on in a worker thread. When a pane's process exits, tmux closes
+//! Linux passes a terminal's output on in a worker thread. When a pane's process exits, tmux closes
 //! the terminal unless the kernel counts unread bytes in it, and that count leaves out what the
-//! worker has yet to hand on. Nothing outside that process can delay its exit. So the pane's
-//! process is a parent, which outlives the program until tmux has read everything.
+//! worker has yet to pass on. Nothing outside the process can delay its exit. So the program runs
+//! under a small parent process, which stays until tmux has read everything.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -21,7 +21,8 @@ use crate::tmux::rows::release;
 #[derive(Default)]
 pub(super) struct Setup {
     pub commands: Vec<Command>,
-    /// The words that come before the program's own. There are none if it has no parent.
+    /// The command line of the program's parent, which goes before the program's own. It is empty
+    /// if the program has no parent.
     pub parent: Vec<Vec<u8>>,
 }
 
@@ -39,7 +40,8 @@ pub(super) fn keep(
         setup.parent.push(socket.as_os_str().as_bytes().into());
         setup.parent.push(if has_log { Log::label(*id).into() } else { Vec::new() });
     } else if !has_log && !newcomer.is_piped && release(&newcomer.version)? < (3, 7) {
-        // This only makes a loss rare, so a read of the dead pane still reports one.
+        // This pipe only makes a loss rare, so a read of the dead pane still reports a possible
+        // loss.
         setup.commands.push(pipe::to_nowhere(*id));
     }
     // On macOS a session's leader waits at its exit until its terminal has been read.
@@ -49,7 +51,8 @@ pub(super) fn keep(
     Ok(setup)
 }
 
-/// Whether the server has the parent's files, which one in another container does not.
+/// Whether the server can see the files of the `parent` command. A server in another container may
+/// not.
 fn can_run(newcomer: &Newcomer, parent: &[OsString]) -> bool {
     newcomer.pin.seal.and_then(|seal| seal.server.visible()).is_some_and(|server| {
         let mut files = parent.iter().map(Path::new).filter(|word| word.is_absolute());

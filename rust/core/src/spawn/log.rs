@@ -31,7 +31,7 @@ impl Log {
         }
     }
 
-    /// The log that the value of a pane's [`TAG`] names for this occupant.
+    /// Parses the value of a pane's [`TAG`]. Returns `None` if it is not about this occupant.
     pub fn from_tag(value: &[u8], id: PaneId, pid: u32) -> Option<Self> {
         let token = option::text(value, id, pid)?;
         Some(Self(OsString::from_vec(quote::untoken(token.as_bytes()).to_vec()).into()))
@@ -42,7 +42,7 @@ impl Log {
         tag::set(TAG, id, &[&quote::token(self.0.as_os_str().as_bytes())])
     }
 
-    /// A word in the arguments of the process that writes the log of a pane.
+    /// Returns the label in the arguments of the process that writes a pane's log.
     pub fn label(id: PaneId) -> String {
         format!("paneproof-log-{}.", id.0)
     }

@@ -27,11 +27,11 @@ pub(super) struct Maker<'a> {
     pub witnesses: &'a [Pin],
     pub history_limit: Option<u32>,
     pub warn: &'a dyn Fn(&str) -> Result<()>,
-    /// The time that a new server takes to start is not counted.
+    /// The spawn's deadline. It is moved on by the time that a new server takes to start.
     pub deadline: Cell<Deadline>,
 }
 
-/// A session, on the server that had it.
+/// The session that the new pane goes in, and its server.
 struct Home {
     server: Server,
     session: u32,
@@ -48,7 +48,7 @@ struct Host {
     panes: Panes,
 }
 
-/// How close a server is to exiting by itself.
+/// How many panes a server has, and so how close it is to exiting by itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Panes {
     None,
@@ -67,7 +67,7 @@ impl Maker<'_> {
         if let Some(pin) = &self.place.split {
             return self.split(pin, gate);
         }
-        // Nothing was made if another client got there first, so it is safe to look again.
+        // If another client changed the sessions first, nothing was made, so it is safe to retry.
         loop {
             if let Some(made) = self.window(gate)? {
                 return Ok(made);
@@ -150,7 +150,8 @@ impl Maker<'_> {
         name: Option<&str>,
         gate: &Gate<'_>,
     ) -> Result<Option<Newcomer>> {
-        // `-E`: the transports' clients have different variables, and none belongs in the session.
+        // `-E` keeps the client's environment variables out of the session. They differ by
+        // transport, and none of them belongs there.
         let size = self.place.size.map(|(x, y)| [format!("-x{x}"), format!("-y{y}")]);
         let command = Command::new("new-session")
             .arg("-dE")
@@ -159,7 +160,8 @@ impl Maker<'_> {
         if self.history_limit.is_none() {
             return self.create(host, None, self.place.named(command), gate);
         }
-        // The limit is an option of the session, so another pane must hold that open first.
+        // The history limit is an option of the session, so a temporary pane must hold the session
+        // open while the limit is set.
         let nothing =
             Launch::new(&Program { cwd: gate.launch.cwd.clone(), ..Program::default() }, &[])?;
         let shut = Gate::new(&nothing, &self.client.settings.address.folder())?;
@@ -174,7 +176,8 @@ impl Maker<'_> {
         Ok(made)
     }
 
-    /// `None` if nothing was made because the server or its sessions changed meanwhile.
+    /// Makes the pane. Returns `None` if nothing was made because the server or its sessions
+    /// changed meanwhile.
     fn create(
         &self,
         host: Option<Host>,
@@ -223,7 +226,8 @@ impl Maker<'_> {
             (Err(error), Some(host)) => {
                 let unsent = [Why::NoServer, Why::OtherServer, Why::TurnedAway];
                 match (host.panes, unsent.into_iter().any(|why| error.is(why))) {
-                    // An empty server exits by itself, and a pane that it made is still at its gate.
+                    // An empty server exits by itself. Any pane that it made was still at its gate,
+                    // so a retry is safe.
                     (Panes::None | Panes::One, true) => Ok(None),
                     (Panes::None, false) if host.server.has_ended() => Ok(None),
                     _ if host.server.has_ended() => Err(Error::CommandFailed(
@@ -237,8 +241,8 @@ impl Maker<'_> {
         }
     }
 
-    /// Runs `script` on a new server. Its first action prints the errors in the configuration, and
-    /// the fates of the others are returned.
+    /// Runs `script` on a new server. The script's first action prints the errors in the
+    /// configuration, which become a warning. Returns the fates of the other actions.
     fn start_server(&self, script: Script<'_>) -> Result<Vec<Fate>> {
         let settings = &self.client.settings;
         side_file::sweep(&settings.address.folder(), None);

@@ -2,7 +2,8 @@
 //!
 //! - `start` and `respawn` are the two calls. They take a `program` and its `caller`.
 //! - `inheritance` chooses the program's environment variables, and `environment` delivers them.
-//! - `maker` makes the pane in its `place`, despite the user's `configuration`.
+//! - `maker` makes the pane in its `place`. `configuration` keeps the user's tmux settings from
+//!   getting in the way.
 //! - The `newcomer` waits at a `gate`, which reads a `fifo`, until its pin is stored and its `log`
 //!   is open.
 //! - `last_output` keeps what a program writes just before it exits.

@@ -1,4 +1,4 @@
-//! A new occupant that waits at its gate: learning who it is, and removing it again.
+//! A new occupant that waits at its gate: pinning it, and removing it if the launch fails.
 
 use crate::fault::Why;
 use crate::identity::{Pin, Server, tag};
@@ -26,7 +26,7 @@ pub(super) struct Newcomer {
     pub is_on_own_server: bool,
 }
 
-/// The format by which a new pane gives its id and pid: a tag that names no owner.
+/// Returns the format that prints a new pane's id and pid, as the value of a tag with no owner.
 pub(super) fn announce(nonce: &Nonce) -> String {
     nonce.frame(&[&tag::value_here(&[])])
 }

@@ -13,7 +13,7 @@ const LARGEST: u32 = 10_000;
 pub struct Place {
     /// The session's exact name.
     pub session: Option<String>,
-    /// Demands a new session, or an existing one.
+    /// `true` demands a new session, and `false` an existing one.
     pub new_session: Option<bool>,
     /// The new window's name.
     pub window_name: Option<String>,
@@ -25,7 +25,7 @@ pub struct Place {
     pub direction: String,
     /// The split goes across the whole window.
     pub is_full: bool,
-    /// Cells, or a percentage such as `30%`.
+    /// The size of the split: a number of cells, or a percentage such as `30%`.
     pub length: Option<String>,
 }
 

@@ -12,7 +12,8 @@ use crate::tmux::without_nul;
 use crate::tmux::{Command, PaneId};
 use crate::{limits, os};
 
-/// Room for the server's own variables, and the gate's.
+/// Bytes of `execve`'s limit that are reserved for the server's and the gate's environment
+/// variables.
 const INHERITED: usize = 64 << 10;
 
 /// What a pane is to run.
@@ -20,13 +21,13 @@ const INHERITED: usize = 64 << 10;
 pub struct Program {
     /// The arguments, which no shell interprets; `None` for the user's shell.
     pub argv: Option<Vec<OsString>>,
-    /// Variables to set, or to unset.
+    /// Environment variables to set, or with `None` to unset.
     pub env: Vec<(OsString, Option<OsString>)>,
-    /// Pass on none of the server's variables, and only `PATH` of the caller's.
+    /// Pass on none of the server's environment variables, and only `PATH` of the caller's.
     pub clear_env: bool,
     /// The working directory.
     pub cwd: Option<PathBuf>,
-    /// A file to which all its output is appended.
+    /// A file to which all of the program's output is appended.
     pub log: Option<PathBuf>,
 }
 
@@ -38,7 +39,8 @@ pub(super) struct Launch {
 }
 
 impl Launch {
-    /// Refuses what `execve` would, and a missing directory, for which tmux would report success.
+    /// Checks `program`. Refuses what `execve` would refuse, and a missing directory, for which
+    /// tmux would report success.
     pub fn new(program: &Program, callers: &[(OsString, OsString)]) -> Result<Self> {
         let environment = Environment::new(callers, &program.env, program.clear_env)?;
         let mut argv = Vec::new();
@@ -95,7 +97,7 @@ fn check_executable(name: &OsStr, path: Option<&OsStr>, cwd: Option<&Path>) -> R
 }
 
 impl Program {
-    /// Exports `key` in `variable`, in such a way that panes which this one starts do not inherit it.
+    /// Exports `key` in `variable`, so that panes which the program spawns do not inherit it.
     pub(super) fn export_key(&mut self, key: &str, variable: &str) {
         self.env.push((variable.into(), Some(key.into())));
         if variable != KEY_VARIABLE {
@@ -103,7 +105,8 @@ impl Program {
         }
     }
 
-    /// The command that tags `id` with `key` and its variable, or else with the key in `env`.
+    /// Returns the command that tags `id` with `key` and its variable, or else with the
+    /// `PANEPROOF_KEY` in `env`.
     pub(super) fn key_tag(&self, id: PaneId, key: Option<&(String, String)>) -> Option<Command> {
         if let Some((key, variable)) = key {
             return Some(tag::set(tag::KEY, id, &[key, variable]));

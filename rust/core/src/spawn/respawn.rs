@@ -24,7 +24,8 @@ use crate::tmux::option::{self, OWNER};
 pub struct Respawn {
     /// What the pane runs next.
     pub program: Program,
-    /// End the old family first, with this grace. Otherwise the old process is only hung up on.
+    /// End the old family first, with this grace period. With `None`, the old process only gets
+    /// tmux's hang-up.
     pub reap: Option<Duration>,
     /// Where the old family cannot be seen, hang up on it rather than refuse.
     pub may_only_hang_up: bool,
@@ -63,7 +64,8 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, caller: Caller<'_>
         vec![tag::set(tag::EARLIER, *id, &Vec::from_iter(earlier.iter().map(|it| &**it)))];
     commands.extend(program.key_tag(*id, key.as_ref()));
 
-    // A log goes on unless somebody has closed its pipe. From 3.8 on, so does a pane's death.
+    // The old log continues unless somebody has closed its pipe. From 3.8 on, tmux also closes the
+    // pipe when the pane dies, which does not count.
     let is_new_log = log.is_some();
     let was_logging = piped == b"1" || pane.is_dead();
     let log = log.or(Log::from_tag(&old_log, *id, old_pid).filter(|_| was_logging));
@@ -139,7 +141,8 @@ fn replace(
     script.guarded(&bound.guard(), &action, &[])?;
     let printed = prover.act(bound, script)?;
 
-    // The tags of the old occupant's killers would pile up, unless the newcomer has one already.
+    // Clear the kill tag, so that old occupants' killers do not pile up in it. Keep it if the new
+    // occupant already has a killer.
     let stale = format!("#{{?#{{m:* 1:#D:#{{pane_pid}}:*,{0}}},{0},}}", tag::format(tag::KILL));
     let forget = Command::new("set-option").arg("-pF").target(id).arg(tag::KILL).arg(stale);
     check_new(prover, &printed, Some(server))

@@ -15,7 +15,8 @@ use crate::tmux::Command;
 use crate::tmux::option::OWNER;
 use crate::tmux::rows::release;
 
-/// A window that somebody's terminal would make narrower or lower than this gets the usual size.
+/// If an attached terminal would make a new window narrower or lower than this, the window gets
+/// `USUAL_SIZE`.
 const SMALLEST_USABLE: (u32, u32) = (40, 10);
 const USUAL_SIZE: (u32, u32) = (80, 24);
 
@@ -28,7 +29,7 @@ pub struct Spawn {
     pub place: Place,
     /// The pane's owner.
     pub owner: Option<String>,
-    /// The pane's key, and the variable that exports it.
+    /// The pane's key, and the environment variable that exports it.
     pub key: Option<(String, String)>,
     /// Keep the pane on screen when its program ends.
     pub remain_on_exit: bool,
@@ -74,7 +75,8 @@ pub fn spawn(client: &Client, spawn: &Spawn, caller: Caller<'_>) -> Result<Pin> 
     if let Some((columns, rows)) =
         place.size.or((is_tiny && place.split.is_none()).then_some(USUAL_SIZE))
     {
-        // `resize-window` fixes the size for good. These options keep it only until somebody attaches.
+        // `resize-window` fixes the size for good. These options keep it only until somebody
+        // attaches.
         let option = |flags| Command::new("set-option").arg(flags).target(id);
         setup.extend([
             Command::new("resize-window")
@@ -91,15 +93,16 @@ pub fn spawn(client: &Client, spawn: &Spawn, caller: Caller<'_>) -> Result<Pin> 
         setup.push(tag::record_occupants()?);
     }
     setup.extend(program.key_tag(id, key.as_ref()));
-    // Last, because each guard expects the pane to have no owner yet.
-    // tmux 3.8 forgets the pid of a dead pane, and the tag keeps it.
+    // The owner is set last, because each guard expects the pane to have no owner yet. The tag also
+    // keeps the pid of a dead pane, which tmux 3.8 forgets.
     if owner.is_some() || spawn.remain_on_exit {
         setup.push(tag::set(OWNER, id, owner.as_deref().as_slice()));
     }
     start(&maker.prover(), &made, Setup { commands: setup, parent }, owner.clone(), gate, caller)
 }
 
-/// Sets up a pane that waits at `gate`, stores its pin and lets it run. On an error it is removed.
+/// Sets up a pane that waits at `gate`, stores its pin and lets it run. After an error the pane is
+/// removed.
 pub(super) fn start(
     prover: &Prover<'_>,
     newcomer: &Newcomer,
@@ -119,7 +122,7 @@ pub(super) fn start(
     }
     let pin = Pin { owner, ..waiting.clone() };
     if let Err(error) = (caller.store)(&pin) {
-        // The gate would see to this too, but only after the caller has moved on.
+        // The gate would remove the pane too, but only after the caller has moved on.
         discard(&Prover::new(client, 1), &pin)?;
         return Err(error);
     }
