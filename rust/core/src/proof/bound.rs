@@ -1,6 +1,7 @@
 //! Binding an action to a pin and its witnesses: the half of the check that tmux cannot make.
 //!
-//! A guard compares numbers. What the numbers stand for is checked here, just before each request.
+//! A guard compares only numbers, such as pids. Just before each request, this module checks that
+//! those numbers still stand for the pinned processes.
 
 use std::cell::OnceCell;
 
@@ -16,22 +17,24 @@ use crate::limits;
 use crate::os::{Deadline, Process};
 use crate::tmux::{Command, PaneId};
 
-/// Gives the proofs of one step of an action, within one deadline.
+/// Proves pins for one step of an action, within one deadline.
 pub(crate) struct Prover<'a> {
     pub client: &'a Client,
     pub deadline: Deadline,
     /// Formats, from `quote::field`, whose values the panes should carry.
     pub fields: &'a [String],
-    /// The listing that serves many pins, taken when it is first needed.
+    /// One listing that is shared by several pins, and is taken when it is first needed. `None` if
+    /// each pin is queried alone.
     listing: Option<OnceCell<Result<Snapshot>>>,
 }
 
-/// What an action asks of its target.
+/// What an action requires of its target.
 #[derive(Clone, Copy)]
 pub(crate) struct Demand {
-    /// A dead pane will do.
+    /// A dead pane is acceptable.
     pub accepts_dead: bool,
-    /// Ask tmux even if the guard would catch whatever the process table cannot.
+    /// Always query tmux. Otherwise a pin whose process still runs needs no query, since the guard
+    /// checks the rest.
     pub proven: bool,
 }
 
@@ -109,7 +112,7 @@ impl<'a> Prover<'a> {
             Ok(checked) if server.is_none_or(|server| checked.server.is(server)) => Ok(checked),
             Ok(_) => Err(Error::witness_failed(pin, Proof::Unavailable(Why::other_server()))),
             Err(Error::Unproven(message, proof)) => match &*proof {
-                // An outage says nothing against the witness.
+                // An outage is not evidence against the witness, so it is reported as an outage.
                 Proof::Unavailable(cause)
                     if !matches!(cause.why, Why::OtherServer | Why::InvalidPaneId) =>
                 {
@@ -127,7 +130,7 @@ impl<'a> Prover<'a> {
         let target = self.check(pin, demand)?;
         match self.witnesses(witnesses, Some(&target.server), demand.proven) {
             Ok(witnesses) => Ok(Bound { target, witnesses, demand }),
-            // What is wrong with the target comes first.
+            // If the target has a problem too, report that one.
             Err(error @ Error::Refused(..)) if target.pane.is_none() => {
                 self.check(pin, demand.proven()).and(Err(error))
             }
@@ -135,7 +138,7 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// Binds by asking tmux, and gives the target's value of each of `formats` too.
+    /// Binds by querying tmux, and also returns the target's value of each of `formats`.
     pub fn facts<const N: usize>(
         &self,
         pin: &Pin,
@@ -159,14 +162,14 @@ impl<'a> Prover<'a> {
         self.bind(&bound.target.pin, &bound.witness_pins(), Demand { proven, ..bound.demand })
     }
 
-    /// The error that explains why a guard did not hold.
+    /// Returns the error that explains why a guard did not hold.
     pub fn explain(&self, bound: &Bound, otherwise: Refusal) -> Error {
         let why =
             "it was not as the action requires when tmux checked; nothing was done, so try again";
         self.rebind(bound, true).err().unwrap_or(Error::refused(otherwise, &bound.target.pin, why))
     }
 
-    /// The error for an action on `pin` that could not be sent.
+    /// Returns the error for an action on `pin` that could not be sent.
     pub fn unsent(&self, pin: &Pin, error: Error) -> Error {
         match without_answer(self.client, pin, error, self.deadline) {
             Ok(proof) => Error::unproven(pin, proof),
@@ -174,7 +177,7 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// Runs `script`, all of whose actions must be done, and returns what the last one printed.
+    /// Runs `script`, and returns what its last action printed. Fails unless every action was done.
     pub fn act(&self, bound: &Bound, script: Script<'_>) -> Result<Vec<u8>> {
         let Checked { pin, server, .. } = &bound.target;
         let fates = script
@@ -187,7 +190,7 @@ impl<'a> Prover<'a> {
         })
     }
 
-    /// Runs one action under the plain guard.
+    /// Runs one action under [`Bound::guard`], with no further requirements.
     pub fn act_once(&self, bound: &Bound, action: &[Command]) -> Result<Vec<u8>> {
         let mut script = Script::new()?;
         script.guarded(&bound.guard(), action, &[])?;
@@ -196,7 +199,7 @@ impl<'a> Prover<'a> {
 }
 
 impl Checked {
-    /// Adds this to `guard` as a witness.
+    /// Adds this occupant to `guard` as a witness.
     pub fn testify(&self, guard: Guard) -> Guard {
         guard
             .pane(self.id, &self.server, &self.pin, false)
@@ -210,7 +213,8 @@ impl Bound {
         self.witnesses.iter().map(|witness| witness.pin.clone()).collect()
     }
 
-    /// The guard of the witnesses and then the target, to which further requirements go.
+    /// Returns the guard that checks the witnesses and then the target. Further requirements apply
+    /// to the target.
     pub fn guard(&self) -> Guard {
         let guard =
             self.witnesses.iter().fold(Guard::default(), |guard, witness| witness.testify(guard));

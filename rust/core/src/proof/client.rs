@@ -14,18 +14,18 @@ use crate::tmux::{Command, Nonce, Peer, Reply, Request, Route, Settings, Transpo
 /// How long a server that is shutting down may take from its last answer to its end.
 pub(crate) const SHUTDOWN: Duration = Duration::from_millis(500);
 
-/// A way to one server. It holds no connection, so threads and forked children may share it.
+/// A client for one server. It holds no connection, so threads and forked children may share it.
 #[derive(Clone)]
 pub struct Client {
     pub(crate) settings: Arc<Settings>,
 }
 
-/// A whole answer, and who gave it.
+/// A complete answer about some panes, and the server that gave it.
 pub(crate) struct Listing {
     pub origin: Arc<Origin>,
     pub version: String,
     pub rows: Vec<Row>,
-    /// What each of the caller's own reads printed.
+    /// The output of each of the caller's `reads`.
     pub printed: Vec<Vec<u8>>,
     /// tmux printed a backslash in a row.
     pub has_backslash: bool,
@@ -33,13 +33,13 @@ pub(crate) struct Listing {
 
 /// What this machine and server support.
 pub struct Diagnosis {
-    /// Signals go through handles.
+    /// Signals are sent through process handles, such as pidfds.
     pub handles: bool,
     /// Process identities are unique for the boot, not merely to a clock tick.
     pub unique_ids: bool,
     /// The kernel reports terminals that open and close.
     pub notices: bool,
-    /// What the server said, or why it said nothing.
+    /// The server's description, or why it gave none.
     pub server: Result<Description>,
 }
 
@@ -62,7 +62,7 @@ impl Client {
         Ok(Self { settings: Arc::new(settings) })
     }
 
-    /// How it was set up.
+    /// Returns the client's settings.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -75,7 +75,7 @@ impl Client {
         Deadline::after(span, self.settings.interrupt)
     }
 
-    /// Puts one question. Each of `fields` comes from [`quote::field`].
+    /// Lists the panes in `scope`. Each of `fields` must come from [`quote::field`].
     pub(crate) fn ask(
         &self,
         scope: Scope,
@@ -84,7 +84,8 @@ impl Client {
     ) -> Result<Listing> {
         loop {
             match self.ask_after(&[], scope, fields, deadline) {
-                // That is what `list-panes` says with no sessions, but it takes an answer to prove it.
+                // `list-panes` fails this way on a server with no sessions, but only a successful
+                // answer proves that there are none.
                 Err(error) if scope == Scope::All && error.is(Why::NoSession) => {
                     let listing = self.ask_after(&[], Scope::Sessions, &[], deadline)?;
                     if listing.rows.is_empty() {
@@ -96,10 +97,11 @@ impl Client {
         }
     }
 
-    /// Puts the question after `reads`, which change nothing, in the same request.
+    /// Runs `reads`, which must change nothing, and lists the panes in `scope`, in one request.
     ///
-    /// One goes before each of the question's two commands, whose frames tell them apart. A frame
-    /// of their own would cost tmux 3.3 memory that it never frees.
+    /// The query has two commands, and one group of reads goes before each, so that the query's
+    /// frames separate their output. Giving the reads their own frames would cost tmux 3.3 memory
+    /// that it never frees.
     pub(crate) fn ask_after(
         &self,
         reads: &[Vec<Command>],
@@ -110,7 +112,7 @@ impl Client {
         Ok(self.ask_each(&[(reads, scope)], fields, deadline)?.remove(0))
     }
 
-    /// Puts several questions in one request, which fails if any of them does.
+    /// Makes several queries in one request, which fails if any of them does.
     pub(crate) fn ask_each(
         &self,
         questions: &[(&[Vec<Command>], Scope)],
@@ -158,7 +160,8 @@ impl Client {
             }
             Ok(listings)
         };
-        // A server that is shutting down accepts and hangs up. A moment later the truth is plain.
+        // A server that is shutting down accepts a connection and hangs up. A retry a moment later
+        // gets a clear result.
         let hung_up = |result: &Result<_>| {
             result.as_ref().is_err_and(|it| it.is(Why::HungUp) || it.is(Why::TurnedAway))
         };
@@ -201,14 +204,14 @@ impl Client {
         Ok(Snapshot::new(listing.origin, listing.rows)?)
     }
 
-    /// Runs `ask`. With `is_ok`, a missing server gives `None` and no error, unless a server is known
-    /// to have lost its socket.
+    /// Runs `ask`. If `is_ok` is set, a missing server gives `None` and not an error. It is still
+    /// an error if a server runs but has lost its socket.
     pub fn unless_no_server<T>(
         &self,
         is_ok: bool,
         ask: impl Fn() -> Result<T>,
     ) -> Result<Option<T>> {
-        // A listener may be a server that has started since the question, so that is put again.
+        // A listener may be a server that has started since the query, so try once more.
         for _ in 0..2 {
             match ask() {
                 Err(error) if is_ok && error.is(Why::NoServer) => {}
@@ -244,7 +247,7 @@ impl Client {
     }
 }
 
-/// Makes callers' formats safe to ask for.
+/// Wraps each of a caller's formats with [`quote::field`], so that it is safe in a query.
 pub(crate) fn fields(formats: &[impl AsRef<str>]) -> Result<Vec<String>> {
     formats.iter().map(|format| Ok(quote::field(format.as_ref())?)).collect()
 }

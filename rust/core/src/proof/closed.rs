@@ -1,7 +1,8 @@
 //! Finding out what is in a pane for which tmux 3.8 gives no pid and no exit status.
 //!
-//! From 3.8 on, tmux gives a pane's pid only while its terminal is open. A pane with neither may be
-//! empty, may hold a process that has closed its terminal, or may hold one that has just ended.
+//! From 3.8 on, tmux gives a pane's pid only while its terminal is open. A pane with no pid and no
+//! exit status may be empty, may hold a process that has closed its terminal, or may hold one that
+//! has just ended.
 
 use std::io;
 
@@ -22,7 +23,7 @@ struct Detached {
     /// Sorts the children from the oldest to the newest.
     age: (u64, u64, u32),
     has_ended: bool,
-    /// The pane that its environment names, if that can be read.
+    /// The pane that the process's environment names, if that can be read.
     pane: Option<PaneId>,
 }
 
@@ -35,7 +36,7 @@ enum Holder {
 
 /// What the process table showed between two answers of one server.
 ///
-/// If tmux has collected a pane's process in neither answer, that process is among these children.
+/// If tmux had not collected a pane's process by either answer, that process is among `children`.
 pub(super) struct Inquiry {
     server: Server,
     unclear: Vec<PaneId>,
@@ -44,7 +45,7 @@ pub(super) struct Inquiry {
 }
 
 impl Inquiry {
-    /// Looks at the process table, unless tmux has said enough about all of `rows`.
+    /// Reads the server's children. Returns `None`, and reads nothing, if no row is unclear.
     pub fn begin<'a>(
         server: Server,
         rows: impl Iterator<Item = &'a Row>,
@@ -61,7 +62,7 @@ impl Inquiry {
         Ok(Some(Self { server, unclear, children: children.transpose()? }))
     }
 
-    /// Completes a row of the second answer, and takes its last field, which is [`TERMINAL`].
+    /// Fills in a row of the second answer, and removes its last field, which is [`TERMINAL`].
     pub fn complete(&self, server: &Server, row: &mut Row) {
         let is_empty = row.fields.pop().is_some_and(|terminal| terminal.is_empty());
         if !is_unclear(row) {
@@ -108,7 +109,7 @@ fn detached(pid: u32, deadline: Deadline) -> Result<Option<Detached>> {
     Ok(found)
 }
 
-/// Decides who is in a pane whose process tmux has not collected.
+/// Decides which process is in a pane whose process tmux has not collected.
 ///
 /// An occupant that a respawn has replaced may live on, so the newest candidate decides.
 fn holder(pane: PaneId, children: &[Detached]) -> Holder {
@@ -126,7 +127,8 @@ mod tests {
 
     #[test]
     fn the_newest_process_that_may_be_the_panes_decides() {
-        // Each child, from the oldest on, is of pane 1 or 2, hides its environment, or is a zombie.
+        // The children are listed from the oldest on. Each belongs to pane 1 or 2, hides its
+        // environment, or is a zombie.
         for (children, expected) in [
             ("", Nobody),
             ("2", Nobody),

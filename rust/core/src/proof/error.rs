@@ -1,4 +1,4 @@
-//! What can go wrong, and the words that say so.
+//! The errors of a call, with their codes and messages.
 
 use super::verdict::{Change, Gone, Proof};
 use crate::fault::{Fault, HostError, Unavailable, Why, capitalised, ended};
@@ -16,22 +16,22 @@ pub enum Refusal {
     OwnPane,
     /// The pin has no usable pid.
     PidMissing,
-    /// A partial debt has no owned witness in its window.
+    /// A debt with a partial pin has no owned witness in its window.
     OwnerMissing,
     /// The pane was not started with the debt's command.
     CommandChanged,
     /// The caller's own check, or a rule of `command`, said no.
     NotAuthorized,
-    /// More than one reading is possible.
+    /// It is unclear which pane is meant, or what state it is in.
     Ambiguous,
-    /// The occupant has no pane any more, and had gone to another owner.
+    /// The occupant has left its pane, and another owner had claimed it.
     OwnerChanged,
     /// The pane cannot take this input now, or is being killed.
     NotReady,
 }
 
 impl Refusal {
-    /// The stable word for this refusal.
+    /// Returns the stable code for this refusal.
     pub fn code(self) -> &'static str {
         match self {
             Self::WitnessFailed => "witness_failed",
@@ -50,13 +50,13 @@ impl Refusal {
 /// Why a call did not do what was asked.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// The pin had to be live, and this is its proof instead.
+    /// The pin had to be live and is not. This holds the message and the pin's proof.
     #[error("{0}")]
     Unproven(String, Box<Proof>),
     /// tmux gave no usable answer. A caller that knows which pin was meant turns this into a proof.
     #[error("{}", capitalised(.0.explained("")))]
     Unavailable(Unavailable),
-    /// Nothing was done, for this reason; with the proof of a failed witness.
+    /// Nothing was done, for this reason. The proof is that of a failed witness, if there was one.
     #[error("{1}")]
     Refused(Refusal, String, Option<Box<Proof>>),
     /// The action may or may not have happened.
@@ -71,13 +71,13 @@ pub enum Error {
     /// An argument is malformed or past a limit.
     #[error("{0}")]
     Invalid(String),
-    /// The host's own error, from an interrupt or a callback, passing through.
+    /// An error of the host program, from an interrupt or a callback. It is passed on unchanged.
     #[error("{0}")]
     Host(HostError),
 }
 
 impl Error {
-    /// The stable word for this kind of error.
+    /// Returns the stable code for this kind of error.
     pub fn code(&self) -> &'static str {
         match self {
             Self::Unproven(_, proof) => match **proof {
@@ -109,7 +109,8 @@ impl Error {
         matches!(self, Self::Unavailable(unavailable) if unavailable.why == why)
     }
 
-    /// What a failure means once an action may have reached the server.
+    /// Converts this error for an action that may have reached the server: an outage becomes an
+    /// unknown outcome.
     pub(crate) fn unconfirmed(self) -> Self {
         match self {
             Self::Unavailable(cause) => Fault::Unconfirmed(cause).into(),
@@ -117,7 +118,8 @@ impl Error {
         }
     }
 
-    /// What a failure means once `done` has happened: it can no longer say that nothing was done.
+    /// Converts this error for a call that has already done something, which `done` describes. The
+    /// result is an unknown outcome, unless the error is the host program's.
     pub(crate) fn after(self, done: &str) -> Self {
         match self {
             Self::Host(_) => self,
@@ -170,7 +172,8 @@ impl Error {
     }
 }
 
-/// Lets an interrupt end the whole call, while any other error stays with its own job.
+/// Returns an interrupt as the outer error, which ends the whole call. Any other error stays in the
+/// inner result, with its own job.
 pub(crate) fn propagate_interrupt<T>(result: Result<T>) -> Result<Result<T>> {
     if let Err(error @ Error::Host(_)) = result { Err(error) } else { Ok(result) }
 }

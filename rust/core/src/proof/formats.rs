@@ -1,8 +1,8 @@
 //! Listing every pane with a caller's formats, at the least cost to tmux.
 //!
-//! The wrapper that makes a value unambiguous runs a regular expression for each pane, which is a
-//! third of a listing's cost. A value needs it only if it holds a backslash. So plain variables are
-//! asked for without it, and the question is put again if one of them turns out to need it.
+//! The wrapper from `quote::field` runs a regular expression for each pane, which is a third of a
+//! listing's cost. A value needs the wrapper only if it holds a backslash. So plain variables are
+//! requested without it, and the query is repeated if one of them turns out to need it.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -5,7 +5,8 @@
 //! does not return to its loop within a line, so no other client can come between. A user's hook
 //! can, which is why the action directly follows its checks.
 //!
-//! The action is in no branch because tmux, from 3.3a on, never frees a branch that it has run.
+//! The action is not put in a branch of the `if-shell`, because tmux, from 3.3a on, never frees a
+//! branch that it has run.
 
 use std::fmt::Display;
 
@@ -14,7 +15,8 @@ use crate::identity::{Pin, Server, tag};
 use crate::os::Process;
 use crate::tmux::{Command, PaneId, option, quote};
 
-/// One equality over joined facts, about one pane or about the server alone.
+/// One comparison of some joined formats with their expected values, about one pane or about the
+/// server alone.
 #[derive(Clone)]
 struct Check {
     target: Option<PaneId>,
@@ -22,7 +24,7 @@ struct Check {
     expected: Vec<u8>,
 }
 
-/// Checks that must all hold. What is required goes to the check that was added last.
+/// Checks that must all hold. [`Self::require`] extends the check that was added last.
 #[derive(Clone, Default)]
 pub(crate) struct Guard(Vec<Check>);
 
@@ -40,7 +42,7 @@ impl Guard {
         guard
     }
 
-    /// Adds that the pane has this occupant.
+    /// Adds a check that the pane has this occupant.
     pub fn pane(self, id: PaneId, server: &Server, pin: &Pin, accepts_dead: bool) -> Self {
         let pid = pin.kernel_pid().unwrap_or(0);
         let guard = self.at(id, server);
@@ -56,7 +58,7 @@ impl Guard {
         guard.require(&format!("#D/{shown}"), format!("{id}/{pid}")).require(&is_open, "1")
     }
 
-    /// Adds that the occupant has the pin's owner.
+    /// Requires that the occupant has the pin's owner.
     pub fn owner(self, id: PaneId, pin: &Pin) -> Self {
         let pid = pin.kernel_pid().unwrap_or(0);
         let (format, value) = tag::owner_condition(id, pid, pin.owner.as_deref());
@@ -70,9 +72,9 @@ impl Guard {
         self
     }
 
-    /// The commands that let their line go on only if every check holds.
+    /// Returns the commands that let the rest of their line run only if every check holds.
     ///
-    /// If one does not, `cleanup` runs, and tmux complains of the unknown command `complaint`.
+    /// If a check fails, `cleanup` runs, and tmux complains of the unknown command `complaint`.
     pub fn checks(&self, complaint: &str, cleanup: &[Command]) -> Result<Vec<Command>> {
         let (cleanup, mut commands) = (Command::script(cleanup)?, Vec::new());
         for check in &self.0 {
@@ -87,7 +89,7 @@ impl Guard {
 
 /// A format that is true if a pane for which tmux gives no pid may hold the occupant of `pin`.
 ///
-/// tmux 3.8 gives none once the terminal is closed. The owner's tag, if there is one, then names
+/// tmux 3.8 gives no pid once the terminal is closed. The owner's tag, if there is one, then names
 /// the occupant. A tag can be stale, but a dead pane never holds a process that still runs.
 fn may_have_closed(id: PaneId, pin: &Pin) -> String {
     let (tag, pid) = (tag::format(option::OWNER), pin.kernel_pid().unwrap_or(0));
@@ -100,7 +102,8 @@ fn may_have_closed(id: PaneId, pin: &Pin) -> String {
 }
 
 impl Check {
-    /// An `if-shell` without its branches. `values` are its condition's, if this holds and if not.
+    /// Returns an `if-shell` without its branches. `values` is what its condition expands to if
+    /// this check holds and if it does not, such as `1,0`.
     ///
     /// When tmux 3.7 runs out of time both sides of the equality are blank, and so equal. The outer
     /// conditional is then blank as well, which is false.

@@ -1,10 +1,10 @@
 //! What is true of a pin now, and the guard that keeps it true while tmux acts.
 //!
-//! - `client` asks, `verdict` judges the answer, and `prove` joins the two.
+//! - `client` queries tmux, `verdict` judges the answer, and `prove` joins the two.
 //! - `closed` finds the process in a pane whose pid tmux 3.8 does not give.
 //! - `formats` lists the panes with a caller's own fields.
 //! - An action is `bound` to a pin, put in a `script` behind a `guard`, and sent.
-//! - `error` has the words for all that can go wrong.
+//! - `error` has the error type and its messages.
 
 mod bound;
 mod client;

@@ -1,4 +1,4 @@
-//! Turning the server's answers, and its silences, into proofs.
+//! Turning the server's answers, or its failure to answer, into proofs.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ pub(crate) fn prove_by(
     Ok(prove_after(client, &[], pin, fields, deadline)?.0)
 }
 
-/// Runs `reads` and then proves `pin`, in one request. Also gives what each printed.
+/// Runs `reads` and then proves `pin`, in one request. Also returns what each read printed.
 ///
 /// A read needs no guard: an occupant that is still there afterwards was there throughout.
 fn prove_after(
@@ -45,7 +45,8 @@ fn prove_after(
             let pid = pane.as_ref().map(|pane| pane.row.pid);
             let was_collected = pane.as_ref().is_some_and(|it| it.is_dead() && !it.row.forgot_pid);
             match judge(pin, &server, pane, pid.is_some() && pid == ended)? {
-                // tmux has collected the process just after it answered, and so now has the status.
+                // tmux may have collected the process just after it answered. Ask once more, for
+                // the exit status.
                 Some(Proof::Gone(Gone::Dead(pane)))
                     if pane.row.state == State::Ended(Exit::Unknown)
                         && !(was_collected || has_missed_status) =>
@@ -73,7 +74,7 @@ fn prove_after(
     Ok((proof, Vec::new()))
 }
 
-/// A pane, and what each of some reads printed of it.
+/// A pane, and the output of each read that was run on it.
 pub(crate) type Printed = (Pane, Vec<Vec<u8>>);
 
 /// Runs `reads` on a live or dead occupant, and returns its pane and what they printed.
@@ -90,7 +91,8 @@ pub(crate) fn read_pane(
     }
 }
 
-/// [`read_pane`] for several pins in one request. Each that gives `None` must be asked alone.
+/// Does a [`read_pane`] of several pins in one request. A pin whose result is `None` must be read
+/// alone.
 pub(crate) fn read_panes(
     client: &Client,
     reads: &[(&[Vec<Command>], &Pin)],
@@ -110,7 +112,7 @@ pub(crate) fn read_panes(
     listings.into_iter().zip(reads).map(proven).collect()
 }
 
-/// The proof as of `snapshot`; a fresh one wherever the process table disagrees with it.
+/// Proves `pin` from `snapshot`. Asks tmux again if the process table disagrees with the snapshot.
 pub fn prove_in(client: &Client, snapshot: &Snapshot, pin: &Pin) -> Result<Proof> {
     prove_in_by(client, snapshot, pin, &[], client.deadline())
 }
@@ -142,7 +144,7 @@ pub(crate) fn prove_in_by(
     attempt().or_else(|error| without_answer(client, pin, error, deadline))
 }
 
-/// The pane that `pin` means on this server.
+/// Returns the id of the pane that `pin` names. Refuses a partial pin for another socket.
 pub(crate) fn address(client: &Client, pin: &Pin) -> Result<PaneId> {
     let id = pin.target()?;
     match &pin.socket {
@@ -153,7 +155,7 @@ pub(crate) fn address(client: &Client, pin: &Pin) -> Result<PaneId> {
     }
 }
 
-/// The proof when the server gave no answer.
+/// Returns the proof for a query that failed with `error`. Any error but an outage is passed on.
 pub(crate) fn without_answer(
     client: &Client,
     pin: &Pin,
@@ -182,7 +184,7 @@ pub(crate) fn has_exited(
     Ok(deadline.at_most(patience).until(|| server.has_ended())?)
 }
 
-/// The pane of a live pin; any other proof is an error.
+/// Returns the pane of a live pin. Any other proof is an error.
 pub fn require_live(client: &Client, pin: &Pin) -> Result<Pane> {
     match prove(client, pin)? {
         Proof::Live(pane) => Ok(pane),
@@ -190,7 +192,7 @@ pub fn require_live(client: &Client, pin: &Pin) -> Result<Pane> {
     }
 }
 
-/// The full pin of a pane that is live or dead.
+/// Returns a full pin for the live or dead occupant that `pin` matches.
 pub fn freeze(client: &Client, pin: &Pin) -> Result<Pin> {
     match prove(client, pin)? {
         Proof::Live(_) | Proof::Gone(Gone::Dead(_)) if pin.seal.is_some() => Ok(pin.clone()),
@@ -199,8 +201,10 @@ pub fn freeze(client: &Client, pin: &Pin) -> Result<Pin> {
     }
 }
 
-/// `pin`, made to demand `pid` and `owner` too. If it names others, that is an error unless its
-/// occupant has left for good, and then it is returned as it is.
+/// Returns `pin` with `pid` and `owner` added as requirements.
+///
+/// It is an error if the pin already names a different pid or owner. The exception is a full pin
+/// whose occupant has left its pane for good, which is returned unchanged.
 pub fn narrow(client: &Client, pin: Pin, pid: Option<i64>, owner: Option<String>) -> Result<Pin> {
     let other_pid = pid.is_some() && pin.pid.is_some() && pid != pin.pid;
     let names_owner = pin.owner.is_some() || pin.seal.is_some();
@@ -217,7 +221,7 @@ pub fn narrow(client: &Client, pin: Pin, pid: Option<i64>, owner: Option<String>
         Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)) => {
             Err(Error::unproven(&narrowed, Proof::Changed(change, pane)))
         }
-        // It is gone or changed for good, so there is nothing left for the two to differ on.
+        // The occupant has left for good, so the disagreement no longer matters.
         Proof::Gone(_) | Proof::Changed(Change::Identity, _) if pin.seal.is_some() => Ok(pin),
         proof => Err(Error::unproven(&pin, proof)),
     }

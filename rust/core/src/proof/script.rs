@@ -1,7 +1,7 @@
 //! A request that changes something, and what became of each of its guarded actions.
 //!
-//! tmux's exit status proves nothing. So each action is followed by a frame, and each guard that
-//! declines does so with a word that holds the nonce.
+//! tmux's exit status proves nothing. So each action is followed by a frame that confirms it, and a
+//! guard that fails causes an error message that holds the nonce.
 
 use std::borrow::Cow;
 
@@ -27,9 +27,9 @@ pub(crate) enum Fate {
     Failed(String),
 }
 
-/// tmux's own word that a guard held and its action ran. Only a reply can make one.
+/// Evidence from tmux that a guard held and its action ran. Only parsing a reply can make one.
 pub(crate) struct Confirmation {
-    /// What the action printed; only what it framed, if it framed anything.
+    /// What the action printed. If it printed a frame, this is only the frame's first part.
     pub printed: Vec<u8>,
     _from_a_reply: (),
 }
@@ -39,7 +39,8 @@ pub(crate) struct Script<'a> {
     pub nonce: Nonce,
     /// Paste buffers to fill first, each with its name.
     pub buffers: Vec<(String, &'a [u8])>,
-    /// A guard that declines drops the rest of its line, so each action ends one.
+    /// The lines of the script. A guard that fails drops the rest of its line, so each action has a
+    /// line of its own.
     lines: Vec<Vec<Command>>,
     actions: usize,
 }
@@ -68,12 +69,12 @@ impl Script<'_> {
         Ok(())
     }
 
-    /// The unknown command by which the guard of an action declines.
+    /// Returns the name of the unknown command that an action's guard runs when it fails.
     fn refusal(&self, action: usize) -> String {
         format!("paneproof-declined-{action}-{}", self.nonce.0)
     }
 
-    /// Sends this to `server` and to no other, once. `Unavailable` means that it was not sent.
+    /// Sends the script once, and only to `server`. `Unavailable` means that it was not sent.
     pub fn run(self, client: &Client, server: &Server, deadline: Deadline) -> Result<Vec<Fate>> {
         let fates = self.send(None, |request| {
             let route = Route::open(&client.settings, deadline)?;
@@ -82,23 +83,24 @@ impl Script<'_> {
             }
             route.act(request, deadline)
         });
-        // If it hung up because it is exiting, let it finish, so that callers can prove that.
+        // The server may have hung up because it is exiting. Wait for that, so that callers can
+        // prove the exit.
         if matches!(fates, Err(Error::OutcomeUnknown(_))) {
             has_exited(client, server, Why::HungUp, deadline)?;
         }
         fates
     }
 
-    /// Starts a server, unless one has just appeared, and has it run this.
+    /// Starts a server, unless one has just appeared, and runs the script on it.
     pub fn run_on_new_server(self, client: &Client, deadline: Deadline) -> Result<Vec<Fate>> {
         let start = Some(Command::new("start-server"));
         self.send(start, |request| client.settings.start_server(request, deadline))
     }
 
-    /// The request's commands and its input.
+    /// Returns the request's commands and its standard input.
     ///
-    /// Arguments make a single line. So they will do only if they fit, and nothing has to follow a
-    /// guard that declines. Otherwise the lines go as the input.
+    /// Commands that are sent as arguments form a single line. That works only if they fit, and if
+    /// nothing has to run after a guard that fails. Otherwise the lines are sent as standard input.
     fn pack(&self, first: Option<Command>) -> fault::Result<(Vec<Command>, Cow<'_, [u8]>)> {
         let end = vec![self.nonce.print(END)];
         let rest = || self.lines.iter().chain([&end]);
@@ -111,7 +113,8 @@ impl Script<'_> {
             let commands = first.iter().cloned().chain(filling).chain(rest().flatten().cloned());
             Some(Vec::from_iter(commands)).filter(|it| is_one_line && Command::fit(it))
         };
-        // `load-buffer` takes any bytes, and a long text soonest, but tmux 3.3 leaks for each.
+        // `load-buffer` takes any bytes and is quicker for a long text, but tmux 3.3 leaks memory
+        // for each use.
         let is_short_text =
             |(_, bytes): &(String, &[u8])| bytes.len() < limits::ARGUMENTS && !bytes.contains(&0);
         if self.buffers.iter().all(is_short_text)
@@ -140,7 +143,7 @@ impl Script<'_> {
     ) -> Result<Vec<Fate>> {
         let (commands, input) = self.pack(first)?;
         let end = self.nonce.frame(&[END]) + "\n";
-        // After a refusal or a failure there is a complaint to wait for.
+        // After a failed guard or action, keep waiting for tmux's error message.
         let is_answered = |output: &[u8]| {
             output.ends_with(end.as_bytes()) && self.fates(output).iter().all(Option::is_some)
         };

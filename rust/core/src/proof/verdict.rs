@@ -1,4 +1,4 @@
-//! Proofs, and the verdict that decides them. Nothing else makes a [`Gone`].
+//! Proofs, and the rules that decide them.
 
 use crate::fault::{Result, Unavailable, Why};
 use crate::identity::{Occupant, Pane, Pin, Server};
@@ -12,7 +12,7 @@ pub enum Proof {
     Live(Pane),
     /// There is positive evidence that the pinned occupant no longer runs in its pane.
     Gone(Gone),
-    /// The pane is someone else's now.
+    /// The pane has another process or another owner now.
     Changed(Change, Pane),
     /// Nothing is known.
     Unavailable(Unavailable),
@@ -49,7 +49,7 @@ impl Proof {
         }
     }
 
-    /// The stable word for why it is not live.
+    /// Returns the stable code for why the pin is not live.
     pub fn reason(&self) -> Option<&'static str> {
         match self {
             Self::Live(_) => None,
@@ -69,7 +69,7 @@ impl Proof {
 }
 
 impl Gone {
-    /// The evidence in a pane that was judged to be the pin's, if it is dead.
+    /// Returns [`Gone::Dead`] if `pane` is dead. The pane must already be known to be the pin's.
     pub(crate) fn of(pane: Pane) -> Option<Self> {
         pane.is_dead().then_some(Self::Dead(pane))
     }
@@ -102,9 +102,10 @@ enum Verdict {
     Unknown,
 }
 
-/// Judges a pane of the pin's own server: identity, then owner, then death.
+/// Judges a pane of the pin's own server. If several things have changed, the verdict is the first
+/// of these: another process, another owner, an exit.
 ///
-/// `ended_first` says that the row's process was seen to have ended before the row was asked for.
+/// `ended_first` says that the row's process was seen to have ended before the row was requested.
 fn verdict(pin: &Pin, row: &Row, occupant: Occupant, ended_first: bool) -> Verdict {
     let is_another_process = match (pin.seal, occupant) {
         (Some(seal), Occupant::Running(birth)) if seal.server.visible().is_some() => {
@@ -127,7 +128,7 @@ fn verdict(pin: &Pin, row: &Row, occupant: Occupant, ended_first: bool) -> Verdi
     }
 }
 
-/// The proof that `server`'s answer gives, or `None` if it must be asked again.
+/// Returns the proof that follows from `server`'s answer, or `None` if it must be asked again.
 pub(crate) fn judge(
     pin: &Pin,
     server: &Server,
@@ -137,7 +138,7 @@ pub(crate) fn judge(
     require_server(pin, server)?;
     let Some(mut pane) = pane else { return Ok(Some(Proof::Gone(Gone::Absent))) };
     if pane.row.forgot_pid {
-        // A dead pane cannot hold a process that runs on, whatever its tag says.
+        // A dead pane cannot hold a process that still runs, whatever its tag says.
         if pane.is_dead() && pin.process().is_some_and(|own| own.surely_runs()) {
             (pane.row.pid, pane.row.owner, pane.row.key) = (0, None, None);
         } else if pane.row.pid == 0 {
@@ -153,7 +154,7 @@ pub(crate) fn judge(
     conclude(pin, pane, occupant, ended_first)
 }
 
-/// Judges a pane whose process is known to run, with no look at the process table.
+/// Judges a pane whose process is known to run, without reading the process table.
 pub(crate) fn judge_running(pin: &Pin, pane: &Pane, birth: Birth) -> Result<Option<Proof>> {
     require_server(pin, &pane.origin.server)?;
     conclude(pin, pane.clone(), Occupant::Running(birth), false)
@@ -189,7 +190,8 @@ fn conclude(
     }))
 }
 
-/// The proof that no answer gives: nothing is known, unless the pinned server is proven to have ended.
+/// Returns the proof for a query that got no answer. That is `Unavailable`, unless the pinned
+/// server is proven to have ended.
 pub(super) fn of_silence(pin: &Pin, cause: Unavailable) -> Proof {
     match pin.seal {
         Some(seal) if seal.server.has_ended() => Proof::Gone(Gone::ServerExited),
