@@ -14,7 +14,7 @@ pub(crate) fn is_own(pin: &Pin) -> Result<bool> {
             Ok(descends_from(&lineage(own.birth.ticks)?, own.pid) && own.is_running()?)
         }
         (None, _, Some(pid)) if Realm::here().has_table() => Ok(descends_from(&lineage(0)?, pid)),
-        // Where ancestry cannot be seen, the variables that tmux set are the only clue.
+        // If ancestry cannot be seen, `TMUX` and `TMUX_PANE` are the only evidence.
         (Some(seal), ..) if seal.server.visible().is_none() => {
             let server =
                 std::env::var_os("TMUX").and_then(|tmux| Address::inherited(tmux.as_bytes()));
@@ -25,7 +25,8 @@ pub(crate) fn is_own(pin: &Pin) -> Result<bool> {
     }
 }
 
-/// An orphan has lost its ancestors, but is still in its pane's session.
+/// Whether `pid` is in `lineage`, or leads the session of a process in it. The session counts
+/// because an orphan has lost its ancestors, but is still in its pane's session.
 pub(crate) fn descends_from(lineage: &[Entry], pid: u32) -> bool {
     lineage.iter().any(|entry| entry.pid == pid || entry.session == pid)
 }

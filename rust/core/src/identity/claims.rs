@@ -1,7 +1,9 @@
-//! The record of an occupant's claims, by which its owner outlasts its pane and even its server.
+//! The record of an occupant's claims, which says who owns it even after its pane or its server has
+//! gone.
 //!
-//! It is a file beside the socket. Each claim appends `1 NONCE FROM TO` before it asks tmux, and then
-//! `1 NONCE done` or `1 NONCE refused`. A claim whose caller crashed in between counts as done.
+//! The record is a file beside the socket. Each claim appends `1 NONCE FROM TO` before it asks
+//! tmux, and then `1 NONCE done` or `1 NONCE refused`. A claim whose caller crashed in between
+//! counts as done.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -22,7 +24,7 @@ fn name_of(owner: Option<&str>) -> String {
 }
 
 impl ClaimRecord {
-    /// Returns the record of a full pin, whose server's socket is in `folder`.
+    /// Returns the record for a full pin. `folder` is the directory of its server's socket.
     pub fn of(pin: &Pin, folder: &Path) -> Option<Self> {
         SideFile::of(pin, folder, Use::Claims).map(Self)
     }
@@ -38,7 +40,8 @@ impl ClaimRecord {
         let is_new = !self.may_exist();
         self.0.append(&format!("1 {nonce} {} {}\n", name_of(from), name_of(to)))?;
         if is_new {
-            // Another user who cannot read the record takes it for a loss, which is safe.
+            // If this fails, another user cannot read the record and assumes that the occupant was
+            // claimed away, which is safe.
             _ = self.0.share_like(address.path());
         }
         Ok(())
@@ -76,9 +79,10 @@ impl ClaimRecord {
     }
 }
 
-/// The last claim that names `owner` and was not refused decides.
+/// Whether the record `text` shows that the occupant was taken from `owner`. The last claim that
+/// names `owner` and was not refused decides.
 ///
-/// `None` while it has no answer. One whose answer `is_overdue` counts as done.
+/// Returns `None` while that claim has no answer. If the answer `is_overdue`, it counts as done.
 fn was_taken_from(text: &str, owner: &str, is_overdue: bool) -> Option<bool> {
     let mut answers = Vec::new();
     for line in text.lines().rev() {

@@ -1,4 +1,4 @@
-//! An occupant as the founder of a family, and the marker by which that family can be known.
+//! An occupant as the founder of a family, and the marker that identifies that family's processes.
 
 use std::fmt;
 
@@ -38,10 +38,11 @@ impl fmt::Display for Founder {
     }
 }
 
-/// What `spawn` exports to an occupant, and so to all that it starts: `1:SERVER:PANE:FOUNDER`.
+/// The value of `PANEPROOF_OCCUPANT`, which `spawn` exports to an occupant and so to all of its
+/// descendants: `1:SERVER:PANE:FOUNDER`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Marker {
-    /// All before the founder.
+    /// The text before the founder, which names the server and the pane.
     pane: String,
     pub founder: Founder,
 }
@@ -61,8 +62,11 @@ impl Marker {
         self.pane == other.pane
     }
 
-    /// Whether `found` names this occupant. Without a birth to compare, `has_ended` must say that
-    /// the founder it names is no later occupant that got the same pid.
+    /// Whether `found` names this occupant.
+    ///
+    /// If this marker has no birth, its founder had ended before it was pinned. `has_ended` must
+    /// then confirm that the founder in `found` has ended too, and so is not a later occupant with
+    /// that pid.
     pub fn matches(&self, found: &Self, has_ended: impl FnOnce(u32, Birth) -> bool) -> bool {
         let pid = self.founder.pid;
         (&self.pane, pid) == (&found.pane, found.founder.pid)

@@ -1,7 +1,8 @@
-//! Who is who, as values and as text.
+//! The identities of servers, panes and their occupants, as values and as text.
 //!
 //! - A `pin` names one occupant of one `pane` of one `server`. A `snapshot` has every pane.
-//! - A `tag` is a fact that is kept in a pane. A `side_file`, such as that of `claims`, outlasts it.
+//! - A `tag` is a fact that is stored in a pane's options. A `side_file`, such as that of `claims`,
+//!   outlasts the pane.
 //! - `founder` is an occupant as the start of a family, and `program` is what it runs.
 //! - `caller` finds the pane that this process is in.
 

@@ -24,9 +24,10 @@ pub struct Pane {
 pub struct Origin {
     pub(crate) server: Server,
     pub(crate) socket: Arc<Path>,
-    /// When the answer was in hand, in the ticks of a [`Birth`].
+    /// When the answer arrived, in the ticks of a [`Birth`].
     pub(crate) taken: u64,
-    /// The process of the one pane that has this origin, once it has been looked up.
+    /// The birth of the pane's process, once it has been looked up. An origin with a birth belongs
+    /// to one pane only.
     pub(crate) birth: Option<Birth>,
     /// Set once a caller has asked for the key of a pane with this origin, and has got none.
     pub(crate) gave_no_key: OnceLock<()>,
@@ -57,8 +58,9 @@ impl Origin {
         let (Visibility::Visible(server), 1..) = (self.server.visibility(), pid) else {
             return Ok(Occupant::Unseen);
         };
-        // The pid may have passed on: to a process that is too young, to one that is not the
-        // server's, or to another pane's, which has a terminal when this one has lost its own.
+        // The pid may have been reused: by a process that is younger than the answer, by one that
+        // is not the server's child, or by another pane's, which has a terminal when this pane has
+        // lost its own.
         let found = os::inspect(pid)?.filter(|(entry, _)| {
             let is_another_pane = state == State::Closed && entry.has_terminal;
             entry.ticks <= self.taken && entry.parent == server.own.pid && !is_another_pane
@@ -79,7 +81,7 @@ impl Origin {
         })
     }
 
-    /// The full pin of the pane that this answer showed with these facts.
+    /// Returns the full pin of a pane that this answer showed with these facts.
     pub fn pin(&self, pane_id: String, pid: u32, dead: bool, owner: Option<String>) -> Result<Pin> {
         let birth = if dead { self.birth } else { self.birth(pid, State::Open)? };
         let (socket, seal) = (self.socket.to_path_buf(), Seal { server: self.server, birth });
@@ -88,22 +90,23 @@ impl Origin {
 }
 
 impl Pane {
-    /// Whether its process has ended.
+    /// Whether the pane's process has ended.
     pub fn is_dead(&self) -> bool {
         matches!(self.row.state, State::Ended(_))
     }
 
-    /// The status that its process exited with, unless it runs or a signal ended it.
+    /// Returns the exit status of the pane's process. `None` if it still runs, if a signal ended
+    /// it, or if the status is unknown.
     pub fn exit_status(&self) -> Option<i32> {
         if let State::Ended(Exit::Status(status)) = self.row.state { Some(status) } else { None }
     }
 
-    /// The signal that ended its process, if one did and tmux or the kernel says so.
+    /// Returns the signal that ended the pane's process, if tmux or the kernel reports one.
     pub fn exit_signal(&self) -> Option<i32> {
         if let State::Ended(Exit::Signal(signal)) = self.row.state { Some(signal) } else { None }
     }
 
-    /// Freezes the occupant that was seen, never a later one.
+    /// Returns a full pin for the occupant that was seen, and never for a later one.
     pub fn pin(&self) -> Result<Pin> {
         let Row { id, pid, owner, .. } = &self.row;
         self.origin.pin(id.to_string(), *pid, self.is_dead(), owner.clone())

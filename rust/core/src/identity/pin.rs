@@ -42,7 +42,8 @@ pub struct Seal {
 }
 
 impl Pin {
-    /// The pane to ask about, unless the pin is such that nothing may be sent.
+    /// Returns the id of the pane to query. Refuses a malformed id, and a partial pin whose pid is
+    /// not positive.
     pub(crate) fn target(&self) -> std::result::Result<PaneId, Unavailable> {
         let id = PaneId::parse(self.pane_id.as_bytes()).ok_or_else(|| {
             Why::InvalidPaneId.because(format!("{} is not a pane id such as %3", self.label()))
@@ -76,15 +77,16 @@ impl Pin {
         Some(seal.server.visible()?.child(self.kernel_pid()?, seal.birth?))
     }
 
-    /// Text that is the same for every pin of this pane and pid, whenever it was taken: an owner can
-    /// change, and a dead occupant's birth can no longer be read.
+    /// Returns a text that is the same for every pin of this pane and pid, whenever it was taken.
+    /// It leaves out the owner, which can change, and the birth, which cannot be read once the
+    /// occupant is dead.
     pub fn place(mut self, default_socket: PathBuf) -> String {
         self.socket = self.seal.is_none().then(|| self.socket.unwrap_or(default_socket));
         let seal = self.seal.map(|seal| Seal { birth: None, ..seal });
         Self { owner: None, seal, ..self }.to_string()
     }
 
-    /// Reads a pin's text, or else takes `text` for a bare pane id.
+    /// Parses a pin's text, or else treats `text` as a bare pane id.
     pub fn from_text_or_id(text: &str) -> Result<Self> {
         if unwrapped(text).starts_with("pp") && text.contains(':') {
             return text.parse();
@@ -132,7 +134,7 @@ impl FromStr for Pin {
             Some(2..) => return Err(refuse("it is in a newer format; upgrade paneproof")),
             _ => return Err(refuse("a pin's text starts with pp1:")),
         }
-        // A damaged seal would read as a server that has exited.
+        // The checksum matters, because a damaged seal would look like a server that has exited.
         unchecked(text).and_then(parse_body).ok_or_else(|| refuse("it is cut short or altered"))
     }
 }

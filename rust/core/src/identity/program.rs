@@ -6,19 +6,22 @@ use crate::os::{self, Process};
 
 /// The name under which a gate's shell runs.
 pub(crate) const GATE: &str = "paneproof-gate";
-/// A gate may go on through this program, with variables whose names start with [`CARRIER`].
+/// A gate may start its program through this `env`, to rename the environment variables whose
+/// temporary names start with [`CARRIER`].
 pub(crate) const ENV: &str = "/usr/bin/env";
 pub(crate) const CARRIER: &str = "PANEPROOF_GO";
-/// A gate may then go through this command, which changes nothing and runs its arguments.
+/// A command that only runs its arguments. A gate puts it between `env` and a program whose name
+/// holds `=`.
 pub(crate) const PLAIN_EXEC: [&str; 4] = ["/usr/bin/nice", "-n", "0", "--"];
 
-/// The variable that holds a pane's key, unless its application has one of its own.
+/// The environment variable that holds a pane's key, unless the application names another.
 pub const KEY_VARIABLE: &str = "PANEPROOF_KEY";
 
-/// How long a process may be a shell or an `env` on the way to its program.
+/// How long a process may still be a shell or an `env` before it becomes its program.
 pub(crate) const STARTING: Duration = Duration::from_millis(100);
 
-/// A variable's value, if it is set. The outer `None` means that the program has yet to start.
+/// An environment variable's value, if it is set. The outer `None` means that the program has yet
+/// to start.
 pub(crate) type Read = Option<Option<String>>;
 
 /// The program's own arguments, if `arguments` are a gate's.
@@ -44,9 +47,10 @@ pub(crate) fn is_program_of(pid: u32, occupant: u32) -> bool {
     pid == occupant || (is_pane_parent(occupant) && os::children(occupant).contains(&pid))
 }
 
-/// The variables of the program that `pid` has become, empty if they are hidden from the caller.
+/// Returns the environment that the program of `pid` started with. It is empty if it is hidden from
+/// the caller.
 ///
-/// `None` while it is still a gate, or is in the middle of an `exec`.
+/// Returns `None` while the process is still a gate, or is in the middle of an `exec`.
 pub(crate) fn started_with(pid: u32) -> Option<Vec<u8>> {
     let is_starting = os::arguments(pid).is_ok_and(|arguments| {
         let words: Vec<_> = arguments.split(|&byte| byte == 0).collect();
@@ -72,11 +76,12 @@ pub(crate) fn exported(process: Process, variable: &str) -> Read {
         return None;
     }
     let environment = started_with(process.pid)?;
-    // It was the same process throughout only if it still is.
+    // Check afterwards that the process still runs, since otherwise its pid may have been reused.
     Some(value(&environment, variable).filter(|_| process.surely_runs()))
 }
 
-/// Whether the system keeps the variables of `process` from the caller. It may have any key.
+/// Whether the system hides the environment of `process` from the caller. Such a process may carry
+/// any key.
 pub(crate) fn hides_variables(process: Process) -> bool {
     os::environment(process.pid).is_err_and(|it| it.kind() == std::io::ErrorKind::PermissionDenied)
 }
@@ -92,7 +97,7 @@ mod tests {
 
     use super::*;
 
-    /// The first `count` readings of a shell that `command` starts, and that runs `script`.
+    /// Starts a shell that runs `script` through `command`, and returns its first `count` readings.
     fn readings(command: &mut Command, script: &str, count: usize) -> Vec<Option<String>> {
         let command = command.args(["/bin/sh", "-c", script, script]).stdin(Stdio::piped());
         let mut child = command.spawn().unwrap();

@@ -15,7 +15,8 @@ pub(crate) enum Visibility {
     Hidden,
 }
 
-/// A server whose pids are ours. Nothing else turns a pane's pid into a [`Process`].
+/// A server whose pids mean the same processes here. Only this type turns a pane's pid into a
+/// [`Process`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Visible {
     pub own: Process,
@@ -32,12 +33,12 @@ impl Visible {
 pub(crate) struct Server {
     /// The realm from which the server was seen.
     pub realm: Realm,
-    /// The pid and the `start_time` that the server gives, which are all that a guard can check.
+    /// The pid and the `start_time` that the server reports. A guard can check only these two.
     pub pid: u32,
     pub started: u64,
-    /// A digest of its socket file, which identifies it where its process cannot be seen.
+    /// A digest of the socket file, which identifies the server when its process cannot be seen.
     pub socket: u64,
-    /// The birth of the server's process. `None` unless its pids are those of `realm`.
+    /// The birth of the server's process. `None` unless the server's pids are valid in `realm`.
     pub birth: Option<Birth>,
 }
 
@@ -65,7 +66,7 @@ impl Server {
         self.visible().is_some_and(|server| os::shares_terminals(server.own.pid))
     }
 
-    /// Whether `other`, which was looked at from here, is this server.
+    /// Whether `other`, which was seen from this process, is the same server.
     pub fn is(&self, other: &Self) -> bool {
         let same_run = match (self.visible(), other.birth) {
             (Some(visible), Some(birth)) => visible.own.birth.is(birth),
@@ -78,12 +79,13 @@ impl Server {
         same_run && self.pid == other.pid && self.started == other.started
     }
 
-    /// Whether `peer` can be this server. The guard checks what only the server can tell.
+    /// Whether `peer` can be this server. The guard checks the rest: the pid and the start time
+    /// that the server reports.
     pub fn may_be(&self, peer: Peer) -> io::Result<bool> {
         Ok(self.is(&Self::answering(peer, self.pid, self.started)?))
     }
 
-    /// Whether the file at `path` is the socket that it listened on.
+    /// Whether the file at `path` is the socket that this server listened on.
     pub fn made(&self, path: &Path) -> bool {
         self.socket != 0 && self.socket == SocketFile::at(path).digest
     }

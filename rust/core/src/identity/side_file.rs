@@ -1,7 +1,7 @@
-//! The files that occupants and their server have beside its socket, and their removal.
+//! The files that are kept for occupants beside their server's socket, and their removal.
 //!
-//! Each is named `.paneproof-USE-SERVERPID-STARTED-PANE-PID`, and opens with `1 realm REALM -`, which
-//! says where those pids have their meaning.
+//! Each is named `.paneproof-USE-SERVERPID-STARTED-PANE-PID`. Its first line is `1 realm REALM -`,
+//! which says in which host, boot and pid namespace those pids are valid.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions};
@@ -15,11 +15,13 @@ use crate::os::{self, Distance, Process, Realm};
 use crate::tmux::{Address, PaneId};
 
 const PREFIX: &str = ".paneproof-";
-/// The outputs of this many commands are kept, since a caller may read one after the next has begun.
+/// The outputs of this many commands are kept, since a caller may read one after the next has
+/// begun.
 pub(crate) const OUTPUTS: u32 = 4;
-/// One pane in this many looks for the files of its own server's past occupants.
+/// One pane in this many also sweeps away the files of its own server's past occupants.
 const SWEEPING_PANES: u32 = 16;
-/// How long a file outlasts its occupant while the server runs, which may still show the dead pane.
+/// How long a file is kept for an ended occupant while the server runs, since the server may still
+/// show the dead pane.
 const KEPT_FOR_DEAD_PANE: Duration = Duration::from_secs(3600);
 
 /// What a file holds.
@@ -33,7 +35,7 @@ pub(crate) enum Use {
 pub(crate) struct SideFile {
     path: PathBuf,
     realm: Realm,
-    /// The pid of its server, and the number of its pane.
+    /// The server's pid, and the pane's number.
     server: u32,
     pane: u32,
 }
@@ -43,7 +45,7 @@ fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 }
 
 impl SideFile {
-    /// Returns the file of a full pin, whose server's socket is in `folder`.
+    /// Returns the file for a full pin. `folder` is the directory of its server's socket.
     pub fn of(pin: &Pin, folder: &Path, purpose: Use) -> Option<Self> {
         let (server, pane, pid) = (pin.seal?.server, pin.target().ok()?.0, pin.kernel_pid()?);
         let purpose = match purpose {
@@ -56,7 +58,7 @@ impl SideFile {
         Some(Self { path: folder.join(name), realm, server: server.pid, pane })
     }
 
-    /// The pane whose claims a file of this name holds.
+    /// Returns the pane whose claims are in the file with this name, if it is a claim record.
     pub fn claimed_pane(name: &OsStr) -> Option<PaneId> {
         let name = name.to_str().filter(|it| it.starts_with(&format!("{PREFIX}claims-")))?;
         numbers_in(name).map(|(_, pane, _)| PaneId(pane))
@@ -70,7 +72,8 @@ impl SideFile {
         io::read_to_string(open(&self.path, File::options().read(true))?)
     }
 
-    /// Whoever adds a file to the folder also removes those that are of no more use.
+    /// Appends `text`, and creates the file if need be. Creating one also sweeps the directory of
+    /// files that are no longer needed.
     pub fn append(&self, text: &str) -> io::Result<()> {
         // In a directory such as /tmp, Linux may refuse to "create" another user's existing file.
         let mut file = open(&self.path, File::options().append(true))
@@ -84,7 +87,8 @@ impl SideFile {
         Ok(())
     }
 
-    /// Puts a new, empty file in its place. A reader of the old one is not disturbed.
+    /// Replaces the file with a new one that holds only the heading. A reader of the old file is
+    /// not disturbed.
     pub fn renew(&self) -> io::Result<()> {
         if fs::remove_file(&self.path).is_err() {
             return self.append("");
@@ -93,7 +97,8 @@ impl SideFile {
         file.write_all(self.heading().as_bytes())
     }
 
-    /// Opens a file that this user has just made to those who may use `socket`, and to no others.
+    /// Gives those who may use `socket`, and no others, access to a file that this user has just
+    /// made.
     pub fn share_like(&self, socket: &Path) -> io::Result<()> {
         let (file, socket) = (open(&self.path, File::options().read(true))?, socket.metadata()?);
         // Somebody may have put a hard link to another file in its place.
@@ -105,7 +110,7 @@ impl SideFile {
             .is_ok();
         let allowed = |write: u32| if socket.mode() & write == 0 { 0 } else { write | write << 1 };
         let group = if has_group { allowed(0o020) } else { 0 };
-        // The members of the file's group do not count as others.
+        // Permissions for others do not apply to the file's group, so the group gets them too.
         let everybody = allowed(0o002) | allowed(0o002) << 3;
         file.set_permissions(fs::Permissions::from_mode(0o600 | group | everybody))
     }
@@ -114,7 +119,7 @@ impl SideFile {
         format!("1 realm {} -\n", self.realm)
     }
 
-    /// Call this once nothing of the occupant runs.
+    /// Removes all of an occupant's files. Call this once none of its processes runs.
     pub fn remove_all(pin: &Pin, folder: &Path) {
         let uses = (0..OUTPUTS).map(Use::Output).chain([Use::Claims]);
         for file in uses.filter_map(|purpose| Self::of(pin, folder, purpose)) {
@@ -123,7 +128,8 @@ impl SideFile {
     }
 }
 
-/// Removes the files of occupants that have left nothing running, but for one server's.
+/// Removes the files of occupants that have left nothing running. The files of `skipped_server` are
+/// left alone.
 pub(crate) fn sweep(folder: &Path, skipped_server: Option<u32>) {
     let mut heirs = None;
     for item in fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -160,7 +166,8 @@ fn numbers_in(name: &str) -> Option<(u32, u32, u32)> {
     Some((server.parse().ok()?, pane.parse().ok()?, pid.parse().ok()?))
 }
 
-/// A file of 0.3 names no realm, and is taken for this one's.
+/// Reads the realm in a file's heading. A file from version 0.3 has none, and counts as belonging
+/// to this realm.
 fn realm_of(path: &Path) -> Realm {
     let mut line = String::new();
     let file = open(path, File::options().read(true));
@@ -173,10 +180,10 @@ fn realm_of(path: &Path) -> Realm {
     }
 }
 
-/// What ties a running process to an occupant that has ended.
+/// The facts that may tie a running process to an occupant that has ended.
 struct Heir {
     session: u32,
-    /// The server's pid and the pane's number in its variables.
+    /// The server's pid and the pane's number in the process's environment.
     pane: Option<(u32, u32)>,
 }
 

@@ -12,7 +12,8 @@ use crate::tmux::rows::{Row, State};
 
 /// Each pane once, in tmux's order.
 ///
-/// A pane that several sessions show belongs to the oldest, so a viewer's session changes nothing.
+/// A pane that is in several sessions is listed under the oldest, so a session that somebody makes
+/// to view it changes nothing.
 #[derive(Debug)]
 pub struct Snapshot {
     pub(crate) origin: Arc<Origin>,

@@ -6,12 +6,13 @@ use crate::os::{Process, Stored};
 use crate::tmux::option::{self, value};
 use crate::tmux::{Command, PaneId};
 
-/// Holds the key, and the variable that exports it. With the key alone, the tag only repeats
-/// the `PANEPROOF_KEY` of a program that may hide its variables, and a respawn does not keep it.
+/// Holds the key, and the environment variable that exports it. A tag with only the key is a copy
+/// of `PANEPROOF_KEY`, for a program that may hide its environment. A respawn does not keep such a
+/// tag.
 pub(crate) const KEY: &str = option::KEY;
 /// Holds the founders that `respawn` replaced, whose families may live on.
 pub(crate) const EARLIER: &str = "@paneproof-earlier";
-/// Holds one value for each kill that was committed, with a space before it. It names the killer.
+/// Holds a value for each committed kill, which names the killer. Each value has a space before it.
 pub(crate) const KILL: &str = "@paneproof-kill";
 
 /// The format that expands to a tag.
@@ -24,15 +25,18 @@ pub(crate) fn value_here(parts: &[&str]) -> String {
     value("#{pane_id}", "#{pane_pid}", parts)
 }
 
-/// The command that tags the present occupant of `id`. No parts make a tag that says "nobody".
+/// Returns the command that tags the current occupant of `id`. With no parts, the tag holds only
+/// the pane and its pid, which for the owner's tag means "nobody".
 pub(crate) fn set(name: &str, id: PaneId, parts: &[&str]) -> Command {
     Command::new("set-option").arg("-pF").target(id).arg(name).arg(value_here(parts))
 }
 
-/// The command that has tmux, from 3.8 on, tag each later occupant of every pane with its pid.
+/// Returns the command that makes tmux, from 3.8 on, tag each later occupant of every pane with its
+/// pid.
 ///
-/// Those versions give no pid for a dead pane. Without this, a stranger's occupant that has died
-/// would pass for the one that it replaced. The hook has an index of its own, beside the user's.
+/// Those versions give no pid for a dead pane. Without this, an occupant that somebody else
+/// respawned and that has died would be mistaken for the one that it replaced. The hook has its own
+/// index, so that it does not replace the user's hooks.
 pub(crate) fn record_occupants() -> Result<Command> {
     let (tag, nobody) = (format(option::OWNER), value_here(&[]));
     let kept = format!("#{{?pane_pid,#{{?#{{m:{nobody}*,{tag}}},{tag},{nobody}}},{tag}}}");
@@ -48,7 +52,7 @@ pub(crate) fn unset(name: &str, id: PaneId) -> Command {
     Command::new("set-option").arg("-pu").target(id).arg(name)
 }
 
-/// The key and the name of its variable.
+/// Parses a [`KEY`] tag into the key and the name of its environment variable.
 pub(crate) fn key(value: &[u8], id: PaneId, pid: u32) -> Option<(String, String)> {
     let [key, variable] = option::parts(value, id, pid)?.try_into().ok()?;
     Some((key, variable))
@@ -69,8 +73,8 @@ pub(crate) fn owner_condition(id: PaneId, pid: u32, owner: Option<&str>) -> (Str
     }
 }
 
-/// The command that adds `killer` to those of an occupant. It appends, because a second killer
-/// that dies must not hide a first that lives.
+/// Returns the command that adds `killer` to an occupant's [`KILL`] tag. It appends, so that a
+/// second killer that dies cannot hide a first that still runs.
 pub(crate) fn add_killer(id: PaneId, pid: u32, killer: Process) -> Command {
     let value = format!(" {}", value(id, pid, &[&killer.store()]));
     Command::new("set-option").arg("-pa").target(id).arg(KILL).arg(value)
