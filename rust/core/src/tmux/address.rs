@@ -58,7 +58,7 @@ impl Address {
         &self.path
     }
 
-    /// The directory of the socket itself, which is the same through every symbolic link to it.
+    /// Returns the directory that holds the socket itself, after following symbolic links.
     pub(crate) fn folder(&self) -> PathBuf {
         let follow = |path: &PathBuf| Some(path.parent()?.join(path.read_link().ok()?));
         let paths = std::iter::successors(Some(self.path.to_path_buf()), follow);
@@ -77,7 +77,7 @@ impl Address {
         self.path.metadata().is_ok_and(|socket| socket.nlink() > 1)
     }
 
-    /// Sets the socket's time of access, as a connection may. Returns false if that is forbidden.
+    /// Updates the socket's access time, as a connection may do too. Returns false if that fails.
     pub(crate) fn touch(&self) -> bool {
         let time = |tv_nsec| Timespec { tv_sec: 0, tv_nsec };
         let times =
@@ -112,13 +112,13 @@ impl Address {
         self.check_folder()
     }
 
-    /// The socket and the server's pid in a value of `TMUX`.
+    /// Parses the socket and the server's pid from a value of `TMUX`.
     pub(crate) fn inherited(tmux: &[u8]) -> Option<(Self, u32)> {
         let (path, pid) = split(tmux)?;
         Some((Self::find(Some(path), None).ok()?, pid?))
     }
 
-    /// The server's pid and the pane that tmux's own variables name in an environment.
+    /// Returns the server's pid and the pane that `TMUX` and `TMUX_PANE` name in an environment.
     pub(crate) fn pane_in(variables: &[u8]) -> Option<(u32, PaneId)> {
         let (_, server) = split(os::variable(variables, "TMUX")?)?;
         server.zip(PaneId::parse(os::variable(variables, "TMUX_PANE")?))

@@ -13,12 +13,13 @@ use super::request::{Reply, Request};
 use crate::fault::{Result, Why};
 use crate::os::Deadline;
 
-/// The variable that says which occupant a process came from.
+/// The environment variable that says which occupant a process descends from.
 pub(crate) const MARKER: &str = "PANEPROOF_OCCUPANT";
-/// What tells a process which pane it is in. A server would hand these to every pane it starts.
+/// The environment variables that tell a process which pane it is in. They are removed, because a
+/// new server would pass them to every pane that it starts.
 const PANE_VARIABLES: [&str; 5] = ["TMUX", "TMUX_PANE", "PANEPROOF_KEY", "PANEPROOF_NAME", MARKER];
 
-/// A running tmux client, which is ended and collected on every path.
+/// A running tmux client. Dropping this kills and collects it.
 pub(super) struct Forked {
     child: Child,
     pipes: [OwnedFd; 2],
@@ -62,7 +63,8 @@ impl Forked {
             {
                 return Err(Why::timed_out().into());
             }
-            // The server holds the client's output open, so only its errors show that it ended.
+            // The server holds the client's standard output open, so only the end of its standard
+            // error shows that it has ended.
             let ended = read(errors, &mut reply.errors)? == Some(0);
             let more = read(output, &mut reply.output)?;
             output_is_open = more != Some(0);
@@ -76,14 +78,15 @@ impl Forked {
 
 impl Drop for Forked {
     fn drop(&mut self) {
-        // A host that collects all its children itself may have freed the pid.
+        // A host program that collects all of its children itself may have freed the pid.
         if matches!(self.child.try_wait(), Ok(None)) && self.child.kill().is_ok() {
             _ = self.child.wait();
         }
     }
 }
 
-/// A file and not a pipe, whose reader could not tell the caller's crash from the end of the text.
+/// Returns `text` as a standard input. It is a file, because the reader of a pipe could not tell
+/// the caller's crash from the end of the text.
 fn input(text: &[u8]) -> io::Result<Stdio> {
     if text.is_empty() {
         return Ok(Stdio::null());
@@ -94,7 +97,7 @@ fn input(text: &[u8]) -> io::Result<Stdio> {
     Ok(file.into())
 }
 
-/// How many bytes were read, or `None` if there are none yet.
+/// Reads from `pipe`. Returns the number of bytes, or `None` if there are none yet.
 fn read(pipe: &OwnedFd, into: &mut Vec<u8>) -> io::Result<Option<usize>> {
     into.reserve(16 << 10);
     match rustix::io::read(pipe, spare_capacity(into)) {

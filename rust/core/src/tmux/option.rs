@@ -1,7 +1,7 @@
 //! Values of pane options that count for one process only.
 //!
-//! An option survives a respawn, and is inherited from the window and beyond. So a value reads
-//! `1:PANE:PID:TEXT`, and counts only on the pane and the pid that it names.
+//! An option survives a respawn, and a pane inherits options from its window and above. So a value
+//! has the form `1:PANE:PID:TEXT`, and counts only on the pane and the pid that it names.
 
 use std::fmt::Display;
 
@@ -13,14 +13,15 @@ use crate::text::number;
 pub(crate) const OWNER: &str = "@paneproof-owner";
 pub(crate) const KEY: &str = "@paneproof-key";
 
-/// A value, taken apart.
+/// A parsed value.
 pub(crate) struct Value<'a> {
     pub id: PaneId,
     pub pid: u32,
     text: &'a [u8],
 }
 
-/// The value that binds `parts` to a process; or, given formats, the format of that value.
+/// Returns the value that binds `parts` to a pane and pid. If `id` and `pid` are formats, the
+/// result is a format that expands to that value.
 pub(crate) fn value(id: impl Display, pid: impl Display, parts: &[&str]) -> String {
     let parts: Vec<_> = parts.iter().map(|part| quote::token(part.as_bytes())).collect();
     format!("1:{id}:{pid}:{}", parts.join(":"))
@@ -38,7 +39,7 @@ pub(crate) fn parts(value: &[u8], id: PaneId, pid: u32) -> Option<Vec<String>> {
     Some(value.text.split(|&byte| byte == b':').map(decode).collect())
 }
 
-/// All the text of such a value, as one part.
+/// Returns the whole text of `value`, if it has any and is bound to this pane and pid.
 pub(crate) fn text(value: &[u8], id: PaneId, pid: u32) -> Option<String> {
     bound_to(value, id, pid).map(|value| decode(value.text))
 }

@@ -9,7 +9,8 @@ use crate::text::number;
 pub struct PaneId(pub u32);
 
 impl PaneId {
-    /// Accepts only what tmux itself prints: it would take `%01` for `%1`, and `""` for any pane.
+    /// Parses an id strictly as tmux prints it. tmux itself would treat `%01` as `%1`, and an empty
+    /// id as the current pane.
     pub fn parse(text: &[u8]) -> Option<Self> {
         number(text.strip_prefix(b"%")?).map(Self)
     }

@@ -1,4 +1,4 @@
-//! Who is at the other end of a socket.
+//! Identifying the process at the other end of a socket.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -11,7 +11,8 @@ use crate::text::digest;
 /// The listener on a socket, as the kernel names it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peer {
-    /// The process that began to listen, if that is tmux. It may be a relay or a service manager.
+    /// The process that began to listen. `None` if that is not tmux, but a relay or a service
+    /// manager, say.
     tmux: Option<Process>,
     pub file: SocketFile,
 }
@@ -21,7 +22,8 @@ impl Peer {
         Ok(Self { tmux: tmux_at(os::peer_of(connection)?.0)?, file: SocketFile::at(path) })
     }
 
-    /// The birth of the server that says it has `pid`, if that is proven to be its pid here too.
+    /// Returns the birth of the server that reports `pid`, if that is proven to be its pid here
+    /// too.
     pub fn birth_of(&self, pid: u32) -> io::Result<Option<Birth>> {
         let server = match self.tmux {
             Some(peer) => Some(peer).filter(|peer| peer.pid == pid),
@@ -32,7 +34,7 @@ impl Peer {
     }
 }
 
-/// The process under `pid`, if it is tmux and its pids are ours.
+/// Returns the process with this `pid`, if it is tmux and is in our pid namespace.
 fn tmux_at(pid: u32) -> io::Result<Option<Process>> {
     if pid == 0 || !Realm::here().has_table() {
         return Ok(None);
@@ -49,7 +51,8 @@ fn tmux_at(pid: u32) -> io::Result<Option<Process>> {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct SocketFile {
     inode: u64,
-    /// Each server makes its socket file anew, and nothing writes to it afterwards.
+    /// A digest of the file's inode and modification time. It identifies a server, because each
+    /// server makes a new socket file and nothing writes to it afterwards.
     pub digest: u64,
 }
 

@@ -1,10 +1,10 @@
-//! All quoting: how text stays text in each language that it passes through.
+//! All quoting, so that text stays text in each language that it passes through.
 
 use std::borrow::Cow;
 
 use crate::fault::{Fault, Result};
 
-/// An argument of a request, where a trailing `;` would end the command.
+/// Escapes an argument of a request, where a trailing `;` would end the command.
 pub fn argument(text: &[u8]) -> Cow<'_, [u8]> {
     match text.strip_suffix(b";") {
         Some(start) => [start, b"\\;"].concat().into(),
@@ -24,7 +24,7 @@ pub(crate) fn end_command(argv: &mut Vec<Vec<u8>>) {
 
 /// Appends one word of a command that tmux will parse, such as a branch of `if-shell`.
 pub fn word(text: &[u8], out: &mut Vec<u8>) {
-    // Single quotes nest for free, which keeps a chain of witnesses short.
+    // Single quotes need no escapes inside double ones, which keeps a chain of witnesses short.
     if text.iter().all(|byte| matches!(byte, b' '..=b'~') && !b"'\\".contains(byte)) {
         out.extend(b"'".iter().chain(text).chain(b"'"));
         return;
@@ -41,7 +41,7 @@ pub fn word(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-/// A format that expands to exactly `text`.
+/// Returns a format that expands to exactly `text`.
 pub(crate) fn literal(text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     for (index, &byte) in text.iter().enumerate() {
@@ -56,15 +56,15 @@ pub(crate) fn literal(text: &[u8]) -> Vec<u8> {
     out
 }
 
-/// A `format` for a command that passes it through `strftime` first.
+/// Escapes each `%` in `format`, for a command that passes it through `strftime` first.
 pub(crate) fn timeless(format: &[u8]) -> Vec<u8> {
     format.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..])
 }
 
-/// A caller's `format`, wrapped so that [`unescape`] recovers its value from any tmux.
+/// Wraps a caller's `format` so that [`unescape`] recovers its value on any version of tmux.
 ///
-/// tmux 3.4 and 3.5 print some bytes as backslash escapes but leave backslashes alone. Once those
-/// are doubled, every version's output has one reading.
+/// tmux 3.4 and 3.5 print some bytes as backslash escapes but leave backslashes alone. The wrapper
+/// doubles backslashes, so that every version's output is unambiguous.
 pub fn field(format: &str) -> Result<String> {
     let mut out = String::from(r"#{s/\\/\\\\/:#{l:}");
     let (mut depth, mut characters) = (0, format.chars());
@@ -88,7 +88,7 @@ pub fn field(format: &str) -> Result<String> {
     Ok(out + "}")
 }
 
-/// Whether `format` is one variable, which cannot disturb what stands around it.
+/// Whether `format` is a single variable, which cannot affect the format around it.
 ///
 /// Such a format needs no wrapper for as long as its values hold no backslash.
 pub(crate) fn is_variable(format: &str) -> bool {
@@ -118,7 +118,7 @@ pub(crate) fn unescape(mut text: &[u8]) -> Vec<u8> {
     }
 }
 
-/// The arguments in a `pane_start_command`, which tmux quotes for its own parser.
+/// Splits a `pane_start_command`, which tmux quotes for its own parser, into arguments.
 pub fn arguments(command: &[u8]) -> Vec<Vec<u8>> {
     let (mut arguments, mut current, mut quote) = (Vec::new(), Vec::new(), None);
     let mut bytes = command.iter().copied();
@@ -135,7 +135,8 @@ pub fn arguments(command: &[u8]) -> Vec<Vec<u8>> {
     arguments
 }
 
-/// Appends one word, all on one line, for a POSIX shell whose `IFS` is still the default.
+/// Appends `text` as one shell word with no line break in it. The word is for a POSIX shell whose
+/// `IFS` is still the default.
 pub(crate) fn shell(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'\'');
     for &byte in text {
@@ -148,7 +149,8 @@ pub(crate) fn shell(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'\'');
 }
 
-/// `text` in characters that mean nothing to a shell, a format or a glob; the rest as `+XX`.
+/// Encodes `text` in characters that mean nothing to a shell, a format or a glob. Any other byte
+/// becomes `+XX`.
 pub fn token(text: &[u8]) -> String {
     const HEX: &[u8; 16] = b"0123456789ABCDEF";
     let mut out = String::with_capacity(text.len());

@@ -1,7 +1,7 @@
 //! What is sent to tmux and what comes back, whichever transport carries it.
 //!
-//! Panes and hooks can put any bytes in a reply, so all that matters is framed by a fresh nonce:
-//! `NONCE<` opens a frame, `NONCE|` separates its parts and `NONCE>` closes it.
+//! Panes and hooks can put any bytes in a reply, so everything that matters is framed by a fresh
+//! nonce: `NONCE<` opens a frame, `NONCE|` separates its parts and `NONCE>` closes it.
 
 use memchr::memmem;
 
@@ -38,7 +38,7 @@ impl Nonce {
     }
 }
 
-/// Reads frames one by one, and stops for good at one that is cut or misshapen.
+/// Reads frames one by one, and stops for good at one that is truncated or malformed.
 pub struct Frames<'a> {
     finder: memmem::Finder<'a>,
     rest: &'a [u8],
@@ -78,7 +78,8 @@ impl<'a> Frames<'a> {
 pub(crate) struct Command(Vec<Vec<u8>>);
 
 impl Command {
-    /// A user's `command-alias` can take over a full name, so the last letter is left off.
+    /// Starts a command. The name's last letter is left off, because a user's `command-alias` can
+    /// override a full name but not an abbreviation.
     pub fn new(name: &str) -> Self {
         Self(vec![name[..name.len() - 1].into()])
     }
@@ -102,13 +103,14 @@ impl Command {
         self.0.iter().map(|word| quote::argument(word).len() + 1).sum::<usize>() + 2
     }
 
-    /// Whether `commands` can go as arguments, of which tmux 3.7 takes 1,000.
+    /// Whether `commands` can be sent as arguments. Their size is limited, and tmux 3.7 takes only
+    /// 1,000 of them.
     pub fn fit(commands: &[Command]) -> bool {
         commands.iter().map(Command::size).sum::<usize>() <= limits::ARGUMENTS
             && commands.iter().map(|command| command.0.len() + 1).sum::<usize>() < 1000
     }
 
-    /// `commands` as the arguments of one request.
+    /// Converts `commands` into the arguments of one request.
     pub fn argv(commands: &[Command]) -> Result<Vec<Vec<u8>>> {
         let size = commands.iter().map(Command::size).sum();
         limits::within("the size in bytes of the request to tmux", size, limits::ARGUMENTS)?;
@@ -122,7 +124,7 @@ impl Command {
         Ok(argv)
     }
 
-    /// `commands` as one line of a script, or one branch of `if-shell`.
+    /// Converts `commands` into one line of a script, or one branch of `if-shell`.
     pub fn script<'a>(commands: impl IntoIterator<Item = &'a Command>) -> Result<Vec<u8>> {
         let mut script = Vec::new();
         for command in commands {
@@ -138,7 +140,7 @@ impl Command {
     }
 }
 
-/// Refuses text that C would cut short.
+/// Refuses text that holds a NUL, at which a C string would end.
 pub(crate) fn without_nul(text: &[u8]) -> Result<&[u8]> {
     if text.contains(&0) {
         let start = String::from_utf8_lossy(&text[..text.len().min(40)]);
@@ -165,18 +167,19 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// tmux's own complaint, short and safe to print.
+    /// Returns tmux's own error message, shortened and safe to print.
     pub(crate) fn complaint(&self) -> String {
         let errors = self.errors.trim_ascii();
         format!("{:?}", String::from_utf8_lossy(&errors[..errors.len().min(400)]))
     }
 
-    /// Whether a command complained. The binary's word that it lost its server is no such thing.
+    /// Whether a command reported an error. The binary's message that it lost its server does not
+    /// count.
     pub(crate) fn has_complaint(&self) -> bool {
         !self.errors.is_empty() && !self.says(SERVER_LOST)
     }
 
-    /// Removes each line of the errors that holds `word`. False if there is none.
+    /// Removes each line of the errors that holds `word`. Returns false if there is none.
     pub(crate) fn take_complaint_about(&mut self, word: &str) -> bool {
         let lines = self.errors.split_inclusive(|&byte| byte == b'\n');
         let others = lines.filter(|line| memmem::find(line, word.as_bytes()).is_none());
@@ -189,7 +192,7 @@ impl Reply {
         memmem::find(&self.errors, text.as_bytes()).is_some()
     }
 
-    /// Why a reply holds no answer at all.
+    /// Explains why a reply holds no answer.
     pub(crate) fn failure(&self) -> Unavailable {
         let says = |text| self.says(text);
         let why = if says("access not allowed")

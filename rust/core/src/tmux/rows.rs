@@ -1,4 +1,4 @@
-//! The questions that list panes, and the strict parser of their answers.
+//! The queries that list panes, and the strict parser of their answers.
 
 use super::option::{self, KEY, OWNER};
 use super::pane_id::PaneId;
@@ -9,9 +9,9 @@ use crate::os::Exit;
 use crate::text::number;
 
 const OLDEST: (u32, u32) = (3, 2);
-/// Closes the line about the server, which ends a listing.
+/// The last word of the line about the server. That line ends a listing.
 const DONE: &str = "done";
-/// Ends the answer about one pane, which the line about the server begins.
+/// The last frame of an answer about one pane. In such an answer, the server's line comes first.
 const END: &str = "end";
 
 /// What tmux believes of a pane's process.
@@ -19,9 +19,9 @@ const END: &str = "end";
 pub enum State {
     /// The pane's terminal is open.
     Open,
-    /// The pane's terminal is closed, which a running process can do too.
+    /// The pane's terminal is closed. The process may still be running.
     Closed,
-    /// tmux has collected it, or there never was one.
+    /// tmux has collected the process, or the pane never had one.
     Ended(Exit),
 }
 
@@ -32,14 +32,14 @@ pub struct Row {
     pub id: PaneId,
     /// The pid of the pane's process, which is stale once that has ended; 0 for an empty pane.
     pub pid: u32,
-    /// tmux 3.8 forgets the pid of a closed pane. `pid` is then the one that its tag names or
-    /// the process table shows, or else 0.
+    /// tmux gave no pid, as 3.8 does for a closed pane. `pid` is then the one that the pane's tag
+    /// names or the process table shows, or else 0.
     pub forgot_pid: bool,
     /// What tmux believes of that process.
     pub state: State,
-    /// The number of a session that shows it.
+    /// The number of a session that has the pane.
     pub session: u32,
-    /// The number of its window.
+    /// The number of the pane's window.
     pub window: u32,
     /// The owner, if the pane's tag is bound to this occupant.
     pub owner: Option<String>,
@@ -62,35 +62,37 @@ pub struct Answer {
     pub rows: Vec<Row>,
 }
 
-/// Which panes a question is about.
+/// Which panes a query is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// Every pane. tmux fails to answer this if there is none.
     All,
     /// The current pane of each session.
     Sessions,
-    /// One pane. The fields must be free of `%`, which `display-message` takes for a date.
+    /// One pane. The fields must not hold `%`, which `display-message` treats as a date format.
     One(PaneId),
 }
 
-/// A question to the server.
+/// A query about some of the server's panes.
 pub struct Query<'a> {
-    /// Frames the answer.
+    /// The nonce that frames the answer.
     pub nonce: Nonce,
-    /// Which panes.
+    /// Which panes to list.
     pub scope: Scope,
     /// Further formats, each from [`quote::field`].
     pub fields: &'a [String],
 }
 
 impl Query<'_> {
-    /// The arguments that put the question.
+    /// Returns the arguments that send the query.
     pub fn argv(&self) -> fault::Result<Vec<Vec<u8>>> {
         Command::argv(&self.commands())
     }
 
-    /// The server's own line closes the answer. It is also a second print, which makes the server
-    /// send at once and unprompted.
+    /// Returns the query's two commands: one prints the rows, and one a line about the server.
+    ///
+    /// That line shows that a listing is complete. Printing twice also makes the server send its
+    /// output at once, without waiting for the client.
     pub(crate) fn commands(&self) -> Vec<Command> {
         // The state is last, and a conditional, so it comes out blank whenever tmux 3.7 has run
         // out of time anywhere in the row.
@@ -105,7 +107,8 @@ impl Query<'_> {
         match self.scope {
             Scope::All => vec![Command::new("list-panes").args(["-a", "-F"]).arg(row), server],
             Scope::Sessions => vec![Command::new("list-sessions").arg("-F").arg(row), server],
-            // Asked the other way round, so that a hook on the last command cannot hold it up.
+            // The server's line comes first here, so that a hook on `display-message` cannot delay
+            // the answer.
             Scope::One(id) => {
                 let show = Command::new("display-message").arg("-p").target(id);
                 vec![server, show.arg(format!("{row}{}", self.nonce.frame(&[END])))]
@@ -119,7 +122,7 @@ impl Query<'_> {
         format!("{last}{}>\n", self.nonce.0)
     }
 
-    /// Takes from `reply` all that follows this question's answer.
+    /// Removes and returns everything in `reply` that follows this query's answer.
     pub(crate) fn cut_after_answer(&self, reply: &mut Reply) -> Vec<u8> {
         let end = self.end();
         let found = memchr::memmem::find(&reply.output, end.as_bytes());
@@ -154,15 +157,15 @@ impl Query<'_> {
         if parts == [END.as_bytes()] { Ok(answer) } else { Err(malformed("end")) }
     }
 
-    /// A frame holds the fields that were asked for, and then the facts.
+    /// Parses a frame, which holds the requested fields and then the standard facts.
     fn row(&self, parts: &[&[u8]]) -> Option<Row> {
         let (facts, fields) = parts.split_last()?;
         row(facts, fields).filter(|_| fields.len() == self.fields.len())
     }
 }
 
-/// A target that does not exist leaves every fact blank. One that was closed in this turn of the
-/// server's loop lacks only its session.
+/// Whether `facts` show that the pane does not exist. A missing target leaves every fact blank. A
+/// pane that was closed in this turn of the server's loop lacks only its session.
 fn is_absent(facts: &[u8], id: PaneId) -> bool {
     match facts.splitn(5, |&byte| byte == b' ').collect::<Vec<_>>()[..] {
         [b"", b"", b"", b"", rest] => rest.ends_with(b" open"),
@@ -171,7 +174,7 @@ fn is_absent(facts: &[u8], id: PaneId) -> bool {
     }
 }
 
-/// An answer with no rows yet.
+/// Parses the line about the server into an answer with no rows yet.
 fn server(parts: &[&[u8]]) -> Result<Answer, Unavailable> {
     let words: Vec<_> = parts.iter().flat_map(|part| part.split(|&byte| byte == b' ')).collect();
     let bad = || malformed("line about the server");
@@ -208,7 +211,8 @@ fn row(facts: &[u8], fields: &[&[u8]]) -> Option<Row> {
     Some(Row { id, pid, forgot_pid, state, session, window, owner, key, fields })
 }
 
-/// tmux gives a signal's number, or its name on the BSDs and macOS, where these are 1 to 31.
+/// Parses a signal. tmux gives its number, or its name on the BSDs and macOS, where the names below
+/// are the signals 1 to 31.
 fn signal(text: &[u8]) -> Option<i32> {
     const NAMES: &str = "hup int quit ill trap abrt emt fpe kill bus segv sys pipe alrm term urg \
         stop tstp cont chld ttin ttou io xcpu xfsz vtalrm prof winch info usr1 usr2";
@@ -220,7 +224,7 @@ fn malformed(what: &str) -> Unavailable {
     Why::MalformedSnapshot.because(format!("the reply holds a malformed {what}"))
 }
 
-/// The release in a version such as `3.3a` or `next-3.8`. Refuses those that are too old.
+/// Parses the release in a version such as `3.3a` or `next-3.8`, and refuses one that is too old.
 /// `master` and OpenBSD's versions count as the newest.
 pub(crate) fn release(version: &[u8]) -> Result<(u32, u32), Unavailable> {
     let numbered = version.strip_prefix(b"next-").unwrap_or(version);

@@ -47,7 +47,8 @@ impl Connection {
         if connected { Ok(Self(socket)) } else { Err(Why::timed_out().into()) }
     }
 
-    /// Runs `request`. `None` if the server speaks another protocol, and so has run nothing.
+    /// Runs `request`. Returns `None` if the server speaks another protocol, and so has run
+    /// nothing.
     ///
     /// `meanwhile` is called once the request is on its way, to overlap work with the server's.
     pub fn converse(
@@ -70,7 +71,8 @@ impl Connection {
         Ok((talk.state != Stage::WrongVersion).then_some(talk.reply))
     }
 
-    /// Sends and receives until the server has finished, or `is_enough` says so of the latest bytes.
+    /// Sends and receives until the server has finished, or until `is_enough` returns true. That is
+    /// called after each read, with the number of bytes.
     pub fn drive(
         &self,
         talk: &mut Conversation<'_>,
@@ -123,7 +125,7 @@ impl Connection {
         match self.0.send_with_flags(outgoing, libc::MSG_NOSIGNAL) {
             Ok(sent) => drop(outgoing.drain(..sent)),
             Err(error) if is_transient(&error) => {}
-            // What it said first is still there to read.
+            // Anything that the server sent before it hung up can still be read.
             Err(_) => {
                 outgoing.clear();
                 return false;
@@ -144,7 +146,8 @@ impl AsFd for Connection {
 }
 
 impl Drop for Connection {
-    /// A child forked meanwhile holds a copy, which would keep an empty server alive.
+    /// Shuts the socket down, because a child that was forked meanwhile holds a copy of it, which
+    /// would keep an empty server alive.
     fn drop(&mut self) {
         _ = self.0.shutdown(Shutdown::Both);
     }

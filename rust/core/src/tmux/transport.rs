@@ -18,7 +18,7 @@ use crate::os::{self, Deadline, Interrupt};
 /// How requests reach the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
-    /// The socket, and the binary for a server whose protocol is unknown.
+    /// Use the socket, and fall back to the binary for a server whose protocol is unknown.
     Auto,
     /// tmux's client protocol, without a fork.
     Socket,
@@ -27,7 +27,7 @@ pub enum Transport {
 }
 
 impl Transport {
-    /// The word from which it is parsed.
+    /// Returns the name that this transport is parsed from.
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
@@ -59,18 +59,18 @@ pub struct Settings {
     pub address: Address,
     /// How long tmux has to answer.
     pub timeout: Duration,
-    /// How requests reach it.
+    /// How requests reach the server.
     pub transport: Transport,
     /// The tmux program.
     pub binary: OsString,
     /// The configuration of a server that `spawn` starts.
     pub config_file: Option<PathBuf>,
-    /// Asked during waits.
+    /// Called during waits, to find out whether to give up.
     pub interrupt: Interrupt,
 }
 
 impl Settings {
-    /// The `auto` transport, the `tmux` on `PATH`, and no interrupts.
+    /// Returns settings with the `auto` transport, the `tmux` on `PATH`, and no interrupts.
     pub fn new(address: Address, timeout: Duration) -> Self {
         let (transport, binary) = (Transport::Auto, "tmux".into());
         Self { address, timeout, transport, binary, config_file: None, interrupt: || Ok(()) }
@@ -85,7 +85,8 @@ impl Settings {
         command
     }
 
-    /// Runs `request` through a client that may start a server. Nothing else here can.
+    /// Runs `request` through a tmux client that may start a server. No other request can start
+    /// one.
     pub(crate) fn start_server(&self, request: &Request<'_>, deadline: Deadline) -> Result<Reply> {
         let ask = Request { argv: vec!["-V".into()], input: &[], is_answered: &|_| false };
         let version = binary::Forked::start(self.tmux(), &ask)?.finish(&ask, deadline)?.output;
@@ -95,14 +96,14 @@ impl Settings {
         if let Some(file) = &self.config_file {
             command.arg("-f").arg(std::path::absolute(file)?);
         }
-        // A server outlives its starter, and hands all that it got to every pane.
+        // A server outlives the process that starts it, and passes what it inherited to every pane.
         os::inherit_nothing(&mut command);
         let client = binary::Forked::start(command, request)?;
         client.finish(request, deadline).map_err(Fault::unconfirmed)
     }
 }
 
-/// A connection on which nothing has been said yet.
+/// A connection on which nothing has been sent yet.
 pub(crate) struct Route<'a> {
     settings: &'a Settings,
     connection: Connection,
@@ -124,7 +125,7 @@ impl<'a> Route<'a> {
         }
     }
 
-    /// Runs a request that changes nothing, and says who answered.
+    /// Runs a request that changes nothing. Returns the reply and the peer that gave it.
     pub fn read(self, request: &Request<'_>, deadline: Deadline) -> Result<(Reply, Peer)> {
         let mut peer = None;
         let mut identify = |channel: &Self| _ = peer.get_or_insert_with(|| channel.peer());
@@ -132,7 +133,7 @@ impl<'a> Route<'a> {
         Ok((reply, peer.expect("each transport identifies the peer before it waits")?))
     }
 
-    /// Runs an action, once. A failure after it may have been sent is an unknown outcome.
+    /// Runs an action, once. If it fails after it may have been sent, its outcome is unknown.
     pub fn act(self, request: &Request<'_>, deadline: Deadline) -> Result<Reply> {
         self.exchange(request, deadline, &mut |_| {}, Fault::unconfirmed)
     }
@@ -145,7 +146,7 @@ impl<'a> Route<'a> {
         once_sent: fn(Fault) -> Fault,
     ) -> Result<Reply> {
         let transport = self.settings.transport;
-        // The length field of older servers lies elsewhere on a big-endian machine.
+        // On a big-endian machine, older servers have the length field at another offset.
         if transport == Transport::Socket
             || (transport == Transport::Auto && cfg!(target_endian = "little"))
         {

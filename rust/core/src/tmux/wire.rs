@@ -36,7 +36,7 @@ const READ_CANCEL: u32 = 307;
 /// Where a conversation stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// Nothing has been heard.
+    /// Nothing has been received yet.
     Sent,
     /// The server is answering.
     Answering,
@@ -46,20 +46,21 @@ pub enum Stage {
     WrongVersion,
 }
 
-/// What the tmux binary tells the server of its caller.
+/// What the tmux binary tells the server about its caller.
 #[derive(Clone, Debug, Default)]
 pub struct Caller {
     /// Output need not be reduced to ASCII.
     pub is_utf8: bool,
-    /// The terminal on its standard input, if there is one.
+    /// The terminal on the caller's standard input, if there is one.
     pub tty: Vec<u8>,
     /// The caller's working directory.
     pub folder: Vec<u8>,
-    /// Each as `NAME=value`.
+    /// The caller's environment variables, each as `NAME=value`.
     pub variables: Vec<Vec<u8>>,
 }
 
-/// What the server wants of a client's files. A descriptor of -1 stands for the path.
+/// A request by the server to use one of the client's files. If `descriptor` is -1, the file is the
+/// one at `path`.
 #[derive(Debug)]
 pub(super) enum Ask {
     Read { stream: u32, descriptor: i32, path: Vec<u8> },
@@ -74,19 +75,20 @@ pub struct Conversation<'a> {
     pub outgoing: Vec<u8>,
     /// What has been printed so far.
     pub reply: Reply,
-    /// Where things stand.
+    /// How far the conversation has got.
     pub state: Stage,
     /// The client's exit status, once it has finished.
     pub(super) status: i32,
     /// The server's requests for files and for input, if the caller serves those itself.
     pub(super) asks: Option<Vec<Ask>>,
-    /// Errors go into the output, in their order.
+    /// Errors are written into the output, in the order in which they arrive.
     pub(super) is_merged: bool,
     pub(super) is_shut_down: bool,
     input: Option<&'a [u8]>,
     incoming: Vec<u8>,
-    /// Output and errors: opened, and nothing written since. The server holds a stream's first
-    /// line back until it is told to go on, or has a second.
+    /// For standard output and standard error: whether the stream was opened and nothing has been
+    /// written since. The server holds a stream's first line back until it is told to go on, or has
+    /// a second line.
     held_back: [bool; 2],
 }
 
@@ -115,7 +117,7 @@ impl<'a> Conversation<'a> {
             [(IDENTIFY_TERMINAL, terminal.unwrap_or_default()), (IDENTIFY_TTY, &caller.tty)];
         let folder = (!caller.folder.is_empty()).then_some((IDENTIFY_FOLDER, &caller.folder[..]));
         let variables = caller.variables.iter().map(|it| (IDENTIFY_VARIABLE, &it[..]));
-        // The binary too leaves out a variable that no message can hold.
+        // Like the binary, leave out an environment variable that is too long for a message.
         for (kind, text) in names.into_iter().chain(folder).chain(variables) {
             if text.len() < LONGEST - HEADER {
                 this.send(kind, &[], &[text, b"\0"].concat());
@@ -137,7 +139,7 @@ impl<'a> Conversation<'a> {
         self.outgoing.extend(bytes);
     }
 
-    /// Answers a wish to read, with the content or an error's number.
+    /// Answers a request to read a file, with the content or an `errno`.
     pub(super) fn give(&mut self, stream: u32, content: Result<&[u8], i32>) {
         for chunk in content.unwrap_or_default().chunks(LONGEST - HEADER - 4) {
             self.send(READ, &[stream], chunk);
@@ -145,12 +147,12 @@ impl<'a> Conversation<'a> {
         self.send(READ_DONE, &[stream, content.err().unwrap_or(0) as u32], b"");
     }
 
-    /// Answers a wish to write, with an error's number or 0.
+    /// Answers a request to open a file for writing, with 0 or an `errno`.
     pub(super) fn allow(&mut self, stream: u32, error: i32) {
         self.send(WRITE_READY, &[stream, error as u32], b"");
     }
 
-    /// Takes the next bytes from the server, however they were cut.
+    /// Handles the next bytes from the server, which may end anywhere in a message.
     pub fn receive(&mut self, bytes: &[u8]) -> Result<(), Unavailable> {
         let mut incoming = std::mem::take(&mut self.incoming);
         incoming.extend(bytes);
@@ -202,7 +204,7 @@ impl<'a> Conversation<'a> {
                 asks.push(Ask::Write { stream, bytes: data.into() })
             }
             (WRITE_CLOSE, Some(stream), Some(asks)) => asks.push(Ask::Close { stream }),
-            // A hook may ask its client to open any file. This one opens none.
+            // A hook may ask its client to open any file. This client refuses.
             (WRITE_OPEN, Some(stream), None) => self.allow(stream, libc::EPERM),
             (READ_OPEN, Some(stream), None) => {
                 let input = if number(0)? == 0 { self.input.take() } else { None };
@@ -215,7 +217,7 @@ impl<'a> Conversation<'a> {
                 }
                 (self.state, self.status) = (Stage::Finished, status.unwrap_or(0) as i32);
             }
-            // What was sent may have run. The hang-up that follows is reported as a cut reply.
+            // The request may have run. The hang-up that follows is reported as a truncated reply.
             (SHUTDOWN, ..) => self.is_shut_down = true,
             _ => return None,
         }

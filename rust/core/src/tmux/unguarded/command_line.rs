@@ -22,7 +22,7 @@ const FOR_BINARY: [&str; 5] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
     Streams,
-    /// A command may block, or be an alias or a script that does anything.
+    /// The command may block, or may be an alias or a script that can do anything.
     Patience,
     Binary,
 }
@@ -36,7 +36,8 @@ pub(super) struct CommandLine<'a> {
 }
 
 impl<'a> CommandLine<'a> {
-    /// Takes the arguments after the program's name. `None` if an option is not a plain one.
+    /// Parses the arguments after the program's name. Returns `None` if there is no command, or if
+    /// an option needs the binary.
     pub fn parse(mut words: &'a [Vec<u8>]) -> Option<Self> {
         let mut this = Self::default();
         while let Some((word, rest)) = words.split_first().filter(|it| it.0.starts_with(b"-")) {

@@ -1,7 +1,7 @@
 //! Waiting for a server to exit, after a command that may have removed its last session.
 //!
 //! The binary is slow enough that the next command finds such a server gone. Without this wait, the
-//! next command would meet it half way out.
+//! next command would reach the server while it is shutting down.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,7 +16,8 @@ use crate::tmux::wire::Conversation;
 const LONGEST: Duration = Duration::from_secs(1);
 /// The wait for a server in another pid namespace, whose exit cannot be seen.
 const UNSEEN: Duration = Duration::from_millis(50);
-/// Prints only `1` if the server has no session and exits when it has none. It fires no hook.
+/// A command that prints just `1` if the server has no session and `exit-empty` is on. It fires no
+/// hook.
 const QUESTION: [&str; 4] = ["list-commands", "-F", "#{S:+}#{exit-empty}", "kill-pane"];
 
 pub(super) struct ExitWait {

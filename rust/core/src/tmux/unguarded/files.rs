@@ -23,7 +23,8 @@ pub(super) fn is_plain(path: &Path) -> bool {
 
 /// Refuses a path that only the binary could open.
 ///
-/// Only a hook or a script can name a file that is not plain, since the binary gets other commands.
+/// Only a hook or a script can name a file that is not plain here, since any other command that
+/// does so is left to the binary.
 fn plain(path: &[u8]) -> io::Result<&Path> {
     let path = Path::new(OsStr::from_bytes(path));
     let is_safe = is_plain(path)
@@ -37,7 +38,7 @@ fn number(error: io::Error) -> i32 {
     error.raw_os_error().unwrap_or(libc::EIO)
 }
 
-/// Returns a file's content, or an error's number.
+/// Returns a file's content, or an `errno`.
 pub(super) fn read(path: &[u8]) -> Result<Vec<u8>, i32> {
     plain(path).and_then(fs::read).map_err(number)
 }

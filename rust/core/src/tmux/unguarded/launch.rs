@@ -29,8 +29,9 @@ pub struct Launch<'a> {
 
 /// How closely the run must match the binary's.
 pub enum Demands<'a> {
-    /// Nobody may be able to tell. The program is the first of these paths that can be run, and
-    /// must be the very file that the server runs. Otherwise it may be a wrapper.
+    /// The run must be indistinguishable from the binary's. The program is the first of these paths
+    /// that is executable. It must be the same file that the server runs, since any other may be a
+    /// wrapper.
     Exact(&'a [PathBuf]),
     /// Every command that does not need the binary runs without it.
     Loose,
@@ -49,7 +50,7 @@ impl Launch<'_> {
     pub fn prepare<'s>(self, demands: &Demands<'_>) -> Option<Run<'s>> {
         let line = CommandLine::parse(self.arguments)?;
         let folder = self.working_folder()?;
-        // tmux expands these two signs in a file's name.
+        // tmux expands these two characters in a file's name.
         let is_plain_file = |name: &[u8]| {
             !name.iter().any(|it| b"#~".contains(it)) && files::is_plain(&folder.join(path(name)))
         };

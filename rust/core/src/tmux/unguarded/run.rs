@@ -1,7 +1,7 @@
-//! One command list on its way to the server and back.
+//! Running a list of commands on the server, in the binary's place.
 //!
-//! A run moves only inside `advance`, on its caller's thread. It can be advanced again after a
-//! timeout or an interrupt.
+//! A run makes progress only inside `advance`, on its caller's thread. It can be advanced again
+//! after a timeout or an interrupt.
 
 use std::fs::File;
 use std::io::Write;
@@ -21,7 +21,8 @@ use crate::tmux::request::Reply;
 use crate::tmux::socket::Connection;
 use crate::tmux::wire::{Ask, Caller, Conversation, Stage};
 
-/// tmux parses a whole list before it runs any of it, so a list that ends with these never runs.
+/// Words that keep a list of commands from running when they are appended, because tmux parses a
+/// whole list before it runs any of it.
 pub(super) const UNKNOWN_COMMAND: [&str; 2] = [";", "paneproof-no-such-command"];
 
 /// How far a run has got.
@@ -31,7 +32,7 @@ pub enum Progress {
     Running,
     /// The run has ended with this status.
     Ended(i32),
-    /// Nothing has run or been printed, and only the binary can say why.
+    /// Nothing has run or been printed. The caller must run the binary instead.
     NotRun,
 }
 
@@ -49,7 +50,8 @@ pub struct Run<'a> {
     /// The first conversation, while `talk` checks whether its commands could be parsed.
     in_doubt: Option<Conversation<'static>>,
     streams: Streams<'a>,
-    /// The stream for which the server wants the input, and what has been read of that.
+    /// The stream on which the server has asked for the input, and the input that has been read so
+    /// far.
     reading: Option<(u32, Vec<u8>)>,
     /// The files that the server is writing to. `None` stands for standard output.
     open: HashMap<u32, Option<File>>,
@@ -100,7 +102,7 @@ impl<'a> Run<'a> {
         talk
     }
 
-    /// Takes what has been printed to a stream that has no file.
+    /// Removes and returns what has been printed to the streams that have no file.
     pub fn printed(&mut self) -> Reply {
         let talk = self.in_doubt.as_mut().or(self.talk.as_mut());
         talk.map(|talk| std::mem::take(&mut talk.reply)).unwrap_or_default()
@@ -112,7 +114,7 @@ impl<'a> Run<'a> {
         Some((connection.as_fd(), !self.talk.as_ref()?.outgoing.is_empty()))
     }
 
-    /// Goes on until the run ends, for at most `span`.
+    /// Works on the run until it ends, for at most `span`.
     ///
     /// `is_last` says that the caller will not ask again. A command that has finished then counts
     /// as ended, even if its server has yet to exit.
@@ -145,7 +147,7 @@ impl<'a> Run<'a> {
         Ok(progress)
     }
 
-    /// Closes the connection and gives up the streams, as the end of the binary would.
+    /// Closes the connection and releases the streams, as the binary's exit would.
     pub fn stop(&mut self) {
         let connections = (self.connection.take(), self.exit.take());
         if self.owner != std::process::id() {
@@ -210,10 +212,12 @@ impl<'a> Run<'a> {
         Ok(self.status.map_or(Progress::NotRun, Progress::Ended))
     }
 
-    /// Starts to ask the server whether the commands can be parsed, without running them.
+    /// Starts a second conversation, which asks the server whether the commands can be parsed,
+    /// without running them.
     ///
-    /// The binary of tmux 3.2 parses them too, and adds a line of its own to a complaint about usage.
-    /// But a hook can make the same complaint after they have run, and then they must not run again.
+    /// The binary of tmux 3.2 parses the commands too, and adds a line of its own to a usage error,
+    /// so such a run is left to the binary. But a hook can cause the same error after the commands
+    /// have run, and then they must not run again.
     fn check_parsing(&mut self, talk: &mut Conversation<'static>) {
         if let Some(connection) = connect::at_once(&self.server.0) {
             let words = [&self.words[..], &UNKNOWN_COMMAND.map(Vec::from)].concat();
@@ -222,7 +226,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Writes what has been printed to the streams that have files. The run goes on until it has.
+    /// Writes what has been printed to the streams that have files. The run counts as running until
+    /// all of it is written.
     fn print(
         &self,
         talk: &mut Conversation<'_>,

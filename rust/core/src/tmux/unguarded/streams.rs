@@ -21,12 +21,12 @@ pub enum Input<'a> {
 
 /// The standard streams of a run.
 ///
-/// Descriptors are borrowed. A copy would reach any process that is forked meanwhile, and so keep a
-/// pipe from ending.
+/// The descriptors are borrowed, because a copy would be inherited by any process that is forked
+/// meanwhile, and would keep a pipe open.
 pub struct Streams<'a> {
     /// Standard input.
     pub input: Input<'a>,
-    /// Standard output and standard error. What has no file is kept for [`super::Run::printed`].
+    /// Standard output and standard error. Output with no file is kept for [`super::Run::printed`].
     pub outputs: [Option<BorrowedFd<'a>>; 2],
     /// Both outputs are one file, so their order matters.
     pub are_merged: bool,
@@ -79,7 +79,7 @@ pub(super) fn write_all(
             match rustix::io::write(file, &rest[..rest.len().min(WHOLE_WRITE)]) {
                 Ok(length) => rest = &rest[length..],
                 Err(Errno::INTR | Errno::AGAIN) => {}
-                // The binary too goes on when nobody reads what it prints.
+                // Like the binary, carry on when nobody reads the output.
                 Err(_) => rest = &[],
             }
         }
