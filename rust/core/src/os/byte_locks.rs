@@ -11,9 +11,10 @@ use super::inheritance::ClosedOnFork;
 
 const UNLOCKED: i16 = libc::F_UNLCK as _;
 
-/// One holder of such locks. Each is another's rival, even within one process.
+/// One holder of such locks. Two holders are rivals even within one process.
 ///
-/// A forked child gets no copy of it, which would hold the locks on after its parent's death.
+/// A forked child gets no copy of the descriptor, since a copy would keep the locks after the
+/// parent's death.
 pub(crate) struct ByteLocks {
     _unshared: ClosedOnFork,
     folder: Option<File>,
@@ -64,7 +65,7 @@ impl Drop for ByteLocks {
             // Closing would not release them while a child is between its fork and its exec.
             _ = self.control(libc::F_OFD_SETLK, UNLOCKED, 0..i64::MAX);
         } else {
-            // The fork has closed it, and its number may be another file's by now.
+            // The fork has closed the descriptor, and its number may be another file's by now.
             std::mem::forget(self.folder.take());
         }
     }

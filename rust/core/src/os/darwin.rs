@@ -1,4 +1,4 @@
-//! What the answers of macOS's kernel mean. Pure, so every platform can test it.
+//! Interprets the answers of macOS's kernel. Pure, so every platform can test it.
 
 use std::io;
 
@@ -24,8 +24,9 @@ pub fn listed(result: i32, errno: i32) -> io::Result<usize> {
 
 /// Returns a listing of all pids in rising order, or `None` if the kernel has cut it short.
 ///
-/// The kernel lists the newest process first, into room for only twenty more than it counted a
-/// moment earlier. So a listing is whole if it reaches launchd. The kernel's own pid is left out.
+/// The kernel lists the newest process first, into a buffer with room for only twenty more than it
+/// counted a moment earlier. So a listing is whole if it reaches launchd. The kernel's own pid is
+/// left out.
 pub fn all_pids(mut listing: Vec<u32>) -> Option<Vec<u32>> {
     listing.retain(|pid| *pid != 0);
     listing.sort_unstable();
@@ -34,7 +35,8 @@ pub fn all_pids(mut listing: Vec<u32>) -> Option<Vec<u32>> {
 
 /// Returns whether a process has a controlling terminal that is still open.
 ///
-/// `full_flags` is `None` for another user's process, which is then taken to have kept its terminal.
+/// `full_flags` is `None` for another user's process, which is then taken to have kept its
+/// terminal.
 pub fn has_terminal(short_flags: u32, full_flags: Option<u32>) -> bool {
     short_flags & WAS_GIVEN_TERMINAL != 0
         && full_flags.is_none_or(|flags| flags & SESSION_HAS_TERMINAL != 0)
@@ -43,7 +45,8 @@ pub fn has_terminal(short_flags: u32, full_flags: Option<u32>) -> bool {
 /// The length of a tick of the kernel's clock in nanoseconds, as a fraction.
 pub type Timebase = (u32, u32);
 
-/// Rosetta tells a translated program that a tick is a nanosecond, and translates no start time.
+/// The timebase of Apple silicon. Rosetta tells a translated program that a tick is a nanosecond,
+/// but does not convert start times.
 const APPLE_SILICON: Timebase = (125, 3);
 
 /// Converts a time of this process's own `mach_absolute_time` to nanoseconds.
@@ -63,7 +66,7 @@ pub enum Membership {
     In(u32),
     /// The process has ended, or is past the point at which it could run again.
     Ended,
-    /// `getsid` also denies a process that is in the middle of an `exec`.
+    /// `getsid` failed but the process has not ended, as happens in the middle of an `exec`.
     AskAgain,
 }
 
@@ -85,7 +88,8 @@ pub struct Strings {
     pub variables: Option<Vec<u8>>,
 }
 
-/// Reads the count of arguments, the executable's path, padding, the arguments and the variables.
+/// Parses the output of `KERN_PROCARGS2`: the number of arguments, the executable's path, padding,
+/// the arguments and the environment variables.
 pub fn strings(area: &[u8]) -> Option<Strings> {
     let (count, rest) = area.split_first_chunk()?;
     let is_empty = |string: &&[u8]| *string == b"\0";

@@ -9,10 +9,11 @@ use rustix::io::Errno;
 use super::platform::Poller;
 use crate::fault::{Fault, Result};
 
-/// Asked during waits whether to give up; an error ends the call. Python checks its signals here.
+/// A function that waits call to find out whether to give up. An error ends the call. Python checks
+/// its signals here.
 pub type Interrupt = fn() -> Result<()>;
 
-/// A signal may land on another thread and wake nobody here, so no wait is longer than this.
+/// The longest single sleep. A signal may be delivered to another thread and not wake this one.
 const SLICE: Duration = Duration::from_millis(50);
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
@@ -20,7 +21,7 @@ const LONGEST_WAIT: f64 = 1e9;
 /// How long any one wait may still take while an interrupt is deferred.
 const HURRY: Duration = Duration::from_millis(500);
 
-/// A caller's number of seconds as a duration. Refuses negative numbers and NaN.
+/// Converts a caller's number of seconds into a duration. Refuses negative numbers and NaN.
 pub fn seconds(what: &str, value: f64) -> Result<Duration> {
     if value >= 0.0 {
         return Ok(Duration::from_secs_f64(value.min(LONGEST_WAIT)));
@@ -34,8 +35,8 @@ thread_local! {
     static INTERRUPTED: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
-/// While this lives, an interrupt shortens this thread's waits and ends none of them, so that work
-/// which must not be left half done is finished in a hurry.
+/// Defers interrupts on this thread. While this lives, an interrupt shortens waits but does not
+/// fail them, so that work which must not be left half done is finished quickly.
 pub(crate) struct DeferredInterrupt(());
 
 impl DeferredInterrupt {
@@ -61,7 +62,7 @@ impl DeferredInterrupt {
         INTERRUPTED.get().is_some()
     }
 
-    /// The interrupt, if one came.
+    /// Stops deferring, and returns the interrupt as an error if one came.
     pub fn end(self) -> Result<()> {
         DEFERRED.take().unwrap_or(Ok(()))
     }
@@ -75,7 +76,7 @@ impl Drop for DeferredInterrupt {
 }
 
 impl Poller {
-    /// Blocks until it is readable. Returns false if `timeout` passes first.
+    /// Blocks until the poller is readable. Returns false if `timeout` passes first.
     pub fn wait(&self, timeout: Duration, interrupt: Interrupt) -> Result<bool> {
         /// Longer than a watcher's usual refresh, so that waiting adds no wake-up of its own.
         const LONG_SLICE: Duration = Duration::from_millis(300);
@@ -115,12 +116,13 @@ impl Deadline {
         (self.interrupt)().or_else(DeferredInterrupt::defer)
     }
 
-    /// Waits for any of `fds`; false if the deadline came first. Looks at least once.
+    /// Waits for any of `fds`, and polls at least once. Returns false if the deadline came first.
     pub fn poll(self, fds: &mut [PollFd<'_>]) -> Result<bool> {
         self.poll_in_slices(fds, SLICE)
     }
 
-    /// Waits for any of `fds`, and asks the host at a signal or after each `slice` of under a second.
+    /// Waits for any of `fds`. Checks for an interrupt after a signal and after each `slice`, which
+    /// must be under a second.
     fn poll_in_slices(self, fds: &mut [PollFd<'_>], slice: Duration) -> Result<bool> {
         loop {
             let slice = self.left().min(slice);
@@ -140,12 +142,14 @@ impl Deadline {
         self.poll(&mut []).map(drop)
     }
 
-    /// Waits for any of `fds` in one system call, in a thread that no host interrupts. It may end early.
+    /// Waits for any of `fds` in one system call, with no check for interrupts. It may return
+    /// early.
     pub fn sleep_on(self, fds: &mut [PollFd<'_>]) -> bool {
         matches!(poll(fds, Timespec::try_from(self.left()).ok().as_ref()), Ok(1..))
     }
 
-    /// Tries `condition`, at growing intervals, until it holds; false if the deadline came first.
+    /// Tries `condition` at growing intervals until it holds. Returns false if the deadline came
+    /// first.
     pub fn until(self, mut condition: impl FnMut() -> bool) -> Result<bool> {
         self.try_until(|| Ok(condition()))
     }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// What tells a process from every other that had its pid in the same boot. Survives `exec`.
+/// What distinguishes a process from every other that had its pid in the same boot. An `exec` does
+/// not change it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Birth {
     /// Start time on a clock that counts from boot.
@@ -12,7 +13,7 @@ pub struct Birth {
 }
 
 impl Birth {
-    /// Whether both describe one process, by the strongest evidence that both hold.
+    /// Whether both births are the same process's. Compares `unique` if both have it, else `ticks`.
     pub(crate) fn is(self, other: Self) -> bool {
         match (self.unique, other.unique) {
             (0, _) | (_, 0) => self.ticks == other.ticks,
@@ -70,27 +71,29 @@ pub struct Entry {
     pub ended: bool,
     /// How a zombie ended.
     pub exit: Exit,
-    /// A signal has stopped it.
+    /// A signal has stopped the process.
     pub stopped: bool,
     /// The process is in the foreground process group of its terminal.
     pub foreground: bool,
-    /// The process calls itself tmux, or a server as tmux does under another name.
+    /// The process's name starts with `tmux`, or on Linux ends in `: server`, as that of a renamed
+    /// tmux server does.
     pub is_tmux: bool,
     /// The process has a controlling terminal.
     pub has_terminal: bool,
     /// The process has called `exec` since it was forked.
     pub has_exec: bool,
-    /// What SIGTERM does to it.
+    /// What SIGTERM does to the process.
     pub on_term: OnTerm,
 }
 
 impl Entry {
-    /// Whether its start time is hidden, as that of launchd is from a user of macOS.
+    /// Whether the start time is hidden, as launchd's is from an ordinary user of macOS.
     pub(crate) fn hides_start(&self) -> bool {
         self.ticks == 0
     }
 
-    /// Whether it is known to have started before this tick. False if its start time is hidden.
+    /// Whether the process is known to have started before this tick. False if its start time is
+    /// hidden.
     pub(crate) fn surely_started_before(&self, ticks: u64) -> bool {
         !self.hides_start() && self.ticks < ticks
     }
@@ -103,7 +106,7 @@ pub enum Exit {
     Status(i32),
     /// The process was ended by this signal.
     Signal(i32),
-    /// Nobody has said.
+    /// Neither tmux nor the kernel says how the process ended.
     Unknown,
 }
 

@@ -1,4 +1,4 @@
-//! What a child inherits from this process, and how to keep it from that.
+//! Controlling what a child inherits from this process.
 #![allow(unsafe_code, reason = "these calls come between fork and exec, or have no safe form")]
 
 use std::os::fd::RawFd;
@@ -30,7 +30,7 @@ pub(crate) fn inherit_nothing(command: &mut Command) {
     unsafe { command.current_dir("/").pre_exec(reset) };
 }
 
-/// The bytes of arguments and variables that `execve` takes in all.
+/// Returns the limit of `execve` on the bytes of arguments and environment variables together.
 pub(crate) fn exec_limit() -> usize {
     // SAFETY: sysconf has no preconditions.
     unsafe { libc::sysconf(libc::_SC_ARG_MAX) }.unsigned_abs() as usize
@@ -38,14 +38,14 @@ pub(crate) fn exec_limit() -> usize {
 
 static CLOSED_ON_FORK: [AtomicI32; 256] = [const { AtomicI32::new(-1) }; 256];
 
-/// While this lives, a forked child gets no copy of one descriptor, which must outlive it.
+/// While this lives, a descriptor is closed in each forked child. The descriptor must outlive it.
 pub(crate) struct ClosedOnFork(Option<&'static AtomicI32>);
 
 impl ClosedOnFork {
     pub fn new(descriptor: RawFd) -> Self {
         extern "C" fn close_all() {
             for descriptor in CLOSED_ON_FORK.iter().map(|slot| slot.swap(-1, SeqCst)) {
-                // SAFETY: its owner is a thread that the child does not have.
+                // SAFETY: the descriptor's owner is a thread that the child does not have.
                 _ = descriptor >= 0 && unsafe { libc::close(descriptor) } == 0;
             }
         }

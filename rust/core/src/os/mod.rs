@@ -1,10 +1,12 @@
-//! The kernel. All reading of processes, open files and terminals is here.
+//! The interface to the kernel. All reading of processes, open files and terminals is here.
 //!
-//! - `linux` and `macos` fill one interface. `stat` and `darwin` hold their pure decisions.
-//! - `process` is one process for ever, `entry` its line in the table, `pid` a bare number, and
-//!   `realm` the place where that number has its meaning. `tree` and `shell` ask about several.
+//! - `linux` and `macos` implement one interface. `stat` and `darwin` hold their pure parts.
+//! - `process` is a process's lasting identity, `entry` its line in the process table, and `pid` a
+//!   bare number. `realm` is the host, boot and namespace in which that number is valid. `tree`
+//!   finds related processes, and `shell` recognises interactive shells.
 //! - `terminal`, `socket`, `stamp` and `notice` are facts about other things that the kernel holds.
-//! - `deadline` is the only place that blocks. `byte_locks` and `inheritance` outlast a fork.
+//! - `deadline` is the only place that blocks. `byte_locks` are locks between processes, and
+//!   `inheritance` controls what a child inherits.
 
 mod byte_locks;
 #[cfg(any(target_os = "macos", test))]

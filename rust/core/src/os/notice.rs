@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// Names a watch. Every watch on one terminal has the same id.
+/// The id of a watch. Every watch on one terminal has the same id.
 pub(crate) type WatchId = i32;
 
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux reports these"))]
@@ -14,7 +14,7 @@ pub(crate) enum Notice {
     Overflow,
 }
 
-/// Something that may outdate a listing.
+/// An event that may make a listing of panes out of date.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux reports these"))]
 pub(crate) enum Trip {
     /// The process with this pid has ended.

@@ -2,10 +2,12 @@
 
 use std::io;
 
-/// Whether `pid` has a session. A pane leads one, and so all that it has started have one too.
+/// Whether `pid` may have a session. A pane's process leads one, so all its descendants have one
+/// too.
 ///
-/// Kernel threads have none. Nor has a process whose session began in an outer pid namespace, or
-/// one that descends from `init` with no `setsid` between. Asking costs a twentieth of an entry.
+/// Kernel threads have none. Nor does a process whose session began in an outer pid namespace, or
+/// one that descends from `init` with no `setsid` between. This check costs a twentieth as much as
+/// reading an entry.
 pub fn has_session(pid: u32) -> bool {
     session(pid) != Some(0)
 }
@@ -24,7 +26,8 @@ pub(super) fn group(pid: u32) -> Option<u32> {
     unsafe { libc::getpgid(pid.cast_signed()) }.try_into().ok()
 }
 
-/// Whether the kernel itself denies that `pid` exists. A table may merely hide it.
+/// Whether the kernel itself says that `pid` does not exist. The process table may only be hiding
+/// it.
 pub(super) fn is_unused(pid: u32) -> io::Result<bool> {
     Ok(rustix::process::test_kill_process(checked(pid)?) == Err(rustix::io::Errno::SRCH))
 }

@@ -1,4 +1,4 @@
-//! One process, told apart from every other that has had its pid.
+//! The identity of a process, which distinguishes it from every other that has had its pid.
 
 use std::io;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use super::entry::Birth;
 use super::platform::{self, inspect};
 use super::realm::{Distance, Realm};
 
-/// One process of this realm, for ever.
+/// The lasting identity of a process in this realm. It never matches a later process with its pid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Process {
     pub(crate) pid: u32,
@@ -21,7 +21,7 @@ impl Process {
         Ok(inspect(pid)?.filter(|(entry, _)| !entry.ended).map(|(_, birth)| Self { pid, birth }))
     }
 
-    /// Whether the process runs. False only on proof that it has ended; a zombie has.
+    /// Whether the process runs. False only on proof that it has ended. A zombie counts as ended.
     pub(crate) fn is_running(self) -> io::Result<bool> {
         match platform::is_running(self.pid, self.birth)? {
             Some(answer) => Ok(answer),
@@ -29,17 +29,17 @@ impl Process {
         }
     }
 
-    /// Whether the process is proven to have ended. One that cannot be looked at may be running.
+    /// Whether the process is proven to have ended. False if it cannot be inspected.
     pub(crate) fn has_ended(self) -> bool {
         matches!(self.is_running(), Ok(false))
     }
 
-    /// Whether the process is proven to run. One that cannot be looked at may have ended.
+    /// Whether the process is proven to run. False if it cannot be inspected.
     pub fn surely_runs(self) -> bool {
         matches!(self.is_running(), Ok(true))
     }
 
-    /// How old it was at the tick `now`.
+    /// Returns the process's age at the tick `now`.
     pub(crate) fn age(self, now: u64) -> Duration {
         let ticks = now.saturating_sub(self.birth.ticks);
         Duration::from_nanos(ticks * (1_000_000_000 / platform::TICKS_PER_SECOND))
@@ -50,12 +50,12 @@ impl Process {
         self.pid
     }
 
-    /// When it started, in the kernel's own ticks since the boot.
+    /// Returns the start time, in the kernel's own ticks since the boot.
     pub fn start_ticks(self) -> u64 {
         self.birth.ticks
     }
 
-    /// When it started, by the wall clock.
+    /// Returns the start time by the wall clock.
     pub fn started_at(self) -> SystemTime {
         platform::wall_start(self.pid)
             .unwrap_or_else(|| SystemTime::now() - self.age(platform::now()))
@@ -81,18 +81,19 @@ impl Process {
         argv(self.pid)
     }
 
-    /// The value that a variable had when its program started, if that can be read.
+    /// Returns the value that an environment variable had when the program started, if that can be
+    /// read.
     pub fn variable(self, name: &str) -> Option<Vec<u8>> {
         variable(&platform::environment(self.pid).ok()??, name).map(Vec::from)
     }
 
-    /// All the variables that its program started with, each as `NAME=value`.
+    /// Returns the environment variables that the program started with, each as `NAME=value`.
     pub fn variables(self) -> Option<Vec<Vec<u8>>> {
         let all = platform::environment(self.pid).ok()??;
         Some(all.split(|&byte| byte == 0).filter(|it| !it.is_empty()).map(Vec::from).collect())
     }
 
-    /// The file that it runs.
+    /// Returns the path of the executable.
     pub fn executable(self) -> Option<PathBuf> {
         platform::executable(self.pid)?.canonicalize().ok()
     }
@@ -109,23 +110,23 @@ impl Process {
         platform::working_folder(self.pid)
     }
 
-    /// The file that it has as its standard input.
+    /// Returns the path of the standard input.
     pub fn standard_input(self) -> Option<PathBuf> {
         platform::open_file(self.pid, 0)
     }
 
-    /// The files that it holds open.
+    /// Returns the paths of the open files.
     pub fn open_files(self) -> Vec<PathBuf> {
         let descriptors = platform::descriptors(self.pid).into_iter();
         descriptors.filter_map(|descriptor| platform::open_file(self.pid, descriptor)).collect()
     }
 
-    /// The leader of the process group that has the foreground of its terminal.
+    /// Returns the leader of the foreground process group of the process's terminal.
     pub fn foreground_leader(self) -> Option<Self> {
         Self::at(platform::terminal_group(self.pid)?).ok()?
     }
 
-    /// The stored form, which [`Stored::parse`] reads in any later process or boot.
+    /// Returns the stored form, which [`Stored::parse`] reads in any later process or boot.
     pub fn store(self) -> String {
         format!("1:{}:{}:{}", Realm::here(), self.pid, self.birth)
     }

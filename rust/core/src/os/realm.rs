@@ -1,4 +1,4 @@
-//! Where a pid has its meaning: one pid namespace, in one boot of one host.
+//! The realm in which a pid is valid: one pid namespace, in one boot of one host.
 
 use std::cell::Cell;
 use std::fmt;
@@ -26,8 +26,8 @@ impl Realm {
 
     pub(crate) fn here() -> Self {
         thread_local! {
-            // Kept by thread, so that no lock is held across a fork, and by pid, because a forked
-            // child may be in a new namespace.
+            // Cached for each thread, so that no lock is held across a fork. The pid is checked
+            // too, because a forked child may be in a new namespace.
             static KNOWN: Cell<Option<(u32, Realm)>> = const { Cell::new(None) };
         }
         let pid = std::process::id();

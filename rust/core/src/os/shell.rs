@@ -1,4 +1,4 @@
-//! Telling a shell that reads commands from its terminal from any other process.
+//! Recognising an interactive shell, which reads its commands from its terminal.
 
 use super::process::argv;
 
@@ -7,14 +7,15 @@ const SHELLS: [&str; 11] =
 /// The long options that take the next word as their value.
 const WITH_VALUE: [&str; 5] = ["rcfile", "init-file", "emulate", "init-command", "features"];
 
-/// The shell that a program's path or name stands for. A login shell's starts with a dash.
+/// Returns the shell that a program's path or name stands for. A version after the name is ignored,
+/// and so is the dash before a login shell's.
 pub(crate) fn shell_named(program: &str) -> Option<&'static str> {
     let name = program.rsplit('/').next()?.trim_start_matches('-');
     let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || ".-".contains(it));
     SHELLS.into_iter().find(|it| *it == name)
 }
 
-/// The name of the shell that `pid` is, if it was given no command and no script.
+/// Returns the shell's name if `pid` is an interactive shell, judging by its arguments.
 pub(crate) fn interactive_shell(pid: u32) -> Option<&'static str> {
     let words = argv(pid);
     interactive_shell_in(&Vec::from_iter(words.iter().map(|it| String::from_utf8_lossy(it))))

@@ -1,12 +1,13 @@
 //! The Unix sockets that a process holds.
 
-/// Each socket goes by a number that is unique among those that are open.
+/// A process's sockets. Each is identified by a number that is unique among open sockets.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sockets {
     /// All the sockets that the process holds.
     pub open: Vec<u64>,
-    /// The sockets on which it takes connections.
+    /// The sockets on which the process listens.
     pub listening: Vec<u64>,
-    /// For each connection that it has accepted, the client's socket if the kernel names it.
+    /// For each connection that the process has accepted, the client's socket if the kernel names
+    /// it.
     pub clients: Vec<Option<u64>>,
 }

@@ -11,9 +11,10 @@ fn name(line: &[u8]) -> Option<&[u8]> {
     line.get(memchr::memchr(b'(', line)? + 1..memchr::memrchr(b')', line)?)
 }
 
-/// Takes the fields after the name in rising order, by their numbers in proc_pid_stat(5).
+/// Returns a function that gives the fields after the name, by their numbers in proc_pid_stat(5).
+/// It must be called in rising order.
 fn fields<'a>(line: &'a [u8]) -> Option<impl FnMut(usize) -> Option<&'a [u8]>> {
-    // The name in brackets is the process's to choose, but no later field holds a bracket.
+    // A process chooses the name in brackets itself, but no later field holds a bracket.
     let name_end = memchr::memrchr(b')', line)?;
     let mut fields = line[name_end + 1..].trim_ascii().split(|&byte| byte == b' ');
     let mut next = 3;
@@ -69,9 +70,10 @@ pub fn is_sparse(own: &[u8]) -> bool {
     fields(own).is_some_and(|mut field| field(26) == Some(b"0"))
 }
 
-/// Reads a line from such a kernel, and takes none of its zeros for a fact.
+/// Parses a line from a kernel that [`is_sparse`], and treats its zeros as unknown.
 ///
-/// `reads_terminal` is asked of a session's leader: is its standard input a terminal?
+/// `reads_terminal` says whether a process's standard input is a terminal. It is called only for a
+/// session's leader.
 pub fn parse_sparse(line: &[u8], reads_terminal: impl FnOnce(u32) -> bool) -> Option<Entry> {
     let entry = parse(line)?;
     Some(Entry {
@@ -84,7 +86,7 @@ pub fn parse_sparse(line: &[u8], reads_terminal: impl FnOnce(u32) -> bool) -> Op
     })
 }
 
-/// Whether `line` shows a program that is fully loaded, and was given no variables.
+/// Whether `line` shows a program that is fully loaded, and was given no environment variables.
 pub fn has_no_variables(line: &[u8]) -> bool {
     // An `exec` sets the start of the code only after both bounds of the environment.
     fields(line).is_some_and(|mut field| field(26) != Some(b"0") && field(50) == field(51))
@@ -107,7 +109,7 @@ pub fn terminal_number(line: &[u8]) -> Option<u32> {
 mod tests {
     use super::*;
 
-    /// A line as gVisor gives it, from its start as far as the session.
+    /// Returns a line as gVisor gives it. `start` is its fields up to the session.
     fn sparse(start: &str) -> Vec<u8> {
         let middle = "0 0 0 0 0 0 0 3 4 0 0 20 0 1 0 24 12967936 1524 18446744073709551615";
         format!("{start} {middle}{} 17{}\n", " 0".repeat(12), " 0".repeat(14)).into()

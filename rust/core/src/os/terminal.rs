@@ -5,7 +5,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags, open};
 use rustix::termios::{InputModes, LocalModes, SpecialCodeIndex, tcgetattr};
 
-/// The bytes of one line that a terminal in canonical mode keeps, without its end.
+/// The most bytes of one line that a terminal in canonical mode keeps, not counting the newline.
 pub(crate) const LONGEST_LINE: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
 
 /// The code of a special key that is switched off.
@@ -14,7 +14,7 @@ const DISABLED: u8 = libc::_POSIX_VDISABLE;
 /// A terminal's state at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TerminalState {
-    /// The kernel collects its input in lines.
+    /// The kernel collects the terminal's input in lines.
     pub is_canonical: bool,
     /// The kernel, and not the program, shows what is typed.
     pub echoes: bool,
@@ -22,7 +22,8 @@ pub(crate) struct TerminalState {
     pub makes_signals: bool,
     /// The kernel collects and shows a line, and answers Ctrl-R itself by printing it again.
     pub reprints: bool,
-    /// The modes are those of a shell's line editor. `read -n` and `stty` leave Enter and Ctrl-V alone.
+    /// The modes are those of a shell's line editor, which also takes over Enter or Ctrl-V.
+    /// `read -n` and `stty` leave those two keys alone.
     pub has_editor: bool,
     /// Some input has yet to be read.
     pub has_unread: bool,

@@ -1,4 +1,4 @@
-//! Kinship in the process table: whom the caller descends from, and who descends from a pane.
+//! Relations in the process table: the caller's ancestors, and a pane's descendants.
 
 use std::io;
 
@@ -6,7 +6,8 @@ use super::entry::Entry;
 use super::pid;
 use super::platform::{self, inspect, table};
 
-/// The caller and its ancestors, nearest first, as far back as those that started at `since`.
+/// Returns the caller and its ancestors, nearest first. It stops at the first that started before
+/// the tick `since`.
 pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
     let (mut line, mut next) = (Vec::<Entry>::new(), std::process::id());
     while next != 0 && !line.iter().any(|entry| entry.pid == next) {
@@ -22,8 +23,8 @@ pub(crate) fn lineage(since: u64) -> io::Result<Vec<Entry>> {
     Ok(line)
 }
 
-/// The processes, among `pid` and its descendants, that have their terminal's foreground.
-/// There are none if that cannot be told.
+/// Returns the foreground processes among `pid` and its descendants. There are none if the
+/// foreground cannot be determined.
 pub(crate) fn foreground(pid: u32) -> io::Result<Vec<Entry>> {
     let Some((own, _)) = inspect(pid)? else { return Ok(Vec::new()) };
     let (mut session, mut next) = (vec![own], 0);
@@ -47,7 +48,7 @@ pub(crate) fn foreground(pid: u32) -> io::Result<Vec<Entry>> {
 
 /// Whether the processes of a session are all in one group, which then has the foreground.
 ///
-/// Among several groups it cannot be guessed, since a job may run in the background.
+/// With several groups the foreground cannot be guessed, since a job may run in the background.
 fn is_one_group(groups: impl Iterator<Item = Option<u32>>) -> bool {
     // A process that has just ended has no group.
     let mut groups = groups.flatten();

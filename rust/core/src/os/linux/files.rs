@@ -11,12 +11,12 @@ pub(crate) fn descriptors(pid: u32) -> Vec<i32> {
     listed.filter_map(|item| item.file_name().to_str()?.parse().ok()).collect()
 }
 
-/// The path of an open file. `None` for what has no path, such as a pipe.
+/// Returns the path of an open file, or `None` if it has no path, such as a pipe.
 pub(crate) fn open_file(pid: u32, descriptor: i32) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok().filter(|it| it.is_absolute())
 }
 
-/// A path that leads to the very file that `pid` runs, even if that has been replaced since.
+/// Returns a path to the file that `pid` runs, which stays valid even if that file is replaced.
 pub(crate) fn executable(pid: u32) -> Option<PathBuf> {
     Some(format!("/proc/{pid}/exe").into())
 }

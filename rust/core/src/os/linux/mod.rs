@@ -32,8 +32,8 @@ pub(crate) mod for_permits {
     pub(crate) use super::table::{Handle, handle_on};
 }
 
-/// Has the kernel kill this process when its parent ends.
+/// Makes the kernel kill this process when its parent ends.
 pub fn end_with_parent() {
-    // This fails only for a number that is no signal.
+    // This fails only for an invalid signal number.
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
 }

@@ -1,4 +1,4 @@
-//! One descriptor that stands for several others and for a timer.
+//! A single descriptor that polls several others and a timer.
 
 use std::io;
 use std::mem::MaybeUninit;
@@ -29,23 +29,23 @@ impl Poller {
         Ok(poller)
     }
 
-    /// Adds a source that it does not have yet.
+    /// Adds a source, which must not have been added already.
     pub fn add(&self, source: BorrowedFd<'_>) -> io::Result<()> {
         Ok(epoll::add(&self.queue, source, EventData::new_u64(0), EventFlags::IN)?)
     }
 
-    /// Removes a source, if it has it.
+    /// Removes a source, if it was added.
     pub fn remove(&self, source: BorrowedFd<'_>) {
         _ = epoll::delete(&self.queue, source);
     }
 
-    /// Whether it is readable. This is one system call, and a failure counts as readable.
+    /// Whether the poller is readable. This is one system call, and a failure counts as readable.
     pub fn is_ready(&self) -> bool {
         let mut event = [MaybeUninit::uninit()];
         !epoll::wait(&self.queue, &mut event, Some(&AT_ONCE)).is_ok_and(|(got, _)| got.is_empty())
     }
 
-    /// Sets the timer anew, whether or not it has run out.
+    /// Restarts the timer, whether or not it has run out.
     pub(crate) fn set_timer(&self, delay: Duration) {
         // A time of zero would stop the timer.
         if let Ok(it_value) = Timespec::try_from(delay.max(Duration::from_nanos(1))) {

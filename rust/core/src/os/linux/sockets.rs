@@ -119,7 +119,8 @@ pub(crate) fn listens_on(pid: u32, file: u64) -> bool {
     open_in(pid).is_ok_and(|open| open.flatten().any(is_bound))
 }
 
-/// The pid and the user at the other end of `socket`. The pid is 0 if it has none in this namespace.
+/// The pid and the user at the other end of `socket`. The pid is 0 if it has none in this
+/// namespace.
 #[allow(unsafe_code, reason = "rustix's credentials cannot hold a pid of 0")]
 pub fn peer_of(socket: BorrowedFd<'_>) -> io::Result<(u32, u32)> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
@@ -132,7 +133,7 @@ pub fn peer_of(socket: BorrowedFd<'_>) -> io::Result<(u32, u32)> {
     }
 }
 
-/// Always false. On Linux a full queue makes the caller wait, and refuses no connection.
+/// Always false. On Linux a full queue makes the caller wait, and does not refuse the connection.
 pub(crate) fn has_full_queue(_socket: &Path) -> bool {
     false
 }

@@ -23,7 +23,7 @@ const PIDFS_MAGIC: u64 = 0x5049_4446;
 const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 pub(super) const AT_ONCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
 
-/// The present, on the clock of [`Birth::ticks`].
+/// Returns the current time, on the clock of [`Birth::ticks`].
 pub(crate) fn now() -> u64 {
     let Timespec { tv_sec, tv_nsec } = clock_gettime(ClockId::Boottime);
     tv_sec as u64 * TICKS_PER_SECOND + tv_nsec as u64 * TICKS_PER_SECOND / 1_000_000_000
@@ -33,7 +33,8 @@ pub(crate) fn now() -> u64 {
 pub(crate) fn realm() -> [u64; 3] {
     let machine = std::fs::read("/etc/machine-id").unwrap_or_default();
     let host = match machine.trim_ascii() {
-        // Container images leave it blank, and a name alone does not tell hosts apart.
+        // Container images leave the machine id blank, and a host name alone does not tell hosts
+        // apart.
         b"" | b"uninitialized" => 0,
         id => digest(&[id, rustix::system::uname().nodename().to_bytes()]),
     };
@@ -140,12 +141,13 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
     }
 }
 
-/// The entry of `pid` without its birth, which costs a handle. `None` also if it is hidden.
+/// Returns the entry of `pid`, without the birth, for which a pidfd would have to be opened. `None`
+/// if the process has ended or is hidden.
 pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
     read_entry(CWD, format!("/proc/{pid}/stat").as_bytes())
 }
 
-/// Each pid, with the inode of its directory, which a later holder of the pid does not share.
+/// Lists each pid with the inode of its directory in `/proc`, which changes if the pid is reused.
 pub(crate) fn pids() -> io::Result<Vec<(u32, u64)>> {
     let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
     let (mut room, mut pids) = (Vec::with_capacity(64 << 10), Vec::new());
@@ -176,7 +178,8 @@ pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
 /// Whether `pidfd`, just opened on `pid`, holds the process of that `birth`, still running.
 fn holds(pidfd: &OwnedFd, pid: u32, birth: Birth) -> io::Result<bool> {
     match (birth.unique, unique(pidfd)?) {
-        // If it is listed after the handle was opened, the pid was its own throughout.
+        // If the process is still listed after the pidfd was opened, the pid was not reused
+        // meanwhile.
         (0, _) | (_, 0) => {
             Ok(inspect(pid)?.is_some_and(|(entry, found)| !entry.ended && found.is(birth)))
         }
@@ -205,7 +208,8 @@ pub(crate) fn handle_on(pid: u32, birth: Birth) -> io::Result<Handle> {
     }
 }
 
-/// A file of `pid`, from one `read`. After an `exec`, a second would continue in another program.
+/// Reads a file of `pid` in `/proc` with one `read`. After an `exec`, a second `read` would
+/// continue with another program's data.
 fn read_at_once(pid: u32, name: &str) -> io::Result<Vec<u8>> {
     let file = open(format!("/proc/{pid}/{name}"), READ, Mode::empty())?;
     let mut content = Vec::with_capacity(16 << 10);
@@ -220,9 +224,9 @@ pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
     read_at_once(pid, "cmdline")
 }
 
-/// The variables that the program of `pid` was started with, each ended by NUL.
+/// Returns the environment variables that the program of `pid` was started with, each ended by NUL.
 ///
-/// `None` in the middle of an `exec`, which shows them a little later than the arguments.
+/// Returns `None` in the middle of an `exec`, which shows them a little later than the arguments.
 pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
     let variables = read_at_once(pid, "environ")?;
     let is_whole = match variables.is_empty() {
@@ -250,16 +254,17 @@ pub(crate) fn newest_pid() -> Option<u32> {
     load.split_whitespace().nth(4)?.parse().ok().filter(|pid| *pid != 0)
 }
 
-/// The mask of the files that this process creates.
+/// Returns this process's umask.
 pub(crate) fn umask() -> Option<u32> {
     let status = std::fs::read("/proc/self/status").ok()?;
     let line = status.split(|&byte| byte == b'\n').find_map(|it| it.strip_prefix(b"Umask:"))?;
     u32::from_str_radix(str::from_utf8(line).ok()?.trim(), 8).ok()
 }
 
-/// How many bytes `pid` is waiting to read from its standard input: 0 if it does something else.
+/// Returns how many bytes `pid` is waiting to read from its standard input, or 0 if it is doing
+/// something else.
 ///
-/// `None` if the kernel will not say, which takes the right to trace the process.
+/// Returns `None` if the kernel will not say. It tells only a caller that may trace the process.
 pub(crate) fn input_wanted(pid: u32) -> Option<u64> {
     let call = std::fs::read_to_string(format!("/proc/{pid}/syscall")).ok()?;
     Some(match call.split(' ').collect::<Vec<_>>()[..] {

@@ -1,5 +1,5 @@
-//! The kernel's word that a process has ended, a terminal has opened or closed, or a socket or a
-//! file beside it has changed. Each is queued before the system call that causes it returns.
+//! Notices from the kernel that a process has ended, a terminal has opened or closed, or a socket
+//! or a file beside it has changed. Each is queued before the system call that causes it returns.
 
 use std::ffi::OsStr;
 use std::io;
@@ -20,7 +20,8 @@ use crate::os::notice::{Trip, WatchId};
 
 /// Marks the notices about files in the queue. No process has this pid.
 const FILES: u64 = 0;
-/// The caller's own descriptors must stay within what `select` takes.
+/// The highest descriptor number to use for a pane's pidfd, so that the caller's own descriptors
+/// stay within the limit of `select`.
 const HIGHEST_DESCRIPTOR: u64 = 512;
 /// After this many notices in a row, the rest count as lost.
 const FLOOD: usize = 1 << 14;
@@ -48,7 +49,7 @@ impl Tripwires {
         self.files.is_some()
     }
 
-    /// Reports the end of this server, and no longer that of the last. Returns whether its panes'
+    /// Watches for the end of this server, in place of the previous one. Returns whether its panes'
     /// terminals are reported too.
     pub fn on_server(&mut self, pid: u32, birth: Birth) -> bool {
         self.server = self.handle(pid, birth, u64::MAX);
@@ -60,8 +61,8 @@ impl Tripwires {
         self.server.is_some()
     }
 
-    /// Reports what happens to the file that has the path `socket` now, and to the files in
-    /// `directory`. Returns false unless it can report all of that.
+    /// Watches the file that has the path `socket` now, and the files in `directory`. Returns false
+    /// unless all of those watches could be set.
     pub fn on_socket(&mut self, socket: &Path, directory: Option<&Path>) -> bool {
         let Some(files) = &self.files else { return false };
         let watch = |path, changes| inotify::add_watch(files, path, changes).ok();
@@ -79,8 +80,8 @@ impl Tripwires {
         !new.contains(&None)
     }
 
-    /// Reports the end of a process, while the result is held. `None` if it has ended already,
-    /// or half of the descriptors are in use.
+    /// Watches for the end of a process, for as long as the result is held. Returns `None` if it
+    /// has ended already, or if too many descriptors are in use.
     pub fn on_end(&self, pid: u32, birth: Birth) -> Option<OwnedFd> {
         let half = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2;
         self.handle(pid, birth, half.min(HIGHEST_DESCRIPTOR))
@@ -103,7 +104,7 @@ impl Tripwires {
         Some(Path::new(TERMINALS).join(terminal_number(pid)?.to_string())).filter(|it| it.exists())
     }
 
-    /// Takes all that has been reported. If that is nothing, it costs one system call.
+    /// Takes all the notices so far. If there are none, this costs one system call.
     pub fn take(&self) -> Vec<Trip> {
         let (mut room, mut trips) = ([MaybeUninit::uninit(); 32], Vec::new());
         loop {

@@ -37,7 +37,8 @@ impl Writes {
         inotify::add_watch(&self.0, terminal, WatchFlags::MODIFY | WatchFlags::ONESHOT).ok()
     }
 
-    /// Reports each write to a file and its replacement, or each name that a directory gains.
+    /// Reports each write to a file and its replacement by another. For a directory, reports each
+    /// new name in it.
     pub fn watch_file(&self, path: &Path) -> Option<WatchId> {
         let changes = if path.is_dir() {
             WatchFlags::CREATE | WatchFlags::MOVED_TO

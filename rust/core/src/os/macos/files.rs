@@ -64,7 +64,7 @@ pub(crate) fn descriptors(pid: u32) -> Vec<i32> {
         .collect()
 }
 
-/// The path of an open file. `None` for what has no path, such as a pipe.
+/// Returns the path of an open file, or `None` if it has no path, such as a pipe.
 pub(crate) fn open_file(pid: u32, descriptor: i32) -> Option<PathBuf> {
     // SAFETY: the structure holds only integers, and `out` points to `size` writable bytes.
     unsafe {

@@ -1,7 +1,7 @@
-//! Checking what is declared by hand here against Apple's headers.
+//! Checking the structures and constants that are declared here against Apple's headers.
 //!
-//! With the feature `apple-headers`, each check becomes a line of C in the assembly, which holds the
-//! value that Rust has. `.ci/macos` compiles those lines with the headers.
+//! With the feature `apple-headers`, each check becomes a line of C in the assembly, which holds
+//! the value that Rust has. `.ci/macos` compiles those lines with the headers.
 
 /// Takes pairs of a C expression and the Rust constant that must equal it.
 macro_rules! in_headers {

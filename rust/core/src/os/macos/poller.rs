@@ -1,4 +1,4 @@
-//! One descriptor that stands for several others and for a timer.
+//! A single descriptor that polls several others and a timer.
 
 use std::io;
 use std::mem::ManuallyDrop;
@@ -16,7 +16,8 @@ pub(super) const NO_EVENT: libc::kevent =
 /// A descriptor that is readable while any of its sources is, or once its timer has run out.
 pub struct Poller {
     queue: ManuallyDrop<OwnedFd>,
-    /// A forked child has no copy of a kqueue, so there its number may be another file's.
+    /// The process that made the kqueue. A forked child has no copy of it, so there its number may
+    /// be another file's.
     pid: u32,
 }
 
@@ -32,23 +33,23 @@ impl Poller {
         Ok(Self { queue, pid: std::process::id() })
     }
 
-    /// Adds a source that it does not have yet.
+    /// Adds a source, which must not have been added already.
     pub fn add(&self, source: BorrowedFd<'_>) -> io::Result<()> {
         self.change(reading(source, libc::EV_ADD))
     }
 
-    /// Removes a source, if it has it.
+    /// Removes a source, if it was added.
     pub fn remove(&self, source: BorrowedFd<'_>) {
         _ = self.change(reading(source, libc::EV_DELETE));
     }
 
-    /// Whether it is readable. This is one system call, and a failure counts as readable.
+    /// Whether the poller is readable. This is one system call, and a failure counts as readable.
     pub fn is_ready(&self) -> bool {
         let at_once = Timespec { tv_sec: 0, tv_nsec: 0 };
         poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&at_once)) != Ok(0)
     }
 
-    /// Sets the timer anew, whether or not it has run out.
+    /// Restarts the timer, whether or not it has run out.
     pub(crate) fn set_timer(&self, delay: Duration) {
         let timer = libc::kevent { filter: libc::EVFILT_TIMER, ..NO_EVENT };
         let milliseconds = delay.as_nanos().div_ceil(1_000_000) as isize;
@@ -85,7 +86,7 @@ impl AsFd for Poller {
 impl Drop for Poller {
     fn drop(&mut self) {
         if self.pid == std::process::id() {
-            // SAFETY: it is not used again.
+            // SAFETY: the queue is not used again.
             unsafe { ManuallyDrop::drop(&mut self.queue) };
         }
     }

@@ -87,7 +87,7 @@ fn descriptions(pid: u32) -> io::Result<Vec<SocketInfo>> {
 
 /// Whether a connection to `socket` was refused although tmux listens on it.
 ///
-/// A full queue, as of a stalled server, gives the same error as a server that has exited.
+/// A full queue, as a stalled server has, gives the same error as a server that has exited.
 pub(crate) fn has_full_queue(socket: &Path) -> bool {
     let file = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let Some(wanted) = file(socket) else { return false };

@@ -15,13 +15,13 @@ pub(crate) const TICKS_PER_SECOND: u64 = 1_000_000_000;
 const FLAVOR_SHORT: c_int = 13;
 const FLAVOR_UNIQUE: c_int = 17;
 const ZOMBIES_TOO: u64 = 1;
-/// How often a question is put again while a process is in the middle of an `exec` or an exit.
+/// How often a query is repeated while a process is in the middle of an `exec` or an exit.
 const TRIES: u32 = 200;
 const PAUSE: Duration = Duration::from_millis(1);
 const FLAG_IS_EXITING: u32 = 0x4;
 const FLAG_HAS_EXEC: u32 = 0x4000;
 
-/// The pid is its sixth word, and the version of that pid its last.
+/// An audit token. Its sixth word is the pid, and its last is the version of that pid.
 pub(crate) type AuditToken = [u32; 8];
 
 /// `struct proc_bsdshortinfo`
@@ -38,7 +38,7 @@ struct Short {
     other_credentials: [u32; 6],
 }
 
-/// `struct proc_uniqidentifierinfo`, which is in no public header, and nor is its flavor. XNU has it in
+/// `struct proc_uniqidentifierinfo`. Neither it nor its flavor is in a public header: XNU has it in
 /// `bsd/sys/proc_info_private.h`. A call fails unless it fills exactly this many bytes.
 #[repr(C)]
 #[derive(Default)]
@@ -104,7 +104,7 @@ pub(super) fn listing(call: impl FnOnce() -> c_int) -> io::Result<usize> {
     darwin::listed(result, io::Error::last_os_error().raw_os_error().unwrap_or(0))
 }
 
-/// Runs a call of libproc that fills a buffer of some size with pids, and returns their number.
+/// Runs a call of libproc that fills a buffer with pids and returns their number. Returns the pids.
 fn list_pids(call: impl FnOnce(*mut c_void, c_int) -> c_int) -> io::Result<Vec<u32>> {
     // Pids stop at 99,999.
     let mut pids = vec![0u32; 100_000];
@@ -119,7 +119,7 @@ fn timebase() -> darwin::Timebase {
     (base.numerator, base.denominator)
 }
 
-/// The present, on the clock of [`Birth::ticks`].
+/// Returns the current time, on the clock of [`Birth::ticks`].
 pub(crate) fn now() -> u64 {
     darwin::nanoseconds(mach_absolute_time(), timebase())
 }
@@ -165,7 +165,7 @@ fn info<T: Default>(pid: u32, flavor: c_int) -> io::Result<Option<T>> {
     if error.raw_os_error() == Some(libc::ESRCH) { Ok(None) } else { Err(error) }
 }
 
-/// The start time that does not follow the wall clock; 0 for another user's process.
+/// Returns the start time on the monotonic clock, or 0 for another user's process.
 fn started(pid: u32) -> u64 {
     // SAFETY: the structure holds only integers, and is the one that this flavor fills.
     unsafe {
@@ -186,7 +186,8 @@ fn full_info(pid: u32) -> Option<libc::proc_bsdinfo> {
     }
 }
 
-/// Reads what SIGTERM does to `pid`. The kernel walks its whole table for this, so `entry` does not.
+/// Reads what SIGTERM does to `pid`. The kernel walks its whole table for this, so `entry` does
+/// not.
 fn on_term(pid: u32) -> Option<OnTerm> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid as c_int];
     let mut masks = SignalMasks { before: [0; 29], ignored: 0, caught: 0, after: [0; 51] };
@@ -257,14 +258,15 @@ pub(crate) fn inspect(pid: u32) -> io::Result<Option<(Entry, Birth)>> {
                 return Ok(Some((entry, Birth { ticks: entry.ticks, unique: unique.id })));
             }
             _ if pid::is_unused(pid)? => return Ok(None),
-            // The kernel denies an exiting process until it is a zombie, which it has just become.
+            // The kernel does not describe an exiting process until it has become a zombie.
             _ => std::thread::sleep(PAUSE),
         }
     }
     Err(io::Error::other(format!("process {pid} exists, but the kernel does not describe it")))
 }
 
-/// Each pid, in rising order. The number beside it is 0, since nothing cheap tells its holders apart.
+/// Lists each pid, in rising order. Its serial number is 0, since macOS has no cheap way to tell
+/// that a pid was reused.
 pub(crate) fn pids() -> io::Result<Vec<(u32, u64)>> {
     for _ in 0..TRIES {
         // SAFETY: `out` points to `size` writable bytes.
@@ -293,7 +295,8 @@ pub(crate) fn is_running(_pid: u32, _birth: Birth) -> io::Result<Option<bool>> {
     Ok(None)
 }
 
-/// Recent systems can signal one version of a pid, which is as good as a handle. Null on others.
+/// Returns `proc_signal_with_audittoken`, or null on systems that lack it. It signals one version
+/// of a pid, which is as safe as a pidfd.
 pub(crate) fn token_call() -> *mut c_void {
     // SAFETY: the name is a C string.
     unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"proc_signal_with_audittoken".as_ptr()) }
@@ -308,7 +311,7 @@ pub(crate) fn version_of(pid: u32, birth: Birth) -> io::Result<Option<u32>> {
     Ok(info::<Unique>(pid, FLAVOR_UNIQUE)?.filter(|it| it.id == birth.unique).map(|it| it.version))
 }
 
-/// Reads the arguments and variables of `pid`. `None` in the middle of an `exec`.
+/// Reads the arguments and the environment of `pid`. `None` in the middle of an `exec`.
 fn strings(pid: u32) -> io::Result<Option<darwin::Strings>> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
     // SAFETY: sysconf has no preconditions.
@@ -334,9 +337,10 @@ pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
     Ok(strings(pid)?.unwrap_or_default().arguments)
 }
 
-/// The variables that the program of `pid` was started with, each ended by NUL.
+/// Returns the environment variables that the program of `pid` was started with, each ended by NUL.
 ///
-/// `None` in the middle of an `exec`. Those of the system's own programs are denied.
+/// Returns `None` in the middle of an `exec`. The system's own programs hide their environment,
+/// which gives `PermissionDenied`.
 pub(crate) fn environment(pid: u32) -> io::Result<Option<Vec<u8>>> {
     let shown = |it: darwin::Strings| it.variables.ok_or(io::ErrorKind::PermissionDenied.into());
     strings(pid)?.map(shown).transpose()
@@ -347,7 +351,8 @@ pub(crate) fn newest_pid() -> Option<u32> {
     None
 }
 
-/// The mask of the files that this process creates. Asking would change it, so a file is made.
+/// Returns this process's umask. The `umask` call would change it, so this makes a temporary file
+/// and reads its mode.
 pub(crate) fn umask() -> Option<u32> {
     let all = std::fs::Permissions::from_mode(0o777);
     let probe = tempfile::Builder::new().permissions(all).tempfile().ok()?;

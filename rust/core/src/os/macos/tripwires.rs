@@ -1,4 +1,4 @@
-//! The kernel's word that a server has forked or ended.
+//! Notices from the kernel that a server has forked or ended.
 //!
 //! kqueue says nothing when tmux closes a pane whose process lives on. So these notices wake a
 //! watcher early, but it still asks tmux at each blocking sync and for each proof.

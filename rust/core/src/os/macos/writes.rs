@@ -1,4 +1,4 @@
-//! macOS cannot say that a program wrote to its terminal, so there is never a value of this type.
+//! macOS cannot report that a program wrote to its terminal, so a [`Writes`] can never be made.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
