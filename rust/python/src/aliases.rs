@@ -99,8 +99,8 @@ pub struct Aliases {
     last_inventory: Option<Py<PyTuple>>,
     /// The address and the value of each terminal in the last inventory.
     listed: Vec<(usize, Packed)>,
-    /// The first new object in the last inventory that equalled `last_inventory` but had new
-    /// objects.
+    /// One object from the latest inventory that had new objects but was equal to `last_inventory`.
+    /// It shows when those same objects are passed again.
     copy: Option<Py<PyAny>>,
 }
 

@@ -1,4 +1,4 @@
-//! The API's values and options as the core's.
+//! Converts the API's values and options into the core's.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -260,7 +260,8 @@ impl TryFrom<TypingOptions> for Typing {
 }
 
 impl TypingOptions {
-    /// The options of a call that types under `lock`, or takes its own if that is `None`.
+    /// Returns the options for a call that types under `lock`, or takes its own lock if that is
+    /// `None`.
     pub fn under(self, lock: Option<&InputLock>) -> Result<Typing> {
         let not_held = || Error::Invalid("nothing was typed: the input lock is not held".into());
         let lock = lock.map(|it| it.slot().clone().ok_or_else(not_held)).transpose()?;

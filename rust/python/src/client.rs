@@ -1,4 +1,4 @@
-//! The client.
+//! Bindings for the client, with a method for each call on one server.
 #![allow(clippy::too_many_arguments, reason = "these mirror Python's keyword arguments")]
 
 use std::ffi::OsString;
@@ -45,7 +45,7 @@ impl Client {
     }
 }
 
-/// Runs `work` without the GIL, and gives the pin that it returns.
+/// Runs `work` without the GIL, and converts the pin that it returns.
 fn pinned<'py>(py: Python<'py>, work: impl FnOnce() -> Result<Pin> + Send) -> Value<'py> {
     values::pin(py, &detached(py, work)?)
 }
@@ -57,7 +57,7 @@ fn launched<'py>(
     parent: Option<Vec<OsString>>,
     launch: impl FnOnce(spawn::Caller<'_>) -> Result<Pin> + Send,
 ) -> Value<'py> {
-    // While the GIL is held, no other thread of Python's can change the environment.
+    // While the GIL is held, no other Python thread can change the environment.
     let variables = std::env::vars_os().collect();
     let warn = &|text: &str| {
         warn.iter().try_for_each(|warn| attached(|py| warn.call1(py, (text,)).map(drop)))
@@ -421,7 +421,8 @@ impl Client {
         output: bool,
         agents: bool,
     ) -> PyResult<Watcher> {
-        // An agent is looked at again only when its pane has printed.
+        // An agent's state is checked again only after its pane has printed, so that needs output
+        // events too.
         let output = match (output, agents) {
             (true, _) => Output::AtOnce,
             (false, true) => Output::AtRefresh,

@@ -28,13 +28,13 @@ pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send
     py.detach(work).raise(py)
 }
 
-/// Calls back into Python. Its exception passes through the core untouched.
+/// Calls back into Python. An exception that it raises passes through the core untouched.
 pub fn attached<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
     Python::attach(call).map_err(|raised| Error::Host(Arc::new(raised)))
 }
 
 thread_local! {
-    /// What stands in for Ctrl-C on a thread that serves somebody else's request.
+    /// A callable that replaces the check for Ctrl-C, on a thread that serves a remote request.
     pub static INTERRUPT: RefCell<Option<Py<PyAny>>> = const { RefCell::new(None) };
 }
 

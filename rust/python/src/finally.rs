@@ -1,8 +1,8 @@
 //! A base class for context managers whose cleanup Ctrl-C cannot skip.
 //!
-//! Python may run a signal handler as it enters any function. So an `__exit__` that is written in
-//! Python can be interrupted before its first line. This one calls `_finish` and then `_release`,
-//! and calls `_release` again if that raises.
+//! Python may run a signal handler as it enters any function, so an `__exit__` that is written in
+//! Python can be interrupted before its first line. This class's `__exit__` calls `_finish` and
+//! then `_release`, and calls `_release` again if that raises.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};

@@ -1,4 +1,4 @@
-//! The input lock, and a command that a shell has been given.
+//! Bindings for the input lock, and for a command that was entered in a shell.
 
 use std::path::PathBuf;
 

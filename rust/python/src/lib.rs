@@ -149,7 +149,8 @@ mod _native {
         Reach::new(reap, daemons).map(drop).raise(py)
     }
 
-    /// For a hook, which has no time to load the API's values.
+    /// Returns the key of the caller's own pane. This is for hooks, which have no time to import
+    /// the API's classes.
     #[pyfunction]
     fn own_key(py: Python<'_>, timeout: f64) -> Option<String> {
         py.detach(|| {

@@ -1,4 +1,4 @@
-//! A tmux command as the binary would run it.
+//! Bindings for running a tmux command as the binary would, with no guard.
 
 use std::ffi::OsString;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};

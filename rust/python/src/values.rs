@@ -126,7 +126,8 @@ impl<'a, 'py> Panes<'a, 'py> {
         self.build_with(pane, true)
     }
 
-    /// With `may_read_key`, a pane that has no key tag reads its key from its process on demand.
+    /// Builds a `paneproof.Pane`. With `may_read_key`, a pane that has no key tag reads its key
+    /// from its process on demand.
     fn build_with(&mut self, pane: &Pane, may_read_key: bool) -> PyResult<Bound<'py, PyAny>> {
         let (py, row) = (self.py, &pane.row);
         let origin =

@@ -97,8 +97,8 @@ impl Watcher {
         lock(&self.snapshot).as_ref().ok().map(|snapshot| snapshot.get().inner.clone())
     }
 
-    /// Looks these very pin objects up in the cache. Only proofs whose tickets still hold are
-    /// returned.
+    /// Looks up these pin objects in the cache, by identity. Only proofs whose tickets still hold
+    /// are returned.
     fn kept<'py>(&self, pins: &Bound<'py, PyTuple>) -> PyResult<Kept<'py>> {
         let (py, inner) = (pins.py(), self.inner(pins.py())?);
         let Some(kept) = inner.kept_proofs() else {
