@@ -8,7 +8,8 @@ use paneproof_core::tmux::{Nonce, PaneId, Reply};
 
 pub const NONCE: &str = "NN";
 
-/// The result does not depend on how the bytes were cut, and nothing is made up.
+/// Checks that the result does not depend on how the bytes were split, and holds no more than they
+/// did.
 pub fn wire(bytes: &[u8]) {
     let hear = |size: usize| {
         let mut talk = Conversation::new(&[b"x".to_vec()], b"input", 1);
@@ -20,7 +21,7 @@ pub fn wire(bytes: &[u8]) {
     assert_eq!(hear(bytes.len().max(1)), hear(1 + bytes.len() % 23));
 }
 
-/// A cut reply is an error or the whole answer, and never a shorter list.
+/// Checks that a truncated reply gives an error or the whole answer, and never a shorter list.
 pub fn rows(bytes: &[u8]) {
     for (scope, fields) in [(Scope::All, 0), (Scope::All, 1), (Scope::One(PaneId(1)), 0)] {
         let query =
@@ -35,7 +36,7 @@ pub fn rows(bytes: &[u8]) {
     }
 }
 
-/// Nothing that a process calls itself changes how the rest is read.
+/// Checks that a process's name cannot change how the rest of its line is parsed.
 pub fn stat(bytes: &[u8]) {
     let line = |name: &[u8]| {
         let numbers: Vec<_> = (4..=52).map(|field: u32| field.to_string()).collect();
@@ -47,9 +48,9 @@ pub fn stat(bytes: &[u8]) {
     assert!(stat::parse(bytes).is_none_or(|entry| entry.ended || entry.exit == Exit::Unknown));
 }
 
-/// Whatever is read as a pin is written as text that reads as the same pin.
+/// Checks that any text which parses as a pin survives being written and parsed again.
 pub fn pin(bytes: &[u8]) {
-    // With the right check appended, the parser behind the check is reached too.
+    // With the right checksum appended, the parser behind the checksum is reached too.
     let body = format!("pp1:{}", String::from_utf8_lossy(bytes));
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     let checked = format!("{body}:{:08x}", body.bytes().fold(0xcbf2_9ce4_8422_2325, step) >> 32);
