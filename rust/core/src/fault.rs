@@ -6,7 +6,7 @@ use std::sync::Arc;
 /// The result of a call that can fail without judging a pane.
 pub type Result<T> = std::result::Result<T, Fault>;
 
-/// The host's own error, from an interrupt or a callback, passing through.
+/// An error of the host program, from an interrupt or a callback. It is passed on unchanged.
 pub type HostError = Arc<dyn std::error::Error + Send + Sync>;
 
 /// Why a request to tmux, or a reading of the system, failed.
@@ -27,7 +27,8 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// What this failure means once an action may have reached the server.
+    /// Converts this failure for an action that may have reached the server: an outage becomes
+    /// `Unconfirmed`.
     pub(crate) fn unconfirmed(self) -> Self {
         match self {
             Self::Unavailable(cause) if cause.why != Why::TurnedAway => Self::Unconfirmed(cause),
@@ -63,21 +64,21 @@ pub enum Why {
     Denied,
     /// The request could not be sent, or got no answer.
     QueryFailed,
-    /// The server hung up without a word, as one that is shutting down does.
+    /// The server hung up without answering, as one that is shutting down does.
     HungUp,
     /// The server hung up before it read the request, so nothing was done.
     TurnedAway,
-    /// tmux found no session to run the question in.
+    /// tmux found no session to run the query in.
     NoSession,
-    /// The answer is cut, garbled or too large.
+    /// The answer is truncated, garbled or too large.
     MalformedSnapshot,
     /// tmux is too old, or speaks an unknown protocol.
     UnsupportedVersion,
-    /// The pin's pane id is not one.
+    /// The pin's pane id is malformed.
     InvalidPaneId,
     /// The pin's pid is 0 or less.
     PidMissing,
-    /// The server's pids mean nothing here.
+    /// The server's processes cannot be seen from here.
     ProcessesHidden,
 }
 
@@ -91,7 +92,7 @@ pub struct Unavailable {
 }
 
 impl Why {
-    /// The stable word for this reason.
+    /// Returns the stable code for this reason.
     pub fn code(self) -> &'static str {
         match self {
             Self::NoServer => "no_server",
