@@ -60,9 +60,9 @@ fn quoted(text: &str) -> String {
 /// Returns the line that runs `command`. A backslash before a word prevents alias expansion.
 pub(super) fn line(shell: Shell, command: &[u8], nonce: &str) -> String {
     let is_named = |name: &&str| memchr::memmem::find(command, name.as_bytes()).is_some();
-    let pagers = PAGERS.into_iter().filter(|name| !is_named(name));
-    let pagers: String = pagers.map(|name| format!("{name}=cat ")).collect();
-    // The marks are written to `/dev/tty`, since a command may have redirected any descriptor.
+    let names = Vec::from_iter(PAGERS.into_iter().filter(|name| !is_named(name)));
+    let pagers: String = names.iter().map(|name| format!("{name}=cat ")).collect();
+    // The marks name the terminal, since a command may have redirected any descriptor.
     let begin = format!("printf >/dev/tty \"pp%s\\n\" {nonce}");
     let end = format!("printf >/dev/tty \"\\npp%s %s\\n\" {nonce}");
     // The text ends in an assignment, so that it succeeds. Otherwise, under `set -e`, `eval` could
@@ -78,11 +78,18 @@ pub(super) fn line(shell: Shell, command: &[u8], nonce: &str) -> String {
                  builtin {begin}; {pagers}eval '{text}'; builtin {end} $status; {unhook}; end"
             )
         }
-        Shell::Zsh => format!(
-            "{{ \\builtin {begin}; {pagers}\\eval {}; }} always \
-             {{ {{ \\builtin {end} \"{status}\"; \\unset pp_status; }} 2>/dev/null; }}",
-            dollar_quoted(&in_braces)
-        ),
+        Shell::Zsh => {
+            // zsh does not export what is assigned before `eval`. It undoes this export afterwards.
+            let export = match names.is_empty() {
+                true => String::new(),
+                false => format!("\\builtin export {}; ", names.join(" ")),
+            };
+            format!(
+                "{{ \\builtin {begin}; {pagers}\\eval {}; }} always \
+                 {{ {{ \\builtin {end} \"{status}\"; \\unset pp_status; }} 2>/dev/null; }}",
+                dollar_quoted(&[export.as_bytes(), &in_braces].concat())
+            )
+        }
         Shell::Bash | Shell::OldBash => {
             // The `eval` of bash 3.2 succeeds after a syntax error, which only `$?` shows.
             let last: &[u8] = if shell == Shell::OldBash { b"\n\n_pp[2]=$?" } else { b"" };
