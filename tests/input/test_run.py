@@ -344,7 +344,7 @@ def test_at_the_deadline_the_command_goes_on_and_anybody_can_await_it(server, tm
     with pytest.raises(pp.InvalidInput, match="no command"):
         tmux.wait_command(pin)
     tmux.run(pin, "true", 30)
-    with pytest.raises(pp.WaitTimeout, match="goes on"):
+    with pytest.raises(pp.WaitTimeout, match="has not been stopped"):
         tmux.run(pin, "printf '^C\\nName: '; head -1 >got; sh -c 'exit 3'", timeout=0)
     rig.until(lambda: output_so_far(tmux, pin) == "^C\nName: ")
     refused(tmux, pin)
@@ -410,6 +410,13 @@ def test_no_pager_starts_and_the_shells_own_stays(tmux, near):
     tmux.run(pin, f"seq 200 >file; git init -q; git add file; {git} commit -qm one", 30)
     assert tmux.run(pin, "true; git show", 30).output.endswith("+199\n+200\n")
     assert tmux.run(pin, "echo $PAGER", 30).output == "less\n"
+
+
+def test_a_program_is_told_of_no_pager_though_the_shell_has_no_such_variable(tmux, near):
+    pin = near.start(env={"PAGER": None, "GIT_PAGER": None})
+    (near.folder / "show").write_text('echo "${PAGER-unset} ${GIT_PAGER-unset}"')
+    assert tmux.run(pin, f"sh {near.folder}/show", 30).output == "cat cat\n"
+    assert tmux.run(pin, "printenv GIT_PAGER PAGER", 30) == pp.Completed("", 1, False)
 
 
 def test_a_users_pipe_stays_and_the_screen_gives_the_output(server, tmux, bash):

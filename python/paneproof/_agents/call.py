@@ -56,7 +56,7 @@ class Call:
         `account` describes the situation. Each `{pane}` in it is replaced with the pane's id.
         """
         account = account.format(pane=self.pin.pane_id)
-        message = f"timed out after {round(deadline.timeout, 3):g} s: {account}"
+        message = f"Timed out after {round(deadline.timeout, 3):g} s: {account}"
         message += f" ({outage.reason}: {outage.detail})" if outage is not None else ""
         error = WaitTimeout(message) if screen is None else WaitTimeout._showing(message, screen)
         error.proof = outage

@@ -284,7 +284,11 @@ class Session:
         return True
 
     def _await_turn(
-        self, call: Call, delivery: Delivery, seconds: float, is_lost: Callable[[], bool] = bool
+        self,
+        call: Call,
+        delivery: Delivery,
+        seconds: float,
+        is_lost: Callable[[], bool] = lambda: False,
     ) -> Waiting[TurnSoFar | None]:
         """Return a prompt's turn, if that shows within `seconds` and while the agent lives."""
         deadline = Deadline(seconds)

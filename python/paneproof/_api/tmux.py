@@ -722,7 +722,8 @@ class Tmux:
                 Anything that a person has typed stays as it is.
             WaitTimeout: The command is still running. The error's `output` is what it has printed
                 so far. Use `wait_command` to wait longer.
-            OutcomeUnknown: The command ended without a status, as after Ctrl-C or `exec bash`.
+            OutcomeUnknown: The command ended without a status, as after `exec bash`, or after
+                Ctrl-C in a shell that then drops the rest of its line. zsh gives the status 130.
             Error: The pin is not proven live. `Tmux` lists the error for each case.
 
         Examples:

@@ -25,13 +25,12 @@ from paneproof._values.errors import (
 )
 from paneproof._values.output import Completed
 from paneproof._values.pin import Pin
-from paneproof._values.proof import Gone
+from paneproof._values.proof import Gone, Proof
 
 _SLOWEST_PIPE = 3.0
 """Seconds that the program which copies the output may take to start."""
 _PAUSES = 0.05, 0.5
 """The first and the longest period of silence, in seconds, after which the shell is checked."""
-_GOAL = "the end of the command, which goes on,"
 _ESCAPE_SEQUENCE = re.compile(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[]P^_Xk][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
 )
@@ -100,10 +99,22 @@ def _between_marks(text: str, running: RunningCommand, lost: bool) -> Completed 
     return Completed(output, int(end[1]) % 256, lost or not has_start)
 
 
-def _add_output(error: WaitTimeout, text: str, running: RunningCommand) -> WaitTimeout:
-    """Add the output so far to `error`. Text before the first mark is only the shell's echo."""
+def _not_finished(
+    text: str,
+    running: RunningCommand,
+    screen: str | None,
+    outage: Proof | None = None,
+    lost: bool = False,
+) -> WaitTimeout:
+    """Return the error for a deadline that has passed, with the command's output so far."""
+    message = (
+        f"Timed out before the command in {running.pin.pane_id} gave its status. "
+        "It has not been stopped, and wait_command waits for it again"
+    )
+    error = timed_out(message, screen, outage, lost)
+    # Text before the first mark is only the shell's echo.
     output, has_start = _after_start(text, running)
-    error.output = output if has_start or error.lost else ""
+    error.output = output if has_start or lost else ""
     return error
 
 
@@ -192,8 +203,7 @@ def _follow(
                 check_at = Deadline(pause)
             if not deadline.left() and not is_over:
                 screen = yield from work(lambda: screen_of(core, running.pin))
-                error = timed_out(deadline, f"{_GOAL} in {running.pin.pane_id}", screen, None)
-                raise _add_output(error, copy.text(), running)
+                raise _not_finished(copy.text(), running, screen)
             yield Sleep(
                 check_at.left() if is_over else min(check_at.left(), deadline.left()), watch
             )
@@ -248,7 +258,6 @@ def _wait_on_screen(
         return None
 
     try:
-        return (yield from wait.until(decide, _GOAL, _PAUSES[0], deadline.left()))
+        return (yield from wait.until(decide, "the command", _PAUSES[0], deadline.left()))
     except WaitTimeout as error:
-        _add_output(error, text, running)
-        raise
+        raise _not_finished(text, running, error.screen, error.proof, error.lost) from None

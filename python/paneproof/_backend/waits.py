@@ -55,11 +55,11 @@ def screen_of(core: _native.Client, pin: Pin) -> str | None:
 
 
 def timed_out(
-    deadline: Deadline, goal: str, screen: str | None, outage: Proof | None, lost: bool = False
+    message: str, screen: str | None, outage: Proof | None, lost: bool = False
 ) -> WaitTimeout:
-    """Return the error for a wait for `goal` whose deadline has passed."""
+    """Return the error for a deadline that has passed, with the outage and the last screen."""
     cause = f" ({outage.reason}: {outage.detail})" if isinstance(outage, Unavailable) else ""
-    message = deadline.missed(goal) + cause
+    message += cause
     error = WaitTimeout(message) if screen is None else WaitTimeout._showing(message, screen)
     error.proof, error.lost = outage, lost
     return error
@@ -120,7 +120,7 @@ class PaneWait:
                 awaits_stillness = quiet and outage is None and start < still_at
                 wake_at = min(deadline.at, still_at if awaits_stillness else math.inf)
                 yield Sleep(max(0.0, wake_at - time.monotonic()), observer)
-        raise timed_out(deadline, f"{goal} in {self._pin.pane_id}", screen, outage, lost)
+        raise timed_out(deadline.missed(f"{goal} in {self._pin.pane_id}"), screen, outage, lost)
 
 
 class TextMatch(NamedTuple):

@@ -90,7 +90,8 @@ class Link:
                 if (outage := outage_of(error)) is None:
                     raise
             if not deadline.left():
-                raise timed_out(deadline, arguments[declared.pin_parameter].pane_id, None, outage)
+                pane = arguments[declared.pin_parameter].pane_id
+                raise timed_out(deadline.missed(f"the link to the host of {pane}"), None, outage)
             yield Sleep(min(_RETRY, deadline.left()))
 
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Panes:

@@ -143,7 +143,7 @@ class _Parameters:
                 raise TypeError(f"{error} For a timeout, write timeout={value}.") from None
             raise
 
-    def _names(self, is_wanted: Callable[[_Parameter], object] = bool) -> list[str]:
+    def _names(self, is_wanted: Callable[[_Parameter], object] = lambda _: True) -> list[str]:
         return [name for name, it in self._named.items() if name[0] != "_" and is_wanted(it)]
 
     def _unknown(self, name: str) -> TypeError:
