@@ -62,7 +62,7 @@ pub(super) fn line(shell: Shell, command: &[u8], nonce: &str) -> String {
     let is_named = |name: &&str| memchr::memmem::find(command, name.as_bytes()).is_some();
     let names = Vec::from_iter(PAGERS.into_iter().filter(|name| !is_named(name)));
     let pagers: String = names.iter().map(|name| format!("{name}=cat ")).collect();
-    // The marks name the terminal, since a command may have redirected any descriptor.
+    // The marks are written to `/dev/tty`, since a command may have redirected any descriptor.
     let begin = format!("printf >/dev/tty \"pp%s\\n\" {nonce}");
     let end = format!("printf >/dev/tty \"\\npp%s %s\\n\" {nonce}");
     // The text ends in an assignment, so that it succeeds. Otherwise, under `set -e`, `eval` could
