@@ -39,21 +39,21 @@ __all__ = [
     "changes",
     "check_formats",
     "check_name",
-    "check_reach",
+    "check_reap_options",
+    "debt_row_key",
     "end_with_parent",
     "founder",
+    "has_client_in",
     "has_ended",
     "is_ok",
     "own_key",
     "parse_pin",
     "peer_of",
-    "pin_place",
     "pin_text",
     "process_table",
     "read_screen",
     "register",
     "seconds",
-    "serves",
     "set_interrupt",
     "socket_path",
     "stamp",
@@ -102,7 +102,7 @@ def own_key(timeout: float) -> str | None:
     """Return the key of the caller's pane, or `None` if that pane is not known for certain."""
 
 def pin_text(pin: Pin) -> str: ...
-def pin_place(pin: Pin, default_socket: str) -> str:
+def debt_row_key(pin: Pin, default_socket: str) -> str:
     """Return the key of a pin's debt, which is the same for all pins of one pane and pid."""
 
 def parse_pin(text: str, *, or_id: bool) -> Pin: ...
@@ -113,7 +113,7 @@ def check_formats(fields: dict[str, str]) -> None: ...
 def check_name(what: str, text: str) -> None:
     """Refuse an owner, key or id that is empty or too long."""
 
-def check_reach(*, reap: bool, daemons: bool) -> None:
+def check_reap_options(*, reap: bool, daemons: bool) -> None:
     """Raise `InvalidInput` if `daemons` is true and `reap` is false."""
 
 def seconds(what: str, value: float | None) -> float:
@@ -137,7 +137,7 @@ def founder(pin: Pin) -> str | None:
 def is_ok(status: str, reason: str | None, has_survivors: bool) -> bool: ...
 
 # Whether the foreground program of `pin` is a client of this process or one of its ancestors.
-def serves(pin: str) -> bool: ...
+def has_client_in(pin: str) -> bool: ...
 def has_ended(process: str) -> bool:
     """Whether a process, given in a ledger's text form, is proven to have ended."""
 
@@ -176,10 +176,10 @@ class Client:
     def require_live(
         self, pin: Pin, *, pid: int | None = None, owner: str | None = None
     ) -> Pane: ...
-    def require_unmarked(self, pin: Pin) -> Pin:
+    def require_not_being_killed(self, pin: Pin) -> Pin:
         """Return the full pin of a live occupant. Raises if somebody is killing it."""
 
-    def freeze(self, pin: Pin) -> Pin:
+    def resolve_pin(self, pin: Pin) -> Pin:
         """Return the full pin of a pane that is live or dead."""
 
     def snapshot(self, fields: dict[str, str], no_server_ok: bool) -> Snapshot | None: ...
@@ -521,7 +521,7 @@ class SystemProcess:
     def variable(self, name: str) -> str | None: ...
     def variables(self) -> dict[str, str] | None: ...
     def executable(self) -> Path | None: ...
-    def folder(self) -> Path | None: ...
+    def working_directory(self) -> Path | None: ...
     def standard_input(self) -> Path | None: ...
     def open_files(self) -> list[str]: ...
     def foreground_leader(self) -> SystemProcess | None: ...
@@ -545,7 +545,7 @@ class TmuxRun:
     def prepare(
         arguments: Sequence[bytes],
         variables: Sequence[bytes] | None,
-        folder: str | None,
+        directory: str | None,
         programs: Sequence[str] | None,
     ) -> TmuxRun | None:
         """Connect to the server, and send nothing. Returns `None` if the binary has to run.

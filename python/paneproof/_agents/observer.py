@@ -167,7 +167,7 @@ class Observer:
         process = self.source.process
         if any(re.search(it, call.tool) for it in self.conversation.doing.hooked):
             call = replace(call, may_differ=True)
-        found = self.kind.match(menu, call, process.folder() if process else None)
+        found = self.kind.match(menu, call, process.working_directory() if process else None)
         # Allowing the call could overtake a hook's denial, so it must stay unproven.
         may_be_vetoed = any(re.search(it, call.tool) for it in self.conversation.doing.vetoable)
         is_unsafe = may_be_vetoed and found is not Match.NONE and menu.key_to_allow_once()

@@ -44,13 +44,13 @@ def require_live(core: Client, pin: Pin, pid: int | None, owner: str | None) -> 
 @step(acts=False)
 def require_unmarked(core: Client, pin: Pin) -> Pin:
     """Return the full pin of a live occupant. Raises if somebody is killing it."""
-    return core.require_unmarked(pin)
+    return core.require_not_being_killed(pin)
 
 
 @step(acts=False)
 def freeze(core: Client, pin: Pin) -> Pin:
     """Return the full pin of a pane that is live or dead."""
-    return core.freeze(pin)
+    return core.resolve_pin(pin)
 
 
 @step(acts=False)

@@ -169,7 +169,7 @@ def read_all(db: sqlite3.Connection) -> list[Entry | Debt]:
 def owed_for(db: sqlite3.Connection, pin: Pin) -> list[Entry]:
     """Return each debt, full or partial, on the pane and pid of a full pin."""
     partial = Pin(pin.pane_id, pin.pid, None, pin.socket_path)
-    places = [_native.pin_place(each, "") for each in (pin, partial)]
+    places = [_native.debt_row_key(each, "") for each in (pin, partial)]
     query = (
         "SELECT * FROM debts WHERE place BETWEEN ?1 AND ?1 || '$' OR place BETWEEN ?2 AND ?2 || '$'"
     )
@@ -186,7 +186,7 @@ def record(
     suffix: str = "",
 ) -> Entry:
     """Store a debt on `pin`. `socket` is its server's socket, unless the pin names one."""
-    _native.check_reach(reap=terms.reap, daemons=terms.daemons)
+    _native.check_reap_options(reap=terms.reap, daemons=terms.daemons)
     if (count := len(terms.witnesses)) > _native.MOST_WITNESSES:
         raise InvalidInput(f"{count} witnesses is past the limit of {_native.MOST_WITNESSES}.")
     socket = pin.socket_path or socket
@@ -195,7 +195,7 @@ def record(
     values = attrs.asdict(terms, recurse=False) | {"witnesses": " ".join(witnesses)}
     values |= {"pin": text, "socket": os.fsencode(socket), "holder": holder}
     columns, names = ", ".join(values), ", ".join(f":{column}" for column in values)
-    values["place"] = _native.pin_place(pin, socket) + suffix
+    values["place"] = _native.debt_row_key(pin, socket) + suffix
     db.execute(
         f"INSERT INTO debts (place, {columns}) VALUES (:place, {names})"
         f" ON CONFLICT (place) DO UPDATE SET ({columns}) = ({names}),"
@@ -210,7 +210,7 @@ def record(
 
 def record_teardown(db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms) -> Entry:
     """Store the debt of a teardown, so that `settle` can undo this if the kill is refused."""
-    query, place = "SELECT * FROM debts WHERE place = ?", _native.pin_place(pin, socket)
+    query, place = "SELECT * FROM debts WHERE place = ?", _native.debt_row_key(pin, socket)
     old = db.execute(query, (place,)).fetchone()
     if old is None or old["pin"] == str(pin):
         return attrs.evolve(record(db, pin, socket, terms), replaced=old and dict(old))
@@ -307,5 +307,5 @@ def follow(
     db.executemany(
         "UPDATE OR REPLACE debts SET place = ?, pin = ?, heir = NULL, reason = NULL,"
         " command = CASE WHEN NOT ? THEN command END WHERE id = ?",
-        [(_native.pin_place(pin, ""), str(pin), is_newcomer, number) for number in numbers],
+        [(_native.debt_row_key(pin, ""), str(pin), is_newcomer, number) for number in numbers],
     )

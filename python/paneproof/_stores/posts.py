@@ -147,7 +147,9 @@ def _report(db: sqlite3.Connection, prompt: str, key: str | None) -> str | None:
     query = "SELECT * FROM deliveries WHERE digest = ? AND NOT is_reported AND expires_at > ?"
     deliveries = db.execute(query, (digest(prompt), time.time())).fetchall()
     if key is None:
-        keys = {it["key"] for it in deliveries if it["pin"] is None or _native.serves(it["pin"])}
+        keys = {
+            it["key"] for it in deliveries if it["pin"] is None or _native.has_client_in(it["pin"])
+        }
         key = keys.pop() if len(keys) == 1 else None
     if own := [delivery["id"] for delivery in deliveries if delivery["key"] == key]:
         db.execute("UPDATE deliveries SET is_reported = 1 WHERE id = ?", own[:1])

@@ -119,12 +119,12 @@ impl Client {
         Panes::new(py, &[]).build(&detached(py, narrowed)?)
     }
 
-    fn require_unmarked<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
+    fn require_not_being_killed<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
         pinned(py, || panes::require_uncondemned(&self.core, &pin.0))
     }
 
-    fn freeze<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
-        pinned(py, || proof::freeze(&self.core, &pin.0))
+    fn resolve_pin<'py>(&self, py: Python<'py>, pin: PinArgument) -> Value<'py> {
+        pinned(py, || proof::resolve_pin(&self.core, &pin.0))
     }
 
     fn snapshot(

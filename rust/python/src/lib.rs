@@ -92,7 +92,7 @@ mod _native {
     }
 
     #[pyfunction]
-    fn pin_place(pin: PinArgument, default_socket: OsString) -> String {
+    fn debt_row_key(pin: PinArgument, default_socket: OsString) -> String {
         pin.0.place(default_socket.into())
     }
 
@@ -145,7 +145,7 @@ mod _native {
 
     #[pyfunction]
     #[pyo3(signature = (*, reap, daemons))]
-    fn check_reach(py: Python<'_>, reap: bool, daemons: bool) -> PyResult<()> {
+    fn check_reap_options(py: Python<'_>, reap: bool, daemons: bool) -> PyResult<()> {
         Reach::new(reap, daemons).map(drop).raise(py)
     }
 
@@ -172,8 +172,8 @@ mod _native {
     }
 
     #[pyfunction]
-    fn serves(py: Python<'_>, pin: &str) -> bool {
-        py.detach(|| pin.parse().is_ok_and(|pin| panes::serves(&pin).unwrap_or(false)))
+    fn has_client_in(py: Python<'_>, pin: &str) -> bool {
+        py.detach(|| pin.parse().is_ok_and(|pin| panes::has_client_in(&pin).unwrap_or(false)))
     }
 
     #[pyfunction]

@@ -84,8 +84,8 @@ impl SystemProcess {
         self.0.executable()
     }
 
-    fn folder(&self) -> Option<PathBuf> {
-        self.0.folder()
+    fn working_directory(&self) -> Option<PathBuf> {
+        self.0.working_directory()
     }
 
     fn standard_input(&self) -> Option<PathBuf> {

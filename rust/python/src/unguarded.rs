@@ -39,13 +39,13 @@ impl TmuxRun {
         py: Python<'_>,
         arguments: Vec<Vec<u8>>,
         variables: Option<Vec<Vec<u8>>>,
-        folder: Option<PathBuf>,
+        directory: Option<PathBuf>,
         programs: Option<Vec<PathBuf>>,
     ) -> Option<Self> {
         let pair =
             |(name, value): (OsString, OsString)| [name.into_vec(), value.into_vec()].join(&b'=');
         let variables = variables.unwrap_or_else(|| std::env::vars_os().map(pair).collect());
-        let launch = Launch { arguments: &arguments, variables, folder: folder.as_deref() };
+        let launch = Launch { arguments: &arguments, variables, directory: directory.as_deref() };
         let demands = programs.as_deref().map_or(Demands::Loose, Demands::Exact);
         py.detach(|| launch.prepare(&demands)).map(Self)
     }

@@ -71,7 +71,7 @@ def is_judging(process: SystemProcess, home: Path, since: float) -> bool:
 
 def _groups_for(event: str, process: SystemProcess, home: Path) -> Iterator[_Group]:
     """Yield the hooks for an event. An unreadable setting counts as a hook for every tool."""
-    folder, command = process.folder() or Path("/"), options.parse(process.argv())
+    folder, command = process.working_directory() or Path("/"), options.parse(process.argv())
     plugins = [*home.glob("plugins/cache/*/*/*")]
     for given in command.values_of("--plugin-dir"):
         if not folders.named_in([given]):

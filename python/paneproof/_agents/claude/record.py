@@ -67,7 +67,9 @@ class _StateFile(msgspec.Struct, rename="camel"):
 def find(process: SystemProcess, last: Record | None) -> Record | None:
     """Return the record of this process, or `None` if it is no interactive Claude Code."""
     home = (
-        Path(last.opened.home) if last else home_in(process.variable, process.folder() or Path("/"))
+        Path(last.opened.home)
+        if last
+        else home_in(process.variable, process.working_directory() or Path("/"))
     )
     files = (home / "sessions" / f"{process.pid}.json",)
     try:

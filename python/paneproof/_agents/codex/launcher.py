@@ -146,7 +146,9 @@ class _Launcher:
 
     def _start_server(self, pid: int) -> subprocess.Popen[bytes]:
         interface = _native.SystemProcess.at(pid)
-        cwd, variables = (interface.folder(), interface.variables()) if interface else (None, None)
+        cwd, variables = (
+            (interface.working_directory(), interface.variables()) if interface else (None, None)
+        )
         if interface is None or cwd is None or variables is None:
             raise NoChannel("the directory and environment of its process cannot be read")
         command, self._host.agent = interface.argv(), self._child

@@ -40,7 +40,7 @@ pub struct Exports(Mutex<HashMap<String, HashMap<Process, String>>>);
 /// The terminals of a series of snapshots. `T` is the caller's own form of a terminal, which is
 /// cached.
 pub struct Inventory<T> {
-    reader: Reader,
+    reader: EnvironmentReader,
     /// The index of the field that has each pane's shown key.
     shown: usize,
     snapshot: Weak<Snapshot>,
@@ -60,7 +60,7 @@ struct Entry<T> {
 }
 
 /// Reads environments, and schedules the next reading of each. Its times count from `epoch`.
-struct Reader {
+struct EnvironmentReader {
     variable: String,
     epoch: Instant,
     last_slot: Duration,
@@ -72,7 +72,7 @@ fn is_usable(key: &str) -> bool {
     (1..=limits::NAME).contains(&key.len())
 }
 
-impl Reader {
+impl EnvironmentReader {
     /// Reads the entry's exported key, and returns when to read it again, if ever.
     fn read<T>(&mut self, entry: &mut Entry<T>) -> Option<Duration> {
         let process = entry.process?;
@@ -111,8 +111,11 @@ impl<T> Inventory<T> {
     /// Makes an empty inventory. The exported key is in `variable`, and the shown key in field
     /// `shown`.
     pub fn new(variable: &str, shown: usize) -> Self {
-        let reader =
-            Reader { variable: variable.into(), epoch: Instant::now(), last_slot: Duration::ZERO };
+        let reader = EnvironmentReader {
+            variable: variable.into(),
+            epoch: Instant::now(),
+            last_slot: Duration::ZERO,
+        };
         Self { reader, shown, snapshot: Weak::new(), entries: Vec::new() }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::table::{Observed, Search};
-use super::{Family, Heritage, Reach, Remains, Table};
+use super::{Family, InheritedVariables, Reach, Remains, Table};
 use crate::identity::{Founder, Marker, Server};
 use crate::os::{Birth, Entry, Exit, OnTerm, Process, Realm, Sockets};
 use crate::tmux::PaneId;
@@ -53,7 +53,7 @@ pub(crate) fn row(text: &str) -> Observed {
     Observed {
         process: Process { pid, birth: born(entry.ticks) },
         entry,
-        heritage: Heritage { marker, pane: has("heir").then_some((2, PANE)) },
+        inherited: InheritedVariables { marker, pane: has("heir").then_some((2, PANE)) },
         has_outlasted: !has("fleeting"),
         is_caller: has("caller"),
         is_in_other_namespace: has("foreign"),

@@ -10,7 +10,7 @@ use crate::tmux::{Address, MARKER, PaneId};
 /// The environment variables that a process has inherited from a pane. Such a process is an heir of
 /// that pane.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Heritage {
+pub(crate) struct InheritedVariables {
     pub marker: Option<Marker>,
     /// The server's pid and the pane, from `TMUX` and `TMUX_PANE`. They are the same for all of a
     /// pane's occupants.
@@ -31,7 +31,7 @@ pub(crate) trait Kernel {
     fn entry(&mut self, pid: u32) -> io::Result<Option<Entry>>;
     fn inspect(&mut self, pid: u32) -> io::Result<Option<(Entry, Birth)>>;
     /// Reads what `pid` has inherited. `None` if it has ended, or is in the middle of an `exec`.
-    fn heritage(&mut self, pid: u32) -> Option<Heritage>;
+    fn inherited(&mut self, pid: u32) -> Option<InheritedVariables>;
     /// Reads the sockets of `pid`. `None` if it hides them.
     fn sockets(&mut self, pid: u32) -> Option<Sockets>;
     fn is_in_other_namespace(&mut self, pid: u32) -> bool;
@@ -71,13 +71,13 @@ impl Kernel for System {
         os::inspect(pid)
     }
 
-    fn heritage(&mut self, pid: u32) -> Option<Heritage> {
+    fn inherited(&mut self, pid: u32) -> Option<InheritedVariables> {
         let variables = match os::environment(pid) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Vec::new(),
             variables => variables.ok()??,
         };
         let marker = os::variable(&variables, MARKER).and_then(Marker::parse);
-        Some(Heritage { marker, pane: Address::pane_in(&variables) })
+        Some(InheritedVariables { marker, pane: Address::pane_in(&variables) })
     }
 
     fn sockets(&mut self, pid: u32) -> Option<Sockets> {

@@ -274,15 +274,16 @@ impl Family {
                 session.unreused_until = table.newest_pids.map(|(first, _)| first);
             }
         }
-        let heirs = table.rows.iter().filter(|row| row.heritage.pane == Some(self.pane));
+        let heirs = table.rows.iter().filter(|row| row.inherited.pane == Some(self.pane));
         self.outsiders =
             heirs.map(|row| row.process).filter(|it| !self.members.contains_key(&it.pid)).collect();
         if !self.is_signalled {
             let is_outside = |row: &&Observed| {
                 !self.members.get(&row.process.pid).is_some_and(|it| it.role.is_proven())
             };
-            let is_heir =
-                |row: &Observed| row.heritage.pane == Some(self.pane) || self.is_marked(row, table);
+            let is_heir = |row: &Observed| {
+                row.inherited.pane == Some(self.pane) || self.is_marked(row, table)
+            };
             self.had_every_heir =
                 table.is_whole && !table.rows.iter().filter(is_outside).any(is_heir);
         }
@@ -303,7 +304,7 @@ impl Family {
         let has_left = self.is_signalled
             && self.had_every_heir
             && before.values().all(|it| it.times_shared == 0);
-        let by_heritage = if row.is_caller {
+        let by_inheritance = if row.is_caller {
             Evidence::Nothing
         } else if is_marked && (has_left || self.reach == Reach::Daemons) {
             Evidence::Proof
@@ -313,7 +314,7 @@ impl Family {
             Evidence::Nothing
         };
         let by_sessions = self.sessions.iter().map(|it| self.by_session(it, row, table));
-        let others = by_heritage.max(self.by_parent(row, table, before));
+        let others = by_inheritance.max(self.by_parent(row, table, before));
         // The strongest evidence decides, so a doubt never outweighs a proof.
         match by_sessions.fold(others, Evidence::max) {
             Evidence::Proof => Some(first_role(row)),
@@ -328,12 +329,12 @@ impl Family {
     /// since then with the pane's environment variables, which all of a pane's occupants hand down,
     /// and neither a parent nor a marker tells which occupant it came from.
     fn may_have_left(&self, row: &Observed, table: &Table) -> bool {
-        let is_heir = |row: &Observed| row.heritage.pane == Some(self.pane);
+        let is_heir = |row: &Observed| row.inherited.pane == Some(self.pane);
         let is_of_this_pane = |found| self.sessions.iter().any(|it| it.marker.shares_pane(found));
         self.is_signalled
             && is_heir(row)
             && !self.outsiders.contains(&row.process)
-            && !row.heritage.marker.as_ref().is_some_and(is_of_this_pane)
+            && !row.inherited.marker.as_ref().is_some_and(is_of_this_pane)
             && !table.rows.iter().any(|it| it.process.pid == row.entry.parent && is_heir(it))
     }
 
@@ -369,18 +370,18 @@ impl Family {
         {
             return Evidence::Proof;
         }
-        match &row.heritage.marker {
+        match &row.inherited.marker {
             Some(found) if names(&session.marker, found, table) => Evidence::Proof,
             // A later occupant got the founder's pid.
             Some(found) if found.founder.pid == id => Evidence::Nothing,
             _ => Evidence::proof_if(
-                session.unreused_until.is_some() && row.heritage.pane == Some(self.pane),
+                session.unreused_until.is_some() && row.inherited.pane == Some(self.pane),
             ),
         }
     }
 
     fn is_marked(&self, row: &Observed, table: &Table) -> bool {
-        let found = row.heritage.marker.as_ref();
+        let found = row.inherited.marker.as_ref();
         found.is_some_and(|found| self.sessions.iter().any(|it| names(&it.marker, found, table)))
     }
 

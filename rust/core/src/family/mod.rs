@@ -18,7 +18,7 @@ mod table;
 
 pub(crate) use kernel::System;
 #[cfg(test)]
-pub(crate) use kernel::{Heritage, Kernel};
+pub(crate) use kernel::{InheritedVariables, Kernel};
 pub(crate) use members::{Family, Member, Role};
 pub use members::{Reach, Remains};
 pub(crate) use reader::Reader;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::kernel::{Heritage, Kernel};
+use super::kernel::{InheritedVariables, Kernel};
 use super::table::{Observed, Search, Table};
 use crate::os::{Birth, Entry, OnTerm, Process};
 
@@ -26,9 +26,9 @@ struct Known {
     listing: u32,
     /// The process's entry. `None` if it has ended, or no pane can have started it.
     entry: Option<Entry>,
-    /// The heritage of whichever process had the pid when it was read.
-    heritage: Option<Heritage>,
-    /// The birth of that process, once it was seen running both before and after its heritage was
+    /// The inherited variables of whichever process had the pid when it was read.
+    inherited: Option<InheritedVariables>,
+    /// The birth of that process, once it was seen running both before and after its variables were
     /// read.
     heir: Option<Birth>,
     is_in_scope: bool,
@@ -71,7 +71,7 @@ impl<K: Kernel> Reader<K> {
                     is_clean &= self.describe(pid, scope, &mut table)?;
                 }
             }
-            // A process whose heritage could not be read is inspected again.
+            // A process whose variables could not be read is inspected again.
             let is_unread = |row: &&Observed| {
                 self.known
                     .get(&row.process.pid)
@@ -124,7 +124,7 @@ impl<K: Kernel> Reader<K> {
                     since: now,
                     listing: self.listings,
                     entry,
-                    heritage: None,
+                    inherited: None,
                     heir: None,
                     is_in_scope: false,
                 };
@@ -161,14 +161,15 @@ impl<K: Kernel> Reader<K> {
             let may_be_orphan = self.young(parent, scope).is_none_or(Entry::hides_start);
             let may_be_heir = !is_pane && (scope.wants_every_heir || may_be_orphan);
             let Some(known) = self.known.get_mut(&pid) else { continue };
-            if known.heritage.is_none() && may_be_heir && !is_kin {
-                known.heritage = heritage(&mut self.kernel, pid, known.since);
-                *is_clean &= known.heritage.is_some();
+            if known.inherited.is_none() && may_be_heir && !is_kin {
+                known.inherited = inherited(&mut self.kernel, pid, known.since);
+                *is_clean &= known.inherited.is_some();
             }
-            let is_heir = known.heritage.as_ref().is_some_and(|Heritage { marker, pane }| {
-                marker.as_ref().is_some_and(|it| scope.sessions.contains(&it.founder.pid))
-                    || pane.is_some_and(|it| scope.panes.contains(&it))
-            });
+            let is_heir =
+                known.inherited.as_ref().is_some_and(|InheritedVariables { marker, pane }| {
+                    marker.as_ref().is_some_and(|it| scope.sessions.contains(&it.founder.pid))
+                        || pane.is_some_and(|it| scope.panes.contains(&it))
+                });
             known.is_in_scope |= is_kin || is_heir;
             if known.is_in_scope {
                 wanted.entry(pid).or_insert(false);
@@ -183,7 +184,7 @@ impl<K: Kernel> Reader<K> {
     }
 
     /// Adds the row of `pid`. Returns false if the process has ended, and so may have left a child
-    /// unlisted, or if its heritage could not be read.
+    /// unlisted, or if its variables could not be read.
     fn describe(&mut self, pid: u32, scope: &Search, table: &mut Table) -> io::Result<bool> {
         let (entry, birth) = match self.kernel.inspect(pid) {
             Ok(Some((entry, birth))) if !entry.ended => (entry, birth),
@@ -200,18 +201,19 @@ impl<K: Kernel> Reader<K> {
         let process = Process { pid, birth };
         let mut known = self.known.get_mut(&pid);
         if let Some(known) = known.as_mut().filter(|known| known.heir != Some(birth)) {
-            known.heritage = heritage(&mut self.kernel, pid, known.since);
+            known.inherited = inherited(&mut self.kernel, pid, known.since);
             let is_its_own =
-                known.heritage.is_some() && self.kernel.runs_in(process, entry.session);
+                known.inherited.is_some() && self.kernel.runs_in(process, entry.session);
             known.heir = is_its_own.then_some(birth);
         }
-        let heritage = known.filter(|it| it.heir == Some(birth)).and_then(|it| it.heritage.clone());
-        let is_clean = heritage.is_some();
+        let inherited =
+            known.filter(|it| it.heir == Some(birth)).and_then(|it| it.inherited.clone());
+        let is_clean = inherited.is_some();
         table.rows.retain(|row| row.process.pid != pid);
         table.rows.push(Observed {
             process,
             entry,
-            heritage: heritage.unwrap_or_default(),
+            inherited: inherited.unwrap_or_default(),
             has_outlasted: false,
             is_caller: self.callers.iter().flatten().any(|caller| *caller == pid),
             is_in_other_namespace: self.kernel.is_in_other_namespace(pid),
@@ -242,7 +244,7 @@ impl<K: Kernel> Reader<K> {
 
 /// Reads what a process has inherited. Returns `None` if that fails within `SLOWEST_EXEC` of
 /// `since`, when the process was first listed, because it may be in an `exec`.
-fn heritage(kernel: &mut impl Kernel, pid: u32, since: Instant) -> Option<Heritage> {
+fn inherited(kernel: &mut impl Kernel, pid: u32, since: Instant) -> Option<InheritedVariables> {
     let is_overdue = kernel.now().0 > since + SLOWEST_EXEC;
-    kernel.heritage(pid).or(is_overdue.then(Heritage::default))
+    kernel.inherited(pid).or(is_overdue.then(InheritedVariables::default))
 }

@@ -12,7 +12,7 @@ use crate::os::Sockets;
 const TIMES_UNTIL_SURE: u32 = 2;
 
 /// What [`decide`] needs to know about a member.
-struct Holder<'a> {
+struct SocketHolder<'a> {
     pid: u32,
     parent: u32,
     session: u32,
@@ -47,7 +47,7 @@ pub(crate) fn update_all(families: &mut [&mut Family], table: &Table) {
             let lives_on = !member.role.is_proven();
             let is_needed = member.times_shared >= TIMES_UNTIL_SURE || is_server;
             let (pid, parent, session) = (entry.pid, entry.parent, entry.session);
-            holders.push(Holder {
+            holders.push(SocketHolder {
                 pid,
                 parent,
                 session,
@@ -87,8 +87,8 @@ pub(crate) fn update_all(families: &mut [&mut Family], table: &Table) {
 }
 
 /// Returns the pids that are shared, and the pids that may be because sockets are hidden.
-fn decide(holders: &[Holder<'_>], closing: &HashSet<u64>) -> (HashSet<u32>, HashSet<u32>) {
-    let hides = |holder: &&Holder<'_>| holder.is_detached && holder.sockets.is_none();
+fn decide(holders: &[SocketHolder<'_>], closing: &HashSet<u64>) -> (HashSet<u32>, HashSet<u32>) {
+    let hides = |holder: &&SocketHolder<'_>| holder.is_detached && holder.sockets.is_none();
     let opaque = with_dependents(holders, holders.iter().filter(hides).map(|it| it.pid).collect());
     // A spared member keeps running, and so counts as an outside client in the next round.
     let mut shared = HashSet::default();
@@ -102,7 +102,7 @@ fn decide(holders: &[Holder<'_>], closing: &HashSet<u64>) -> (HashSet<u32>, Hash
             .chain(closing)
             .copied()
             .collect();
-        let serves = |holder: &&Holder<'_>| {
+        let serves = |holder: &&SocketHolder<'_>| {
             let mut clients = holder.sockets.iter().flat_map(|sockets| &sockets.clients);
             let is_outside = |client: &Option<u64>| !client.is_some_and(|it| inside.contains(&it));
             holder.is_detached && (holder.is_needed || clients.any(is_outside))
@@ -118,9 +118,10 @@ fn decide(holders: &[Holder<'_>], closing: &HashSet<u64>) -> (HashSet<u32>, Hash
 
 /// Returns the process that accepted a worker's connection and forked it: the nearest ancestor that
 /// listens. Falls back to the worker itself.
-fn listener(holders: &[Holder<'_>], worker: &Holder<'_>) -> u32 {
-    let listens = |holder: &&Holder<'_>| holder.sockets.is_some_and(|it| !it.listening.is_empty());
-    let above = |holder: &&Holder<'_>| {
+fn listener(holders: &[SocketHolder<'_>], worker: &SocketHolder<'_>) -> u32 {
+    let listens =
+        |holder: &&SocketHolder<'_>| holder.sockets.is_some_and(|it| !it.listening.is_empty());
+    let above = |holder: &&SocketHolder<'_>| {
         let find =
             |pid| holders.iter().find(|it| it.pid == pid && it.pid != holder.pid && it.is_detached);
         find(holder.parent).or_else(|| find(holder.session))
@@ -129,14 +130,14 @@ fn listener(holders: &[Holder<'_>], worker: &Holder<'_>) -> u32 {
     let mut listeners = line.filter(listens);
     let Some(nearest) = listeners.next() else { return worker.pid };
     // A worker may have kept the socket that it inherited.
-    let is_same = |it: &&Holder<'_>| {
+    let is_same = |it: &&SocketHolder<'_>| {
         it.sockets.map(|it| &it.listening) == nearest.sockets.map(|it| &it.listening)
     };
     listeners.filter(is_same).last().unwrap_or(nearest).pid
 }
 
 /// Returns `pids`, their descendants, and the orphans in the sessions that they lead.
-fn with_dependents(holders: &[Holder<'_>], mut pids: HashSet<u32>) -> HashSet<u32> {
+fn with_dependents(holders: &[SocketHolder<'_>], mut pids: HashSet<u32>) -> HashSet<u32> {
     let mut count = 0;
     while std::mem::replace(&mut count, pids.len()) < pids.len() {
         for holder in holders {
@@ -176,15 +177,16 @@ mod tests {
                 (3, 2, session, Some(sockets(30, &[]))),
                 (4, 1, 4, Some(sockets(40, &[Some(30)]))),
             ];
-            let holders = members.each_ref().map(|&(pid, parent, session, ref sockets)| Holder {
-                pid,
-                parent,
-                session,
-                is_detached: session != 1,
-                is_needed: false,
-                lives_on: false,
-                sockets: sockets.as_ref(),
-            });
+            let holders =
+                members.each_ref().map(|&(pid, parent, session, ref sockets)| SocketHolder {
+                    pid,
+                    parent,
+                    session,
+                    is_detached: session != 1,
+                    is_needed: false,
+                    lives_on: false,
+                    sockets: sockets.as_ref(),
+                });
             let found = decide(&holders, &HashSet::default());
             assert_eq!(
                 (&sorted(found.0)[..], &sorted(found.1)[..]),

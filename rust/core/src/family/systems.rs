@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::cases::{row, unread};
 use super::table::Observed;
-use super::{Heritage, Kernel, Reach, Reader, Search};
+use super::{InheritedVariables, Kernel, Reach, Reader, Search};
 use crate::os::{Birth, Entry, Process, Sockets};
 
 /// A table that does not change, and has no serial numbers and no newest pid.
@@ -42,8 +42,8 @@ impl Kernel for Still {
         Ok(self.find(pid).map(|it| (it.entry, it.process.birth)))
     }
 
-    fn heritage(&mut self, pid: u32) -> Option<Heritage> {
-        self.find(pid).map(|it| it.heritage.clone())
+    fn inherited(&mut self, pid: u32) -> Option<InheritedVariables> {
+        self.find(pid).map(|it| it.inherited.clone())
     }
 
     fn sockets(&mut self, _: u32) -> Option<Sockets> {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use foldhash::HashSet;
 
-use super::kernel::Heritage;
+use super::kernel::InheritedVariables;
 use crate::os::{Entry, Process, Sockets};
 use crate::tmux::PaneId;
 
@@ -28,7 +28,7 @@ pub(crate) struct Search {
 pub(crate) struct Observed {
     pub process: Process,
     pub entry: Entry,
-    pub heritage: Heritage,
+    pub inherited: InheritedVariables,
     /// The process still ran, in the same session, after every row had been read.
     pub has_outlasted: bool,
     /// The process is the caller, or one of its ancestors.

@@ -24,9 +24,9 @@ fn name_of(owner: Option<&str>) -> String {
 }
 
 impl ClaimRecord {
-    /// Returns the record for a full pin. `folder` is the directory of its server's socket.
-    pub fn of(pin: &Pin, folder: &Path) -> Option<Self> {
-        SideFile::of(pin, folder, Use::Claims).map(Self)
+    /// Returns the record for a full pin. `directory` is the directory of its server's socket.
+    pub fn of(pin: &Pin, directory: &Path) -> Option<Self> {
+        SideFile::of(pin, directory, Use::Claims).map(Self)
     }
 
     /// Records a claim that is about to be sent to the socket at `address`.

@@ -7,9 +7,9 @@ use crate::os::{self, Process};
 /// The name under which a gate's shell runs.
 pub(crate) const GATE: &str = "paneproof-gate";
 /// A gate may start its program through this `env`, to rename the environment variables whose
-/// temporary names start with [`CARRIER`].
+/// temporary names start with [`TEMPORARY_PREFIX`].
 pub(crate) const ENV: &str = "/usr/bin/env";
-pub(crate) const CARRIER: &str = "PANEPROOF_GO";
+pub(crate) const TEMPORARY_PREFIX: &str = "PANEPROOF_GO";
 /// A command that only runs its arguments. A gate puts it between `env` and a program whose name
 /// holds `=`.
 pub(crate) const PLAIN_EXEC: [&str; 4] = ["/usr/bin/nice", "-n", "0", "--"];
@@ -57,7 +57,7 @@ pub(crate) fn started_with(pid: u32) -> Option<Vec<u8>> {
         let is_renaming = words[0] == ENV.as_bytes()
             && words
                 .get(1)
-                .is_some_and(|it| memchr::memmem::find(it, CARRIER.as_bytes()).is_some());
+                .is_some_and(|it| memchr::memmem::find(it, TEMPORARY_PREFIX.as_bytes()).is_some());
         arguments.is_empty()
             || is_renaming
             || words.starts_with(&PLAIN_EXEC.map(str::as_bytes))

@@ -45,8 +45,8 @@ fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 }
 
 impl SideFile {
-    /// Returns the file for a full pin. `folder` is the directory of its server's socket.
-    pub fn of(pin: &Pin, folder: &Path, purpose: Use) -> Option<Self> {
+    /// Returns the file for a full pin. `directory` is the directory of its server's socket.
+    pub fn of(pin: &Pin, directory: &Path, purpose: Use) -> Option<Self> {
         let (server, pane, pid) = (pin.seal?.server, pin.target().ok()?.0, pin.kernel_pid()?);
         let purpose = match purpose {
             Use::Claims => "claims".into(),
@@ -55,7 +55,7 @@ impl SideFile {
         let name = format!("{PREFIX}{purpose}-{}-{}-{pane}-{pid}", server.pid, server.started);
         // The pids of a hidden server belong to no realm that is known.
         let realm = if server.birth.is_some() { server.realm } else { Realm::UNKNOWN };
-        Some(Self { path: folder.join(name), realm, server: server.pid, pane })
+        Some(Self { path: directory.join(name), realm, server: server.pid, pane })
     }
 
     /// Returns the pane whose claims are in the file with this name, if it is a claim record.
@@ -83,7 +83,7 @@ impl SideFile {
         }
         file.write_all(format!("{}{text}", self.heading()).as_bytes())?;
         let skipped = Some(self.server).filter(|_| !self.pane.is_multiple_of(SWEEPING_PANES));
-        self.path.parent().inspect(|folder| sweep(folder, skipped));
+        self.path.parent().inspect(|directory| sweep(directory, skipped));
         Ok(())
     }
 
@@ -120,9 +120,9 @@ impl SideFile {
     }
 
     /// Removes all of an occupant's files. Call this once none of its processes runs.
-    pub fn remove_all(pin: &Pin, folder: &Path) {
+    pub fn remove_all(pin: &Pin, directory: &Path) {
         let uses = (0..OUTPUTS).map(Use::Output).chain([Use::Claims]);
-        for file in uses.filter_map(|purpose| Self::of(pin, folder, purpose)) {
+        for file in uses.filter_map(|purpose| Self::of(pin, directory, purpose)) {
             _ = fs::remove_file(file.path);
         }
     }
@@ -130,9 +130,9 @@ impl SideFile {
 
 /// Removes the files of occupants that have left nothing running. The files of `skipped_server` are
 /// left alone.
-pub(crate) fn sweep(folder: &Path, skipped_server: Option<u32>) {
+pub(crate) fn sweep(directory: &Path, skipped_server: Option<u32>) {
     let mut heirs = None;
-    for item in fs::read_dir(folder).into_iter().flatten().flatten() {
+    for item in fs::read_dir(directory).into_iter().flatten().flatten() {
         let Some((server, pane, pid)) = item.file_name().to_str().and_then(numbers_in) else {
             continue;
         };

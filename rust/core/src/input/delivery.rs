@@ -10,9 +10,9 @@
 
 use std::time::Duration;
 
-use crate::screen::editor::{EditorInput, Layout, ShownText, is_below_its_like};
+use crate::screen::editor::{EditorInput, Layout, ShownText, has_prompt_above};
 use crate::screen::question;
-use crate::screen::view::{Span, View, essence, indented};
+use crate::screen::view::{Span, View, indented, normalized};
 
 /// The wait between a paste and its Enter. Some editors treat an Enter that comes within some tens
 /// of milliseconds as part of the paste.
@@ -208,7 +208,8 @@ impl<'a> Delivery<'a> {
     /// Whether `row` may be a later line of the input. `span` is how the text was laid out in it.
     fn continues(&self, span: &Span, view: &View, row: usize) -> bool {
         let (start, text) = indented(&view.rows[row]);
-        let is_gutter = |gutter: &String| !gutter.is_empty() && essence(text).starts_with(gutter);
+        let is_gutter =
+            |gutter: &String| !gutter.is_empty() && normalized(text).starts_with(gutter);
         text.is_empty()
             || (start > 0 && start == self.before.column)
             || span.gutter.iter().any(is_gutter)
@@ -221,7 +222,7 @@ impl<'a> Delivery<'a> {
         let is_next_line =
             |echo: Span| (echo.last + 1..=row).all(|row| self.continues(span, view, row));
         self.input.is_empty_in(view, text)
-            && !is_below_its_like(view, row, &self.input.prompt)
+            && !has_prompt_above(view, row, &self.input.prompt)
             && !self.echo(view, text, row).is_some_and(is_next_line)
     }
 
@@ -231,8 +232,8 @@ impl<'a> Delivery<'a> {
     /// changes by itself.
     fn is_followed_by_question(&self, pressed: &Observation, view: &View) -> bool {
         let place = |view: &View| {
-            let echo = self.echo(view, &essence(self.text), view.rows.len())?;
-            let above = view.rows[..echo.first].iter().rfind(|it| !essence(it).is_empty());
+            let echo = self.echo(view, &normalized(self.text), view.rows.len())?;
+            let above = view.rows[..echo.first].iter().rfind(|it| !normalized(it).is_empty());
             Some((echo.last + 1, above.cloned()))
         };
         let frame = pressed.view.rows.get(pressed.shown.span.last + 1).filter(|it| !it.is_empty());
@@ -246,7 +247,7 @@ impl<'a> Delivery<'a> {
     fn is_followed_by_output(&self, pressed: &Observation, view: &View) -> bool {
         let (ShownText { text, span }, was) = (&pressed.shown, &pressed.view);
         let is_edited = |row: usize| {
-            let text = essence(&view.rows[row]);
+            let text = normalized(&view.rows[row]);
             text.strip_prefix(&self.input.prompt).is_some_and(|rest| !rest.is_empty())
         };
         let Some(echo) = self.echo(view, text, view.row) else {

@@ -59,7 +59,7 @@ impl InputLock {
         let arrival = UNIX_EPOCH.elapsed().map_or(0, |now| (now.as_micros() / 64) as u32);
         let ticket = start + 1 + i64::from(arrival % u32::MAX);
 
-        let locks = ByteLocks::on(&address.folder()).and_then(|it| it.add(ticket).and(Ok(it)));
+        let locks = ByteLocks::on(&address.directory()).and_then(|it| it.add(ticket).and(Ok(it)));
         let Ok(locks) = locks.map(Arc::new) else { return Ok(Some(Self { start, locks: None })) };
         let is_first = || -> io::Result<bool> {
             if locks.has_rival(start + 1..ticket)? {

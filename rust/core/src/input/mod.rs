@@ -4,15 +4,15 @@
 //! - `lock` keeps callers apart, `paste` is one guarded paste, and `keys` names keys.
 //! - `send` types without checking the result. `foreground` says which program would get the text.
 //! - `submit` pastes a prompt, which `text` prepares. `opening` decides when to paste, and
-//!   `delivery` what to do afterwards. `searches` lets tmux check the screen again, and `note` is
-//!   the tag by which a retry finds an interrupted paste.
+//!   `delivery` what to do afterwards. `searches` lets tmux check the screen again, and
+//!   `delivery_tag` is the tag by which a retry finds an interrupted paste.
 //! - `shell` runs a command in a shell.
 
 mod delivery;
+mod delivery_tag;
 mod foreground;
 mod keys;
 mod lock;
-mod note;
 mod opening;
 mod paste;
 mod searches;

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::note::DeliveryTag;
+use super::delivery_tag::DeliveryTag;
 use crate::proof::Result;
 use crate::screen::editor::{EditorInput, Layout};
-use crate::screen::view::{View, essence};
+use crate::screen::view::{View, normalized};
 
 /// How long a program may take to draw its first prompt, or to show a paste that was just sent.
 pub(super) const SLOW_DRAWING: Duration = Duration::from_secs(1);
@@ -53,7 +53,7 @@ impl InputJudge<'_> {
         let (before, _) = view.at_cursor();
         let is_vouched = match &mut self.is_ready {
             Some(is_ready) => match is_ready(screen)? {
-                true if essence(&before).is_empty() => is_blank || view.is_alternate,
+                true if normalized(&before).is_empty() => is_blank || view.is_alternate,
                 true => is_ready(before.as_bytes())?,
                 false => return Ok(Err("the pattern in ready is not on its screen")),
             },

@@ -147,7 +147,7 @@ impl Paste<'_> {
 
     /// Pastes without querying the pane first, for a caller that has just captured it and knows
     /// tmux's `version`. Returns false if the pane has changed, and so nothing was typed.
-    pub fn offer_to_release(
+    pub fn offer_with_version(
         self,
         prover: &Prover<'_>,
         bound: &Bound,

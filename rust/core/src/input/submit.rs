@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::delivery::{Delivery, NextStep, SETTLING};
+use super::delivery_tag::{self, DeliveryTag};
 use super::foreground::Foreground;
 use super::lock::InputLock;
-use super::note::{self, DeliveryTag};
 use super::opening::{InputJudge, Opening, Readiness, SLOW_DRAWING};
 use super::paste::{Brackets, Paste, ScreenGuard};
 use super::searches;
@@ -109,20 +109,24 @@ struct Submission<'a, 'b> {
 
 impl Submission<'_, '_> {
     fn deliver(&mut self) -> Result<Receipt> {
-        let (_lock, note, before) = self.paste_when_ready()?;
+        let (_lock, delivery_tag, before) = self.paste_when_ready()?;
         let mark = mark_at(self.observer.rows(), Cut::AfterAll, None);
         // A shell does not detect pastes by timing, so its Enter needs no delay.
         let is_shell = Foreground::of(self.observer.pin()).is_ok_and(|it| it.is_idle_shell());
         let settling = if is_shell { Duration::ZERO } else { SETTLING };
-        let mut delivery =
-            Delivery::new(self.text, (&note.input, &before), settling, self.deadline.left());
+        let mut delivery = Delivery::new(
+            self.text,
+            (&delivery_tag.input, &before),
+            settling,
+            self.deadline.left(),
+        );
 
-        match self.see_through(&mut delivery, &note) {
+        match self.press_enter_until_taken(&mut delivery, &delivery_tag) {
             Ok(Some(entered)) => {
                 // The prompt was taken. If the tag cannot be removed, the only harm is that the
                 // same text is refused once.
-                _ = self.remove_note();
-                let is_echoed = note.input.layout == Layout::Plain;
+                _ = self.remove_delivery_tag();
+                let is_echoed = delivery_tag.input.layout == Layout::Plain;
                 let after = if is_echoed { entered } else { mark.clone().behind(self.text) };
                 Ok(Receipt { enters: self.enters, mark, after })
             }
@@ -147,18 +151,20 @@ impl Submission<'_, '_> {
                     lock = Some(self.lock_input()?);
                     continue;
                 }
-                ((Opening::Pasted(note), view), Some(lock)) => return Ok((lock, note, view)),
+                ((Opening::Pasted(delivery_tag), view), Some(lock)) => {
+                    return Ok((lock, delivery_tag, view));
+                }
                 ((Opening::LeftOver(length), view), Some(_lock)) => {
                     self.erase(length, &view)?;
                     "an earlier prompt was cut off, and is still in its input"
                 }
                 ((Opening::Empty(input), view), Some(lock)) => {
                     let objection = self.objection_of_editor(&input, &view)?;
-                    let note = DeliveryTag::new(self.text, input);
+                    let delivery_tag = DeliveryTag::new(self.text, input);
                     if objection.is_none()
-                        && self.offer(&self.pasted, Brackets::IfAsked, &view, &note)?
+                        && self.offer(&self.pasted, Brackets::IfAsked, &view, &delivery_tag)?
                     {
-                        return Ok((lock, note, view));
+                        return Ok((lock, delivery_tag, view));
                     }
                     objection.unwrap_or("its screen keeps changing")
                 }
@@ -193,18 +199,19 @@ impl Submission<'_, '_> {
         if view.has_unread {
             return Ok(Opening::Closed("its program is not reading its input"));
         }
-        let (pin, formats) = (self.observer.pin(), ["#{pane_in_mode}", &tag::format(note::TAG)]);
-        let (_, [modes, note]) =
+        let (pin, formats) =
+            (self.observer.pin(), ["#{pane_in_mode}", &tag::format(delivery_tag::TAG)]);
+        let (_, [modes, delivery_tag]) =
             Prover::new(self.client, 1).facts(pin, &[], formats, Demand::LIVE)?;
-        let note = DeliveryTag::parse(&note, pin);
-        let own = note.as_ref().filter(|note| note.is_about(self.text));
+        let delivery_tag = DeliveryTag::parse(&delivery_tag, pin);
+        let own = delivery_tag.as_ref().filter(|delivery_tag| delivery_tag.is_about(self.text));
         if let Some(own) =
             own.filter(|it| !it.has_enter && it.input.holding(view, self.text).is_some())
         {
             return Ok(Opening::Pasted(own.clone()));
         }
         if let Some(length) =
-            note.as_ref().and_then(|it| it.left_over(view)).filter(|_| modes == b"0")
+            delivery_tag.as_ref().and_then(|it| it.left_over(view)).filter(|_| modes == b"0")
         {
             return Ok(Opening::LeftOver(length));
         }
@@ -220,24 +227,28 @@ impl Submission<'_, '_> {
         }
         let screen = searchable(self.observer.rows());
         let is_early = self.start.elapsed() < SLOW_DRAWING;
-        Ok(Opening::Closed(match (self.judge.empty_input(view, &screen, stillness)?, &note) {
-            (Err(why), _) => why,
-            (Ok(input), Some(note)) if !input.may_follow(&note.input) => {
-                "an earlier prompt was cut off, and may be in its input; clear that first"
-            }
-            (_, Some(note)) if !note.has_enter && is_early => "an earlier prompt may yet show",
-            // A caller that reads a transcript knows what became of the earlier text.
-            (Ok(_), Some(_))
-                if has_lock && self.style.is_none() && own.is_some_and(|it| it.has_enter) =>
-            {
-                self.remove_note()?;
-                return Err(self.refusal(
-                    "an earlier call pressed Enter on the same text, and did not see it taken; \
+        Ok(Opening::Closed(
+            match (self.judge.empty_input(view, &screen, stillness)?, &delivery_tag) {
+                (Err(why), _) => why,
+                (Ok(input), Some(delivery_tag)) if !input.may_follow(&delivery_tag.input) => {
+                    "an earlier prompt was cut off, and may be in its input; clear that first"
+                }
+                (_, Some(delivery_tag)) if !delivery_tag.has_enter && is_early => {
+                    "an earlier prompt may yet show"
+                }
+                // A caller that reads a transcript knows what became of the earlier text.
+                (Ok(_), Some(_))
+                    if has_lock && self.style.is_none() && own.is_some_and(|it| it.has_enter) =>
+                {
+                    self.remove_delivery_tag()?;
+                    return Err(self.refusal(
+                        "an earlier call pressed Enter on the same text, and did not see it taken; \
                      the next call will give it again",
-                ));
-            }
-            (Ok(input), _) => return Ok(Opening::Empty(input)),
-        }))
+                    ));
+                }
+                (Ok(input), _) => return Ok(Opening::Empty(input)),
+            },
+        ))
     }
 
     /// Whether an agent's input is empty, with the cursor at its start and no menu visible.
@@ -251,10 +262,10 @@ impl Submission<'_, '_> {
 
     /// Watches the screen and presses Enter until the text is taken. Returns the place at which
     /// Enter was last pressed, or `None` if the text was not seen to be taken in time.
-    fn see_through(
+    fn press_enter_until_taken(
         &mut self,
         delivery: &mut Delivery<'_>,
-        note: &DeliveryTag,
+        delivery_tag: &DeliveryTag,
     ) -> Result<Option<Mark>> {
         let (pasted, mut pause, mut due, mut entered) = (Instant::now(), FIRST_PAUSE, None, None);
         let mut last_shown = pasted;
@@ -285,13 +296,15 @@ impl Submission<'_, '_> {
                 _ if has_had_its_enter && last_shown.elapsed() > CONFIRMATION => break,
                 NextStep::Enter if has_had_its_enter => {}
                 NextStep::Wait(until) => due = until,
-                NextStep::Enter if self.press_enter(&view, note)? => {
+                NextStep::Enter if self.press_enter(&view, delivery_tag)? => {
                     delivery.note_enter(pasted.elapsed());
                     entered = Some(mark_at(self.observer.rows(), Cut::AfterAll, None));
                     pause = FIRST_PAUSE;
                 }
                 NextStep::Enter => {}
-                NextStep::Paste => _ = self.offer(&self.pasted, Brackets::IfAsked, &view, note)?,
+                NextStep::Paste => {
+                    _ = self.offer(&self.pasted, Brackets::IfAsked, &view, delivery_tag)?
+                }
             }
         }
         Ok(None)
@@ -299,28 +312,29 @@ impl Submission<'_, '_> {
 
     /// Presses Enter, or returns false if the input has changed since `view`. An Enter that tmux
     /// does not confirm is counted as pressed.
-    fn press_enter(&mut self, view: &View, note: &DeliveryTag) -> Result<bool> {
-        let result = self.offer("\r", Brackets::Never, view, &note.with_enter());
+    fn press_enter(&mut self, view: &View, delivery_tag: &DeliveryTag) -> Result<bool> {
+        let result = self.offer("\r", Brackets::Never, view, &delivery_tag.with_enter());
         self.enters += u32::from(matches!(result, Ok(true) | Err(Error::OutcomeUnknown(_))));
         result
     }
 
-    /// Pastes `text` and sets the tag `note`, or returns false if the input has changed since
+    /// Pastes `text` and sets `delivery_tag`, or returns false if the input has changed since
     /// `view`.
     fn offer(
         &self,
         text: &str,
         brackets: Brackets,
         view: &View,
-        note: &DeliveryTag,
+        delivery_tag: &DeliveryTag,
     ) -> Result<bool> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;
         // A cursor that is parked outside the input does not move when somebody types, or when a
         // menu replaces the input.
-        let is_parked = note.input.layout == Layout::Parked;
-        let parked = is_parked.then(|| note.input.holding(view, self.text)).flatten();
-        let mut screen_guard = ScreenGuard::at_cursor(view, vec![note.command(bound.target.id)]);
+        let is_parked = delivery_tag.input.layout == Layout::Parked;
+        let parked = is_parked.then(|| delivery_tag.input.holding(view, self.text)).flatten();
+        let mut screen_guard =
+            ScreenGuard::at_cursor(view, vec![delivery_tag.command(bound.target.id)]);
         for (pattern, row) in parked.iter().flat_map(|it| searches::for_input(view, it.span.last)) {
             screen_guard.facts.push((format!("#{{C/r:{pattern}}}"), row.to_string()));
         }
@@ -345,13 +359,13 @@ impl Submission<'_, '_> {
                 .capture()?
                 .is_ok_and(|now| !now.has_unread && now.at_cursor() != view.at_cursor()))
         })?;
-        if is_erased { self.remove_note() } else { Ok(()) }
+        if is_erased { self.remove_delivery_tag() } else { Ok(()) }
     }
 
-    fn remove_note(&self) -> Result<()> {
+    fn remove_delivery_tag(&self) -> Result<()> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &[], Demand::LIVE)?;
-        prover.act_once(&bound, &[tag::unset(note::TAG, bound.target.id)]).map(drop)
+        prover.act_once(&bound, &[tag::unset(delivery_tag::TAG, bound.target.id)]).map(drop)
     }
 
     fn lock_input(&self) -> Result<InputLock> {

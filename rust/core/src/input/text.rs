@@ -1,7 +1,7 @@
 //! Prepares a prompt's text for pasting. Pure.
 
 use crate::proof::{Error, Result};
-use crate::screen::view::essence;
+use crate::screen::view::normalized;
 
 /// Returns `text` without a byte order mark, with a newline for each line end, and without blank
 /// lines at either end. Refuses a blank text.
@@ -14,7 +14,7 @@ pub(super) fn tidied(text: &str) -> Result<String> {
     let mut lines: Vec<_> = text.split('\n').skip_while(is_blank).collect();
     while lines.pop_if(|line| is_blank(line)).is_some() {}
     match lines.join("\n") {
-        text if essence(&text).is_empty() => {
+        text if normalized(&text).is_empty() => {
             Err(Error::Invalid("the prompt is blank; use press for a bare Enter".into()))
         }
         text => Ok(text),

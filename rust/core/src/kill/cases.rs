@@ -40,9 +40,9 @@ fn story(rows: &str, options: &str) -> String {
         answer = Answer::Started;
         for effect in effects {
             let tenths = time.as_millis() / 100;
-            let mut tell = |deed: String| {
-                if told.iter().all(|it| !it.ends_with(&format!(" {deed}"))) {
-                    told.push(format!("{tenths} {deed}"));
+            let mut tell = |action: String| {
+                if told.iter().all(|it| !it.ends_with(&format!(" {action}"))) {
+                    told.push(format!("{tenths} {action}"));
                 }
             };
             match effect {

@@ -141,7 +141,7 @@ fn run(
             outcome.result = Ok(Ending::PidRunning);
         }
         if outcome.is_ok() && job.reach != Reach::Pane && outcome.remains == Remains::default() {
-            SideFile::remove_all(pin, &client.settings.address.folder());
+            SideFile::remove_all(pin, &client.settings.address.directory());
         }
     }
     Ok(outcomes)

@@ -17,7 +17,7 @@ pub(super) fn has_lost(prover: &Prover<'_>, pin: &Pin) -> bool {
         directories.push(directory);
     }
     // Up to 0.4, a claim through a symbolic link left its record beside that link.
-    directories.extend([address.folder(), address.given_folder().into()]);
+    directories.extend([address.directory(), address.given_directory().into()]);
     ClaimRecord::shows_loss_of(pin, &directories)
 }
 

@@ -17,15 +17,15 @@ const UNLOCKED: i16 = libc::F_UNLCK as _;
 /// parent's death.
 pub(crate) struct ByteLocks {
     _unshared: ClosedOnFork,
-    folder: Option<File>,
+    directory: Option<File>,
     holder: u32,
 }
 
 impl ByteLocks {
-    pub fn on(folder: &Path) -> io::Result<Self> {
-        let folder = File::open(folder)?;
-        let _unshared = ClosedOnFork::new(folder.as_raw_fd());
-        Ok(Self { _unshared, folder: Some(folder), holder: std::process::id() })
+    pub fn on(directory: &Path) -> io::Result<Self> {
+        let directory = File::open(directory)?;
+        let _unshared = ClosedOnFork::new(directory.as_raw_fd());
+        Ok(Self { _unshared, directory: Some(directory), holder: std::process::id() })
     }
 
     /// Whether this process holds the locks. A forked child does not.
@@ -50,9 +50,9 @@ impl ByteLocks {
     fn control(&self, command: libc::c_int, kind: i16, bytes: Range<i64>) -> io::Result<i16> {
         let (l_start, l_len) = (bytes.start, bytes.end - bytes.start);
         let mut lock = libc::flock { l_type: kind, l_whence: 0, l_start, l_len, l_pid: 0 };
-        let folder = self.folder.as_ref().map_or(-1, AsRawFd::as_raw_fd);
+        let directory = self.directory.as_ref().map_or(-1, AsRawFd::as_raw_fd);
         // SAFETY: both commands take a pointer to one `flock`, which outlives the call.
-        match unsafe { libc::fcntl(folder, command, &mut lock) } {
+        match unsafe { libc::fcntl(directory, command, &mut lock) } {
             0 => Ok(lock.l_type),
             _ => Err(io::Error::last_os_error()),
         }
@@ -66,7 +66,7 @@ impl Drop for ByteLocks {
             _ = self.control(libc::F_OFD_SETLK, UNLOCKED, 0..i64::MAX);
         } else {
             // The fork has closed the descriptor, and its number may be another file's by now.
-            std::mem::forget(self.folder.take());
+            std::mem::forget(self.directory.take());
         }
     }
 }

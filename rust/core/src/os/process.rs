@@ -106,8 +106,8 @@ impl Process {
     }
 
     /// Returns the working directory.
-    pub fn folder(self) -> Option<PathBuf> {
-        platform::working_folder(self.pid)
+    pub fn working_directory(self) -> Option<PathBuf> {
+        platform::working_directory(self.pid)
     }
 
     /// Returns the path of the standard input.

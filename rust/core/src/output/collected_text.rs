@@ -6,7 +6,7 @@
 use super::mark::Mark;
 use super::marking::{Cut, based_at, mark_at};
 use super::matching::Location;
-use super::redrawing::Sorting;
+use super::redrawing::RedrawFilter;
 use super::screen::{Line, Screen};
 use crate::limits;
 
@@ -52,19 +52,19 @@ impl CollectedText {
         let mut lines = screen.main_lines(place.start);
         lines.extend(screen.alternate_lines());
 
-        let mut sorting = Sorting::of(mark, place, screen);
+        let mut redraws = RedrawFilter::of(mark, place, screen);
         if !self.is_verbatim {
-            sorting.drop_old(&mut lines);
+            redraws.drop_old(&mut lines);
         }
         let echo = mark.echo.lines_in(lines.iter().map(|line| line.text));
         lines.drain(..echo);
-        self.is_lost |= sorting.has_doubt;
+        self.is_lost |= redraws.has_doubt;
 
         let is_settled = |line: &&Line<'_>| line.rows.end <= top;
         let is_worth_moving = lines.iter().take_while(is_settled).count() >= WORTH_MOVING;
-        self.next = (is_worth_moving && !screen.shape.is_alternate && sorting.repaints_end <= top)
+        self.next = (is_worth_moving && !screen.shape.is_alternate && redraws.repaints_end <= top)
             .then(|| Mark {
-                below: sorting.left_below,
+                below: redraws.left_below,
                 echo: if echo > 0 { Default::default() } else { mark.echo },
                 ..mark_at(screen, Cut::Top, Some(mark))
             });

@@ -14,7 +14,7 @@ use foldhash::HashMap;
 
 use super::mark::Mark;
 use super::marking::{ANCHOR, anchor, fold, row_digests};
-use super::past::{Held, Stretch};
+use super::past::{RollingHashes, Stretch};
 use super::screen::{Line, Screen, short_digest};
 
 /// A fit of `ENOUGH_LINES` lines outranks shorter ones. A mark that has moved is sure only if its
@@ -116,17 +116,17 @@ struct Fit {
     has_fragment: bool,
 }
 
-fn fit(stretches: &[Stretch], past: usize, held: &Held, base: isize) -> Fit {
+fn fit(stretches: &[Stretch], past: usize, hashes: &RollingHashes, base: isize) -> Fit {
     let (mut end, mut lines, mut has_fragment) = (base - past as isize, 0..0, false);
     let misfit = stretches.iter().position(|stretch| {
         let start = end;
         end += stretch.lines as isize;
-        if start >= 0 && held.has(start as usize, stretch) {
+        if start >= 0 && hashes.has(start as usize, stretch) {
             lines = if lines.is_empty() { start as usize } else { lines.start }..end as usize;
             return false;
         }
-        has_fragment |= start <= 0 && end > 0 && !held.may_have_oldest(stretch);
-        end > 0 && !(start <= 0 && held.may_begin_in(end as usize, stretch))
+        has_fragment |= start <= 0 && end > 0 && !hashes.may_have_oldest(stretch);
+        end > 0 && !(start <= 0 && hashes.may_begin_in(end as usize, stretch))
     });
     Fit { base, lines, misfit: misfit.unwrap_or(stretches.len()), has_fragment }
 }
@@ -174,7 +174,7 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Candidate {
     let finished = mark.finished.iter().map(|line| Stretch::of(*line));
     let stretches: Vec<_> = mark.past.iter().copied().chain(finished).collect();
     let past = mark.past.iter().map(|it| it.lines as usize).sum::<usize>();
-    let (held, all) = (Held::new(&digests), past + mark.finished.len());
+    let (hashes, all) = (RollingHashes::new(&digests), past + mark.finished.len());
 
     let mut counts = HashMap::<u32, u32>::default();
     digests.iter().for_each(|line| *counts.entry(*line).or_default() += 1);
@@ -204,7 +204,7 @@ fn by_lines(mark: &Mark, screen: &Screen) -> Candidate {
         fit.has_fragment || (hides_lines && !is_likely && mark.is_whole)
     };
     let fits: Vec<_> = (-(mark.finished.len() as isize)..=lines.len() as isize)
-        .map(|base| fit(&stretches, past, &held, base))
+        .map(|base| fit(&stretches, past, &hashes, base))
         .filter(|fit| !fit.lines.is_empty() || (all == 0 && fit.base >= 0))
         .collect();
     let possible = fits.iter().filter(|fit| {

@@ -69,13 +69,13 @@ pub(crate) fn extended(past: &[Stretch], lines: &[u32]) -> Vec<Stretch> {
 
 /// Running hashes of the lines that tmux holds, so that a stretch can be compared with them at any
 /// position in one step.
-pub(crate) struct Held {
+pub(crate) struct RollingHashes {
     sums: Vec<u64>,
     masks: Vec<u32>,
     oldest: u32,
 }
 
-impl Held {
+impl RollingHashes {
     pub fn new(lines: &[u32]) -> Self {
         let (mut sums, mut masks) = (vec![0], vec![0]);
         for (index, &line) in lines.iter().enumerate() {

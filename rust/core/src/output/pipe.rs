@@ -18,7 +18,7 @@ fn label(id: PaneId) -> String {
 
 /// Returns the command that pipes a pane's output to the `sh` command `line`.
 pub(crate) fn to_shell(id: PaneId, line: &[u8]) -> Command {
-    Command::new("pipe-pane").target(id).arg(quote::timeless(&quote::literal(line)))
+    Command::new("pipe-pane").target(id).arg(quote::escape_for_strftime(&quote::literal(line)))
 }
 
 /// Returns a pipe that discards the output, so that a program's last lines reach the screen. Before

@@ -14,7 +14,7 @@ use super::screen::{Line, Screen, short_digest};
 /// A screen of fewer lines than this is as likely to be printed again as to be repainted.
 const DISTINCT_SCREEN: usize = 3;
 
-pub(crate) struct Sorting<'a> {
+pub(crate) struct RedrawFilter<'a> {
     mark: &'a Mark,
     place: Location,
     screen: &'a Screen,
@@ -26,7 +26,7 @@ pub(crate) struct Sorting<'a> {
     pub has_doubt: bool,
 }
 
-impl<'a> Sorting<'a> {
+impl<'a> RedrawFilter<'a> {
     pub fn of(mark: &'a Mark, place: Location, screen: &'a Screen) -> Self {
         Self { mark, place, screen, left_below: Vec::new(), repaints_end: 0, has_doubt: false }
     }

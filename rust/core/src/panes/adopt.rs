@@ -1,7 +1,7 @@
 //! Adopting a pane that already carries a key.
 
 use super::claim::{claim, unless_killed};
-use super::key::carrier;
+use super::key::find_by_key;
 use crate::identity::{Pin, tag};
 use crate::proof::{Client, Demand, Prover, Result};
 
@@ -17,7 +17,7 @@ pub fn adopt(
     program: Option<&str>,
     witnesses: &[Pin],
 ) -> Result<Option<Pin>> {
-    let Some((pin, is_tagged)) = carrier(client, key, variable, owner, program)? else {
+    let Some((pin, is_tagged)) = find_by_key(client, key, variable, owner, program)? else {
         return Ok(None);
     };
     let prover = Prover::new(client, 1);

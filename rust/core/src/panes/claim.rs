@@ -32,7 +32,7 @@ fn set_owner(prover: &Prover<'_>, bound: &Bound, owner: Option<&str>) -> Result<
         return unless_killed(prover, bound, &action);
     }
     let may_be_elsewhere = address.has_hard_links() || bound.target.server.visible().is_none();
-    let mut directories = vec![address.folder()];
+    let mut directories = vec![address.directory()];
     if may_be_elsewhere {
         let own = directories[0].canonicalize().ok();
         directories.extend(servers_directory(prover)?.filter(|it| Some(it) != own.as_ref()));

@@ -47,7 +47,7 @@ fn once_started(process: Process, variable: &str, deadline: Deadline) -> Result<
 /// The call is refused if several panes carry the key, or if the pane has an owner other than
 /// `owner`. It is also refused if no pane is found, but one that runs `program` hides its
 /// environment and so may carry the key.
-pub(super) fn carrier(
+pub(super) fn find_by_key(
     client: &Client,
     key: &str,
     variable: &str,

@@ -21,4 +21,4 @@ pub(crate) use find::is_named;
 pub(crate) use key::carried;
 pub use key::{exported_key, key_of};
 pub use processes::{Relative, processes};
-pub use whoami::{nearest, serves, whoami};
+pub use whoami::{has_client_in, nearest, whoami};

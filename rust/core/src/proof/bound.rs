@@ -200,7 +200,7 @@ impl<'a> Prover<'a> {
 
 impl Checked {
     /// Adds this occupant to `guard` as a witness.
-    pub fn testify(&self, guard: Guard) -> Guard {
+    pub fn add_as_witness(&self, guard: Guard) -> Guard {
         guard
             .pane(self.id, &self.server, &self.pin, false)
             .owner(self.id, &self.pin)
@@ -216,8 +216,10 @@ impl Bound {
     /// Returns the guard that checks the witnesses and then the target. Further requirements apply
     /// to the target.
     pub fn guard(&self) -> Guard {
-        let guard =
-            self.witnesses.iter().fold(Guard::default(), |guard, witness| witness.testify(guard));
+        let guard = self
+            .witnesses
+            .iter()
+            .fold(Guard::default(), |guard, witness| witness.add_as_witness(guard));
         let Checked { id, server, pin, .. } = &self.target;
         guard.pane(*id, server, pin, self.demand.accepts_dead).owner(*id, pin)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::closed::{Inquiry, TERMINAL};
+use super::closed::{ChildScan, TERMINAL};
 use super::error::{Error, Result};
 use crate::fault::Why;
 use crate::identity::{Origin, Server, Snapshot};
@@ -122,11 +122,11 @@ impl Client {
         let listings = self.request(questions, fields, deadline)?;
         let Some(server) = listings.first().map(|it| it.origin.server) else { return Ok(listings) };
         let rows = listings.iter().flat_map(|it| &it.rows);
-        let Some(inquiry) = Inquiry::begin(server, rows, deadline)? else { return Ok(listings) };
+        let Some(scan) = ChildScan::begin(server, rows, deadline)? else { return Ok(listings) };
         let fields = [fields, &[TERMINAL.into()]].concat();
         let mut listings = self.request(questions, &fields, deadline)?;
         for Listing { origin, rows, .. } in &mut listings {
-            rows.iter_mut().for_each(|row| inquiry.complete(&origin.server, row));
+            rows.iter_mut().for_each(|row| scan.complete(&origin.server, row));
         }
         Ok(listings)
     }

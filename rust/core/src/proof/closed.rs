@@ -28,7 +28,7 @@ struct Detached {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Holder {
+enum Occupancy {
     Process(u32),
     Nobody,
     Unknown,
@@ -37,14 +37,14 @@ enum Holder {
 /// What the process table showed between two answers of one server.
 ///
 /// If tmux had not collected a pane's process by either answer, that process is among `children`.
-pub(super) struct Inquiry {
+pub(super) struct ChildScan {
     server: Server,
     unclear: Vec<PaneId>,
     /// The server's children that have no terminal. `None` if its processes cannot be seen.
     children: Option<Vec<Detached>>,
 }
 
-impl Inquiry {
+impl ChildScan {
     /// Reads the server's children. Returns `None`, and reads nothing, if no row is unclear.
     pub fn begin<'a>(
         server: Server,
@@ -73,12 +73,12 @@ impl Inquiry {
             return;
         }
         let was_unclear = self.server.is(server) && self.unclear.contains(&row.id);
-        match self.children.as_ref().filter(|_| was_unclear).map(|it| holder(row.id, it)) {
+        match self.children.as_ref().filter(|_| was_unclear).map(|it| occupancy(row.id, it)) {
             // Any tags are those of an earlier occupant.
-            Some(Holder::Process(pid)) if pid != row.pid => {
+            Some(Occupancy::Process(pid)) if pid != row.pid => {
                 (row.pid, row.owner, row.key) = (pid, None, None);
             }
-            Some(Holder::Nobody) if row.pid == 0 => row.state = State::Ended(Exit::Unknown),
+            Some(Occupancy::Nobody) if row.pid == 0 => row.state = State::Ended(Exit::Unknown),
             _ => {}
         }
     }
@@ -112,18 +112,18 @@ fn detached(pid: u32, deadline: Deadline) -> Result<Option<Detached>> {
 /// Decides which process is in a pane whose process tmux has not collected.
 ///
 /// An occupant that a respawn has replaced may live on, so the newest candidate decides.
-fn holder(pane: PaneId, children: &[Detached]) -> Holder {
+fn occupancy(pane: PaneId, children: &[Detached]) -> Occupancy {
     let mut candidates = children.iter().filter(|it| it.pane.is_none_or(|its| its == pane));
     match candidates.clone().max_by_key(|it| it.age) {
-        _ if candidates.all(|it| it.has_ended) => Holder::Nobody,
-        Some(&Detached { pid, pane: Some(_), .. }) => Holder::Process(pid),
-        _ => Holder::Unknown,
+        _ if candidates.all(|it| it.has_ended) => Occupancy::Nobody,
+        Some(&Detached { pid, pane: Some(_), .. }) => Occupancy::Process(pid),
+        _ => Occupancy::Unknown,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Holder::*, *};
+    use super::{Occupancy::*, *};
 
     #[test]
     fn the_newest_process_that_may_be_the_panes_decides() {
@@ -147,7 +147,7 @@ mod tests {
                 pane: kind.to_digit(10).map(PaneId),
             };
             let detached = Vec::from_iter(children.chars().zip(10..).map(child));
-            assert_eq!(holder(PaneId(1), &detached), expected, "{children}");
+            assert_eq!(occupancy(PaneId(1), &detached), expected, "{children}");
         }
     }
 }

@@ -25,7 +25,7 @@ pub(crate) use formats::Formats;
 pub(crate) use guard::Guard;
 pub(crate) use prove::{Printed, has_exited, read_pane, read_panes};
 pub(crate) use prove::{address, without_answer};
-pub use prove::{freeze, narrow, prove, prove_in, require_live};
+pub use prove::{narrow, prove, prove_in, require_live, resolve_pin};
 pub(crate) use script::{Confirmation, Fate, Script};
 pub use verdict::{Change, Gone, Proof};
 pub(crate) use verdict::{judge, judge_running};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::client::{Client, Listing, SHUTDOWN};
 use super::error::{Error, Result};
-use super::verdict::{Change, Gone, Proof, judge, of_silence};
+use super::verdict::{Change, Gone, Proof, judge, judge_no_answer};
 use crate::fault::Why;
 use crate::identity::{Pane, Pin, Server, Snapshot};
 use crate::os::{Deadline, Exit, Process};
@@ -166,7 +166,7 @@ pub(crate) fn without_answer(
     if let Some(seal) = pin.seal {
         has_exited(client, &seal.server, unavailable.why, deadline)?;
     }
-    Ok(of_silence(pin, unavailable))
+    Ok(judge_no_answer(pin, unavailable))
 }
 
 /// Whether `server`, which gave no answer, is proven to have ended.
@@ -193,7 +193,7 @@ pub fn require_live(client: &Client, pin: &Pin) -> Result<Pane> {
 }
 
 /// Returns a full pin for the live or dead occupant that `pin` matches.
-pub fn freeze(client: &Client, pin: &Pin) -> Result<Pin> {
+pub fn resolve_pin(client: &Client, pin: &Pin) -> Result<Pin> {
     match prove(client, pin)? {
         Proof::Live(_) | Proof::Gone(Gone::Dead(_)) if pin.seal.is_some() => Ok(pin.clone()),
         Proof::Live(pane) | Proof::Gone(Gone::Dead(pane)) => Ok(pane.pin()?),

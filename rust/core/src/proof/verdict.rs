@@ -192,7 +192,7 @@ fn conclude(
 
 /// Returns the proof for a query that got no answer. That is `Unavailable`, unless the pinned
 /// server is proven to have ended.
-pub(super) fn of_silence(pin: &Pin, cause: Unavailable) -> Proof {
+pub(super) fn judge_no_answer(pin: &Pin, cause: Unavailable) -> Proof {
     match pin.seal {
         Some(seal) if seal.server.has_ended() => Proof::Gone(Gone::ServerExited),
         _ => Proof::Unavailable(cause),

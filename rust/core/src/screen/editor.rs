@@ -2,7 +2,7 @@
 
 use super::menu::{self, MARKERS, lowest_marked_row};
 use super::question;
-use super::view::{Span, View, essence, is_frame, is_same_prompt};
+use super::view::{Span, View, is_frame, is_same_prompt, normalized};
 
 /// The characters that a prompt may end in, besides the markers of menus.
 const SIGNS: [char; 3] = ['$', '%', '#'];
@@ -28,7 +28,7 @@ pub(crate) enum Layout {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct EditorInput {
     pub layout: Layout,
-    /// The [`essence`] of the prompt. `placeholder` is that of the hint that an empty input shows.
+    /// The [`normalized`] prompt. `placeholder` is the normalized hint that an empty input shows.
     pub prompt: String,
     pub placeholder: String,
 }
@@ -36,15 +36,16 @@ pub(crate) struct EditorInput {
 /// A text in an input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ShownText {
-    /// The [`essence`] of the visible text, which may be a note such as `[Pasted 20 lines]`.
+    /// The [`normalized`] visible text, which may be a summary such as `[Pasted 20 lines]`.
     pub text: String,
     pub span: Span,
 }
 
 /// Whether the row above `row` starts with `prompt`. Some inputs repeat their prompt on each row,
 /// so `row` may then be a later row of a draft.
-pub(crate) fn is_below_its_like(view: &View, row: usize, prompt: &str) -> bool {
-    !prompt.is_empty() && view.rows[..row].last().is_some_and(|it| essence(it).starts_with(prompt))
+pub(crate) fn has_prompt_above(view: &View, row: usize, prompt: &str) -> bool {
+    !prompt.is_empty()
+        && view.rows[..row].last().is_some_and(|it| normalized(it).starts_with(prompt))
 }
 
 impl EditorInput {
@@ -54,21 +55,21 @@ impl EditorInput {
     /// about the prompt, but a menu or a clear draft is still refused.
     pub fn empty_in(view: &View, is_vouched: bool) -> Result<Self, &'static str> {
         let (before, after) = view.at_cursor();
-        let (prompt, is_in_frame) = (essence(&before), before.contains(is_frame));
+        let (prompt, is_in_frame) = (normalized(&before), before.contains(is_frame));
         let is_placed = view.shows_cursor
             || (prompt.is_empty() && is_in_frame)
             || (prompt.chars().count() <= 2 && ends_in_sign(&prompt));
         let is_last = (view.row + 1..view.rows.len()).all(|row| view.rows[row].trim().is_empty());
         let (layout, row, prompt, placeholder) = match lowest_marked_row(&view.rows) {
             _ if view.shows_cursor && is_last && !view.is_alternate => {
-                (Layout::Plain, view.row, prompt, essence(after))
+                (Layout::Plain, view.row, prompt, normalized(after))
             }
             Some(row) if !is_placed => {
-                let mut text = essence(&view.rows[row]);
+                let mut text = normalized(&view.rows[row]);
                 let placeholder = text.split_off(text.chars().next().map_or(0, char::len_utf8));
                 (Layout::Parked, row, text, placeholder)
             }
-            _ => (Layout::Framed, view.row, prompt, essence(after)),
+            _ => (Layout::Framed, view.row, prompt, normalized(after)),
         };
 
         let above = view.rows[..row].last().filter(|_| prompt.chars().count() <= 1);
@@ -79,7 +80,7 @@ impl EditorInput {
         let doubt = match layout {
             _ if is_menu => return Err("it shows a menu or a question"),
             _ if above.is_some_and(|it| question::ends_in_choices(it)) => "it asks a question",
-            Layout::Framed | Layout::Parked if is_below_its_like(view, row, &prompt) => {
+            Layout::Framed | Layout::Parked if has_prompt_above(view, row, &prompt) => {
                 return Err("its input holds a draft");
             }
             Layout::Parked => return Ok(Self { layout, prompt, placeholder }),
@@ -125,12 +126,12 @@ impl EditorInput {
     /// Whether this input is empty in `view`. Only one row of it is checked.
     pub fn is_empty_in(&self, view: &View, text: &str) -> bool {
         if self.layout == Layout::Parked {
-            let row = lowest_marked_row(&view.rows).map(|row| essence(&view.rows[row]));
+            let row = lowest_marked_row(&view.rows).map(|row| normalized(&view.rows[row]));
             let rest = row.as_deref().and_then(|row| row.strip_prefix(&self.prompt));
             return rest.is_some_and(|rest| rest.is_empty() || rest == self.placeholder);
         }
         let (before, after) = view.at_cursor();
-        let (prompt, after) = (essence(&before), essence(after));
+        let (prompt, after) = (normalized(&before), normalized(after));
         // After `cd`, a shell's prompt changes but still ends in the same sign.
         let is_changed_prompt = self.layout == Layout::Plain
             && ends_in_sign(&prompt)
@@ -144,17 +145,20 @@ impl EditorInput {
 
     /// Returns how `text` is shown in this input, if the input holds that text and nothing else.
     pub fn holding(&self, view: &View, text: &str) -> Option<ShownText> {
-        let (whole, is_foldable) = (essence(text), text.len() >= 64 || text.contains('\n'));
+        let (whole, is_foldable) = (normalized(text), text.len() >= 64 || text.contains('\n'));
         // An editor without bracketed paste has already run every line but the last.
         let last_line = text.rsplit_once('\n').filter(|_| self.layout == Layout::Plain);
-        let last_line = last_line.map(|(_, line)| essence(line)).filter(|it| !it.is_empty());
+        let last_line = last_line.map(|(_, line)| normalized(line)).filter(|it| !it.is_empty());
         let ending_at = |(row, shown): (usize, String)| {
-            let note = essence(&shown).strip_prefix(&self.prompt).map(String::from);
-            let note = note.filter(|it| is_foldable && is_note(it) && *it != self.placeholder);
-            [Some(whole.clone()), note, last_line.clone()].into_iter().flatten().find_map(|text| {
-                let span = view.trace(&text, &self.prompt, row, &shown)?;
-                Some(ShownText { text, span })
-            })
+            let summary = normalized(&shown).strip_prefix(&self.prompt).map(String::from);
+            let summary =
+                summary.filter(|it| is_foldable && is_paste_summary(it) && *it != self.placeholder);
+            [Some(whole.clone()), summary, last_line.clone()].into_iter().flatten().find_map(
+                |text| {
+                    let span = view.trace(&text, &self.prompt, row, &shown)?;
+                    Some(ShownText { text, span })
+                },
+            )
         };
         self.ends(view, text).into_iter().find_map(ending_at)
     }
@@ -165,11 +169,11 @@ impl EditorInput {
         let whole = |row: usize| (row, view.rows[row].clone());
         if self.layout == Layout::Parked {
             let rows = (lowest_marked_row(&view.rows).unwrap_or(0)..view.rows.len()).rev();
-            let text = essence(text);
+            let text = normalized(text);
             let is_placeholder = text == self.placeholder;
             // A text that repeats itself also seems to end in a row that is not its last.
             let goes_on = |row: usize| {
-                let mut next = view.rows.get(row + 1).map(|it| essence(it)).unwrap_or_default();
+                let mut next = view.rows.get(row + 1).map(|it| normalized(it)).unwrap_or_default();
                 next.pop();
                 !next.is_empty() && text.contains(next.trim_start_matches(&self.prompt))
             };
@@ -177,12 +181,12 @@ impl EditorInput {
             return rows.filter(may_end).map(whole).collect();
         }
         let (before, after) = view.at_cursor();
-        let is_bare = [&self.prompt[..], ""].contains(&&essence(&before)[..]);
+        let is_bare = [&self.prompt[..], ""].contains(&&normalized(&before)[..]);
         let mut ends = Vec::new();
         // An editor and tmux may disagree on the width of a character, and so on where the cursor
         // is. Text that directly follows the cursor may then be typed text and not a suggestion.
         let may_go_on = !text.is_ascii() && after.starts_with(|it: char| it.is_ascii_graphic());
-        if !essence(&before).is_empty() && !may_go_on {
+        if !normalized(&before).is_empty() && !may_go_on {
             ends.push((view.row, before));
         }
         ends.extend((!is_bare && !text.is_ascii()).then(|| whole(view.row)));
@@ -190,16 +194,17 @@ impl EditorInput {
         let edge = view.width.saturating_sub(MARGIN + spaces);
         let full =
             view.row.checked_sub(1).filter(|row| !view.split(*row, edge).1.trim().is_empty());
-        // The text's last line may have no essence, as when it is a horizontal line.
-        let has_bare_end = text.rsplit_once('\n').is_some_and(|(_, line)| essence(line).is_empty());
+        // The text's last line may be empty once normalized, as a horizontal line is.
+        let has_bare_end =
+            text.rsplit_once('\n').is_some_and(|(_, line)| normalized(line).is_empty());
         let written = (0..view.row).rfind(|row| has_bare_end && !view.is_blank(*row));
         ends.extend(full.or(written).filter(|_| is_bare).map(whole));
         ends
     }
 }
 
-/// Whether `text` is a note such as `[Pasted 20 lines]`, which editors show for a long paste.
-pub(crate) fn is_note(text: &str) -> bool {
+/// Whether `text` is a summary such as `[Pasted 20 lines]`, which editors show for a long paste.
+pub(crate) fn is_paste_summary(text: &str) -> bool {
     let inside = ["[]", "<>", "()"].iter().find_map(|pair| {
         text.strip_prefix(&pair[..1])?
             .strip_suffix(&pair[1..])

@@ -10,7 +10,7 @@ const WIDEST_GUTTER: usize = 4;
 
 /// Returns `text` without white space and frame characters, which an editor adds when it wraps and
 /// frames text. `^I` is removed too, since some editors draw a tab that way.
-pub(crate) fn essence(text: &str) -> String {
+pub(crate) fn normalized(text: &str) -> String {
     text.replace("^I", "").replace(|it: char| it.is_whitespace() || is_frame(it), "")
 }
 
@@ -111,17 +111,17 @@ impl View {
     }
 
     pub fn is_blank(&self, row: usize) -> bool {
-        essence(&self.rows[row]).is_empty()
+        normalized(&self.rows[row]).is_empty()
     }
 
     /// Matches `text` backwards from the row `last` up to `prompt`, and returns the rows that it
     /// takes up.
     ///
-    /// `text` is an [`essence`], and `shown` is the part of the row `last` to compare.
+    /// `text` is [`normalized`], and `shown` is the part of the row `last` to compare.
     pub fn trace(&self, text: &str, prompt: &str, last: usize, shown: &str) -> Option<Span> {
         let (mut rests, mut gutter) = (vec![text], None);
         for row in (0..=last).rev() {
-            let shown = essence(if row == last { shown } else { &self.rows[row] });
+            let shown = normalized(if row == last { shown } else { &self.rows[row] });
             let span = Span { first: row, last, gutter: gutter.clone() };
             let mut further = Vec::new();
             for &rest in &rests {

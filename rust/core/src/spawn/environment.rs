@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::inheritance::{self, Changes, FROM_TMUX, FromServer, Variables};
-use crate::identity::program::{CARRIER, ENV, PLAIN_EXEC};
+use crate::identity::program::{ENV, PLAIN_EXEC, TEMPORARY_PREFIX};
 use crate::limits;
 use crate::proof::{Error, Result};
 use crate::tmux::{MARKER, quote, without_nul};
@@ -158,7 +158,7 @@ impl Environment {
             && self.changes.keys().all(|name| is_ordinary(name));
         let renames = !is_plain && can_rename();
         let (mut exports, mut unsets) = (Vec::new(), Vec::new());
-        let (mut options, mut assignments, mut carriers) = (Vec::new(), Vec::new(), 0);
+        let (mut options, mut assignments, mut temporaries) = (Vec::new(), Vec::new(), 0);
         if self.is_cleared {
             options.extend(b"-i ");
             let kept =
@@ -167,27 +167,28 @@ impl Environment {
         }
         // Exports `text` under temporary names, and returns the word that `env` expands to it. A
         // long text is split, so that each part stays within `execve`'s limit.
-        let mut carry = |text: &[u8], exports: &mut Vec<u8>| {
+        let mut export_temporary = |text: &[u8], exports: &mut Vec<u8>| {
             let mut word = b" ".to_vec();
             for part in text.chunks(limits::EXEC_STRING / 2) {
-                carriers += 1;
-                _ = write!(exports, " {CARRIER}{carriers}=");
+                temporaries += 1;
+                _ = write!(exports, " {TEMPORARY_PREFIX}{temporaries}=");
                 quote::shell(part, exports);
-                _ = write!(word, "${{{CARRIER}{carriers}}}");
+                _ = write!(word, "${{{TEMPORARY_PREFIX}{temporaries}}}");
             }
             word
         };
         for (name, value) in &self.changes {
             // The marker always gets a temporary name, which distinguishes this `env` from one that
             // the caller runs as its program.
-            let is_carried =
+            let is_renamed =
                 renames && (self.is_cleared || !is_ordinary(name) || name == MARKER.as_bytes());
-            match (value, is_carried) {
-                (Some(value), true) => {
-                    assignments.extend(carry(&[name, &b"="[..], value].concat(), &mut exports))
-                }
+            match (value, is_renamed) {
+                (Some(value), true) => assignments
+                    .extend(export_temporary(&[name, &b"="[..], value].concat(), &mut exports)),
                 (None, true) if self.is_cleared => {}
-                (None, true) => options.extend([&b" -u"[..], &carry(name, &mut exports)].concat()),
+                (None, true) => {
+                    options.extend([&b" -u"[..], &export_temporary(name, &mut exports)].concat())
+                }
                 (Some(value), false) => {
                     exports.extend([b" ", &name[..], b"="].concat());
                     quote::shell(value, &mut exports);
@@ -195,13 +196,13 @@ impl Environment {
                 (None, false) => unsets.extend([b" ", &name[..]].concat()),
             }
         }
-        for number in (1..=carriers).filter(|_| !self.is_cleared) {
-            _ = write!(options, " -u {CARRIER}{number}");
+        for number in (1..=temporaries).filter(|_| !self.is_cleared) {
+            _ = write!(options, " -u {TEMPORARY_PREFIX}{number}");
         }
 
         // One `export`, so that every value is expanded before any is assigned.
         let mut code =
-            [&b"export"[..], &exports, b"; unset ", CARRIER.as_bytes(), &unsets].concat();
+            [&b"export"[..], &exports, b"; unset ", TEMPORARY_PREFIX.as_bytes(), &unsets].concat();
         code.extend(br#"; [ $# = 0 ] && set -- "$SHELL" -l; exec "#);
         if renames {
             code.extend([ENV.as_bytes(), b" '-S", &options, b" --", &assignments, b"' "].concat());

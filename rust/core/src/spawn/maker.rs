@@ -164,7 +164,7 @@ impl Maker<'_> {
         // open while the limit is set.
         let nothing =
             Launch::new(&Program { cwd: gate.launch.cwd.clone(), ..Program::default() }, &[])?;
-        let shut = Gate::new(&nothing, &self.client.settings.address.folder())?;
+        let shut = Gate::new(&nothing, &self.client.settings.address.directory())?;
         let Some(first) = self.create(host, None, command, &shut)? else { return Ok(None) };
         let (bound, [sizing]) =
             self.prover().facts(&first.pin, &[], ["#{window-size}"], Demand::LIVE)?;
@@ -188,7 +188,7 @@ impl Maker<'_> {
         let server = host.as_ref().map(|host| &host.server);
         let witnesses = self.prover().witnesses(self.witnesses, server, true)?;
         let guard = server.iter().fold(Guard::default(), |guard, server| guard.server(server));
-        let guard = witnesses.iter().fold(guard, |guard, witness| witness.testify(guard));
+        let guard = witnesses.iter().fold(guard, |guard, witness| witness.add_as_witness(guard));
 
         let (mut script, (before, after)) =
             (Script::new()?, around_configuration(host.map(|host| host.is_manual))?);
@@ -245,7 +245,7 @@ impl Maker<'_> {
     /// configuration, which become a warning. Returns the fates of the other actions.
     fn start_server(&self, script: Script<'_>) -> Result<Vec<Fate>> {
         let settings = &self.client.settings;
-        side_file::sweep(&settings.address.folder(), None);
+        side_file::sweep(&settings.address.directory(), None);
         let loading =
             Deadline::after(settings.timeout.max(SLOWEST_CONFIGURATION), settings.interrupt);
         let left = self.deadline.get().left();
@@ -285,13 +285,13 @@ impl Maker<'_> {
         let option = |name, flag| {
             Command::new(name).args(flag).target(format!("${}:", home.session)).arg("history-limit")
         };
-        let mut look = Script::new()?;
-        look.guarded(
+        let mut query = Script::new()?;
+        query.guarded(
             &Guard::default().server(&home.server),
             &[option("show-options", Some("-q"))],
             &[],
         )?;
-        let before = match look.run(self.client, &home.server, self.deadline.get())?.remove(0) {
+        let before = match query.run(self.client, &home.server, self.deadline.get())?.remove(0) {
             Fate::Done(done) => done
                 .printed
                 .split(|&byte| byte == b'\n')

@@ -78,7 +78,7 @@ fn check_executable(name: &OsStr, path: Option<&OsStr>, cwd: Option<&Path>) -> R
     let candidates: Vec<PathBuf> = match name.as_bytes().contains(&b'/') {
         true => vec![name.into()],
         false => std::env::split_paths(path.unwrap_or("/usr/bin:/bin".as_ref()))
-            .map(|folder| folder.join(name))
+            .map(|directory| directory.join(name))
             .collect(),
     };
     let is_there = |file: &PathBuf| match cwd.map_or(file.clone(), |cwd| cwd.join(file)) {

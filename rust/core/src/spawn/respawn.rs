@@ -54,7 +54,7 @@ pub fn respawn(client: &Client, pin: &Pin, respawn: &Respawn, caller: Caller<'_>
     }
     let launch = Launch::new(&program, &caller.variables)?;
     let log = program.log.as_deref().map(Log::open).transpose()?;
-    let gate = Gate::new(&launch, &client.settings.address.folder())?;
+    let gate = Gate::new(&launch, &client.settings.address.directory())?;
 
     // The next kill reaps what these occupants have left.
     let earlier = earlier_founders(pane, 1);

@@ -49,8 +49,8 @@ pub fn spawn(client: &Client, spawn: &Spawn, caller: Caller<'_>) -> Result<Pin> 
     key.iter().for_each(|(key, variable)| program.export_key(key, variable));
     let launch = Launch::new(&program, &caller.variables)?;
     let log = program.log.as_deref().map(Log::open).transpose()?;
-    client.settings.address.make_folder()?;
-    let gate = Gate::new(&launch, &client.settings.address.folder())?;
+    client.settings.address.make_directory()?;
+    let gate = Gate::new(&launch, &client.settings.address.directory())?;
 
     let maker = Maker {
         client,

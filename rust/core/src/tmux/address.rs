@@ -21,14 +21,14 @@ const MOST_LINKS: usize = 40;
 pub struct Address {
     pub(crate) path: Arc<Path>,
     /// The socket lies in the user's `tmux-UID` directory, which anyone could have made first.
-    in_shared_folder: bool,
+    in_shared_directory: bool,
 }
 
 impl Address {
     /// Finds the socket that `tmux -S path` uses, or else `tmux -L name`, or else plain `tmux`.
     pub fn find(path: Option<&Path>, name: Option<&OsStr>) -> Result<Self> {
         let inherited = std::env::var_os("TMUX");
-        let (path, in_shared_folder) = match (path, name) {
+        let (path, in_shared_directory) = match (path, name) {
             (Some(_), Some(_)) => {
                 return Err(Fault::Invalid("give a socket's path or its name, not both".into()));
             }
@@ -42,7 +42,7 @@ impl Address {
         let path = std::path::absolute(&path).map_err(|error| {
             Fault::Invalid(format!("the socket path {path:?} is unusable: {error}"))
         })?;
-        Ok(Self { path: path.into(), in_shared_folder })
+        Ok(Self { path: path.into(), in_shared_directory })
     }
 
     /// Finds the socket that `tmux -L name` uses if `base` is the temporary directory.
@@ -50,7 +50,7 @@ impl Address {
         let mut path = base.join(format!("tmux-{}/", uid())).into_os_string();
         // Not `join`, to which a name that starts with a slash would be a whole path.
         path.push(name);
-        Self { path: PathBuf::from(path).into(), in_shared_folder: true }
+        Self { path: PathBuf::from(path).into(), in_shared_directory: true }
     }
 
     /// The socket's path.
@@ -59,7 +59,7 @@ impl Address {
     }
 
     /// Returns the directory that holds the socket itself, after following symbolic links.
-    pub(crate) fn folder(&self) -> PathBuf {
+    pub(crate) fn directory(&self) -> PathBuf {
         let follow = |path: &PathBuf| Some(path.parent()?.join(path.read_link().ok()?));
         let paths = std::iter::successors(Some(self.path.to_path_buf()), follow);
         let mut path = paths.take(MOST_LINKS).last().unwrap_or_default();
@@ -68,7 +68,7 @@ impl Address {
     }
 
     /// The directory in the path as it was given.
-    pub(crate) fn given_folder(&self) -> &Path {
+    pub(crate) fn given_directory(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
@@ -92,24 +92,29 @@ impl Address {
     }
 
     /// Refuses a `tmux-UID` directory that is not the user's alone, as tmux does.
-    pub(crate) fn check_folder(&self) -> Result<()> {
-        let is_unsafe = |folder: std::fs::Metadata| {
-            !folder.is_dir() || folder.uid() != uid() || folder.mode() & 0o007 != 0
+    pub(crate) fn check_directory(&self) -> Result<()> {
+        let is_unsafe = |directory: std::fs::Metadata| {
+            !directory.is_dir() || directory.uid() != uid() || directory.mode() & 0o007 != 0
         };
-        if self.in_shared_folder && self.given_folder().symlink_metadata().is_ok_and(is_unsafe) {
+        if self.in_shared_directory
+            && self.given_directory().symlink_metadata().is_ok_and(is_unsafe)
+        {
             let advice = "it must be a directory of yours to which others have no access";
-            let detail = format!("{:?} has unsafe permissions; {advice}", self.given_folder());
+            let detail = format!("{:?} has unsafe permissions; {advice}", self.given_directory());
             return Err(Why::Denied.because(detail).into());
         }
         Ok(())
     }
 
     /// Makes the `tmux-UID` directory for a server that is about to start.
-    pub(crate) fn make_folder(&self) -> Result<()> {
-        if self.in_shared_folder {
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.given_folder())?;
+    pub(crate) fn make_directory(&self) -> Result<()> {
+        if self.in_shared_directory {
+            std::fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(self.given_directory())?;
         }
-        self.check_folder()
+        self.check_directory()
     }
 
     /// Parses the socket and the server's pid from a value of `TMUX`.
@@ -138,6 +143,6 @@ fn uid() -> u32 {
 
 fn named(name: &OsStr) -> PathBuf {
     let candidates = std::env::var_os("TMUX_TMPDIR").into_iter().chain(["/tmp".into()]);
-    let base = candidates.into_iter().find_map(|folder| std::fs::canonicalize(folder).ok());
+    let base = candidates.into_iter().find_map(|directory| std::fs::canonicalize(directory).ok());
     Address::named_in(&base.unwrap_or("/tmp".into()), name).path.to_path_buf()
 }

@@ -57,7 +57,7 @@ pub(crate) fn literal(text: &[u8]) -> Vec<u8> {
 }
 
 /// Escapes each `%` in `format`, for a command that passes it through `strftime` first.
-pub(crate) fn timeless(format: &[u8]) -> Vec<u8> {
+pub(crate) fn escape_for_strftime(format: &[u8]) -> Vec<u8> {
     format.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..])
 }
 

@@ -111,7 +111,7 @@ pub(crate) struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub fn open(settings: &'a Settings, deadline: Deadline) -> Result<Self> {
-        settings.address.check_folder()?;
+        settings.address.check_directory()?;
         Ok(Self { settings, connection: Connection::open(settings.address.path(), deadline)? })
     }
 

@@ -19,7 +19,7 @@ const IDENTIFY_TTY: u32 = 102;
 const IDENTIFY_VARIABLE: u32 = 105;
 const IDENTIFY_DONE: u32 = 106;
 const IDENTIFY_PID: u32 = 107;
-const IDENTIFY_FOLDER: u32 = 108;
+const IDENTIFY_CWD: u32 = 108;
 const COMMAND: u32 = 200;
 const EXIT: u32 = 203;
 const SHUTDOWN: u32 = 210;
@@ -54,7 +54,7 @@ pub struct Caller {
     /// The terminal on the caller's standard input, if there is one.
     pub tty: Vec<u8>,
     /// The caller's working directory.
-    pub folder: Vec<u8>,
+    pub directory: Vec<u8>,
     /// The caller's environment variables, each as `NAME=value`.
     pub variables: Vec<Vec<u8>>,
 }
@@ -115,10 +115,11 @@ impl<'a> Conversation<'a> {
         let terminal = caller.variables.iter().find_map(|it| it.strip_prefix(b"TERM="));
         let names =
             [(IDENTIFY_TERMINAL, terminal.unwrap_or_default()), (IDENTIFY_TTY, &caller.tty)];
-        let folder = (!caller.folder.is_empty()).then_some((IDENTIFY_FOLDER, &caller.folder[..]));
+        let directory =
+            (!caller.directory.is_empty()).then_some((IDENTIFY_CWD, &caller.directory[..]));
         let variables = caller.variables.iter().map(|it| (IDENTIFY_VARIABLE, &it[..]));
         // Like the binary, leave out an environment variable that is too long for a message.
-        for (kind, text) in names.into_iter().chain(folder).chain(variables) {
+        for (kind, text) in names.into_iter().chain(directory).chain(variables) {
             if text.len() < LONGEST - HEADER {
                 this.send(kind, &[], &[text, b"\0"].concat());
             }

@@ -184,7 +184,7 @@ impl State {
 
     /// Starts a listing. Any change from now on shows in that listing, or causes a new notice.
     pub fn begin_listing(&mut self, address: &Address) -> ListingStart {
-        let directory = self.wants_proofs.then(|| address.folder());
+        let directory = self.wants_proofs.then(|| address.directory());
         let sees_socket = self.tripwires.on_socket(address.path(), directory.as_deref());
         let newest_pid = self.wants_proofs.then(os::newest_pid).flatten();
         self.read_notices();

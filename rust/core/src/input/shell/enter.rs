@@ -4,10 +4,10 @@
 use std::time::{Duration, Instant};
 
 use super::dash::{self, Prompts};
-use super::probe::{DRAFT, DraftCheck, NO_EDITOR, Prober, RESTLESS, SILENT, Verdict};
+use super::probe::{DRAFT, DraftCheck, NO_EDITOR, OrObjection, Prober, RESTLESS, SILENT};
 use super::questions::Question;
 use super::quoting::{self, Shell, end_mark};
-use super::reader::{NOT_READING, Reader, leads_to_shell};
+use super::reader::{NOT_READING, TerminalReader, leads_to_shell};
 use super::running::{RunningCommand, TAG};
 use crate::identity::Pin;
 use crate::identity::program::is_program_of;
@@ -17,7 +17,7 @@ use crate::os::{self, Process};
 use crate::output::pipe;
 use crate::proof::{Client, Error, Refusal, Result};
 use crate::screen::question;
-use crate::screen::view::{View, essence};
+use crate::screen::view::{View, normalized};
 use crate::tmux::{Command, Nonce, without_nul};
 
 const BUSY: &str = "the last command may still be running";
@@ -55,8 +55,9 @@ pub fn enter(client: &Client, pin: &Pin, command: &ShellCommand<'_>) -> Result<R
         pin = prober.bound.target.pin.clone();
         let last = RunningCommand::parse(&prober.own_tag, &pin);
         let left = patience.saturating_sub(start.elapsed());
-        let verdict = prober.tidily(|it| attempt(it, command, last.as_ref(), &mut drafts, left))?;
-        outcome = verdict.map_err(|why| (why, prober.view.rows.join("\n").into_bytes()));
+        let result =
+            prober.with_cleanup(|it| attempt(it, command, last.as_ref(), &mut drafts, left))?;
+        outcome = result.map_err(|why| (why, prober.view.rows.join("\n").into_bytes()));
         let Err((why, _)) = outcome else { return Ok(true) };
         Ok(start.elapsed() >= patience && !(last.is_none() && may_be_starting(&pin, why)))
     })?;
@@ -79,7 +80,7 @@ fn attempt(
     last: Option<&RunningCommand>,
     drafts: &mut DraftCheck,
     left: Duration,
-) -> Result<Verdict<RunningCommand>> {
+) -> Result<OrObjection<RunningCommand>> {
     let (client, target) = (prober.client, &prober.bound.target);
     let (pin, id, server) = (target.pin.clone(), target.id, target.server);
     if last.is_some_and(|last| last.is_on_its_way(client)) {
@@ -87,12 +88,12 @@ fn attempt(
     }
     // A pipe of ours may close itself at any moment, so this is asked before anything is typed.
     let has_own_pipe = prober.is_piped && pipe::own_reader(&server, id).is_some();
-    let scene = match prober.reader()? {
-        Ok(reader) => Scene::of(prober, reader, last)?,
+    let initial = match prober.reader()? {
+        Ok(reader) => InitialState::of(prober, reader, last)?,
         Err(why) => return Ok(Err(why)),
     };
     let mark = prober.mark();
-    let shell = match scene.idle_shell(prober, drafts, left)? {
+    let shell = match initial.idle_shell(prober, drafts, left)? {
         Ok(shell) => shell,
         Err(why) => return Ok(Err(why)),
     };
@@ -104,10 +105,10 @@ fn attempt(
         nonce: Nonce::fresh()?.0[..12].into(),
         mark: mark.to_string(),
         serial: last.map_or(0, |it| it.serial.wrapping_add(1)),
-        reader: scene.reader.pid,
-        ends_pane: pin.kernel_pid().is_some_and(|own| is_program_of(scene.reader.pid, own)),
+        reader: initial.reader.pid,
+        ends_pane: pin.kernel_pid().is_some_and(|own| is_program_of(initial.reader.pid, own)),
         shell: shell.name().into(),
-        prompt: scene.prompt(),
+        prompt: initial.prompt(),
         may_exec: may_leave_shell(command.text),
         has_file: !is_piped && server.visible().is_some(),
         pin: pin.clone(),
@@ -135,19 +136,19 @@ fn may_leave_shell(text: &[u8]) -> bool {
 }
 
 /// What was known before anything was typed.
-struct Scene<'a> {
+struct InitialState<'a> {
     client: &'a Client,
     view: View,
-    reader: Reader,
+    reader: TerminalReader,
     /// The last command that the same shell or relay was given.
     last: Option<&'a RunningCommand>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> InitialState<'a> {
     /// Erases any probe that a dead caller has left, and records the screen after that.
     fn of<'p: 'a>(
         prober: &mut Prober<'p>,
-        reader: Reader,
+        reader: TerminalReader,
         last: Option<&'a RunningCommand>,
     ) -> Result<Self> {
         prober.take_back()?;
@@ -162,26 +163,26 @@ impl<'a> Scene<'a> {
         prober: &mut Prober<'_>,
         drafts: &mut DraftCheck,
         left: Duration,
-    ) -> Result<Verdict<Shell>> {
-        if let Some(why) = self.objection(left).or_else(|| drafts.standing_verdict(&self.view)) {
+    ) -> Result<OrObjection<Shell>> {
+        if let Some(why) = self.objection(left).or_else(|| drafts.standing_objection(&self.view)) {
             return Ok(Err(why));
         }
         let seems_empty = self.is_known_prompt() && self.view.at_cursor().1.is_empty();
-        let verdict = match prober.find_empty(self.reader, seems_empty, left)? {
+        let result = match prober.find_empty(self.reader, seems_empty, left)? {
             Ok(()) if self.reader.is_canonical => Ok(Shell::Posix),
             Ok(()) => self.ask_editor(prober)?,
             Err(why) => Err(why),
         };
-        if let Err(why) = verdict {
+        if let Err(why) = result {
             prober.take_back()?;
             drafts.note(&prober.view, why);
         }
-        Ok(verdict)
+        Ok(result)
     }
 
     /// The text before the cursor, which may end in a draft.
     fn prompt(&self) -> String {
-        essence(&self.view.at_cursor().0)
+        normalized(&self.view.at_cursor().0)
     }
 
     fn is_known_prompt(&self) -> bool {
@@ -237,7 +238,7 @@ impl<'a> Scene<'a> {
 
     /// Asks the line editor, whose line is empty, which shell it is and whether it would take a new
     /// command.
-    fn ask_editor(&self, prober: &mut Prober<'_>) -> Result<Verdict<Shell>> {
+    fn ask_editor(&self, prober: &mut Prober<'_>) -> Result<OrObjection<Shell>> {
         let mut names = vec!["bash", "zsh", "fish"];
         names.sort_by_key(|name| self.last.is_none_or(|last| last.shell != *name));
         if let Some(known) = self.reader.shell.filter(|it| names.contains(it)) {
@@ -290,12 +291,12 @@ impl RunningCommand {
             return Ok(false);
         };
         // Behind a relay, a probe would land in the input of any command that is merely slow.
-        let scene = Scene::of(&mut prober, reader, Some(self))?;
-        let may_be_over = reader.is_certain || scene.is_known_prompt() || self.may_exec;
+        let initial = InitialState::of(&mut prober, reader, Some(self))?;
+        let may_be_over = reader.is_certain || initial.is_known_prompt() || self.may_exec;
         if !may_be_over || !(silence > SLOWEST_START || self.has_begun(client)?) {
             return Ok(false);
         }
-        let verdict = prober.tidily(|it| scene.idle_shell(it, drafts, PATIENCE.1))?;
-        Ok(verdict.is_ok_and(|shell| shell.name() == self.shell || self.may_exec))
+        let result = prober.with_cleanup(|it| initial.idle_shell(it, drafts, PATIENCE.1))?;
+        Ok(result.is_ok_and(|shell| shell.name() == self.shell || self.may_exec))
     }
 }

@@ -13,7 +13,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::answers::{self, Found, MARKER, Probed, REPRINT, RIGHT, ends_in_probe};
 use super::questions::Question;
-use super::reader::{Reader, reader};
+use super::reader::{TerminalReader, reader};
 use crate::identity::{Pin, tag};
 use crate::input::foreground::Foreground;
 use crate::input::paste::{Brackets, Paste, Piece, ScreenGuard};
@@ -32,7 +32,7 @@ const SLOWEST_ANSWER: Duration = Duration::from_secs(3);
 const TYPING_PAUSE: Duration = Duration::from_millis(300);
 
 /// A value, or the reason why the line cannot take a command now.
-pub(super) type Verdict<T> = std::result::Result<T, &'static str>;
+pub(super) type OrObjection<T> = std::result::Result<T, &'static str>;
 pub(super) const DRAFT: &str = "its input holds a draft";
 pub(super) const SILENT: &str = "nothing in it shows what is typed";
 pub(super) const NO_EDITOR: &str = "no line editor has its terminal; use send for such programs";
@@ -114,7 +114,7 @@ impl<'a> Prober<'a> {
     }
 
     /// Returns the process that is reading the terminal now, if that may be a shell or its relay.
-    pub fn reader(&self) -> Result<Verdict<Reader>> {
+    pub fn reader(&self) -> Result<OrObjection<TerminalReader>> {
         if self.is_in_mode {
             return Ok(Err("it is in a mode such as copy mode, in which somebody may be reading"));
         }
@@ -129,10 +129,10 @@ impl<'a> Prober<'a> {
     /// together.
     pub fn find_empty(
         &mut self,
-        reader: Reader,
+        reader: TerminalReader,
         seems_empty: bool,
         left: Duration,
-    ) -> Result<Verdict<()>> {
+    ) -> Result<OrObjection<()>> {
         self.patience = left.clamp(QUICK_ANSWER, SLOWEST_ANSWER);
         self.before_marker = Some(ending(&self.typed));
         let mut keys = answers::probe();
@@ -158,7 +158,7 @@ impl<'a> Prober<'a> {
         })
     }
 
-    fn show_marker(&mut self, reader: Reader) -> Result<Verdict<()>> {
+    fn show_marker(&mut self, reader: TerminalReader) -> Result<OrObjection<()>> {
         let is_shown = self.exchange(MARKER, Stage::Marker, |it| it.marker().is_some())?;
         let Some(Found { answer, behind }) = self.marker().filter(|_| is_shown) else {
             if self.stage.is_none() {
@@ -208,7 +208,7 @@ impl<'a> Prober<'a> {
             } else if deadline.has_passed() {
                 break;
             } else {
-                self.look_again()?;
+                self.recapture()?;
             }
         }
         Ok(())
@@ -217,11 +217,11 @@ impl<'a> Prober<'a> {
     /// Runs `work`, and then erases any keys that it has left, even after an interrupt.
     ///
     /// After any other error the keys stay, and the tag tells the next caller what to erase.
-    pub fn tidily<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn with_cleanup<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         work(self).and_then(|done| self.take_back().and(Ok(done))).inspect_err(|error| {
             if matches!(error, Error::Host(_)) {
                 let _hurry = DeferredInterrupt::begin();
-                _ = self.look_again().and_then(|()| self.take_back());
+                _ = self.recapture().and_then(|()| self.take_back());
             }
         })
     }
@@ -255,12 +255,12 @@ impl<'a> Prober<'a> {
     /// Erases a marker that did not appear at the cursor, and so went into a search, a password or
     /// a command's input. An editor in vi's command mode has dropped the marker instead, and treats
     /// Backspace as Left.
-    fn take_back_unseen_marker(&mut self, reader: Reader) -> Result<()> {
+    fn take_back_unseen_marker(&mut self, reader: TerminalReader) -> Result<()> {
         let is_on_screen = self.view.rows.iter().any(|row| row.contains(MARKER));
         let is_dropped = reader.is_certain && self.reader()?.is_ok() && !is_on_screen;
         let keys = if is_dropped { String::new() } else { answers::erase(MARKER.len()) };
         self.client.deadline().try_until(|| {
-            self.look_again()?;
+            self.recapture()?;
             self.press(&keys, None)
         })?;
         let View { rows, column, .. } = self.view.clone();
@@ -330,7 +330,7 @@ impl<'a> Prober<'a> {
         let (bytes, screen_guard) = (keys.as_bytes(), Some(&guard));
         let paste = Paste { bytes, brackets: Brackets::Never, expected: &[], screen_guard };
         let bound = prover.rebind(&self.bound, false)?;
-        let is_pressed = paste.offer_to_release(&prover, &bound, &self.version)?;
+        let is_pressed = paste.offer_with_version(&prover, &bound, &self.version)?;
         if is_pressed {
             self.stage = stage;
         }
@@ -339,10 +339,10 @@ impl<'a> Prober<'a> {
 
     /// Captures the pane until `is_done`, and at least once.
     fn wait(&mut self, patience: Duration, is_done: impl Fn(&Self) -> bool) -> Result<bool> {
-        self.client.deadline_after(patience).try_until(|| self.look_again().map(|()| is_done(self)))
+        self.client.deadline_after(patience).try_until(|| self.recapture().map(|()| is_done(self)))
     }
 
-    fn look_again(&mut self) -> Result<()> {
+    fn recapture(&mut self) -> Result<()> {
         (self.capture, self.view, self.typed) = capture_input(self.client, &self.bound.target.pin)?;
         Ok(())
     }
@@ -373,7 +373,7 @@ fn capture_input(client: &Client, pin: &Pin) -> Result<(Arc<Capture>, View, Stri
 /// Keeps a caller that waits for an empty line from probing a person's draft over and over.
 #[derive(Default)]
 pub struct DraftCheck {
-    /// The cursor's row and column as the last probe left them, and that probe's verdict.
+    /// The cursor's row and column as the last probe left them, and that probe's objection.
     probed: Option<((String, usize), &'static str)>,
     /// The cursor's present row and column, and the time since which they have not changed.
     standing: Option<((String, usize), Instant)>,
@@ -384,19 +384,19 @@ impl DraftCheck {
         (view.rows[view.row].clone(), view.column)
     }
 
-    /// Returns the last probe's verdict, or `None` if a new probe is due because the line has
+    /// Returns the last probe's objection, or `None` if a new probe is due because the line has
     /// changed and then been left alone.
-    pub(super) fn standing_verdict(&mut self, view: &View) -> Option<&'static str> {
-        let ((probed, verdict), place) = (self.probed.as_ref()?, Self::place(view));
+    pub(super) fn standing_objection(&mut self, view: &View) -> Option<&'static str> {
+        let ((probed, objection), place) = (self.probed.as_ref()?, Self::place(view));
         let is_same = *probed == place;
         self.standing.take_if(|(earlier, _)| *earlier != place);
         let (_, since) = self.standing.get_or_insert((place, Instant::now()));
-        (is_same || since.elapsed() < TYPING_PAUSE).then_some(verdict)
+        (is_same || since.elapsed() < TYPING_PAUSE).then_some(objection)
     }
 
-    pub(super) fn note(&mut self, view: &View, verdict: &'static str) {
+    pub(super) fn note(&mut self, view: &View, objection: &'static str) {
         // If the screen changed during a probe, nothing was learned, so the next may come at once.
-        self.probed = (verdict != RESTLESS).then(|| (Self::place(view), verdict));
+        self.probed = (objection != RESTLESS).then(|| (Self::place(view), objection));
     }
 
     /// Probes the line of a shell, which may be behind a relay. Returns `None` if the line is empty
@@ -417,14 +417,14 @@ impl DraftCheck {
             Err(why) => return Ok(pin.process().and(Some(why))),
         };
         prober.take_back()?;
-        if let Some(verdict) = self.standing_verdict(&prober.view) {
-            return Ok(Some(verdict));
+        if let Some(objection) = self.standing_objection(&prober.view) {
+            return Ok(Some(objection));
         }
-        let verdict = prober.tidily(|it| it.find_empty(reader, false, left))?;
+        let result = prober.with_cleanup(|it| it.find_empty(reader, false, left))?;
         // The prompt must be unchanged, or the caller may have seen only half of it, or leftovers
         // of our keys.
         let has_changed = prober.view.at_cursor().0 != view.at_cursor().0;
-        let objection = verdict.err().filter(|why| *why != NO_ARROWS);
+        let objection = result.err().filter(|why| *why != NO_ARROWS);
         objection.inspect(|why| self.note(&prober.view, why));
         Ok(objection.or(has_changed.then_some(RESTLESS)))
     }

@@ -15,7 +15,7 @@ pub(super) const NOT_READING: &str = "no shell is waiting for a command in it";
 
 /// A process that may be a shell which is waiting for a line.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reader {
+pub(super) struct TerminalReader {
     /// The pid of the shell or its relay, or 0 where processes cannot be seen.
     pub pid: u32,
     /// The shell's name. `None` behind a relay, where only a probe can find it out.
@@ -32,8 +32,9 @@ pub(super) fn reader(
     foreground: &Foreground,
     terminal: Option<TerminalState>,
     command: &str,
-) -> Result<Reader, &'static str> {
-    let relay = |pid| Ok(Reader { pid, shell: None, is_canonical: false, is_certain: false });
+) -> Result<TerminalReader, &'static str> {
+    let relay =
+        |pid| Ok(TerminalReader { pid, shell: None, is_canonical: false, is_certain: false });
     let Some(terminal) = terminal.filter(|_| !foreground.is_hidden()) else {
         let may_be_shell = RELAYS.contains(&command) || os::shell_named(command).is_some();
         return if may_be_shell { relay(0) } else { Err("it runs no shell") };
@@ -56,7 +57,7 @@ pub(super) fn reader(
         None if is_alone => false,
         _ => return Err(NOT_READING),
     };
-    Ok(Reader { pid, shell: Some(name), is_canonical: terminal.is_canonical, is_certain })
+    Ok(TerminalReader { pid, shell: Some(name), is_canonical: terminal.is_canonical, is_certain })
 }
 
 /// Whether a process or one of its children is a shell or a relay, and so may read a command later.

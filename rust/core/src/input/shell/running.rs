@@ -87,7 +87,7 @@ impl RunningCommand {
 
     pub(super) fn side_file(&self, client: &Client) -> Option<SideFile> {
         let file =
-            SideFile::of(&self.pin, &client.settings.address.folder(), Use::Output(self.serial));
+            SideFile::of(&self.pin, &client.settings.address.directory(), Use::Output(self.serial));
         file.filter(|_| self.has_file)
     }
 

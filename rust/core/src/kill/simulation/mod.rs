@@ -9,7 +9,7 @@ mod world;
 use std::io;
 use std::time::{Duration, Instant};
 
-use self::world::{Being, PANE, World};
+use self::world::{PANE, SimulatedProcess, World};
 use super::job::Begun;
 use super::machine::{Answer, Clock, Commit, Effect, Kill, Task, Terms};
 use super::outcome::{Ending, Outcome};
@@ -59,7 +59,7 @@ impl Run {
     }
 
     fn wait(&mut self) {
-        let time = Duration::from_micros(1 << self.world().dice.below(21));
+        let time = Duration::from_micros(1 << self.world().rng.below(21));
         self.world().pass(time);
     }
 
@@ -80,22 +80,22 @@ impl Run {
         };
         let mut tasks = vec![family(), family()];
         // The first of two debts on the occupant is forgotten as the kill starts.
-        let has_twin = self.debt.is_some() && world.dice.one_in(8);
+        let has_twin = self.debt.is_some() && world.rng.one_in(8);
         tasks.truncate(1 + usize::from(has_twin));
         if has_twin && self.planted == Some(Planted::EarlyRepeat) {
             tasks[1] = Task::over(Ok(Ending::AlreadyGone("absent")));
         }
-        let grace = Duration::from_millis([0, 2, 30][world.dice.below(3) as usize]);
+        let grace = Duration::from_millis([0, 2, 30][world.rng.below(3) as usize]);
         let terms = Terms { grace, has_journal: self.debt.is_some(), keeps_panes: false };
         let (mut machine, mut event) = (Kill::new(tasks, terms), Answer::Started);
         loop {
             let clock =
-                Clock { now: self.world().time(), is_hurried: self.world().dice.one_in(100) };
+                Clock { now: self.world().time(), is_hurried: self.world().rng.one_in(100) };
             let effects;
             (machine, effects) = machine.step(event, clock);
             event = Answer::Started;
             for effect in effects {
-                if self.debt.is_some() && self.world().dice.one_in(150) {
+                if self.debt.is_some() && self.world().rng.one_in(150) {
                     return Ok(None);
                 }
                 match effect {
@@ -105,7 +105,7 @@ impl Run {
                     Effect::Store(begun) => self.store(begun),
                     Effect::Read(pause, scope) => event = Answer::Read(self.read(pause, &scope)),
                     // A journal that cannot be written ends the call.
-                    Effect::Begin(_) if self.world().dice.one_in(50) => return Ok(None),
+                    Effect::Begin(_) if self.world().rng.one_in(50) => return Ok(None),
                     Effect::Begin(begun) => {
                         self.wait();
                         self.store(begun);
@@ -131,7 +131,7 @@ impl Run {
     }
 
     fn store(&mut self, begun: Vec<Begun>) {
-        let has_failed = self.world().dice.one_in(10);
+        let has_failed = self.world().rng.one_in(10);
         for debt in self.debt.iter_mut().filter(|_| !has_failed) {
             debt.members.extend(begun.iter().flat_map(|it| &it.members));
         }
@@ -154,7 +154,7 @@ impl Run {
 
     fn read(&mut self, pause: Duration, scope: &Search) -> io::Result<Table> {
         self.world().pass(pause);
-        if self.world().dice.one_in(300) {
+        if self.world().rng.one_in(300) {
             return Err(io::Error::other("no descriptors are left"));
         }
         let mut table = self.reader.read(scope)?;
@@ -184,14 +184,20 @@ impl Run {
 
     fn signal(&mut self, (process, signal): (Process, rustix::process::Signal)) -> Judgement {
         let (reach, world) = (self.reach, self.world());
-        let being = world.signal(process, signal);
-        match being {
-            Some(being) if being.founder != Some(world.founder) => Err("a stranger was signalled"),
+        let simulated = world.signal(process, signal);
+        match simulated {
+            Some(simulated) if simulated.founder != Some(world.founder) => {
+                Err("a stranger was signalled")
+            }
             Some(_) if world.claims > 0 => Err("another owner's process was signalled"),
-            Some(being) if being.is_needed && world.beings.iter().any(|it| it.is_needed) => {
+            Some(simulated)
+                if simulated.is_needed && world.processes.iter().any(|it| it.is_needed) =>
+            {
                 Err("a shared daemon was signalled")
             }
-            Some(being) if reach == Reach::Family && world.daemons.contains(&being.process) => {
+            Some(simulated)
+                if reach == Reach::Family && world.daemons.contains(&simulated.process) =>
+            {
                 Err("a full daemon was signalled")
             }
             _ => Ok(()),
@@ -206,18 +212,18 @@ impl Run {
         // A spared process keeps running, and may have forked since the last table.
         let spared: Vec<_> =
             outcome.remains.spared.iter().flat_map(|pid| world.last_seen_as(*pid)).collect();
-        let is_left = |it: &&Being| {
+        let is_left = |it: &&SimulatedProcess| {
             it.founder == Some(world.founder) && !it.line.iter().any(|it| spared.contains(it))
         };
         // A full daemon that has no marker and escaped before the kill cannot be traced to any
         // pane.
-        let is_known = |it: &Being| {
+        let is_known = |it: &SimulatedProcess| {
             !it.has_escaped || (it.has_variables && (world.is_marked || it.has_just_escaped))
         };
-        if outcome.is_ok() && world.beings.iter().filter(is_left).any(is_known) {
+        if outcome.is_ok() && world.processes.iter().filter(is_left).any(is_known) {
             return Err("ok left a member running");
         }
-        let is_shared = world.beings.iter().any(|it| it.is_needed);
+        let is_shared = world.processes.iter().any(|it| it.is_needed);
         match outcome.is_ok()
             && reach == Reach::Daemons
             && !is_shared
@@ -242,8 +248,8 @@ impl Run {
 /// failed kills are replayed.
 fn simulate(seed: u64, planted: Option<Planted>, start: Instant) -> Judgement<(u64, u64)> {
     let mut world = World::new(seed, start);
-    let reach = if world.dice.one_in(3) { Reach::Daemons } else { Reach::Family };
-    let debt = (!world.dice.one_in(3)).then_some(Debt { members: Vec::new() });
+    let reach = if world.rng.one_in(3) { Reach::Daemons } else { Reach::Family };
+    let debt = (!world.rng.one_in(3)).then_some(Debt { members: Vec::new() });
     let mut run = Run { reader: Reader::new(world), planted, reach, debt, first_table: None };
     let mut counts = (0, 0);
     // A debt that stays is replayed, by another process.

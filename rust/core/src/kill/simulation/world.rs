@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use crate::family::{Heritage, Kernel};
+use crate::family::{InheritedVariables, Kernel};
 use crate::identity::{Founder, Marker, Server};
 use crate::os::{Birth, Entry, Exit, OnTerm, Process, Realm, Sockets};
 use crate::tmux::PaneId;
@@ -19,9 +19,9 @@ const MOST_RUNNING: usize = 14;
 const TICK: Duration = Duration::from_millis(10);
 
 /// SplitMix64.
-pub struct Dice(pub u64);
+pub struct Rng(pub u64);
 
-impl Dice {
+impl Rng {
     pub fn below(&mut self, bound: u64) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -36,7 +36,7 @@ impl Dice {
 
 /// A process, with true facts about it that no process table shows.
 #[derive(Clone, Debug)]
-pub struct Being {
+pub struct SimulatedProcess {
     pub process: Process,
     parent: u32,
     session: u32,
@@ -60,10 +60,10 @@ pub struct Being {
 }
 
 pub struct World {
-    pub dice: Dice,
+    pub rng: Rng,
     start: Instant,
     elapsed: Duration,
-    pub beings: Vec<Being>,
+    pub processes: Vec<SimulatedProcess>,
     last_pid: u32,
     last_unique: u64,
     /// The pids that were freed since the last wait. The whole range is never used up within one
@@ -90,18 +90,18 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64, start: Instant) -> Self {
-        let mut dice = Dice(seed);
+        let mut rng = Rng(seed);
         let birth = Birth { ticks: 1, unique: 1 };
         let realm = Realm { host: 1, boot: 1, namespace: 1 };
         let mut world = Self {
             start,
             elapsed: 5 * TICK,
-            beings: Vec::new(),
-            last_pid: PIDS.start + dice.below(40) as u32,
+            processes: Vec::new(),
+            last_pid: PIDS.start + rng.below(40) as u32,
             last_unique: 1,
             freed: Vec::new(),
-            calm: [3, 10, 40, 200][dice.below(4) as usize],
-            is_marked: !dice.one_in(4),
+            calm: [3, 10, 40, 200][rng.below(4) as usize],
+            is_marked: !rng.one_in(4),
             server: Server { realm, pid: TMUX, started: 0, socket: 0, birth: Some(birth) },
             founder: Founder { pid: 0, birth: None },
             occupant: None,
@@ -110,20 +110,20 @@ impl World {
             is_signalled: false,
             daemons: Vec::new(),
             inspected: Vec::new(),
-            dice,
+            rng,
         };
         world.start_process(INIT);
         world.founder = world.respawn();
-        if world.dice.one_in(6) {
-            let listener = world.fork(world.beings.len() - 1, true);
+        if world.rng.one_in(6) {
+            let listener = world.fork(world.processes.len() - 1, true);
             let worker = world.fork(listener, true);
-            world.beings[listener].sockets =
+            world.processes[listener].sockets =
                 Sockets { open: vec![7], listening: vec![7], clients: vec![] };
-            world.beings[worker].sockets =
+            world.processes[worker].sockets =
                 Sockets { open: vec![8], listening: vec![], clients: vec![Some(9)] };
-            (world.beings[listener].is_needed, world.beings[worker].is_needed) = (true, true);
+            (world.processes[listener].is_needed, world.processes[worker].is_needed) = (true, true);
         }
-        (0..world.dice.below(6)).for_each(|_| world.deed());
+        (0..world.rng.below(6)).for_each(|_| world.random_action());
         world
     }
 
@@ -141,7 +141,7 @@ impl World {
             self.last_pid =
                 if self.last_pid + 1 == PIDS.end { PIDS.start } else { self.last_pid + 1 };
             let pid = self.last_pid;
-            if self.beings.iter().all(|it| it.process.pid != pid && it.session != pid)
+            if self.processes.iter().all(|it| it.process.pid != pid && it.session != pid)
                 && !self.freed.contains(&pid)
             {
                 self.last_unique += 1;
@@ -154,12 +154,12 @@ impl World {
     }
 
     fn on_term(&mut self) -> OnTerm {
-        [OnTerm::Ends, OnTerm::Ends, OnTerm::Handles, OnTerm::Ignores][self.dice.below(4) as usize]
+        [OnTerm::Ends, OnTerm::Ends, OnTerm::Handles, OnTerm::Ignores][self.rng.below(4) as usize]
     }
 
-    fn start_process(&mut self, parent: u32) -> &mut Being {
+    fn start_process(&mut self, parent: u32) -> &mut SimulatedProcess {
         let (process, on_term) = (self.birth(), self.on_term());
-        self.beings.push(Being {
+        self.processes.push(SimulatedProcess {
             process,
             parent,
             session: process.pid,
@@ -174,76 +174,82 @@ impl World {
             is_needed: false,
             sockets: Sockets::default(),
         });
-        self.beings.last_mut().expect("it was just added")
+        self.processes.last_mut().expect("it was just added")
     }
 
     fn respawn(&mut self) -> Founder {
-        let being = self.start_process(TMUX);
-        let founder = Founder { pid: being.process.pid, birth: Some(being.process.birth) };
-        being.founder = Some(founder);
+        let simulated = self.start_process(TMUX);
+        let founder = Founder { pid: simulated.process.pid, birth: Some(simulated.process.birth) };
+        simulated.founder = Some(founder);
         self.occupant = Some(founder);
         founder
     }
 
     fn fork(&mut self, parent: usize, leaves_session: bool) -> usize {
-        let (process, on_term, like) = (self.birth(), self.on_term(), self.beings[parent].clone());
-        self.beings.push(Being {
+        let (process, on_term, like) =
+            (self.birth(), self.on_term(), self.processes[parent].clone());
+        self.processes.push(SimulatedProcess {
             process,
             parent: like.process.pid,
             session: if leaves_session { process.pid } else { like.session },
             on_term,
             has_term: false,
-            has_variables: like.has_variables && !self.dice.one_in(12),
+            has_variables: like.has_variables && !self.rng.one_in(12),
             line: [&like.line[..], &[process.birth.unique]].concat(),
             is_needed: false,
             sockets: Sockets::default(),
             ..like
         });
-        self.beings.len() - 1
+        self.processes.len() - 1
     }
 
     fn exit(&mut self, index: usize) {
-        let gone = self.beings.swap_remove(index).process;
+        let gone = self.processes.swap_remove(index).process;
         self.freed.push(gone.pid);
-        self.beings.iter_mut().filter(|it| it.parent == gone.pid).for_each(|it| it.parent = INIT);
+        self.processes
+            .iter_mut()
+            .filter(|it| it.parent == gone.pid)
+            .for_each(|it| it.parent = INIT);
         self.occupant.take_if(|it| it.birth == Some(gone.birth));
         self.note_escapes();
     }
 
     fn note_escapes(&mut self) {
-        let is_loose =
-            |it: &&Being| it.parent == INIT && it.founder.is_some_and(|own| own.pid != it.session);
+        let is_loose = |it: &&SimulatedProcess| {
+            it.parent == INIT && it.founder.is_some_and(|own| own.pid != it.session)
+        };
         let loose: Vec<_> =
-            self.beings.iter().filter(is_loose).map(|it| it.process.birth.unique).collect();
-        for being in self.beings.iter_mut().filter(|it| it.line.iter().any(|it| loose.contains(it)))
+            self.processes.iter().filter(is_loose).map(|it| it.process.birth.unique).collect();
+        for simulated in
+            self.processes.iter_mut().filter(|it| it.line.iter().any(|it| loose.contains(it)))
         {
-            being.has_just_escaped |= self.is_signalled && !being.has_escaped;
-            being.has_escaped = true;
+            simulated.has_just_escaped |= self.is_signalled && !simulated.has_escaped;
+            simulated.has_escaped = true;
         }
     }
 
     /// One process does something, unless it is stopped.
-    fn deed(&mut self) {
+    fn random_action(&mut self) {
         let (index, has_room) = (
-            self.dice.below(self.beings.len() as u64) as usize,
-            self.beings.len() < MOST_RUNNING && self.freed.len() < 12,
+            self.rng.below(self.processes.len() as u64) as usize,
+            self.processes.len() < MOST_RUNNING && self.freed.len() < 12,
         );
-        let being = &mut self.beings[index];
-        let is_pane = self.occupant.is_some_and(|it| it.birth == Some(being.process.birth));
+        let simulated = &mut self.processes[index];
+        let is_pane = self.occupant.is_some_and(|it| it.birth == Some(simulated.process.birth));
         // tmux resumes a pane's own process.
-        being.is_stopped &= !is_pane;
-        if being.is_stopped || being.is_needed {
+        simulated.is_stopped &= !is_pane;
+        if simulated.is_stopped || simulated.is_needed {
             return;
         }
-        let is_first_stranger = being.line == [2];
-        match self.dice.below(if being.has_term { 12 } else { 9 }) {
+        let is_first_stranger = simulated.line == [2];
+        match self.rng.below(if simulated.has_term { 12 } else { 9 }) {
             choice @ 0..=3 if has_room => _ = self.fork(index, choice < 2),
-            4 if being.session != being.process.pid => {
-                being.session = being.process.pid;
+            4 if simulated.session != simulated.process.pid => {
+                simulated.session = simulated.process.pid;
                 self.note_escapes();
             }
             5 if has_room && !is_first_stranger => {
-                let leaves_session = self.dice.one_in(2);
+                let leaves_session = self.rng.one_in(2);
                 self.fork(index, leaves_session);
                 self.exit(index);
             }
@@ -256,21 +262,21 @@ impl World {
     /// respawn, or a reuse of the founder's pid.
     pub fn pass(&mut self, time: Duration) {
         self.freed.clear();
-        for _ in 0..self.dice.below(1 + 12 / self.calm + u64::from(time > TICK)) {
-            self.deed();
+        for _ in 0..self.rng.below(1 + 12 / self.calm + u64::from(time > TICK)) {
+            self.random_action();
         }
         let has_pane = self.occupant == Some(self.founder);
-        match self.dice.below(40) {
+        match self.rng.below(40) {
             0 | 1 if has_pane && !self.is_condemned => self.claims += 1,
-            2 if has_pane && self.beings.len() < MOST_RUNNING => {
+            2 if has_pane && self.processes.len() < MOST_RUNNING => {
                 self.hang_up();
                 self.respawn();
             }
-            3..=6 if self.beings.len() < MOST_RUNNING => {
+            3..=6 if self.processes.len() < MOST_RUNNING => {
                 self.elapsed += time / 2;
                 self.last_pid = self.founder.pid.max(PIDS.start + 1) - 1;
                 self.start_process(INIT);
-                let leader = self.beings.len() - 1;
+                let leader = self.processes.len() - 1;
                 self.fork(leader, false);
                 self.exit(leader);
             }
@@ -281,10 +287,11 @@ impl World {
 
     pub fn begin_kill(&mut self, is_first: bool) {
         (self.is_condemned, self.is_signalled) = (false, false);
-        self.beings.iter_mut().for_each(|it| it.has_just_escaped = false);
-        let is_loose =
-            |it: &&Being| is_first && it.parent == INIT && it.session != self.founder.pid;
-        self.daemons = self.beings.iter().filter(is_loose).map(|it| it.process).collect();
+        self.processes.iter_mut().for_each(|it| it.has_just_escaped = false);
+        let is_loose = |it: &&SimulatedProcess| {
+            is_first && it.parent == INIT && it.session != self.founder.pid
+        };
+        self.daemons = self.processes.iter().filter(is_loose).map(|it| it.process).collect();
     }
 
     /// The unique number of the process that the killer last saw with this pid.
@@ -293,10 +300,11 @@ impl World {
     }
 
     pub fn hang_up(&mut self) {
-        let is_occupant =
-            |it: &Being| self.occupant.is_some_and(|own| own.birth == Some(it.process.birth));
+        let is_occupant = |it: &SimulatedProcess| {
+            self.occupant.is_some_and(|own| own.birth == Some(it.process.birth))
+        };
         if let Some(index) =
-            self.beings.iter().position(is_occupant).filter(|_| self.dice.one_in(2))
+            self.processes.iter().position(is_occupant).filter(|_| self.rng.one_in(2))
         {
             self.exit(index);
         }
@@ -305,29 +313,29 @@ impl World {
 
     fn moment(&mut self) {
         self.elapsed += Duration::from_micros(20);
-        if self.dice.one_in(self.calm) {
-            self.deed();
+        if self.rng.one_in(self.calm) {
+            self.random_action();
         }
     }
 
     /// Delivers a signal. Returns the process as it was before, if it was still running.
-    pub fn signal(&mut self, process: Process, signal: Signal) -> Option<Being> {
+    pub fn signal(&mut self, process: Process, signal: Signal) -> Option<SimulatedProcess> {
         self.is_signalled = true;
         self.moment();
-        let index = self.beings.iter().position(|it| it.process == process)?;
-        let being = &mut self.beings[index];
-        let before = being.clone();
-        being.is_stopped = signal == Signal::STOP;
-        being.has_term |= signal == Signal::TERM && being.on_term == OnTerm::Handles;
-        if signal == Signal::KILL || (signal == Signal::TERM && being.on_term == OnTerm::Ends) {
+        let index = self.processes.iter().position(|it| it.process == process)?;
+        let simulated = &mut self.processes[index];
+        let before = simulated.clone();
+        simulated.is_stopped = signal == Signal::STOP;
+        simulated.has_term |= signal == Signal::TERM && simulated.on_term == OnTerm::Handles;
+        if signal == Signal::KILL || (signal == Signal::TERM && simulated.on_term == OnTerm::Ends) {
             self.exit(index);
         }
         Some(before)
     }
 
-    fn find(&mut self, pid: u32) -> Option<&Being> {
+    fn find(&mut self, pid: u32) -> Option<&SimulatedProcess> {
         self.moment();
-        self.beings.iter().find(|it| it.process.pid == pid)
+        self.processes.iter().find(|it| it.process.pid == pid)
     }
 }
 
@@ -345,10 +353,10 @@ impl Kernel for World {
         let mut listed: Vec<(u32, u64)> = Vec::new();
         loop {
             let after = listed.last().map_or(0, |it| it.0);
-            let later = self.beings.iter().map(|it| (it.process.pid, it.process.birth.unique));
+            let later = self.processes.iter().map(|it| (it.process.pid, it.process.birth.unique));
             let Some(next) = later.filter(|it| it.0 > after).min() else { return Ok(listed) };
             listed.push(next);
-            if self.dice.one_in(4) {
+            if self.rng.one_in(4) {
                 self.moment();
             }
         }
@@ -363,7 +371,7 @@ impl Kernel for World {
     }
 
     fn inspect(&mut self, pid: u32) -> io::Result<Option<(Entry, Birth)>> {
-        let describe = |it: &Being| {
+        let describe = |it: &SimulatedProcess| {
             let entry = Entry {
                 pid,
                 parent: it.parent,
@@ -385,11 +393,11 @@ impl Kernel for World {
         Ok(found)
     }
 
-    fn heritage(&mut self, pid: u32) -> Option<Heritage> {
+    fn inherited(&mut self, pid: u32) -> Option<InheritedVariables> {
         let (server, is_marked) = (self.server, self.is_marked);
         let founder = self.find(pid).map(|it| it.founder.filter(|_| it.has_variables))?;
         let marker = founder.filter(|_| is_marked).map(|it| Marker::new(&server, PANE, it));
-        Some(Heritage { marker, pane: founder.map(|_| (TMUX, PANE)) })
+        Some(InheritedVariables { marker, pane: founder.map(|_| (TMUX, PANE)) })
     }
 
     fn sockets(&mut self, pid: u32) -> Option<Sockets> {

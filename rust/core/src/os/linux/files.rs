@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-pub(crate) fn working_folder(pid: u32) -> Option<PathBuf> {
+pub(crate) fn working_directory(pid: u32) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 

@@ -111,9 +111,9 @@ fn parse_entry(line: &[u8]) -> Option<Entry> {
     if is_sparse() { stat::parse_sparse(line, reads_terminal) } else { stat::parse(line) }
 }
 
-fn read_entry(folder: BorrowedFd<'_>, path: &[u8]) -> io::Result<Option<Entry>> {
+fn read_entry(directory: BorrowedFd<'_>, path: &[u8]) -> io::Result<Option<Entry>> {
     let mut line = [0; 1536];
-    let read = openat(folder, path, READ, Mode::empty())
+    let read = openat(directory, path, READ, Mode::empty())
         .and_then(|file| retry_on_intr(|| rustix::io::read(&file, &mut line)));
     match read {
         Ok(length) => parse_entry(&line[..length])
@@ -149,9 +149,9 @@ pub(crate) fn entry(pid: u32) -> io::Result<Option<Entry>> {
 
 /// Lists each pid with the inode of its directory in `/proc`, which changes if the pid is reused.
 pub(crate) fn pids() -> io::Result<Vec<(u32, u64)>> {
-    let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
+    let directory = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
     let (mut room, mut pids) = (Vec::with_capacity(64 << 10), Vec::new());
-    let mut items = RawDir::new(folder, room.spare_capacity_mut());
+    let mut items = RawDir::new(directory, room.spare_capacity_mut());
     while let Some(item) = items.next().transpose()? {
         // Linux gives 1 where it has no inode to give, and gVisor a new one in each listing.
         let serial = if item.ino() == 1 || is_sparse() { 0 } else { item.ino() };
@@ -162,12 +162,12 @@ pub(crate) fn pids() -> io::Result<Vec<(u32, u64)>> {
 
 /// Every process that the caller may see, among the pids that are `wanted`.
 pub fn table(wanted: impl Fn(u32) -> bool) -> io::Result<Vec<Entry>> {
-    let folder = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
+    let directory = open("/proc", READ | OFlags::DIRECTORY, Mode::empty())?;
     let (mut entries, mut path) = (Vec::new(), Vec::new());
     for (pid, _) in pids()?.into_iter().filter(|(pid, _)| wanted(*pid)) {
         path.clear();
         write!(path, "{pid}/stat")?;
-        match read_entry(folder.as_fd(), &path) {
+        match read_entry(directory.as_fd(), &path) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
             entry => entries.extend(entry?),
         }

@@ -14,7 +14,7 @@ pub(super) const TERMINALS: &str = "/dev/pts";
 
 /// Whether the terminals of the process `pid` have the same names here.
 pub(crate) fn shares_terminals(pid: u32) -> bool {
-    let device = |path: &str| stat(path).map(|folder| folder.st_dev).ok();
+    let device = |path: &str| stat(path).map(|directory| directory.st_dev).ok();
     let theirs = device(&format!("/proc/{pid}/root{TERMINALS}"));
     theirs.is_some() && theirs == device(TERMINALS)
 }

@@ -30,7 +30,7 @@ fn path_of(node: &libc::vnode_info_path) -> Option<PathBuf> {
     Some(OsStr::from_bytes(path.to_bytes()).into())
 }
 
-pub(crate) fn working_folder(pid: u32) -> Option<PathBuf> {
+pub(crate) fn working_directory(pid: u32) -> Option<PathBuf> {
     // SAFETY: the structure holds only integers, and is the one that this flavor fills.
     unsafe {
         let mut found: libc::proc_vnodepathinfo = std::mem::zeroed();

@@ -16,7 +16,7 @@ mod tripwires;
 mod writes;
 
 pub(crate) use files::executable;
-pub(super) use files::{descriptors, open_file, working_folder};
+pub(super) use files::{descriptors, open_file, working_directory};
 pub use poller::Poller;
 pub use sockets::peer_of;
 pub(crate) use sockets::{has_full_queue, has_listener, listens_on, sockets};

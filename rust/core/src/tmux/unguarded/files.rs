@@ -12,9 +12,9 @@ use rustix::fs::{Mode, OFlags};
 ///
 /// A name such as `/dev/stdout` means another file in each process.
 pub(super) fn is_plain(path: &Path) -> bool {
-    let is_ordinary_folder = |it: &Path| !it.starts_with("/dev/fd") && !it.starts_with("/proc");
-    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-    folder.is_none_or(|it| is_ordinary_folder(&it))
+    let is_ordinary_directory = |it: &Path| !it.starts_with("/dev/fd") && !it.starts_with("/proc");
+    let directory = path.parent().and_then(|directory| directory.canonicalize().ok());
+    directory.is_none_or(|it| is_ordinary_directory(&it))
         && match path.symlink_metadata() {
             Ok(file) => file.is_file(),
             Err(error) => error.kind() == ErrorKind::NotFound,

@@ -24,7 +24,7 @@ pub struct Launch<'a> {
     /// Each environment variable as `NAME=value`.
     pub variables: Vec<Vec<u8>>,
     /// The working directory, if that is not this process's.
-    pub folder: Option<&'a Path>,
+    pub directory: Option<&'a Path>,
 }
 
 /// How closely the run must match the binary's.
@@ -49,10 +49,11 @@ impl Launch<'_> {
     /// Connects to the server, and sends nothing. Returns `None` if the binary has to run.
     pub fn prepare<'s>(self, demands: &Demands<'_>) -> Option<Run<'s>> {
         let line = CommandLine::parse(self.arguments)?;
-        let folder = self.working_folder()?;
+        let directory = self.working_directory()?;
         // tmux expands these two characters in a file's name.
         let is_plain_file = |name: &[u8]| {
-            !name.iter().any(|it| b"#~".contains(it)) && files::is_plain(&folder.join(path(name)))
+            !name.iter().any(|it| b"#~".contains(it))
+                && files::is_plain(&directory.join(path(name)))
         };
         let most = if matches!(demands, Demands::Loose) { Need::Patience } else { Need::Streams };
         let sizes = line.words.iter().map(Vec::len).chain(UNKNOWN_COMMAND.map(str::len));
@@ -63,19 +64,19 @@ impl Launch<'_> {
             return None;
         }
 
-        let socket = self.socket(&line, &folder)?;
+        let socket = self.socket(&line, &directory)?;
         let connection = connect::at_once(&socket)?;
         let server = os::peer_of(connection.as_fd()).map_or(0, |(pid, _)| pid);
         if let Demands::Exact(candidates) = demands {
-            let mut candidates = candidates.iter().map(|it| folder.join(it));
+            let mut candidates = candidates.iter().map(|it| directory.join(it));
             let program = candidates.find(|it| access(it, Access::EXEC_OK).is_ok())?;
             if identity(&program)? != identity(&os::executable(server)?)? {
                 return None;
             }
         }
         let is_utf8 = line.is_utf8 || self.has_utf8_locale();
-        let folder = folder.into_os_string().into_vec();
-        let caller = Caller { is_utf8, tty: Vec::new(), folder, variables: self.variables };
+        let directory = directory.into_os_string().into_vec();
+        let caller = Caller { is_utf8, tty: Vec::new(), directory, variables: self.variables };
         Some(Run::new(connection, (socket, server), &line, caller))
     }
 
@@ -84,8 +85,8 @@ impl Launch<'_> {
     }
 
     /// Returns the working directory. tmux prefers the name in `PWD`, with its symbolic links.
-    fn working_folder(&self) -> Option<PathBuf> {
-        let real = self.folder.map_or_else(std::env::current_dir, Path::canonicalize).ok()?;
+    fn working_directory(&self) -> Option<PathBuf> {
+        let real = self.directory.map_or_else(std::env::current_dir, Path::canonicalize).ok()?;
         access(real.join("."), Access::EXEC_OK).ok()?;
         let is_same =
             |named: &&Path| *named == real || named.canonicalize().is_ok_and(|it| it == real);
@@ -96,18 +97,19 @@ impl Launch<'_> {
         Some(named.filter(is_same).map_or(real.clone(), PathBuf::from))
     }
 
-    fn socket(&self, line: &CommandLine<'_>, folder: &Path) -> Option<PathBuf> {
+    fn socket(&self, line: &CommandLine<'_>, directory: &Path) -> Option<PathBuf> {
         if let Some(given) = line.socket_path {
-            return Some(folder.join(path(given)));
+            return Some(directory.join(path(given)));
         }
         let inherited = self.variable("TMUX").and_then(|it| it.split(|byte| *byte == b',').next());
         if let Some(given) = inherited.filter(|it| !it.is_empty() && line.socket_name.is_none()) {
-            return Some(folder.join(path(given)));
+            return Some(directory.join(path(given)));
         }
-        let base = folder.join(path(self.variable("TMUX_TMPDIR").unwrap_or(b"/tmp")));
+        let base = directory.join(path(self.variable("TMUX_TMPDIR").unwrap_or(b"/tmp")));
         let address =
             Address::named_in(&base, OsStr::from_bytes(line.socket_name.unwrap_or(b"default")));
-        let is_usual = self.variable("TMUX_TMPDIR") != Some(b"") && address.check_folder().is_ok();
+        let is_usual =
+            self.variable("TMUX_TMPDIR") != Some(b"") && address.check_directory().is_ok();
         is_usual.then(|| address.path().into())
     }
 

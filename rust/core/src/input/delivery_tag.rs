@@ -4,8 +4,8 @@
 //! the text.
 
 use crate::identity::{Pin, tag};
-use crate::screen::editor::{EditorInput, Layout, is_note};
-use crate::screen::view::{View, essence, is_sure_to_show};
+use crate::screen::editor::{EditorInput, Layout, is_paste_summary};
+use crate::screen::view::{View, is_sure_to_show, normalized};
 use crate::text::digest;
 use crate::tmux::{Command, PaneId, option};
 
@@ -37,7 +37,7 @@ struct TextEnding {
 
 /// Returns the last `count` characters of `text` that a screen is sure to show, in reverse order.
 fn last_shown(text: &str, count: usize) -> String {
-    essence(text).chars().rev().filter(|it| is_sure_to_show(*it)).take(count).collect()
+    normalized(text).chars().rev().filter(|it| is_sure_to_show(*it)).take(count).collect()
 }
 
 fn name_of(text: &str) -> String {
@@ -60,7 +60,7 @@ impl DeliveryTag {
     pub fn left_over(&self, view: &View) -> Option<usize> {
         let ending = self.ending.as_ref().filter(|it| !self.has_enter && it.count > 0)?;
         let before = view.at_cursor().0;
-        if essence(&before).strip_prefix(&self.input.prompt).is_some_and(is_note) {
+        if normalized(&before).strip_prefix(&self.input.prompt).is_some_and(is_paste_summary) {
             return Some(1);
         }
         let shown = view.rows[..view.row].concat() + &before;
