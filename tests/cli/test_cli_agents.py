@@ -7,7 +7,7 @@ import types
 import pytest
 
 import paneproof as pp
-from paneproof._agents.helper import folder
+from paneproof._agents.helper import directories
 from paneproof._backend.waiting import Deadline
 from paneproof.cli import requests, turns
 from paneproof.cli.server import ServerOptions
@@ -89,7 +89,7 @@ def test_start_warns_of_an_agent_that_can_have_no_channel(cli, default, monkeypa
     def refuse(name):
         raise OSError(errno.ENOSPC, "the disk is full")
 
-    monkeypatch.setattr(folder, "make", refuse)
+    monkeypatch.setattr(directories, "make", refuse)
     done = cli("start", *stand_in())
     assert (done.status, "with no channel" in done.err) == (0, True)
 

@@ -18,7 +18,7 @@ from paneproof._agents.entries import Asked, Delivery, Entry
 from paneproof._backend.waiting import Waiting
 from paneproof._values.errors import OutcomeUnknown, Refused
 
-TAKING = 30.0
+ORDER_TIMEOUT = 30.0
 """Seconds that an agent has to answer an order, before the outcome counts as unknown."""
 
 
@@ -147,7 +147,7 @@ class Orders:
         self,
         pane: Pane,
         verb: str,
-        seconds: float = TAKING,
+        seconds: float = ORDER_TIMEOUT,
         is_too_late: Callable[[], object] = lambda: False,
         /,
         **details: object,

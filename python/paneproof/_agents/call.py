@@ -47,16 +47,16 @@ class Call:
     def timed_out(
         self,
         deadline: Deadline,
-        account: str,
+        situation: str,
         screen: str | None = None,
         outage: Unavailable | None = None,
     ) -> WaitTimeout:
         """Return the error for a deadline that has passed.
 
-        `account` describes the situation. Each `{pane}` in it is replaced with the pane's id.
+        `situation` says how things stood. Each `{pane}` in it is replaced with the pane's id.
         """
-        account = account.format(pane=self.pin.pane_id)
-        message = f"Timed out after {round(deadline.timeout, 3):g} s: {account}"
+        situation = situation.format(pane=self.pin.pane_id)
+        message = f"Timed out after {round(deadline.timeout, 3):g} s: {situation}"
         message += f" ({outage.reason}: {outage.detail})" if outage is not None else ""
         error = WaitTimeout(message) if screen is None else WaitTimeout._showing(message, screen)
         error.proof = outage

@@ -12,13 +12,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from paneproof._agents.call import Call
 from paneproof._agents.controls.keys import Keys
 from paneproof._agents.finding import Finding, find_agent
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._agents.helper.client import Helper, HelperGone
 from paneproof._agents.kind import Kind
 from paneproof._agents.kinds import kinds
 from paneproof._agents.observer import Observer
 from paneproof._agents.requests import Response
-from paneproof._agents.session import News, Session
+from paneproof._agents.session import Session, TurnUpdate
 from paneproof._agents.sources.record import RecordSource
 from paneproof._backend.declaration import step
 from paneproof._backend.waiting import Waiting
@@ -68,19 +68,25 @@ class _Hosts:
 
     def may_have_helper(self) -> bool:
         """Whether the agent's arguments name a channel directory that has a socket."""
-        folder = self.source.found.channel_folder if self.source else None
-        return folder is not None and (folder / folders.SOCKET).exists()
+        directory = self.source.found.channel_directory if self.source else None
+        return directory is not None and (directory / directories.SOCKET).exists()
 
     def find_helper(self, call: Call) -> Waiting[Helper | None]:
         """Return the agent's helper, if one listens."""
-        if self.helper is None and self.source and (folder := self.source.found.channel_folder):
+        if (
+            self.helper is None
+            and self.source
+            and (directory := self.source.found.channel_directory)
+        ):
 
             def is_in_pane(pid: int) -> bool:
                 return any(it.pid == pid for it in call.core.processes(call.pin))
 
             with suppress(NotLive):
                 if self.may_have_helper():
-                    self.helper = yield from call.ask_tmux(lambda: Helper.find(folder, is_in_pane))
+                    self.helper = yield from call.ask_tmux(
+                        lambda: Helper.find(directory, is_in_pane)
+                    )
         return self.helper
 
     def lose(self, helper: Helper, pin: Pin) -> None:
@@ -187,7 +193,7 @@ def follow_turn(
     timeout: float | None,
     heard: int | None = None,
     counted_by: str | None = None,
-) -> Waiting[News]:
+) -> Waiting[TurnUpdate]:
     """Wait until a turn has ended, needs a person, or has more than `heard` steps."""
     return _hosted(_OwnCall(core, pin, timeout), Session.follow, id, heard, counted_by)
 

@@ -101,7 +101,7 @@ class TurnSoFar:
         self._message, self._pieces = "", list[str]()
         self._running: dict[str, ToolCall] = {}
         self._conclusion: str | None = None
-        self._folder = ""
+        self._directory = ""
 
     @property
     def is_empty(self) -> bool:
@@ -135,11 +135,11 @@ class TurnSoFar:
                     self._add_step(Progress("text", text), len(text))
             case Concluded(conclusion):
                 self._conclusion = conclusion
-            case Placed(folder):
-                self._folder = folder
+            case Placed(directory):
+                self._directory = directory
             case Called(call):
                 if call.cwd is not None:
-                    cwd = os.path.join(self._folder, call.cwd)
+                    cwd = os.path.join(self._directory, call.cwd)
                     call = replace(call, cwd=cwd if os.path.isabs(cwd) else None)
                 self.calls[call.id] = self._running[call.id] = call
                 step = Progress("tool", None, call.tool, call.input, call.id)

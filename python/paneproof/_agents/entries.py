@@ -35,7 +35,7 @@ Activity: TypeAlias = (
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
-def mended(line: bytes) -> bytes:
+def without_lone_surrogates(line: bytes) -> bytes:
     """Replace lone surrogates in a line of JSON. JavaScript writes those where it cuts text."""
     return _LONE_SURROGATE.sub(lambda it: it[1] or rb"\ufffd", line) if rb"\ud" in line else line
 

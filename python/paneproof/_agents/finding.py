@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._agents.kind import Kind, Record
 from paneproof._agents.kinds import kind_named_in, kinds
 from paneproof._native import Client, SystemProcess
@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
     terminal: Path | None
     kind: Kind | None = None
-    channel_folder: Path | None = None
+    channel_directory: Path | None = None
     process: SystemProcess | None = None
     record: Record | None = None
 
@@ -54,8 +54,8 @@ def _agent_among(processes: Iterable[SystemProcess]) -> Finding:
         records = ((kind, kind.find_record(process, None)) for kind in kinds().values())
         kind, record = next((it for it in records if it[1] is not None), (None, None))
         argv = _argv_of(process)
-        if found.channel_folder is None and (named := folders.named_in(argv)):
-            found = found._replace(channel_folder=named[0], kind=kinds().get(named[1]))
+        if found.channel_directory is None and (named := directories.named_in(argv)):
+            found = found._replace(channel_directory=named[0], kind=kinds().get(named[1]))
         if record is not None and argv:
             return found._replace(kind=kind, process=process, record=record)
         found = found._replace(kind=found.kind or kind_named_in(argv))

@@ -87,7 +87,7 @@ class IdJournal:
 
     def __init__(self, home: Path, find_transcript: Callable[[Path, str], Path | None]) -> None:
         self._home, self._find_transcript = home, find_transcript
-        self._folder = home / "paneproof-ids"
+        self._directory = home / "paneproof-ids"
 
     def find(self, session: str, id: str) -> Delivery | None:
         """Return the latest entry for an id in one conversation."""
@@ -103,14 +103,14 @@ class IdJournal:
 
     def stamp(self) -> object:
         """Return a value that changes whenever a journal file is created."""
-        return _native.stamp(bytes(self._folder)) or (self._folder.exists() and object())
+        return _native.stamp(bytes(self._directory)) or (self._directory.exists() and object())
 
     def write(self, delivery: Delivery) -> None:
         """Append an entry, which replaces any earlier one for its id."""
         path = self._path_of(delivery.session)
         try:
             if not path.exists():
-                self._folder.mkdir(mode=0o700, exist_ok=True)
+                self._directory.mkdir(mode=0o700, exist_ok=True)
                 self._remove_unused()
             with open(path, "ab", opener=functools.partial(os.open, mode=0o600)) as file:
                 file.write(b"\n" + msgspec.json.encode(delivery) + b"\n")
@@ -118,10 +118,10 @@ class IdJournal:
             raise StoreError(f"cannot keep the id in {path}: {error.strerror}") from None
 
     def _path_of(self, session: str) -> Path:
-        return self._folder / f"{session}.jsonl"
+        return self._directory / f"{session}.jsonl"
 
     def _remove_unused(self) -> None:
-        for path in self._folder.glob("*.jsonl"):
+        for path in self._directory.glob("*.jsonl"):
             with suppress(OSError):
                 is_old = time.time() - path.stat().st_mtime > _UNUSED
                 if is_old and not self._find_transcript(self._home, path.stem):

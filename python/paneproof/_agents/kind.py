@@ -42,7 +42,7 @@ class Kind(NamedTuple):
     """Finds the transcript of any session, in the agent's home."""
     decode: Callable[[bytes], list[Entry]]
     """Reads a transcript's line. Raises `msgspec.ValidationError` if its shape is unexpected."""
-    signs: tuple[bytes, ...]
+    line_markers: tuple[bytes, ...]
     """Each relevant line contains one of these strings. A line that begins a turn has the first."""
     input_style: InputStyle
     match: Callable[[Menu, ToolCall, Path | None], Match]
@@ -57,7 +57,7 @@ class Kind(NamedTuple):
     """Gives the prompt that answers offered questions, or the choice that approves a plan."""
     parse: Callable[[Sequence[str]], CommandLine] | None = None
     """Parses the agent's command line. This is needed only if the command can have a prompt."""
-    home_in: Callable[[Callable[[str], str | None], Path], Path] = lambda _, folder: folder
+    home_in: Callable[[Callable[[str], str | None], Path], Path] = lambda _, directory: directory
     """Gives the agent's home, from its environment variables and its working directory."""
     has_queue: Callable[[Sequence[str]], bool] = lambda _: False
     """Says whether these rows show a queued message, which Escape would send."""

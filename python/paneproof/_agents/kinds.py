@@ -27,8 +27,8 @@ def kind_called(name: str) -> Kind:
 @functools.cache
 def kinds() -> dict[str, Kind]:
     """Return each agent by its name."""
-    folders = sorted(it.parent.name for it in Path(__file__).parent.glob("*/kind.py"))
-    return {kind.name: kind for kind in map(kind_called, folders)}
+    directories = sorted(it.parent.name for it in Path(__file__).parent.glob("*/kind.py"))
+    return {kind.name: kind for kind in map(kind_called, directories)}
 
 
 def kind_named_in(argv: Sequence[str]) -> Kind | None:

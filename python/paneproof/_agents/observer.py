@@ -97,14 +97,14 @@ class Observer:
         call: Call,
         decide: Callable[[Observation], _T | None],
         deadline: Deadline,
-        account: str = _UNCHANGED,
+        situation: str = _UNCHANGED,
     ) -> Waiting[_T]:
         """Return the first result of `decide` that is not `None`.
 
-        At the deadline this raises `WaitTimeout`. `Call.timed_out` explains `account`.
+        At the deadline this raises `WaitTimeout`. `Call.timed_out` explains `situation`.
         """
         with self.watching(call) as changes:
-            while (result := decide((yield from changes.next(deadline, account)))) is None:
+            while (result := decide((yield from changes.next(deadline, situation)))) is None:
                 pass
         return result
 
@@ -188,14 +188,14 @@ class Changes:
         """Make the next observation come soon, because the last one is already out of date."""
         self._must_poll = True
 
-    def next(self, deadline: Deadline, account: str = _UNCHANGED) -> Waiting[Observation]:
+    def next(self, deadline: Deadline, situation: str = _UNCHANGED) -> Waiting[Observation]:
         """Return the first observation at once, and each later one after a sleep."""
-        seen = yield from self.next_unless(lambda: False, deadline, account)
+        seen = yield from self.next_unless(lambda: False, deadline, situation)
         assert seen is not None
         return seen
 
     def next_unless(
-        self, is_enough: Callable[[], object], deadline: Deadline, account: str = _UNCHANGED
+        self, is_enough: Callable[[], object], deadline: Deadline, situation: str = _UNCHANGED
     ) -> Waiting[Observation | None]:
         """Do as `next` does, but return `None` if `is_enough` is true after reading the source.
 
@@ -203,7 +203,7 @@ class Changes:
         """
         observer, call = self._observer, self._call
         while True:
-            yield from self._sleep(deadline, account)
+            yield from self._sleep(deadline, situation)
             self._sleeper.arm()
             try:
                 yield from observer.source.read(call)
@@ -219,7 +219,7 @@ class Changes:
             self._must_poll = may_change or not self._sleeper.hears_all()
             return seen
 
-    def _sleep(self, deadline: Deadline, account: str) -> Waiting[None]:
+    def _sleep(self, deadline: Deadline, situation: str) -> Waiting[None]:
         call, pause = self._call, self._pause
         self._pause = min(pause * 1.5, _PAUSES[1]) if pause and self._must_poll else _PAUSES[0]
         if pause is None:
@@ -228,7 +228,7 @@ class Changes:
             screen = None
             if self._outage is None:
                 screen = yield from call.ask_tmux(lambda: screen_of(call.core, call.pin))
-            raise call.timed_out(deadline, account, screen, self._outage)
+            raise call.timed_out(deadline, situation, screen, self._outage)
         with self._observer.source.lock:
             due_in = max(self._observer.conversation.due_at() - time.time(), 0)
         pause = pause if self._must_poll else math.inf

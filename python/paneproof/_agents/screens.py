@@ -118,7 +118,7 @@ def squeezed(text: str) -> str:
     return re.sub(r"[\s│]", "", text)
 
 
-def spells(rows: Sequence[str], text: str) -> bool:
+def shows_exactly(rows: Sequence[str], text: str) -> bool:
     """Whether `rows` are all of `text`, wrapped, and nothing else.
 
     Within a row, the runs of spaces must be at the same places as in the text, but their lengths

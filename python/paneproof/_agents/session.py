@@ -42,7 +42,7 @@ _LEAVING = 1.0
 
 
 @attrs.frozen
-class News:
+class TurnUpdate:
     """A turn's new steps, and the turn itself if it has ended or needs input.
 
     Different sources divide a turn into different steps. So `counted_by` names the session that
@@ -99,25 +99,25 @@ class Session:
                 changes.hurry()
 
     def follow(
-        self, call: Call, id: str | None, heard: int | None, counted_by: str | None
-    ) -> Waiting[News]:
-        """Wait until a turn has ended, needs a person, or has more than `heard` steps.
+        self, call: Call, id: str | None, steps_read: int | None, counted_by: str | None
+    ) -> Waiting[TurnUpdate]:
+        """Wait until a turn has ended, needs a person, or has more than `steps_read` steps.
 
-        With no `id`, follow the latest turn. Steps are returned only if `heard` is given.
+        With no `id`, follow the latest turn. Steps are returned only if `steps_read` is given.
         """
         if (found := (yield from self._find(call, id))) is None:
-            return News(id or "", [], self._name, Turn(id or "", "ended"))
-        if heard and counted_by not in (None, self._name):
-            heard = None
+            return TurnUpdate(id or "", [], self._name, Turn(id or "", "ended"))
+        if steps_read and counted_by not in (None, self._name):
+            steps_read = None
 
         def current() -> TurnSoFar:
             return self._conversation.turns.get(found.key, found)
 
         def steps() -> list[Progress]:
-            return [] if heard is None else current().steps[heard:]
+            return [] if steps_read is None else current().steps[steps_read:]
 
         wants_latest, id = id is None and not found.end, id or id_of(found)
-        with self._observer.watching(call, wants_text=heard is not None) as changes:
+        with self._observer.watching(call, wants_text=steps_read is not None) as changes:
             while True:
                 seen = yield from changes.next_unless(
                     lambda: current().end, call.deadline, _STILL_RUNNING
@@ -126,10 +126,12 @@ class Session:
                     self._observer.require_understood(call, seen)
                 if wants_latest and current().is_empty:
                     # That turn was only a compaction, so the caller wants the turn before it.
-                    return (yield from self.follow(call, None, heard, counted_by))
+                    return (yield from self.follow(call, None, steps_read, counted_by))
                 turn = yield from self._as_turn(id, current(), seen and seen.status.request)
                 if turn or steps():
-                    return News(id, steps(), self._name if heard is not None else counted_by, turn)
+                    return TurnUpdate(
+                        id, steps(), self._name if steps_read is not None else counted_by, turn
+                    )
 
     def reply(self, call: Call, request: Request, response: Response) -> Waiting[str | None]:
         """Answer this request and no other. Returns the id of the turn that asked, if any."""

@@ -11,7 +11,7 @@ import attrs
 
 from paneproof._agents import last_conversation
 from paneproof._agents.finding import find_agent
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._agents.journal import digest
 from paneproof._agents.kind import Kind, NoChannel
 from paneproof._agents.kinds import kind_named_in, kinds
@@ -28,7 +28,7 @@ HOME_VARIABLES = "HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"
 
 
 @attrs.frozen
-class Wish:
+class StartSpec:
     """What a caller wants to start. `directory` and `path` are the pane's, if they are given."""
 
     kind: str
@@ -64,7 +64,7 @@ def starts_interface(words: Sequence[str]) -> bool:
 
 
 @step(acts=True)
-def prepare_launch(core: Client, wish: Wish) -> Launch:
+def prepare_launch(core: Client, wish: StartSpec) -> Launch:
     """Return how to start an agent, and create the directory of its channel."""
     kind, session = kinds()[wish.kind], wish.session
     argv = [os.path.expanduser(wish.argv[0]), *wish.argv[1:]]
@@ -88,26 +88,26 @@ def prepare_launch(core: Client, wish: Wish) -> Launch:
     if wish.direct is False or not shutil.which(program, path=wish.path):
         return Launch(kind.flags(argv, session), env)
     leftovers.sweep(core.socket_path)
-    folder = command = None
+    channel_directory = command = None
     try:
-        command = kind.with_channel(argv, session, folder := folders.make(kind.name))
+        command = kind.with_channel(argv, session, channel_directory := directories.make(kind.name))
         return Launch(command, env)
     except NoChannel as error:
         return Launch(kind.flags(argv, session), env, str(error))
     except OSError as error:
         return Launch(kind.flags(argv, session), env, f"its files cannot be made: {error}")
     finally:
-        if folder and command is None:
-            leftovers.remove(folder)
+        if channel_directory and command is None:
+            leftovers.remove(channel_directory)
 
 
-def _has_had(kind: Kind, wish: Wish, file: Path | None, prompt: str) -> bool:
+def _has_had(kind: Kind, spec: StartSpec, file: Path | None, prompt: str) -> bool:
     """Whether the conversation that a launch resumes has already had this prompt."""
-    transcripts = last_conversation.transcripts(file, kind) if file and wish.resumes_key else []
-    if wish.session is not None:
-        directory = Path(os.path.expanduser(wish.directory or ""))
-        home = kind.home_in({**os.environ, **wish.homes}.get, directory)
-        transcripts += filter(None, [kind.find_transcript(home, wish.session)])
+    transcripts = last_conversation.transcripts(file, kind) if file and spec.resumes_key else []
+    if spec.session is not None:
+        directory = Path(os.path.expanduser(spec.directory or ""))
+        home = kind.home_in({**os.environ, **spec.homes}.get, directory)
+        transcripts += filter(None, [kind.find_transcript(home, spec.session)])
     try:
         prompts = (it for path in transcripts for it in Transcript(kind, path, 0).prompts())
         return digest(prompt) in map(digest, prompts)
@@ -118,7 +118,7 @@ def _has_had(kind: Kind, wish: Wish, file: Path | None, prompt: str) -> bool:
 @step(acts=True)
 def settle_launch(core: Client, launch: Launch, pin: Pin | None) -> None:
     """Tie a channel's directory to the pane that was spawned. With no pane, remove it."""
-    if named := folders.named_in(launch.argv):
+    if named := directories.named_in(launch.argv):
         if pin is None:
             leftovers.remove(named[0])
         elif pin.pid is not None:
@@ -138,7 +138,7 @@ def require_agent(core: Client, pin: Pin) -> None:
 def explain_channel(core: Client, pin: Pin) -> str:
     """Say where an agent's helper has saved an error, or else why the agent may have no channel."""
     found = find_agent(core, pin)
-    if found.channel_folder and (fault := found.channel_folder / folders.FAULT).exists():
+    if found.channel_directory and (fault := found.channel_directory / directories.FAULT).exists():
         return f"its helper could not read a message, and has saved it in {fault}"
     known = found.kind and found.process and found.kind.why_no_channel(found.process)
     return known or "it was not started with one, as Agent.start and `paneproof start` do"

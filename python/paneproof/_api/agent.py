@@ -15,7 +15,7 @@ from paneproof._agents import calls
 from paneproof._agents.history import new_id
 from paneproof._agents.requests import Response
 from paneproof._api.arguments import SpawnOptions
-from paneproof._api.launching import Start, wish_for
+from paneproof._api.launching import Start, start_spec
 from paneproof._api.tmux import Tmux
 from paneproof._backend import steps
 from paneproof._backend.waiting import Deadline, Waiting, drive, work
@@ -44,12 +44,13 @@ class ProgressReader:
     def more(self) -> Waiting[list[Progress]]:
         """Wait for the next steps."""
         agent, seconds = self._agent, self._deadline.left()
-        news = yield from agent._backend.wait(
+        update = yield from agent._backend.wait(
             calls.follow_turn, agent.pin, self._id, seconds, self._steps_read, self._counted_by
         )
-        self._id, self._counted_by = news.id, news.counted_by
-        self._steps_read, self.is_over = self._steps_read + len(news.steps), news.turn is not None
-        return news.steps
+        self._id, self._counted_by = update.id, update.counted_by
+        self._steps_read += len(update.steps)
+        self.is_over = update.turn is not None
+        return update.steps
 
 
 @checked
@@ -142,8 +143,8 @@ class Agent:
             raise InvalidInput(
                 f"resume must be the session_id of an agent's status, not {resume!r}."
             )
-        wish = attrs.evolve(wish_for(argv, kind, direct, options), session=resume)
-        return cls._launch(tmux, Start(tmux, wish, options))
+        spec = attrs.evolve(start_spec(argv, kind, direct, options), session=resume)
+        return cls._launch(tmux, Start(tmux, spec, options))
 
     @classmethod
     def ensure(
@@ -201,14 +202,14 @@ class Agent:
         direct: bool | None,
         options: Mapping[str, Any],
     ) -> Waiting[Self]:
-        wish = attrs.evolve(wish_for(argv, kind, direct, options), key=key, resumes_key=resume)
-        return cls._launch(tmux, Start(tmux, wish, options))
+        spec = attrs.evolve(start_spec(argv, kind, direct, options), key=key, resumes_key=resume)
+        return cls._launch(tmux, Start(tmux, spec, options))
 
     @classmethod
     def _launch(cls, tmux: Tmux, start: Start) -> Waiting[Self]:
         self, status = cls.__new__(cls), None
         try:
-            self._attach(tmux, (yield from work(start.pane)), start.wish.kind)
+            self._attach(tmux, (yield from work(start.pane)), start.spec.kind)
             # The caller must get the pane of an agent that is merely slow.
             with suppress(WaitTimeout):
                 status = yield from self._started(Deadline(_STARTING))
@@ -328,9 +329,9 @@ class Agent:
         return id
 
     def _follow(self, id: str | None, deadline: Deadline) -> Waiting[Turn]:
-        news = yield from self._backend.wait(calls.follow_turn, self.pin, id, deadline.left())
-        assert news.turn is not None
-        return news.turn
+        update = yield from self._backend.wait(calls.follow_turn, self.pin, id, deadline.left())
+        assert update.turn is not None
+        return update.turn
 
     def wait(self, id: str | None = None, timeout: float | None = None) -> Turn:
         """Wait until a turn has ended or needs a person, and return it.

@@ -32,7 +32,7 @@ def hold(ledger: Ledger, pin: Pin, only_if_owed: bool = False) -> None:
     A pane that has no debt gets one, unless `only_if_owed` is true.
     """
     with ledger._transaction(write=True) as db:
-        entries = debts.unchallenged(db, pin)
+        entries = debts.owed_unless_being_killed(db, pin)
         if entries or not only_if_owed:
             debts.hold(db, pin, entries)
 
@@ -75,10 +75,10 @@ def claim(
     if ledger is None:
         return backend.run(steps.claim, pin, owner, witnesses)
     pin = attrs.evolve(backend.run(steps.freeze, pin), owner=pin.owner)
-    heir = attrs.evolve(pin, owner=owner)
+    pending_pin = attrs.evolve(pin, owner=owner)
     with ledger._transaction(write=True) as db:
-        numbers = [entry.debt.id for entry in debts.unchallenged(db, heir)]
-        debts.expect_owner(db, numbers, heir)
+        numbers = [entry.debt.id for entry in debts.owed_unless_being_killed(db, pending_pin)]
+        debts.expect_owner(db, numbers, pending_pin)
     try:
         claimed = backend.run(steps.claim, pin, owner, witnesses)
     except Error as error:

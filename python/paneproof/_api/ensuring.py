@@ -36,7 +36,7 @@ def ensure(
     if isinstance(names, str | os.PathLike):
         names = Names(names)
     exported = {} if name is None else Names._exported(name)
-    locks, owner = names or Names(leftovers.parent_folder()), options.get("owner")
+    locks, owner = names or Names(leftovers.parent_directory()), options.get("owner")
     witnesses = options["witnesses"] = as_pins(options.get("witnesses", ()))
     # Callers that queue behind a stalled server find that out for themselves.
     with locks._locked(meanwhile=lambda: tmux.find(no_server_ok=True)):

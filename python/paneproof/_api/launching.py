@@ -10,7 +10,7 @@ from typing import Any
 
 from paneproof._agents import starts
 from paneproof._agents.kinds import kinds
-from paneproof._agents.starts import Launch, Wish
+from paneproof._agents.starts import Launch, StartSpec
 from paneproof._api import ensuring
 from paneproof._api.tmux import Tmux
 from paneproof._values.agent import AgentStatus
@@ -32,9 +32,9 @@ _LAST_LINES = 40
 """How many lines above the screen are shown in the error for an agent that has died."""
 
 
-def wish_for(
+def start_spec(
     argv: Sequence[Path], kind: str | None, direct: bool | None, options: Mapping[str, Any]
-) -> Wish:
+) -> StartSpec:
     """Check the arguments that `Agent.start` and `Agent.ensure` share."""
     words = [os.fsdecode(word) for word in argv]
     if not words:
@@ -51,26 +51,26 @@ def wish_for(
     directory, path = (os.fsdecode(it) if it else None for it in search)
     env = options.get("env") or {}
     homes = {name: os.fsdecode(env[name] or "") for name in starts.HOME_VARIABLES if name in env}
-    return Wish(agent.name, words, direct, directory, path, homes=homes)
+    return StartSpec(agent.name, words, direct, directory, path, homes=homes)
 
 
 class Start:
     """A start of an agent. A dead pane is kept until `finish`, so that its output can be read."""
 
-    def __init__(self, tmux: Tmux, wish: Wish, options: Mapping[str, Any]) -> None:
-        self._tmux, self.wish, self._options = tmux, wish, dict(options)
+    def __init__(self, tmux: Tmux, spec: StartSpec, options: Mapping[str, Any]) -> None:
+        self._tmux, self.spec, self._options = tmux, spec, dict(options)
         self._lock, self._is_undone = threading.RLock(), False
         self._launch: Launch | None = None
         self.spawned: Pin | None = None
 
     def pane(self) -> Pin:
         """Return the pane that has the key, or else spawn one."""
-        if (key := self.wish.key) is None:
-            return self._spawn(self.wish.argv, **self._options)
+        if (key := self.spec.key) is None:
+            return self._spawn(self.spec.argv, **self._options)
         tmux, options = self._tmux, dict(self._options)
         naming = options.pop("name", None), options.pop("names", None)
         key_env = options.pop("key_env", "PANEPROOF_KEY")
-        pin = ensuring.ensure(tmux, key, self.wish.argv, *naming, key_env, options, self._spawn)
+        pin = ensuring.ensure(tmux, key, self.spec.argv, *naming, key_env, options, self._spawn)
         if self.spawned is None:
             tmux._backend.run(starts.require_agent, pin)
         return pin
@@ -94,7 +94,7 @@ class Start:
         # come.
         if status is None or status.direct or status.state not in ("idle", "working"):
             return
-        if self.wish.direct is not False and not (self._launch and self._launch.why_no_channel):
+        if self.spec.direct is not False and not (self._launch and self._launch.why_no_channel):
             self._lack_channel(self._tmux._backend.run(starts.explain_channel, pin))
 
     def undo(self) -> None:
@@ -113,7 +113,7 @@ class Start:
         with self._lock:
             if self._is_undone:
                 raise InvalidInput("The start was cancelled, so no pane was made.")
-            launch = self._launch = backend.run(starts.prepare_launch, self.wish)
+            launch = self._launch = backend.run(starts.prepare_launch, self.spec)
             if launch.why_no_channel:
                 self._lack_channel(launch.why_no_channel)
             # A pane that remains only during the start needs no parent for the rest of its life.
@@ -121,17 +121,17 @@ class Start:
             options |= {"env": {**(options.get("env") or {}), **launch.env}, "remain_on_exit": True}
             pin = self.spawned = self._tmux.spawn(launch.argv, **options)
             backend.run(starts.settle_launch, launch, pin)
-        log.info("start %s in %s", self.wish.kind, pin.pane_id)
+        log.info("start %s in %s", self.spec.kind, pin.pane_id)
         return pin
 
     def _lack_channel(self, why: str) -> None:
-        if self.wish.direct:
+        if self.spec.direct:
             raise Refused(
-                f"{self.wish.kind} can have no channel: {why.removesuffix('.')}. "
+                f"{self.spec.kind} can have no channel: {why.removesuffix('.')}. "
                 "To drive it through its screen, leave out direct=True.",
                 "unsupported",
             )
-        log.warning("%s is driven through its screen, with no channel: %s", self.wish.kind, why)
+        log.warning("%s is driven through its screen, with no channel: %s", self.spec.kind, why)
 
     def _death(self, pin: Pin, pane: Pane | None) -> Error:
         how, screen = "has ended", ""
@@ -142,4 +142,4 @@ class Start:
         with suppress(Error):
             shown = self._tmux.capture(pin, history=_LAST_LINES, join=True).splitlines()
             screen = "\n".join(it for it in shown if it and not it.startswith("Pane is dead"))
-        return CommandFailed._showing(f"{self.wish.kind} {how} at its start", screen)
+        return CommandFailed._showing(f"{self.spec.kind} {how} at its start", screen)

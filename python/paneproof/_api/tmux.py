@@ -104,15 +104,15 @@ class Tmux:
         if via is not None:
             from paneproof._link.link import Link  # Slow to load, and most callers have none.
 
-            far = {
+            remote_settings = {
                 "socket_path": socket_path,
                 "socket_name": socket_name,
             } | self._settings._asdict()
             is_one_word = isinstance(remote_command, str | os.PathLike)
             program: Any = [remote_command] if is_one_word else remote_command
             first, *rest = (os.fspath(word) for word in (*via, *program, "serve"))
-            self._backend = Link([os.path.expanduser(first), *rest], far)
-            self._route = far | {"via": list(via), "remote_command": remote_command}
+            self._backend = Link([os.path.expanduser(first), *rest], remote_settings)
+            self._route = remote_settings | {"via": list(via), "remote_command": remote_command}
 
     @property
     def socket_path(self) -> str:

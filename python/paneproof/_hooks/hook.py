@@ -103,7 +103,7 @@ def _report(path: str, event: dict[str, object], at: float) -> None:
             if session is not None:
                 _native.check_name("session", session)
                 said = prompt if isinstance(prompt, str) else None
-                key = posts.attribute(db, session, key, said, name == "SessionStart")
+                key = posts.assign_key(db, session, key, said, name == "SessionStart")
             if key is not None:
                 posts.write(db, key, "hook", text, at)
 

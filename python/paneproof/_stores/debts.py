@@ -53,7 +53,7 @@ TO_VERSION_2 = f"""
     INSERT INTO debts ({_KEPT}) SELECT {_KEPT} FROM old;
     DROP TABLE old
 """
-_BESIDE = "#"
+_SECONDARY_MARK = "#"
 """The separator in the `place` of a second debt on one pane and pid. The debt's pin follows it."""
 _TERMS = "pin", "holder", "witnesses", "command", "reap", "daemons"
 _AS_READ = " AND ".join(f"{column} IS :{column}" for column in ("id", *_TERMS))
@@ -107,7 +107,7 @@ class Entry:
     """The recorded processes of the occupant's family that may still be running."""
     earlier: Sequence[str] = ()
     """The earlier occupants of the pane, which respawns have replaced."""
-    heir: Pin | None = None
+    pending_pin: Pin | None = None
     """The pin that the debt should have if an unconfirmed claim has taken effect."""
     is_being_killed: bool = False
     row: Mapping[str, Any] = attrs.field(factory=dict, eq=False)
@@ -116,9 +116,9 @@ class Entry:
     """The row that a teardown has overwritten with this one, if any."""
 
     @property
-    def is_beside(self) -> bool:
+    def is_secondary(self) -> bool:
         """Whether a teardown stored this debt beside another pin's, for the same pane and pid."""
-        return _BESIDE in self.row.get("place", "")
+        return _SECONDARY_MARK in self.row.get("place", "")
 
     def is_new_to(self, earlier: Entry | None) -> bool:
         """Whether this debt's terms have changed since it was read as `earlier`."""
@@ -153,7 +153,7 @@ def _read(row: sqlite3.Row) -> Entry | Debt:
             holder=holder,
             members=[each for each in row["members"].split() if not _native.has_ended(each)],
             earlier=row["earlier"].split(),
-            heir=None if row["heir"] is None else Pin.parse(row["heir"]),
+            pending_pin=None if row["heir"] is None else Pin.parse(row["heir"]),
             is_being_killed=not all(map(_native.has_ended, killers)),
             row=dict(row),
         )
@@ -214,7 +214,7 @@ def record_teardown(db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms)
     old = db.execute(query, (place,)).fetchone()
     if old is None or old["pin"] == str(pin):
         return attrs.evolve(record(db, pin, socket, terms), replaced=old and dict(old))
-    entry = record(db, pin, socket, terms, suffix=f"{_BESIDE}{pin}")
+    entry = record(db, pin, socket, terms, suffix=f"{_SECONDARY_MARK}{pin}")
     if isinstance(other := _read(old), Entry) and other.pin._seal in (None, pin._seal):
         add_words(db, entry.debt.id, "members", other.members)
         add_words(db, entry.debt.id, "earlier", other.earlier)
@@ -222,7 +222,7 @@ def record_teardown(db: sqlite3.Connection, pin: Pin, socket: str, terms: Terms)
     return entry
 
 
-def unchallenged(db: sqlite3.Connection, live: Pin) -> list[Entry]:
+def owed_unless_being_killed(db: sqlite3.Connection, live: Pin) -> list[Entry]:
     """Return the debts of a live occupant. Raises if a running process is killing it."""
     entries = [entry for entry in owed_for(db, live) if entry.pin._seal in (None, live._seal)]
     if any(entry.is_being_killed for entry in entries):
@@ -273,7 +273,7 @@ def settle(db: sqlite3.Connection, entry: Entry, outcome: Outcome) -> None:
     if not entry.row:
         return
     is_refused = outcome.status == "refused"
-    if outcome.ok or (is_refused and entry.is_beside):
+    if outcome.ok or (is_refused and entry.is_secondary):
         db.execute(f"DELETE FROM debts WHERE {_AS_READ}", entry.row)
     elif is_refused and entry.replaced is not None:
         columns = *_TERMS, "members"
@@ -288,15 +288,15 @@ def settle(db: sqlite3.Connection, entry: Entry, outcome: Outcome) -> None:
         if not (entry.debt.reason == "owner_changed" and outcome.status == "unknown"):
             statement = f"UPDATE debts SET reason = :why WHERE {_AS_READ}"
             db.execute(statement, {**entry.row, "why": reason})
-    if outcome.ok and entry.is_beside:
+    if outcome.ok and entry.is_secondary:
         for other in owed_for(db, entry.pin):
             if other.pin._seal in (None, entry.pin._seal) and not other.is_being_killed:
                 release(db, other.debt.id)
 
 
-def expect_owner(db: sqlite3.Connection, numbers: Iterable[int], heir: Pin | None) -> None:
+def expect_owner(db: sqlite3.Connection, numbers: Iterable[int], pending_pin: Pin | None) -> None:
     """Store the pin that a claim will make, in case its caller crashes. `None` clears it."""
-    text = None if heir is None else str(heir)
+    text = None if pending_pin is None else str(pending_pin)
     db.executemany("UPDATE debts SET heir = ? WHERE id = ?", [(text, each) for each in numbers])
 
 

@@ -276,7 +276,7 @@ class Follower(posts.Posts):
         deadline, states = Deadline(timeout), [state] if isinstance(state, str) else state
         pin, last = None if pin is None else as_pin(pin), None
 
-        def look() -> Status | None:
+        def check() -> Status | None:
             nonlocal last
             # Prove first, so that a status which the occupant posted as it ended still counts.
             end = None if pin is None else _end_of(pin, through)
@@ -290,24 +290,24 @@ class Follower(posts.Posts):
                 raise end
             return None
 
-        if found := (yield from self._await(look, deadline, _PROOF_EVERY if pin else math.inf)):
+        if found := (yield from self._await(check, deadline, _PROOF_EVERY if pin else math.inf)):
             return found
         seen = "none" if last is None else repr(last.data)[:300]
         raise WaitTimeout(deadline.missed(f"a status of {key!r}; the last was {seen}"))
 
     def _await(
-        self, look: Callable[[], _T | None], deadline: Deadline, every: float = math.inf
+        self, check: Callable[[], _T | None], deadline: Deadline, every: float = math.inf
     ) -> Waiting[_T | None]:
-        """Call `look` now and whenever the file changes, until it finds something or time is up.
+        """Call `check` now and whenever the file changes, until it finds something or time is up.
 
-        `look` must take the write lock, since a commit becomes visible only after its last write to
-        the log.
+        `check` must take the write lock, since a commit becomes visible only after its last write
+        to the log.
         """
         log_path = os.path.realpath(self.path) + "-wal"
         with file_watch() as watch:
             while True:
                 watch.arm([log_path])
-                if (found := (yield from work(look))) is not None or not deadline.left():
+                if (found := (yield from work(check))) is not None or not deadline.left():
                     return found
                 yield Sleep(min(deadline.left(), every), watch)
 
@@ -326,7 +326,7 @@ class Follower(posts.Posts):
         """
         deadline = Deadline(timeout)
 
-        def look() -> object:
+        def check() -> object:
             with (
                 suppress(StoreError),
                 self._transaction(write=True, patience=deadline.left()) as db,
@@ -335,7 +335,7 @@ class Follower(posts.Posts):
                 return db.execute(query, (delivery,)).fetchone()
             return None
 
-        return drive(self._await(look, deadline)) is not None
+        return drive(self._await(check, deadline)) is not None
 
     def _reported_instead(self, delivery: int) -> str | None:
         """Return the other text that the pane's hook reported during this delivery, if any."""

@@ -127,7 +127,7 @@ class Ledger(Store):
         """
         live = self._unmarked(as_pin(pin), through)
         with self._transaction(write=True) as db:
-            debt = debts.hold(db, live, debts.unchallenged(db, live)).debt
+            debt = debts.hold(db, live, debts.owed_unless_being_killed(db, live)).debt
         log.info("adopt %s: debt %d", live.pane_id, debt.id)
         return debt
 
@@ -153,7 +153,7 @@ class Ledger(Store):
         """
         live = self._unmarked(as_pin(pin), through)
         with self._transaction(write=True) as db:
-            if not (entries := debts.unchallenged(db, live)):
+            if not (entries := debts.owed_unless_being_killed(db, live)):
                 raise IdentityChanged(
                     f"The process in {live.pane_id}, pid {live.pid}, has no debt in this ledger. "
                     "Nothing was changed. Finalize the pin that was recorded."
@@ -279,11 +279,15 @@ class Ledger(Store):
 
     def _with_heir(self, backend: Backend, entry: Entry) -> Entry:
         """Return the entry with its new owner, if a claim took effect and its caller crashed."""
-        if entry.heir is None or not isinstance(backend.run(steps.prove, entry.heir), Live | Gone):
+        if entry.pending_pin is None or not isinstance(
+            backend.run(steps.prove, entry.pending_pin), Live | Gone
+        ):
             return entry
-        self._follow([entry.debt.id], entry.heir)
+        self._follow([entry.debt.id], entry.pending_pin)
         with self._transaction(write=False) as db:
-            moved = (it for it in debts.owed_for(db, entry.heir) if it.debt.id == entry.debt.id)
+            moved = (
+                it for it in debts.owed_for(db, entry.pending_pin) if it.debt.id == entry.debt.id
+            )
             return next((it for it in moved if it.debt.due), entry)
 
     def _follow(self, numbers: list[int], pin: Pin, is_newcomer: bool = False) -> None:

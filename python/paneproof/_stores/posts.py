@@ -110,7 +110,7 @@ def expect(db: sqlite3.Connection, prompt: str, key: str, seconds: float, pin: s
     return db.execute(statement, terms).lastrowid or 0
 
 
-def attribute(
+def assign_key(
     db: sqlite3.Connection, session: str, sure_key: str | None, prompt: str | None, is_start: bool
 ) -> str:
     """Return the key under which a session posts now: its pane's key, or else its own id.

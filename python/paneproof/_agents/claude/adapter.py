@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from paneproof._agents import forms
-from paneproof._agents.adapter import TAKING, Adapter, Decision, Orders, Outlet, Pane
+from paneproof._agents.adapter import ORDER_TIMEOUT, Adapter, Decision, Orders, Outlet, Pane
 from paneproof._agents.claude import events, hooks, record
 from paneproof._agents.conversation import TurnSoFar
 from paneproof._agents.entries import (
@@ -31,7 +31,7 @@ from paneproof._agents.entries import (
     ToolCall,
     Used,
     Woke,
-    mended,
+    without_lone_surrogates,
 )
 from paneproof._agents.journal import digest
 from paneproof._backend.waiting import Waiting
@@ -53,7 +53,7 @@ _LAST_KEY = 1.0
 """Seconds for which an Enter that tmux has not confirmed may still be on its way."""
 _DRAWING = 1.0
 """Seconds for which a request waits for its dialog."""
-_HEARING = {True: 30.0, None: 3.0, False: 0.0}
+_REQUEST_TIMEOUTS = {True: 30.0, None: 3.0, False: 0.0}
 """Seconds to wait for the mod to report a dialog's request, for each value of `_hears_requests`."""
 _DELEGATING = "Agent", "Task"
 _LOOP, _CONTINUATION, _COMMAND, _FIRST = "its loop", "a continuation", "a command", "a first prompt"
@@ -91,7 +91,7 @@ class ClaudeAdapter(Adapter):
         """Claude Code's current state, if that is `waiting` and no known request explains it."""
 
     def receive(self, peer: str, message: bytes) -> None:
-        self._take(_EVENTS.decode(mended(message)))
+        self._take(_EVENTS.decode(without_lone_surrogates(message)))
         self._hold_turn()
         self._explain_waiting()
 
@@ -237,7 +237,7 @@ class ClaudeAdapter(Adapter):
 
     def _continuation(self) -> float:
         if self._unjudged_steers and not self._is_stopping():
-            return TAKING
+            return ORDER_TIMEOUT
         if self._may_go_on or self._steers:
             return _STARTING if self._origin else _GAP
         return 0
@@ -267,12 +267,12 @@ class ClaudeAdapter(Adapter):
             # known.
             unheard = [*self._checked.values()] if doing.is_about_call else []
             agent = SystemProcess.at(os.getppid()) if unheard else None
-            if unheard and time.time() < since + _HEARING[self._hears_requests]:
+            if unheard and time.time() < since + _REQUEST_TIMEOUTS[self._hears_requests]:
                 self._outlet.later(_GAP, leave)
             elif agent and hooks.is_judging(agent, record.own_home(), since):
                 self._outlet.later(_GAP, lambda: leave(was_judged=True))
             elif was_judged:
-                self._outlet.later(hooks.HEEDING, leave)
+                self._outlet.later(hooks.DIALOG_CLOSE_DELAY, leave)
             else:
                 if agent:
                     self._hears_requests = bool(self._hears_requests)
@@ -304,11 +304,11 @@ class ClaudeAdapter(Adapter):
         def is_decided() -> bool:
             return self._delivery is None or self._dropped is not None
 
-        if not (yield from pane.until(is_decided, _LAST_KEY if failure else TAKING)):
+        if not (yield from pane.until(is_decided, _LAST_KEY if failure else ORDER_TIMEOUT)):
             if not (yield from self._orders.perform(pane, "unfill")):
                 unsent = Refused("nothing was sent: no Enter reached its input", "not_ready")
                 raise unsent if failure is None or isinstance(failure, OutcomeUnknown) else failure
-            if not (yield from pane.until(is_decided, TAKING)):
+            if not (yield from pane.until(is_decided, ORDER_TIMEOUT)):
                 raise OutcomeUnknown("the prompt has left its input, and no turn has begun")
         if self._dropped not in (None, "busy"):
             raise Refused(f"the prompt was turned down: {self._dropped}", "not_authorized")
@@ -331,7 +331,9 @@ class ClaudeAdapter(Adapter):
                 return True
             # A person may have denied the call just before. Only the call's run proves that this
             # answer won.
-            if not (yield from pane.until(lambda: self._runs.get(id, True) or turn.end, TAKING)):
+            if not (
+                yield from pane.until(lambda: self._runs.get(id, True) or turn.end, ORDER_TIMEOUT)
+            ):
                 raise OutcomeUnknown("Claude Code has not said whether the call was allowed")
             run = self._runs.get(id)
             return run is not None and (
@@ -366,7 +368,7 @@ class ClaudeAdapter(Adapter):
             raise Refused(f"nothing was sent: {refusal}", "unsupported")
         try:
             yield from pane.close_dialog(is_on_show)
-            if not (yield from pane.until(lambda: form.id not in self._forms, TAKING)):
+            if not (yield from pane.until(lambda: form.id not in self._forms, ORDER_TIMEOUT)):
                 raise OutcomeUnknown("Claude Code has not said whether the form was answered")
         finally:
             self._orders.send("form", id=form.id)
@@ -425,7 +427,7 @@ class ClaudeAdapter(Adapter):
             pane.unlock()
             if refusal := (yield from self._orders.perform(pane, verb, math.inf)):
                 raise Refused(f"Claude Code did not {verb}: {refusal}", "not_ready")
-            yield from pane.until(lambda: self._state.status != "busy", TAKING)
+            yield from pane.until(lambda: self._state.status != "busy", ORDER_TIMEOUT)
         finally:
             self._say(Released(_COMMAND))
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paneproof._agents.entries import ToolCall
-from paneproof._agents.screens import InputStyle, Match, Menu, spells, squeezed
+from paneproof._agents.screens import InputStyle, Match, Menu, shows_exactly, squeezed
 
 FILE_TOOLS = {"Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
 _FILE_QUESTION = re.compile(
@@ -27,17 +27,17 @@ def _rules(rows: Sequence[str], letter: str) -> list[int]:
     return [at for at, row in enumerate(rows) if row.startswith(letter * 3)]
 
 
-def match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
+def match(menu: Menu, call: ToolCall, directory: Path | None) -> Match:
     """Return how well a dialog matches a call.
 
     If a hook may have rewritten the call, the dialog must show all of the call.
     """
-    found = _match(menu, call, folder)
+    found = _match(menu, call, directory)
     is_unproven = found is Match.POSSIBLE and call.may_differ and menu.key_to_allow_once()
     return Match.PARTIAL if is_unproven else found
 
 
-def _match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
+def _match(menu: Menu, call: ToolCall, directory: Path | None) -> Match:
     if not menu.key_to_allow_once():
         is_asking = "questions" in call.input or call.tool.endswith("PlanMode")
         return Match.POSSIBLE if is_asking else Match.NONE
@@ -58,7 +58,7 @@ def _match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
         # The heading has the file's path, unless that has scrolled away.
         if heading is None:
             return Match.PARTIAL if call.may_differ else Match.EXACT
-        is_shown = _names(heading, path, call, folder)
+        is_shown = _names(heading, path, call, directory)
         if is_shown and call.may_differ:
             is_shown = _shows_change(subject or (), call, heading[0].strip() == "Create file")
         return Match.EXACT if is_shown else Match.PARTIAL
@@ -69,9 +69,9 @@ def _match(menu: Menu, call: ToolCall, folder: Path | None) -> Match:
             return Match.PARTIAL
         if all(row.startswith(" │") for row in subject):
             subject = tuple(row.removeprefix(" │") for row in subject)
-        return Match.EXACT if spells(subject, command) else Match.NONE
+        return Match.EXACT if shows_exactly(subject, command) else Match.NONE
     if call.tool == "WebFetch" and subject is not None:
-        is_shown = spells(subject, f"url: {url} prompt: {call.input.get('prompt')}")
+        is_shown = shows_exactly(subject, f"url: {url} prompt: {call.input.get('prompt')}")
         return Match.EXACT if is_shown else _unless(is_about_command)
     return _unless(is_about_command)
 
@@ -80,13 +80,13 @@ def _unless(is_about_another_tool: bool) -> Match:
     return Match.NONE if is_about_another_tool else Match.POSSIBLE
 
 
-def _names(heading: Sequence[str], path: str, call: ToolCall, folder: Path | None) -> bool:
+def _names(heading: Sequence[str], path: str, call: ToolCall, directory: Path | None) -> bool:
     """Whether a heading shows this path, either whole or relative to the agent's directory."""
     own = call.cwd or call.made_in
     bases = [own] if own else []
     # A subagent may have its own worktree, which the dialog does not take into account.
-    if folder and (not own or "/.claude/worktrees/" in own):
-        bases.append(str(folder))
+    if directory and (not own or "/.claude/worktrees/" in own):
+        bases.append(str(directory))
     paths = [path, *(os.path.relpath(os.path.join(base, path), base) for base in bases)]
     rows = itertools.takewhile(lambda row: not row.startswith(" This will modify "), heading[1:])
     return squeezed("".join(rows)) in map(squeezed, paths)

@@ -13,11 +13,11 @@ from pathlib import Path
 import msgspec
 
 from paneproof._agents.claude import options
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._native import SystemProcess
 
 _MANAGED = Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode")
-HEEDING = 0.5
+DIALOG_CLOSE_DELAY = 0.5
 """Seconds for which a dialog may stay on show after a hook has answered it."""
 _LEAD = 2.0
 """Seconds by which a hook may start before or after Claude Code reports its dialog."""
@@ -71,14 +71,14 @@ def is_judging(process: SystemProcess, home: Path, since: float) -> bool:
 
 def _groups_for(event: str, process: SystemProcess, home: Path) -> Iterator[_Group]:
     """Yield the hooks for an event. An unreadable setting counts as a hook for every tool."""
-    folder, command = process.working_directory() or Path("/"), options.parse(process.argv())
+    directory, command = process.working_directory() or Path("/"), options.parse(process.argv())
     plugins = [*home.glob("plugins/cache/*/*/*")]
     for given in command.values_of("--plugin-dir"):
-        if not folders.named_in([given]):
-            plugins += [folder / given, *(folder / given).glob("*")]
-    added = (folder / it for it in command.values_of("--add-dir"))
-    places = [home, *(it / ".claude" for it in (folder, *folder.parents, *added, *_MANAGED))]
-    for text in _settings_in(places, plugins, folder, command.values_of("--settings")):
+        if not directories.named_in([given]):
+            plugins += [directory / given, *(directory / given).glob("*")]
+    added = (directory / it for it in command.values_of("--add-dir"))
+    places = [home, *(it / ".claude" for it in (directory, *directory.parents, *added, *_MANAGED))]
+    for text in _settings_in(places, plugins, directory, command.values_of("--settings")):
         try:
             settings = msgspec.json.decode(text, type=_Settings)
             for group in settings.hooks.get(event, []):
@@ -96,7 +96,7 @@ def _groups_for(event: str, process: SystemProcess, home: Path) -> Iterator[_Gro
 
 
 def _settings_in(
-    places: list[Path], plugins: list[Path], folder: Path, given: list[str]
+    places: list[Path], plugins: list[Path], directory: Path, given: list[str]
 ) -> Iterator[bytes]:
     """Yield the JSON of each source of settings. `given` has the values of `--settings`."""
     files = [it / name for it in places for name in ("settings.json", "settings.local.json")]
@@ -107,7 +107,7 @@ def _settings_in(
         if value.lstrip().startswith("{"):
             yield os.fsencode(value)
         else:
-            files.append(folder / value)
+            files.append(directory / value)
     for file in files:
         with suppress(OSError):
             yield file.read_bytes()

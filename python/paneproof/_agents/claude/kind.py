@@ -8,7 +8,7 @@ from pathlib import Path
 from paneproof._agents.claude import dialogs, options, record
 from paneproof._agents.command_line import CommandLine
 from paneproof._agents.entries import ToolCall
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._agents.kind import Kind, NoChannel
 from paneproof._native import VERSION, SystemProcess
 from paneproof._values.errors import InvalidInput
@@ -24,7 +24,7 @@ def _followed(argv: list[str]) -> CommandLine:
     return command
 
 
-def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
+def _with_channel(argv: list[str], session: str | None, directory: Path) -> list[str]:
     """Write a copy of the mod, and return a command that loads it.
 
     Each start needs its own copy, because Claude Code writes to the mod's directory.
@@ -32,8 +32,8 @@ def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[st
     if why := options.why_no_channel(command := _followed(argv)):
         raise NoChannel(why)
     facts = {
-        "HELPER": folders.helper_command("paneproof._agents.helper.child", folder, "claude"),
-        "FORM": (form := str(folder / "mod/form")),
+        "HELPER": directories.helper_command("paneproof._agents.helper.child", directory, "claude"),
+        "FORM": (form := str(directory / "mod/form")),
         "HAS_FIRST_PROMPT": bool(command.prompt()),
     }
     # Only a command hook can answer a form, so this one prints the answer that the mod has saved.
@@ -47,15 +47,15 @@ def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[st
         ),
         "hooks/mod.js": Path(__file__).with_name("mod.js").read_text("utf-8"),
     }.items():
-        (path := folder / "mod" / name).parent.mkdir(parents=True, exist_ok=True)
+        (path := directory / "mod" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
-    return options.with_flags(command, session, "--plugin-dir", str(folder / "mod"))
+    return options.with_flags(command, session, "--plugin-dir", str(directory / "mod"))
 
 
 def _why_no_channel(process: SystemProcess) -> str:
     if why := options.why_no_channel(options.parse(argv := process.argv())):
         return why
-    if folders.named_in(argv):
+    if directories.named_in(argv):
         return "it has not loaded the mod: it is too old, or a setting turns mods off"
     return ""
 
@@ -81,7 +81,13 @@ KIND = Kind(
     subagents=lambda _, transcript: record.subagents(transcript),
     kept_subagents=record.subagents,
     decode=record.decode,
-    signs=(b'"user"', b'"assistant"', b'"turn_duration"', b'"call-started"', b'"promptKept"'),
+    line_markers=(
+        b'"user"',
+        b'"assistant"',
+        b'"turn_duration"',
+        b'"call-started"',
+        b'"promptKept"',
+    ),
     match=dialogs.match,
     input_style=dialogs.INPUT_STYLE,
     has_queue=dialogs.has_queue,

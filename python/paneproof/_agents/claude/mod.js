@@ -194,7 +194,7 @@ async function listen($) {
 
 // Waits for a decision. Claude Code drops a handler after some seconds, unless the handler is
 // awaiting a call on `$` other than a sleep. So this also reads from a process that prints nothing.
-async function outlast($, word) {
+async function waitWithKeepalive($, word) {
   const { token } = await $.process.open({ argv: ["/bin/sh", "-c", "read _"] });
   try {
     return await Promise.race([word, $.process.read({ token }).then(() => word)]);
@@ -356,7 +356,7 @@ export function register(on) {
       const request = { id, tool: e.tool_name, input: e.tool_input, cwd: e.cwd };
       await tell($, { event: "ask", ...request, is_hidden: Boolean(e.agent_id) });
       let said = await Promise.race([word, $.clock.sleep(HIDDEN_MS)]);
-      if (!said && !e.agent_id) said = await outlast($, word);
+      if (!said && !e.agent_id) said = await waitWithKeepalive($, word);
       return (theirs = said?.decision ? { ...theirs, decision: said.decision } : theirs);
     } finally {
       if (call) call.decide = undefined;

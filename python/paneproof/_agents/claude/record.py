@@ -85,8 +85,8 @@ def find(process: SystemProcess, last: Record | None) -> Record | None:
     known = last and last.opened.session == state.session_id and last.opened.transcript
     # Claude Code moves its transcript when it enters or leaves a worktree. So try the path for its
     # current directory first, and the last known path second.
-    folder = re.sub(r"[^a-zA-Z0-9]", "-", state.cwd)
-    places = home / "projects" / folder / f"{state.session_id}.jsonl", known and Path(known)
+    directory = re.sub(r"[^a-zA-Z0-9]", "-", state.cwd)
+    places = home / "projects" / directory / f"{state.session_id}.jsonl", known and Path(known)
     transcript = next((it for it in places if it and it.exists()), None)
     transcript = transcript or find_transcript(home, state.session_id)
     path = str(transcript) if transcript else None
@@ -106,7 +106,7 @@ def _doing(process: SystemProcess, home: Path, state: _StateFile, last: Record |
         if hooks.is_judging(process, home, since):
             return Doing("deliberating", time.time())
         was_judged = last is not None and last.doing.activity == "deliberating"
-        if last and was_judged and time.time() < last.doing.since + hooks.HEEDING:
+        if last and was_judged and time.time() < last.doing.since + hooks.DIALOG_CLOSE_DELAY:
             return last.doing
         hooked = hooks.tools_with("PreToolUse", process, home)
         return Doing("permission", since, hooked=hooked, vetoable=hooks.vetoable(process, home))
@@ -124,9 +124,11 @@ def own_home() -> Path:
     return home_in(os.environ.get, Path.cwd())
 
 
-def home_in(variable: Callable[[str], str | None], folder: Path) -> Path:
+def home_in(variable: Callable[[str], str | None], directory: Path) -> Path:
     """Return where Claude Code keeps its files, given its environment and working directory."""
-    return folder / (variable("CLAUDE_CONFIG_DIR") or f"{variable('HOME') or Path.home()}/.claude")
+    return directory / (
+        variable("CLAUDE_CONFIG_DIR") or f"{variable('HOME') or Path.home()}/.claude"
+    )
 
 
 def _flaw_of(process: SystemProcess) -> str:

@@ -21,7 +21,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from paneproof._agents.adapter import TAKING, Adapter, Decision, Outlet, Pane
+from paneproof._agents.adapter import ORDER_TIMEOUT, Adapter, Decision, Outlet, Pane
 from paneproof._agents.codex import approvals, protocol
 from paneproof._agents.codex.approvals import PLAN
 from paneproof._agents.codex.protocol import Envelope, ThreadTurn
@@ -148,7 +148,7 @@ class CodexAdapter(Adapter):
             # Count the agent as busy, or a caller's prompt would join this turn and get its answer.
             if _read(envelope.params, protocol.OfThread).thread_id == self._thread:
                 connection.starting.add(envelope.id)
-                self._say(Held(_COMING, TAKING))
+                self._say(Held(_COMING, ORDER_TIMEOUT))
         elif envelope.method is None:
             if envelope.id in connection.answered:
                 return
@@ -210,7 +210,7 @@ class CodexAdapter(Adapter):
             self._has_goal = False
         if self._expects_prompt:
             self._expects_prompt = False
-            self._say(Held(_COMING, TAKING))
+            self._say(Held(_COMING, ORDER_TIMEOUT))
         self._connection, self._thread = connection, thread.id
         model = opened.model or self._settings.model
         self._settings = protocol.ThreadSettings(model, opened.reasoning_effort)
@@ -415,7 +415,8 @@ class CodexAdapter(Adapter):
         connection, number = self._connected(), self._send(method, **params)
         connection.responses[number] = None
         yield from pane.until(
-            lambda: connection.responses[number] or connection is not self._connection, TAKING
+            lambda: connection.responses[number] or connection is not self._connection,
+            ORDER_TIMEOUT,
         )
         if (response := connection.responses.pop(number)) is None:
             raise OutcomeUnknown(f"Codex has not answered {method}")
@@ -434,7 +435,7 @@ class CodexAdapter(Adapter):
                 f"Codex's answer to the prompt is not understood: {error}"
             ) from None
         yield from pane.until(
-            lambda: id in self._seen_turns or connection is not self._connection, TAKING
+            lambda: id in self._seen_turns or connection is not self._connection, ORDER_TIMEOUT
         )
         if id not in self._seen_turns:
             raise OutcomeUnknown("Codex has taken the prompt, but has not begun a turn for it")
@@ -579,7 +580,7 @@ class CodexAdapter(Adapter):
         self._require_idle()
         conversation, before = self._conversation, self._conversation.latest
         yield from self._call(pane, "thread/compact/start", threadId=self._thread)
-        if not (yield from pane.until(lambda: conversation.latest is not before, TAKING)):
+        if not (yield from pane.until(lambda: conversation.latest is not before, ORDER_TIMEOUT)):
             raise OutcomeUnknown("Codex has not begun to compact")
         pane.unlock()
         turn = conversation.latest

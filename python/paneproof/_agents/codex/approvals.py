@@ -30,7 +30,7 @@ PLAN = "proposed_plan"
 IMPLEMENT = "Implement the plan."
 """The prompt by which the interface approves a plan."""
 _REPLY_TAG = "send_user_message_question_reply"
-_SHELL_FOLDERS = "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"
+_SHELL_DIRECTORIES = "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"
 _IDS = "threadId", "turnId", "itemId", "startedAtMs", "availableDecisions"
 
 
@@ -148,7 +148,11 @@ def _unwrapped(command: str) -> str:
     """Return what the model wrote, without the system's shell that Codex puts around it."""
     with contextlib.suppress(ValueError):
         shell, flag, script = shlex.split(command)
-        folder, _, name = shell.rpartition("/")
-        if folder in _SHELL_FOLDERS and name in ("bash", "zsh", "sh") and flag in ("-c", "-lc"):
+        directory, _, name = shell.rpartition("/")
+        if (
+            directory in _SHELL_DIRECTORIES
+            and name in ("bash", "zsh", "sh")
+            and flag in ("-c", "-lc")
+        ):
             return script
     return command

@@ -15,7 +15,7 @@ import msgspec
 
 from paneproof._agents.codex.subjects import subject_of
 from paneproof._agents.entries import ToolCall
-from paneproof._agents.screens import InputStyle, Match, Menu, spells
+from paneproof._agents.screens import InputStyle, Match, Menu, shows_exactly
 
 _ABOUT_COMMAND = "Would you like to run"
 _ABOUT_EDITS = "Would you like to make"
@@ -48,7 +48,7 @@ def match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
     starts = [at for at, row in enumerate(rows) if row.startswith("$ ")]
     if len(starts) != 1 or rows[-1].startswith("[…"):
         return Match.PARTIAL
-    return Match.EXACT if spells(rows[starts[0] :], f"$ {command.strip()}") else Match.NONE
+    return Match.EXACT if shows_exactly(rows[starts[0] :], f"$ {command.strip()}") else Match.NONE
 
 
 def _match_tool(rows: list[str], call: ToolCall) -> Match:
@@ -58,7 +58,7 @@ def _match_tool(rows: list[str], call: ToolCall) -> Match:
     for name, it in sorted(call.input.items()):
         lines.append(f"{name}: {it if isinstance(it, str) else msgspec.json.encode(it).decode()}")
     start = rows.index(_FORM) + 1 if rows.count(_FORM) == 1 else len(rows)
-    return Match.POSSIBLE if spells(rows[start:], "\n".join(lines)) else Match.PARTIAL
+    return Match.POSSIBLE if shows_exactly(rows[start:], "\n".join(lines)) else Match.PARTIAL
 
 
 def _match_edits(rows: list[str], call: ToolCall) -> Match:
@@ -66,7 +66,7 @@ def _match_edits(rows: list[str], call: ToolCall) -> Match:
     paths = sorted(os.path.normpath(os.path.join(call.cwd or "", it)) for it in subject_of(call)[1])
     start = next((at for at, row in enumerate(rows) if row.startswith(_DESTINATION)), len(rows))
     text = "\n".join(_DESTINATION + path for path in dict.fromkeys(paths))
-    return Match.POSSIBLE if paths and spells(rows[start:], text) else Match.PARTIAL
+    return Match.POSSIBLE if paths and shows_exactly(rows[start:], text) else Match.PARTIAL
 
 
 def has_queue(rows: Sequence[str]) -> bool:

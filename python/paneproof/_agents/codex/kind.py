@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from paneproof._agents.codex import approvals, dialogs, options, protocol, record, subjects
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._agents.kind import Kind, NoChannel
 from paneproof._native import SystemProcess
 
 
-def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
+def _with_channel(argv: list[str], session: str | None, directory: Path) -> list[str]:
     options.require_channel(argv)
-    return [*folders.helper_command(f"{__package__}.launcher", folder), session or "", *argv]
+    return [*directories.helper_command(f"{__package__}.launcher", directory), session or "", *argv]
 
 
 def _why_no_channel(process: SystemProcess) -> str:
@@ -33,7 +33,13 @@ KIND = Kind(
     kept_subagents=record.kept_subagents,
     acceptance_of=approvals.acceptance_of,
     decode=record.decode,
-    signs=(b'"task_started"', b'"event_msg"', b'"call_id"', b'"turn_context"', b'"goal_objective"'),
+    line_markers=(
+        b'"task_started"',
+        b'"event_msg"',
+        b'"call_id"',
+        b'"turn_context"',
+        b'"goal_objective"',
+    ),
     match=dialogs.match,
     input_style=dialogs.INPUT_STYLE,
     has_queue=dialogs.has_queue,

@@ -26,7 +26,7 @@ from paneproof._agents.codex import options
 from paneproof._agents.codex.adapter import CodexAdapter
 from paneproof._agents.codex.kind import KIND
 from paneproof._agents.codex.relay import End
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._agents.helper.server import Host, in_background, listen_at, peer_pid
 from paneproof._agents.kind import NoChannel
 from paneproof._backend.waiting import Deadline
@@ -60,8 +60,8 @@ class _Interface(End):
 
 
 class _Launcher:
-    def __init__(self, folder: Path, command: tuple[str, ...], session: str) -> None:
-        self._folder, address = folder, f"unix://{folder}/interface"
+    def __init__(self, directory: Path, command: tuple[str, ...], session: str) -> None:
+        self._directory, address = directory, f"unix://{directory}/interface"
         home = options.home_in(os.environ.get, Path())
         self._command, self._withheld = options.for_interface(command, session, address, home)
         self._server: subprocess.Popen[bytes] | None = None
@@ -75,9 +75,9 @@ class _Launcher:
     async def run(self) -> int:
         """Serve until the interface has ended, and return its status."""
         loop, has_changed = asyncio.get_running_loop(), asyncio.Event()
-        self._host = Host(KIND, self._folder, CodexAdapter, self._send)
+        self._host = Host(KIND, self._directory, CodexAdapter, self._send)
         await self._host.listen()
-        await listen_at(self._folder / "interface", self._accept)
+        await listen_at(self._directory / "interface", self._accept)
         loop.add_signal_handler(signal.SIGCHLD, has_changed.set)
         # Put the interface alone in the foreground, so that tmux and `expect_command` see it as the
         # pane's program.
@@ -156,7 +156,7 @@ class _Launcher:
         self._setup = options.Server(command, self._withheld, cwd, home)
         if self._server is None and options.has_prompt(command):
             typing.cast(CodexAdapter, self._host.adapter).expect_prompt()
-        listening = "--listen", f"unix://{self._folder}/server"
+        listening = "--listen", f"unix://{self._directory}/server"
         # On a hang-up the app-server would finish its turn, so it gets a parent-death signal.
         return subprocess.Popen(
             [command[0], "app-server", *self._setup.arguments, *listening],
@@ -174,14 +174,14 @@ class _Launcher:
         while server.poll() is None and deadline.left():
             with socket.socket(socket.AF_UNIX) as connection, suppress(OSError):
                 connection.setblocking(False)
-                connection.connect(os.path.realpath(self._folder / "server"))
+                connection.connect(os.path.realpath(self._directory / "server"))
                 if _native.peer_of(connection.fileno())[0] == server.pid:
                     return connection.dup()
             await asyncio.sleep(0.005)
         raise NoChannel("its app-server did not start")
 
     def _end_server(self) -> None:
-        real_socket = (self._folder / "server").resolve()
+        real_socket = (self._directory / "server").resolve()
         if self._server is not None:
             self._server.terminate()
             with suppress(subprocess.TimeoutExpired):
@@ -189,18 +189,18 @@ class _Launcher:
             self._server.kill()
             self._server.wait()
         # The `server` path is a link to a socket elsewhere, and a killed server leaves both behind.
-        for path in real_socket, self._folder / "server":
+        for path in real_socket, self._directory / "server":
             path.unlink(missing_ok=True)
 
 
-def main(folder: str, session: str, *command: str) -> int:
+def main(directory: str, session: str, *command: str) -> int:
     """Run `command` with a channel. `session` is the session to resume, or is empty."""
     own = _native.SystemProcess.at(os.getpid())
     # Python sets this variable by itself if there is no locale. Do not pass that on to Codex.
     if own is not None and own.variable("LC_CTYPE") is None:
         os.environ.pop("LC_CTYPE", None)
-    launcher = _Launcher(Path(folder), command, session)
-    with folders.held(Path(folder)):
+    launcher = _Launcher(Path(directory), command, session)
+    with directories.held(Path(directory)):
         status = asyncio.new_event_loop().run_until_complete(launcher.run())
     if status > 0 and launcher.why_not:
         sys.stderr.write(f"Codex can have no channel: {launcher.why_not}; try direct=False\n")

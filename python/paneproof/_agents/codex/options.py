@@ -85,9 +85,9 @@ def parse(argv: Sequence[str]) -> CommandLine:
     return command
 
 
-def home_in(variable: Callable[[str], str | None], folder: Path) -> Path:
+def home_in(variable: Callable[[str], str | None], directory: Path) -> Path:
     """Return where Codex keeps its files, given its environment and working directory."""
-    return folder / (variable("CODEX_HOME") or f"{variable('HOME') or Path.home()}/.codex")
+    return directory / (variable("CODEX_HOME") or f"{variable('HOME') or Path.home()}/.codex")
 
 
 def has_interface(argv: Sequence[str]) -> bool:
@@ -153,7 +153,7 @@ def for_interface(
         return bool(resumes) and (is_permission or part.name == "--profile")
 
     # With `--remote`, Codex asks whether to trust its directory only if `--cd` is given.
-    folder = [] if command.has("--cd") else ["--cd", "."]
+    cd_option = [] if command.has("--cd") else ["--cd", "."]
     kept: list[Part] = []
     for part in command.parts:
         if not is_refused(part):
@@ -162,7 +162,7 @@ def for_interface(
             # The profile's settings go before the first `--config`, which must override them.
             at = next((at for at, it in enumerate(kept) if it.name == "--config"), len(kept))
             kept.insert(at, Part("--config", [], _for_interface(home, part.value)))
-    interface = _joined(command._replace(parts=kept), [*folder, "--remote", socket], session)
+    interface = _joined(command._replace(parts=kept), [*cd_option, "--remote", socket], session)
     return interface, [*filter(is_refused, command.parts)]
 
 
@@ -252,8 +252,8 @@ def _table(path: Path) -> dict[str, Any]:
 
 
 def _of_projects(home: Path, cwd: Path) -> dict[Path, dict[str, Any]]:
-    folders = (it / ".codex" for it in (cwd, *cwd.parents))
-    return {it / "config.toml": _table(it / "config.toml") for it in folders if it != home}
+    directories = (it / ".codex" for it in (cwd, *cwd.parents))
+    return {it / "config.toml": _table(it / "config.toml") for it in directories if it != home}
 
 
 def _own_roots(home: Path, cwd: Path, settings: dict[str, Any]) -> list[str]:

@@ -313,10 +313,14 @@ def _call(event: _CallEvent) -> ToolCall:
     tool, space = event.name, (event.namespace or "functions").removesuffix("__")
     if space.startswith("mcp__") or (space != "functions" and tool in subjects.TOOLS):
         tool = f"{space}__{tool}"
-    folder = (given.get("workdir") if tool in subjects.SHELLS else None) or "."
+    directory = (given.get("workdir") if tool in subjects.SHELLS else None) or "."
     is_local = tool in subjects.TOOLS and given.get("environment_id") in (None, "local")
     # Codex removes `..` before it follows links. For `write_stdin` the directory is unknown, since
     # the terminal may have changed it.
-    is_known = is_local and tool != "write_stdin" and isinstance(folder, str)
-    cwd = os.path.normpath(str(folder)) if is_known and not str(folder).startswith("~") else None
+    is_known = is_local and tool != "write_stdin" and isinstance(directory, str)
+    cwd = (
+        os.path.normpath(str(directory))
+        if is_known and not str(directory).startswith("~")
+        else None
+    )
     return ToolCall(event.call_id, tool, given, cwd)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from paneproof._agents import requests
-from paneproof._agents.adapter import TAKING, Adapter, Decision
+from paneproof._agents.adapter import ORDER_TIMEOUT, Adapter, Decision
 from paneproof._agents.call import Call, time_to_act
 from paneproof._agents.controls.keys import NOT_STOPPED, Keys
 from paneproof._agents.entries import Asked, Delivery
@@ -88,7 +88,9 @@ class Channel:
         turn = conversation.open
         yield from self._keys.refuse_queue(call)
         yield from self._adapter.stop(pane := self._pane(call))
-        if not (yield from pane.until(lambda: turn.end if turn else conversation.is_idle, TAKING)):
+        if not (
+            yield from pane.until(lambda: turn.end if turn else conversation.is_idle, ORDER_TIMEOUT)
+        ):
             raise OutcomeUnknown(
                 f"the agent in {call.pin.pane_id} was told to stop, but is working"
             )

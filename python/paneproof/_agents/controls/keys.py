@@ -24,7 +24,7 @@ from paneproof._values.agent import Request
 from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, WaitTimeout
 
 NOT_STOPPED = "the agent in {pane} could not be stopped yet, so nothing was done"
-_DEAF = 0.6
+_DIALOG_KEY_DELAY = 0.6
 """Seconds for which a new dialog may ignore keys."""
 _CONTENDED = 0.01
 """The seconds of waiting for the lock after which another caller may have just pressed a key."""
@@ -82,7 +82,7 @@ class Keys:
             # The id of an unproven request changes while its dialog closes. So a new id counts only
             # once it has lasted.
             is_doubtful = seen.status.request is not None and seen.judgement.doubt == "unproven"
-            is_passing = is_doubtful and self._observer.shown_for() < _DEAF
+            is_passing = is_doubtful and self._observer.shown_for() < _DIALOG_KEY_DELAY
             return not (seen.shows(request) or is_passing) or None
 
         asked_at = time.monotonic()
@@ -197,7 +197,7 @@ class Keys:
             )
         if (offer := self._offer_for(request)) and offer.kind == "permission":
             yield from self.screen_comes_to(call, lambda it: it.menu, _LAG)
-            yield Sleep(_DEAF)
+            yield Sleep(_DIALOG_KEY_DELAY)
         menu = (yield from self._observer.screen(call)).menu
         if offer is None or not (yield from self._observer.observe(call)).shows(request):
             raise requests.answered(call.pin)
@@ -246,7 +246,7 @@ class Keys:
                 if not seen.shows(request):
                     raise requests.answered(call.pin)
                 keys = _keys_for(seen, response)
-                if min(observer.shown_for(), time.monotonic() - since) < _DEAF:
+                if min(observer.shown_for(), time.monotonic() - since) < _DIALOG_KEY_DELAY:
                     continue
                 if keys[0] not in ("Up", "Down"):
                     return keys[0]

@@ -2,7 +2,7 @@
 
 The helper holds all the state, so a caller may come, go or die at any moment.
 
-- `folder` manages the private directory that holds the helper's socket.
+- `directories` manages the private directory that holds the helper's socket.
 - `messages` defines what passes through that socket. `client` is the caller's end, and `server` is
   the helper's end.
 - `child` runs a helper that the agent itself starts, and talks to through pipes.

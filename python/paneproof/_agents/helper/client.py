@@ -15,8 +15,7 @@ import msgspec
 from paneproof import _native
 from paneproof._agents.call import Call, time_to_act
 from paneproof._agents.entries import Opened
-from paneproof._agents.helper import folder as folders
-from paneproof._agents.helper import messages
+from paneproof._agents.helper import directories, messages
 from paneproof._agents.helper.messages import Acting, Answer, Order, Outdated, Raised, Returned
 from paneproof._backend.waiting import Deadline, Readable, Sleep, Waiting
 from paneproof._values.errors import InvalidInput, OutcomeUnknown, Refused, error_for
@@ -37,18 +36,18 @@ class HelperGone(Exception):
 class Helper:
     """A client of the helper that listens in a directory. Each call has its own connection."""
 
-    def __init__(self, folder: Path, process: _native.SystemProcess) -> None:
-        self._folder, self.process = folder, process
+    def __init__(self, directory: Path, process: _native.SystemProcess) -> None:
+        self._directory, self.process = directory, process
         self.opened: Opened | None = None
         """The agent's conversation, as the helper last reported it."""
 
     @classmethod
-    def find(cls, folder: Path, is_in_pane: Callable[[int], bool]) -> Helper | None:
+    def find(cls, directory: Path, is_in_pane: Callable[[int], bool]) -> Helper | None:
         """Return the helper of this directory, if a process of the agent's pane listens there."""
-        with suppress(OSError), closing(_connect(folder)) as connection:
+        with suppress(OSError), closing(_connect(directory)) as connection:
             pid = _native.peer_of(connection.fileno())[0]
             process = _native.SystemProcess.at(pid)
-            return cls(folder, process) if process and is_in_pane(pid) else None
+            return cls(directory, process) if process and is_in_pane(pid) else None
         return None
 
     def call(
@@ -154,18 +153,18 @@ class Helper:
         return None if rest else connection
 
     def _connect(self) -> socket.socket:
-        connection = _connect(self._folder)
+        connection = _connect(self._directory)
         if _native.peer_of(connection.fileno())[0] != self.process.pid or not self.process.runs():
             connection.close()
             raise HelperGone
         return connection
 
 
-def _connect(folder: Path) -> socket.socket:
+def _connect(directory: Path) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     try:
         connection.setblocking(False)
-        connection.connect(f"{folder}/{folders.SOCKET}")
+        connection.connect(f"{directory}/{directories.SOCKET}")
     except OSError:
         connection.close()
         raise

@@ -23,8 +23,7 @@ from paneproof._agents.call import Call
 from paneproof._agents.controls.channel import Channel
 from paneproof._agents.entries import Entry, Said, Unreadable
 from paneproof._agents.finding import is_alive
-from paneproof._agents.helper import folder as folders
-from paneproof._agents.helper import messages
+from paneproof._agents.helper import directories, messages
 from paneproof._agents.helper.messages import Acting, Answer, Order, Outdated, Raised, Returned
 from paneproof._agents.kind import Kind
 from paneproof._agents.observer import Observer
@@ -65,11 +64,11 @@ class Host:
     def __init__(
         self,
         kind: Kind,
-        folder: Path,
+        directory: Path,
         make_adapter: Callable[[Outlet], Adapter],
         send: Callable[[str, bytes], None],
     ) -> None:
-        self._folder, self.send, self._loop = folder, send, asyncio.get_running_loop()
+        self._directory, self.send, self._loop = directory, send, asyncio.get_running_loop()
         self.agent: _native.SystemProcess | None = None
         """The agent's process, once it is known. The helper ends when this process does."""
         self._source = ChannelSource()
@@ -81,7 +80,7 @@ class Host:
 
     async def listen(self) -> None:
         """Start to serve callers."""
-        await listen_at(self._folder / folders.SOCKET, lambda: _Caller(self))
+        await listen_at(self._directory / directories.SOCKET, lambda: _Caller(self))
 
     def say(self, *entries: Entry) -> None:
         """Add entries to the conversation, and wake the calls that wait for it."""
@@ -118,7 +117,7 @@ class Host:
     def _keep(self, fault: str, message: bytes) -> None:
         with suppress(OSError):
             kept = fault.encode(errors="replace") + b"\n" + message[:_KEPT_BYTES]
-            (self._folder / folders.FAULT).write_bytes(kept)
+            (self._directory / directories.FAULT).write_bytes(kept)
 
 
 _TASKS: set[asyncio.Task[None]] = set()

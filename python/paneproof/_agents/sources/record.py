@@ -22,7 +22,7 @@ from paneproof._agents.entries import (
     Stopped,
 )
 from paneproof._agents.finding import Finding, find_agent, is_alive
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._agents.journal import digest
 from paneproof._agents.kind import Kind, Record
 from paneproof._agents.sources.source import Sleeper, Source
@@ -122,10 +122,10 @@ class RecordSource(Source):
                 return Doing("absent"), None
         if record is None:
             return Doing("unrecorded"), None
-        folder, doing = self.found.channel_folder, record.doing
+        directory, doing = self.found.channel_directory, record.doing
         # An agent with a prompt in its command is at work before its helper listens.
         is_ready = doing.activity in ("idle", "working", "deliberating", "permission", "question")
-        if is_ready and folder and folders.is_helper_coming(folder, doing.since):
+        if is_ready and directory and directories.is_helper_coming(directory, doing.since):
             return Doing("connecting"), record
         return doing, record
 

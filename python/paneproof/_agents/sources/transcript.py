@@ -20,7 +20,7 @@ from paneproof._agents.entries import (
     Stopped,
     Unreadable,
     Woke,
-    mended,
+    without_lone_surrogates,
 )
 from paneproof._agents.kind import Kind
 
@@ -65,7 +65,7 @@ class Transcript:
     def turns_backwards(self) -> Iterator[tuple[int, str]]:
         """Yield where each turn starts and its key, from the last to the first."""
         with suppress(FileNotFoundError), self.path.open("rb") as file:
-            end, sign = file.seek(0, os.SEEK_END), self._kind.signs[0]
+            end, marker = file.seek(0, os.SEEK_END), self._kind.line_markers[0]
             size, is_last = _BLOCK, True
             while end:
                 start = file.seek(max(0, end - size))
@@ -75,7 +75,7 @@ class Transcript:
                     size *= 2
                     continue
                 at = block.rfind(b"\n") + 1 if is_last else len(block)
-                while (found := block.rfind(sign, skipped, at)) >= 0:
+                while (found := block.rfind(marker, skipped, at)) >= 0:
                     line_end, at = block.find(b"\n", found), block.rfind(b"\n", 0, found) + 1
                     for entry in self._entries(block[at:line_end]):
                         if isinstance(entry, Began | Woke):
@@ -100,9 +100,9 @@ class Transcript:
         return 0
 
     def _entries(self, line: bytes) -> list[Entry]:
-        if any(sign in line for sign in self._kind.signs):
+        if any(marker in line for marker in self._kind.line_markers):
             try:
-                return self._kind.decode(mended(line))
+                return self._kind.decode(without_lone_surrogates(line))
             except (msgspec.ValidationError, RecursionError):
                 return [Unreadable()]
             except (msgspec.DecodeError, UnicodeDecodeError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from paneproof._agents.adapter import Adapter, Decision, Orders, Outlet, Pane
-from paneproof._agents.entries import Asked, Delivery, Entry, mended
+from paneproof._agents.entries import Asked, Delivery, Entry, without_lone_surrogates
 from paneproof._backend.waiting import Waiting
 from paneproof._values.errors import Refused
 
@@ -26,7 +26,7 @@ class StandInAdapter(Adapter):
         self._orders = Orders(outlet)
 
     def receive(self, peer: str, message: bytes) -> None:
-        items = _MESSAGES.decode(mended(message))
+        items = _MESSAGES.decode(without_lone_surrogates(message))
         for item in items:
             if isinstance(item, _Performed):
                 self._orders.hear(item.number, item.refusal)

@@ -8,9 +8,9 @@ import msgspec
 
 from paneproof._agents.conversation import CLOCK_ERROR
 from paneproof._agents.entries import Doing, Entry, Opened, ToolCall
-from paneproof._agents.helper import folder as folders
+from paneproof._agents.helper import directories
 from paneproof._agents.kind import Kind, Record
-from paneproof._agents.screens import InputStyle, Match, Menu, spells
+from paneproof._agents.screens import InputStyle, Match, Menu, shows_exactly
 from paneproof._native import SystemProcess
 
 ENTRIES = msgspec.json.Decoder(Entry)
@@ -25,10 +25,10 @@ def _flags(argv: list[str], session: str | None) -> list[str]:
     return argv if session is None else [*argv, "--resume", session]
 
 
-def _with_channel(argv: list[str], session: str | None, folder: Path) -> list[str]:
-    helper = folders.helper_command("paneproof._agents.helper.child", folder, "stand-in")
-    (folder / "helper.json").write_text(json.dumps(helper))
-    return [*_flags(argv, session), "--channel", str(folder / "helper.json")]
+def _with_channel(argv: list[str], session: str | None, directory: Path) -> list[str]:
+    helper = directories.helper_command("paneproof._agents.helper.child", directory, "stand-in")
+    (directory / "helper.json").write_text(json.dumps(helper))
+    return [*_flags(argv, session), "--channel", str(directory / "helper.json")]
 
 
 def _find_record(process: SystemProcess, last: Record | None) -> Record | None:
@@ -60,7 +60,9 @@ def _match(menu: Menu, call: ToolCall, _: Path | None) -> Match:
     if len(rules) < 2:
         return Match.PARTIAL
     subject = "".join(map(str, call.input.values()))
-    return Match.EXACT if spells(menu.above[rules[-2] + 1 : rules[-1]], subject) else Match.NONE
+    return (
+        Match.EXACT if shows_exactly(menu.above[rules[-2] + 1 : rules[-1]], subject) else Match.NONE
+    )
 
 
 def _subject_of(call: ToolCall) -> tuple[str | None, tuple[str, ...]]:
@@ -76,7 +78,7 @@ KIND = Kind(
     find_record=_find_record,
     find_transcript=_find_transcript,
     decode=lambda line: [ENTRIES.decode(line)],
-    signs=(b'"Began"', b'"type"'),
+    line_markers=(b'"Began"', b'"type"'),
     input_style=InputStyle(marker="❯", rule="─"),
     match=_match,
     subject_of=_subject_of,

@@ -29,13 +29,13 @@ _PACKAGES = "paneproof", "attrs", "msgspec", "websockets"
 
 def make(kind: str) -> Path:
     """Create the directory for a new channel. Raises `NoChannel` if it could not be private."""
-    parent = leftovers.parent_folder()
+    parent = leftovers.parent_directory()
     parent.mkdir(mode=0o700, exist_ok=True)
     facts = parent.lstat()
     if not stat.S_ISDIR(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_mode & 0o022:
         raise NoChannel(f"other users own or can write to {parent}; remove it")
-    (folder := parent / f"channel-{kind}-{os.urandom(8).hex()}").mkdir(mode=0o700)
-    return folder
+    (directory := parent / f"channel-{kind}-{os.urandom(8).hex()}").mkdir(mode=0o700)
+    return directory
 
 
 def named_in(words: Iterable[str]) -> tuple[Path, str] | None:
@@ -44,21 +44,21 @@ def named_in(words: Iterable[str]) -> tuple[Path, str] | None:
     return (Path(found[0]), found[1]) if found else None
 
 
-def is_helper_coming(folder: Path, ready_since: float) -> bool:
+def is_helper_coming(directory: Path, ready_since: float) -> bool:
     """Whether to keep waiting for a helper to listen. Once this is false, it stays false."""
-    if not folder.exists() or (folder / _UNHEARD).exists():
+    if not directory.exists() or (directory / _UNHEARD).exists():
         return False
     if time.time() - ready_since < _COMING:
         return True
     with contextlib.suppress(OSError):
-        (folder / _UNHEARD).touch()
+        (directory / _UNHEARD).touch()
     return False
 
 
-def claim(folder: Path) -> bool:
+def claim(directory: Path) -> bool:
     """Become the directory's only helper until this process ends. False if it has another."""
     try:
-        descriptor = os.open(folder / _CLAIM, os.O_WRONLY | os.O_CREAT, 0o600)
+        descriptor = os.open(directory / _CLAIM, os.O_WRONLY | os.O_CREAT, 0o600)
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError:
         return False
@@ -66,18 +66,18 @@ def claim(folder: Path) -> bool:
 
 
 @contextlib.contextmanager
-def held(folder: Path) -> Iterator[None]:
+def held(directory: Path) -> Iterator[None]:
     """Lock the directory against clean-ups, including systemd's, and remove it at the end."""
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = os.open(directory, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield
     finally:
-        leftovers.remove(folder)
+        leftovers.remove(directory)
         os.close(descriptor)
 
 
-def helper_command(module: str, folder: Path, *arguments: str) -> list[str]:
+def helper_command(module: str, directory: Path, *arguments: str) -> list[str]:
     """Return the command that runs a module's `main` as a helper.
 
     The helper finds the same packages as this process, whatever its environment is.
@@ -87,4 +87,4 @@ def helper_command(module: str, folder: Path, *arguments: str) -> list[str]:
     specs = (importlib.util.find_spec(name) for name in _PACKAGES)
     places = dict.fromkeys(str(Path(it.origin).parents[1]) for it in specs if it and it.origin)
     python = [sys.executable, "-IS", helper.__file__, os.pathsep.join(places)]
-    return [*python, module, str(folder), *arguments]
+    return [*python, module, str(directory), *arguments]
