@@ -50,6 +50,7 @@ from paneproof._agents.entries import (
     Settled,
     Stopped,
     Stopping,
+    SubagentDone,
     ToolCall,
     Unreadable,
     Used,
@@ -96,6 +97,7 @@ class TurnSoFar:
         self.asked: dict[str, Asked] = {}
         self.offers: dict[str, Asked] = {}
         self.used = Used()
+        self.subagents_done: list[SubagentDone] = []
         self.steps: list[Progress] = []
         self.size = 0
         self._message, self._pieces = "", list[str]()
@@ -153,6 +155,8 @@ class TurnSoFar:
                     self._add_step(Progress("tool_done", None, ran.tool, ran.input, id), 0)
             case Used() if entry.message is None or entry.message != self.used.message:
                 self.used = add_usage(self.used, entry)
+            case SubagentDone():
+                self.subagents_done.append(entry)
             case Erred(text):
                 self.error = text
             case Stopping():

@@ -125,6 +125,13 @@ class Woke(_Entry, frozen=True):
     is_subagent: bool = False
 
 
+class SubagentDone(_Entry, frozen=True):
+    """A subagent has given its answer. Its own transcript may get that answer slightly later."""
+
+    subagent: str
+    at: float
+
+
 class Pursuing(_Entry, frozen=True):
     """The turn has a goal, so more steps may follow a stop. With a `key`, a step has begun."""
 
@@ -252,5 +259,5 @@ class Stopped(_Entry, frozen=True):
 Entry: TypeAlias = (
     (Opened | Doing | Unreadable | Redrawing | Delegated | Held | Released)
     | (Began | Woke | Prompted | Said | Called | Asked | Settled | Used | Erred)
-    | (Concluded | Placed | Pursuing | Stopping | Stopped)
+    | (Concluded | Placed | Pursuing | Stopping | Stopped | SubagentDone)
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import time
 from contextlib import suppress
@@ -11,18 +12,20 @@ from msgspec.structs import replace
 
 from paneproof._agents.call import Call
 from paneproof._agents.conversation import CLOCK_ERROR, TurnSoFar, add_usage
-from paneproof._agents.entries import Began, Delivery, Opened, Stopped, Used
+from paneproof._agents.entries import Began, Delivery, Opened, Said, Stopped, Used
 from paneproof._agents.journal import IdJournal, digest, escaped, unescaped
 from paneproof._agents.kind import Kind
 from paneproof._agents.sources.source import Source
 from paneproof._agents.sources.transcript import Replay, Transcript
-from paneproof._backend.waiting import Waiting, work
+from paneproof._backend.waiting import Sleep, Waiting, work
 from paneproof._values.errors import StoreError
 
 _CONVERSATIONS = "@paneproof.conversations"
 """The pane option that lists an occupant's conversations, so that an id outlasts `/clear`."""
 _COARSEST_MTIME = 2.0
 """Seconds by which a file system may round the time of a write down."""
+_SLOWEST_WRITE = 2.0
+"""Seconds for which a subagent's answer is awaited in its transcript. It usually takes 0.1."""
 _OWN_ID = "turn~"
 _ID_OF_0_3 = "@paneproof.turn-"
 
@@ -150,6 +153,12 @@ class History:
                         total = self._add_subagent(total, path, turn)
             return total
 
+        for done in turn.subagents_done:
+            has_answer = functools.partial(self._has_answer, transcript, done.subagent)
+            while time.time() < done.at + _SLOWEST_WRITE:
+                if (yield from work(has_answer, "transcripts")):
+                    break
+                yield Sleep(0.02)
         return (yield from work(add_subagents, "transcripts"))
 
     def name(self, turn: TurnSoFar) -> Waiting[TurnSoFar]:
@@ -165,6 +174,13 @@ class History:
             return None
         turns = Replay(self._kind, path, self._opened, delivery.offset).turns()
         return next((it for it in turns if digest(it.prompt or "") == delivery.text), None)
+
+    def _has_answer(self, transcript: Path, subagent: str) -> bool:
+        """Whether a subagent's transcript ends with something that it has said."""
+        paths = (it for it in self._kind.kept_subagents(transcript) if it.stem.endswith(subagent))
+        entries = (it for path in paths for it in Transcript(self._kind, path, 0).read())
+        steps = [it for it in entries if not isinstance(it, Used)]
+        return bool(steps) and isinstance(steps[-1], Said)
 
     def _add_subagent(self, total: Used, transcript: Path, turn: TurnSoFar) -> Used:
         """Add what a subagent has used between the start of `turn` and the start of the next."""

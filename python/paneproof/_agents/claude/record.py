@@ -24,6 +24,7 @@ from paneproof._agents.entries import (
     Said,
     Settled,
     Stopped,
+    SubagentDone,
     ToolCall,
     Used,
     Woke,
@@ -45,6 +46,7 @@ WAITS: dict[str, RequestKind] = {
 FIRST_PROMPT = 10.0
 """Seconds for which Claude Code may seem idle before it starts on its command line's prompt."""
 _PASTE = re.compile(r"\s*<pasted_content[^>]*>\n(.*)\n</pasted_content[^>]*>\s*", re.DOTALL)
+_SUBAGENT_DONE = re.compile(r"(?s)<task-id>(\w+)<.*?<status>completed<.*<subagent_tokens>")
 _SLASH_COMMAND = re.compile(
     r"<command-message>.*?<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?",
     re.DOTALL,
@@ -204,6 +206,7 @@ class _User(msgspec.Struct, rename="camel"):
     is_meta: bool = False
     is_sidechain: bool = False
     parent_uuid: str | None = None
+    tool_use_result: object = None
 
 
 class _Assistant(msgspec.Struct, rename="camel"):
@@ -259,8 +262,12 @@ def _said_by_user(user: _User) -> list[Entry]:
     if (is_from_person or is_a_subagents_task) and not user.is_meta:
         return [Began(user.uuid, user.timestamp.timestamp(), _as_typed(user.message.text()))]
     if user.origin is not None and user.origin.kind == "task-notification":
-        return [Woke(user.uuid, user.timestamp.timestamp())]
+        at, done = user.timestamp.timestamp(), _SUBAGENT_DONE.search(user.message.text())
+        return [Woke(user.uuid, at), *([SubagentDone(done[1], at)] if done else [])]
     entries: list[Entry] = []
+    match user.tool_use_result:
+        case {"status": "completed", "agentId": str(subagent)}:
+            entries.append(SubagentDone(subagent, user.timestamp.timestamp()))
     for block in user.message.blocks():
         if block.type == "tool_result":
             entries.append(Settled(block.tool_use_id, has_ended=True))
