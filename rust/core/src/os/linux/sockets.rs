@@ -63,10 +63,26 @@ pub(crate) fn sockets(pid: u32) -> io::Result<Sockets> {
     let listing = std::fs::read(format!("/proc/{pid}/net/unix"))?;
     let (listening, accepted): (Vec<_>, _) =
         named(&listing).filter(|it| open.contains(&it.inode)).partition(|it| it.is_listening);
-    let clients = accepted.iter().map(|it| attribute(it.inode, PEER).map(u64::from));
-    // A client that has hung up has the inode 0.
-    let clients = clients.filter(|client| *client != Some(0)).collect();
+    let peers = Vec::from_iter(accepted.iter().map(|it| (it.inode, attribute(it.inode, PEER))));
+    let clients = connected(&peers, || open_in(pid)?.collect())?;
     Ok(Sockets { clients, listening: listening.iter().map(|it| it.inode).collect(), open })
+}
+
+/// Returns the clients that are still connected, given each accepted socket and its peer's inode.
+///
+/// `None` is a client that the kernel will not name. The kernel also says nothing about a socket
+/// that has just been closed, so such a client counts only if `open_now` still has its socket.
+fn connected(
+    peers: &[(u64, Option<u32>)],
+    open_now: impl FnOnce() -> io::Result<Vec<u64>>,
+) -> io::Result<Vec<Option<u64>>> {
+    let open = if peers.iter().any(|it| it.1.is_none()) { open_now()? } else { Vec::new() };
+    // A client that has hung up has the inode 0.
+    let is_connected = |(socket, peer): &&(u64, Option<u32>)| match peer {
+        Some(inode) => *inode != 0,
+        None => open.contains(socket),
+    };
+    Ok(peers.iter().filter(is_connected).map(|it| it.1.map(u64::from)).collect())
 }
 
 /// A socket that listens under a name, or that got its name from the listener that accepted it.
@@ -136,4 +152,20 @@ pub fn peer_of(socket: BorrowedFd<'_>) -> io::Result<(u32, u32)> {
 /// Always false. On Linux a full queue makes the caller wait, and does not refuse the connection.
 pub(crate) fn has_full_queue(_socket: &Path) -> bool {
     false
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_socket_that_has_just_closed_has_no_client() {
+        for (peer, open_now, expected) in [
+            (Some(7), &[][..], &[Some(7)][..]),
+            (Some(0), &[1], &[]),
+            (None, &[1], &[None]),
+            (None, &[2], &[]),
+        ] {
+            let clients = super::connected(&[(1, peer)], || Ok(open_now.into())).unwrap();
+            assert_eq!(clients, expected, "{peer:?} {open_now:?}");
+        }
+    }
 }
