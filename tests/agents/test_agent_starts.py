@@ -25,8 +25,11 @@ def options(tmp_path):
 
 
 def folder_of(pin):
-    words = " ".join(psutil.Process(pin.pid).cmdline())
-    return Path(re.search(r"/tmp/paneproof-\d+/channel-[\w-]+", words)[0])
+    return folder_in(" ".join(psutil.Process(pin.pid).cmdline()))
+
+
+def folder_in(text):
+    return Path(re.search(r"/tmp/paneproof-\d+/channel-[\w-]+", text)[0])
 
 
 def test_racing_callers_get_one_agent_and_a_block_kills_it(server, tmux, options):
@@ -160,12 +163,37 @@ def test_a_folder_with_no_helper_lasts_as_long_as_its_pane(server, tmux, options
         start = pool.submit(pp.Agent.start, tmux, slow, **options)
         (pane,) = rig.until(lambda: [it for it in tmux.snapshot() if it.id != "%0"])
         folder = rig.until(lambda: "read word" in str(tmux.processes(pane)) and folder_of(pane.pin))
-        rig.until(lambda: any(folder.glob("occupant-*")))
+        rig.until(lambda: b"%d " % pane.pid in b"".join(map(rig.read, folder.glob("occupant-*"))))
         tmux.kill(tmux.spawn(rig.SLEEP))
         assert folder.exists()
         tmux.kill(pane)
         assert not folder.exists()
         assert isinstance(start.exception(), pp.CommandFailed)
+
+
+KILLED_STARTER = """
+    import os
+    from paneproof.testing import stand_in
+
+    def spawn_and_die(tmux, argv, **options):
+        print(argv, flush=True)
+        if sys.argv[2] == "after":
+            spawn(tmux, argv, **options)
+        os._exit(0)
+
+    spawn, pp.Tmux.spawn = pp.Tmux.spawn, spawn_and_die
+    pp.Agent.start(pp.Tmux(sys.argv[1]), ["sh", "-c", 'read word; exec "$@"', "-", *stand_in()])
+"""
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_starter_that_dies_around_its_spawn_leaves_a_folder_only_to_a_pane(server, tmux, moment):
+    folder = folder_in(rig.output(rig.script(KILLED_STARTER, server.socket, moment)))
+    assert folder.exists()
+    tmux.kill(tmux.spawn(rig.SLEEP))
+    assert folder.exists() == (moment == "after")
+    assert tmux.teardown([it for it in tmux.snapshot() if it.id != "%0"]).ok
+    assert not folder.exists()
 
 
 @either_way

@@ -87,10 +87,12 @@ def prepare_launch(core: Client, wish: StartSpec) -> Launch:
     # Add no helper if the program is missing, so that `spawn` sees that and reports it.
     if wish.direct is False or not shutil.which(program, path=wish.path):
         return Launch(kind.flags(argv, session), env)
-    leftovers.sweep(core.socket_path)
+    leftovers.sweep(core)
     channel_directory = command = None
     try:
-        command = kind.with_channel(argv, session, channel_directory := directories.make(kind.name))
+        channel_directory = directories.make(kind.name)
+        leftovers.tie(channel_directory, core.socket_path, os.getpid(), is_starter=True)
+        command = kind.with_channel(argv, session, channel_directory)
         return Launch(command, env)
     except NoChannel as error:
         return Launch(kind.flags(argv, session), env, str(error))

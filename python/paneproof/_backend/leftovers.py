@@ -9,12 +9,13 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from paneproof._native import SystemProcess
+from paneproof._native import Client, SystemProcess
+from paneproof._values.errors import ProofUnavailable
 
 SOCKET = "socket"
 """The name of a helper's socket, in its directory."""
 _UNCLAIMED = 3600
-"""Seconds after which a directory that has neither a helper nor a known occupant is removed."""
+"""Seconds after which a directory that has no helper and is tied to no process is removed."""
 
 
 def parent_directory() -> Path:
@@ -22,13 +23,14 @@ def parent_directory() -> Path:
     return Path(f"/tmp/paneproof-{os.getuid()}")
 
 
-def tie(directory: Path, server: str, pid: int) -> None:
+def tie(directory: Path, server: str, pid: int, *, is_starter: bool = False) -> None:
     """Record that a directory is needed for as long as the process `pid` runs.
 
-    That process is the occupant of one of `server`'s panes.
+    That process is the occupant of one of `server`'s panes. Until the pane exists, it is the
+    starter, which is the process that makes the pane.
     """
     with suppress(OSError):
-        _note_in(directory, server).write_text(f"{pid} {_birth_of(pid)}")
+        _note_in(directory, server).write_text(f"{pid} {_birth_of(pid)}" + " starter" * is_starter)
 
 
 def remove(directory: Path) -> None:
@@ -42,29 +44,42 @@ def remove(directory: Path) -> None:
     shutil.rmtree(directory, ignore_errors=True)
 
 
-def sweep(server: str) -> None:
+def sweep(core: Client) -> None:
     """Remove each directory whose helper was killed, or whose agent never started a helper."""
     parent = parent_directory()
     with suppress(OSError):
         names = os.listdir(parent) if parent.lstat().st_uid == os.getuid() else []
         for directory in (parent / name for name in names if name.startswith("channel-")):
-            with suppress(OSError, ValueError):
-                _remove_if_left(directory, server)
+            with suppress(OSError, ValueError, ProofUnavailable):
+                _remove_if_left(directory, core)
 
 
-def _remove_if_left(directory: Path, server: str) -> None:
+def _remove_if_left(directory: Path, core: Client) -> None:
     descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if (note := _note_in(directory, server)).exists():
-            pid, birth = note.read_text().split()
+        if (note := _note_in(directory, core.socket_path)).exists():
+            pid, birth, *is_starter = note.read_text().split()
             is_left = birth != "None" and birth != str(_birth_of(int(pid)))
+            # A starter may have died just after it made the pane, and before it said so.
+            if is_left and is_starter and (occupant := _occupant_with(directory, core)):
+                tie(directory, core.socket_path, occupant)
+                is_left = False
         else:
             is_left = time.time() - os.fstat(descriptor).st_mtime > _UNCLAIMED
         if is_left or (directory / SOCKET).exists():
             remove(directory)
     finally:
         os.close(descriptor)
+
+
+def _occupant_with(directory: Path, core: Client) -> int | None:
+    """Return the pid of a pane's process that has `directory` in its arguments."""
+    for pane in core.find(session=None, window=None, owner=None, fields={}, no_server_ok=True):
+        process = SystemProcess.at(pane.pid)
+        if process and any(directory.name in word for word in process.argv()):
+            return pane.pid
+    return None
 
 
 def _note_in(directory: Path, server: str) -> Path:

@@ -146,7 +146,7 @@ def kill(
 ) -> Outcome:
     """Kill one pane."""
     outcome = core.kill(job, pid=pid, grace=grace, authorize=authorize)
-    leftovers.sweep(core.socket_path)
+    leftovers.sweep(core)
     return outcome
 
 
@@ -166,7 +166,7 @@ def teardown(
     """Kill many panes. `begin` and `extend` are the methods of a ledger's `Journal`."""
     journal = begin and types.SimpleNamespace(begin=begin, extend=extend)
     outcomes = core.teardown(jobs, grace=grace, journal=journal)
-    leftovers.sweep(core.socket_path)
+    leftovers.sweep(core)
     return outcomes
 
 
