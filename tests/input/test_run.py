@@ -131,6 +131,22 @@ def test_a_draft_on_another_line_is_found_with_vis_keys(tmux, near, draft):
 
 
 @pytest.mark.parametrize("name", ["zsh"])
+def test_a_prompt_that_reaches_tmux_late_is_no_draft_with_vis_keys(server, tmux, near):
+    """zsh is reading a line, but for tmux the cursor is still in the first column."""
+    pin, go = near.start(), near.folder / "go"
+    tmux.run(pin, f"bindkey -v; precmd() {{ until [ -e {go} ]; do sleep 0.01; done }}", 30)
+    rig.until(lambda: server.show(pin.pane_id, "#{pane_current_command}") == "sleep")
+    terminal = os.open(server.show(pin.pane_id, "#{pane_tty}"), os.O_RDWR | os.O_NOCTTY)
+    with open(terminal, "wb"), concurrent.futures.ThreadPoolExecutor(1) as pool:
+        termios.tcflow(terminal, termios.TCOOFF)
+        go.touch()
+        running = pool.submit(tmux.run, pin, "echo one", 30)
+        rig.until(lambda: server.show(pin.pane_id, "#{@paneproof-probe}") or running.done())
+        termios.tcflow(terminal, termios.TCOON)
+        assert running.result().output == "one\n"
+
+
+@pytest.mark.parametrize("name", ["zsh"])
 @pytest.mark.parametrize("columns", [20, 57, 200])
 def test_zsh_may_be_wrong_about_the_width(tmux, near, columns):
     pin = near.start(env={"COLUMNS": str(columns), "PS1": "a/long/prompt $ "})

@@ -175,7 +175,8 @@ impl<'a> InitialState<'a> {
         };
         if let Err(why) = result {
             prober.take_back()?;
-            drafts.note(&prober.view, why);
+            // The objection is about the line as it was. Its prompt may have been drawn since.
+            drafts.note(&self.view, why);
         }
         Ok(result)
     }

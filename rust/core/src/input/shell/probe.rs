@@ -373,7 +373,7 @@ fn capture_input(client: &Client, pin: &Pin) -> Result<(Arc<Capture>, View, Stri
 /// Keeps a caller that waits for an empty line from probing a person's draft over and over.
 #[derive(Default)]
 pub struct DraftCheck {
-    /// The cursor's row and column as the last probe left them, and that probe's objection.
+    /// The cursor's row and column that the last probe judged, and that probe's objection.
     probed: Option<((String, usize), &'static str)>,
     /// The cursor's present row and column, and the time since which they have not changed.
     standing: Option<((String, usize), Instant)>,
