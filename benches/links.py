@@ -31,7 +31,7 @@ def over_ssh(stage, rounds):
         pin, local = [far.spawn(SLEEP) for _ in range(10)][5], stage.tmux.pin("%5")
         listing = [*shared, f"tmux -S {private}/socket list-panes -a"]
         contenders = {
-            "far prove": timed(lambda: far.prove(pin).status, "live"),
+            "remote prove": timed(lambda: far.prove(pin).status, "live"),
             "local prove": timed(lambda: stage.tmux.prove(local).status, "live"),
             "ssh with ControlMaster": timed(lambda: rig.output(listing).count("\n"), 10),
         }
@@ -81,13 +81,13 @@ def run(report, is_short):
             found = report.timings["10 panes"] = over_ssh(stage, 1 if is_short else 10)
             report.targets += [
                 Target(
-                    "A far `prove` against ssh",
-                    ratio(found, "ssh with ControlMaster", "far prove"),
+                    "A remote `prove` against ssh",
+                    ratio(found, "ssh with ControlMaster", "remote prove"),
                     15,
                 ),
                 Target(
-                    "A far `prove` over a local one",
-                    ratio(found, "far prove", "local prove"),
+                    "A remote `prove` over a local one",
+                    ratio(found, "remote prove", "local prove"),
                     4,
                     True,
                 ),
