@@ -1,5 +1,6 @@
 """The supervisor of the manual. `TEAM=6,36,10,2` sets agents, tasks, its kills and tmux's."""
 
+import contextlib
 import os
 import random
 import re
@@ -9,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 import paneproof as pp
@@ -39,9 +41,10 @@ def team(program):
 
 
 def channels_of(program):
-    words = [
-        word for it in program.processes() for word in it.as_dict(["cmdline"])["cmdline"] or ()
-    ]
+    words = []
+    for process in program.processes():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            words += process.cmdline()
     return {*re.findall(r"/tmp/paneproof-\d+/channel-[\w-]+", " ".join(words))}
 
 
