@@ -81,6 +81,25 @@ def test_a_prompt_that_a_crash_has_kept_out_of_the_transcript_has_ended(tmux, op
 
 
 @pytest.mark.local
+@either_way
+def test_a_keys_ids_hold_though_a_crash_has_left_nothing_to_resume(tmux, options, direct):
+    def ensure(resume=True):
+        return pp.Agent.ensure(tmux, "builder", stand_in(), resume, direct=direct, **options)
+
+    for id in "a", "b":
+        with ensure() as agent:
+            assert agent.ask("once", id, 30).answer == "once"
+            transcript = rig.transcript_of_stand_in(agent.pin.pid)
+        transcript.unlink()
+    with ensure() as agent:
+        assert [agent.ask("once", id, 30).status for id in "abc"] == ["ended", "ended", "done"]
+        transcript = rig.transcript_of_stand_in(agent.pin.pid)
+        assert transcript.read_text().count('"Began"') == 1
+    transcript.unlink()
+    with ensure(resume=False) as fresh:
+        assert fresh.ask("once", "a", 30).status == "done"
+
+
 def test_a_key_resumes_on_a_new_server_and_not_what_was_cleared(server, tmux, options):
     agent = pp.Agent.ensure(tmux, "builder", stand_in(), **options)
     agent.ask("forgotten", timeout=30)

@@ -21,6 +21,7 @@ from paneproof import _native
 from paneproof._agents.entries import Delivery
 from paneproof._values.errors import StoreError
 
+_DIRECTORY = "paneproof-ids"
 _UNUSED = 30 * 86400
 """Seconds after which a conversation's file is removed, if its transcript no longer exists."""
 
@@ -82,12 +83,29 @@ _id_file_at = functools.lru_cache(1024)(_IdFile)
 os.register_at_fork(after_in_child=_id_file_at.cache_clear)
 
 
+def copy_ids(old_home: Path, old_session: str, home: Path, session: str) -> None:
+    """Add the entries of one conversation's journal, if it has one, to the journal of another."""
+    with suppress(FileNotFoundError):
+        entries = _path_in(old_home, old_session).read_bytes()
+        (path := _path_in(home, session)).parent.mkdir(mode=0o700, exist_ok=True)
+        _append(path, entries)
+
+
+def _path_in(home: Path, session: str) -> Path:
+    return home / _DIRECTORY / f"{session}.jsonl"
+
+
+def _append(path: Path, lines: bytes) -> None:
+    with open(path, "ab", opener=functools.partial(os.open, mode=0o600)) as file:
+        file.write(b"\n" + lines + b"\n")
+
+
 class IdJournal:
     """The journal files of all the conversations in one agent's directory."""
 
     def __init__(self, home: Path, find_transcript: Callable[[Path, str], Path | None]) -> None:
         self._home, self._find_transcript = home, find_transcript
-        self._directory = home / "paneproof-ids"
+        self._directory = home / _DIRECTORY
 
     def find(self, session: str, id: str) -> Delivery | None:
         """Return the latest entry for an id in one conversation."""
@@ -112,13 +130,12 @@ class IdJournal:
             if not path.exists():
                 self._directory.mkdir(mode=0o700, exist_ok=True)
                 self._remove_unused()
-            with open(path, "ab", opener=functools.partial(os.open, mode=0o600)) as file:
-                file.write(b"\n" + msgspec.json.encode(delivery) + b"\n")
+            _append(path, msgspec.json.encode(delivery))
         except OSError as error:
             raise StoreError(f"cannot keep the id in {path}: {error.strerror}") from None
 
     def _path_of(self, session: str) -> Path:
-        return self._directory / f"{session}.jsonl"
+        return _path_in(self._home, session)
 
     def _remove_unused(self) -> None:
         for path in self._directory.glob("*.jsonl"):

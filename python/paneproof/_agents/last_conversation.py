@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from paneproof._agents.entries import Opened
-from paneproof._agents.journal import Versioned
+from paneproof._agents.journal import Versioned, copy_ids
 from paneproof._agents.kind import Kind
 from paneproof._agents.sources.transcript import Transcript
 from paneproof._values.errors import StoreError
@@ -29,6 +29,8 @@ class _Note(Versioned):
     home: str
     first: str | None = None
     """The conversation in which the agent last started with a prompt in its command."""
+    passes_ids: bool = False
+    """The conversation was to be resumed and could not be, so the next one takes over its ids."""
 
 
 def path_for(server: str, key: str, kind: Kind) -> Path:
@@ -40,10 +42,27 @@ def path_for(server: str, key: str, kind: Kind) -> Path:
 
 def note(path: Path, opened: Opened) -> None:
     """Save the agent's current conversation."""
-    first = None
+    old = None
     with suppress(StoreError):
-        first = old.first if (old := _read(path)) else None
-    _write(path, _Note(1, opened.session, opened.home, first or opened.session))
+        old = _read(path)
+    if old and old.passes_ids and old.session != opened.session:
+        try:
+            copy_ids(Path(old.home), old.session, Path(opened.home), opened.session)
+        except OSError as error:
+            log.warning("cannot keep the ids of conversation %s: %s", old.session, error.strerror)
+    first = (old and old.first) or opened.session
+    _write(path, _Note(1, opened.session, opened.home, first))
+
+
+def expect_start(path: Path, *, passes_ids: bool) -> None:
+    """Note whether the next conversation to be saved takes over the ids of the last.
+
+    A crash can keep a first prompt out of the transcript, though the model has had it. There is
+    then nothing to resume, but that prompt must not be given again.
+    """
+    with suppress(StoreError):
+        if old := _read(path):
+            _write(path, replace(old, passes_ids=passes_ids))
 
 
 def expect_prompt(path: Path) -> None:

@@ -76,6 +76,7 @@ def prepare_launch(core: Client, wish: StartSpec) -> Launch:
         file = last_conversation.path_for(core.socket_path, wish.key, kind)
         env[last_conversation.VARIABLE] = str(file)
         session = last_conversation.resumable(file, kind) if wish.resumes_key else session
+        last_conversation.expect_start(file, passes_ids=wish.resumes_key and session is None)
     if kind.parse and (prompt := (line := kind.parse(argv)).prompt()) is not None:
         if _has_had(kind, wish, file, prompt):
             log.info("%s has had the prompt of its command, and does not get it again", kind.name)
