@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import json
 import logging
 import re
 import sys
@@ -90,7 +91,12 @@ def test_a_keys_ids_hold_though_a_crash_has_left_nothing_to_resume(tmux, options
         with ensure() as agent:
             assert agent.ask("once", id, 30).answer == "once"
             transcript = rig.transcript_of_stand_in(agent.pin.pid)
+            session = agent.status().session_id
         transcript.unlink()
+    # The caller of one more prompt has died while it was giving it.
+    (journal,) = options["cwd"].rglob(f"paneproof-ids/{session}.jsonl")
+    entry = json.loads(journal.read_text().split()[-1]) | {"id": "c", "stage": "begun"}
+    journal.write_text(f"{journal.read_text()}{json.dumps(entry)}\n")
     with ensure() as agent:
         assert [agent.ask("once", id, 30).status for id in "abc"] == ["ended", "ended", "done"]
         transcript = rig.transcript_of_stand_in(agent.pin.pid)

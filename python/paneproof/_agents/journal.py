@@ -66,6 +66,11 @@ class _IdFile:
                 return next(reversed(self._deliveries.values()), None)
             return self._deliveries.get(id)
 
+    def taken(self) -> list[Delivery]:
+        """Return the entry of each prompt that the agent is known to have taken."""
+        self.find(None)
+        return [it for it in self._deliveries.values() if it.stage == "taken"]
+
     def _take(self, line: bytes) -> None:
         if not line.strip():
             return
@@ -84,11 +89,10 @@ os.register_at_fork(after_in_child=_id_file_at.cache_clear)
 
 
 def copy_ids(old_home: Path, old_session: str, home: Path, session: str) -> None:
-    """Add the entries of one conversation's journal, if it has one, to the journal of another."""
-    with suppress(FileNotFoundError):
-        entries = _path_in(old_home, old_session).read_bytes()
+    """Add the prompts that one conversation has taken to the journal of another."""
+    if taken := _IdFile(_path_in(old_home, old_session)).taken():
         (path := _path_in(home, session)).parent.mkdir(mode=0o700, exist_ok=True)
-        _append(path, entries)
+        _append(path, b"\n".join(map(msgspec.json.encode, taken)))
 
 
 def _path_in(home: Path, session: str) -> Path:

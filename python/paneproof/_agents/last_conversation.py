@@ -48,8 +48,8 @@ def note(path: Path, opened: Opened) -> None:
     if old and old.passes_ids and old.session != opened.session:
         try:
             copy_ids(Path(old.home), old.session, Path(opened.home), opened.session)
-        except OSError as error:
-            log.warning("cannot keep the ids of conversation %s: %s", old.session, error.strerror)
+        except (OSError, StoreError) as error:
+            log.warning("cannot keep the ids of conversation %s: %s", old.session, error)
     first = (old and old.first) or opened.session
     _write(path, _Note(1, opened.session, opened.home, first))
 
