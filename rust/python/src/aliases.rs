@@ -100,7 +100,7 @@ pub struct Aliases {
     /// The address and the value of each terminal in the last inventory.
     listed: Vec<(usize, Packed)>,
     /// One object from the latest inventory that had new objects but was equal to `last_inventory`.
-    /// It shows when those same objects are passed again.
+    /// Meeting this object again shows that the caller is passing those same objects.
     copy: Option<Py<PyAny>>,
 }
 

@@ -32,8 +32,8 @@ pub fn readiness(is_ready: Py<PyAny>) -> impl FnMut(&[u8]) -> Result<bool> {
 
 /// Returns a matcher that accepts rows if any of `searches` finds something in them.
 ///
-/// It also accepts them if a search raises or the interpreter has shut down, so that the wait wakes
-/// and meets the problem itself.
+/// The matcher also accepts rows if a search raises or the interpreter has shut down, so that the
+/// wait wakes and meets the problem itself.
 pub fn matcher(searches: Vec<Py<PyAny>>) -> Matcher {
     Arc::new(move |rows| {
         let finds = |py: Python<'_>| {

@@ -78,8 +78,8 @@ impl Pin {
     }
 
     /// Returns a text that is the same for every pin of this pane and pid, whenever it was taken.
-    /// It leaves out the owner, which can change, and the birth, which cannot be read once the
-    /// occupant is dead.
+    /// The text leaves out the owner, which can change, and the birth, which cannot be read once
+    /// the occupant is dead.
     pub fn place(mut self, default_socket: PathBuf) -> String {
         self.socket = self.seal.is_none().then(|| self.socket.unwrap_or(default_socket));
         let seal = self.seal.map(|seal| Seal { birth: None, ..seal });

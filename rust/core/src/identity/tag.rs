@@ -34,8 +34,8 @@ pub(crate) fn set(name: &str, id: PaneId, parts: &[&str]) -> Command {
 /// Returns the command that makes tmux, from 3.8 on, tag each later occupant of every pane with its
 /// pid.
 ///
-/// Those versions give no pid for a dead pane. Without this, an occupant that somebody else
-/// respawned and that has died would be mistaken for the one that it replaced. The hook has its own
+/// tmux 3.8 gives no pid for a dead pane. Without the tag, an occupant that somebody else respawned
+/// and that has died would be mistaken for the one that it replaced. The hook has its own
 /// index, so that it does not replace the user's hooks.
 pub(crate) fn record_occupants() -> Result<Command> {
     let (tag, nobody) = (format(option::OWNER), value_here(&[]));

@@ -344,7 +344,7 @@ impl Submission<'_, '_> {
     }
 
     /// Erases the text that an earlier call has left, unless the cursor has moved since `view`.
-    /// That call's tag is removed only if the program is seen to erase.
+    /// The earlier call's tag is removed only if the program is seen to erase.
     fn erase(&mut self, length: usize, view: &View) -> Result<()> {
         let prover = Prover::new(self.client, 1);
         let bound = prover.bind(self.observer.pin(), &self.typing.witnesses, Demand::LIVE)?;

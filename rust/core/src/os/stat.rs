@@ -12,7 +12,7 @@ fn name(line: &[u8]) -> Option<&[u8]> {
 }
 
 /// Returns a function that gives the fields after the name, by their numbers in proc_pid_stat(5).
-/// It must be called in rising order.
+/// Ask that function for the fields in rising order.
 fn fields<'a>(line: &'a [u8]) -> Option<impl FnMut(usize) -> Option<&'a [u8]>> {
     // A process chooses the name in brackets itself, but no later field holds a bracket.
     let name_end = memchr::memrchr(b')', line)?;

@@ -68,7 +68,7 @@ pub fn nearest(client: &Client) -> Result<Client> {
 }
 
 /// Whether the caller or one of its ancestors serves a socket to a foreground process of `pin`.
-/// That is true for the hooks of a shared daemon.
+/// A hook that a shared daemon runs is such a caller.
 pub fn has_client_in(pin: &Pin) -> Result<bool> {
     let Some(own) = pin.process().filter(|own| own.surely_runs()) else { return Ok(false) };
     let sockets = |entry: &Entry| os::sockets(entry.pid).ok();

@@ -22,7 +22,7 @@ pub enum Refusal {
     CommandChanged,
     /// The caller's own check, or a rule of `command`, said no.
     NotAuthorized,
-    /// It is unclear which pane is meant, or what state it is in.
+    /// Several panes may be meant, or the pane's state is unclear.
     Ambiguous,
     /// The occupant has left its pane, and another owner had claimed it.
     OwnerChanged,

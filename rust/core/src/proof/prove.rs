@@ -203,7 +203,7 @@ pub fn resolve_pin(client: &Client, pin: &Pin) -> Result<Pin> {
 
 /// Returns `pin` with `pid` and `owner` added as requirements.
 ///
-/// It is an error if the pin already names a different pid or owner. The exception is a full pin
+/// Fails if the pin already names a different pid or owner. The exception is a full pin
 /// whose occupant has left its pane for good, which is returned unchanged.
 pub fn narrow(client: &Client, pin: Pin, pid: Option<i64>, owner: Option<String>) -> Result<Pin> {
     let other_pid = pid.is_some() && pin.pid.is_some() && pid != pin.pid;

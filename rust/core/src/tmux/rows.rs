@@ -91,8 +91,8 @@ impl Query<'_> {
 
     /// Returns the query's two commands: one prints the rows, and one a line about the server.
     ///
-    /// That line shows that a listing is complete. Printing twice also makes the server send its
-    /// output at once, without waiting for the client.
+    /// The server's line shows that a listing is complete. Printing twice also makes the server
+    /// send its output at once, without waiting for the client.
     pub(crate) fn commands(&self) -> Vec<Command> {
         // The state is last, and a conditional, so it comes out blank whenever tmux 3.7 has run
         // out of time anywhere in the row.

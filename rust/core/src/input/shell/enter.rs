@@ -269,7 +269,7 @@ impl<'a> InitialState<'a> {
 impl RunningCommand {
     /// Whether the command is over even though its end mark has not been seen.
     ///
-    /// That is so when the shell has ended, or when a shell is waiting for another command, as
+    /// A command is over when its shell has ended, or a shell is waiting for another command, as
     /// after `exec bash`. `silence` is how long the pane has printed nothing. If the command itself
     /// asks a question, `drafts` keeps that from being probed twice.
     pub fn is_abandoned(

@@ -30,7 +30,7 @@ pub(super) enum Question {
 }
 
 /// An expansion that installs the hook that keeps our lines, and no others, out of zsh's history.
-/// It is part of the question, because zsh saves a line before it runs it and cannot delete it
+/// The question installs the hook, since zsh saves a line before it runs it and cannot delete it
 /// later. Without its `&&`, the hook would end a shell that is under `set -e`.
 const ZSH_HOOK: &str = "${${functions[_paneproof]::=((argv[(I)*pp_status=*]-1))&&:}:+}\
                         ${${zshaddhistory_functions[(r)_paneproof]::=_paneproof}:+}";
