@@ -57,19 +57,23 @@ class _IdFile:
     def find(self, id: str | None) -> Delivery | None:
         """Return the latest entry for an escaped id, or with `None` the latest of all."""
         with self._lock:
-            with suppress(FileNotFoundError), self._path.open("rb") as file:
-                file.seek(self._offset)
-                while (line := file.readline()).endswith(b"\n"):
-                    self._take(line)
-                    self._offset += len(line)
+            self._read_new_lines()
             if id is None:
                 return next(reversed(self._deliveries.values()), None)
             return self._deliveries.get(id)
 
     def taken(self) -> list[Delivery]:
         """Return the entry of each prompt that the agent is known to have taken."""
-        self.find(None)
-        return [it for it in self._deliveries.values() if it.stage == "taken"]
+        with self._lock:
+            self._read_new_lines()
+            return [it for it in self._deliveries.values() if it.stage == "taken"]
+
+    def _read_new_lines(self) -> None:
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._offset)
+            while (line := file.readline()).endswith(b"\n"):
+                self._take(line)
+                self._offset += len(line)
 
     def _take(self, line: bytes) -> None:
         if not line.strip():

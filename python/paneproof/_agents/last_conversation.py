@@ -60,16 +60,12 @@ def expect_start(path: Path, *, passes_ids: bool) -> None:
     A crash can keep a first prompt out of the transcript, though the model has had it. There is
     then nothing to resume, but that prompt must not be given again.
     """
-    with suppress(StoreError):
-        if old := _read(path):
-            _write(path, replace(old, passes_ids=passes_ids))
+    _update(path, passes_ids=passes_ids)
 
 
 def expect_prompt(path: Path) -> None:
     """Note that the next conversation to be saved gets the prompt of the agent's command."""
-    with suppress(StoreError):
-        if old := _read(path):
-            _write(path, replace(old, first=None))
+    _update(path, first=None)
 
 
 def resumable(path: Path, kind: Kind) -> str | None:
@@ -90,6 +86,13 @@ def transcripts(path: Path, kind: Kind) -> list[Path]:
         return []
     sessions = {noted.session, noted.first or noted.session}
     return [*filter(None, (kind.find_transcript(Path(noted.home), it) for it in sessions))]
+
+
+def _update(path: Path, **changes: object) -> None:
+    """Change some fields of the file, if there is one that can be read."""
+    with suppress(StoreError):
+        if old := _read(path):
+            _write(path, replace(old, **changes))
 
 
 def _read(path: Path) -> _Note | None:
