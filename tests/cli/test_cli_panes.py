@@ -52,7 +52,7 @@ def test_the_whole_loop_runs_from_a_shell(run, server):
     assert run("debt", "list", *ledger) == ""
     run("press", newcomer, "C-d")
     # The wait ends with the process, which is before or after tmux has closed the pane.
-    assert run("wait", newcomer, "--exit") in ("absent", "dead", "0")
+    assert run("wait", newcomer, "--exit") in ("absent", "dead")
 
 
 def test_a_shell_is_driven_by_its_window_and_two_matches_are_refused(run, default):

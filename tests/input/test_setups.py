@@ -97,7 +97,7 @@ def test_generated_cases_give_what_subprocess_gets_and_spoil_no_draft(
         command = shells.command(dice, name)
         real = subprocess.run([*bare, "-c", command], stdout=-1, stderr=-2)
         expected = pp.Completed(real.stdout.decode(), real.returncode, False)
-        assert tmux.run(pin, command, 60) == expected, (lines, command)
+        assert tmux.run(pin, command, 30) == expected, (lines, command)
     assert not {"ran", "entered", "pressed"} & set(os.listdir(tmp_path))
     if name == "dash":
         return

@@ -1,3 +1,4 @@
+import collections
 import os
 import threading
 
@@ -7,7 +8,7 @@ import paneproof as pp
 import rig
 from rig import runs, until
 
-RACES = int(os.environ.get("RESPAWN_RACES", 500))
+RACES = int(os.environ.get("RESPAWN_RACES", 1000))
 both_ways = pytest.mark.parametrize("reap", [False, True])
 
 
@@ -73,6 +74,10 @@ def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transpo
         while not stop.is_set():
             respawn(target[0])
 
+    def await_respawn(pane):
+        count = len(log)
+        until(lambda: len(log) > count)
+
     def try_kill(meanwhile=lambda pane: None):
         if target[0] in killed:
             spare[:] = spare or server.windows(50)
@@ -89,11 +94,15 @@ def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transpo
     killed, spare, target[0] = {}, [], server.window()
     # The load decides who wins a race, so these two show that either side can.
     assert [try_kill(respawn), try_kill()] == [False, True]
+    wins, rounds = collections.Counter(), RACES if transport == "socket" else RACES // 5
     thread = threading.Thread(target=respawner)
     thread.start()
     try:
-        for _ in range(RACES if transport == "socket" else RACES // 5):
-            try_kill()
+        # The machine's load decides how often each side wins, so go on until both have.
+        while wins.total() < rounds or min(wins[True], wins[False]) <= 20:
+            assert wins.total() < 20 * rounds, wins
+            # Every other kill waits for a respawn to end, and so races with the next.
+            wins[try_kill(await_respawn) if wins.total() % 2 else try_kill()] += 1
     finally:
         stop.set()
         thread.join()

@@ -105,13 +105,9 @@ def test_it_survives_its_own_kills_and_those_of_tmux_and_leaves_nothing(program,
     said, _ = supervisor.communicate(timeout=300)
 
     assert supervisor.returncode == 0
-    heard = program.model.prompts
+    assert {task: program.model.prompts[task] for task in tasks} == dict.fromkeys(tasks, 1)
     for task in tasks:
-        # An agent can die between taking a prompt and sending it to the model. Its turn is then
-        # `ended`, and the task arrives in the supervisor's second prompt.
-        second = f"Go on with this task: {task}"
-        assert heard[task] == 1 or (heard[task] == 0 and heard[second] > 0), task
-        answers = answer_to(task), answer_to(second)
+        answers = answer_to(task), answer_to(f"Go on with this task: {task}")
         assert any(f"{task}: done: {answer}" in said for answer in answers), said
     rig.until(lambda: not program.processes())
     assert pp.Tmux(socket_name="team").find(no_server_ok=True) == ()

@@ -98,6 +98,20 @@ def test_a_pane_ends_as_its_program_did(server, tmux, script, status, number):
     assert (pane.exit_status, pane.exit_signal) == (status, number if is_told else None)
 
 
+def test_a_program_that_closes_its_terminal_first_still_has_its_status(tmux):
+    code = "import os, signal, time; signal.signal(1, signal.SIG_IGN); os.closerange(0, 3); "
+    code += "time.sleep(0.02); os._exit(7)"
+
+    def status(_):
+        pin = tmux.spawn([sys.executable, "-IS", "-c", code], remain_on_exit=True)
+        return until(lambda: (proof := tmux.prove(pin)).status == "gone" and [proof])[
+            0
+        ].pane.exit_status
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(status, range(24))) == {7}
+
+
 COUNTS_SIGNALS = """
 import signal, sys
 def note(number, _):
