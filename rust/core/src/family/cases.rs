@@ -60,21 +60,26 @@ pub(crate) fn row(text: &str) -> Observed {
         is_idle_shell: has("shell"),
         is_pane_parent: has("parent"),
         sockets: Some(Sockets {
+            open: Vec::from_iter(has("client").then_some(7)),
             listening: Vec::from_iter(has("listens").then_some(1)),
-            ..Sockets::default()
+            clients: Vec::from_iter(has("serves").then_some(Some(7))),
         }),
     }
 }
 
-pub(crate) fn unread(reach: Reach) -> Family {
-    Family::new(&server(), PANE, &[founder(10, 100)], Vec::new(), reach)
+/// Returns a family that has read no table yet, and whose founder has this pid.
+pub(crate) fn unread(pid: u32, reach: Reach) -> Family {
+    Family::new(&server(), PANE, &[founder(pid, 100)], Vec::new(), reach)
 }
 
 /// Returns the family after the tables in `history`, which are separated by bars and read at ticks
 /// 200, 300 and so on. A table may start with `signalled`, `partial`, or `wrapped` if the pids have
 /// wrapped around. A `hidden` process has no row.
 fn after(history: &str, reach: Reach) -> Family {
-    let mut family = unread(reach);
+    updated(unread(10, reach), history)
+}
+
+fn updated(mut family: Family, history: &str) -> Family {
     for (tick, text) in (200..).step_by(100).zip(history.split(" | ")) {
         let rows = text.split(", ").filter(|it| it.starts_with(char::is_numeric));
         let (hidden, shown): (Vec<_>, Vec<_>) = rows.partition(|it| it.contains("hidden"));
@@ -163,6 +168,20 @@ fn each_process_gets_the_role_that_its_evidence_supports() {
         roles(&after("11 1 11 150 marked, 12 1 12 150 heir", Reach::Daemons)),
         "11 Ordinary"
     );
+}
+
+#[test]
+fn a_founder_that_was_pinned_dead_has_only_the_markers_of_founders_that_have_ended() {
+    for (history, expected) in [
+        ("11 1 11 150 marked", "11 Daemon"),
+        ("11 1 11 150 marked, 12 1 12 100", "11 Daemon"),
+        ("11 1 11 150 marked, 10 2 10 500", "11 Daemon"),
+        ("11 1 11 550 successor, 10 2 10 500", ""),
+    ] {
+        let dead = Founder { pid: 10, birth: None };
+        let family = Family::new(&server(), PANE, &[dead], Vec::new(), Reach::Family);
+        assert_eq!(roles(&updated(family, history)), expected, "{history}");
+    }
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn a_reading_is_whole_and_has_each_orphan_whatever_the_system_hides() {
             observed
         };
         let mut search = Search::default();
-        unread(Reach::Family).widen(&mut search);
+        unread(10, Reach::Family).widen(&mut search);
         let kernel = Still(processes.split(", ").map(observe).collect());
         let table = Reader::new(kernel).read(&search).unwrap();
         let mut pids = Vec::from_iter(table.rows.iter().map(|it| it.process.pid));

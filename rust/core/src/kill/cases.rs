@@ -9,18 +9,23 @@ use super::outcome::Ending;
 use super::permit::Permit;
 use crate::family::cases::{row, unread};
 use crate::family::{Reach, Table};
+use crate::proof::{Error, Gone, Proof, Refusal};
 
 /// A process in a test, described by the words of `row` and a few more. One that `handles` TERM
 /// ends 300 ms later, unless it takes `forever`. An `immortal` one outlasts all signals. A `shell`
-/// ends 50 ms after its pane.
+/// ends 50 ms after its pane. A `late` one starts after 100 ms.
 struct Actor {
     text: String,
     ends_at: Option<Duration>,
 }
 
 /// Runs a kill with a grace of two seconds, and lists what it does, with times in tenths of a
-/// second. `options` may hold `journal`, `hurried` and `keeps`, and `partial` or `unreadable` for
-/// the process tables.
+/// second. `options` may hold these words:
+///
+/// - `journal`, `hurried` and `keeps` are the caller's terms, and `bare` is a kill without a reap.
+/// - `withdrawn` is the journal's answer, and [`commit`] has the words for tmux's.
+/// - `partial` and `unreadable` describe the process tables, and `counted` tells of each reading.
+/// - `neighbour` adds a second job for founder 20, and `barred` denies that job its permit.
 fn story(rows: &str, options: &str) -> String {
     let has = |word| options.contains(word);
     let mut actors =
@@ -30,7 +35,9 @@ fn story(rows: &str, options: &str) -> String {
         has_journal: has("journal"),
         keeps_panes: has("keeps"),
     };
-    let mut kill = Kill::new(vec![Task::open(Some(unread(Reach::Family)))], terms);
+    let founders = [10].into_iter().chain(has("neighbour").then_some(20));
+    let task = |pid| Task::open((!has("bare")).then(|| unread(pid, Reach::Family)));
+    let mut kill = Kill::new(founders.map(task).collect(), terms);
     let (start, mut time, mut answer) = (Instant::now(), Duration::ZERO, Answer::Started);
     let (mut told, mut readings) = (Vec::<String>::new(), 0);
     loop {
@@ -55,22 +62,27 @@ fn story(rows: &str, options: &str) -> String {
                 Effect::Store(news) => tell(format!("store {}", news[0].members.len())),
                 Effect::Begin(news) => {
                     tell(format!("begin {}", news[0].members.len()));
-                    answer = Answer::Begun(Vec::new());
+                    answer = Answer::Begun(Vec::from_iter(has("withdrawn").then_some(0)));
                 }
-                Effect::Commit(_) => {
-                    answer =
-                        Answer::Committed(vec![Commit::Condemned(Permit::simulated(start + time))]);
+                Effect::Commit(open) => {
+                    let second = if has("barred") { "unpermitted" } else { "" };
+                    let each = open.iter().map(|&job| commit([options, second][job], start + time));
+                    answer = Answer::Committed(each.collect());
                 }
-                Effect::Remove(_) => {
+                Effect::Remove(open) => {
                     tell("remove".into());
                     for shell in actors.iter_mut().filter(|it| it.text.contains("shell")) {
                         shell.ends_at = Some(time + Duration::from_millis(50));
                     }
-                    answer = Answer::Removed(vec![Ok(Ending::Killed(None))]);
+                    answer = Answer::Removed(vec![Ok(Ending::Killed(None)); open.len()]);
                 }
                 Effect::Read(pause, _) => {
                     (time, readings) = (time + pause + Duration::from_micros(100), readings + 1);
                     assert!(readings < 400, "it reads tables without a pause");
+                    if has("counted") {
+                        tell(format!("reading {readings}"));
+                    }
+                    let has_started = |it: &&Actor| !it.text.contains("late") || tenths >= 1;
                     actors.retain(|it| it.ends_at.is_none_or(|end| end > time));
                     answer = Answer::Read(match has("unreadable") {
                         true => Err(std::io::ErrorKind::Other.into()),
@@ -78,7 +90,11 @@ fn story(rows: &str, options: &str) -> String {
                             began: start + time,
                             tick: 200,
                             newest_pids: None,
-                            rows: actors.iter().map(|it| row(&it.text)).collect(),
+                            rows: actors
+                                .iter()
+                                .filter(has_started)
+                                .map(|it| row(&it.text))
+                                .collect(),
                             hidden: Vec::new(),
                             is_whole: !has("partial"),
                         }),
@@ -86,13 +102,35 @@ fn story(rows: &str, options: &str) -> String {
                 }
                 Effect::Finish(outcomes) => {
                     let outcome = &outcomes[0];
-                    let word = outcome.reason().unwrap_or(outcome.status());
-                    tell(format!("{word} {:?}", outcome.remains.survivors));
+                    let words = [outcome.status()].into_iter().chain(outcome.reason());
+                    let words = Vec::from_iter(words).join(" ");
+                    tell(format!("{words} {:?}", outcome.remains.survivors));
                     return told.join(", ");
                 }
             }
         }
     }
+}
+
+/// Returns tmux's answer to a commit. The occupant is condemned unless `options` has another word.
+fn commit(options: &str, now: Instant) -> Commit {
+    let (permit, absent) = (Permit::simulated(now), Ok(Ending::AlreadyGone("absent")));
+    let refusal = Error::Refused(Refusal::OwnerChanged, String::new(), None);
+    let unproven = Error::Unproven(String::new(), Box::new(Proof::Gone(Gone::Absent)));
+    match options.split(' ').next() {
+        Some("departed") => Commit::Departed(absent, Some(permit)),
+        Some("unproven") => Commit::Departed(Err(unproven), Some(permit)),
+        Some("unpermitted") => Commit::Departed(absent, None),
+        Some("disowned") => Commit::Disowned(absent, refusal),
+        Some("refused") => Commit::Over(Err(refusal)),
+        _ => Commit::Condemned(permit),
+    }
+}
+
+fn check(cases: &[(&str, &str, &str)]) {
+    let told =
+        cases.iter().map(|&(rows, options, right)| (rows, options, right, story(rows, options)));
+    assert_eq!(Vec::from_iter(told.filter(|(.., right, told)| right != told)), []);
 }
 
 impl Actor {
@@ -118,7 +156,7 @@ impl Actor {
 
 #[test]
 fn each_family_gets_its_signals_in_order_and_on_time() {
-    let cases = [
+    check(&[
         ("10 2 10 100", "", "0 TERM 10, 0 remove, 0 killed []"),
         ("10 2 10 100", "keeps", "0 TERM 10, 0 killed []"),
         ("10 2 10 100", "journal", "0 begin 1, 0 TERM 10, 0 remove, 0 killed []"),
@@ -129,8 +167,8 @@ fn each_family_gets_its_signals_in_order_and_on_time() {
             "hurried",
             "0 TERM 10, 0 remove, 0 STOP 10, 0 KILL 10, 0 killed []",
         ),
-        ("10 2 10 100", "partial", "1 TERM 10, 1 remove, 22 unsettled []"),
-        ("10 2 10 100", "unreadable", "21 remove, 43 outcome_unknown []"),
+        ("10 2 10 100", "partial", "1 TERM 10, 1 remove, 22 unknown unsettled []"),
+        ("10 2 10 100", "unreadable", "21 remove, 43 unknown outcome_unknown []"),
         // The leader waits for handlers in its own session, and for no others.
         ("10 2 10 100, 11 10 10 110 handles", "", "0 TERM 11, 3 TERM 10, 3 remove, 3 killed []"),
         ("10 2 10 100, 11 10 11 110 handles", "", "0 TERM 10, 0 TERM 11, 3 remove, 3 killed []"),
@@ -182,8 +220,64 @@ fn each_family_gets_its_signals_in_order_and_on_time() {
             "",
             "0 TERM 11, 20 STOP 11, 20 KILL 11, 20 remove, 20 killed []",
         ),
-    ];
-    for (rows, options, expected) in cases {
-        assert_eq!(story(rows, options), expected, "{rows} with {options:?}");
-    }
+    ]);
+}
+
+#[test]
+fn the_commit_decides_what_is_signalled_and_what_is_reported() {
+    let (orphan, stranger) = ("11 1 10 150 marked", "99 1 99 150");
+    check(&[
+        (orphan, "departed", "0 TERM 11, 0 already_gone absent []"),
+        (orphan, "unpermitted", "0 already_gone absent [11]"),
+        (orphan, "refused", "0 refused owner_changed []"),
+        (orphan, "disowned", "0 refused owner_changed []"),
+        (stranger, "disowned", "0 already_gone absent []"),
+        // The error of a commit stands only if no signal was sent.
+        (orphan, "unproven", "0 TERM 11, 0 killed not_live []"),
+        (stranger, "unproven", "0 unknown absent []"),
+        // A table that cannot be read is an unknown outcome only if signals may have been sent.
+        (orphan, "departed unreadable", "43 unknown outcome_unknown []"),
+        (orphan, "unpermitted unreadable", "43 unknown query_failed []"),
+        (orphan, "unpermitted partial", "22 already_gone absent [11]"),
+        (orphan, "refused unreadable", "0 refused owner_changed []"),
+    ]);
+}
+
+#[test]
+fn the_journal_hears_of_each_member_and_can_withdraw_a_job() {
+    let grows = "10 2 10 100 handles, 11 10 11 150 late";
+    check(&[
+        ("10 2 10 100", "journal withdrawn", "0 begin 1, 0 refused withdrawn []"),
+        (
+            grows,
+            "journal",
+            "0 begin 1, 0 TERM 10, 1 store 1, 3 remove, 3 STOP 11, 3 KILL 11, 3 killed []",
+        ),
+        (grows, "", "0 TERM 10, 3 remove, 3 STOP 11, 3 KILL 11, 3 killed []"),
+    ]);
+}
+
+#[test]
+fn the_table_is_read_only_when_it_may_have_news() {
+    check(&[
+        ("10 2 10 100", "counted bare journal", "0 begin 0, 0 killed []"),
+        ("10 2 10 100", "counted", "0 reading 1, 0 TERM 10, 0 reading 2, 0 remove, 0 killed []"),
+        // The hang-up may have ended a process, so a signal never rests on an earlier table.
+        (
+            "10 2 10 100 ignores",
+            "counted hurried",
+            "0 reading 1, 0 TERM 10, 0 reading 2, 0 remove, 0 reading 3, 0 STOP 10, \
+             0 reading 4, 0 KILL 10, 0 reading 5, 0 killed []",
+        ),
+    ]);
+}
+
+#[test]
+fn a_daemon_is_spared_for_a_client_only_if_the_client_lives_on() {
+    let rows = "10 2 10 100, 11 10 11 110 serves, 20 2 20 100 client";
+    check(&[
+        (rows, "neighbour", "0 TERM 10, 0 TERM 11, 0 TERM 20, 0 remove, 0 killed []"),
+        (rows, "neighbour barred", "0 TERM 10, 0 remove, 0 killed []"),
+        (rows, "journal neighbour barred", "0 begin 2, 0 TERM 10, 0 remove, 0 killed []"),
+    ]);
 }
