@@ -13,7 +13,8 @@ use crate::proof::{Error, Gone, Proof, Refusal};
 
 /// A process in a test, described by the words of `row` and a few more. One that `handles` TERM
 /// ends 300 ms later, unless it takes `forever`. An `immortal` one outlasts all signals. A `shell`
-/// ends 50 ms after its pane. A `late` one starts after 100 ms.
+/// ends 50 ms after its pane. A `newborn` starts after the first reading, and a `late` one after
+/// 100 ms.
 struct Actor {
     text: String,
     ends_at: Option<Duration>,
@@ -40,7 +41,7 @@ fn story(rows: &str, options: &str) -> String {
     let mut kill = Kill::new(founders.map(task).collect(), terms);
     let (start, mut time, mut answer) = (Instant::now(), Duration::ZERO, Answer::Started);
     let (mut told, mut readings) = (Vec::<String>::new(), 0);
-    loop {
+    for _ in 0..1000 {
         let effects;
         (kill, effects) =
             kill.step(answer, Clock { now: start + time, is_hurried: has("hurried") });
@@ -82,7 +83,10 @@ fn story(rows: &str, options: &str) -> String {
                     if has("counted") {
                         tell(format!("reading {readings}"));
                     }
-                    let has_started = |it: &&Actor| !it.text.contains("late") || tenths >= 1;
+                    let has_started = |Actor { text, .. }: &&Actor| {
+                        (!text.contains("late") || tenths >= 1)
+                            && (!text.contains("newborn") || readings > 1)
+                    };
                     actors.retain(|it| it.ends_at.is_none_or(|end| end > time));
                     answer = Answer::Read(match has("unreadable") {
                         true => Err(std::io::ErrorKind::Other.into()),
@@ -110,6 +114,7 @@ fn story(rows: &str, options: &str) -> String {
             }
         }
     }
+    panic!("the kill never finishes: {told:?}");
 }
 
 /// Returns tmux's answer to a commit. The occupant is condemned unless `options` has another word.
@@ -248,6 +253,18 @@ fn the_journal_hears_of_each_member_and_can_withdraw_a_job() {
     let grows = "10 2 10 100 handles, 11 10 11 150 late";
     check(&[
         ("10 2 10 100", "journal withdrawn", "0 begin 1, 0 refused withdrawn []"),
+        // A table that another job could not read says nothing of a withdrawn one.
+        (
+            "10 2 10 100",
+            "journal withdrawn neighbour unreadable",
+            "0 begin 0, 21 remove, 43 refused withdrawn []",
+        ),
+        // A member is stored before the first signal, and a later one as soon as it is found.
+        (
+            "10 2 10 100, 11 10 11 150 newborn",
+            "journal",
+            "0 begin 1, 0 store 1, 0 TERM 10, 0 TERM 11, 0 remove, 0 killed []",
+        ),
         (
             grows,
             "journal",
@@ -270,6 +287,9 @@ fn the_table_is_read_only_when_it_may_have_news() {
              0 reading 4, 0 KILL 10, 0 reading 5, 0 killed []",
         ),
     ]);
+    // The caller's own pane is removed last, and the hang-up may leave it no time to read.
+    let told = story("10 2 10 100 caller, 11 10 11 110 foreign", "counted");
+    assert!(told.ends_with("1 remove, 1 killed [11]"), "{told}");
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! What is true of a pin now, and the guard that keeps it true while tmux acts.
 //!
-//! - `client` queries tmux, `verdict` judges the answer, and `prove` joins the two.
+//! - `client` queries tmux, `verdict` judges the answer, and `prove` joins the two. `cases` tests
+//!   the judging.
 //! - `closed` finds the process in a pane whose pid tmux 3.8 does not give.
 //! - `formats` lists the panes with a caller's own fields.
 //! - An action is `bound` to a pin, put in a `script` behind a `guard`, and sent.
 //! - `error` has the error type and its messages.
 
 mod bound;
+#[cfg(test)]
+mod cases;
 mod client;
 mod closed;
 mod error;

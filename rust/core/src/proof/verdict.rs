@@ -216,6 +216,9 @@ mod tests {
         let sealed =
             |birth| Pin { pid: Some(7), seal: Some(Seal { server, birth }), ..bare.clone() };
         let (full, of_the_dead) = (sealed(Some(ours)), sealed(None));
+        // A birth that was read on another host cannot be compared with one that is read here.
+        let far = Server { realm: Realm::UNKNOWN, ..server };
+        let from_afar = Pin { seal: Some(Seal { server: far, birth: Some(ours) }), ..full.clone() };
         let (open, closed, ended) = (State::Open, State::Closed, State::Ended(Exit::Status(7)));
 
         for (pin, pid, owner, state, occupant, ended_first, expected) in [
@@ -228,6 +231,7 @@ mod tests {
             (&full, 7, None, open, Ended(Exit::Unknown), false, AskAgain),
             (&full, 7, None, open, Ended(Exit::Unknown), true, Dead),
             (&of_the_dead, 7, None, open, Running(ours), false, Changed(Identity)),
+            (&from_afar, 7, None, open, Running(twin), false, Live),
             (&bare, 8, Some("a"), open, Running(twin), false, Live),
             (&bare, 8, None, open, Unseen, false, Live),
             (&bare, 8, None, closed, Unseen, false, Unknown),
