@@ -95,12 +95,28 @@ class Server:
         return done.stdout.decode(errors="surrogateescape").removesuffix("\n")
 
     def start(self):
+        self.wait_for_release()
         self.pid = self.track(int(self("new-session", "-dPF#{pid}", "-s", "main", *SLEEP)))
         self._own_socket = identity(self.socket)
 
     def stop(self):
         self("kill-server")
         until(lambda: not runs(self.pid))
+        self.wait_for_release()
+
+    def wait_for_release(self):
+        """Wait until the socket of a server that has ended takes no more connections.
+
+        A child that the server has just forked holds the socket until it starts its program. A
+        client that connects meanwhile says "server exited unexpectedly".
+        """
+
+        def is_released():
+            with socket.socket(socket.AF_UNIX) as client:
+                return client.connect_ex(self.socket) != 0
+
+        if self._own_socket and self._own_socket == identity(self.socket):
+            until(is_released)
 
     def restart(self):
         self.stop()
