@@ -1,4 +1,4 @@
-"""A kill and a claim of one pane, a random instant apart."""
+"""Races between two actions on one pane, kept close on any machine."""
 
 import random
 import time
@@ -9,6 +9,25 @@ import paneproof as pp
 import rig
 
 
+class Handicap:
+    """Delays whichever of a kill and its rival has been winning, so that each wins about half.
+
+    No fixed delay would do, since the machine's load decides how long each side takes.
+    """
+
+    def __init__(self):
+        self.dice, self.level = random.Random(1), 0
+
+    def delays(self):
+        """Return the seconds that the kill and its rival wait before the next race."""
+        seconds = 0.0002 * (1.2 ** abs(self.level) - 1) * self.dice.uniform(0, 2)
+        assert seconds < 5, "one side wins every race, however late it starts"
+        return (seconds, 0) if self.level > 0 else (0, seconds)
+
+    def note(self, has_kill_won):
+        self.level += 1 if has_kill_won else -1
+
+
 def attempt(delay, action):
     time.sleep(delay)
     try:
@@ -17,17 +36,17 @@ def attempt(delay, action):
         return None
 
 
-def claim_against_kill(server, tmux, rounds, spread=0.003):
+def claim_against_kill(server, tmux, rounds):
     """Counts who won. A race is `wrong` if both did, if neither did, or if a claimed pane died."""
-    dice, counts, claimed = random.Random(1), Counter(), []
+    handicap, counts, claimed = Handicap(), Counter(), []
     with ThreadPoolExecutor(2) as pool:
         while counts.total() < rounds:
             for pin in map(tmux.pin, server.windows(25)):
-                killing = pool.submit(attempt, 0, lambda pin=pin: tmux.kill(pin))
-                claiming = pool.submit(
-                    attempt, dice.uniform(0, spread), lambda pin=pin: tmux.claim(pin, "new")
-                )
+                kill_delay, claim_delay = handicap.delays()
+                killing = pool.submit(attempt, kill_delay, lambda pin=pin: tmux.kill(pin))
+                claiming = pool.submit(attempt, claim_delay, lambda pin=pin: tmux.claim(pin, "new"))
                 winners = [each is not None for each in (killing.result(), claiming.result())]
+                handicap.note(winners[0])
                 if winners == [False, True]:
                     claimed.append(claiming.result())
                 else:

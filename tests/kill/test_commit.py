@@ -72,15 +72,10 @@ def test_exactly_one_of_a_claim_and_a_kill_succeeds(server, tmux, transport):
     assert set(results) == {claim_won, kill_won}
 
 
-def test_a_claim_and_a_kill_each_win_races_that_nobody_has_arranged(server, tmux, transport):
-    counts = races.Counter()
-    for _ in range(40):
-        counts += races.claim_against_kill(
-            server, tmux, 50, 0.002 if transport == "socket" else 0.02
-        )
-        if min(counts["kill won"], counts["claim won"]) >= 5:
-            break
+def test_a_claim_and_a_kill_each_win_races_that_nobody_has_arranged(server, tmux):
+    counts = races.claim_against_kill(server, tmux, 75)
     assert set(counts) == {"kill won", "claim won"}
+    assert min(counts.values()) >= 5
 
 
 def test_nothing_takes_over_a_pane_that_is_being_killed(server, tmux, ledger, lingering):

@@ -1,10 +1,12 @@
 import collections
 import os
 import threading
+import time
 
 import pytest
 
 import paneproof as pp
+import races
 import rig
 from rig import runs, until
 
@@ -62,7 +64,7 @@ def test_authorize_decides(server, tmux):
 @pytest.mark.long
 def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transport):
     """tmux itself logs the occupant that each closed pane had: its last respawn's."""
-    log, target, stop = [], [None], threading.Event()
+    log, target, pause, stop = [], [None], [0], threading.Event()
     quick = pp.Tmux(server.socket, timeout=30)
 
     def respawn(pane):
@@ -71,7 +73,7 @@ def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transpo
         log.append(said.split())
 
     def respawner():
-        while not stop.is_set():
+        while not stop.wait(pause[0]):
             respawn(target[0])
 
     def await_respawn(pane):
@@ -95,19 +97,23 @@ def test_no_kill_is_wrong_against_a_tight_loop_of_respawns(server, tmux, transpo
     # The load decides who wins a race, so these two show that either side can.
     assert [try_kill(respawn), try_kill()] == [False, True]
     wins, rounds = collections.Counter(), RACES if transport == "socket" else RACES // 5
-    thread = threading.Thread(target=respawner)
+    handicap, thread = races.Handicap(), threading.Thread(target=respawner)
     thread.start()
     try:
-        # The machine's load decides how often each side wins, so go on until both have.
-        while wins.total() < rounds or min(wins[True], wins[False]) <= 20:
-            assert wins.total() < 20 * rounds, wins
-            # Every other kill waits for a respawn to end, and so races with the next.
-            wins[try_kill(await_respawn) if wins.total() % 2 else try_kill()] += 1
+        for _ in range(rounds // 4):
+            # A kill that waits for a respawn to end races with the next.
+            pause[0] = 0
+            wins.update([try_kill(), try_kill(await_respawn)])
+        for _ in range(rounds // 2):
+            delay, pause[0] = handicap.delays()
+            handicap.note(has_won := try_kill(lambda pane, delay=delay: time.sleep(delay)))
+            wins[has_won] += 1
     finally:
         stop.set()
         thread.join()
     last = {pane: int(pid) for pane, pid in filter(None, log)}
     assert {pane: last.get(pane, pid) for pane, pid in killed.items()} == killed
+    assert min(wins[True], wins[False]) > 20
 
 
 @both_ways
