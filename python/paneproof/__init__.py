@@ -23,10 +23,15 @@ else:
         if name in ("aio", "capi", "cli", "dropin", "testing"):
             __import__(module := f"{__name__}.{name}")
             return sys.modules[module]
-        if name in ("__all__", "__version__") or not name.startswith("_"):
+        if name == "Agent":
+            # This class takes a third of the time that the package needs to load.
+            from paneproof._api.agent import Agent
+
+            globals()[name] = Agent
+        elif name in ("__all__", "__version__") or not name.startswith("_"):
             from paneproof import _exports
 
-            names = *_exports.__all__, "__all__", "__version__"
+            names = {*_exports.__all__, "__all__", "__version__"} & vars(_exports).keys()
             globals().update({it: getattr(_exports, it) for it in names})
         if name not in globals():
             raise AttributeError(f"module 'paneproof' has no attribute {name!r}")

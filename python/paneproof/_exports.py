@@ -1,7 +1,8 @@
 """The public names of the package, which loads this module when one is first used."""
 
+from typing import TYPE_CHECKING
+
 from paneproof import _native
-from paneproof._api.agent import Agent
 from paneproof._api.arguments import SpawnOptions
 from paneproof._api.shortcuts import kill, prove, require_live, whoami
 from paneproof._api.tmux import Tmux
@@ -32,6 +33,9 @@ from paneproof._values.pin import Pane, Pin, PinLike
 from paneproof._values.proof import Changed, Gone, Live, Proof, Unavailable
 from paneproof._values.terminal import Move, Terminal
 from paneproof._watch.watcher import Watcher, watch
+
+if TYPE_CHECKING:
+    from paneproof._api.agent import Agent
 
 __version__ = _native.VERSION
 
