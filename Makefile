@@ -6,7 +6,6 @@ FUZZ_TARGETS ?= wire rows stat pin
 FUZZ_SECONDS ?= 300
 KILLS ?= 10000000
 SOAK_SECONDS ?= 1800
-PYTEST := $(BIN)/python -m pytest -q -n 4
 
 export PIP_QUIET := 1
 export VIRTUAL_ENV := $(CURDIR)/.venv
@@ -24,7 +23,7 @@ demo:
 
 test: build
 	cargo test --quiet --locked -p paneproof-core -p paneproof-capi
-	$(PYTEST)
+	$(BIN)/python -m pytest -q -n 8
 
 # A release build, installed in .venv, and the standalone C library in target/release.
 build: target/built

@@ -33,10 +33,12 @@ PANE_AND_PID = "#D #{?pane_pid,#{pane_pid},0}"
 
 def until(condition, timeout=30):
     """Call `condition` until it gives a true value, and return that value."""
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.005)
+        waited = time.monotonic() - start
+        assert waited < timeout, "the condition never came true"
+        # Many conditions start a process, so a long wait asks less often.
+        time.sleep(min(max(waited / 4, 0.005), 0.05))
     return value
 
 
