@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import pytest
 
 import paneproof as pp
 import rig
-from real_agents.model import Call, Say, Shell, answer_to
+from real_agents.model import Call, Gate, Say, Shell, answer_to
 
 REASON = "You may run only ['git diff', 'git status', 'make test']."
 
@@ -83,32 +84,73 @@ def test_after_its_own_kill_it_has_every_answer_and_counts_every_token(program, 
     assert [task for task in tasks if answer_to(task) not in said] == []
 
 
-def test_it_survives_its_own_kills_and_those_of_tmux_and_leaves_nothing(program, team):
-    size, count, kills, outages = map(int, os.environ.get("TEAM", "2,6,2,1").split(","))
-    tasks, dice, channels = [f"chore {number}." for number in range(count)], random.Random(1), set()
-    for task in tasks:
-        program.model.plans[task] = [lambda _, it=task: time.sleep(0.3) or Say(answer_to(it))]
-    blows = ["supervisor"] * kills + ["tmux"] * outages
-    dice.shuffle(blows)
-    supervisor = team(size, tasks)
-    for number, blow in enumerate(blows, 1):
-        due = number * (count - size) // (len(blows) + 1)
-        rig.until(lambda due=due: len({*tasks} & {*program.model.heard}) >= max(due, size), 180)
-        time.sleep(dice.uniform(0.15, 0.3))
-        channels |= channels_of(program)
-        if blow == "tmux":
-            subprocess.run(["tmux", "-L", "team", "kill-server"], check=True)
-        else:
-            supervisor.kill()
-            supervisor.wait()
-            supervisor = team(size, tasks)
-    said, _ = supervisor.communicate(timeout=300)
+class Shift:
+    """One run of the supervisor over all tasks, during which it and tmux are killed."""
 
-    assert supervisor.returncode == 0
-    assert {task: program.model.prompts[task] for task in tasks} == dict.fromkeys(tasks, 1)
-    for task in tasks:
-        answers = answer_to(task), answer_to(f"Go on with this task: {task}")
-        assert any(f"{task}: done: {answer}" in said for answer in answers), said
-    rig.until(lambda: not program.processes())
-    assert pp.Tmux(socket_name="team").find(no_server_ok=True) == ()
-    assert (bool(channels), [it for it in channels if Path(it).exists()]) == (True, [])
+    def __init__(self, program, team):
+        self.program, self.team, self.heard = program, team, program.model.heard
+        self.size, count, *self.blows = map(int, os.environ.get("TEAM", "2,6,2,1").split(","))
+        self.tasks = [f"chore {number}." for number in range(count)]
+        self.may_answer, self.held = threading.Event(), set()
+        self.may_answer.set()
+        for task in self.tasks:
+            program.model.plans[task] = [lambda _, task=task: self.answer(task)]
+
+    def answer(self, task):
+        time.sleep(0.3)
+        if not self.may_answer.is_set():
+            self.held.add(task)
+        return Gate(Say(answer_to(task)), self.may_answer)
+
+    @contextlib.contextmanager
+    def while_the_model_works(self):
+        """Keep each agent that has tasks left waiting for the model, with no prompt on its way."""
+        shares = [{*self.tasks[number :: self.size]} for number in range(self.size)]
+        self.held.clear()
+        self.may_answer.clear()
+        rig.until(lambda: all(it & self.held or it <= {*self.heard} for it in shares), 180)
+        yield
+        self.may_answer.set()
+
+    def run(self, moment_of_an_outage):
+        """Check that every task is done and nothing is left. Return how often each one arrived."""
+        (kills, outages), dice, channels = self.blows, random.Random(1), set()
+        blows = ["supervisor"] * kills + ["tmux"] * outages
+        dice.shuffle(blows)
+        supervisor = self.team(self.size, self.tasks)
+        for number, blow in enumerate(blows, 1):
+            due = max(self.size, number * (len(self.tasks) - self.size) // (len(blows) + 1))
+            rig.until(lambda due=due: len({*self.tasks} & {*self.heard}) >= due, 180)
+            time.sleep(dice.uniform(0.15, 0.3))
+            channels |= channels_of(self.program)
+            if blow == "tmux":
+                with moment_of_an_outage():
+                    subprocess.run(["tmux", "-L", "team", "kill-server"], check=True)
+            else:
+                supervisor.kill()
+                supervisor.wait()
+                supervisor = self.team(self.size, self.tasks)
+        said, _ = supervisor.communicate(timeout=300)
+
+        assert supervisor.returncode == 0
+        for task in self.tasks:
+            answers = answer_to(task), answer_to(f"Go on with this task: {task}")
+            assert any(f"{task}: done: {answer}" in said for answer in answers), said
+        rig.until(lambda: not self.program.processes())
+        assert pp.Tmux(socket_name="team").find(no_server_ok=True) == ()
+        assert (bool(channels), [it for it in channels if Path(it).exists()]) == (True, [])
+        return {task: self.heard.count(task) for task in self.tasks}
+
+
+def test_it_survives_its_own_kills_and_those_of_tmux_and_leaves_nothing(program, team):
+    shift = Shift(program, team)
+    assert shift.run(shift.while_the_model_works) == dict.fromkeys(shift.tasks, 1)
+
+
+def test_a_task_is_done_even_if_its_agent_dies_before_it_calls_the_model(program, team):
+    """tmux is killed at any instant, so a prompt may die with the agent that has just taken it."""
+    shift = Shift(program, team)
+    arrivals = shift.run(contextlib.nullcontext)
+    assert {*arrivals.values()} <= {0, 1}
+    unheard = [task for task, count in arrivals.items() if not count]
+    assert [it for it in unheard if f"Go on with this task: {it}" not in shift.heard] == []
