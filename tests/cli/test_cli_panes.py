@@ -51,8 +51,9 @@ def test_the_whole_loop_runs_from_a_shell(run, server):
     run("debt", "finalize", newcomer, *ledger)
     assert run("debt", "list", *ledger) == ""
     run("press", newcomer, "C-d")
-    # The wait ends with the process, which is before or after tmux has closed the pane.
-    assert run("wait", newcomer, "--exit") in ("absent", "dead")
+    # Until tmux has closed the pane, the wait would print the program's exit status.
+    rig.until(lambda: "%1" not in server.panes())
+    assert run("wait", newcomer, "--exit") == "absent"
 
 
 def test_a_shell_is_driven_by_its_window_and_two_matches_are_refused(run, default):
