@@ -372,10 +372,14 @@ def test_at_the_deadline_the_command_goes_on_and_anybody_can_await_it(server, tm
 
 def test_a_question_of_the_command_itself_is_not_its_end(tmux, near):
     pin = near.start()
-    with pytest.raises(pp.WaitTimeout):
-        tmux.run(pin, f"{ASKING[near.name]}; echo $a >got", timeout=0.7)
-    tmux.send(pin, "mine\r", bracketed=False)
-    assert tmux.wait_command(pin, 30).exit_status == 0
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        running = pool.submit(tmux.run, pin, f"touch begun; {ASKING[near.name]}; echo $a >got", 60)
+        rig.until((near.folder / "begun").exists)
+        with pytest.raises(pp.WaitTimeout):
+            tmux.wait_command(pin, 0.7)
+        assert not running.done()
+        tmux.send(pin, "mine\r", bracketed=False)
+    assert running.result().exit_status == tmux.wait_command(pin, 30).exit_status == 0
     assert (near.folder / "got").read_text() == "mine\n"
 
 

@@ -210,7 +210,7 @@ def failure(tmux, pin):
 
 
 def test_a_text_whose_every_enter_is_ignored_is_said_to_be_in_the_input(tmux, agent):
-    until(lambda: "and it is still in the input" in failure(tmux, agent("numb")[0]), timeout=60)
+    assert "and it is still in the input" in failure(tmux, agent("numb")[0])
 
 
 @pytest.mark.parametrize("habit", ["quits", "stalls", "hangs"])
