@@ -298,7 +298,8 @@ def terminal_notices():
     libc, created_or_deleted, event_size = ctypes.CDLL(None), 0x300, 32
     with open(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC), "rb", buffering=0) as queue:
         assert libc.inotify_add_watch(queue.fileno(), b"/dev/pts", created_or_deleted) >= 0
-        yield lambda: len(queue.read() or b"") // event_size
+        # A read with no size ends with whatever room is left, which may be too little for an event.
+        yield lambda: len(queue.read(2**20) or b"") // event_size
 
 
 def daemon(path):
