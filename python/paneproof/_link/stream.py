@@ -70,6 +70,7 @@ class Stream:
         self.cause, self._timeout = "", settings["timeout"]
         self.requests: dict[int, RemoteRequest] = {}
         self.hello: Message | None = None
+        self._has_gone_silent = False
         self.is_settled = threading.Event()
         """Set once `hello` has its reply, or will get none."""
         self._is_drained = threading.Event()
@@ -181,7 +182,7 @@ class Stream:
                 self.requests.popitem()[1].put(None)
         # The remote side ends when its input does, once it has finished its kills.
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(0.5 if self.hello and "silent" not in self.cause else 0)
+            self.process.wait(0.5 if self.hello and not self._has_gone_silent else 0)
         self._output.close()
         self._errors.close()
         self._is_drained.set()
@@ -213,6 +214,7 @@ class Stream:
                 )
             now = time.monotonic()
             if self.requests and (silence := now - self._heard_at) > self._timeout:
+                self._has_gone_silent = True
                 return f"it has been silent for {silence:.1f} s"
             # A long wait is silent too, so ask for a sign of life.
             if self.requests and now - max(self._heard_at, pinged_at) > self._timeout / 4:
