@@ -1,5 +1,6 @@
 """Any path may begin with `~`, and a store may be given by its path."""
 
+import functools
 import gc
 import os
 import shutil
@@ -94,3 +95,23 @@ def test_each_call_takes_a_store_by_its_path_and_leaves_it_closed(server, tmux):
         assert open_stores() == []
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("options", [{}, {"cwd": "/"}, {"log": os.devnull}], ids=str)
+@pytest.mark.parametrize("interrupt", [KeyboardInterrupt, TimeoutError])
+def test_an_interrupt_while_a_path_is_expanded_arrives_as_itself(
+    server, monkeypatch, options, interrupt
+):
+    tmux, before = pp.Tmux(server.socket), server.panes()
+    pin, expand = tmux.pin("%0"), os.path.expanduser
+
+    def interrupted(path):
+        if path in (options.values() or ["sleep"]):
+            raise interrupt
+        return expand(path)
+
+    monkeypatch.setattr(os.path, "expanduser", interrupted)
+    for call in tmux.spawn, functools.partial(tmux.respawn, pin):
+        with pytest.raises(interrupt):
+            call(SLEEP, **options)
+    assert server.panes() == before

@@ -12,7 +12,7 @@ use paneproof_core::os::{Stored, seconds};
 use paneproof_core::proof::{Error, Result};
 use paneproof_core::screen;
 use paneproof_core::spawn::{Place, Program, Respawn, Spawn};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -121,6 +121,24 @@ impl FromPyObject<'_, '_> for UserPath {
     fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         given.py().import("os.path")?.call_method1("expanduser", (given,))?.extract().map(Self)
     }
+}
+
+/// Extracts options that hold a [`UserPath`], and raises the error of a field as it is.
+///
+/// Expanding a path runs Python code, in which a signal handler may raise. A derived extraction
+/// would turn that exception, even a `KeyboardInterrupt`, into the cause of a `TypeError`.
+pub fn with_paths<'py, T>(given: &Bound<'py, PyAny>) -> PyResult<T>
+where
+    T: for<'a> FromPyObject<'a, 'py, Error = PyErr>,
+{
+    let py = given.py();
+    given.extract().map_err(|mut error: PyErr| {
+        while let Some(cause) = error.cause(py).filter(|_| error.is_instance_of::<PyTypeError>(py))
+        {
+            error = cause;
+        }
+        error
+    })
 }
 
 /// A program, whose path is a [`UserPath`], and its arguments, which are only text.

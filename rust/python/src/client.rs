@@ -22,7 +22,7 @@ use pyo3::types::{PyDict, PyString};
 
 use crate::arguments::{
     Fields, InputLock, InputStyle, JobOptions, PinArgument, RespawnOptions, SpawnOptions,
-    TypingOptions, pins,
+    TypingOptions, pins, with_paths,
 };
 use crate::callbacks::{self, Journal};
 use crate::classes::build;
@@ -265,7 +265,7 @@ impl Client {
     fn spawn<'py>(
         &self,
         py: Python<'py>,
-        options: SpawnOptions,
+        #[pyo3(from_py_with = with_paths)] options: SpawnOptions,
         store: Option<Py<PyAny>>,
         parent: Option<Vec<OsString>>,
         warn: Py<PyAny>,
@@ -280,7 +280,7 @@ impl Client {
         &self,
         py: Python<'py>,
         pin: PinArgument,
-        options: RespawnOptions,
+        #[pyo3(from_py_with = with_paths)] options: RespawnOptions,
         store: Option<Py<PyAny>>,
         parent: Option<Vec<OsString>>,
     ) -> Value<'py> {
