@@ -96,3 +96,10 @@ def test_a_pane_that_is_just_ending_always_has_a_proof(server, tmux):
         while (proof := tmux.prove(pane)).status == "live":
             pass
         assert proof.reason == "dead", proof
+
+
+def test_a_pane_is_removed_though_its_process_ends_while_the_guard_is_on_its_way(server, tmux):
+    """With no grace period, the removal races with the effect of TERM."""
+    for pin in map(tmux.pin, server.windows(40)):
+        assert tmux.kill(pin, grace=0) == pp.Outcome(pin, "killed")
+    assert list(server.panes()) == ["%0"]

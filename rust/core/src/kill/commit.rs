@@ -4,7 +4,7 @@
 //! tag records that its kill has begun. `claim` is guarded by the absence of that tag, so if a kill
 //! and a claim race, only one succeeds.
 
-use super::batch::{GuardedAction, run_all};
+use super::batch::{GuardedAction, run_on_panes};
 use super::former_owner::has_lost;
 use super::job::{Job, Purpose, Target};
 use super::machine::Commit;
@@ -24,12 +24,13 @@ pub(super) fn commit(
     purpose: Purpose,
     zooms: &mut Zooms,
 ) -> Vec<Commit> {
-    let prover = Prover::new(client, jobs.len());
-    let step = |(_, target): &(&Job, &Target)| match target {
-        Target::Present { bound, reaps } => Some(step(&prover, bound, *reaps, purpose)),
+    let present = jobs.iter().filter_map(|(_, target)| match target {
+        Target::Present { bound, reaps } => Some((&**bound, *reaps)),
         Target::Unbound { .. } => None,
-    };
-    let fates = run_all(client, jobs.iter().filter_map(step).collect());
+    });
+    let (panes, reaps): (Vec<&Bound>, Vec<bool>) = present.unzip();
+    let fates =
+        run_on_panes(client, &panes, |prover, at| step(prover, panes[at], reaps[at], purpose));
 
     let declined = fates.iter().filter(|fate| matches!(fate, Ok(Fate::Declined)));
     let (prover, mut fates) = (Prover::new(client, declined.count()), fates.into_iter());

@@ -1,7 +1,7 @@
 //! Removing each condemned pane that still has its occupant, whatever its owner and witnesses are
 //! now.
 
-use super::batch::{GuardedAction, run_all};
+use super::batch::{GuardedAction, run_on_panes};
 use super::outcome::Ending;
 use crate::identity::Pane;
 use crate::os::Process;
@@ -9,8 +9,7 @@ use crate::proof::{Bound, Change, Client, Error, Fate, Gone, Guard, Proof, Prove
 use crate::tmux::Command;
 
 pub(super) fn remove(client: &Client, panes: &[&Bound]) -> Vec<Result<Ending>> {
-    let prover = Prover::new(client, panes.len());
-    let fates = run_all(client, panes.iter().map(|bound| step(&prover, bound)).collect());
+    let fates = run_on_panes(client, panes, |prover, index| step(prover, panes[index]));
     let prover = Prover::new(client, panes.len());
     panes.iter().zip(fates).map(|(bound, fate)| ending(&prover, bound, fate)).collect()
 }
