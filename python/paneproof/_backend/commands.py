@@ -229,8 +229,10 @@ def _stop_copying(running: RunningCommand) -> None:
 
 
 def _without_status(core: Client, running: RunningCommand, copy: _Copy) -> Completed | None:
-    if isinstance(proof := core.prove(running.pin), Gone):
-        return _after_exit(copy.text(), running, proof, not running.is_being_copied())
+    # A copy that has ended may lack some output, and only the screen can tell. tmux 3.8 ends it
+    # whenever the pane's process exits.
+    if isinstance(proof := core.prove(running.pin), Gone) and running.is_being_copied():
+        return _after_exit(copy.text(), running, proof, False)
     _stop_copying(running)
     return None
 
