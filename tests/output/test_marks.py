@@ -158,10 +158,10 @@ def test_many_panes_are_read_as_each_alone_would_be(server, tmux, pane, has_lost
     if has_lost_one:
         tmux.kill(pins[17])
         expected[17] = None
-    # tmux may write its own last line into the dead pane at any time. Before 3.7 it may have
-    # dropped the end of a pane that has no pipe.
+    # tmux may write its own last line into the dead pane at any time. It may also have dropped the
+    # program's last output, since this pane has no parent that waits until all is read.
     *readings, of_dead = tmux.read_many(pins, marks)
-    assert (readings, of_dead.lost) == (expected[:-1], server.release < (3, 7))
+    assert (readings, of_dead.lost) == (expected[:-1], True)
     with pytest.raises(pp.InvalidInput, match="another occupant"):
         tmux.read_many(pins[:2], [marks[0]] * 2)
     with server.stalled(), pytest.raises(pp.ProofUnavailable):
