@@ -88,6 +88,7 @@ def start_up(name, dice, is_full):
         "zsh": [f"HISTFILE=~/history HISTSIZE=$(({size} + TYPED)); SAVEHIST=$HISTSIZE; bindkey -e"],
         "fish": ["set fish_greeting"],
     }[name]
+    # With vi keys, bash 3.2 needs the End key, which these set-ups bind to a program.
     lines += [shells.VI_KEYS[name]] * (
         dice.random() < 0.4 and not (name == "bash" and shells.has_bash_3())
     )

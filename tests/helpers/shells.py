@@ -67,9 +67,6 @@ def refused(tmux, pin):
     assert caught.value.code == "not_ready"
 
 
-NO_VI_KEYS = "with vi keys, the Right key of bash 3.2 cannot reach the end of a line"
-
-
 @functools.cache
 def has_bash_3():
     return rig.output(["bash", "-c", "echo $BASH_VERSION"]).startswith("3.")

@@ -231,6 +231,27 @@ def test_vis_command_mode_is_refused_in_time_and_keeps_its_draft(tmux, shell):
     rig.until(lambda: (tmux.capture(pin), shell.cursor(pin)) == screen)
 
 
+@pytest.mark.parametrize(
+    ("draft", "steps"), [("touch ran", 0), ("é", 0), ("x", 1), ("a@", 0), ("ab", 1)]
+)
+def test_a_draft_in_vis_insert_mode_is_refused_and_kept(tmux, bash, draft, steps):
+    """In that mode, the Right key of bash 3.2 cannot reach the end of a line."""
+    pin = bash.start("-o", "vi")
+    assert tmux.run(pin, "echo fine", 30).output == "fine\n"
+    rig.until(lambda: tmux.capture(pin).rstrip().endswith("\n$"))
+    bash.type(pin, draft)
+    typing = bash.cursor(pin)
+    if steps:
+        tmux.press(pin, "Left")
+        rig.until(lambda: bash.cursor(pin) != typing)
+    screen, cursor = tmux.wait_idle(pin, 0.1), bash.cursor(pin)
+    refused(tmux, pin)
+    rig.until(lambda: tmux.capture(pin) == screen)
+    if not (draft.endswith("@") and shells.has_bash_3()):
+        rig.until(lambda: bash.cursor(pin) == cursor)
+    assert not os.listdir(bash.folder)
+
+
 PEXPECT = "import pty; pty.spawn(['bash', '--norc'])"
 IDLE = {
     "with a helper": "exec 3< <(sleep 600)",
@@ -265,13 +286,10 @@ def test_an_idle_shell_is_not_refused(tmux, bash, case):
     ],
 )
 def test_a_shell_is_found_whatever_started_it(tmux, argv):
-    if "vi" in argv and shells.has_bash_3():
-        pytest.skip(shells.NO_VI_KEYS)
     pin = tmux.spawn(argv, env=shells.variables() | {"PS1": "> "})
     assert [tmux.run(pin, "echo fine", 30).output for _ in range(2)] == ["fine\n"] * 2
 
 
-@pytest.mark.skipif(shells.has_bash_3(), reason=shells.NO_VI_KEYS)
 def test_a_prompt_that_is_drawn_after_the_first_look_is_the_one_that_counts(server, tmux):
     stop_output = "import os, sys, termios as it; it.tcflow(1, it.TCOOFF); "
     late = [sys.executable, "-c", stop_output + "os.execvp('bash', sys.argv[1:])"]
@@ -420,7 +438,9 @@ def test_output_is_whole_whatever_its_length_and_the_pane(tmux, near):
     assert tmux.run(pin, "seq 200000", 60).output.split() == [str(it + 1) for it in range(200000)]
     moving = tmux.run(pin, r"printf 'a\n\033[Ab\n\033[2J\033[3J\033[31mc\033[m'", 30)
     assert moving == pp.Completed("a\nb\nc", 0, False)
-    assert tmux.run(pin, f"echo {'é' * 20000}", 60).output == "é" * 20000 + "\n"
+    # The line editor of bash 3.2 takes minutes over the longer line, also when a person pastes it.
+    text = "é" * (1000 if near.name == "bash" and shells.has_bash_3() else 20000)
+    assert tmux.run(pin, f"echo {text}", 60).output == text + "\n"
     rig.until(lambda: tmux.command(pin, "display-message", "-p", "#{pane_pipe}") == "0\n")
 
 

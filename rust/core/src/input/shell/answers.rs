@@ -11,6 +11,7 @@ const CLOSE: &str = "ZQ";
 
 const LEFT: &str = "\x1b[D";
 pub(super) const RIGHT: &str = "\x1b[C";
+const END: &str = "\x1b[F";
 const ERASE: &str = "\x7f";
 /// Ctrl-R, which makes a terminal in canonical mode print its line again. The kernel handles this
 /// key, so the program never gets it.
@@ -30,10 +31,22 @@ pub(super) enum Probed {
     Empty,
     TextBefore,
     TextAfter,
+    /// Right has stopped before the marker's last character, which ends the line. bash 3.2 does
+    /// that with vi keys.
+    StoppedShort {
+        is_empty: bool,
+    },
     /// The terminal has echoed the keys, since no editor took them.
     Echoed,
     /// An editor without arrow keys has inserted the keys as this many characters of text.
     Inserted(usize),
+}
+
+impl Probed {
+    /// Whether the line holds nothing but the probe.
+    pub fn is_empty(self) -> bool {
+        matches!(self, Self::Empty | Self::StoppedShort { is_empty: true })
+    }
 }
 
 /// What the screen shows of keys that we have typed.
@@ -61,9 +74,13 @@ pub(super) fn marked(typed: &str) -> Option<Found<&str>> {
 pub(super) fn probed(typed: &str) -> Option<Found<Probed>> {
     let (head, behind) = through(typed, CLOSE)?;
     let (before, between) = head[..head.len() - CLOSE.len()].rsplit_once(OPEN)?;
+    let before_short_marker = between.strip_suffix(&MARKER[1..]).filter(|it| !it.contains('@'));
     let answer = match between {
         MARKER => Probed::Empty,
         _ if between.starts_with(MARKER) => Probed::TextAfter,
+        _ if before_short_marker.is_some() => {
+            Probed::StoppedShort { is_empty: before_short_marker == Some("") }
+        }
         _ if between.contains('@') => Probed::TextBefore,
         _ if between.ends_with("^[[C") => Probed::Echoed,
         _ => Probed::Inserted(head.len() - before.rfind(MARKER)? - MARKER.len()),
@@ -80,6 +97,10 @@ pub(super) fn undo_probe(answer: Probed) -> String {
         (Probed::Empty, length) => erase(OPEN.len() + length + CLOSE.len()),
         (Probed::TextBefore, length) => back(length + 1, length + 1),
         (Probed::TextAfter, length) => back(length + 1, length),
+        (Probed::StoppedShort { is_empty: true }, length) => {
+            [END, &erase(OPEN.len() + length + CLOSE.len())].concat()
+        }
+        (Probed::StoppedShort { is_empty: false }, length) => back(length, 0) + END,
         (Probed::Echoed, _) => erase(probe().len()),
         (Probed::Inserted(count), _) => erase(count),
     }
@@ -111,12 +132,14 @@ mod tests {
 
     use super::*;
 
-    /// An editor that knows the arrows and the erase key, and shows its line up to the cursor.
-    fn press(line: &mut Vec<char>, cursor: &mut usize, keys: &str) -> String {
-        for key in keys.replace(LEFT, "\x02").replace(RIGHT, "\x06").chars() {
+    /// An editor that knows the arrows, End and the erase key, and shows its line up to the cursor.
+    /// Its Right stops `short` characters before the end of the line.
+    fn press(line: &mut Vec<char>, cursor: &mut usize, short: usize, keys: &str) -> String {
+        for key in keys.replace(LEFT, "\x02").replace(RIGHT, "\x06").replace(END, "\x05").chars() {
             match key {
                 '\x02' => *cursor = cursor.saturating_sub(1),
-                '\x06' => *cursor = line.len().min(*cursor + 1),
+                '\x06' => *cursor = (line.len() - short).min(*cursor + 1),
+                '\x05' => *cursor = line.len(),
                 '\x7f' => {
                     *cursor -= 1;
                     line.remove(*cursor);
@@ -134,13 +157,17 @@ mod tests {
         #[test]
         fn a_probe_finds_any_draft_and_leaves_it_as_it_was(before in "[a @é%]{0,3}", after in "[a é%]{0,3}") {
             let draft: Vec<char> = before.chars().chain(after.chars()).collect();
-            let (mut line, mut cursor) = (draft.clone(), before.chars().count());
-            let typed = press(&mut line, &mut cursor, &[MARKER, &probe()].concat());
-            let answer = probed(&typed).unwrap().answer;
-            prop_assert_eq!(answer == Probed::Empty, draft.is_empty());
-            let marker = if draft.is_empty() { 0 } else { MARKER.len() };
-            press(&mut line, &mut cursor, &(undo_probe(answer) + &erase(marker)));
-            prop_assert_eq!(line, draft);
+            for short in [0, 1] {
+                let (mut line, mut cursor) = (draft.clone(), before.chars().count());
+                let typed = press(&mut line, &mut cursor, short, &[MARKER, &probe()].concat());
+                let answer = probed(&typed).unwrap().answer;
+                // A character that Right has not passed shows just after the cursor.
+                let has_more = short > 0 && answer == Probed::Empty && cursor < line.len();
+                prop_assert_eq!(answer.is_empty() && !has_more, draft.is_empty());
+                let marker = if answer.is_empty() { 0 } else { MARKER.len() };
+                press(&mut line, &mut cursor, short, &(undo_probe(answer) + &erase(marker)));
+                prop_assert_eq!(&line, &draft);
+            }
         }
     }
 }

@@ -150,8 +150,11 @@ impl<'a> Prober<'a> {
         if !self.exchange(&keys, Stage::Probe, |it| answers::probed(&it.typed).is_some())? {
             return Ok(Err(if self.stage == Some(Stage::Probe) { SILENT } else { RESTLESS }));
         }
+        let has_text_at_cursor = self.view.at_cursor().1.starts_with(|it| it != ' ');
         Ok(match answers::probed(&self.typed).map(|found| (found.answer, found.behind)) {
-            Some((Probed::Empty, 0)) => Ok(()),
+            // Where Right stops short of a line's end, a draft's last character may be left over.
+            Some((Probed::Empty, 0)) if has_text_at_cursor => Err(DRAFT),
+            Some((answer, 0)) if answer.is_empty() => Ok(()),
             Some((Probed::Inserted(_), 0)) => Err(NO_ARROWS),
             Some((Probed::Echoed, 0)) => Err(NO_EDITOR),
             _ => Err(DRAFT),
@@ -233,11 +236,7 @@ impl<'a> Prober<'a> {
             Stage::Marker => (answers::erase(MARKER.len()), self.marker()?.behind, None),
             Stage::Probe => {
                 let Found { answer, behind } = answers::probed(&self.typed)?;
-                (
-                    answers::undo_probe(answer),
-                    behind,
-                    (answer != Probed::Empty).then_some(Stage::Marker),
-                )
+                (answers::undo_probe(answer), behind, (!answer.is_empty()).then_some(Stage::Marker))
             }
             Stage::Asked(question) => {
                 question.answer_in(&self.typed).map(|it| (it.answer.1, it.behind, None))?
