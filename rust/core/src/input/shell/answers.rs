@@ -77,7 +77,8 @@ pub(super) fn probed(typed: &str) -> Option<Found<Probed>> {
     let before_short_marker = between.strip_suffix(&MARKER[1..]).filter(|it| !it.contains('@'));
     let answer = match between {
         MARKER => Probed::Empty,
-        _ if between.starts_with(MARKER) => Probed::TextAfter,
+        // A draft's own `@` may be on either side. One is far more often typed last, as in `ssh me@`.
+        _ if between.starts_with(MARKER) && !between.ends_with(MARKER) => Probed::TextAfter,
         _ if before_short_marker.is_some() => {
             Probed::StoppedShort { is_empty: before_short_marker == Some("") }
         }
@@ -167,6 +168,7 @@ mod tests {
                 let marker = if answer.is_empty() { 0 } else { MARKER.len() };
                 press(&mut line, &mut cursor, short, &(undo_probe(answer) + &erase(marker)));
                 prop_assert_eq!(&line, &draft);
+                prop_assert!(cursor == before.chars().count() || (has_more && before.ends_with('@')));
             }
         }
     }
