@@ -12,7 +12,7 @@ use crate::family::{Reach, Table};
 use crate::proof::{Error, Gone, Proof, Refusal};
 
 /// A process in a test, described by the words of `row` and a few more. One that `handles` TERM
-/// ends 300 ms later, unless it takes `forever`. An `immortal` one outlasts all signals. A `shell`
+/// ends 300 ms later, unless it takes `forever`. An `immortal` one outlasts all signals, and a `sluggish` one outlasts KILL by 100 ms. A `shell`
 /// ends 50 ms after its pane. A `newborn` starts after the first reading, and a `late` one after
 /// 100 ms.
 struct Actor {
@@ -25,7 +25,7 @@ struct Actor {
 ///
 /// - `journal`, `hurried` and `keeps` are the caller's terms, and `bare` is a kill without a reap.
 /// - `withdrawn` is the journal's answer, and [`commit`] has the words for tmux's.
-/// - `partial` and `unreadable` describe the process tables, and `counted` tells of each reading.
+/// - `partial`, `unreadable` and `slow` describe the process tables, and `counted` tells of each reading.
 /// - `neighbour` adds a second job for founder 20, and `barred` denies that job its permit.
 fn story(rows: &str, options: &str) -> String {
     let has = |word| options.contains(word);
@@ -103,6 +103,7 @@ fn story(rows: &str, options: &str) -> String {
                             is_whole: !has("partial"),
                         }),
                     });
+                    time += Duration::from_secs(if has("slow") { 2 } else { 0 });
                 }
                 Effect::Finish(outcomes) => {
                     let outcome = &outcomes[0];
@@ -145,11 +146,12 @@ impl Actor {
         let (name, delay) = match signal {
             Signal::TERM if has("ignores") || has("shell") || has("forever") => ("TERM", None),
             Signal::TERM => ("TERM", Some(if has("handles") { 300 } else { 0 })),
-            Signal::KILL => ("KILL", Some(0)),
+            Signal::KILL => ("KILL", Some(if has("sluggish") { 100 } else { 0 })),
             _ => ("STOP", None),
         };
         if !has("immortal") {
-            self.ends_at = delay.map(|it| now + Duration::from_millis(it)).or(self.ends_at);
+            let end = delay.map(|it| now + Duration::from_millis(it));
+            self.ends_at = end.into_iter().chain(self.ends_at).min();
             // tmux resumes a pane's own process.
             if name == "STOP" && !self.text.starts_with("10 ") {
                 self.text += " stopped";
@@ -172,8 +174,8 @@ fn each_family_gets_its_signals_in_order_and_on_time() {
             "hurried",
             "0 TERM 10, 0 remove, 0 STOP 10, 0 KILL 10, 0 killed []",
         ),
-        ("10 2 10 100", "partial", "1 TERM 10, 1 remove, 22 unknown unsettled []"),
-        ("10 2 10 100", "unreadable", "21 remove, 43 unknown outcome_unknown []"),
+        ("10 2 10 100", "partial", "10 TERM 10, 10 remove, 31 unknown unsettled []"),
+        ("10 2 10 100", "unreadable", "30 remove, 52 unknown outcome_unknown []"),
         // The leader waits for handlers in its own session, and for no others.
         ("10 2 10 100, 11 10 10 110 handles", "", "0 TERM 11, 3 TERM 10, 3 remove, 3 killed []"),
         ("10 2 10 100, 11 10 11 110 handles", "", "0 TERM 10, 0 TERM 11, 3 remove, 3 killed []"),
@@ -219,6 +221,12 @@ fn each_family_gets_its_signals_in_order_and_on_time() {
             "",
             "0 TERM 10, 0 TERM 11, 20 remove, 20 STOP 11, 30 KILL 11, 40 killed [11]",
         ),
+        // A reading that began before a time limit says nothing of what has outlasted the limit.
+        (
+            "10 2 10 100 ignores sluggish",
+            "slow",
+            "20 TERM 10, 60 remove, 80 STOP 10, 100 KILL 10, 140 killed []",
+        ),
         ("10 2 10 100, 11 10 11 110 foreign", "", "0 TERM 10, 0 remove, 1 killed [11]"),
         (
             "10 2 10 100 caller, 11 10 11 110 ignores",
@@ -241,9 +249,9 @@ fn the_commit_decides_what_is_signalled_and_what_is_reported() {
         (orphan, "unproven", "0 TERM 11, 0 killed not_live []"),
         (stranger, "unproven", "0 unknown absent []"),
         // A table that cannot be read is an unknown outcome only if signals may have been sent.
-        (orphan, "departed unreadable", "43 unknown outcome_unknown []"),
-        (orphan, "unpermitted unreadable", "43 unknown query_failed []"),
-        (orphan, "unpermitted partial", "22 already_gone absent [11]"),
+        (orphan, "departed unreadable", "52 unknown outcome_unknown []"),
+        (orphan, "unpermitted unreadable", "52 unknown query_failed []"),
+        (orphan, "unpermitted partial", "31 already_gone absent [11]"),
         (orphan, "refused unreadable", "0 refused owner_changed []"),
     ]);
 }
@@ -257,7 +265,7 @@ fn the_journal_hears_of_each_member_and_can_withdraw_a_job() {
         (
             "10 2 10 100",
             "journal withdrawn neighbour unreadable",
-            "0 begin 0, 21 remove, 43 refused withdrawn []",
+            "0 begin 0, 30 remove, 52 refused withdrawn []",
         ),
         // A member is stored before the first signal, and a later one as soon as it is found.
         (

@@ -103,6 +103,8 @@ pub(super) struct Kill {
     /// When the current phase got its first process table.
     since: Option<Instant>,
     pause: Duration,
+    /// When the last table was begun, if it could be read.
+    read_at: Option<Instant>,
     /// Whether the last table was whole, or why it could not be read.
     last_table: std::result::Result<bool, Error>,
     /// The members that the journal knows of.
@@ -118,6 +120,7 @@ impl Kill {
             phase: None,
             since: None,
             pause: PAUSES[0],
+            read_at: None,
             last_table: Ok(true),
             stored,
         }
@@ -185,6 +188,7 @@ impl Kill {
     }
 
     fn take(&mut self, table: io::Result<Table>) {
+        self.read_at = table.as_ref().ok().map(|table| table.began);
         self.last_table = table.map_err(Error::from).map(|table| {
             // A family that gets no signal keeps running, so it is updated apart and counts as an
             // outside client of the families that end.
@@ -264,8 +268,10 @@ impl Kill {
     fn in_phase(&mut self, index: usize, Clock { now, is_hurried }: Clock) -> Option<Vec<Effect>> {
         let (phase, is_first) = (&PHASES[index], self.since.is_none());
         let limit = (phase.limit)(if is_hurried { Duration::ZERO } else { self.terms.grace });
-        let spent = now - *self.since.get_or_insert(now);
-        if !is_first && spent >= limit {
+        let since = *self.since.get_or_insert(now);
+        let spent = now - since;
+        // On a busy machine, one reading can take longer than a phase. Its rows are as old as its start.
+        if !is_first && self.read_at.unwrap_or(now) - since >= limit {
             return None;
         }
         let (is_late, mut orders) = (spent >= limit * 3 / 4, Vec::new());

@@ -9,6 +9,9 @@ use crate::os::OnTerm;
 
 /// How long a process gets to end on tmux's hang-up. An idle shell saves its history meanwhile.
 const HANG_UP: Duration = Duration::from_millis(100);
+/// How long the search for a whole table may take before the first signal. Without such a table, a
+/// child that escapes during the kill passes for a daemon. A busy machine needs many readings.
+const FINDING: Duration = Duration::from_secs(1);
 /// How long stopping may take, and then killing. Whatever runs after that is a survivor.
 const KILL: Duration = Duration::from_secs(1);
 
@@ -30,7 +33,7 @@ pub(super) const BEFORE_REMOVAL: usize = 2;
 
 pub(super) const PHASES: [Phase; 6] = [
     // Find everybody, while their parents still live.
-    Phase { limit: |_| HANG_UP, needs_whole_table: true, signal: None, waits_for: |_, _| false },
+    Phase { limit: |_| FINDING, needs_whole_table: true, signal: None, waits_for: |_, _| false },
     // Ask them to end. Processes that a TERM handler starts are left to finish their work.
     Phase {
         limit: |grace| grace,
