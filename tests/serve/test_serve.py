@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -219,7 +220,8 @@ def test_what_does_not_fit_its_type_does_nothing(server):
 
 def test_hello_changes_only_what_it_names(server, tmp_path):
     carrier = f"sh -c 'echo >>{tmp_path}/used; exec \"$@\"' -"
-    program = shutil.which("paneproof", path=os.path.dirname(sys.executable))
+    (program := tmp_path / "remote").write_text(f'#!/bin/sh\nexec {shlex.join(rig.PANEPROOF)} "$@"')
+    program.chmod(0o700)
     with serving(server, "--via", carrier, "--remote-command", program) as ask:
         assert ask("hello", timeout=10)["result"]["socket_path"] == server.socket
         assert ask("prove", pin="%0")["result"]["status"] == "live"
