@@ -21,9 +21,10 @@ demo:
 	@.ci/quietly 'Building paneproof, which takes a few minutes the first time' $(MAKE) build
 	@$(BIN)/paneproof demo
 
+# LONG=1 adds the tests that take many seconds each, as CI does.
 test: build
 	cargo test --quiet --locked -p paneproof-core -p paneproof-capi
-	$(BIN)/python -m pytest -q -n 8
+	$(BIN)/python -m pytest -q -n 8 $(if $(LONG),,-m 'not long')
 
 # A release build, installed in .venv, and the standalone C library in target/release.
 build: target/built

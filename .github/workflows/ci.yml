@@ -43,7 +43,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: make test
+      - run: LONG=1 make test
       - uses: PyO3/maturin-action@v1
         with:
           rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
