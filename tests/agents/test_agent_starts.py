@@ -2,8 +2,11 @@
 
 import asyncio
 import concurrent.futures
+import fcntl
+import functools
 import json
 import logging
+import os
 import re
 import sys
 from pathlib import Path
@@ -182,7 +185,10 @@ def test_a_teardown_removes_the_folder_of_a_helper_that_was_killed(tmux, options
     assert other.status().direct
 
 
-def test_a_folder_with_no_helper_lasts_as_long_as_its_pane(server, tmux, options):
+@pytest.mark.parametrize("is_being_swept", [False, True])
+def test_a_folder_with_no_helper_lasts_as_long_as_its_pane(
+    request, server, tmux, options, is_being_swept
+):
     slow = ["sh", "-c", 'read word; exec "$@"', "-", *stand_in()]
     with concurrent.futures.ThreadPoolExecutor() as pool:
         start = pool.submit(pp.Agent.start, tmux, slow, **options)
@@ -191,6 +197,10 @@ def test_a_folder_with_no_helper_lasts_as_long_as_its_pane(server, tmux, options
         rig.until(lambda: b"%d " % pane.pid in b"".join(map(rig.read, folder.glob("occupant-*"))))
         tmux.kill(tmux.spawn(rig.SLEEP))
         assert folder.exists()
+        if is_being_swept:
+            # Another caller's kill takes this lock.
+            request.addfinalizer(functools.partial(os.close, lock := os.open(folder, os.O_RDONLY)))
+            fcntl.flock(lock, fcntl.LOCK_EX)
         tmux.kill(pane)
         assert not folder.exists()
         assert isinstance(start.exception(), pp.CommandFailed)

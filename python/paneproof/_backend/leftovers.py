@@ -57,20 +57,40 @@ def sweep(core: Client) -> None:
 def _remove_if_left(directory: Path, core: Client) -> None:
     descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if (note := _note_in(directory, core.socket_path)).exists():
-            pid, birth, *is_starter = note.read_text().split()
-            is_left = birth != "None" and birth != str(_birth_of(int(pid)))
-            # A starter may have died just after it made the pane, and before it said so.
-            if is_left and is_starter and (occupant := _occupant_with(directory, core)):
-                tie(directory, core.socket_path, occupant)
-                is_left = False
-        else:
-            is_left = time.time() - os.fstat(descriptor).st_mtime > _UNCLAIMED
-        if is_left or (directory / SOCKET).exists():
+        may_be_left = (directory / SOCKET).exists() or _is_unneeded(directory, core)
+        if may_be_left and _take_from_helpers(descriptor):
             remove(directory)
     finally:
         os.close(descriptor)
+
+
+def _is_unneeded(directory: Path, core: Client) -> bool:
+    """Whether the process that a directory is tied to has ended, or none has come for long."""
+    if not (note := _note_in(directory, core.socket_path)).exists():
+        return time.time() - directory.stat().st_mtime > _UNCLAIMED
+    pid, birth, *is_starter = note.read_text().split()
+    has_ended = birth != "None" and birth != str(_birth_of(int(pid)))
+    # A starter may have died just after it made the pane, and before it said so.
+    if has_ended and is_starter and (occupant := _occupant_with(directory, core)):
+        tie(directory, core.socket_path, occupant)
+        return False
+    return has_ended
+
+
+def _take_from_helpers(descriptor: int) -> bool:
+    """Lock a directory for its removal, and return false if a helper still holds it.
+
+    A helper's lock is shared. An exclusive one is that of another caller, who is removing it too.
+    """
+    return _try_lock(descriptor, fcntl.LOCK_EX) or not _try_lock(descriptor, fcntl.LOCK_SH)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _occupant_with(directory: Path, core: Client) -> int | None:
