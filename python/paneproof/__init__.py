@@ -14,6 +14,7 @@ sys.meta_path.append(_moved.OldModules())
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from paneproof._api.agent import Agent as Agent
     from paneproof._exports import *  # noqa: F403
     from paneproof._exports import __all__ as __all__
     from paneproof._exports import __version__ as __version__
