@@ -144,11 +144,8 @@ def under_anyio():
     async def main():
         done = await anyio.run_process(LARGE)
         print(len(done.stdout), (await anyio.run_process(FAILS, check=False)).returncode)
-        with stalled(), anyio.CancelScope() as scope:
-            async with await anyio.open_process(HELLO) as child:
-                # asyncio leaks a child whose start is cancelled, so the time counts from here.
-                scope.deadline = anyio.current_time() + 0.1
-                await child.stdout.receive()
+        with stalled(), anyio.move_on_after(0.1) as scope:
+            await anyio.run_process(HELLO)
         print(scope.cancelled_caught)
 
     for backend in "asyncio", "trio":

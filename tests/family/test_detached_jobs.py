@@ -49,7 +49,7 @@ def test_no_member_is_spared_for_its_name(server, tmux, plain_sleep, name):
 def test_the_owner_whose_claim_landed_late_can_end_what_the_pane_left(server, connect):
     tmux = connect(server)
     pin, job = with_job(server, tmux, NOHUP, owner="old")
-    impatient = connect(server, timeout=2)
+    impatient = connect(server, timeout=0.2)
     with server.stalled(), pytest.raises(pp.OutcomeUnknown):
         impatient.claim(pin, "new")
     until(lambda: tmux.prove(pin).reason == "owner_changed")

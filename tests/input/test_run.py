@@ -390,14 +390,10 @@ def test_at_the_deadline_the_command_goes_on_and_anybody_can_await_it(server, tm
 
 def test_a_question_of_the_command_itself_is_not_its_end(tmux, near):
     pin = near.start()
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        running = pool.submit(tmux.run, pin, f"touch begun; {ASKING[near.name]}; echo $a >got", 60)
-        rig.until((near.folder / "begun").exists)
-        with pytest.raises(pp.WaitTimeout):
-            tmux.wait_command(pin, 0.7)
-        assert not running.done()
-        tmux.send(pin, "mine\r", bracketed=False)
-    assert running.result().exit_status == tmux.wait_command(pin, 30).exit_status == 0
+    with pytest.raises(pp.WaitTimeout):
+        tmux.run(pin, f"{ASKING[near.name]}; echo $a >got", timeout=0.7)
+    tmux.send(pin, "mine\r", bracketed=False)
+    assert tmux.wait_command(pin, 30).exit_status == 0
     assert (near.folder / "got").read_text() == "mine\n"
 
 
@@ -438,9 +434,9 @@ def test_output_is_whole_whatever_its_length_and_the_pane(tmux, near):
     assert tmux.run(pin, "seq 200000", 60).output.split() == [str(it + 1) for it in range(200000)]
     moving = tmux.run(pin, r"printf 'a\n\033[Ab\n\033[2J\033[3J\033[31mc\033[m'", 30)
     assert moving == pp.Completed("a\nb\nc", 0, False)
-    # The line editor of bash 3.2 takes minutes over the longer line, also when a person pastes it.
-    text = "é" * (1000 if near.name == "bash" and shells.has_bash_3() else 20000)
-    assert tmux.run(pin, f"echo {text}", 60).output == text + "\n"
+    if near.name == "bash" and shells.has_bash_3():
+        pytest.skip("the line editor of bash 3.2 takes minutes over a line this long")
+    assert tmux.run(pin, f"echo {'é' * 20000}", 60).output == "é" * 20000 + "\n"
     rig.until(lambda: tmux.command(pin, "display-message", "-p", "#{pane_pipe}") == "0\n")
 
 

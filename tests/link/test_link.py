@@ -181,8 +181,7 @@ def test_a_request_past_the_limit_is_refused_at_once(server):
     ],
 )
 def test_a_carrier_that_cannot_work_names_its_cause(server, monkeypatch, via, cause):
-    # Only a silent carrier uses up the time to start, which a busy machine may need for the others.
-    monkeypatch.setattr("paneproof._link.stream._SLOWEST_START", 1 if cause == "silent" else 60)
+    monkeypatch.setattr("paneproof._link.stream._SLOWEST_START", 3)
     with linked(server, via, timeout=1) as tmux:
         proof = tmux.prove("%0")
     assert (proof.reason, cause in proof.detail) == ("link_down", True), proof
